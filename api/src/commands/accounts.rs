@@ -1,0 +1,167 @@
+//! Signing up, in and out.
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use plaza_commands::Committed;
+use plaza_domain::Invalid;
+use plaza_identity::{IdentityError, Password, Phone, Session, Username};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::answer::Answer;
+use super::body::{Empty, nullable};
+use super::request::Command;
+use super::{CommandState, Commands};
+use crate::access::{Anyone, SignedIn, bearer_token};
+use crate::limits;
+use crate::problem::{ApiResult, Problem};
+use crate::user::Me;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CodeRequest {
+    #[schema(example = "+86 138 0013 8000")]
+    phone: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct CodeSent {
+    expires_in_secs: i64,
+}
+
+/// Either `phone` and `code`, or `username` and `password`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"username": "visitor", "password": "as printed by plaza up"}))]
+pub(super) struct Credentials {
+    phone: Option<String>,
+    code: Option<String>,
+    username: Option<String>,
+    password: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewUser {
+    username: String,
+    #[schema(min_length = 8, max_length = 1024)]
+    password: String,
+    name: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct MeChange {
+    /// The name that others see. `null` removes it.
+    #[serde(default, deserialize_with = "nullable")]
+    name: Option<Option<String>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct NewSession {
+    token: String,
+    user: Me,
+}
+
+impl From<Session> for NewSession {
+    fn from(session: Session) -> Self {
+        Self { token: session.token.as_str().to_owned(), user: session.user.into() }
+    }
+}
+
+/// Send a sign-in code to a phone.
+///
+/// The answer is the same whether or not the number has an account.
+#[utoipa::path(post, path = "/v1/auth/codes", tag = "Accounts", security(()), request_body = CodeRequest,
+    responses((status = 202, description = "The code is on its way.", body = CodeSent)))]
+pub(super) async fn send_code(
+    State(app): State<Commands>,
+    command: Command<Anyone, CodeRequest>,
+) -> ApiResult<Answer<CodeSent>> {
+    let phone = Phone::parse(command.body.phone, app.phone_region).await?;
+    for limit in [limits::CODE_PHONE, limits::CODE_PHONE_DAILY] {
+        app.limit_by(app.limits.named(limit), phone.as_str()).await?;
+    }
+    let sent = CodeSent { expires_in_secs: app.sign_in.codes.send(&phone).await?.num_seconds() };
+    Ok(Answer::new(StatusCode::ACCEPTED, app.at_head(Ok(sent)).await?))
+}
+
+/// Sign in.
+///
+/// A phone that has no account gets one.
+#[utoipa::path(post, path = "/v1/auth/sessions", tag = "Accounts", security(()), request_body = Credentials,
+    responses((status = 201, description = "Signed in.", body = NewSession)))]
+pub(super) async fn sign_in(
+    State(app): State<Commands>,
+    command: Command<Anyone, Credentials>,
+) -> ApiResult<Answer<NewSession>> {
+    let required = |field, value: Option<String>| value.ok_or_else(|| Invalid::new(field, "is required"));
+    let session = match command.body {
+        Credentials { phone: None, code: None, username, password } => {
+            let username = Username::parse(&required("username", username)?).ok();
+            let password = Password::attempt(&required("password", password)?);
+            app.limit_by(app.limits.named(limits::SIGN_IN_USERNAME), username.as_ref().map_or("", Username::as_str))
+                .await?;
+            app.sign_in.by_password(username, password).await
+        }
+        Credentials { phone, code, username: None, password: None } => {
+            let phone = Phone::parse(required("phone", phone)?, app.phone_region).await?;
+            app.sign_in.by_code(command.request_id, phone, &required("code", code)?).await
+        }
+        _ => return Err(Invalid::new("phone", "goes with code, and not with username or password").into()),
+    };
+    Ok(Answer::created(app.at_head(session).await?))
+}
+
+/// Sign out.
+///
+/// Every node refuses the token within a second.
+#[utoipa::path(delete, path = "/v1/auth/sessions/current", tag = "Accounts", security(("bearer" = [])),
+    responses((status = 204, description = "Signed out.")))]
+pub(super) async fn sign_out(
+    State(app): State<Commands>,
+    headers: HeaderMap,
+    _: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<()>> {
+    app.gate.sessions.end(bearer_token(&headers)?).await?;
+    Ok(Answer::new(StatusCode::NO_CONTENT, app.at_head(Ok(())).await?))
+}
+
+/// Open an account with a username and a password.
+///
+/// Refused with `username_taken`.
+#[utoipa::path(post, path = "/v1/users", tag = "Accounts", security(()), request_body = NewUser,
+    responses((status = 201, description = "Signed up and in.", body = NewSession)))]
+pub(super) async fn sign_up(
+    State(app): State<Commands>,
+    command: Command<Anyone, NewUser>,
+) -> ApiResult<Answer<NewSession>> {
+    let NewUser { username, password, name } = command.body;
+    let (username, password) = (Username::parse(&username)?, Password::new(&password)?);
+    let session = app.sign_in.register(command.request_id, username, password, name.as_deref()).await;
+    Ok(Answer::created(app.at_head(session).await?))
+}
+
+/// Change my name.
+#[utoipa::path(patch, path = "/v1/me", tag = "Accounts", security(("bearer" = [])), request_body = MeChange,
+    responses((status = 200, description = "Me, as changed.", body = Me)))]
+pub(super) async fn change_me(
+    State(app): State<Commands>,
+    command: Command<SignedIn, MeChange>,
+) -> ApiResult<Answer<Me>> {
+    let (context, name) = (command.context(), command.body.name.as_ref().map(Option::as_deref));
+    let (value, position) =
+        app.sign_in.accounts.change(context.cause, context.idempotency, command.who.0.id, name).await?;
+    Ok(Answer::ok(Committed { value, position }))
+}
+
+impl CommandState {
+    /// Gives an outcome that did not go through the engine the log's head as its position.
+    async fn at_head<T>(&self, outcome: Result<T, IdentityError>) -> ApiResult<Committed<T>> {
+        match outcome {
+            Ok(value) => Ok(Committed { value, position: self.log.head().await?.position }),
+            Err(taken @ IdentityError::UsernameTaken) => Err(Problem::from(taken).at(self.log.head().await?.position)),
+            Err(error) => Err(error.into()),
+        }
+    }
+}

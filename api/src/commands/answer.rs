@@ -1,0 +1,52 @@
+//! A command's answer, which always carries its position.
+
+use axum::Json;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use plaza_commands::Committed;
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use crate::problem::POSITION;
+
+pub(super) struct Answer<T> {
+    status: StatusCode,
+    committed: Committed<T>,
+}
+
+impl<T> Answer<T> {
+    pub fn new(status: StatusCode, committed: Committed<impl Into<T>>) -> Self {
+        Self { status, committed: committed.map(Into::into) }
+    }
+
+    pub fn created(committed: Committed<impl Into<T>>) -> Self {
+        Self::new(StatusCode::CREATED, committed)
+    }
+
+    pub fn ok(committed: Committed<impl Into<T>>) -> Self {
+        Self::new(StatusCode::OK, committed)
+    }
+}
+
+impl<T: Serialize> IntoResponse for Answer<T> {
+    fn into_response(self) -> Response {
+        let mut response = match self.status {
+            StatusCode::NO_CONTENT => self.status.into_response(),
+            status => (status, Json(self.committed.value)).into_response(),
+        };
+        response.headers_mut().insert(POSITION, self.committed.position.into());
+        response
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Identified {
+    id: Uuid,
+}
+
+impl<I: Into<Uuid>> From<I> for Identified {
+    fn from(id: I) -> Self {
+        Self { id: id.into() }
+    }
+}

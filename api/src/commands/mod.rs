@@ -1,0 +1,66 @@
+//! The command router.
+
+mod accounts;
+mod answer;
+mod body;
+mod orders;
+mod payments;
+mod places;
+mod request;
+mod vouchers;
+
+use std::sync::Arc;
+
+use plaza_commands::UseCases;
+use plaza_identity::SignIn;
+use plaza_infra::Site;
+use plaza_infra::limiter::{Limit, Limiter};
+use plaza_infra::log::Log;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub(crate) use body::field_error;
+
+use crate::access::Gate;
+use crate::limits::Limits;
+use crate::problem::{ApiResult, Problem};
+
+pub struct CommandState {
+    pub gate: Gate,
+    pub limiter: Limiter,
+    pub limits: Limits,
+    pub site: Site,
+    pub log: Log,
+    pub sign_in: SignIn,
+    pub phone_region: plaza_identity::Region,
+    pub use_cases: UseCases,
+}
+
+type Commands = Arc<CommandState>;
+
+impl CommandState {
+    async fn limit(&self, limit: Limit, subject: u128) -> ApiResult<()> {
+        self.limiter.attempt(limit, subject).await?.map_or(Ok(()), |wait| Err(Problem::rate_limited(limit.name, wait)))
+    }
+
+    /// Limits by something personal, of which only a keyed hash reaches Redis.
+    async fn limit_by(&self, limit: Limit, subject: &str) -> ApiResult<()> {
+        self.limit(limit, self.site.digest("limit", &[subject.as_bytes()])).await
+    }
+}
+
+pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Commands> {
+    let router = OpenApiRouter::new()
+        .routes(routes!(accounts::send_code))
+        .routes(routes!(accounts::sign_in))
+        .routes(routes!(accounts::sign_out))
+        .routes(routes!(accounts::sign_up))
+        .routes(routes!(accounts::change_me))
+        .routes(routes!(places::create_place))
+        .routes(routes!(vouchers::create_voucher))
+        .routes(routes!(vouchers::change_voucher))
+        .routes(routes!(orders::place_order))
+        .routes(routes!(orders::cancel_order))
+        .routes(routes!(payments::start_payment));
+    if sandbox { router.routes(routes!(payments::confirm_sandbox_payment)) } else { router }
+}

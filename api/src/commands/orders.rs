@@ -1,0 +1,71 @@
+//! Buying and cancelling.
+
+use axum::extract::State;
+use plaza_commands::orders;
+use plaza_domain::order::OrderStatus;
+use plaza_domain::time::Time;
+use plaza_domain::{OrderId, VoucherId};
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Commands;
+use super::answer::Answer;
+use super::body::Empty;
+use super::request::Command;
+use crate::access::SignedIn;
+use crate::path::Id;
+use crate::problem::ApiResult;
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct PlacedOrder {
+    id: Uuid,
+    /// `pending`, or `paid` if the voucher is free.
+    status: &'static str,
+    #[schema(value_type = String, format = DateTime)]
+    pay_by: Time,
+}
+
+impl From<orders::PlacedOrder> for PlacedOrder {
+    fn from(order: orders::PlacedOrder) -> Self {
+        Self { id: order.id.0, status: order.status.into(), pay_by: order.pay_by }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct CancelledOrder {
+    id: Uuid,
+    status: &'static str,
+}
+
+impl From<OrderId> for CancelledOrder {
+    fn from(id: OrderId) -> Self {
+        Self { id: id.0, status: OrderStatus::Cancelled.into() }
+    }
+}
+
+/// Buy one voucher.
+///
+/// Refused with `sold_out`, `limit_reached`, `not_started` or `ended`.
+#[utoipa::path(post, path = "/v1/vouchers/{id}/orders", tag = "Orders", security(("bearer" = [])),
+    params(("id" = Uuid, Path)), responses((status = 201, description = "The order is stored.", body = PlacedOrder)))]
+pub(super) async fn place_order(
+    State(app): State<Commands>,
+    Id(voucher): Id<VoucherId>,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<PlacedOrder>> {
+    Ok(Answer::created(app.use_cases.orders.place(command.context(), command.who.0.id, voucher).await?))
+}
+
+/// Cancel an unpaid order.
+///
+/// For its buyer or an admin. Refused with `already_paid` or `order_expired`.
+#[utoipa::path(post, path = "/v1/orders/{id}/cancel", tag = "Orders", security(("bearer" = [])),
+    params(("id" = Uuid, Path)), responses((status = 200, description = "Its unit is free again.", body = CancelledOrder)))]
+pub(super) async fn cancel_order(
+    State(app): State<Commands>,
+    Id(order): Id<OrderId>,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<CancelledOrder>> {
+    Ok(Answer::ok(app.use_cases.orders.cancel(command.context(), command.who.0, order).await?))
+}

@@ -1,0 +1,83 @@
+//! All that every command goes through before its handler: sign-in, the rate limit, the body, the idempotency key.
+
+use axum::extract::{FromRequest, MatchedPath, Request};
+use axum::http::request::Parts;
+use plaza_commands::Context;
+use plaza_domain::{Actor, Caller, Cause, Invalid};
+use plaza_infra::log::receipts::Idempotency;
+use serde::de::DeserializeOwned;
+use uuid::Uuid;
+
+use super::{CommandState, Commands, body};
+use crate::access::{Access, Admin, SignedIn};
+use crate::address::Peer;
+use crate::observe::RequestId;
+use crate::problem::{ApiResult, Problem};
+
+const MAX_KEY_BYTES: usize = 255;
+
+/// A command that `Who` may give, with a `Body`.
+pub(super) struct Command<Who, Body> {
+    pub who: Who,
+    pub body: Body,
+    pub request_id: Uuid,
+    idempotency: Option<Idempotency>,
+}
+
+impl<Who, Body> Command<Who, Body> {
+    fn context_of(&self, caller: Caller) -> Context {
+        Context { cause: Cause::new(Actor::User(caller.id), self.request_id), idempotency: self.idempotency }
+    }
+}
+
+impl<Body> Command<SignedIn, Body> {
+    pub fn context(&self) -> Context {
+        self.context_of(self.who.0)
+    }
+}
+
+impl<Body> Command<Admin, Body> {
+    pub fn context(&self) -> Context {
+        self.context_of(self.who.0)
+    }
+}
+
+impl<Who: Access, Body: DeserializeOwned> FromRequest<Commands> for Command<Who, Body> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Commands) -> ApiResult<Self> {
+        let (request, body) = request.into_parts();
+        // Read first: a connection whose body is left unread cannot be used again.
+        let bytes = body::read(body).await?;
+        let who = Who::admit(&app.gate, &request).await?;
+        limit(app, &request, who.caller()).await?;
+        let body = body::parse(&bytes)?;
+        let idempotency = who.caller().map(|caller| idempotency(app, &request, caller, &bytes)).transpose()?.flatten();
+        let RequestId(request_id) = request.extensions.get().copied().unwrap_or_default();
+        Ok(Self { who, body, request_id, idempotency })
+    }
+}
+
+async fn limit(app: &CommandState, request: &Parts, caller: Option<Caller>) -> ApiResult<()> {
+    let limit = app.limits.of_route(request.extensions.get().map_or("", MatchedPath::as_str));
+    match caller {
+        Some(caller) => app.limit(limit, caller.id.0.as_u128()).await,
+        None => {
+            let address = request.extensions.get().map(|Peer(peer)| app.gate.proxies.client(*peer, &request.headers));
+            app.limit_by(limit, &address.map(|address| address.to_string()).unwrap_or_default()).await
+        }
+    }
+}
+
+fn idempotency(app: &CommandState, request: &Parts, caller: Caller, body: &[u8]) -> ApiResult<Option<Idempotency>> {
+    let Some(key) = request.headers.get("idempotency-key") else { return Ok(None) };
+    if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
+        return Err(Invalid::new("Idempotency-Key", format!("must be 1 to {MAX_KEY_BYTES} bytes long")).into());
+    }
+    let digest = |purpose, parts: &[&[u8]]| Uuid::from_u128(app.site.digest(purpose, parts));
+    let (method, path) = (request.method.as_str(), request.uri.path().to_ascii_lowercase());
+    Ok(Some(Idempotency {
+        key: digest("idempotency key", &[caller.id.0.as_bytes(), key.as_bytes()]),
+        request: digest("idempotent request", &[method.as_bytes(), path.as_bytes(), &body::canonical(body)]),
+    }))
+}

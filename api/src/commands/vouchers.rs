@@ -1,0 +1,131 @@
+//! Putting vouchers on sale.
+
+use axum::extract::State;
+use plaza_commands::vouchers;
+use plaza_domain::stock::Quota;
+use plaza_domain::time::{self, Time};
+use plaza_domain::voucher::{DEFAULT_PAY_WITHIN_SECS, Terms, TermsChange};
+use plaza_domain::{Currency, Invalid, Money, VoucherId};
+use serde::Deserialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Commands;
+use super::answer::{Answer, Identified};
+use super::body::nullable;
+use super::request::Command;
+use crate::access::Admin;
+use crate::path::Id;
+use crate::problem::ApiResult;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"place_id": Uuid::nil(), "title": "Two teas", "price": 300, "currency": "GBP", "stock": 100}))]
+pub(super) struct NewVoucher {
+    place_id: Uuid,
+    title: String,
+    /// In minor units. An order of a free voucher is paid at once.
+    price: i64,
+    /// ISO 4217.
+    currency: String,
+    /// Makes it a flash sale.
+    stock: Option<u32>,
+    /// How many one person may hold. With a stock it defaults to 1.
+    per_user_limit: Option<u32>,
+    #[schema(format = DateTime)]
+    starts_at: Option<String>,
+    #[schema(format = DateTime)]
+    ends_at: Option<String>,
+    #[schema(default = 900, minimum = 1)]
+    pay_within_secs: Option<u32>,
+}
+
+/// An absent field stays as it is. `null` removes `starts_at` or `ends_at`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"stock": 200}))]
+pub(super) struct VoucherChange {
+    #[serde(default, deserialize_with = "nullable")]
+    title: Option<String>,
+    #[serde(default, deserialize_with = "nullable")]
+    price: Option<i64>,
+    #[serde(default, deserialize_with = "nullable")]
+    currency: Option<String>,
+    /// The whole stock, with the units that are taken.
+    #[serde(default, deserialize_with = "nullable")]
+    stock: Option<u32>,
+    #[serde(default, deserialize_with = "nullable")]
+    per_user_limit: Option<u32>,
+    #[serde(default, deserialize_with = "nullable")]
+    #[schema(format = DateTime)]
+    starts_at: Option<Option<String>>,
+    #[serde(default, deserialize_with = "nullable")]
+    #[schema(format = DateTime)]
+    ends_at: Option<Option<String>>,
+    #[serde(default, deserialize_with = "nullable")]
+    pay_within_secs: Option<u32>,
+}
+
+fn optional_time(field: &str, typed: Option<String>) -> Result<Option<Time>, Invalid> {
+    typed.map(|typed| time::parse(field, &typed)).transpose()
+}
+
+impl TryFrom<NewVoucher> for vouchers::NewVoucher {
+    type Error = Invalid;
+
+    fn try_from(voucher: NewVoucher) -> Result<Self, Invalid> {
+        let terms = Terms {
+            title: voucher.title,
+            price: Money::new("price", voucher.price, Currency::parse("currency", &voucher.currency)?)?,
+            starts_at: optional_time("starts_at", voucher.starts_at)?,
+            ends_at: optional_time("ends_at", voucher.ends_at)?,
+            pay_within_secs: voucher.pay_within_secs.unwrap_or(DEFAULT_PAY_WITHIN_SECS),
+        };
+        Ok(Self {
+            place_id: voucher.place_id.into(),
+            terms,
+            quota: Quota::optional(voucher.stock, voucher.per_user_limit)?,
+        })
+    }
+}
+
+impl TryFrom<VoucherChange> for vouchers::VoucherChange {
+    type Error = Invalid;
+
+    fn try_from(change: VoucherChange) -> Result<Self, Invalid> {
+        let terms = TermsChange {
+            title: change.title,
+            price: change.price,
+            currency: change.currency.map(|typed| Currency::parse("currency", &typed)).transpose()?,
+            starts_at: change.starts_at.map(|typed| optional_time("starts_at", typed)).transpose()?,
+            ends_at: change.ends_at.map(|typed| optional_time("ends_at", typed)).transpose()?,
+            pay_within_secs: change.pay_within_secs,
+        };
+        Ok(Self { terms, stock: change.stock, per_user_limit: change.per_user_limit })
+    }
+}
+
+/// Put a voucher on sale.
+#[utoipa::path(post, path = "/v1/vouchers", tag = "Vouchers", security(("bearer" = ["admin"])),
+    request_body = NewVoucher, responses((status = 201, description = "The new voucher.", body = Identified)))]
+pub(super) async fn create_voucher(
+    State(app): State<Commands>,
+    command: Command<Admin, NewVoucher>,
+) -> ApiResult<Answer<Identified>> {
+    Ok(Answer::created(app.use_cases.vouchers.create(command.context(), command.body.try_into()?).await?))
+}
+
+/// Change a voucher.
+///
+/// Orders keep the price and the deadline that they were given. Refused with `stock_below_taken`, or with
+/// `not_counted` for a voucher that was made without a stock or a limit and is now to get one.
+#[utoipa::path(patch, path = "/v1/vouchers/{id}", tag = "Vouchers", security(("bearer" = ["admin"])),
+    params(("id" = Uuid, Path)), request_body = VoucherChange,
+    responses((status = 200, description = "Changed.", body = Identified)))]
+pub(super) async fn change_voucher(
+    State(app): State<Commands>,
+    Id(id): Id<VoucherId>,
+    command: Command<Admin, VoucherChange>,
+) -> ApiResult<Answer<Identified>> {
+    Ok(Answer::ok(app.use_cases.vouchers.change(command.context(), id, command.body.try_into()?).await?))
+}

@@ -1,0 +1,99 @@
+//! The rate limit of each command route.
+
+use std::time::Duration;
+
+use plaza_infra::limiter::Limit;
+
+pub(crate) const CODE_PHONE: &str = "code_phone";
+pub(crate) const CODE_PHONE_DAILY: &str = "code_phone_daily";
+pub(crate) const SIGN_IN_USERNAME: &str = "sign_in_username";
+const OTHER_COMMANDS: &str = "command";
+
+/// A name, a count, a window in seconds, and the routes that it applies to. A route's limit is for each user, or
+/// for each address where no one is signed in. The handlers apply those that have no route.
+const DEFAULTS: [(&str, u32, u64, &[&str]); 11] = [
+    (OTHER_COMMANDS, 100, 1, &[]),
+    ("buy", 5, 1, &["/v1/vouchers/{id}/orders"]),
+    ("pay", 50, 1, &["/v1/orders/{id}/payments"]),
+    ("manage", 1000, 1, &["/v1/places", "/v1/vouchers", "/v1/vouchers/{id}"]),
+    ("callback", 5000, 1, &["/v1/payments/sandbox/{payment_id}/confirm"]),
+    ("sign_up", 60, 60, &["/v1/users"]),
+    ("sign_in", 120, 60, &["/v1/auth/sessions"]),
+    (SIGN_IN_USERNAME, 20, 300, &[]),
+    ("code_address", 30, 600, &["/v1/auth/codes"]),
+    (CODE_PHONE, 5, 600, &[]),
+    (CODE_PHONE_DAILY, 20, 86_400, &[]),
+];
+
+const LONGEST_WINDOW: Duration = Duration::from_secs(7 * 86_400);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Limits([Limit; DEFAULTS.len()]);
+
+impl Limits {
+    /// The defaults, with changes in the form `buy=10/1s,sign_up=600/1h`.
+    pub fn parse(changes: &str) -> Result<Self, String> {
+        let mut limits =
+            DEFAULTS.map(|(name, count, secs, _)| Limit { name, count, window: Duration::from_secs(secs) });
+        for change in changes.split(',').map(str::trim).filter(|change| !change.is_empty()) {
+            let (name, count, window) = read(change)
+                .ok_or_else(|| format!("\"{change}\" is not like buy=5/1s, with a window from 1s to 7d"))?;
+            let known =
+                || format!("there is no limit \"{name}\"; there are {}", DEFAULTS.map(|limit| limit.0).join(", "));
+            let limit = limits.iter_mut().find(|limit| limit.name.eq_ignore_ascii_case(name)).ok_or_else(known)?;
+            (limit.count, limit.window) = (count, window);
+        }
+        Ok(Self(limits))
+    }
+
+    pub fn scaled(self, scale: f64) -> Self {
+        Self(self.0.map(|limit| Limit { count: ((f64::from(limit.count) * scale).round() as u32).max(1), ..limit }))
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Limit {
+        *self.0.iter().find(|limit| limit.name == name).unwrap_or(&self.0[0])
+    }
+
+    pub(crate) fn of_route(&self, route: &str) -> Limit {
+        self.0[DEFAULTS.iter().position(|(.., routes)| routes.contains(&route)).unwrap_or(0)]
+    }
+}
+
+fn read(change: &str) -> Option<(&str, u32, Duration)> {
+    let (name, rate) = change.split_once('=')?;
+    let (count, window) = rate.split_once('/')?;
+    let (number, unit) = window.trim().split_at(window.trim().find(|c: char| !c.is_ascii_digit())?);
+    let unit_secs = match unit.trim().to_ascii_lowercase().as_str() {
+        "s" => 1,
+        "m" | "min" => 60,
+        "h" => 3600,
+        "d" => 86_400,
+        _ => return None,
+    };
+    let number: u32 = if number.is_empty() { 1 } else { number.parse().ok()? };
+    let window = Duration::from_secs(u64::from(number) * unit_secs);
+    let count = count.trim().parse().ok().filter(|count| *count > 0)?;
+    (!window.is_zero() && window <= LONGEST_WINDOW).then_some((name.trim(), count, window))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_limit_is_changed_by_name_and_then_scaled() {
+        let limits = Limits::parse(" Buy = 8 / 2m ,").unwrap().scaled(0.5);
+        let buy = Limit { name: "buy", count: 4, window: Duration::from_secs(120) };
+
+        assert_eq!(limits.of_route("/v1/vouchers/{id}/orders"), buy);
+        assert_eq!(limits.of_route("/v1/me").count, 50);
+    }
+
+    #[test]
+    fn a_wrong_change_is_named() {
+        assert!(Limits::parse("purchase=1/s").unwrap_err().contains("no limit \"purchase\""));
+        for wrong in ["buy", "buy=0/s", "buy=5/0s", "buy=5/8d", "buy=5/1"] {
+            assert!(Limits::parse(wrong).unwrap_err().contains(wrong));
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Gives each request an id, a line in the log and a place in the metrics.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use metrics::Histogram;
+use uuid::Uuid;
+
+use crate::problem::Cause;
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+/// For successes and refusals together, and again for failures. A rush would otherwise be slowed by its own log.
+const LINES_PER_SECOND: u64 = 200;
+
+/// Becomes the correlation id of the request's events.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct RequestId(pub Uuid);
+
+type Series = (Method, StatusCode, Histogram);
+
+#[derive(Default)]
+pub(crate) struct Observer {
+    answers: LineBudget,
+    failures: LineBudget,
+    /// By route. Asking the recorder for a histogram costs more than recording in it.
+    durations: RwLock<HashMap<Box<str>, Vec<Series>>>,
+}
+
+pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: Request, next: Next) -> Response {
+    let started = Instant::now();
+    // A caller's own id is taken only if it is a UUID: it goes into events, which must hold no free text.
+    let sent = request.headers().get(REQUEST_ID).and_then(|id| Uuid::try_parse_ascii(id.as_bytes()).ok());
+    let id = sent.unwrap_or_else(Uuid::now_v7);
+    let (method, route) = (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
+    request.extensions_mut().insert(RequestId(id));
+
+    let mut response = next.run(request).await;
+
+    let mut buffer = Uuid::encode_buffer();
+    let request_id: &str = id.hyphenated().encode_lower(&mut buffer);
+    response.headers_mut().extend(HeaderValue::from_str(request_id).map(|id| (REQUEST_ID, id)));
+    let (status, secs) = (response.status(), started.elapsed().as_secs_f64());
+    let route = route.as_ref().map_or("none", MatchedPath::as_str);
+    observer.record(route, &method, status, secs);
+
+    let (status, ms) = (status.as_u16(), (secs * 1e6).round() / 1e3);
+    match response.extensions().get::<Cause>() {
+        Some(Cause(error)) if observer.failures.take() => {
+            tracing::error!(request_id, %method, route, status, ms, error, "request");
+        }
+        None if ["/healthz", "/readyz", "/metrics"].contains(&route) => {}
+        None if observer.answers.take() => tracing::info!(request_id, %method, route, status, ms, "request"),
+        _ => {}
+    }
+    response
+}
+
+impl Observer {
+    fn record(&self, route: &str, method: &Method, status: StatusCode, secs: f64) {
+        // A caller can invent methods, and each would be a new series.
+        let unrouted = route == "none" || status == StatusCode::METHOD_NOT_ALLOWED;
+        let method = if unrouted { &Method::TRACE } else { method };
+        let durations = self.durations.read().unwrap_or_else(PoisonError::into_inner);
+        let mut series = durations.get(route).into_iter().flatten();
+        if let Some((.., histogram)) = series.find(|series| series.0 == method && series.1 == status) {
+            return histogram.record(secs);
+        }
+        drop(durations);
+        let label = if unrouted { "other" } else { method.as_str() };
+        let labels = [("route", route), ("method", label), ("status", status.as_str())];
+        let histogram =
+            metrics::histogram!("plaza_http_request_seconds", &labels.map(|(name, value)| (name, value.to_owned())));
+        histogram.record(secs);
+        let mut durations = self.durations.write().unwrap_or_else(PoisonError::into_inner);
+        durations.entry(route.into()).or_default().push((method.clone(), status, histogram));
+    }
+}
+
+/// The second in the upper half, and the lines that were asked for in it in the lower.
+#[derive(Default)]
+struct LineBudget(AtomicU64);
+
+impl LineBudget {
+    fn take(&self) -> bool {
+        let second = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs()) << 32;
+        let before = self.0.fetch_add(1, Ordering::Relaxed);
+        if before >> 32 << 32 != second {
+            self.0.store(second + 1, Ordering::Relaxed);
+            return true;
+        }
+        before - second < LINES_PER_SECOND
+    }
+}

@@ -1,0 +1,49 @@
+//! The OpenAPI document and Swagger UI. What holds for every route is added here, once.
+
+use axum::Router;
+use utoipa::openapi::path::{Operation, Parameter, ParameterBuilder, ParameterIn};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Object, Ref, Required, ResponseBuilder, Type};
+use utoipa::{OpenApi, openapi};
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+use crate::problem::ProblemBody;
+
+/// The backend of a city app.
+///
+/// A command answers once its events are committed, and gives their position in `Plaza-Position`. Send that header
+/// with a query to be sure to see them. Money is a whole number of minor units. An unknown field is an error.
+#[derive(OpenApi)]
+#[openapi(info(title = "Plaza"), components(schemas(ProblemBody)))]
+struct Document;
+
+pub(crate) fn router(routes: openapi::OpenApi) -> Router {
+    let mut document = Document::openapi().merge_from(routes);
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+    for item in document.paths.paths.values_mut() {
+        if let Some(query) = &mut item.get {
+            complete(query, header("Plaza-Position", Type::Integer, "Wait up to 5 s to see at least this position."));
+        }
+        for command in [&mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten() {
+            let meaning =
+                "A signed-in user's repeat of a success, within 24 hours, gets the first answer and does nothing.";
+            complete(command, header("Idempotency-Key", Type::String, meaning));
+        }
+    }
+    let config = Config::default().validator_url("none");
+    SwaggerUi::new("/docs").url("/openapi.json", document).config(config).into()
+}
+
+fn header(name: &str, kind: Type, meaning: &str) -> Parameter {
+    let parameter = ParameterBuilder::new().name(name).parameter_in(ParameterIn::Header).required(Required::False);
+    parameter.description(Some(meaning)).schema(Some(Object::with_type(kind))).build()
+}
+
+fn complete(operation: &mut Operation, header: Parameter) {
+    operation.parameters.get_or_insert_default().push(header.into());
+    let problem = ResponseBuilder::new()
+        .description("An error. A 429 or a 503 has `Retry-After`.")
+        .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))));
+    operation.responses.responses.insert("default".into(), problem.build().into());
+}

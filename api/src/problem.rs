@@ -1,0 +1,207 @@
+//! Errors as RFC 9457 problem documents. Every error of the other crates is mapped to HTTP here, and nowhere else.
+//!
+//! A 4xx says what the caller can change. A 503 says that a server is away or busy, and to try again. A 500 is a
+//! fault of Plaza's. The cause of either goes to the log under the request's id, and not to the caller.
+
+use std::time::Duration;
+
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use plaza_commands::CommandError;
+use plaza_domain::{Invalid, Refusal};
+use plaza_identity::IdentityError;
+use plaza_infra::log::Unstorable;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub(crate) const POSITION: HeaderName = HeaderName::from_static("plaza-position");
+
+pub(crate) type ApiResult<T> = Result<T, Problem>;
+
+#[derive(Debug)]
+pub(crate) struct Problem(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    status: StatusCode,
+    body: ProblemBody,
+    position: Option<i64>,
+    retry_after_secs: Option<u64>,
+    cause: Option<Cause>,
+}
+
+/// What went wrong inside, for the request's line in the log.
+#[derive(Clone, Debug)]
+pub(crate) struct Cause(pub String);
+
+/// An error, as RFC 9457 describes.
+#[derive(Debug, Serialize, ToSchema)]
+#[schema(as = Problem)]
+pub(crate) struct ProblemBody {
+    r#type: &'static str,
+    title: &'static str,
+    status: u16,
+    /// Stable, for programs.
+    #[schema(example = "sold_out")]
+    code: &'static str,
+    /// For people.
+    detail: String,
+    /// With a 422, what was wrong.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    errors: Vec<FieldError>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub(crate) struct FieldError {
+    field: String,
+    detail: String,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+        let title = status.canonical_reason().unwrap_or_default();
+        let body = ProblemBody {
+            r#type: "about:blank",
+            title,
+            status: status.as_u16(),
+            code,
+            detail: detail.into(),
+            errors: Vec::new(),
+        };
+        Self(Box::new(Details { status, body, position: None, retry_after_secs: None, cause: None }))
+    }
+
+    pub fn unreadable(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, "unreadable", detail)
+    }
+
+    pub fn not_found(what: &'static str) -> Self {
+        Refusal::NotFound(what).into()
+    }
+
+    pub fn rate_limited(name: &str, wait: Duration) -> Self {
+        let secs = (wait.as_millis() as u64).div_ceil(1000);
+        let detail = format!("too many requests for the limit \"{name}\"; try again in {secs} s");
+        Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail).retry_after(secs)
+    }
+
+    pub fn unavailable(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, code, detail).retry_after(1)
+    }
+
+    pub fn at(mut self, position: i64) -> Self {
+        self.0.position = Some(position);
+        self
+    }
+
+    fn busy() -> Self {
+        Self::unavailable("busy", "too many requests are waiting; nothing was done")
+    }
+
+    fn fault(cause: impl ToString) -> Self {
+        let detail = "Plaza failed; its log has the cause under this request's id";
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", detail).caused_by(cause)
+    }
+
+    fn key_reused() -> Self {
+        let mut problem =
+            Self::from(Invalid::new("Idempotency-Key", "was used for another request in the last 24 hours"));
+        problem.0.body.code = "idempotency_key_reused";
+        problem
+    }
+
+    fn retry_after(mut self, secs: u64) -> Self {
+        self.0.retry_after_secs = Some(secs);
+        self
+    }
+
+    fn caused_by(mut self, cause: impl ToString) -> Self {
+        self.0.cause = Some(Cause(cause.to_string()));
+        self
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let Details { status, body, position, retry_after_secs, cause } = *self.0;
+        let mut response = (status, axum::Json(body)).into_response();
+        let headers = response.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
+        headers.extend(position.map(|position| (POSITION, position.into())));
+        headers.extend(retry_after_secs.map(|secs| (header::RETRY_AFTER, secs.into())));
+        if status == StatusCode::UNAUTHORIZED {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if let Some(cause) = cause {
+            response.extensions_mut().insert(cause);
+        }
+        response
+    }
+}
+
+impl From<Invalid> for Problem {
+    fn from(invalid: Invalid) -> Self {
+        let mut problem = Self::new(StatusCode::UNPROCESSABLE_ENTITY, "invalid", invalid.to_string());
+        problem.0.body.errors.push(FieldError { field: invalid.field, detail: invalid.reason });
+        problem
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NotFound(_) => Self::new(StatusCode::NOT_FOUND, "not_found", refusal.to_string()),
+            Refusal::Rule { code, detail } => Self::new(StatusCode::CONFLICT, code, detail),
+            Refusal::Invalid(invalid) => invalid.into(),
+        }
+    }
+}
+
+impl From<CommandError> for Problem {
+    fn from(error: CommandError) -> Self {
+        match error {
+            CommandError::Refused { refusal, position } => Self::from(refusal).at(position),
+            CommandError::KeyReused => Self::key_reused(),
+            CommandError::Unstorable(Unstorable::TooLarge(_)) => {
+                Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", error.to_string())
+            }
+            CommandError::Unstorable(Unstorable::Nul) => Self::unreadable(error.to_string()),
+            CommandError::Busy => Self::busy(),
+            CommandError::Unavailable(cause) => {
+                let detail = "this may or may not have been done; repeat it with the same Idempotency-Key to be sure";
+                Self::unavailable("unavailable", detail).caused_by(cause)
+            }
+            CommandError::Unstorable(Unstorable::NotJson(_)) | CommandError::Fault(_) => Self::fault(error),
+        }
+    }
+}
+
+impl From<IdentityError> for Problem {
+    fn from(error: IdentityError) -> Self {
+        match error {
+            IdentityError::Invalid(invalid) => invalid.into(),
+            IdentityError::WrongCredentials => {
+                Self::new(StatusCode::UNAUTHORIZED, "wrong_credentials", error.to_string())
+            }
+            IdentityError::UsernameTaken => Self::new(StatusCode::CONFLICT, "username_taken", error.to_string()),
+            IdentityError::NotFound => Self::not_found("user"),
+            IdentityError::KeyReused => Self::key_reused(),
+            IdentityError::Infra(error) => error.into(),
+        }
+    }
+}
+
+impl From<plaza_infra::Error> for Problem {
+    fn from(error: plaza_infra::Error) -> Self {
+        use plaza_infra::Error;
+        match error {
+            Error::Busy => Self::busy(),
+            Error::Building | Error::Behind(_) => Self::unavailable("catching_up", error.to_string()),
+            error if error.is_temporary() => {
+                Self::unavailable("unavailable", "a server that this needs is not answering").caused_by(error)
+            }
+            error => Self::fault(error),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! The query router.
+
+mod accounts;
+mod orders;
+mod payments;
+mod places;
+mod request;
+mod vouchers;
+
+use std::sync::Arc;
+
+use plaza_identity::Accounts;
+use plaza_projections::ReadModels;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::access::{Gate, Gated};
+
+pub struct QueryState {
+    pub gate: Gate,
+    pub accounts: Accounts,
+    pub read_models: ReadModels,
+}
+
+type Queries = Arc<QueryState>;
+
+impl Gated for Queries {
+    fn gate(&self) -> &Gate {
+        &self.gate
+    }
+}
+
+pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Queries> {
+    let router = OpenApiRouter::new()
+        .routes(routes!(accounts::get_me))
+        .routes(routes!(accounts::get_user))
+        .routes(routes!(places::list_places))
+        .routes(routes!(places::get_place))
+        .routes(routes!(vouchers::get_voucher))
+        .routes(routes!(vouchers::list_vouchers))
+        .routes(routes!(orders::get_order))
+        .routes(routes!(orders::list_my_orders))
+        .routes(routes!(orders::list_voucher_orders));
+    if sandbox { router.routes(routes!(payments::sandbox_checkout)) } else { router }
+}

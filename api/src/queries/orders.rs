@@ -1,0 +1,123 @@
+//! Reading orders.
+
+use axum::Json;
+use axum::extract::State;
+use plaza_domain::time::Time;
+use plaza_domain::{Invalid, OrderId, VoucherId};
+use plaza_projections::Page;
+use plaza_projections::orders::{OrderView, OrdersOf};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+use super::Queries;
+use super::request::{List, Parameters, Seen, given, page};
+use crate::access::{Admin, SignedIn};
+use crate::path::Id;
+use crate::problem::{ApiResult, Problem};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Order {
+    id: Uuid,
+    user_id: Uuid,
+    voucher_id: Uuid,
+    place_id: Uuid,
+    /// `pending`, `paid`, `cancelled` or `expired`.
+    status: String,
+    /// In minor units.
+    amount: i64,
+    currency: String,
+    /// All that went back to the buyer, late and surplus money included.
+    refunded_amount: i64,
+    /// Once paid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    redemption_code: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+    #[schema(value_type = String, format = DateTime)]
+    pay_by: Time,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    paid_at: Option<Time>,
+}
+
+impl From<OrderView> for Order {
+    fn from(view: OrderView) -> Self {
+        Self {
+            id: view.id.0,
+            user_id: view.user_id.0,
+            voucher_id: view.voucher_id.0,
+            place_id: view.place_id.0,
+            status: view.status,
+            amount: view.amount,
+            currency: view.currency,
+            refunded_amount: view.refunded_amount,
+            redemption_code: view.redemption_code,
+            created_at: view.created_at,
+            pay_by: view.pay_by,
+            paid_at: view.paid_at,
+        }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct OrdersQuery {
+    /// Only orders with this status.
+    status: Option<String>,
+    #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
+    limit: Option<String>,
+    cursor: Option<String>,
+}
+
+impl OrdersQuery {
+    async fn run(&self, app: &Queries, Seen(seen): Seen, of: OrdersOf) -> ApiResult<Page<OrderView>> {
+        let status = given(&self.status).map(str::parse).transpose();
+        let status = status.map_err(|_| Invalid::new("status", "must be pending, paid, cancelled or expired"))?;
+        Ok(app.read_models.orders.list(seen, of, status, page(&self.limit, &self.cursor)?).await?)
+    }
+}
+
+/// One order.
+///
+/// For its buyer or an admin.
+#[utoipa::path(get, path = "/v1/orders/{id}", tag = "Orders", security(("bearer" = [])), params(("id" = Uuid, Path)),
+    responses((status = 200, description = "The order.", body = Order)))]
+pub(super) async fn get_order(
+    State(app): State<Queries>,
+    SignedIn(caller): SignedIn,
+    Seen(seen): Seen,
+    Id(id): Id<OrderId>,
+) -> ApiResult<Json<Order>> {
+    Ok(Json(app.read_models.orders.get(seen, caller, id).await?.ok_or_else(|| Problem::not_found("order"))?.into()))
+}
+
+/// List my orders, newest first.
+#[utoipa::path(get, path = "/v1/me/orders", tag = "Orders", security(("bearer" = [])), params(OrdersQuery),
+    responses((status = 200, description = "A page of orders.", body = List<Order>)))]
+pub(super) async fn list_my_orders(
+    State(app): State<Queries>,
+    SignedIn(caller): SignedIn,
+    seen: Seen,
+    Parameters(query): Parameters<OrdersQuery>,
+) -> ApiResult<Json<List<Order>>> {
+    Ok(Json(query.run(&app, seen, OrdersOf::User(caller.id)).await?.into()))
+}
+
+/// List a voucher's orders, newest first.
+#[utoipa::path(get, path = "/v1/vouchers/{id}/orders", tag = "Orders", security(("bearer" = ["admin"])),
+    params(("id" = Uuid, Path), OrdersQuery),
+    responses((status = 200, description = "A page of orders.", body = List<Order>)))]
+pub(super) async fn list_voucher_orders(
+    State(app): State<Queries>,
+    _: Admin,
+    seen: Seen,
+    Id(voucher): Id<VoucherId>,
+    Parameters(query): Parameters<OrdersQuery>,
+) -> ApiResult<Json<List<Order>>> {
+    let orders = query.run(&app, seen, OrdersOf::Voucher(voucher)).await?;
+    if orders.items.is_empty() {
+        app.read_models.vouchers.get(None, voucher).await?.ok_or_else(|| Problem::not_found("voucher"))?;
+    }
+    Ok(Json(orders.into()))
+}

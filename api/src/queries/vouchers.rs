@@ -1,0 +1,95 @@
+//! Reading vouchers.
+
+use axum::Json;
+use axum::extract::State;
+use plaza_domain::time::Time;
+use plaza_domain::voucher::Terms;
+use plaza_domain::{PlaceId, VoucherId};
+use plaza_projections::vouchers::VoucherView;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+use super::Queries;
+use super::request::{List, Parameters, Seen, page};
+use crate::path::Id;
+use crate::problem::{ApiResult, Problem};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Voucher {
+    id: Uuid,
+    place_id: Uuid,
+    title: String,
+    /// In minor units.
+    price: i64,
+    currency: String,
+    /// `null` unless it is a flash sale.
+    stock: Option<u32>,
+    /// The units that no pending or paid order holds.
+    remaining: Option<u32>,
+    per_user_limit: Option<u32>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    starts_at: Option<Time>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    ends_at: Option<Time>,
+    pay_within_secs: u32,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+}
+
+impl From<VoucherView> for Voucher {
+    fn from(view: VoucherView) -> Self {
+        let Terms { title, price, starts_at, ends_at, pay_within_secs } = view.terms;
+        Self {
+            id: view.id.0,
+            place_id: view.place_id.0,
+            title,
+            price: price.amount,
+            currency: price.currency.into(),
+            stock: view.quota.and_then(|quota| quota.stock),
+            remaining: view.remaining,
+            per_user_limit: view.quota.map(|quota| quota.per_user_limit),
+            starts_at,
+            ends_at,
+            pay_within_secs,
+            created_at: view.created_at,
+        }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct VouchersQuery {
+    #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
+    limit: Option<String>,
+    cursor: Option<String>,
+}
+
+/// One voucher, with what remains of its stock.
+#[utoipa::path(get, path = "/v1/vouchers/{id}", tag = "Vouchers", security(()), params(("id" = Uuid, Path)),
+    responses((status = 200, description = "The voucher.", body = Voucher)))]
+pub(super) async fn get_voucher(
+    State(app): State<Queries>,
+    Seen(seen): Seen,
+    Id(id): Id<VoucherId>,
+) -> ApiResult<Json<Voucher>> {
+    Ok(Json(app.read_models.vouchers.get(seen, id).await?.ok_or_else(|| Problem::not_found("voucher"))?.into()))
+}
+
+/// List a place's vouchers, newest first.
+#[utoipa::path(get, path = "/v1/places/{id}/vouchers", tag = "Vouchers", security(()),
+    params(("id" = Uuid, Path), VouchersQuery),
+    responses((status = 200, description = "A page of vouchers.", body = List<Voucher>)))]
+pub(super) async fn list_vouchers(
+    State(app): State<Queries>,
+    Seen(seen): Seen,
+    Id(place): Id<PlaceId>,
+    Parameters(query): Parameters<VouchersQuery>,
+) -> ApiResult<Json<List<Voucher>>> {
+    let vouchers = app.read_models.vouchers.of_place(seen, place, page(&query.limit, &query.cursor)?).await?;
+    if vouchers.items.is_empty() {
+        app.read_models.places.get(None, place).await?.ok_or_else(|| Problem::not_found("place"))?;
+    }
+    Ok(Json(vouchers.into()))
+}

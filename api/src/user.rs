@@ -1,0 +1,26 @@
+//! A user as they see themselves, which both routers answer with.
+
+use plaza_domain::time::Time;
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Me {
+    id: Uuid,
+    /// `user` or `admin`.
+    role: &'static str,
+    name: Option<String>,
+    username: Option<String>,
+    /// In E.164.
+    phone: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+}
+
+impl From<plaza_identity::User> for Me {
+    fn from(user: plaza_identity::User) -> Self {
+        let plaza_identity::User { id, role, name, username, phone, created_at } = user;
+        Self { id: id.0, role: role.into(), name, username, phone, created_at }
+    }
+}

@@ -1,0 +1,144 @@
+//! The group-commit engine.
+//!
+//! A use case submits a unit: a function from the present state of some aggregates to new events. One task runs every
+//! waiting unit in turn, appends all their events in one statement, and only then answers. That statement also
+//! confirms everything that the units read, so an answer from a stale cache is never given, not even a refusal.
+
+mod batch;
+mod job;
+mod load;
+mod memory;
+mod snapshots;
+mod state;
+mod work;
+mod writer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use plaza_domain::{Actor, Cause, Refusal};
+use plaza_infra::log::receipts::Idempotency;
+use plaza_infra::log::{self, Nudge, Unstorable};
+use plaza_infra::postgres;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::{Semaphore, mpsc};
+use uuid::Uuid;
+
+pub use work::{Halt, Work};
+
+use self::job::Job;
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, Debug)]
+pub struct EngineSettings {
+    /// How many units may be unanswered at once. One more is turned away.
+    pub queue: usize,
+    /// How many small aggregates are kept in memory. A long stream counts as several.
+    pub cache: usize,
+}
+
+impl Default for EngineSettings {
+    fn default() -> Self {
+        Self { queue: 10_000, cache: 200_000 }
+    }
+}
+
+/// Where a command came from.
+#[derive(Clone, Copy, Debug)]
+pub struct Context {
+    pub cause: Cause,
+    pub idempotency: Option<Idempotency>,
+}
+
+impl Context {
+    /// A command that starts a chain of its own and is not a request.
+    pub fn of(actor: Actor) -> Self {
+        Cause::new(actor, Uuid::now_v7()).into()
+    }
+}
+
+impl From<Cause> for Context {
+    fn from(cause: Cause) -> Self {
+        Self { cause, idempotency: None }
+    }
+}
+
+/// A unit's result, once it is durable.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Committed<T> {
+    pub value: T,
+    /// The position of its last event, or the one that it was decided at if it wrote none.
+    pub position: i64,
+}
+
+impl<T> Committed<T> {
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Committed<U> {
+        Committed { value: change(self.value), position: self.position }
+    }
+}
+
+pub type CommandResult<T> = Result<Committed<T>, CommandError>;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum CommandError {
+    /// The rules said no, to the state at `position`.
+    #[error("{refusal}")]
+    Refused { refusal: Refusal, position: i64 },
+    /// The `Idempotency-Key` has a receipt for a different request.
+    #[error("this Idempotency-Key was used for another request")]
+    KeyReused,
+    #[error(transparent)]
+    Unstorable(Unstorable),
+    /// The queue is full. Nothing was done.
+    #[error("too many commands are waiting")]
+    Busy,
+    /// A server failed or was too slow. The command may or may not have been carried out.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A fault in the code or in stored data. Nothing was done.
+    #[error("{0}")]
+    Fault(String),
+}
+
+impl From<plaza_infra::Error> for CommandError {
+    fn from(error: plaza_infra::Error) -> Self {
+        if error.is_temporary() { Self::Unavailable(error.to_string()) } else { Self::Fault(error.to_string()) }
+    }
+}
+
+/// A handle on a node's engine, which stops when the last handle is dropped.
+#[derive(Clone)]
+pub struct Engine {
+    jobs: mpsc::Sender<Job>,
+    /// A unit holds a permit wherever it waits, so this bounds the units that wait for a cold aggregate as well.
+    room: Arc<Semaphore>,
+}
+
+impl Engine {
+    pub fn start(database_url: &str, settings: EngineSettings, nudge: Nudge) -> plaza_infra::Result<Self> {
+        let (jobs, queue) = mpsc::channel(settings.queue);
+        let reads = postgres::pool(database_url, load::CONCURRENT_LOADS as u32 + 1)?;
+        tokio::spawn(writer::Writer::new(log::writer_pool(database_url)?, reads, settings, nudge).run(queue));
+        Ok(Self { jobs, room: Arc::new(Semaphore::new(settings.queue)) })
+    }
+
+    /// Commits all of the unit's events or none.
+    ///
+    /// The unit may be run several times, on different states, so it has no effects: ids and the time are made
+    /// outside it. Its result is stored as the receipt when the context has an idempotency key.
+    pub async fn run<T, U>(&self, context: Context, unit: U) -> CommandResult<T>
+    where
+        T: Serialize + DeserializeOwned + Send + 'static,
+        U: Fn(&mut Work<'_>) -> Result<T, Halt> + Send + 'static,
+    {
+        let permit = self.room.clone().try_acquire_owned().map_err(|_| CommandError::Busy)?;
+        let (job, answer) = Job::new(context, unit, permit);
+        self.jobs.try_send(job).map_err(|_| CommandError::Busy)?;
+        match tokio::time::timeout(ANSWER_TIMEOUT, answer).await {
+            Ok(Ok(result)) => result,
+            _ => Err(CommandError::Unavailable("the command was not answered in time".into())),
+        }
+    }
+}

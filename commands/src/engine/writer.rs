@@ -1,0 +1,186 @@
+//! The engine's loop: take what is waiting, decide, append, answer.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use plaza_infra::log::{self, Nudge, receipts};
+use plaza_infra::postgres::Transaction;
+use plaza_infra::{Error, Result, Timed};
+use sqlx::pool::PoolConnection;
+use sqlx::{PgConnection, PgPool, Postgres};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use super::batch::{Batch, Receipts};
+use super::job::Job;
+use super::load::{self, ColdJobs};
+use super::memory::Memory;
+use super::snapshots::Snapshotter;
+use super::{CommandError, EngineSettings};
+
+const BATCH_JOBS: usize = 1024;
+/// Under the lock, a round fails only if deciding again led a unit to something stale that it had not read before.
+const LOCKED_ROUNDS: usize = 8;
+/// A connection that has lain idle this long goes through the pool again, which tests it.
+const TRUST_CONNECTION_FOR: Duration = Duration::from_millis(500);
+
+pub(super) struct Writer {
+    pool: PgPool,
+    /// Kept between batches, as the pool spends a round trip on each one that it gets back.
+    connection: Option<(PoolConnection<Postgres>, Instant)>,
+    memory: Memory,
+    ready: VecDeque<Job>,
+    cold: ColdJobs,
+    /// How many of the next jobs go one to a batch, to find the one that Postgres refused.
+    suspects: usize,
+    snapshotter: Snapshotter,
+    nudge: Nudge,
+}
+
+impl Writer {
+    pub fn new(pool: PgPool, reads: PgPool, settings: EngineSettings, nudge: Nudge) -> Self {
+        Self {
+            pool,
+            connection: None,
+            memory: Memory::new(settings.cache),
+            ready: VecDeque::new(),
+            cold: ColdJobs::new(reads.clone()),
+            suspects: 0,
+            snapshotter: Snapshotter::start(reads),
+            nudge,
+        }
+    }
+
+    pub async fn run(mut self, mut queue: mpsc::Receiver<Job>) {
+        let batch_size = metrics::histogram!("plaza_engine_batch_units");
+        loop {
+            self.cold.start_loads();
+            if self.ready.is_empty() {
+                tokio::select! {
+                    Some(loaded) = self.cold.next_loaded() => self.ready.extend(self.cold.wake(loaded, &mut self.memory)),
+                    Some(job) = queue.recv() => self.ready.push_back(job),
+                    else => return,
+                }
+            }
+            while let Some(loaded) = self.cold.try_next_loaded() {
+                self.ready.extend(self.cold.wake(loaded, &mut self.memory));
+            }
+            self.ready.extend(std::iter::from_fn(|| queue.try_recv().ok()));
+
+            let count = self.ready.len().min(if self.suspects > 0 { 1 } else { BATCH_JOBS });
+            self.suspects = self.suspects.saturating_sub(1);
+            let mut jobs: Vec<Job> = self.ready.drain(..count).filter(|job| !job.unit.is_abandoned()).collect();
+            match self.commit(&mut jobs).await {
+                Ok(Some((batch, base))) => {
+                    batch_size.record(jobs.len() as f64);
+                    self.settle(batch, base, jobs);
+                }
+                Ok(None) => {}
+                Err(error) => self.fail(error, jobs),
+            }
+            if self.ready.is_empty() || self.memory.is_far_over() {
+                self.memory.trim();
+            }
+        }
+    }
+
+    /// Commits the jobs that can be decided now, and leaves only those in `jobs`. Gives the batch and the position
+    /// before its first event.
+    async fn commit(&mut self, jobs: &mut Vec<Job>) -> Result<Option<(Batch, i64)>> {
+        let mut receipts = Receipts::default();
+        let mut batch = self.decide(jobs, &receipts);
+        if jobs.is_empty() {
+            return Ok(None);
+        }
+        let mut connection = match self.connection.take().filter(|(_, used)| used.elapsed() < TRUST_CONNECTION_FOR) {
+            Some((connection, _)) => connection,
+            None => self.pool.acquire().timed().await?,
+        };
+        if let Some(base) = batch.append.execute(&mut connection).await.inspect_err(|_| connection.close_on_drop())? {
+            self.connection = Some((connection, Instant::now()));
+            return Ok(Some((batch, base)));
+        }
+
+        // Another writer came first. Most of the catching up is done before the lock, so that it is held briefly.
+        metrics::counter!("plaza_engine_conflicts_total").increment(1);
+        self.refresh(&mut connection, &batch, &mut receipts).await.inspect_err(|_| connection.close_on_drop())?;
+        drop(connection);
+        let mut transaction = Transaction::begin(&self.pool).await?;
+        log::lock(&mut transaction).await?;
+        for _ in 0..LOCKED_ROUNDS {
+            self.refresh(transaction.connection(), &batch, &mut receipts).await?;
+            batch = self.decide(jobs, &receipts);
+            if let Some(base) = batch.append.execute(transaction.connection()).await? {
+                transaction.commit().await?;
+                return Ok(Some((batch, base)));
+            }
+        }
+        Err(Error::Busy)
+    }
+
+    /// Runs the jobs on a draft, so that memory holds only what has committed and a lost race has nothing to undo.
+    fn decide(&mut self, jobs: &mut Vec<Job>, receipts: &Receipts) -> Batch {
+        let mut batch = Batch::default();
+        let mut undecided = std::mem::take(jobs).into_iter();
+        while !batch.is_full()
+            && let Some(mut job) = undecided.next()
+        {
+            match batch.add(&mut job, &mut self.memory, receipts) {
+                Ok(()) => jobs.push(job),
+                Err(need) => self.cold.park(job, need),
+            }
+        }
+        undecided.rev().for_each(|job| self.ready.push_front(job));
+        self.cold.start_loads();
+        batch.close();
+        batch
+    }
+
+    /// Reads again all that a batch was decided on.
+    async fn refresh(&mut self, connection: &mut PgConnection, batch: &Batch, known: &mut Receipts) -> Result<()> {
+        let streams = batch.draft.aggregates.keys();
+        let behind = streams.filter_map(|stream| Some((*stream, self.memory.aggregate(*stream)?.clone()))).collect();
+        for (stream, folded) in load::catch_up(connection, behind).await? {
+            match folded {
+                Ok(aggregate) => self.memory.remember(stream, aggregate),
+                // Its units will load it themselves, and be told why that fails.
+                Err(_) => self.memory.forget(stream),
+            }
+        }
+        for (claim, holder) in load::holders(connection, batch.draft.claims.keys().cloned().collect()).await? {
+            self.memory.remember_holder(claim, holder);
+        }
+        let found = receipts::find(connection, &batch.append.unused_receipt_keys).await?;
+        known.extend(found.into_iter().map(|receipt| (receipt.idempotency.key, receipt)));
+        Ok(())
+    }
+
+    fn settle(&mut self, batch: Batch, base: i64, jobs: Vec<Job>) {
+        if !batch.append.events.is_empty() {
+            self.nudge.send();
+        }
+        for (job, verdict) in jobs.into_iter().zip(batch.verdicts) {
+            job.answer(verdict.at(base));
+        }
+        for (stream, mut draft) in batch.draft.aggregates {
+            if draft.now.end != draft.seen {
+                self.snapshotter.consider(stream, &mut draft.now);
+                self.memory.remember(stream, draft.now);
+            }
+        }
+        for (claim, draft) in batch.draft.claims {
+            self.memory.remember_holder(claim, draft.now);
+        }
+    }
+
+    /// Memory needs no repair, even if the commit went through unheard: the next append finds it out of date.
+    fn fail(&mut self, error: Error, jobs: Vec<Job>) {
+        if !error.is_temporary() && jobs.len() > 1 {
+            self.suspects = jobs.len();
+            return jobs.into_iter().rev().for_each(|job| self.ready.push_front(job));
+        }
+        tracing::warn!(%error, units = jobs.len(), "a batch failed");
+        let error = CommandError::from(error);
+        jobs.into_iter().for_each(|job| job.answer(Err(error.clone())));
+    }
+}

@@ -1,0 +1,65 @@
+//! Putting vouchers on sale.
+
+use plaza_domain::place::{Place, PlaceError};
+use plaza_domain::stock::{Quota, Stock, StockCommand};
+use plaza_domain::voucher::{Terms, TermsChange, Voucher, VoucherCommand};
+use plaza_domain::{PlaceId, VoucherId};
+use uuid::Uuid;
+
+use crate::{CommandResult, Context, Engine};
+
+#[derive(Clone)]
+pub struct Vouchers {
+    engine: Engine,
+}
+
+#[derive(Clone, Debug)]
+pub struct NewVoucher {
+    pub place_id: PlaceId,
+    pub terms: Terms,
+    pub quota: Option<Quota>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct VoucherChange {
+    pub terms: TermsChange,
+    pub stock: Option<u32>,
+    pub per_user_limit: Option<u32>,
+}
+
+impl Vouchers {
+    pub fn new(engine: Engine) -> Self {
+        Self { engine }
+    }
+
+    pub async fn create(&self, context: Context, new: NewVoucher) -> CommandResult<VoucherId> {
+        let (id, NewVoucher { place_id, terms, quota }) = (VoucherId(Uuid::now_v7()), new);
+        self.engine
+            .run(context, move |work| {
+                let create = VoucherCommand::Create { place_id, terms: terms.clone(), counted: quota.is_some() };
+                work.create::<Voucher>(id, create)?;
+                if !work.read::<Place>(place_id)?.exists() {
+                    return Err(PlaceError::NotFound.into());
+                }
+                if let Some(quota) = quota {
+                    work.create::<Stock>(id, StockCommand::Open(quota))?;
+                }
+                Ok(id)
+            })
+            .await
+    }
+
+    /// Orders that exist keep the price and the deadline that they were given.
+    pub async fn change(&self, context: Context, id: VoucherId, change: VoucherChange) -> CommandResult<VoucherId> {
+        let VoucherChange { terms, stock, per_user_limit } = change;
+        self.engine
+            .run(context, move |work| {
+                work.execute::<Voucher>(id, VoucherCommand::Change(terms.clone()))?;
+                if stock.is_some() || per_user_limit.is_some() {
+                    work.execute::<Stock>(id, StockCommand::Change { stock, per_user_limit })?;
+                }
+                Ok(id)
+            })
+            .await
+    }
+}

@@ -1,0 +1,84 @@
+//! Who caused an event, and why: the metadata beside every payload.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::UserId;
+
+/// What an account may do anywhere on the site.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Role {
+    #[default]
+    User,
+    Admin,
+}
+
+/// Someone who is signed in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Caller {
+    pub id: UserId,
+    pub role: Role,
+}
+
+impl Caller {
+    /// Whether this caller may see and act on what belongs to `owner`.
+    pub fn may_act_for(self, owner: UserId) -> bool {
+        self.id == owner || self.role == Role::Admin
+    }
+}
+
+/// Who gave a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Actor {
+    User(UserId),
+    /// Someone at the command line.
+    Operator,
+    /// A payment provider, by name.
+    Provider(&'static str),
+    /// A reactor, by name.
+    Reactor(&'static str),
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User(id) => write!(formatter, "user:{id}"),
+            Self::Operator => formatter.write_str("operator"),
+            Self::Provider(name) => write!(formatter, "provider:{name}"),
+            Self::Reactor(name) => write!(formatter, "reactor:{name}"),
+        }
+    }
+}
+
+/// The origin of a command. It holds nothing that a caller can choose freely, as it is kept for ever.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cause {
+    pub actor: Actor,
+    /// The id of the request or run that started the chain of events.
+    pub correlation_id: Uuid,
+    /// The position of the event that led to this command, if an event did.
+    pub event_position: Option<i64>,
+}
+
+impl Cause {
+    /// The start of a chain.
+    pub fn new(actor: Actor, correlation_id: Uuid) -> Self {
+        Self { actor, correlation_id, event_position: None }
+    }
+
+    /// The stored form: a JSON object of strings. None of its values can need escaping.
+    pub fn metadata(&self) -> String {
+        let Self { actor, correlation_id, event_position } = self;
+        let causation_id: &dyn fmt::Display = match event_position {
+            Some(position) => position,
+            None => correlation_id,
+        };
+        format!(r#"{{"actor":"{actor}","correlation_id":"{correlation_id}","causation_id":"{causation_id}"}}"#)
+    }
+}

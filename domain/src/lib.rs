@@ -1,0 +1,28 @@
+//! Plaza's business rules: aggregates, their commands and events, and the value types they use.
+//!
+//! Nothing here does I/O, reads a clock or draws a random number. A command brings the time and the ids.
+
+pub mod account;
+mod aggregate;
+mod cause;
+mod event;
+mod id;
+mod money;
+pub mod order;
+pub mod place;
+mod point;
+mod refusal;
+pub mod stock;
+#[cfg(test)]
+mod testing;
+pub mod text;
+pub mod time;
+pub mod voucher;
+
+pub use aggregate::{Claim, Decide, DecodeError, decode, write_decision};
+pub use cause::{Actor, Caller, Cause, Role};
+pub use event::AnyEvent;
+pub use id::{OrderId, PaymentId, PlaceId, RefundId, UserId, VoucherId};
+pub use money::{Currency, Money};
+pub use point::Point;
+pub use refusal::{Invalid, Refusal};

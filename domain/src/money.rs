@@ -1,0 +1,92 @@
+//! Amounts of money.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Invalid;
+
+/// The largest amount. Sums of thousands of them are still exact in a JSON reader that uses doubles.
+const MAX_AMOUNT: i64 = 1_000_000_000_000;
+
+/// An ISO 4217 code.
+///
+/// Only new input is checked against the standard's list: a stored currency stays readable after it is withdrawn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Currency([u8; 3]);
+
+impl Currency {
+    /// Reads a code as typed, in either case.
+    pub fn parse(field: &str, typed: &str) -> Result<Self, Invalid> {
+        let code = typed.trim().to_ascii_uppercase();
+        let is_money = iso_currency::Currency::from_code(&code).is_some_and(|known| known.exponent().is_some());
+        Self::try_from(code)
+            .ok()
+            .filter(|_| is_money)
+            .ok_or_else(|| Invalid::new(field, "must be an ISO 4217 currency code, such as CNY, GBP or USD"))
+    }
+
+    pub fn as_str(&self) -> &str {
+        std::str::from_utf8(&self.0).unwrap_or_default()
+    }
+}
+
+impl TryFrom<String> for Currency {
+    type Error = &'static str;
+
+    fn try_from(code: String) -> Result<Self, Self::Error> {
+        <[u8; 3]>::try_from(code.as_bytes())
+            .ok()
+            .filter(|letters| letters.iter().all(u8::is_ascii_uppercase))
+            .map(Self)
+            .ok_or("a currency is three capital letters")
+    }
+}
+
+impl From<Currency> for String {
+    fn from(currency: Currency) -> Self {
+        currency.as_str().to_owned()
+    }
+}
+
+impl fmt::Display for Currency {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(self.as_str())
+    }
+}
+
+/// A whole number of a currency's minor units.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Money {
+    pub amount: i64,
+    pub currency: Currency,
+}
+
+impl Money {
+    pub fn new(field: &str, amount: i64, currency: Currency) -> Result<Self, Invalid> {
+        if (0..=MAX_AMOUNT).contains(&amount) {
+            Ok(Self { amount, currency })
+        } else {
+            Err(Invalid::new(field, format!("must be a whole number of minor units from 0 to {MAX_AMOUNT}")))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_currency_is_read_in_any_case_and_must_be_real_money() {
+        assert_eq!(Currency::parse("currency", " gbp ").unwrap().as_str(), "GBP");
+        for wrong in ["RMB", "XXX", "", "元", "GBPP"] {
+            assert_eq!(Currency::parse("currency", wrong).unwrap_err().field, "currency", "{wrong}");
+        }
+    }
+
+    #[test]
+    fn a_stored_currency_is_read_even_if_the_standard_no_longer_lists_it() {
+        assert_eq!(serde_json::from_str::<Currency>(r#""DEM""#).unwrap().as_str(), "DEM");
+    }
+}

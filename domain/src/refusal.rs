@@ -1,0 +1,39 @@
+//! The ways in which a command is turned down.
+
+/// A value that cannot be accepted, and the field that held it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {reason}")]
+pub struct Invalid {
+    pub field: String,
+    pub reason: String,
+}
+
+impl Invalid {
+    pub fn new(field: impl Into<String>, reason: impl Into<String>) -> Self {
+        Self { field: field.into(), reason: reason.into() }
+    }
+}
+
+/// A command that was understood and not carried out. Nothing was written.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// The named kind of thing does not exist, or is not the caller's to know of.
+    #[error("there is no such {0}")]
+    NotFound(&'static str),
+    /// A business rule forbids it. `code` is stable; `detail` is for people.
+    #[error("{detail}")]
+    Rule { code: &'static str, detail: String },
+    /// A field is wrong, perhaps only in view of the present state.
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+}
+
+impl Refusal {
+    /// The refusal for an error enum whose variants' names, in snake case, are its codes.
+    pub fn rule<E>(error: E) -> Self
+    where
+        E: std::error::Error + Into<&'static str>,
+    {
+        Self::Rule { detail: error.to_string(), code: error.into() }
+    }
+}

@@ -1,0 +1,186 @@
+//! How many of a voucher may be sold, in all and to each buyer. It shares the voucher's id.
+
+#[cfg(test)]
+mod tests;
+
+use cqrs_es::Aggregate;
+use cqrs_es::event_sink::EventSink;
+use imbl::OrdMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{Decide, Invalid, OrderId, Refusal, UserId, VoucherId, domain_event, write_decision};
+
+const MAX_UNITS: u32 = 1_000_000_000;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stock {
+    quota: Option<Quota>,
+    taken: u32,
+    held: OrdMap<UserId, u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Quota {
+    /// `None` limits only what each buyer may hold.
+    pub stock: Option<u32>,
+    pub per_user_limit: u32,
+}
+
+impl Quota {
+    /// The quota that two optional fields ask for, if they ask for one. With a stock, the limit defaults to 1.
+    pub fn optional(stock: Option<u32>, per_user_limit: Option<u32>) -> Result<Option<Self>, Invalid> {
+        let asked = stock.is_some() || per_user_limit.is_some();
+        asked.then(|| Self { stock, per_user_limit: per_user_limit.unwrap_or(1) }.checked()).transpose()
+    }
+
+    fn checked(self) -> Result<Self, Invalid> {
+        if self.stock.is_some_and(|stock| stock > MAX_UNITS) {
+            return Err(Invalid::new("stock", format!("must be from 0 to {MAX_UNITS}")));
+        }
+        if !(1..=MAX_UNITS).contains(&self.per_user_limit) {
+            return Err(Invalid::new("per_user_limit", format!("must be from 1 to {MAX_UNITS}")));
+        }
+        Ok(self)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum StockCommand {
+    Open(Quota),
+    Change {
+        stock: Option<u32>,
+        per_user_limit: Option<u32>,
+    },
+    Reserve {
+        user_id: UserId,
+        order_id: OrderId,
+    },
+    /// Sent only together with the event that ends the order, which happens once.
+    Release {
+        user_id: UserId,
+        order_id: OrderId,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(tag = "type")]
+pub enum StockEvent {
+    StockOpened(Quota),
+    StockChanged(Quota),
+    StockReserved { user_id: UserId, order_id: OrderId },
+    StockReleased { user_id: UserId, order_id: OrderId },
+}
+
+domain_event!(StockEvent);
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum StockError {
+    #[error("this voucher was made without a stock or a limit, so its sales were not counted; make a new one")]
+    NotCounted,
+    #[error("this voucher has a stock already")]
+    AlreadyExists,
+    #[error("every unit is taken")]
+    SoldOut,
+    #[error("you already hold as many as one person may")]
+    LimitReached,
+    #[error("the stock cannot be cut below the {0} units that are taken")]
+    StockBelowTaken(u32),
+    #[error("this buyer holds no unit")]
+    NotHeld,
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+}
+
+impl From<StockError> for Refusal {
+    fn from(error: StockError) -> Self {
+        match error {
+            StockError::Invalid(invalid) => invalid.into(),
+            rule => Self::rule(rule),
+        }
+    }
+}
+
+impl Stock {
+    /// The units that are free, if there is a fixed number.
+    pub fn remaining(&self) -> Option<u32> {
+        Some(self.quota?.stock?.saturating_sub(self.taken))
+    }
+
+    pub fn held_by(&self, user_id: UserId) -> u32 {
+        self.held.get(&user_id).copied().unwrap_or(0)
+    }
+
+    fn reserve(&self, quota: Quota, user_id: UserId, order_id: OrderId) -> Result<StockEvent, StockError> {
+        if self.held_by(user_id) >= quota.per_user_limit {
+            return Err(StockError::LimitReached);
+        }
+        if self.taken >= quota.stock.unwrap_or(u32::MAX) {
+            return Err(StockError::SoldOut);
+        }
+        Ok(StockEvent::StockReserved { user_id, order_id })
+    }
+
+    fn release(&self, user_id: UserId, order_id: OrderId) -> Result<StockEvent, StockError> {
+        match self.held_by(user_id) {
+            0 => Err(StockError::NotHeld),
+            _ => Ok(StockEvent::StockReleased { user_id, order_id }),
+        }
+    }
+
+    fn change(&self, old: Quota, new: Quota) -> Result<Option<StockEvent>, StockError> {
+        if new.checked()?.stock.is_some_and(|stock| stock < self.taken) {
+            return Err(StockError::StockBelowTaken(self.taken));
+        }
+        Ok((new != old).then_some(StockEvent::StockChanged(new)))
+    }
+}
+
+impl Decide for Stock {
+    type Id = VoucherId;
+    const SNAPSHOT_FORMAT: i32 = 1;
+
+    fn decide(&self, command: StockCommand) -> Result<Vec<StockEvent>, StockError> {
+        match (self.quota, command) {
+            (None, StockCommand::Open(quota)) => Ok(vec![StockEvent::StockOpened(quota.checked()?)]),
+            (None, _) => Err(StockError::NotCounted),
+            (Some(_), StockCommand::Open(_)) => Err(StockError::AlreadyExists),
+            (Some(quota), StockCommand::Reserve { user_id, order_id }) => {
+                Ok(vec![self.reserve(quota, user_id, order_id)?])
+            }
+            (Some(_), StockCommand::Release { user_id, order_id }) => Ok(vec![self.release(user_id, order_id)?]),
+            (Some(old), StockCommand::Change { stock, per_user_limit }) => {
+                let per_user_limit = per_user_limit.unwrap_or(old.per_user_limit);
+                Ok(Vec::from_iter(self.change(old, Quota { stock: stock.or(old.stock), per_user_limit })?))
+            }
+        }
+    }
+}
+
+impl Aggregate for Stock {
+    const TYPE: &'static str = "stock";
+    type Command = StockCommand;
+    type Event = StockEvent;
+    type Error = StockError;
+    type Services = ();
+
+    async fn handle(&mut self, command: StockCommand, _: &(), sink: &EventSink<Self>) -> Result<(), StockError> {
+        write_decision(self, command, sink).await
+    }
+
+    fn apply(&mut self, event: StockEvent) {
+        match event {
+            StockEvent::StockOpened(quota) | StockEvent::StockChanged(quota) => self.quota = Some(quota),
+            StockEvent::StockReserved { user_id, .. } => {
+                self.taken += 1;
+                *self.held.entry(user_id).or_default() += 1;
+            }
+            StockEvent::StockReleased { user_id, .. } => {
+                self.taken = self.taken.saturating_sub(1);
+                if let Some(held @ 2..) = self.held.remove(&user_id) {
+                    self.held.insert(user_id, held - 1);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Values and steps that the aggregates' tests share.
+
+use proptest::test_runner::{Config, RngSeed};
+use uuid::Uuid;
+
+use crate::time::Time;
+use crate::{Currency, Decide, Money};
+
+pub fn id<I: From<Uuid>>(number: u128) -> I {
+    Uuid::from_u128(number).into()
+}
+
+pub fn at(secs: i64) -> Time {
+    Time::from_timestamp(1_800_000_000 + secs, 0).unwrap()
+}
+
+pub fn pounds(amount: i64) -> Money {
+    Money { amount, currency: Currency::parse("currency", "GBP").unwrap() }
+}
+
+pub fn seeded() -> Config {
+    Config { cases: 400, rng_seed: RngSeed::Fixed(2027), failure_persistence: None, ..Config::default() }
+}
+
+pub fn execute<A: Decide>(aggregate: &mut A, command: A::Command) -> Result<Vec<A::Event>, A::Error> {
+    let events = aggregate.decide(command)?;
+    events.iter().cloned().for_each(|event| aggregate.apply(event));
+    Ok(events)
+}

@@ -1,0 +1,138 @@
+//! What a place offers for sale. How many are left is its [`Stock`](crate::stock::Stock)'s business.
+
+mod terms;
+#[cfg(test)]
+mod tests;
+
+use chrono::TimeDelta;
+use cqrs_es::Aggregate;
+use cqrs_es::event_sink::EventSink;
+use serde::{Deserialize, Serialize};
+
+pub use terms::{DEFAULT_PAY_WITHIN_SECS, Terms, TermsChange};
+
+use crate::time::Time;
+use crate::{Decide, Invalid, Money, PlaceId, Refusal, VoucherId, domain_event, write_decision};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Voucher {
+    listing: Option<Listing>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Listing {
+    place_id: PlaceId,
+    terms: Terms,
+    counted: bool,
+}
+
+/// What a buyer would get at one instant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Offer {
+    pub place_id: PlaceId,
+    pub price: Money,
+    pub pay_by: Time,
+    /// Whether each sale takes a unit from the voucher's stock.
+    pub counted: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum VoucherCommand {
+    Create { place_id: PlaceId, terms: Terms, counted: bool },
+    Change(TermsChange),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(tag = "type")]
+pub enum VoucherEvent {
+    VoucherCreated { place_id: PlaceId, terms: Terms, counted: bool },
+    VoucherChanged { place_id: PlaceId, terms: Terms },
+}
+
+domain_event!(VoucherEvent);
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum VoucherError {
+    #[error("there is no such voucher")]
+    NotFound,
+    #[error("this voucher exists already")]
+    AlreadyExists,
+    #[error("the sale has not started")]
+    NotStarted,
+    #[error("the sale has ended")]
+    Ended,
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+}
+
+impl From<VoucherError> for Refusal {
+    fn from(error: VoucherError) -> Self {
+        match error {
+            VoucherError::NotFound => Self::NotFound("voucher"),
+            VoucherError::Invalid(invalid) => invalid.into(),
+            rule => Self::rule(rule),
+        }
+    }
+}
+
+impl Voucher {
+    pub fn offer(&self, now: Time) -> Result<Offer, VoucherError> {
+        let Listing { place_id, terms, counted } = self.listing.as_ref().ok_or(VoucherError::NotFound)?;
+        if terms.starts_at.is_some_and(|start| now < start) {
+            return Err(VoucherError::NotStarted);
+        }
+        if terms.ends_at.is_some_and(|end| now >= end) {
+            return Err(VoucherError::Ended);
+        }
+        let pay_by = now + TimeDelta::seconds(terms.pay_within_secs.into());
+        Ok(Offer { place_id: *place_id, price: terms.price, pay_by, counted: *counted })
+    }
+}
+
+impl Decide for Voucher {
+    type Id = VoucherId;
+    const SNAPSHOT_FORMAT: i32 = 1;
+
+    fn decide(&self, command: VoucherCommand) -> Result<Vec<VoucherEvent>, VoucherError> {
+        match (&self.listing, command) {
+            (None, VoucherCommand::Create { place_id, terms, counted }) => {
+                Ok(vec![VoucherEvent::VoucherCreated { place_id, terms: terms.cleaned()?, counted }])
+            }
+            (Some(_), VoucherCommand::Create { .. }) => Err(VoucherError::AlreadyExists),
+            (None, VoucherCommand::Change(_)) => Err(VoucherError::NotFound),
+            (Some(listing), VoucherCommand::Change(change)) => {
+                let terms = change.applied_to(&listing.terms)?;
+                let changed = terms != listing.terms;
+                Ok(Vec::from_iter(
+                    changed.then_some(VoucherEvent::VoucherChanged { place_id: listing.place_id, terms }),
+                ))
+            }
+        }
+    }
+}
+
+impl Aggregate for Voucher {
+    const TYPE: &'static str = "voucher";
+    type Command = VoucherCommand;
+    type Event = VoucherEvent;
+    type Error = VoucherError;
+    type Services = ();
+
+    async fn handle(&mut self, command: VoucherCommand, _: &(), sink: &EventSink<Self>) -> Result<(), VoucherError> {
+        write_decision(self, command, sink).await
+    }
+
+    fn apply(&mut self, event: VoucherEvent) {
+        match event {
+            VoucherEvent::VoucherCreated { place_id, terms, counted } => {
+                self.listing = Some(Listing { place_id, terms, counted });
+            }
+            VoucherEvent::VoucherChanged { terms, .. } => {
+                if let Some(listing) = &mut self.listing {
+                    listing.terms = terms;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The terms on which a voucher is sold.
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::line;
+use crate::time::Time;
+use crate::{Currency, Invalid, Money};
+
+pub const DEFAULT_PAY_WITHIN_SECS: u32 = 900;
+const MAX_PAY_WITHIN_SECS: u32 = 366 * 24 * 3600;
+const MAX_TITLE_CHARS: usize = 255;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    pub title: String,
+    pub price: Money,
+    /// The first instant at which it can be bought.
+    pub starts_at: Option<Time>,
+    /// The first instant at which it no longer can.
+    pub ends_at: Option<Time>,
+    pub pay_within_secs: u32,
+}
+
+impl Terms {
+    /// Tidies terms as they were typed, and refuses those that make no sense.
+    pub fn cleaned(self) -> Result<Self, Invalid> {
+        if !(1..=MAX_PAY_WITHIN_SECS).contains(&self.pay_within_secs) {
+            return Err(Invalid::new("pay_within_secs", format!("must be from 1 to {MAX_PAY_WITHIN_SECS}")));
+        }
+        if self.starts_at.zip(self.ends_at).is_some_and(|(start, end)| end <= start) {
+            return Err(Invalid::new("ends_at", "must be later than starts_at"));
+        }
+        Ok(Self {
+            title: line("title", &self.title, MAX_TITLE_CHARS)?,
+            price: Money::new("price", self.price.amount, self.price.currency)?,
+            ..self
+        })
+    }
+}
+
+/// The terms to change. `Some(None)` removes a bound of the window.
+#[derive(Clone, Debug, Default)]
+pub struct TermsChange {
+    pub title: Option<String>,
+    pub price: Option<i64>,
+    pub currency: Option<Currency>,
+    pub starts_at: Option<Option<Time>>,
+    pub ends_at: Option<Option<Time>>,
+    pub pay_within_secs: Option<u32>,
+}
+
+impl TermsChange {
+    pub(super) fn applied_to(self, old: &Terms) -> Result<Terms, Invalid> {
+        Terms {
+            title: self.title.unwrap_or_else(|| old.title.clone()),
+            price: Money {
+                amount: self.price.unwrap_or(old.price.amount),
+                currency: self.currency.unwrap_or(old.price.currency),
+            },
+            starts_at: self.starts_at.unwrap_or(old.starts_at),
+            ends_at: self.ends_at.unwrap_or(old.ends_at),
+            pay_within_secs: self.pay_within_secs.unwrap_or(old.pay_within_secs),
+        }
+        .cleaned()
+    }
+}

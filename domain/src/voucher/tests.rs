@@ -1,0 +1,41 @@
+use cqrs_es::test::TestFramework;
+
+use super::*;
+use crate::testing::{at, id, pounds};
+
+fn created() -> VoucherEvent {
+    let terms = Terms {
+        title: "Two teas".into(),
+        price: pounds(300),
+        starts_at: Some(at(10)),
+        ends_at: Some(at(20)),
+        pay_within_secs: 60,
+    };
+    VoucherEvent::VoucherCreated { place_id: id(1), terms, counted: true }
+}
+
+#[test]
+fn the_window_includes_its_start_and_excludes_its_end() {
+    let mut voucher = Voucher::default();
+    voucher.apply(created());
+
+    assert_eq!(voucher.offer(at(9)), Err(VoucherError::NotStarted));
+    assert_eq!(voucher.offer(at(10)).unwrap().pay_by, at(70));
+    assert_eq!(voucher.offer(at(20)), Err(VoucherError::Ended));
+}
+
+#[test]
+fn a_change_is_checked_together_with_the_terms_that_stay() {
+    TestFramework::<Voucher>::with(())
+        .given(vec![created()])
+        .when(VoucherCommand::Change(TermsChange { ends_at: Some(Some(at(5))), ..Default::default() }))
+        .then_expect_error(Invalid::new("ends_at", "must be later than starts_at").into());
+}
+
+#[test]
+fn a_change_to_the_same_terms_writes_nothing() {
+    TestFramework::<Voucher>::with(())
+        .given(vec![created()])
+        .when(VoucherCommand::Change(TermsChange { price: Some(300), ..Default::default() }))
+        .then_expect_events(vec![]);
+}

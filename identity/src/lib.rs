@@ -1,0 +1,41 @@
+//! What is personal and erasable: accounts and sessions. None of it enters an event.
+
+mod accounts;
+mod codes;
+mod password;
+mod phone;
+mod sessions;
+mod sign_in;
+mod sms;
+mod username;
+
+use plaza_domain::Invalid;
+
+pub use accounts::{Accounts, NewAccount, User};
+pub use codes::Codes;
+pub use password::Password;
+pub use phone::{Phone, Region};
+pub use sessions::{Sessions, Token};
+pub use sign_in::{Session, SignIn};
+pub use sms::{LogSms, Sms};
+pub use username::Username;
+
+pub type Result<T, E = IdentityError> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum IdentityError {
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
+    /// One answer for an unknown account, a wrong password and a wrong or spent code, so that it reveals nothing.
+    #[error("these sign-in details are wrong or no longer valid")]
+    WrongCredentials,
+    #[error("this username is taken")]
+    UsernameTaken,
+    #[error("there is no such user")]
+    NotFound,
+    /// The `Idempotency-Key` has a receipt for a different request.
+    #[error("this Idempotency-Key was used for another request")]
+    KeyReused,
+    #[error(transparent)]
+    Infra(#[from] plaza_infra::Error),
+}

@@ -1,0 +1,61 @@
+//! Passwords, hashed with Argon2id away from the async threads.
+
+use std::sync::LazyLock;
+
+use argon2::Argon2;
+use argon2::password_hash::phc::PasswordHash;
+use argon2::password_hash::{PasswordHasher, PasswordVerifier};
+use plaza_domain::Invalid;
+use plaza_infra::{Error, Result};
+use tokio::sync::Semaphore;
+use unicode_normalization::UnicodeNormalization;
+
+const MIN_CHARS: usize = 8;
+const MAX_CHARS: usize = 1024;
+const MAX_WAITING: usize = 256;
+
+static WAITING: Semaphore = Semaphore::const_new(MAX_WAITING);
+/// A hash takes a core and 19 MiB. Half the cores stay free for a sale.
+static RUNNING: LazyLock<Semaphore> =
+    LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2))));
+
+/// In normal form KC, so that it matches from any keyboard.
+pub struct Password(String);
+
+impl Password {
+    /// One that is being chosen.
+    pub fn new(typed: &str) -> Result<Self, Invalid> {
+        let password = Self::attempt(typed);
+        if (MIN_CHARS..=MAX_CHARS).contains(&password.0.chars().count()) {
+            Ok(password)
+        } else {
+            Err(Invalid::new("password", format!("must be {MIN_CHARS} to {MAX_CHARS} characters long")))
+        }
+    }
+
+    /// One that is being tried.
+    pub fn attempt(typed: &str) -> Self {
+        Self(typed.nfkc().take(MAX_CHARS + 1).collect())
+    }
+
+    pub(crate) async fn hash(self) -> Result<String> {
+        let hashed = in_turn(move || Argon2::default().hash_password(self.0.as_bytes()).map(|hash| hash.to_string()));
+        hashed.await?.map_err(|error| Error::Unusable(format!("a password could not be hashed: {error}")))
+    }
+
+    /// Takes as long without a hash as with one, so that the time does not tell whether an account exists.
+    pub(crate) async fn matches(self, hash: Option<String>) -> Result<bool> {
+        let Some(hash) = hash.and_then(|hash| PasswordHash::new(&hash).ok()) else {
+            return self.hash().await.map(|_| false);
+        };
+        in_turn(move || Argon2::default().verify_password(self.0.as_bytes(), &hash).is_ok()).await
+    }
+}
+
+async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let _waiting = WAITING.try_acquire().map_err(|_| Error::Busy)?;
+    let running = RUNNING.acquire().await.map_err(|_| Error::Busy)?;
+    // The permit goes with the work, which runs on even if its caller hangs up.
+    let done = tokio::task::spawn_blocking(move || (work(), drop(running)).0).await;
+    done.map_err(|error| Error::Unusable(error.to_string()))
+}

@@ -1,0 +1,9 @@
+-- KEYS[1] is a number's code. ARGV has the hash of a guess and the time in milliseconds.
+local code, valid_until = unpack(redis.call('HMGET', KEYS[1], 'code', 'until'))
+if not code or tonumber(ARGV[2]) >= tonumber(valid_until) then return 0 end
+
+local right = code == ARGV[1]
+if right or redis.call('HINCRBY', KEYS[1], 'guesses', -1) <= 0 then
+  redis.call('DEL', KEYS[1])
+end
+return right and 1 or 0

@@ -1,0 +1,91 @@
+//! Sessions: stored in Postgres, so that all nodes share them, and cached in each node's memory.
+
+mod lookup;
+mod token;
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use plaza_domain::time::Time;
+use plaza_domain::{Caller, UserId};
+use plaza_infra::{Clock, Error, Result, Timed, postgres};
+use sqlx::{PgConnection, PgPool};
+use tokio::sync::{mpsc, oneshot};
+
+pub use token::Token;
+
+use self::lookup::{Cache, Lookup};
+use self::token::TokenHash;
+use crate::{Session, User};
+
+/// A session ends after this long without use.
+const IDLE_LIMIT: TimeDelta = TimeDelta::days(30);
+/// Its expiry is moved at most this often, so that using it is not a write.
+const SLIDE_EVERY: TimeDelta = TimeDelta::days(1);
+const QUEUE: usize = 16_384;
+
+#[derive(Clone)]
+pub struct Sessions {
+    pool: PgPool,
+    clock: Clock,
+    cache: Arc<Cache>,
+    lookups: mpsc::Sender<Lookup>,
+}
+
+impl Sessions {
+    /// `lookup_pool` is for the cache alone, so that no other work delays a sign-out's arrival.
+    pub fn start(pool: PgPool, lookup_pool: PgPool, clock: Clock, capacity: usize) -> Self {
+        let (cache, (lookups, queue)) = (Arc::new(Cache::new(capacity)), mpsc::channel(QUEUE));
+        tokio::spawn(lookup::serve(lookup_pool, clock.clone(), cache.clone(), queue));
+        Self { pool, clock, cache, lookups }
+    }
+
+    /// Whose token this is, if it is valid.
+    pub async fn caller(&self, token: &[u8]) -> Result<Option<Caller>> {
+        let hash = TokenHash::of(token);
+        if let Some(caller) = self.cache.get(hash, self.clock.now()) {
+            return Ok(Some(caller));
+        }
+        let (answer, answered) = oneshot::channel();
+        self.lookups.try_send(Lookup { hash, answer }).map_err(|_| Error::Busy)?;
+        async { answered.await.map_err(|_| Error::Timeout) }.timed().await
+    }
+
+    /// Ends a session: here at once, and on every other node within a second.
+    pub async fn end(&self, token: &[u8]) -> Result<()> {
+        let hash = TokenHash::of(token);
+        let end = "WITH ended AS (DELETE FROM sessions WHERE token_hash = $1 RETURNING token_hash)
+                   INSERT INTO session_changes TABLE ended";
+        sqlx::query(end).bind(hash.0).execute(&self.pool).timed().await?;
+        self.cache.remove(hash);
+        Ok(())
+    }
+
+    /// Deletes the rows that no longer matter.
+    pub async fn delete_expired(pool: &PgPool, now: Time) -> Result<()> {
+        let changes = "DELETE FROM session_changes WHERE changed_at < now() - interval '1 hour'";
+        sqlx::query(changes).execute(pool).timed().await?;
+        let sessions = "DELETE FROM sessions
+                        WHERE token_hash = ANY (ARRAY(SELECT token_hash FROM sessions WHERE expires_at < $1 LIMIT 10000))";
+        postgres::delete_in_steps(pool, sessions, now).await
+    }
+}
+
+pub(crate) async fn start(connection: &mut PgConnection, users: Vec<User>, now: Time) -> Result<Vec<Session>> {
+    let sessions: Vec<Session> = users.into_iter().map(|user| Session { token: Token::random(), user }).collect();
+    sqlx::query("INSERT INTO sessions SELECT *, $3 FROM unnest($1::bytea[], $2::uuid[])")
+        .bind(sessions.iter().map(|session| TokenHash::of(session.token.as_str().as_bytes()).0).collect::<Vec<_>>())
+        .bind(sessions.iter().map(|session| session.user.id.0).collect::<Vec<_>>())
+        .bind(now + IDLE_LIMIT)
+        .execute(connection)
+        .timed()
+        .await?;
+    Ok(sessions)
+}
+
+/// Makes every node read this user's sessions again.
+pub(crate) async fn uncache_all_of(connection: &mut PgConnection, id: UserId) -> Result<()> {
+    let changes = sqlx::query("INSERT INTO session_changes SELECT token_hash FROM sessions WHERE user_id = $1");
+    changes.bind(id.0).execute(connection).timed().await?;
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! Copies the log to the stream, so that a message's sequence is its event's position.
+
+use std::time::Duration;
+
+use async_nats::jetstream::stream::{Config, RawMessageErrorKind, Stream};
+use async_nats::{HeaderMap, header};
+use futures_util::{FutureExt, StreamExt};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::{Bus, NUDGE_SUBJECT, STREAM, cloud_event};
+use crate::log::{Checkpoint, Log, StoredEvent};
+use crate::{Error, Result, Site, Timed, retry};
+
+const POLL_EVERY: Duration = Duration::from_millis(100);
+/// How soon a stream that was lost or cut short is noticed while nothing is published.
+const INSPECT_EVERY: Duration = Duration::from_secs(2);
+/// In a rush, fewer and larger pages cost less.
+const PAGE_AT_MOST_EVERY: Duration = Duration::from_millis(5);
+
+/// The stream drops its oldest messages past either bound. The log has the rest.
+#[derive(Clone, Copy, Debug)]
+pub struct Retention {
+    pub max_bytes: i64,
+    pub max_age: Duration,
+}
+
+pub struct Relay {
+    bus: Bus,
+    log: Log,
+    retention: Retention,
+    source: String,
+}
+
+impl Relay {
+    pub fn new(bus: Bus, log: Log, site: &Site, retention: Retention) -> Self {
+        Self { bus, log, retention, source: site.id.urn().to_string() }
+    }
+
+    pub async fn run(&self) {
+        retry::forever("relay", || self.relay()).await;
+    }
+
+    async fn relay(&self) -> Result<()> {
+        let mut nudges = self.bus.client.subscribe(NUDGE_SUBJECT).map(|made| made.map_err(Error::nats)).timed().await?;
+        let mut published = self.stream_end().timed().await?;
+        let mut confirmed_at = Instant::now();
+        loop {
+            let started = Instant::now();
+            while let Some(Some(_)) = nudges.next().now_or_never() {}
+            let page = self.log.page_after(published).await?;
+            if let Some(last) = page.last() {
+                self.publish(&page).timed().await?;
+                (published, confirmed_at) = (last.checkpoint(), Instant::now());
+                metrics::gauge!("plaza_relay_position").set(published.position as f64);
+                sleep_until(started + PAGE_AT_MOST_EVERY).await;
+            } else if confirmed_at.elapsed() >= INSPECT_EVERY {
+                (published, confirmed_at) = (self.stream_end().timed().await?, Instant::now());
+            } else {
+                let _ = timeout(POLL_EVERY, nudges.next()).await;
+            }
+        }
+    }
+
+    /// Each message is stored only right after its predecessor, so the last one's acknowledgement speaks for all,
+    /// and a relay that froze and woke can add nothing.
+    async fn publish(&self, page: &[StoredEvent]) -> Result<()> {
+        for (index, event) in page.iter().enumerate() {
+            let mut headers = HeaderMap::new();
+            headers.insert("Content-Type", "application/cloudevents+json");
+            headers.insert(header::NATS_EXPECTED_LAST_SEQUENCE, (event.position - 1).to_string());
+            let (subject, body) = (cloud_event::subject(event), cloud_event::encode(event, &self.source)?.into());
+            // Early 2.9 servers take an expected sequence of 0 as no expectation, so the first is checked as well.
+            if index + 1 == page.len() || event.position == 1 {
+                let sent = self.bus.jetstream.publish_with_headers(subject, headers, body).await;
+                let stored = sent.map_err(Error::nats)?.await.map_err(Error::nats)?;
+                if stored.sequence != event.position as u64 {
+                    return Err(Error::nats(format!(
+                        "position {} became sequence {}",
+                        event.position, stored.sequence
+                    )));
+                }
+            } else {
+                self.bus.client.publish_with_headers(subject, headers, body).await.map_err(Error::nats)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the stream ends, after making it anew if it is missing or holds a history that the log does not.
+    async fn stream_end(&self) -> Result<Checkpoint> {
+        let stream = self.configured_stream().await?;
+        if let Some(end) = self.end_in_log(&stream).await? {
+            return Ok(end);
+        }
+        tracing::warn!("the stream differs from the log; making it anew");
+        self.bus.jetstream.delete_stream(STREAM).await.map_err(Error::nats)?;
+        self.configured_stream().await?;
+        Ok(Checkpoint::default())
+    }
+
+    async fn configured_stream(&self) -> Result<Stream> {
+        let Retention { max_bytes, max_age } = self.retention;
+        let subjects = vec!["plaza.events.>".to_owned()];
+        let config = Config { name: STREAM.to_owned(), subjects, max_bytes, max_age, ..Config::default() };
+        let stream = self.bus.jetstream.get_or_create_stream(config).await.map_err(Error::nats)?;
+        let actual = &stream.cached_info().config;
+        if (actual.max_bytes, actual.max_age) != (max_bytes, max_age) {
+            let config = Config { max_bytes, max_age, ..actual.clone() };
+            self.bus.jetstream.update_stream(config).await.map_err(Error::nats)?;
+        }
+        Ok(stream)
+    }
+
+    async fn end_in_log(&self, stream: &Stream) -> Result<Option<Checkpoint>> {
+        let position = stream.cached_info().state.last_sequence as i64;
+        let Some(end) = self.log.checkpoint_at(position).await? else { return Ok(None) };
+        if position == 0 {
+            return Ok(Some(end));
+        }
+        match stream.get_raw_message(position as u64).await {
+            Ok(last) => {
+                Ok(cloud_event::decode(&last.payload).is_ok_and(|event| event.checkpoint() == end).then_some(end))
+            }
+            // Its messages have aged out, so none of them can be wrong.
+            Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(Some(end)),
+            Err(error) => Err(Error::nats(error)),
+        }
+    }
+}

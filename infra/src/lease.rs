@@ -1,0 +1,57 @@
+//! Lets one worker at a time do a job, and another take it over when that one dies or freezes.
+
+use std::time::Duration;
+
+use sqlx::PgPool;
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use crate::{Result, Timed};
+
+const RENEW_EVERY: Duration = Duration::from_secs(1);
+const TRY_EVERY: Duration = Duration::from_millis(250);
+
+/// Runs `job` whenever this caller holds the lease, until `stop`. Two jobs can overlap briefly, so each must fence
+/// its own writes.
+pub async fn hold<F: Future<Output = ()>>(pool: PgPool, name: &str, stop: CancellationToken, job: impl Fn() -> F) {
+    let holder = Uuid::new_v4();
+    let work = async {
+        loop {
+            while !take(&pool, name, holder).await.unwrap_or(false) {
+                sleep(TRY_EVERY).await;
+            }
+            tracing::debug!(lease = name, "taken");
+            // While Postgres cannot be asked, carrying on is harmless.
+            let keep = async {
+                while take(&pool, name, holder).await.unwrap_or(true) {
+                    sleep(RENEW_EVERY).await;
+                }
+            };
+            tokio::select! {
+                () = job() => return,
+                () = keep => tracing::warn!(lease = name, "another worker took over"),
+            }
+        }
+    };
+    stop.run_until_cancelled(work).await;
+    // If this fails, the lease runs out by itself.
+    let release = sqlx::query("DELETE FROM leases WHERE name = $1 AND holder = $2").bind(name).bind(holder);
+    let _ = release.execute(&pool).within(RENEW_EVERY).await;
+}
+
+/// Frees every lease at once, for a start after which no earlier holder can be alive.
+pub async fn clear(pool: &PgPool) -> Result<()> {
+    sqlx::query("DELETE FROM leases").execute(pool).timed().await?;
+    Ok(())
+}
+
+async fn take(pool: &PgPool, name: &str, holder: Uuid) -> Result<bool> {
+    let taken = sqlx::query(
+        "INSERT INTO leases SELECT $1, $2, now() + interval '5 seconds'
+         WHERE NOT EXISTS (SELECT FROM leases WHERE name = $1 AND holder <> $2 AND expires_at > now())
+         ON CONFLICT (name) DO UPDATE SET holder = $2, expires_at = excluded.expires_at
+         WHERE leases.holder = $2 OR leases.expires_at <= now()",
+    );
+    Ok(taken.bind(name).bind(holder).execute(pool).timed().await?.rows_affected() == 1)
+}

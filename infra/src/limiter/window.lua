@@ -1,0 +1,28 @@
+-- Counts one attempt against each key, a list of the times of those that were allowed, oldest first.
+-- ARGV has a count and a window in milliseconds for each key. The answer has, for each key, 0 if the attempt is
+-- allowed, or else the milliseconds until one would be.
+
+-- These keys live for seconds, and are not worth a write to the disk or a replica.
+redis.set_repl(redis.REPL_NONE)
+
+local time = redis.call('TIME')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local stamp = string.format('%d', now)
+local call, waits = redis.call, {}
+
+for index = 1, #KEYS do
+  local key, window, wait = KEYS[index], ARGV[2 * index], 0
+  local length = call('RPUSH', key, stamp)
+  if length > 1 then
+    local excess = length - tonumber(ARGV[2 * index - 1])
+    if excess > 0 then
+      wait = math.max(0, math.min(call('LINDEX', key, excess - 1) + window - now, tonumber(window)))
+      if wait > 0 then call('RPOP', key) else call('LTRIM', key, excess, -1) end
+    elseif call('LINDEX', key, 0) + window <= now then
+      call('LPOP', key)
+    end
+  end
+  if wait == 0 then call('PEXPIRE', key, window) end
+  waits[index] = wait
+end
+return waits

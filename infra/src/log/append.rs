@@ -1,0 +1,141 @@
+//! Writing to the log.
+
+use std::sync::Arc;
+
+use sqlx::{Executor, PgConnection, PgPool};
+use uuid::Uuid;
+
+use super::claims::ClaimHolder;
+use super::receipts::NewReceipt;
+use super::streams::{StreamEnd, StreamId};
+use crate::postgres::{self, Transaction};
+use crate::{Result, Timed};
+
+const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
+
+/// An event that would commit and then block a reader for ever.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unstorable {
+    #[error("an event may be at most 256 KiB, and this one is {0} bytes")]
+    TooLarge(usize),
+    #[error("text must not contain the character NUL")]
+    Nul,
+    #[error("an event cannot be written as JSON: {0}")]
+    NotJson(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct NewEvent {
+    stream: StreamId,
+    sequence: i64,
+    event_type: String,
+    event_version: String,
+    payload: String,
+    metadata: Arc<str>,
+}
+
+impl NewEvent {
+    pub fn new(
+        stream: StreamId,
+        sequence: i64,
+        (event_type, event_version): (String, String),
+        payload: &impl serde::Serialize,
+        metadata: Arc<str>,
+    ) -> Result<Self, Unstorable> {
+        let payload = serde_json::to_string(payload).map_err(|error| Unstorable::NotJson(error.to_string()))?;
+        if payload.len() > MAX_PAYLOAD_BYTES {
+            return Err(Unstorable::TooLarge(payload.len()));
+        }
+        if payload.contains('\\') && payload.replace(r"\\", "").contains(r"\u0000") {
+            return Err(Unstorable::Nul);
+        }
+        Ok(Self { stream, sequence, event_type, event_version, payload, metadata })
+    }
+
+    pub fn payload_bytes(&self) -> usize {
+        self.payload.len()
+    }
+}
+
+/// One commit: what it was decided on, and what it writes.
+#[derive(Debug)]
+pub struct Append {
+    pub commit_id: Uuid,
+    pub seen_streams: Vec<(StreamId, StreamEnd)>,
+    pub seen_claims: Vec<ClaimHolder>,
+    pub unused_receipt_keys: Vec<Uuid>,
+    pub events: Vec<NewEvent>,
+    pub claims: Vec<ClaimHolder>,
+    pub receipts: Vec<NewReceipt>,
+}
+
+impl Default for Append {
+    fn default() -> Self {
+        Self {
+            commit_id: Uuid::new_v4(),
+            seen_streams: Vec::new(),
+            seen_claims: Vec::new(),
+            unused_receipt_keys: Vec::new(),
+            events: Vec::new(),
+            claims: Vec::new(),
+            receipts: Vec::new(),
+        }
+    }
+}
+
+fn column<'a, Row, T>(rows: &'a [Row], field: impl Fn(&'a Row) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}
+
+impl Append {
+    /// Runs the one statement. Gives the position before the first new event, or `None`, with nothing written, if
+    /// something that was seen has changed.
+    pub async fn execute(&self, connection: &mut PgConnection) -> Result<Option<i64>> {
+        assert!(self.events.len() <= super::MAX_COMMIT_EVENTS, "readers rely on the bound of a commit");
+        sqlx::query_scalar(
+            "SELECT append_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
+                                  $17, $18, $19, $20, $21, $22, $23)",
+        )
+        .bind(self.commit_id)
+        .bind(column(&self.seen_streams, |(stream, _)| stream.aggregate_type))
+        .bind(column(&self.seen_streams, |(stream, _)| stream.id))
+        .bind(column(&self.seen_streams, |(_, end)| end.sequence))
+        .bind(column(&self.seen_streams, |(_, end)| end.commit_id))
+        .bind(column(&self.seen_claims, |claim| claim.namespace))
+        .bind(column(&self.seen_claims, |claim| claim.key.as_str()))
+        .bind(column(&self.seen_claims, |claim| claim.holder))
+        .bind(&self.unused_receipt_keys)
+        .bind(column(&self.events, |event| event.stream.aggregate_type))
+        .bind(column(&self.events, |event| event.stream.id))
+        .bind(column(&self.events, |event| event.sequence))
+        .bind(column(&self.events, |event| event.event_type.as_str()))
+        .bind(column(&self.events, |event| event.event_version.as_str()))
+        .bind(column(&self.events, |event| event.payload.as_str()))
+        .bind(column(&self.events, |event| &*event.metadata))
+        .bind(column(&self.claims, |claim| claim.namespace))
+        .bind(column(&self.claims, |claim| claim.key.as_str()))
+        .bind(column(&self.claims, |claim| claim.holder))
+        .bind(column(&self.receipts, |receipt| receipt.idempotency.key))
+        .bind(column(&self.receipts, |receipt| receipt.idempotency.request))
+        .bind(column(&self.receipts, |receipt| receipt.answer.as_str()))
+        .bind(column(&self.receipts, |receipt| receipt.events_before))
+        .fetch_one(connection)
+        .timed()
+        .await
+    }
+}
+
+/// Keeps every other writer out until the transaction ends.
+pub async fn lock(transaction: &mut Transaction) -> Result<()> {
+    transaction.connection().execute("SELECT lock_log()").timed().await?;
+    Ok(())
+}
+
+/// The engine's one connection. It commits a real write whenever it is made: a restarted primary shows rows that
+/// its synchronous standby never got, and nothing may be decided on those until it has them.
+pub fn writer_pool(url: &str) -> Result<PgPool> {
+    let fenced = postgres::pool_options(1).after_connect(|connection, _| {
+        Box::pin(async move { connection.execute("UPDATE log_fence SET connected_at = now()").await.map(drop) })
+    });
+    Ok(fenced.connect_lazy_with(postgres::connect_options(url)?))
+}

@@ -1,0 +1,104 @@
+//! Reading the log in order of position.
+
+use futures_util::TryStreamExt;
+use sqlx::Row;
+use sqlx::postgres::PgRow;
+
+use super::{Checkpoint, Log, MAX_COMMIT_EVENTS, StoredEvent};
+use crate::{Error, Result, Timed};
+
+const PAGE_EVENTS: usize = 2 * MAX_COMMIT_EVENTS;
+const PAGE_BYTES: usize = 8 << 20;
+
+impl Log {
+    /// The newest event, read after this call began. Concurrent callers share one query.
+    pub async fn head(&self) -> Result<Checkpoint> {
+        let newest = sqlx::query_as("SELECT position, commit_id FROM events ORDER BY position DESC LIMIT 1");
+        self.head.get(async { Ok(newest.fetch_optional(&self.pool).await?.unwrap_or_default()) }).timed().await
+    }
+
+    /// The log's own checkpoint at a position, unless that is beyond its head.
+    pub async fn checkpoint_at(&self, position: i64) -> Result<Option<Checkpoint>> {
+        if position == 0 {
+            return Ok(Some(Checkpoint::default()));
+        }
+        let found = sqlx::query_as("SELECT position, commit_id FROM events WHERE position = $1");
+        found.bind(position).fetch_optional(&self.pool).timed().await
+    }
+
+    /// Whether the log's history passes through every one of these.
+    pub async fn contains(&self, checkpoints: [Checkpoint; 2]) -> Result<bool> {
+        let found: Vec<Checkpoint> =
+            sqlx::query_as("SELECT position, commit_id FROM events WHERE position IN ($1, $2)")
+                .bind(checkpoints[0].position)
+                .bind(checkpoints[1].position)
+                .fetch_all(&self.pool)
+                .timed()
+                .await?;
+        Ok(checkpoints.iter().all(|checkpoint| checkpoint.position == 0 || found.contains(checkpoint)))
+    }
+
+    /// The next events, up to the end of a commit. None means that `after` is the head.
+    pub async fn page_after(&self, after: Checkpoint) -> Result<Vec<StoredEvent>> {
+        self.read_page(after).timed().await
+    }
+
+    async fn read_page(&self, after: Checkpoint) -> Result<Vec<StoredEvent>> {
+        let mut rows = sqlx::query(
+            "SELECT position, commit_id, recorded_at, aggregate_type, aggregate_id::uuid, sequence,
+                    event_type, event_version, payload::text, metadata::text
+             FROM events WHERE position >= $1 ORDER BY position LIMIT $2",
+        )
+        .bind(after.position)
+        .bind(PAGE_EVENTS as i64 + 1)
+        .fetch(&self.pool);
+
+        if after.position > 0 && rows.try_next().await?.map(stored).transpose()?.map(|e| e.checkpoint()) != Some(after)
+        {
+            return Err(Error::Diverged(after.position));
+        }
+        let (mut page, mut bytes) = (Vec::<StoredEvent>::new(), 0);
+        while let Some(row) = rows.try_next().await? {
+            let event = stored(row)?;
+            let expected = after.position + page.len() as i64 + 1;
+            if event.position != expected {
+                return Err(Error::Unusable(format!("the log has no event at position {expected}")));
+            }
+            if let Some(last) = page.last_mut().filter(|last| last.commit_id != event.commit_id) {
+                last.ends_commit = true;
+                if bytes >= PAGE_BYTES {
+                    return Ok(page);
+                }
+            }
+            bytes += event.payload.len();
+            page.push(event);
+        }
+        if page.len() >= PAGE_EVENTS {
+            // The limit may have cut the last commit.
+            let whole = page.iter().rposition(|event| event.ends_commit);
+            page.truncate(whole.ok_or_else(|| Error::Unusable("a commit has too many events".into()))? + 1);
+        } else if let Some(last) = page.last_mut() {
+            last.ends_commit = true;
+        }
+        Ok(page)
+    }
+}
+
+fn stored(row: PgRow) -> Result<StoredEvent> {
+    let position = row.try_get(0)?;
+    let metadata = serde_json::from_str(row.try_get(9)?)
+        .map_err(|error| Error::Unusable(format!("the metadata at position {position} is unreadable: {error}")))?;
+    Ok(StoredEvent {
+        position,
+        commit_id: row.try_get(1)?,
+        ends_commit: false,
+        recorded_at: row.try_get(2)?,
+        aggregate_type: row.try_get(3)?,
+        aggregate_id: row.try_get(4)?,
+        sequence: row.try_get(5)?,
+        event_type: row.try_get(6)?,
+        event_version: row.try_get(7)?,
+        payload: row.try_get(8)?,
+        metadata,
+    })
+}

@@ -1,0 +1,66 @@
+//! Read models: kept current exactly once, and rebuilt beside the live generation.
+
+mod freshness;
+mod postgres;
+mod redis;
+mod runner;
+
+use async_trait::async_trait;
+
+pub use freshness::Freshness;
+pub use runner::{keep_current, rebuild};
+
+pub use self::postgres::{PostgresModel, PostgresProjection};
+pub use self::redis::{RedisCommands, RedisModel, RedisProjection};
+use crate::Result;
+use crate::feed::Selection;
+use crate::log::Checkpoint;
+
+/// What every read model says of itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    /// Lower-case letters and underscores.
+    pub name: &'static str,
+    /// Raise this when what it stores changes. It then rebuilds itself.
+    pub version: i32,
+    /// The types of aggregate whose events it gets.
+    pub follows: &'static [&'static str],
+}
+
+/// One filling of a read model.
+#[derive(Clone, Copy, Debug, PartialEq, sqlx::FromRow)]
+pub struct Generation {
+    pub number: i64,
+    pub version: i32,
+    #[sqlx(flatten)]
+    pub checkpoint: Checkpoint,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Generations {
+    /// The one that queries read.
+    pub live: Option<Generation>,
+    /// The one that a rebuild is filling.
+    pub next: Option<Generation>,
+}
+
+/// A read model together with the store that keeps its generations.
+#[async_trait]
+pub trait Projection<E>: Send + Sync {
+    fn spec(&self) -> Spec;
+
+    async fn generations(&self) -> Result<Generations>;
+
+    /// Makes an empty next generation, unless there is one.
+    async fn begin(&self) -> Result<()>;
+
+    /// Stores the events and the new checkpoint together. False, with nothing stored, if the generation is gone or
+    /// is no longer at the checkpoint given.
+    async fn apply(&self, generation: Generation, selection: &Selection<'_, E>) -> Result<bool>;
+
+    /// Makes the next generation the live one and removes the old. False if it is gone, or is behind the live one,
+    /// so that reads would go backwards.
+    async fn promote(&self, number: i64) -> Result<bool>;
+
+    async fn discard(&self, number: i64) -> Result<()>;
+}

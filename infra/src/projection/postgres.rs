@@ -1,0 +1,154 @@
+//! Read models in Postgres. Each generation is a schema, and views show the live one under the tables' own names.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use sqlx::postgres::PgArguments;
+use sqlx::query::Query;
+use sqlx::{Executor, FromRow, PgConnection, PgPool, Postgres, Row};
+
+use super::{Generation, Generations, Projection, Spec};
+use crate::feed::{Recorded, Selection};
+use crate::log::Checkpoint;
+use crate::postgres::Transaction;
+use crate::{Error, Result, Timed};
+
+const APPLY_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[async_trait]
+pub trait PostgresModel<E>: Send + Sync {
+    const SPEC: Spec;
+    /// The tables that queries read.
+    const TABLES: &'static [&'static str];
+    /// Creates the tables and their indexes.
+    const SCHEMA: &'static str;
+
+    /// Runs in the checkpoint's transaction, where unqualified names are the generation's tables.
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded<E>]) -> Result<()>;
+}
+
+pub struct PostgresProjection<M> {
+    pool: PgPool,
+    model: std::marker::PhantomData<M>,
+}
+
+impl<M> PostgresProjection<M> {
+    pub fn new(pool: PgPool) -> Self {
+        Self { pool, model: std::marker::PhantomData }
+    }
+}
+
+impl Error {
+    /// For a query on a read model's views, which do not exist until its first generation is live.
+    pub(super) fn or_building(self) -> Self {
+        match &self {
+            Self::Postgres(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42P01") => Self::Building,
+            _ => self,
+        }
+    }
+}
+
+fn schema(spec: Spec, number: i64) -> String {
+    format!("read_{}_{number}", spec.name)
+}
+
+/// Readers lock a view and then its table, so views go first: the other order can deadlock with them.
+fn drop_views(tables: &[&str]) -> String {
+    format!("DROP VIEW IF EXISTS {};", tables.join(", "))
+}
+
+fn drop_generation(spec: Spec, number: i64) -> String {
+    let schema = schema(spec, number);
+    format!("DROP SCHEMA IF EXISTS {schema} CASCADE; DELETE FROM projection_generations WHERE number = {number};")
+}
+
+/// Moves the checkpoint, and sets up the rest of its transaction. The commit need not wait for the disk: a crash
+/// loses the data and the checkpoint together, and the events are applied again.
+/// Scans are off because a plan that is made while a new generation is empty is kept while it grows.
+fn move_checkpoint(spec: Spec, from: Generation, to: Checkpoint) -> Query<'static, Postgres, PgArguments> {
+    sqlx::query(
+        "UPDATE projection_generations SET position = $4, commit_id = $5
+         WHERE number = $1 AND position = $2 AND commit_id = $3
+         RETURNING set_config('search_path', $6, true), set_config('synchronous_commit', 'off', true),
+                   set_config('enable_seqscan', 'off', true)",
+    )
+    .bind(from.number)
+    .bind(from.checkpoint.position)
+    .bind(from.checkpoint.commit_id)
+    .bind(to.position)
+    .bind(to.commit_id)
+    .bind(schema(spec, from.number))
+}
+
+async fn generations(connection: &mut PgConnection, spec: Spec, lock: &str) -> Result<Generations> {
+    let select = format!("SELECT * FROM projection_generations WHERE name = $1 ORDER BY number {lock}");
+    let mut generations = Generations::default();
+    for row in sqlx::query(&select).bind(spec.name).fetch_all(connection).timed().await? {
+        let slot = if row.try_get("live")? { &mut generations.live } else { &mut generations.next };
+        *slot = Some(Generation::from_row(&row)?);
+    }
+    Ok(generations)
+}
+
+#[async_trait]
+impl<E: Send + Sync, M: PostgresModel<E>> Projection<E> for PostgresProjection<M> {
+    fn spec(&self) -> Spec {
+        M::SPEC
+    }
+
+    async fn generations(&self) -> Result<Generations> {
+        generations(&mut *self.pool.acquire().timed().await?, M::SPEC, "").await
+    }
+
+    async fn begin(&self) -> Result<()> {
+        let mut transaction = Transaction::begin(&self.pool).await?;
+        let insert = "INSERT INTO projection_generations (name, version) VALUES ($1, $2)
+                      ON CONFLICT DO NOTHING RETURNING number";
+        let insert = sqlx::query_scalar(insert).bind(M::SPEC.name).bind(M::SPEC.version);
+        if let Some(number) = insert.fetch_optional(transaction.connection()).timed().await? {
+            let schema = schema(M::SPEC, number);
+            let create = format!("CREATE SCHEMA {schema}; SET LOCAL search_path = {schema}; {}", M::SCHEMA);
+            transaction.connection().execute(create.as_str()).timed().await?;
+        }
+        transaction.commit().await
+    }
+
+    async fn apply(&self, generation: Generation, selection: &Selection<'_, E>) -> Result<bool> {
+        let checkpoint = move_checkpoint(M::SPEC, generation, selection.end);
+        if selection.events.is_empty() {
+            return Ok(checkpoint.execute(&self.pool).timed().await?.rows_affected() == 1);
+        }
+        let mut transaction = Transaction::begin(&self.pool).await?;
+        let moved = checkpoint.execute(transaction.connection()).timed().await?.rows_affected() == 1;
+        if moved {
+            M::apply(transaction.connection(), &selection.events).within(APPLY_TIMEOUT).await?;
+        }
+        transaction.commit().await?;
+        Ok(moved)
+    }
+
+    async fn promote(&self, number: i64) -> Result<bool> {
+        let mut transaction = Transaction::begin(&self.pool).await?;
+        let Generations { live, next } = generations(transaction.connection(), M::SPEC, "FOR UPDATE").await?;
+        let reached = live.map_or(0, |live| live.checkpoint.position);
+        let ready = next.is_some_and(|next| next.number == number && next.checkpoint.position >= reached);
+        if ready {
+            let schema = schema(M::SPEC, number);
+            let mut switch = drop_views(M::TABLES);
+            switch.extend(live.map(|live| drop_generation(M::SPEC, live.number)));
+            switch.extend(M::TABLES.iter().map(|table| format!("CREATE VIEW {table} AS TABLE {schema}.{table};")));
+            switch += &format!("UPDATE projection_generations SET live = true WHERE number = {number}");
+            transaction.connection().execute(switch.as_str()).timed().await?;
+        }
+        transaction.commit().await?;
+        Ok(ready)
+    }
+
+    async fn discard(&self, number: i64) -> Result<()> {
+        let mut transaction = Transaction::begin(&self.pool).await?;
+        let live = generations(transaction.connection(), M::SPEC, "FOR UPDATE").await?.live;
+        let views = if live.is_some_and(|live| live.number == number) { drop_views(M::TABLES) } else { String::new() };
+        transaction.connection().execute((views + &drop_generation(M::SPEC, number)).as_str()).timed().await?;
+        transaction.commit().await
+    }
+}

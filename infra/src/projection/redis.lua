@@ -1,0 +1,54 @@
+-- Every operation on a read model in Redis. KEYS[1] is its hash of generations:
+--   last        the highest generation number so far
+--   live, next  generation numbers
+--   <number>    "<version> <position> <commit id>", or "dirty" while it is being written
+-- A generation's keys are KEYS[1]:<number>:<name>.
+local meta, operation = KEYS[1], ARGV[1]
+
+-- Runs the commands from ARGV[first] on. Each is its argument count, its name, its key's name and its arguments.
+local function run(number, first)
+  local prefix, answers = meta .. ':' .. number .. ':', {}
+  while first <= #ARGV do
+    local last = first + 2 + tonumber(ARGV[first])
+    answers[#answers + 1] = redis.call(ARGV[first + 1], prefix .. ARGV[first + 2], unpack(ARGV, first + 3, last))
+    first = last + 1
+  end
+  return answers
+end
+
+local function position(number)
+  return number and tonumber(string.match(redis.call('HGET', meta, number) or '', '^%d+ (%d+) ') or '')
+end
+
+local live, next = unpack(redis.call('HMGET', meta, 'live', 'next'))
+
+if operation == 'read' then
+  return position(live) and run(live, 2) or false
+
+elseif operation == 'apply' then
+  local number, from, to = ARGV[2], ARGV[3], ARGV[4]
+  if redis.call('HGET', meta, number) ~= from then return 0 end
+  -- A script that fails halfway is not rolled back, so it leaves this mark.
+  redis.call('HSET', meta, number, 'dirty')
+  run(number, 5)
+  redis.call('HSET', meta, number, to)
+  return 1
+
+elseif operation == 'begin' then
+  if position(next) then return 0 end
+  if next then redis.call('HDEL', meta, next) end
+  local number = redis.call('HINCRBY', meta, 'last', 1)
+  redis.call('HSET', meta, 'next', number, number, ARGV[2])
+  return 1
+
+elseif operation == 'promote' then
+  if next ~= ARGV[2] or not position(next) or position(next) < (position(live) or 0) then return 0 end
+  redis.call('HSET', meta, 'live', next)
+  redis.call('HDEL', meta, 'next', live or 'next')
+  return 1
+
+elseif operation == 'discard' then
+  if live == ARGV[2] then redis.call('HDEL', meta, 'live', live) end
+  if next == ARGV[2] then redis.call('HDEL', meta, 'next', next) end
+  return 1
+end

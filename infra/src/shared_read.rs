@@ -1,0 +1,26 @@
+//! One read for many callers, none of whom may get an answer older than its question.
+
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use crate::Result;
+
+#[derive(Debug, Default)]
+pub(crate) struct SharedRead<T> {
+    last: Mutex<Option<(Instant, T)>>,
+}
+
+impl<T: Copy> SharedRead<T> {
+    /// The result of a read that started after this call did: `read`, or another caller's.
+    pub async fn get(&self, read: impl Future<Output = Result<T>>) -> Result<T> {
+        let asked = Instant::now();
+        let mut last = self.last.lock().await;
+        if let Some((_, value)) = last.filter(|(started, _)| *started > asked) {
+            return Ok(value);
+        }
+        let started = Instant::now();
+        let value = read.await?;
+        *last = Some((started, value));
+        Ok(value)
+    }
+}

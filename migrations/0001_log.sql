@@ -1,0 +1,162 @@
+-- The log. The first seven columns and the primary key are postgres-es's, so that it can read this table.
+CREATE TABLE events (
+    aggregate_type text COLLATE "C" NOT NULL,
+    aggregate_id   text COLLATE "C" NOT NULL,
+    sequence       bigint           NOT NULL,
+    event_type     text             NOT NULL,
+    event_version  text             NOT NULL,
+    payload        json             NOT NULL,
+    metadata       json             NOT NULL,
+    position       bigint           NOT NULL UNIQUE,
+    commit_id      uuid             NOT NULL,
+    recorded_at    timestamptz      NOT NULL,
+    PRIMARY KEY (aggregate_type, aggregate_id, sequence)
+);
+
+-- Unique names held by aggregates. Each derives from an event.
+CREATE TABLE claims (
+    namespace    text COLLATE "C" NOT NULL,
+    key          text COLLATE "C" NOT NULL,
+    aggregate_id uuid             NOT NULL,
+    PRIMARY KEY (namespace, key)
+);
+
+-- First answers to requests that had an Idempotency-Key. Both hashes are keyed with the site's secret.
+CREATE TABLE receipts (
+    key       uuid        PRIMARY KEY,
+    request   uuid        NOT NULL,
+    answer    text        NOT NULL,
+    position  bigint      NOT NULL,
+    stored_at timestamptz NOT NULL
+);
+CREATE INDEX receipts_by_age ON receipts (stored_at);
+
+-- Disposable. The name differs from postgres-es's own table, whose rows have another form.
+CREATE TABLE aggregate_snapshots (
+    aggregate_type text COLLATE "C" NOT NULL,
+    aggregate_id   uuid             NOT NULL,
+    sequence       bigint           NOT NULL,
+    commit_id      uuid             NOT NULL,
+    format         integer          NOT NULL,
+    state          bytea            NOT NULL,
+    PRIMARY KEY (aggregate_type, aggregate_id)
+);
+-- Mostly ids, which cost more to compress than they save.
+ALTER TABLE aggregate_snapshots ALTER state SET STORAGE EXTERNAL;
+
+-- One row. An engine updates it on connecting, and so waits until a synchronous standby has all that it will read.
+CREATE TABLE log_fence (connected_at timestamptz NOT NULL);
+INSERT INTO log_fence VALUES (now());
+
+-- Takes the log's lock until the transaction ends. No timeout of Postgres's ends a holder whose client stalled in
+-- mid-protocol, so a waiter ends any holder that has been waiting for its client for two seconds.
+CREATE FUNCTION lock_log() RETURNS void
+LANGUAGE plpgsql VOLATILE
+SET lock_timeout = '500ms'
+AS $$
+DECLARE
+    lock_key CONSTANT integer := 1886151034;
+BEGIN
+    IF pg_try_advisory_xact_lock(lock_key, 1) THEN
+        RETURN;
+    END IF;
+    LOOP
+        BEGIN
+            PERFORM pg_advisory_xact_lock(lock_key, 1);
+            RETURN;
+        EXCEPTION WHEN lock_not_available THEN
+            PERFORM pg_stat_clear_snapshot();
+            PERFORM pg_terminate_backend(holder.pid)
+            FROM pg_locks held JOIN pg_stat_activity holder USING (pid)
+            WHERE held.locktype = 'advisory' AND held.classid = lock_key AND held.objid = 1 AND held.granted
+              AND holder.datname = current_database()
+              AND holder.wait_event_type = 'Client'
+              AND holder.state_change < clock_timestamp() - interval '2 seconds';
+        END;
+    END LOOP;
+END
+$$;
+
+-- Appends a batch if everything that it was decided on still holds. Returns the position before the batch's first
+-- event, or NULL, having written nothing, if something no longer holds.
+--
+-- It must be volatile and run under read committed: each statement then sees the commit that the lock waited for.
+CREATE FUNCTION append_events(
+    new_commit_id uuid,
+    -- Where each stream that was read ended: sequence 0 and the nil commit id for an empty one.
+    seen_types text[], seen_ids uuid[], seen_sequences bigint[], seen_commit_ids uuid[],
+    -- Who held each claim that was read, NULL for nobody.
+    seen_namespaces text[], seen_keys text[], seen_holders uuid[],
+    unused_receipt_keys uuid[],
+    new_types text[], new_ids uuid[], new_sequences bigint[],
+    new_event_types text[], new_versions text[], new_payloads text[], new_metadata text[],
+    claim_namespaces text[], claim_keys text[], claim_holders uuid[],
+    -- A receipt's offset counts the batch's events up to and including its own.
+    receipt_keys uuid[], receipt_requests uuid[], receipt_answers text[], receipt_offsets bigint[]
+) RETURNS bigint
+LANGUAGE plpgsql VOLATILE
+-- These plans are made once, perhaps while the tables are still empty, and must suit them when they are not.
+SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off
+SET jit = off
+AS $$
+DECLARE
+    writes CONSTANT boolean := cardinality(new_ids) + cardinality(receipt_keys) > 0;
+    head bigint;
+    moment timestamptz;
+    stale boolean;
+BEGIN
+    IF writes THEN
+        PERFORM lock_log();
+    END IF;
+
+    -- One statement, so that a batch of refusals, which takes no lock, is confirmed at a single position.
+    SELECT
+        coalesce(newest.position, 0),
+        greatest(newest.recorded_at, clock_timestamp()),
+        EXISTS (
+            SELECT
+            FROM unnest(seen_types, seen_ids, seen_sequences, seen_commit_ids) AS seen (type, id, sequence, commit_id)
+            LEFT JOIN LATERAL (
+                SELECT sequence, commit_id FROM events
+                WHERE aggregate_type = seen.type AND aggregate_id = seen.id::text
+                ORDER BY sequence DESC LIMIT 1
+            ) actual ON true
+            WHERE coalesce(actual.sequence, 0) <> seen.sequence OR actual.commit_id <> seen.commit_id
+        ) OR EXISTS (
+            SELECT FROM unnest(seen_namespaces, seen_keys, seen_holders) AS seen (namespace, key, holder)
+            WHERE seen.holder IS DISTINCT FROM
+                (SELECT aggregate_id FROM claims WHERE namespace = seen.namespace AND key = seen.key)
+        ) OR EXISTS (
+            SELECT FROM receipts WHERE key = ANY (unused_receipt_keys)
+        )
+    INTO head, moment, stale
+    FROM (SELECT) AS one
+    LEFT JOIN (SELECT position, recorded_at FROM events ORDER BY position DESC LIMIT 1) newest ON true;
+
+    IF stale THEN
+        RETURN NULL;
+    END IF;
+
+    IF cardinality(new_ids) > 0 THEN
+        INSERT INTO events
+        SELECT type, id::text, sequence, event_type, version, payload::json, metadata::json,
+               head + ordinal, new_commit_id, moment
+        FROM unnest(new_types, new_ids, new_sequences, new_event_types, new_versions, new_payloads, new_metadata)
+            WITH ORDINALITY AS event (type, id, sequence, event_type, version, payload, metadata, ordinal);
+    END IF;
+
+    IF cardinality(claim_keys) > 0 THEN
+        INSERT INTO claims SELECT * FROM unnest(claim_namespaces, claim_keys, claim_holders);
+    END IF;
+
+    IF cardinality(receipt_keys) > 0 THEN
+        INSERT INTO receipts
+        SELECT key, request, answer, head + events_before, moment
+        FROM unnest(receipt_keys, receipt_requests, receipt_answers, receipt_offsets)
+            AS receipt (key, request, answer, events_before);
+    END IF;
+
+    RETURN head;
+END
+$$;

@@ -1,0 +1,116 @@
+//! Orders, in Postgres.
+
+mod projection;
+
+use std::sync::Arc;
+
+use plaza_domain::order::{OrderStatus, redemption_code};
+use plaza_domain::time::Time;
+use plaza_domain::{AnyEvent, Caller, OrderId, PlaceId, UserId, VoucherId};
+use plaza_infra::projection::{Freshness, PostgresProjection};
+use plaza_infra::{Result, Site, Timed};
+use sqlx::PgPool;
+use uuid::Uuid;
+
+use crate::{Page, PageRequest, Seen, Stores};
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct OrderView {
+    #[sqlx(try_from = "Uuid")]
+    pub id: OrderId,
+    position: i64,
+    #[sqlx(try_from = "Uuid")]
+    pub user_id: UserId,
+    #[sqlx(try_from = "Uuid")]
+    pub voucher_id: VoucherId,
+    #[sqlx(try_from = "Uuid")]
+    pub place_id: PlaceId,
+    pub amount: i64,
+    pub currency: String,
+    pub created_at: Time,
+    pub pay_by: Time,
+    pub status: String,
+    pub paid_at: Option<Time>,
+    pub refunded_amount: i64,
+    /// Derived when it is read, and stored nowhere.
+    #[sqlx(skip)]
+    pub redemption_code: Option<String>,
+}
+
+/// Whose orders to list.
+#[derive(Clone, Copy, Debug)]
+pub enum OrdersOf {
+    User(UserId),
+    Voucher(VoucherId),
+}
+
+/// A pending order's place in the queue of deadlines.
+#[derive(Clone, Copy, Debug, sqlx::FromRow)]
+pub struct Deadline {
+    #[sqlx(try_from = "Uuid")]
+    pub id: OrderId,
+    pay_by: Time,
+    /// Of the event that placed the order.
+    pub position: i64,
+}
+
+#[derive(Clone)]
+pub struct Orders {
+    pool: PgPool,
+    site: Site,
+    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
+}
+
+impl Orders {
+    pub(crate) fn new(stores: &Stores) -> Self {
+        let projection = Arc::new(PostgresProjection::<Self>::new(stores.pool.clone()));
+        Self { pool: stores.pool.clone(), site: stores.site.clone(), fresh: stores.freshness(projection) }
+    }
+
+    /// Someone else's order is not found, so that its id reveals nothing.
+    pub async fn get(&self, seen: Seen, caller: Caller, id: OrderId) -> Result<Option<OrderView>> {
+        let query =
+            || sqlx::query_as("SELECT * FROM orders WHERE id = $1").bind(id.0).fetch_optional(&self.pool).timed();
+        let order: Option<OrderView> = self.fresh.find(seen, query).await?;
+        Ok(order.filter(|order| caller.may_act_for(order.user_id)).map(|order| self.with_code(order)))
+    }
+
+    /// Newest first.
+    pub async fn list(
+        &self,
+        seen: Seen,
+        of: OrdersOf,
+        status: Option<OrderStatus>,
+        page: PageRequest,
+    ) -> Result<Page<OrderView>> {
+        let (column, id) = match of {
+            OrdersOf::User(id) => ("user_id", id.0),
+            OrdersOf::Voucher(id) => ("voucher_id", id.0),
+        };
+        let select = format!(
+            "SELECT * FROM orders WHERE {column} = $1 AND position < $2 AND status = coalesce($3, status)
+             ORDER BY position DESC LIMIT $4"
+        );
+        let query = || {
+            let query = sqlx::query_as(&select).bind(id).bind(page.after.unwrap_or(i64::MAX));
+            query.bind(status.map(<&str>::from)).bind(page.rows()).fetch_all(&self.pool).timed()
+        };
+        let orders = self.fresh.read(seen, query).await?.into_iter().map(|order| self.with_code(order));
+        Ok(page.page(orders.collect(), |order| order.position))
+    }
+
+    /// Pending orders whose deadline has passed, the longest overdue first.
+    pub async fn overdue(&self, seen: Seen, now: Time, after: Option<Deadline>, limit: i64) -> Result<Vec<Deadline>> {
+        let (pay_by, position) = after.map_or((Time::UNIX_EPOCH, 0), |after| (after.pay_by, after.position));
+        let select = "SELECT id, pay_by, position FROM orders
+                      WHERE status = 'pending' AND pay_by <= $1 AND (pay_by, position) > ($2, $3)
+                      ORDER BY pay_by, position LIMIT $4";
+        let query = || sqlx::query_as(select).bind(now).bind(pay_by).bind(position).bind(limit);
+        self.fresh.read(seen, || query().fetch_all(&self.pool).timed()).await
+    }
+
+    fn with_code(&self, order: OrderView) -> OrderView {
+        let code = || redemption_code(self.site.digest("redemption code", &[order.id.0.as_bytes()]));
+        OrderView { redemption_code: order.paid_at.map(|_| code()), ..order }
+    }
+}

@@ -1,0 +1,63 @@
+//! `plaza.toml`, whose values become the flags' defaults, so that one parser checks all three sources.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::{Arg, Command};
+use toml::{Table, Value};
+
+pub(super) fn with_defaults(mut command: Command) -> Result<Command> {
+    let Some(path) = path() else { return Ok(command) };
+    let settings = read(&path).with_context(|| path.display().to_string())?;
+    for (key, value) in settings {
+        let variable = format!("PLAZA_{}", key.to_uppercase().replace('-', "_").trim_start_matches("PLAZA_"));
+        let is_it = |arg: &Arg| arg.get_env().is_some_and(|name| name == variable.as_str());
+        let all = std::iter::once(&command).chain(command.get_subcommands()).flat_map(Command::get_arguments);
+        if !all.into_iter().any(is_it) {
+            bail!("{}: there is no setting \"{key}\"; `plaza serve --help` lists them", path.display());
+        }
+        let value = text(&value).with_context(|| format!("{}: {key}", path.display()))?;
+        // Hidden, because help would otherwise show the passwords in URLs.
+        let set = |arg: Arg| if is_it(&arg) { arg.default_value(value.clone()).hide_default_value(true) } else { arg };
+        command = command.mut_args(set).mut_subcommands(|subcommand| subcommand.mut_args(set));
+    }
+    Ok(command)
+}
+
+/// Found by hand, as the parser cannot run before it has its defaults.
+fn path() -> Option<PathBuf> {
+    let mut arguments = std::env::args_os().take_while(|argument| argument != "--");
+    while let Some(argument) = arguments.next() {
+        match argument.to_str().and_then(|argument| argument.strip_prefix("--config")) {
+            Some("") => return arguments.next().map(PathBuf::from),
+            Some(rest) if rest.starts_with('=') => return Some(rest[1..].into()),
+            _ => {}
+        }
+    }
+    let named = std::env::var_os("PLAZA_CONFIG").map(PathBuf::from);
+    named.or_else(|| Some(PathBuf::from("plaza.toml")).filter(|usual| usual.exists()))
+}
+
+fn read(path: &PathBuf) -> Result<Table> {
+    let bytes = std::fs::read(path)?;
+    // Follows a byte order mark, which Windows editors add.
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        bail!("it is not in UTF-8");
+    }
+    Ok(text.parse()?)
+}
+
+fn text(value: &Value) -> Result<String> {
+    match value {
+        Value::String(text) => Ok(text.clone()),
+        Value::Integer(number) => Ok(number.to_string()),
+        Value::Float(number) => Ok(number.to_string()),
+        Value::Array(items) => Ok(items.iter().map(text).collect::<Result<Vec<_>>>()?.join(",")),
+        Value::Table(entries) => {
+            let entries = entries.iter().map(|(name, value)| Ok(format!("{name}={}", text(value)?)));
+            Ok(entries.collect::<Result<Vec<_>>>()?.join(","))
+        }
+        _ => Err(anyhow!("must be text, a number or a list")),
+    }
+}

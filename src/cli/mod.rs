@@ -1,0 +1,80 @@
+//! The command line.
+
+mod config_file;
+mod import;
+mod output;
+mod replay;
+mod serve;
+mod up;
+mod users;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use serde_json::json;
+
+use self::output::Output;
+use crate::settings::Settings;
+use crate::{schema, telemetry};
+
+/// The self-hosted, event-sourced backend of a city app.
+#[derive(Parser)]
+#[command(name = "plaza", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run Postgres, Redis, NATS and every role, under one folder
+    Up(up::Up),
+    /// Run some or all roles against servers that you provide
+    Serve(serve::Serve),
+    /// Bring the database's schema up to date
+    Migrate,
+    /// Manage accounts
+    #[command(subcommand)]
+    Users(users::Users),
+    /// Import data from a file
+    #[command(subcommand)]
+    Import(import::Import),
+    /// Rebuild read models from the log while the site stays up
+    Replay(replay::Replay),
+}
+
+pub fn run() -> Result<()> {
+    let Cli { command, json, settings } = parse()?;
+    telemetry::start_logging(&settings)?;
+    let output = Output { json };
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Up(up) => up.run(&settings, output).await,
+            Command::Serve(serve) => serve.run(&settings).await,
+            Command::Migrate => migrate(&settings, output).await,
+            Command::Users(users) => users.run(&settings, output).await,
+            Command::Import(import) => import.run(&settings, output).await,
+            Command::Replay(replay) => replay.run(&settings, output).await,
+        }
+    });
+    runtime.shutdown_background();
+    result
+}
+
+fn parse() -> Result<Cli> {
+    let command = config_file::with_defaults(Cli::command())?;
+    Ok(Cli::from_arg_matches(&command.get_matches())?)
+}
+
+async fn migrate(settings: &Settings, output: Output) -> Result<()> {
+    let applied = schema::migrate(&settings.database_url()?).await?;
+    output
+        .print(&json!({ "applied": applied }), format_args!("Applied {applied} migrations. The schema is up to date."))
+}

@@ -1,0 +1,68 @@
+//! `plaza serve`, and what `up` shares with it.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use plaza_identity::LogSms;
+use plaza_infra::Clock;
+use plaza_infra::local::Urls;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::node::{Node, NodeConfig, Role};
+use crate::settings::{NodeSettings, Settings, SmsSender};
+
+#[derive(Args)]
+pub(super) struct Serve {
+    /// The roles to run, separated by commas
+    #[arg(
+        long,
+        env = "PLAZA_ROLE",
+        value_delimiter = ',',
+        ignore_case = true,
+        default_value = "commands,queries,workers"
+    )]
+    role: Vec<Role>,
+
+    #[command(flatten)]
+    node: NodeSettings,
+}
+
+impl Serve {
+    pub async fn run(self, settings: &Settings) -> Result<()> {
+        let stop = stop_signal()?;
+        let node = start(self.role, settings.urls()?, self.node, settings).await?;
+        node.set_ready();
+        stop.await;
+        node.stop().await;
+        Ok(())
+    }
+}
+
+pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, settings: &Settings) -> Result<Node> {
+    let payments = node.payments.context("PLAZA_PAYMENTS is not set; `sandbox` takes play money")?;
+    let sms = match node.sms.context("PLAZA_SMS is not set; `log` writes sign-in codes to the log")? {
+        SmsSender::Log => Arc::new(LogSms),
+    };
+    // Each connection is a file, and the usual soft limit is about a thousand.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 20), hard));
+    let names = format!("{roles:?}").to_lowercase();
+    let (phone_region, clock) = (settings.phone_region, Clock::default());
+    let node = Node::start(NodeConfig { roles, urls, settings: node, payments, sms, phone_region, clock }).await?;
+    tracing::info!(address = %node.address, roles = names, "listening");
+    Ok(node)
+}
+
+/// Ends at Ctrl-C or SIGTERM. Either is caught from this call on, also before the result is awaited.
+pub(super) fn stop_signal() -> Result<impl Future<Output = ()> + use<>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+        tracing::info!("stopping");
+    })
+}

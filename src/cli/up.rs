@@ -1,0 +1,128 @@
+//! `plaza up`: a whole site from one command.
+
+use std::path::Path;
+use std::pin::pin;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use plaza_domain::{Actor, Role, UserId};
+use plaza_identity::{NewAccount, Password, Username};
+use plaza_infra::local::{Programs, Stack, write_private};
+use plaza_infra::{lease, postgres, random_secret};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::output::Output;
+use super::serve;
+use crate::node::{self, Node};
+use crate::settings::{NodeSettings, Payments, Settings, SmsSender, StackSettings};
+use crate::{demo, schema};
+
+#[derive(Args)]
+pub(super) struct Up {
+    /// Load a small made-up city, once
+    #[arg(long)]
+    demo: bool,
+
+    #[command(flatten)]
+    node: NodeSettings,
+
+    #[command(flatten)]
+    stack: StackSettings,
+}
+
+/// What `up` made in this folder. It is saved before the accounts are, so that their passwords are never lost.
+#[derive(Serialize, Deserialize)]
+struct Made {
+    admin: Login,
+    visitor: Login,
+    demo_loaded: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Login {
+    username: String,
+    password: String,
+}
+
+impl Up {
+    pub async fn run(mut self, settings: &Settings, output: Output) -> Result<()> {
+        let mut stop = pin!(serve::stop_signal()?);
+        let programs = self.stack.servers_path.as_deref().map_or_else(Programs::default, Programs::only);
+        let stack = tokio::select! {
+            stack = Stack::start(&settings.dir, &programs) => stack?,
+            () = &mut stop => return Ok(()),
+        };
+        schema::migrate(&stack.urls.database).await?;
+        lease::clear(&postgres::pool(&stack.urls.database, 1)?).await?;
+
+        self.node.payments.get_or_insert(Payments::Sandbox);
+        self.node.sms.get_or_insert(SmsSender::Log);
+        let node = serve::start(node::Role::ALL.into(), stack.urls.clone(), self.node, settings).await?;
+        let run = async {
+            let made = prepare(&node, &settings.dir, self.demo).await?;
+            node.set_ready();
+            announce(&node, &stack, &made, output)?;
+            std::future::pending().await
+        };
+        let result = tokio::select! {
+            result = run => result,
+            () = stop => Ok(()),
+        };
+        node.stop().await;
+        result
+    }
+}
+
+async fn prepare(node: &Node, dir: &Path, with_demo: bool) -> Result<Made> {
+    let path = dir.join("accounts.json");
+    let save = |made: &Made| anyhow::Ok(write_private(&path, &serde_json::to_vec_pretty(made)?)?);
+    let mut made = if path.exists() {
+        serde_json::from_slice(&std::fs::read(&path)?).with_context(|| path.display().to_string())?
+    } else {
+        let login = |username: &str| Login { username: username.to_owned(), password: random_secret(15) };
+        let made = Made { admin: login("admin"), visitor: login("visitor"), demo_loaded: false };
+        save(&made).map(|()| made)?
+    };
+    let admin = account(node, &made.admin, Role::Admin).await?;
+    if with_demo && !made.demo_loaded {
+        let visitor = account(node, &made.visitor, Role::User).await?;
+        demo::load(node, admin, visitor).await.context("the demo could not be loaded")?;
+        made.demo_loaded = true;
+        save(&made)?;
+    }
+    // A read model that cannot catch up must not keep the site from selling.
+    if let Ok(caught_up) = tokio::time::timeout(std::time::Duration::from_secs(20), node.caught_up()).await {
+        caught_up?;
+    }
+    Ok(made)
+}
+
+/// Opens the account unless it exists.
+async fn account(node: &Node, login: &Login, role: Role) -> Result<UserId> {
+    let username = Username::parse(&login.username)?;
+    if let Some((user, _)) = node.accounts.with_username(&username).await? {
+        return Ok(user.id);
+    }
+    let account = NewAccount::new(role).with_password(username, Password::new(&login.password)?).await?;
+    let opened = node.accounts.open(plaza_commands::Context::of(Actor::Operator).cause, vec![account]).await?.pop();
+    Ok(opened.with_context(|| format!("someone has just taken the username {}", login.username))?.user.id)
+}
+
+fn announce(node: &Node, stack: &Stack, made: &Made, output: Output) -> Result<()> {
+    let url = node::local_url(node.address);
+    let visitor = made.demo_loaded.then_some(&made.visitor);
+    let sign_in =
+        |who: &str, login: &Login| format!("Sign in as {who}:\n  curl {url}/v1/auth/sessions -d '{}'\n", json!(login));
+    let mut text = format!("\nPlaza is up at {url}, and its API is described at {url}/docs\n\n");
+    text += &sign_in("the admin", &made.admin);
+    text.extend(visitor.map(|visitor| sign_in("the demo visitor", visitor)));
+    text += "Send the token in the answer as \"Authorization: Bearer TOKEN\".\n\n";
+    if let Some(folder) = stack.system_folder() {
+        text +=
+            &format!("The servers' user cannot reach this stack's folder, so their data is in {}\n", folder.display());
+    }
+    text += "Ctrl-C stops everything.";
+    let result = json!({"url": url, "admin": made.admin, "visitor": visitor, "system_folder": stack.system_folder()});
+    output.print(&result, text)
+}

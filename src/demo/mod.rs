@@ -1,0 +1,68 @@
+//! 青溪 Clearbrook, a made-up city, loaded through the same use cases as any other.
+//!
+//! Every step has an idempotency key, so a load that was interrupted is finished by the next and not doubled.
+
+use anyhow::{Context as _, Result};
+use plaza_commands::Context;
+use plaza_commands::payments::{PaymentNotice, Sandbox};
+use plaza_commands::vouchers::NewVoucher;
+use plaza_domain::place::PlaceDetails;
+use plaza_domain::stock::Quota;
+use plaza_domain::voucher::{DEFAULT_PAY_WITHIN_SECS, Terms};
+use plaza_domain::{Actor, Caller, Currency, Money, Role, UserId, VoucherId};
+use plaza_infra::log::receipts::Idempotency;
+use serde::Deserialize;
+use sqlx::types::Uuid;
+
+use crate::node::Node;
+
+#[derive(Deserialize)]
+struct DemoPlace {
+    key: String,
+    place: PlaceDetails,
+    #[serde(default)]
+    vouchers: Vec<DemoVoucher>,
+}
+
+#[derive(Deserialize)]
+struct DemoVoucher {
+    title: String,
+    price: i64,
+    stock: Option<u32>,
+    per_user_limit: Option<u32>,
+}
+
+pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
+    let mut ordinary = None;
+    for DemoPlace { key, place, vouchers } in serde_json::from_str::<Vec<DemoPlace>>(include_str!("city.json"))? {
+        let (place_id, _) =
+            node.use_cases.places.import(once(node, admin, &key), format!("demo:{key}"), place).await?.value;
+        for DemoVoucher { title, price, stock, per_user_limit } in vouchers {
+            let (context, quota) = (once(node, admin, &title), Quota::optional(stock, per_user_limit)?);
+            let price = Money::new("price", price, Currency::parse("currency", "CNY")?)?;
+            let terms =
+                Terms { title, price, starts_at: None, ends_at: None, pay_within_secs: DEFAULT_PAY_WITHIN_SECS };
+            let id = node.use_cases.vouchers.create(context, NewVoucher { place_id, terms, quota }).await?.value;
+            ordinary = ordinary.or(quota.is_none().then_some(id));
+        }
+    }
+    buy_and_pay(node, visitor, ordinary.context("the demo has no ordinary voucher")?).await
+}
+
+async fn buy_and_pay(node: &Node, visitor: UserId, voucher: VoucherId) -> Result<()> {
+    let (orders, payments) = (&node.use_cases.orders, &node.use_cases.payments);
+    let order = orders.place(once(node, visitor, "order"), visitor, voucher).await?.value;
+    if payments.provider_name() == Sandbox::NAME {
+        let caller = Caller { id: visitor, role: Role::User };
+        let payment_id = payments.start(once(node, visitor, "payment"), caller, order.id).await?.value.id;
+        payments
+            .receive(Context::of(Actor::Provider(Sandbox::NAME)), PaymentNotice { payment_id, received: None })
+            .await?;
+    }
+    Ok(())
+}
+
+fn once(node: &Node, user: UserId, step: &str) -> Context {
+    let key = Uuid::from_u128(node.stores.site.digest("demo", &[step.as_bytes()]));
+    Context { idempotency: Some(Idempotency { key, request: key }), ..Context::of(Actor::User(user)) }
+}

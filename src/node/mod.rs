@@ -1,0 +1,177 @@
+//! One running node: its roles, wired to the three servers.
+
+mod workers;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use plaza_api::{CommandState, Gate, Operations, QueryState, Routes};
+use plaza_commands::engine::EngineSettings;
+use plaza_commands::payments::{PaymentProvider, Sandbox};
+use plaza_commands::{Engine, UseCases};
+use plaza_identity::{Accounts, Codes, Region, Sessions, SignIn, Sms};
+use plaza_infra::bus::Bus;
+use plaza_infra::limiter::Limiter;
+use plaza_infra::local::Urls;
+use plaza_infra::log::{Log, Nudge};
+use plaza_infra::{Clock, Redis, Site, postgres};
+use plaza_projections::{ReadModels, Stores};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::settings::{NodeSettings, Payments};
+use crate::{schema, telemetry};
+
+const IDENTITY_CONNECTIONS: u32 = 4;
+const QUERY_CONNECTIONS: u32 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Role {
+    /// Every method but GET and HEAD
+    Commands,
+    /// GET and HEAD
+    Queries,
+    /// The relay, projections and reactors
+    Workers,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Commands, Self::Queries, Self::Workers];
+}
+
+pub struct NodeConfig {
+    pub roles: Vec<Role>,
+    pub urls: Urls,
+    pub settings: NodeSettings,
+    pub payments: Payments,
+    pub sms: Arc<dyn Sms>,
+    pub phone_region: Region,
+    pub clock: Clock,
+}
+
+pub struct Node {
+    pub address: SocketAddr,
+    pub public_url: String,
+    pub use_cases: UseCases,
+    pub accounts: Accounts,
+    pub stores: Stores,
+    ready: Arc<AtomicBool>,
+    /// The server stops first, so that the requests which it lets finish still have their read models kept current.
+    stages: [(CancellationToken, TaskTracker); 2],
+}
+
+impl Node {
+    /// Starts serving. `/readyz` says no until [`Self::set_ready`].
+    pub async fn start(config: NodeConfig) -> Result<Self> {
+        let NodeConfig { roles, urls, settings, payments, sms, phone_region, clock } = config;
+        let metrics = telemetry::metrics()?;
+        let stores = open_stores(&urls.database, &urls.redis, QUERY_CONNECTIONS).await?;
+        let bus = Bus::connect(&urls.nats).await.context("PLAZA_NATS_URL")?;
+        let listener = plaza_api::listen(settings.listen)
+            .with_context(|| format!("cannot listen on {}; choose another address with --listen", settings.listen))?;
+        let address = listener.local_addr()?;
+        let public_url = settings.public_url.clone().unwrap_or_else(|| local_url(address));
+
+        // Each of these connects when it is first used, so a role that is off costs nothing.
+        let nudge = Nudge::default();
+        let engine = EngineSettings { queue: settings.engine_queue as usize, cache: settings.engine_cache as usize };
+        let engine = Engine::start(&urls.database, engine, nudge.clone())?;
+        let use_cases = UseCases::new(engine, clock.clone(), provider(payments, &public_url));
+        let pool = postgres::pool(&urls.database, IDENTITY_CONNECTIONS)?;
+        let log = Log::new(pool.clone());
+        let accounts = Accounts { pool: pool.clone(), clock: clock.clone(), nudge: nudge.clone() };
+        let cache = settings.session_cache as usize;
+        let sessions = Sessions::start(pool, postgres::pool(&urls.database, 1)?, clock.clone(), cache);
+        let gate = Gate { sessions, proxies: settings.trusted_proxies.clone() };
+
+        let commands = roles.contains(&Role::Commands).then(|| {
+            let codes = Codes { redis: stores.redis.clone(), site: stores.site.clone(), clock: clock.clone(), sms };
+            CommandState {
+                gate: gate.clone(),
+                limiter: Limiter::start(stores.redis.clone()),
+                limits: settings.rate_limits.clone().scaled(settings.rate_limit_scale),
+                site: stores.site.clone(),
+                log: log.clone(),
+                sign_in: SignIn { accounts: accounts.clone(), codes },
+                phone_region,
+                use_cases: use_cases.clone(),
+            }
+        });
+        let queries = roles.contains(&Role::Queries).then(|| QueryState {
+            gate,
+            accounts: Accounts { pool: stores.pool.clone(), ..accounts.clone() },
+            read_models: ReadModels::new(&stores),
+        });
+        let ready = Arc::new(AtomicBool::new(false));
+        let operations = Operations { ready: ready.clone(), log, metrics };
+        let router =
+            plaza_api::router(Routes { commands, queries, operations, sandbox: payments == Payments::Sandbox });
+
+        let stages: [(CancellationToken, TaskTracker); 2] = Default::default();
+        let [(stop_serving, serving), (stop_working, working)] = &stages;
+        if roles.contains(&Role::Workers) {
+            let stores = open_stores(&urls.database, &urls.redis, workers::CONNECTIONS).await?;
+            let workers = workers::Workers { stores, bus: bus.clone(), use_cases: use_cases.clone(), clock };
+            workers.start(&urls.database, &settings, working, stop_working)?;
+        }
+        working.spawn(stop_working.clone().run_until_cancelled_owned(bus.forward(nudge)));
+        serving.spawn(plaza_api::serve(listener, router, stop_serving.clone()));
+        Ok(Self { address, public_url, use_cases, accounts, stores, ready, stages })
+    }
+
+    pub fn set_ready(&self) {
+        self.ready.store(true, Ordering::Relaxed);
+    }
+
+    /// Waits until every read model has all that is in the log now, however long that takes.
+    pub async fn caught_up(&self) -> Result<()> {
+        let head = self.stores.log.head().await?.position;
+        for model in ReadModels::new(&self.stores).all() {
+            while let Err(error) = model.reach(head).await {
+                tracing::info!(projection = model.projection().spec().name, %error, "waiting for a read model");
+                tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Answers the requests that it has taken, and hands its jobs to other workers.
+    pub async fn stop(self) {
+        self.ready.store(false, Ordering::Relaxed);
+        for (stop, tasks) in &self.stages {
+            stop.cancel();
+            tasks.close();
+            tasks.wait().await;
+        }
+    }
+}
+
+/// Checks Postgres and its schema. Redis may be away, but must not be set to evict.
+pub async fn open_stores(database_url: &str, redis_url: &str, connections: u32) -> Result<Stores> {
+    schema::require_current(database_url).await?;
+    let pool = postgres::pool(database_url, connections)?;
+    let site = Site::load(&pool).await?;
+    let redis = Redis::new(redis_url, &site).context("PLAZA_REDIS_URL is not a Redis URL")?;
+    match redis.require_no_eviction().await {
+        Err(error) if error.is_temporary() => tracing::warn!(%error, "starting without Redis"),
+        checked => checked?,
+    }
+    Ok(Stores { log: Log::new(pool.clone()), pool, redis, site })
+}
+
+fn provider(payments: Payments, public_url: &str) -> Arc<dyn PaymentProvider> {
+    match payments {
+        Payments::Sandbox => Arc::new(Sandbox { public_url: public_url.to_owned() }),
+    }
+}
+
+pub fn local_url(address: SocketAddr) -> String {
+    if address.ip().is_unspecified() {
+        format!("http://localhost:{}", address.port())
+    } else {
+        format!("http://{address}")
+    }
+}

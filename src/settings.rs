@@ -1,0 +1,187 @@
+//! Settings. Each is a flag, a `PLAZA_*` variable and a key of `plaza.toml`, in that order of priority.
+
+use std::ffi::OsString;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use clap::{Args, ValueEnum, value_parser};
+use ipnet::IpNet;
+use plaza_api::{Limits, TrustedProxies};
+use plaza_identity::Region;
+use plaza_infra::local::{Stack, Urls};
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Settings {
+    /// A file of settings [default: plaza.toml, if there is one]
+    #[arg(long, global = true, env = "PLAZA_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+
+    /// This node's folder, which holds the servers of `plaza up`
+    #[arg(long, global = true, env = "PLAZA_DIR", default_value = ".plaza")]
+    pub dir: PathBuf,
+
+    /// Postgres [default: that of the `plaza up` in --dir]
+    #[arg(long, global = true, env = "PLAZA_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: Option<String>,
+
+    /// Redis
+    #[arg(long, global = true, env = "PLAZA_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    pub redis_url: Option<String>,
+
+    /// NATS; commas separate the servers of a cluster
+    #[arg(long, global = true, env = "PLAZA_NATS_URL", hide_env_values = true, value_name = "URL")]
+    pub nats_url: Option<String>,
+
+    /// The country of phone numbers that are typed without +
+    #[arg(long, global = true, env = "PLAZA_PHONE_REGION", default_value = "CN", value_name = "COUNTRY")]
+    pub phone_region: Region,
+
+    /// What to log, such as warn, or info,plaza_infra=debug
+    #[arg(long, global = true, env = "PLAZA_LOG", default_value = "info", value_name = "FILTER")]
+    pub log: String,
+
+    /// How to log [default: text on a terminal, json elsewhere]
+    #[arg(long, global = true, env = "PLAZA_LOG_FORMAT", ignore_case = true, value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
+}
+
+/// What `up` and `serve` need besides.
+#[derive(Clone, Debug, Args)]
+pub struct NodeSettings {
+    /// The address to serve on
+    #[arg(long, env = "PLAZA_LISTEN", default_value = "127.0.0.1:8080", value_parser = address, value_name = "ADDR")]
+    pub listen: SocketAddr,
+
+    /// The site's address, as visitors reach it [default: from --listen]
+    #[arg(long, env = "PLAZA_PUBLIC_URL", value_parser = public_url, value_name = "URL")]
+    pub public_url: Option<String>,
+
+    /// The payment provider
+    #[arg(long, env = "PLAZA_PAYMENTS", ignore_case = true, value_name = "PROVIDER")]
+    pub payments: Option<Payments>,
+
+    /// How sign-in codes are sent
+    #[arg(long, env = "PLAZA_SMS", ignore_case = true, value_name = "SENDER")]
+    pub sms: Option<SmsSender>,
+
+    /// Changes to rate limits, as in buy=10/1s,sign_up=600/1h
+    #[arg(long, env = "PLAZA_RATE_LIMITS", default_value = "", hide_default_value = true)]
+    #[arg(value_parser = Limits::parse, value_name = "LIMITS")]
+    pub rate_limits: Limits,
+
+    /// Multiplies every rate limit, for load tests
+    #[arg(long, env = "PLAZA_RATE_LIMIT_SCALE", default_value = "1", value_parser = scale, value_name = "FACTOR")]
+    pub rate_limit_scale: f64,
+
+    /// Networks whose X-Forwarded-For is believed, separated by commas
+    #[arg(long, env = "PLAZA_TRUSTED_PROXIES", default_value = "", hide_default_value = true)]
+    #[arg(value_parser = networks, value_name = "NETWORKS")]
+    pub trusted_proxies: TrustedProxies,
+
+    /// How many commands may wait; one more gets a 503
+    #[arg(long, env = "PLAZA_ENGINE_QUEUE", default_value = "10000", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub engine_queue: u32,
+
+    /// How many small aggregates are kept in memory
+    #[arg(long, env = "PLAZA_ENGINE_CACHE", default_value = "200000", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(10_000..))]
+    pub engine_cache: u32,
+
+    /// How many sessions are kept in memory
+    #[arg(long, env = "PLAZA_SESSION_CACHE", default_value = "1500000", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(100..))]
+    pub session_cache: u32,
+
+    /// The most that the NATS stream keeps, in MiB
+    #[arg(long, env = "PLAZA_STREAM_MAX_MIB", default_value = "1024", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub stream_max_mib: u32,
+
+    /// The longest that the NATS stream keeps a message, in days
+    #[arg(long, env = "PLAZA_STREAM_MAX_DAYS", default_value = "7", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..=36_500))]
+    pub stream_max_days: u32,
+}
+
+/// What `up` needs besides.
+#[derive(Clone, Debug, Args)]
+pub struct StackSettings {
+    /// The only folders in which to look for the three servers, in the form of PATH
+    #[arg(long, env = "PLAZA_SERVERS_PATH", value_name = "FOLDERS")]
+    pub servers_path: Option<OsString>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Payments {
+    /// Play money: anyone with a payment's id can confirm it
+    Sandbox,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum SmsSender {
+    /// Codes are written to the log, and sent to no one
+    Log,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+impl Settings {
+    pub fn database_url(&self) -> Result<String> {
+        self.url(&self.database_url, "PLAZA_DATABASE_URL", |urls| urls.database)
+    }
+
+    pub fn redis_url(&self) -> Result<String> {
+        self.url(&self.redis_url, "PLAZA_REDIS_URL", |urls| urls.redis)
+    }
+
+    pub fn urls(&self) -> Result<Urls> {
+        let (database, redis) = (self.database_url()?, self.redis_url()?);
+        Ok(Urls { database, redis, nats: self.url(&self.nats_url, "PLAZA_NATS_URL", |urls| urls.nats)? })
+    }
+
+    /// The local stack stands in only when no database is named: its Redis and NATS belong to its own.
+    fn url(&self, given: &Option<String>, name: &str, of_stack: fn(Urls) -> String) -> Result<String> {
+        let set = |url: &Option<String>| url.as_deref().map(str::trim).filter(|url| !url.is_empty()).map(str::to_owned);
+        match (set(given), set(&self.database_url)) {
+            (Some(url), _) => Ok(url),
+            (None, Some(_)) => Err(anyhow!("{name} is not set")),
+            (None, None) => Stack::find(&self.dir)?.map(of_stack).ok_or_else(|| {
+                let dir = self.dir.display();
+                anyhow!("no `plaza up` is running in {dir}; start one, name its folder with --dir, or set {name}")
+            }),
+        }
+    }
+}
+
+/// A port alone is on loopback.
+fn address(typed: &str) -> Result<SocketAddr, String> {
+    let port = typed.trim().parse().ok().map(|port| SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port));
+    let named = || typed.trim().to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);
+    port.or_else(named).ok_or_else(|| "must be a host and a port, such as 127.0.0.1:8080 or 0.0.0.0:80".to_owned())
+}
+
+fn public_url(typed: &str) -> Result<String, String> {
+    let url = url::Url::parse(typed).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+    let url = url.filter(|url| url.query().is_none() && url.fragment().is_none());
+    Ok(url.ok_or("must be an address such as https://city.example")?.as_str().trim_end_matches('/').to_owned())
+}
+
+fn scale(typed: &str) -> Result<f64, String> {
+    let scale = typed.trim().parse().ok().filter(|scale: &f64| scale.is_finite() && *scale > 0.0);
+    scale.ok_or_else(|| "must be a number above 0, such as 1000 or 0.5".to_owned())
+}
+
+fn networks(typed: &str) -> Result<TrustedProxies, String> {
+    let networks = typed.split([',', ';', ' ']).filter(|network| !network.is_empty()).map(|network| {
+        let parsed = network.parse::<IpNet>().or_else(|_| network.parse::<IpAddr>().map(IpNet::from));
+        parsed.map_err(|_| format!("{network} is not an address or a network such as 10.0.0.0/8"))
+    });
+    Ok(TrustedProxies(networks.collect::<Result<_, _>>()?))
+}
