@@ -90,6 +90,12 @@ mod tests {
     }
 
     #[test]
+    fn buying_allows_five_a_second() {
+        let buy = Limits::parse("").unwrap().of_route("/v1/vouchers/{id}/orders");
+        assert_eq!((buy.count, buy.window), (5, Duration::from_secs(1)));
+    }
+
+    #[test]
     fn a_wrong_change_is_named() {
         assert!(Limits::parse("purchase=1/s").unwrap_err().contains("no limit \"purchase\""));
         for wrong in ["buy", "buy=0/s", "buy=5/0s", "buy=5/8d", "buy=5/1"] {

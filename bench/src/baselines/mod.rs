@@ -1,0 +1,179 @@
+//! The other designs. Each gets the same route on the same HTTP stack, and is spared sign-in and rate limits: the
+//! bearer token is the buyer's id.
+
+mod conditional_update;
+mod postgres_es;
+mod redis_queue;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+use axum::{Json, Router};
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::load::{Outcome, Rush};
+use crate::process::Process;
+use crate::report::Report;
+use crate::rig::{Crowd, Rig};
+
+const TRIAL: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Design {
+    PostgresEs,
+    ConditionalUpdate,
+    RedisQueue,
+}
+
+/// A design with the best of its settings.
+pub struct Tuned {
+    design: Design,
+    setting: &'static str,
+}
+
+/// What a design must do. `buy` gives the refusal's code, if there is one.
+trait Seller: Send + Sync + 'static {
+    fn open(&self, sale: Uuid, stock: u32) -> impl Future<Output = Result<()>> + Send;
+    fn buy(&self, sale: Uuid, buyer: Uuid, order: Uuid) -> impl Future<Output = Result<Option<&'static str>>> + Send;
+    /// The orders that are stored or queued, and the units that remain.
+    fn count(&self, sale: Uuid) -> impl Future<Output = Result<(i64, i64)>> + Send;
+}
+
+impl Design {
+    pub const ALL: [Self; 3] = [Self::PostgresEs, Self::ConditionalUpdate, Self::RedisQueue];
+
+    /// Tries each setting twice, in turns, and takes the one with the best try.
+    pub async fn tune(self, rig: &Rig, crowd: &Crowd) -> Result<Tuned> {
+        let settings: &[&str] = match self {
+            Self::PostgresEs => &["events", "aggregate"],
+            Self::ConditionalUpdate => &["1", "2", "3", "4", "8"],
+            Self::RedisQueue => &["1", "2"],
+        };
+        let mut trials = Vec::new();
+        for setting in settings.iter().chain(settings) {
+            let tuned = Tuned { design: self, setting };
+            let rate = tuned.sell(&tuned.start(rig).await?, crowd, TRIAL).await?.rate();
+            eprintln!("  {rate:>7.0}/s  trying {}", tuned.name());
+            trials.push((rate, tuned));
+        }
+        trials.into_iter().max_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, best)| best).context("no settings")
+    }
+}
+
+impl Tuned {
+    pub fn name(&self) -> String {
+        let setting = self.setting;
+        match self.design {
+            Design::PostgresEs => format!("Stock postgres-es behind a mutex, {setting} store"),
+            Design::ConditionalUpdate => format!("Conditional `UPDATE` and `INSERT`, pool of {setting}"),
+            Design::RedisQueue => format!("Redis Lua and a queue, not durable, pool of {setting}"),
+        }
+    }
+
+    pub async fn measure(&self, rig: &Rig, crowd: &Crowd, limit: Duration, report: &mut Report) -> Result<()> {
+        let server = self.start(rig).await?;
+        let wins = self.sell(&server, crowd, limit).await?;
+        let refusals = rush(&server, crowd, 0, TRIAL).await?.expecting(409).await?;
+        report.add(&self.name(), &wins, Some(&refusals), server.peak_mib());
+        Ok(())
+    }
+
+    async fn start(&self, rig: &Rig) -> Result<Process> {
+        rig.reset().await?;
+        let design = self.design.to_possible_value().context("a design has a name")?;
+        rig.baseline(&[design.get_name(), self.setting]).await
+    }
+
+    async fn sell(&self, server: &Process, crowd: &Crowd, limit: Duration) -> Result<Outcome> {
+        let stock = crowd.ids.len();
+        let rush = rush(server, crowd, stock, limit).await?;
+        let outcome = rush.clone().expecting(201).await?;
+        let sold = outcome.answers.len();
+        let (_, counts) = server.call("GET", &format!("/sales/{}", rush.sale), "", "").await?;
+        ensure!(
+            counts == format!("[{sold},{}]", stock - sold),
+            "{}: sold {sold} of {stock}, has {counts}",
+            self.name()
+        );
+        Ok(outcome)
+    }
+}
+
+async fn rush(server: &Process, crowd: &Crowd, stock: usize, limit: Duration) -> Result<Rush> {
+    let sale = Uuid::now_v7();
+    let (status, answer) = server.call("PUT", &format!("/sales/{sale}"), "", &stock.to_string()).await?;
+    ensure!(status == 200, "a sale could not be opened: {answer}");
+    Ok(Rush { address: server.address, sale, tokens: crowd.ids.clone(), with_keys: false, limit })
+}
+
+#[derive(Args)]
+pub struct Server {
+    design: Design,
+    setting: String,
+    #[arg(long)]
+    listen: SocketAddr,
+    #[arg(long, env = "PLAZA_DATABASE_URL")]
+    database_url: String,
+    #[arg(long, env = "PLAZA_REDIS_URL")]
+    redis_url: String,
+}
+
+impl Server {
+    pub async fn serve(self) -> Result<()> {
+        let router = match self.design {
+            Design::PostgresEs => router(postgres_es::connect(&self.database_url, &self.setting).await?),
+            Design::ConditionalUpdate => {
+                router(conditional_update::connect(&self.database_url, self.setting.parse()?).await?)
+            }
+            Design::RedisQueue => router(redis_queue::connect(&self.redis_url, self.setting.parse()?).await?),
+        };
+        let listener =
+            tokio::net::TcpListener::bind(self.listen).await?.tap_io(|stream| drop(stream.set_nodelay(true)));
+        Ok(axum::serve(listener, router).await?)
+    }
+}
+
+type Answer = Result<(StatusCode, Json<Value>), (StatusCode, String)>;
+
+fn router<S: Seller>(seller: S) -> Router {
+    Router::new()
+        .route("/readyz", get(async || "ready"))
+        .route("/sales/{id}", get(count::<S>).put(open::<S>))
+        .route("/v1/vouchers/{id}/orders", post(buy::<S>))
+        .with_state(Arc::new(seller))
+}
+
+fn failed(error: impl ToString) -> (StatusCode, String) {
+    (StatusCode::INTERNAL_SERVER_ERROR, error.to_string())
+}
+
+async fn open<S: Seller>(State(seller): State<Arc<S>>, Path(sale): Path<Uuid>, stock: String) -> Answer {
+    seller.open(sale, stock.parse().map_err(failed)?).await.map_err(failed)?;
+    Ok((StatusCode::OK, Json(Value::Null)))
+}
+
+async fn count<S: Seller>(State(seller): State<Arc<S>>, Path(sale): Path<Uuid>) -> Answer {
+    Ok((StatusCode::OK, Json(json!(seller.count(sale).await.map_err(failed)?))))
+}
+
+async fn buy<S: Seller>(
+    State(seller): State<Arc<S>>,
+    Path(sale): Path<Uuid>,
+    headers: HeaderMap,
+    _body: String,
+) -> Answer {
+    let token = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
+    let (buyer, order) = (Uuid::try_parse_ascii(token.unwrap_or_default()).map_err(failed)?, Uuid::now_v7());
+    Ok(match seller.buy(sale, buyer, order).await.map_err(failed)? {
+        None => (StatusCode::CREATED, Json(json!({"id": order, "status": "pending"}))),
+        Some(code) => (StatusCode::CONFLICT, Json(json!({"code": code}))),
+    })
+}

@@ -1,0 +1,143 @@
+//! The crowd: 200 connections, each sending its next request as soon as the last is answered.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::task::JoinSet;
+use uuid::Uuid;
+
+pub const CONNECTIONS: usize = 200;
+const ANSWER_WITHIN: Duration = Duration::from_secs(60);
+/// For a rush that is to serve all of its buyers.
+pub const NO_LIMIT: Duration = Duration::from_secs(1800);
+
+/// Each buyer asks once for one unit.
+#[derive(Clone)]
+pub struct Rush {
+    pub address: SocketAddr,
+    pub sale: Uuid,
+    pub tokens: Arc<[String]>,
+    pub with_keys: bool,
+    pub limit: Duration,
+}
+
+pub struct Outcome {
+    pub started: Instant,
+    pub elapsed: Duration,
+    /// When each answer came and how long it took, in order of arrival.
+    pub answers: Vec<(Duration, Duration)>,
+    /// The highest `Plaza-Position`.
+    pub position: u64,
+}
+
+impl Outcome {
+    pub fn rate(&self) -> f64 {
+        self.answers.len() as f64 / self.elapsed.as_secs_f64()
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    answers: Vec<(Duration, Duration)>,
+    statuses: BTreeMap<u16, usize>,
+    position: u64,
+}
+
+impl Rush {
+    /// Fails unless every answer has the expected status.
+    pub async fn expecting(self, expected: u16) -> Result<Outcome> {
+        let mut streams = Vec::new();
+        for _ in 0..CONNECTIONS {
+            streams.push(Connection::open(self.address).await?);
+        }
+        let (next, started, mut tasks) = (Arc::new(AtomicUsize::new(0)), Instant::now(), JoinSet::new());
+        for connection in streams {
+            tasks.spawn(self.clone().buy(connection, next.clone(), started));
+        }
+        let tallies =
+            tokio::time::timeout(self.limit + ANSWER_WITHIN, tasks.join_all()).await.context("the server hangs")?;
+        let elapsed = started.elapsed();
+
+        let mut all = Tally::default();
+        for tally in tallies {
+            let tally = tally?;
+            all.answers.extend(tally.answers);
+            all.position = all.position.max(tally.position);
+            tally.statuses.into_iter().for_each(|(status, count)| *all.statuses.entry(status).or_default() += count);
+        }
+        ensure!(all.statuses.keys().eq([&expected]), "expected only {expected}, and got {:?}", all.statuses);
+        all.answers.sort_unstable();
+        Ok(Outcome { started, elapsed, answers: all.answers, position: all.position })
+    }
+
+    async fn buy(self, mut connection: Connection, next: Arc<AtomicUsize>, started: Instant) -> Result<Tally> {
+        let head = format!("POST /v1/vouchers/{}/orders HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer ", self.sale);
+        let (mut tally, mut request) = (Tally::default(), Vec::new());
+        loop {
+            let sent = started.elapsed();
+            let Some(token) = self.tokens.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| sent < self.limit)
+            else {
+                return Ok(tally);
+            };
+            request.clear();
+            request.extend([head.as_bytes(), token.as_bytes()].concat());
+            if self.with_keys {
+                write!(request, "\r\nidempotency-key: {}", Uuid::new_v4())?;
+            }
+            request.extend(b"\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}");
+            let answer = connection.exchange(&request).await?;
+            let answered = started.elapsed();
+            tally.answers.push((answered, answered - sent));
+            *tally.statuses.entry(answer.status).or_default() += 1;
+            tally.position = tally.position.max(answer.position);
+        }
+    }
+}
+
+/// HTTP/1.1 with no more work than the servers here require, since the load shares their cores.
+pub struct Connection {
+    stream: TcpStream,
+    buffer: Vec<u8>,
+}
+
+pub struct Answer<'a> {
+    pub status: u16,
+    pub position: u64,
+    pub body: &'a [u8],
+}
+
+impl Connection {
+    pub async fn open(address: SocketAddr) -> Result<Self> {
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
+        Ok(Self { stream, buffer: Vec::with_capacity(4096) })
+    }
+
+    pub async fn exchange(&mut self, request: &[u8]) -> Result<Answer<'_>> {
+        self.stream.write_all(request).await?;
+        self.buffer.clear();
+        loop {
+            if self.stream.read_buf(&mut self.buffer).await? == 0 {
+                bail!("the server closed the connection");
+            }
+            let mut headers = [httparse::EMPTY_HEADER; 16];
+            let mut response = httparse::Response::new(&mut headers);
+            let httparse::Status::Complete(body_at) = response.parse(&self.buffer)? else { continue };
+            let number = |name: &str| {
+                let header = response.headers.iter().find(|header| header.name == name)?;
+                std::str::from_utf8(header.value).ok()?.parse::<u64>().ok()
+            };
+            if self.buffer.len() as u64 >= body_at as u64 + number("content-length").unwrap_or(0) {
+                let (status, position) = (response.code.unwrap_or(0), number("plaza-position").unwrap_or(0));
+                return Ok(Answer { status, position, body: &self.buffer[body_at..] });
+            }
+        }
+    }
+}

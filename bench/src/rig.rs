@@ -1,0 +1,125 @@
+//! The three servers, set up as `plaza up` does, and a clean slate on them for each contender.
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use plaza_infra::local::{Programs, Stack};
+use serde::Deserialize;
+use sqlx::{Connection, Executor, PgConnection};
+use tempfile::TempDir;
+
+use crate::process::Process;
+
+/// Holds the accounts, and is copied for each measurement.
+const TEMPLATE: &str = "crowd";
+const WORKING: &str = "bench";
+
+pub struct Rig {
+    stack: Stack,
+    binary: PathBuf,
+    dir: TempDir,
+}
+
+pub struct Crowd {
+    pub admin_token: String,
+    /// What a buyer sends to Plaza.
+    pub tokens: Arc<[String]>,
+    /// What a buyer sends to a baseline, which has no sign-in.
+    pub ids: Arc<[String]>,
+}
+
+#[derive(Deserialize)]
+struct Account {
+    id: String,
+    token: String,
+}
+
+impl Rig {
+    pub async fn start(binary: PathBuf) -> Result<Self> {
+        ensure!(binary.exists(), "{} is missing; bench/run builds it", binary.display());
+        // Open to the servers' user, so that under root too all their data is in it and goes with it.
+        let dir =
+            tempfile::Builder::new().prefix("plaza-bench-").permissions(Permissions::from_mode(0o755)).tempdir()?;
+        let programs =
+            std::env::var_os("PLAZA_SERVERS_PATH").map_or_else(Programs::default, |path| Programs::only(&path));
+        Ok(Self { stack: Stack::start(dir.path(), &programs).await?, binary, dir })
+    }
+
+    /// Opens the accounts through the command line.
+    pub async fn crowd(&self, buyers: usize) -> Result<Crowd> {
+        eprintln!("Opening {buyers} accounts");
+        self.recreate(TEMPLATE, "template0").await?;
+        let run = |arguments: &[&str]| {
+            let output = self.command(self.binary.clone(), TEMPLATE).args(arguments).arg("--json").output()?;
+            ensure!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+            Ok(output.stdout)
+        };
+        run(&["migrate"])?;
+        let admin: Account = serde_json::from_slice(&run(&["users", "create", "--role", "admin"])?)?;
+        let lines = run(&["users", "create", "--count", &buyers.to_string()])?;
+        let mut accounts: Vec<Account> =
+            serde_json::Deserializer::from_slice(&lines).into_iter().collect::<Result<_, _>>()?;
+        // Real buyers do not come in the order of their ids, which would flatter every index on them.
+        accounts.sort_by(|left, right| left.token.cmp(&right.token));
+        let mut template = PgConnection::connect(&self.database_url(TEMPLATE)).await?;
+        template.execute("VACUUM (FREEZE, ANALYZE)").await?;
+        template.close().await?;
+        let (ids, tokens): (Vec<_>, Vec<_>) = accounts.into_iter().map(|account| (account.id, account.token)).unzip();
+        Ok(Crowd { admin_token: admin.token, tokens: tokens.into(), ids: ids.into() })
+    }
+
+    /// A fresh copy of the crowd's database, and an empty Redis.
+    pub async fn reset(&self) -> Result<PgConnection> {
+        self.recreate(WORKING, TEMPLATE).await?;
+        redis::cmd("FLUSHALL").exec_async(&mut self.redis().await?).await?;
+        let mut database = PgConnection::connect(&self.database_url(WORKING)).await?;
+        database.execute("CHECKPOINT").await?;
+        Ok(database)
+    }
+
+    pub async fn redis(&self) -> Result<redis::aio::MultiplexedConnection> {
+        Ok(redis::Client::open(self.stack.urls.redis.as_str())?.get_multiplexed_async_connection().await?)
+    }
+
+    pub async fn plaza(&self, roles: &str) -> Result<Process> {
+        let mut command = self.command(self.binary.clone(), WORKING);
+        command.args(["serve", "--role", roles, "--payments", "sandbox", "--sms", "log"]);
+        self.start_process(command).await
+    }
+
+    pub async fn baseline(&self, arguments: &[&str]) -> Result<Process> {
+        let mut command = self.command(std::env::current_exe()?, WORKING);
+        command.arg("baseline").args(arguments);
+        self.start_process(command).await
+    }
+
+    async fn start_process(&self, command: Command) -> Result<Process> {
+        let log = self.dir.path().join("server.log");
+        let started = Process::start(command, std::fs::File::create(&log)?).await;
+        started.with_context(|| std::fs::read_to_string(&log).unwrap_or_default())
+    }
+
+    /// With the default settings, whatever the caller's environment or folder holds.
+    fn command(&self, program: PathBuf, database: &str) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().current_dir(self.dir.path()).env("PLAZA_DATABASE_URL", self.database_url(database));
+        command.env("PLAZA_REDIS_URL", &self.stack.urls.redis).env("PLAZA_NATS_URL", &self.stack.urls.nats);
+        command
+    }
+
+    fn database_url(&self, name: &str) -> String {
+        let server = self.stack.urls.database.rsplit_once('/').map_or("", |(server, _)| server);
+        format!("{server}/{name}")
+    }
+
+    async fn recreate(&self, name: &str, template: &str) -> Result<()> {
+        let mut server = PgConnection::connect(&self.stack.urls.database).await?;
+        server.execute(format!("DROP DATABASE IF EXISTS {name} WITH (FORCE)").as_str()).await?;
+        server.execute(format!("CREATE DATABASE {name} TEMPLATE {template}").as_str()).await?;
+        Ok(server.close().await?)
+    }
+}

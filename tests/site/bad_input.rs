@@ -1,0 +1,112 @@
+//! Bad input gets an error that names the field and the cause, and writes nothing.
+
+use serde_json::{Value, json};
+
+use crate::support::{Answer, TestApp};
+
+fn summary(answer: Answer) -> String {
+    if answer.status == 422 {
+        assert!(answer.body["errors"][0]["field"].is_string(), "{}", answer.body);
+    }
+    format!("{}: {}", answer.outcome(), answer.body["detail"].as_str().unwrap_or_default())
+}
+
+#[tokio::test]
+async fn each_mistake_is_named() {
+    let app = TestApp::start().await;
+    let voucher = json!({"place_id": app.place().await, "title": "Tea", "price": 1, "currency": "gbp"});
+    let place = json!({"name": "Pool", "category": "sport"});
+    let user = json!({"username": "someone", "password": "long enough"});
+    let head = app.head().await;
+    let changes = [
+        ("/v1/places", &place, json!({"name": " "})),
+        ("/v1/places", &place, json!({"name": "a\0b"})),
+        ("/v1/places", &place, json!({"name": 5})),
+        ("/v1/places", &place, json!({"nmae": "Pool"})),
+        ("/v1/places", &place, json!({"lat": 121.5, "lon": 31.2})),
+        ("/v1/places", &place, json!({"lat": 31.2})),
+        ("/v1/places", &place, json!({"lat": "31.2", "lon": 121.5})),
+        ("/v1/vouchers", &voucher, json!({"price": 9.99})),
+        ("/v1/vouchers", &voucher, json!({"price": -1})),
+        ("/v1/vouchers", &voucher, json!({"currency": "RMB"})),
+        ("/v1/vouchers", &voucher, json!({"stock": -1})),
+        ("/v1/vouchers", &voucher, json!({"stock": 1, "per_user_limit": 0})),
+        ("/v1/vouchers", &voucher, json!({"pay_within_secs": 0})),
+        ("/v1/vouchers", &voucher, json!({"starts_at": "2027-03-01 10:00"})),
+        (
+            "/v1/vouchers",
+            &voucher,
+            json!({"starts_at": "2027-03-01T10:00:00Z", "ends_at": "2027-03-01T17:00:00+08:00"}),
+        ),
+        ("/v1/vouchers", &voucher, json!({"place_id": "7"})),
+        ("/v1/users", &user, json!({"password": "short"})),
+        ("/v1/users", &user, json!({"username": "two words"})),
+        ("/v1/auth/codes", &json!({}), json!({"phone": "07400 123456"})),
+        ("/v1/auth/sessions", &user, json!({"code": "123456"})),
+    ];
+    let mut seen = Vec::new();
+    for (path, valid, change) in changes {
+        let mut body = valid.clone();
+        body.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
+        seen.push(format!("{path} {change}\n  {}", summary(app.admin.post(path, body).await)));
+    }
+    let deep = format!(r#"{{"other_names": {}"#, "[".repeat(5000));
+    for body in
+        ["", "[]", "name=Pool", r#"{"name": "Pool""#, r#"{"name":"a","name":"b"}"#, r#"{"name":"\ud800"}"#, &deep]
+    {
+        seen.push(format!("/v1/places {body:.30}\n  {}", summary(app.admin.send("POST", "/v1/places", body).await)));
+    }
+    for query in ["?limit=0", "?limit=101", "?cursor=x", "?page=2", "?category=%00", "/7", "/%ff", "/7/nothing"] {
+        seen.push(format!("/v1/places{query}\n  {}", summary(app.anyone.get(&format!("/v1/places{query}")).await)));
+    }
+    seen.push(summary(app.anyone.with("plaza-position", "-1").get("/v1/places").await));
+    seen.push(summary(app.admin.with("idempotency-key", "k".repeat(256)).post("/v1/places", place).await));
+    seen.push(summary(app.admin.send("POST", "/v1/places", " ".repeat(256 * 1024 + 1)).await));
+    seen.push(summary(app.admin.send("PUT", "/v1/places", "").await));
+
+    insta::assert_snapshot!("mistakes", seen.join("\n"));
+    assert_eq!(app.head().await, head);
+}
+
+#[tokio::test]
+async fn no_value_in_any_field_of_any_command_causes_a_500() {
+    let app = TestApp::start().await;
+    let sale = app.flash_sale(5).await;
+    let document = app.anyone.read("/openapi.json").await;
+    let valid = json!({
+        "name": "Pool", "category": "sport", "lat": 1, "lon": 1, "place_id": app.place().await, "title": "Tea",
+        "price": 1, "currency": "GBP", "username": "someone", "password": "long enough",
+    });
+    let nasty = json!([
+        null, true, -1, 0, 4_294_967_295_u32, i64::MAX, u64::MAX, 1e308, "", "\0", "\\u0000", "'; --", "ﷺ".repeat(2000),
+        "+0", "9999-12-31T23:59:60Z", "0000-01-01T00:00:00+23:59", [], {}, {"\0": "\0"},
+    ]);
+
+    let mut tried = 0;
+    for (path, item) in document["paths"].as_object().unwrap() {
+        for (method, operation) in item.as_object().unwrap() {
+            let Some(schema) = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str()
+            else {
+                continue;
+            };
+            let fields = document.pointer(&schema[1..]).unwrap()["properties"].as_object().unwrap();
+            let base = fields.keys().filter_map(|field| Some((field.clone(), valid.get(field)?.clone())));
+            for (field, value) in
+                fields.keys().flat_map(|field| nasty.as_array().unwrap().iter().map(move |v| (field, v)))
+            {
+                let body = Value::Object(base.clone().chain([(field.clone(), value.clone())]).collect());
+                let answer =
+                    app.admin.send(&method.to_uppercase(), &path.replace("{id}", &sale), body.to_string()).await;
+                assert!(answer.status < 500, "{method} {path} {body}: {}", answer.body);
+                tried += 1;
+            }
+        }
+    }
+
+    assert!(tried > 500);
+    // Whatever was accepted must not stop a projection either.
+    app.settle().await;
+    for place in app.anyone.list("/v1/places", 100).await {
+        app.anyone.list(&format!("/v1/places/{}/vouchers", place["id"].as_str().unwrap()), 100).await;
+    }
+}

@@ -1,0 +1,82 @@
+//! Rate limits. Most windows are made long here, so that no test depends on how fast it runs.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use plaza::node::Role;
+use plaza_infra::limiter::{Limit, Limiter};
+use serde_json::json;
+
+use crate::support::{TestApp, tally};
+
+#[tokio::test]
+async fn the_limit_on_buying_is_for_each_user_and_shared_by_all_nodes() {
+    let app = TestApp::with(&Role::ALL, &["--rate-limits=buy=5/1h"]).await;
+    let other = app.another_node(&[Role::Commands]).await;
+    let (sale, user) = (app.voucher(json!({})).await, app.user().await);
+    let on_each_node = [user.clone(), user.via(&other.public_url)];
+
+    let answers = join_all(on_each_node.iter().cycle().take(12).map(|user| user.try_buy(&sale))).await;
+
+    assert_eq!(tally(&answers), "201: 5, 429 rate_limited: 7");
+    let wait: u32 = user.try_buy(&sale).await.header("retry-after").parse().unwrap();
+    assert!((3000..=3600).contains(&wait), "{wait}");
+    app.user().await.buy(&sale).await;
+}
+
+#[tokio::test]
+async fn without_redis_a_node_sells_and_limits_by_itself() {
+    let app = TestApp::with(&Role::ALL, &["--rate-limits=buy=5/1h"]).await;
+    let (sale, user) = (app.voucher(json!({})).await, app.user().await);
+
+    app.stack.redis.set_running(false);
+    let answers = join_all((0..12).map(|_| user.try_buy(&sale))).await;
+
+    assert_eq!(tally(&answers), "201: 5, 429 rate_limited: 7");
+}
+
+#[tokio::test]
+async fn an_attempt_is_allowed_again_when_the_oldest_leaves_the_window() {
+    let app = TestApp::start().await;
+    let limiter = Limiter::start(app.node.stores.redis.clone());
+    let attempt =
+        async || limiter.attempt(Limit { name: "test", count: 2, window: Duration::from_secs(3600) }, 7).await;
+    let key = app.node.stores.redis.key("limit:test:7");
+    let minutes_ago = |minutes: i64| (app.clock.now().timestamp_millis() - minutes * 60_000).to_string();
+    app.redis::<()>(&["RPUSH", &key, &minutes_ago(61), &minutes_ago(20)]).await;
+
+    assert_eq!(attempt().await.unwrap(), None);
+    for _ in 0..2 {
+        assert_eq!(attempt().await.unwrap().unwrap().as_secs().div_ceil(300), 8, "forty minutes");
+    }
+    assert_eq!(app.redis::<u32>(&["LLEN", &key]).await, 2);
+}
+
+#[tokio::test]
+async fn codes_are_limited_by_number_and_by_the_address_behind_a_trusted_proxy() {
+    let app = TestApp::with(&Role::ALL, &["--trusted-proxies=127.0.0.1"]).await;
+    let send = async |address: String, phone: String| {
+        app.anyone.with("x-forwarded-for", address).post("/v1/auth/codes", json!({ "phone": phone })).await
+    };
+
+    let one_number =
+        join_all((0..8).map(|n| send(format!("192.0.2.{n}"), format!("138{}00138000", " ".repeat(n))))).await;
+    let one_address = join_all((10..50).map(|n| send("198.51.100.1".into(), format!("139001390{n}")))).await;
+
+    assert_eq!(tally(&one_number), "202: 5, 429 rate_limited: 3");
+    assert_eq!(tally(&one_address), "202: 30, 429 rate_limited: 10");
+}
+
+#[tokio::test]
+async fn a_forwarded_address_is_not_believed_by_default_and_passwords_are_limited_by_username() {
+    let app = TestApp::with(&Role::ALL, &["--rate-limits=code_address=2/1h,sign_in_username=3/1h"]).await;
+    let send = async |n| {
+        let client = app.anyone.with("x-forwarded-for", format!("192.0.2.{n}"));
+        client.post("/v1/auth/codes", json!({"phone": format!("1390013900{n}")})).await
+    };
+    let guess = |username| app.anyone.post("/v1/auth/sessions", json!({"username": username, "password": "guess"}));
+
+    assert_eq!(tally(&join_all((0..4).map(send)).await), "202: 2, 429 rate_limited: 2");
+    let guesses = join_all(["admin", "Admin", "ADMIN", " admin", "other"].map(guess)).await;
+    assert_eq!(tally(&guesses), "401 wrong_credentials: 4, 429 rate_limited: 1");
+}

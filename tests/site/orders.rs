@@ -1,0 +1,106 @@
+//! Never one too many, and never "sold out" while a unit is free.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+use plaza::node::Role;
+use serde_json::json;
+
+use crate::support::{TestApp, tally};
+
+#[tokio::test]
+async fn a_rush_through_two_nodes_sells_exactly_the_stock() {
+    let app = TestApp::start().await;
+    let other = app.another_node(&[Role::Commands]).await;
+    let (sale, buyers) = (app.flash_sale(100).await, app.users(150).await);
+    let on_both: Vec<_> = buyers.iter().flat_map(|buyer| [buyer.clone(), buyer.via(&other.public_url)]).collect();
+
+    let answers = join_all(on_both.iter().map(|buyer| buyer.try_buy(&sale))).await;
+
+    assert_eq!(tally(&answers), "201: 100, 409 limit_reached: 100, 409 sold_out: 100");
+    let orders = app.admin.list(&format!("/v1/vouchers/{sale}/orders"), 33).await;
+    let answered: BTreeSet<_> = answers.iter().filter_map(|answer| answer.body["id"].as_str()).collect();
+    assert_eq!(orders.iter().filter_map(|order| order["id"].as_str()).collect::<BTreeSet<_>>(), answered);
+    assert_eq!(orders.iter().map(|order| order["user_id"].as_str()).collect::<BTreeSet<_>>().len(), 100);
+    assert_eq!((orders.len(), app.anyone.remaining(&sale).await), (100, json!(0)));
+    assert_eq!(app.number("SELECT count(*) FROM events").await, app.head().await);
+}
+
+#[tokio::test]
+async fn a_node_does_not_say_sold_out_from_memory_after_another_has_freed_a_unit() {
+    let app = TestApp::start().await;
+    let other = app.another_node(&[Role::Commands]).await;
+    let (sale, first, second) = (app.flash_sale(1).await, app.user().await, app.user().await);
+    let order = first.buy(&sale).await;
+    let refusal = second.try_buy(&sale).await;
+    assert_eq!((refusal.outcome().as_str(), refusal.position()), ("409 sold_out", app.head().await));
+
+    first.via(&other.public_url).cancel(&order).await.expect(200);
+
+    assert_eq!(second.try_buy(&sale).await.outcome(), "201");
+}
+
+#[tokio::test]
+async fn an_expired_order_gives_back_its_unit_and_its_buyers_allowance() {
+    let app = TestApp::start().await;
+    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
+    let order = buyer.buy(&sale).await;
+
+    app.advance_clock_and_settle(600).await;
+    assert_eq!(buyer.order(&order).await["status"], "pending");
+    app.advance_clock_and_settle(300).await;
+
+    assert_eq!(buyer.order(&order).await["status"], "expired");
+    assert_eq!(app.anyone.remaining(&sale).await, 1);
+    assert_eq!(buyer.cancel(&order).await.outcome(), "409 order_expired");
+    assert_eq!(buyer.try_start_payment(&order).await.outcome(), "409 order_expired");
+    buyer.buy(&sale).await;
+}
+
+#[tokio::test]
+async fn a_backlog_of_deadlines_drains_once_a_worker_is_back() {
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
+    let (sale, buyers) = (app.flash_sale(1200).await, app.users(1200).await);
+    for some in buyers.chunks(100) {
+        join_all(some.iter().map(|buyer| buyer.buy(&sale))).await;
+    }
+
+    let _workers = [app.another_node(&[Role::Workers]).await, app.another_node(&[Role::Workers]).await];
+    app.advance_clock_and_settle(900).await;
+
+    assert_eq!((app.count("OrderExpired").await, app.count("StockReleased").await), (1200, 1200));
+    assert_eq!(app.anyone.remaining(&sale).await, 1200);
+}
+
+#[tokio::test]
+async fn cancelling_twice_frees_one_unit() {
+    let app = TestApp::start().await;
+    let (sale, buyer) = (app.voucher(json!({"stock": 3, "per_user_limit": 2})).await, app.user().await);
+    let (order, kept) = (buyer.buy(&sale).await, buyer.buy(&sale).await);
+    assert_eq!(buyer.try_buy(&sale).await.outcome(), "409 limit_reached");
+
+    let answers = join_all([buyer.cancel(&order), buyer.cancel(&order)]).await;
+
+    assert_eq!(tally(&answers), "200: 2");
+    assert_eq!(app.anyone.remaining(&sale).await, 2);
+    let listed = async |path| buyer.list(path, 1).await.iter().map(|order| order["id"].clone()).collect::<Vec<_>>();
+    assert_eq!(listed("/v1/me/orders").await, [json!(kept), json!(order)]);
+    assert_eq!(listed("/v1/me/orders?status=Cancelled").await, [json!(order)]);
+}
+
+#[tokio::test]
+async fn a_full_queue_is_answered_at_once_with_503() {
+    let app = TestApp::with(&Role::ALL, &["--engine-queue=2"]).await;
+    let (sale, buyers) = (app.flash_sale(10).await, app.users(3).await);
+    let mut holder = app.database.begin().await.unwrap();
+    // Not the log's own lock, which a waiter would take away.
+    sqlx::query("LOCK receipts").execute(&mut *holder).await.unwrap();
+    let mut purchases: futures_util::stream::FuturesUnordered<_> =
+        buyers.iter().map(|buyer| buyer.try_buy(&sale)).collect();
+
+    let first = futures_util::StreamExt::next(&mut purchases).await.unwrap();
+    holder.commit().await.unwrap();
+
+    assert_eq!(first.outcome(), "503 busy");
+    assert_eq!(tally(&futures_util::StreamExt::collect::<Vec<_>>(purchases).await), "201: 2");
+}

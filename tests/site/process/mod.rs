@@ -1,0 +1,86 @@
+//! The binary, as an operator runs it.
+
+mod serve;
+mod up;
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+
+use crate::support::{Client, eventually};
+
+/// In `dir`, with none of the caller's settings.
+pub fn plaza(dir: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_plaza"));
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("PLAZA_") && name != "PLAZA_SERVERS_PATH") {
+        command.env_remove(name);
+    }
+    command.current_dir(dir).env("PLAZA_DIR", dir).stdin(Stdio::null());
+    command
+}
+
+/// What a command that must fail says.
+fn refusal(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(!output.status.success() && output.stdout.is_empty(), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+/// `up` or `serve`.
+struct Running {
+    child: Child,
+    log: PathBuf,
+    client: Client,
+}
+
+impl Running {
+    /// Returns once it listens, which is before it is ready.
+    async fn start(command: &mut Command) -> Self {
+        let log = command.get_current_dir().unwrap().join(format!("{}.log", uuid::Uuid::new_v4()));
+        let child = command.arg("--listen=0").stdout(Stdio::piped()).stderr(std::fs::File::create(&log).unwrap());
+        let mut running = Self { child: child.spawn().unwrap(), log, client: Client::new("") };
+        eventually("it listens", async || {
+            assert_eq!(running.child.try_wait().unwrap(), None, "{}", std::fs::read_to_string(&running.log).unwrap());
+            running.logged("listening").is_some()
+        })
+        .await;
+        running.client.url = format!("http://{}", running.logged("listening").unwrap()["address"].as_str().unwrap());
+        running
+    }
+
+    /// The last line of the log with this message.
+    fn logged(&self, message: &str) -> Option<Value> {
+        let log = std::fs::read_to_string(&self.log).unwrap();
+        log.lines()
+            .rev()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .find(|line| line["message"] == message)
+    }
+
+    fn first_line_of_output(&mut self) -> Value {
+        serde_json::from_str(&BufReader::new(self.child.stdout.take().unwrap()).lines().next().unwrap().unwrap())
+            .unwrap()
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+    }
+
+    fn end(mut self, signal: Signal) -> ExitStatus {
+        self.signal(signal);
+        self.child.wait().unwrap()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        if let Ok(None) = self.child.try_wait() {
+            self.signal(Signal::SIGTERM);
+            let _ = self.child.wait();
+        }
+    }
+}

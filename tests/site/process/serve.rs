@@ -1,0 +1,105 @@
+//! `plaza serve`, `migrate` and settings.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::{Servers, TestApp, open_tempdir};
+
+const SERVE: [&str; 3] = ["serve", "--payments=sandbox", "--sms=log"];
+
+#[tokio::test]
+async fn serve_needs_a_current_schema_and_to_be_told_its_providers() {
+    let servers = Servers::start().await;
+    servers.sql("CREATE DATABASE empty").await;
+    let (dir, urls) = (open_tempdir(), &servers.stack.urls);
+    let command = |arguments: &[&str]| {
+        let mut command = plaza(dir.path());
+        command
+            .args(arguments)
+            .env("PLAZA_DATABASE_URL", format!("{}/empty", urls.database.rsplit_once('/').unwrap().0));
+        command.env("PLAZA_REDIS_URL", &urls.redis).env("PLAZA_NATS_URL", &urls.nats);
+        command
+    };
+
+    assert!(refusal(&mut command(&SERVE)).contains("run `plaza migrate`"));
+    assert!(command(&["migrate"]).output().unwrap().status.success());
+    assert_eq!(command(&["migrate", "--json"]).output().unwrap().stdout, b"{\"applied\":0}\n");
+    assert!(refusal(&mut command(&["serve"])).contains("PLAZA_PAYMENTS"));
+    assert!(refusal(&mut command(&SERVE[..2])).contains("PLAZA_SMS"));
+    assert!(refusal(plaza(dir.path()).args(SERVE)).contains("no `plaza up` is running"));
+
+    let node = Running::start(&mut command(&SERVE)).await;
+    assert_eq!(node.client.read("/v1/places").await, json!({"items": [], "next": null}));
+}
+
+#[tokio::test]
+async fn a_flag_beats_a_variable_which_beats_the_file() {
+    let servers = Servers::start().await;
+    let (dir, file) = (servers.dir.path(), servers.dir.path().join("plaza.toml"));
+    let region = |variable: Option<&str>, flag: &[&str]| {
+        let mut command = plaza(dir);
+        command.envs(variable.map(|region| ("PLAZA_PHONE_REGION", region)));
+        let said = refusal(command.args(["users", "create", "--phone", "1"]).args(flag));
+        said.split("outside ").nth(1).unwrap_or_else(|| panic!("{said}"))[..2].to_owned()
+    };
+    assert_eq!(region(None, &[]), "CN");
+
+    std::fs::write(&file, "\u{feff}phone_region = 'de'\r\nrate-limit-scale = 2\r\n[rate_limits]\r\nbuy = '9/s'\r\n")
+        .unwrap();
+    assert_eq!(
+        [region(None, &[]), region(Some("FR"), &[]), region(Some("FR"), &["--phone-region=GB"])],
+        ["DE", "FR", "GB"]
+    );
+
+    std::fs::write(&file, "phone_regoin = 'DE'").unwrap();
+    assert!(refusal(plaza(dir).arg("migrate")).contains("plaza.toml: there is no setting \"phone_regoin\""));
+    std::fs::write(&file, "engine_queue = 0").unwrap();
+    let said = refusal(plaza(dir).args(SERVE));
+    assert!(said.contains("plaza.toml") && said.contains("engine_queue"), "{said}");
+}
+
+#[tokio::test]
+async fn the_log_has_the_sign_in_code_and_a_line_with_each_requests_id() {
+    let servers = Servers::start().await;
+    let node = Running::start(plaza(servers.dir.path()).args(SERVE)).await;
+    node.client.post("/v1/auth/codes", json!({"phone": "13800138000"})).await.expect(202);
+
+    let code = node.logged("sign-in code").unwrap()["code"].clone();
+    let answer = node.client.post("/v1/auth/sessions", json!({"phone": "13800138000", "code": code})).await;
+
+    let line = node.logged("request").unwrap();
+    assert_eq!(
+        json!([line["request_id"], line["route"], line["status"]]),
+        json!([answer.header("x-request-id"), "/v1/auth/sessions", 201])
+    );
+    assert!(
+        node.client
+            .read("/metrics")
+            .await
+            .as_str()
+            .unwrap()
+            .contains(r#"route="/v1/auth/sessions",method="POST",status="201""#)
+    );
+}
+
+#[tokio::test]
+async fn at_sigterm_a_request_under_way_is_answered() {
+    let app = TestApp::start().await;
+    let node = Running::start(plaza(app.dir.path()).args(SERVE)).await;
+    let (sale, buyer) = (app.flash_sale(1).await, app.user().await.via(&node.client.url));
+    let mut blocker = app.database.begin().await.unwrap();
+    sqlx::query("LOCK claims").execute(&mut *blocker).await.unwrap();
+
+    let stop = async {
+        let waiting = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'relation'";
+        eventually("the purchase waits", async || app.number(waiting).await == 1).await;
+        node.signal(Signal::SIGTERM);
+        let address = node.client.url.strip_prefix("http://").unwrap();
+        eventually("it takes no more connections", async || std::net::TcpStream::connect(address).is_err()).await;
+        blocker.commit().await.unwrap();
+    };
+    let (answer, ()) = tokio::join!(buyer.try_buy(&sale), stop);
+
+    assert_eq!(answer.outcome(), "201");
+    assert!(node.end(Signal::SIGTERM).success());
+}

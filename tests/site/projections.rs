@@ -1,0 +1,183 @@
+//! Read models: current on demand, exactly once, and rebuilt while the site stays up.
+
+use futures_util::future::{join, join_all};
+use plaza::node::Role;
+use plaza_infra::feed::Selection;
+use plaza_projections::ReadModels;
+use serde_json::{Value, json};
+
+use crate::support::{Sale, TestApp, eventually};
+
+/// A sale with an order in every state.
+async fn busy_sale(app: &TestApp) -> Sale {
+    let (sale, buyers) = (app.flash_sale(10).await, app.users(4).await);
+    let orders = join_all(buyers[..3].iter().map(|buyer| buyer.buy(&sale))).await;
+    let payments = join_all(orders.iter().map(|order| app.admin.start_payment(order))).await;
+    app.anyone.confirm(&payments[0]).await;
+    buyers[1].cancel(&orders[1]).await.expect(200);
+    app.advance_clock_and_settle(900).await;
+    app.anyone.confirm(&payments[2]).await;
+    buyers[3].buy(&sale).await;
+    app.settle().await;
+    sale
+}
+
+async fn every_read(app: &TestApp, sale: &str) -> Value {
+    let voucher = app.anyone.read(&format!("/v1/vouchers/{sale}")).await;
+    let of_place = app.anyone.read(&format!("/v1/places/{}/vouchers", voucher["place_id"].as_str().unwrap())).await;
+    let orders = format!("/v1/vouchers/{sale}/orders");
+    let first_page = app.admin.read(&format!("{orders}?limit=1")).await;
+    json!([voucher, of_place, app.anyone.read("/v1/places").await, first_page, app.admin.list(&orders, 100).await])
+}
+
+#[tokio::test]
+async fn a_replay_mends_damage_leaves_every_read_the_same_and_removes_the_old_generation() {
+    let app = TestApp::start().await;
+    let sale = busy_sale(&app).await;
+    let (before, head) = (every_read(&app, &sale).await, app.head().await);
+    let keys = async || app.redis::<Vec<String>>(&["KEYS", "*:read:vouchers:*:voucher:*"]).await;
+    app.sql("UPDATE orders SET amount = 1; DELETE FROM places").await;
+    app.redis::<()>(&["HSET", &keys().await[0], "taken", "7"]).await;
+
+    let replayed = app.cli_json(&["replay", "--all"]).await;
+
+    assert_eq!(
+        replayed["rebuilt"].as_array().unwrap().iter().map(|model| &model["position"]).collect::<Vec<_>>(),
+        [head; 3]
+    );
+    assert_eq!((every_read(&app, &sale).await, app.head().await), (before, head));
+    assert_eq!(
+        (app.number("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'read\\_%'").await, keys().await.len()),
+        (2, 1)
+    );
+    assert!(
+        String::from_utf8(app.cli(&["replay", "odrers"]).await.stderr).unwrap().contains("places, vouchers, orders")
+    );
+}
+
+#[tokio::test]
+async fn during_replays_no_read_fails_or_goes_backwards() {
+    let app = TestApp::start().await;
+    let (sale, buyer) = (app.voucher(json!({"stock": 100_000, "per_user_limit": 100_000})).await, app.user().await);
+    let replaying = std::cell::Cell::new(true);
+    let replay = async {
+        for _ in 0..3 {
+            app.cli_json(&["replay", "orders", "vouchers"]).await;
+        }
+        replaying.set(false);
+    };
+    let sell = async {
+        let (without_position, mut sold) = (buyer.with("plaza-position", ""), 0);
+        while replaying.get() {
+            let order = buyer.buy(&sale).await;
+            sold += 1;
+            for reader in [&buyer, &without_position] {
+                assert_eq!(reader.remaining(&sale).await, 100_000 - sold);
+                assert_eq!(reader.read("/v1/me/orders?limit=1").await["items"][0]["id"], order);
+            }
+        }
+        sold
+    };
+
+    let ((), sold) = join(replay, sell).await;
+
+    assert_eq!(buyer.list("/v1/me/orders", 100).await.len(), sold);
+}
+
+#[tokio::test]
+async fn a_query_waits_for_its_position_and_ignores_one_beyond_the_log() {
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
+    let worker = app.another_node(&[Role::Workers]).await;
+    let sale = app.flash_sale(2).await;
+    app.settle().await;
+    worker.stop().await;
+    app.user().await.buy(&sale).await;
+
+    for ignored in ["", "1", "999999", "99999999999999999999999999"] {
+        assert_eq!(app.anyone.with("plaza-position", ignored).remaining(&sale).await, 2);
+    }
+    assert_eq!(app.anyone.get(&format!("/v1/vouchers/{sale}")).await.outcome(), "503 catching_up");
+
+    let (remaining, _worker) = join(app.anyone.remaining(&sale), app.another_node(&[Role::Workers])).await;
+    assert_eq!(remaining, 1);
+}
+
+#[tokio::test]
+async fn what_was_made_on_one_node_is_found_at_once_on_another_without_a_position() {
+    let app = TestApp::start().await;
+    let other = app.another_node(&[Role::Queries]).await;
+    let reader = app.admin.via(&other.public_url).with("plaza-position", "");
+
+    for _ in 0..10 {
+        reader.read(&format!("/v1/places/{}", app.place().await)).await;
+        let sale = app.flash_sale(1).await;
+        reader.remaining(&sale).await;
+        reader.order(&app.admin.buy(&sale).await).await;
+    }
+}
+
+#[tokio::test]
+async fn a_flushed_or_half_written_redis_is_rebuilt_without_a_person() {
+    let app = TestApp::start().await;
+    let sale = busy_sale(&app).await;
+    let before = every_read(&app, &sale).await;
+
+    app.redis::<()>(&["FLUSHALL"]).await;
+    assert_eq!(every_read(&app, &sale).await, before);
+
+    // The script's increment fails on this, halfway through its work.
+    let page = app.redis::<Vec<String>>(&["KEYS", "*:read:vouchers:*:voucher:*"]).await.remove(0);
+    app.redis::<()>(&["HSET", &page, "taken", "not a number"]).await;
+    app.user().await.buy(&sale).await;
+    assert_eq!(app.anyone.remaining(&sale).await, 7);
+}
+
+#[tokio::test]
+async fn a_batch_is_applied_once_however_many_workers_try() {
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
+    let sale = app.flash_sale(5).await;
+    app.cli_json(&["replay", "--all"]).await;
+    app.user().await.buy(&sale).await;
+    let reader = plaza_projections::reader(app.node.stores.log.clone());
+
+    for model in ReadModels::new(&app.node.stores).all() {
+        let projection = model.projection();
+        let live = projection.generations().await.unwrap().live.unwrap();
+        let commits = reader.after(live.checkpoint).await.unwrap();
+        let selection = Selection::of(&commits, projection.spec().follows).unwrap().unwrap();
+        let applied = join_all((0..3).map(|_| projection.apply(live, &selection))).await;
+        assert_eq!(applied.into_iter().filter(|applied| *applied.as_ref().unwrap()).count(), 1);
+    }
+
+    assert_eq!(app.anyone.remaining(&sale).await, 4);
+}
+
+#[tokio::test]
+async fn a_projection_stops_at_an_event_that_it_does_not_know_and_holds_up_no_other() {
+    let app = TestApp::start().await;
+    let place = app.place().await;
+    let known = app.head().await;
+    app.sql(&format!(
+        "INSERT INTO events VALUES ('place', '{place}', 2, 'PlaceFlooded', '1', '{{\"type\": \"PlaceFlooded\"}}', '{{}}',
+                                    {known} + 1, gen_random_uuid(), now())"
+    ))
+    .await;
+
+    assert_eq!(app.anyone.remaining(&app.flash_sale(3).await).await, 3);
+
+    eventually("it says so", async || app.metric(r#"plaza_job_failures_total{job="places"}"#) > 0.0).await;
+    assert_eq!(app.number("SELECT position FROM projection_generations WHERE name = 'places'").await, known);
+    let failed_replay = String::from_utf8(app.cli(&["replay", "places"]).await.stderr).unwrap();
+    assert!(failed_replay.contains(&format!("position {}: cannot read PlaceFlooded", known + 1)), "{failed_replay}");
+}
+
+#[tokio::test]
+async fn a_redis_that_may_evict_a_read_model_is_refused() {
+    let app = TestApp::start().await;
+    app.redis::<()>(&["CONFIG", "SET", "maxmemory", "1gb"]).await;
+    app.redis::<()>(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"]).await;
+
+    let refusal = app.cli(&["serve", "--payments=sandbox", "--sms=log", "--listen=0"]).await;
+
+    assert!(String::from_utf8(refusal.stderr).unwrap().contains("maxmemory-policy allkeys-lru"));
+}

@@ -1,0 +1,140 @@
+use std::ops::Deref;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use chrono::TimeDelta;
+use clap::Parser;
+use plaza::node::{Node, NodeConfig, Role};
+use plaza::settings::{NodeSettings, Payments};
+use plaza_commands::Context;
+use plaza_domain::Actor;
+use plaza_identity::{NewAccount, Phone, Sms};
+use plaza_infra::Clock;
+use serde_json::{Value, json};
+
+use super::{Client, Servers, eventually};
+
+pub struct TestApp {
+    pub node: Node,
+    pub anyone: Client,
+    pub admin: Client,
+    pub clock: Clock,
+    phones: Arc<Phones>,
+    flags: &'static [&'static str],
+    servers: Servers,
+}
+
+/// A voucher's id. It costs 500, to be paid within 900 s, unless the test says otherwise.
+pub type Sale = String;
+
+/// The last code that was sent.
+#[derive(Default)]
+struct Phones(Mutex<String>);
+
+#[async_trait]
+impl Sms for Phones {
+    async fn send_code(&self, _: &Phone, code: &str) -> plaza_infra::Result<()> {
+        code.clone_into(&mut self.0.lock().unwrap());
+        Ok(())
+    }
+}
+
+#[derive(Parser)]
+struct Flags {
+    #[command(flatten)]
+    settings: NodeSettings,
+}
+
+impl Deref for TestApp {
+    type Target = Servers;
+
+    fn deref(&self) -> &Servers {
+        &self.servers
+    }
+}
+
+impl TestApp {
+    /// Every role, with rate limits out of the way.
+    pub async fn start() -> Self {
+        Self::with(&Role::ALL, &["--rate-limit-scale=1000"]).await
+    }
+
+    pub async fn with(roles: &[Role], flags: &'static [&'static str]) -> Self {
+        let (servers, clock, phones) = (Servers::start().await, Clock::default(), Arc::default());
+        let node = start_node(&servers, roles, flags, &clock, &phones).await;
+        let anyone = Client::new(&node.public_url);
+        let admin = open_accounts(&node, &anyone, plaza_domain::Role::Admin, 1).await.remove(0);
+        Self { node, anyone, admin, clock, phones, flags, servers }
+    }
+
+    pub async fn another_node(&self, roles: &[Role]) -> Node {
+        start_node(self, roles, self.flags, &self.clock, &self.phones).await
+    }
+
+    pub async fn users(&self, count: usize) -> Vec<Client> {
+        open_accounts(&self.node, &self.anyone, plaza_domain::Role::User, count).await
+    }
+
+    pub async fn user(&self) -> Client {
+        self.users(1).await.remove(0)
+    }
+
+    pub async fn code_for(&self, phone: &str) -> String {
+        self.anyone.post("/v1/auth/codes", json!({ "phone": phone })).await.expect(202);
+        self.phones.0.lock().unwrap().clone()
+    }
+
+    pub async fn place(&self) -> String {
+        self.admin.post("/v1/places", json!({"name": "老街面馆", "category": "restaurant"})).await.id()
+    }
+
+    pub async fn voucher(&self, fields: Value) -> Sale {
+        let mut voucher = json!({"place_id": self.place().await, "title": "Two teas", "price": 500, "currency": "GBP"});
+        voucher.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        self.admin.post("/v1/vouchers", voucher).await.id()
+    }
+
+    pub async fn flash_sale(&self, stock: u32) -> Sale {
+        self.voucher(json!({ "stock": stock })).await
+    }
+
+    pub async fn advance_clock_and_settle(&self, secs: i64) {
+        self.clock.advance(TimeDelta::seconds(secs));
+        self.settle().await;
+    }
+
+    /// Waits until no order is overdue, no refund is open, and every read model has it all.
+    pub async fn settle(&self) {
+        eventually("the reactors are done", async || {
+            self.node.caught_up().await.unwrap();
+            let overdue =
+                format!("SELECT count(*) FROM orders WHERE status = 'pending' AND pay_by <= '{}'", self.clock.now());
+            self.number(&overdue).await == 0
+                && self.count("OrderRefundRequested").await == self.count("OrderRefundConfirmed").await
+        })
+        .await;
+        self.node.caught_up().await.unwrap();
+    }
+}
+
+async fn start_node(servers: &Servers, roles: &[Role], flags: &[&str], clock: &Clock, phones: &Arc<Phones>) -> Node {
+    let Flags { settings } = Flags::parse_from([&["test", "--listen=127.0.0.1:0"], flags].concat());
+    let config = NodeConfig {
+        roles: roles.to_vec(),
+        urls: servers.stack.urls.clone(),
+        settings,
+        payments: Payments::Sandbox,
+        sms: phones.clone(),
+        phone_region: "CN".parse().unwrap(),
+        clock: clock.clone(),
+    };
+    let node = Node::start(config).await.unwrap();
+    node.set_ready();
+    node
+}
+
+async fn open_accounts(node: &Node, client: &Client, role: plaza_domain::Role, count: usize) -> Vec<Client> {
+    let accounts = (0..count).map(|_| NewAccount::new(role)).collect();
+    let sessions = node.accounts.open(Context::of(Actor::Operator).cause, accounts).await.unwrap();
+    sessions.iter().map(|session| client.signed_in(&session.user.id.to_string(), session.token.as_str())).collect()
+}

@@ -1,0 +1,174 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use reqwest::header::HeaderMap;
+use serde_json::{Value, json};
+
+/// Someone calling a node. All clients of a site send the highest position that any of them has seen.
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    pub url: String,
+    pub id: String,
+    pub token: Option<String>,
+    headers: Vec<(&'static str, String)>,
+    seen: Arc<AtomicI64>,
+}
+
+#[derive(Debug)]
+pub struct Answer {
+    pub status: u16,
+    pub headers: HeaderMap,
+    /// A string if it is not JSON.
+    pub body: Value,
+}
+
+impl Client {
+    pub fn new(url: &str) -> Self {
+        let http = reqwest::Client::builder().no_proxy().timeout(std::time::Duration::from_secs(60)).build().unwrap();
+        Self { http, url: url.to_owned(), id: String::new(), token: None, headers: Vec::new(), seen: Arc::default() }
+    }
+
+    pub fn signed_in(&self, id: &str, token: &str) -> Self {
+        Self { id: id.to_owned(), token: Some(token.to_owned()), ..self.clone() }
+    }
+
+    pub fn in_session(&self, session: &Value) -> Self {
+        self.signed_in(session["user"]["id"].as_str().unwrap(), session["token"].as_str().unwrap())
+    }
+
+    pub fn via(&self, url: &str) -> Self {
+        Self { url: url.to_owned(), ..self.clone() }
+    }
+
+    pub fn with(&self, header: &'static str, value: impl ToString) -> Self {
+        Self { headers: [self.headers.clone(), vec![(header, value.to_string())]].concat(), ..self.clone() }
+    }
+
+    pub async fn try_send(&self, method: &str, path: &str, body: Vec<u8>) -> reqwest::Result<Answer> {
+        let mut request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.url)).body(body);
+        if !self.headers.iter().any(|(name, _)| *name == "plaza-position") {
+            request = request.header("plaza-position", self.seen.load(Ordering::SeqCst));
+        }
+        if let Some(token) = &self.token {
+            request = request.bearer_auth(token);
+        }
+        let response =
+            self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value)).send().await?;
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let text = response.text().await?;
+        let answer = Answer { status, headers, body: serde_json::from_str(&text).unwrap_or(Value::String(text)) };
+
+        // What must hold of every answer is checked on every answer.
+        assert!(answer.headers.contains_key("x-request-id"), "{method} {path}: {answer:?}");
+        if !["GET", "HEAD"].contains(&method) && matches!(status, 200..300 | 409) {
+            self.seen.fetch_max(answer.position(), Ordering::SeqCst);
+        }
+        if status >= 400 && method != "HEAD" {
+            assert_eq!(answer.header("content-type"), "application/problem+json", "{method} {path}: {answer:?}");
+            assert_eq!(answer.headers.contains_key("retry-after"), matches!(status, 429 | 503), "{answer:?}");
+        }
+        Ok(answer)
+    }
+
+    pub async fn send(&self, method: &str, path: &str, body: impl Into<Vec<u8>>) -> Answer {
+        self.try_send(method, path, body.into()).await.unwrap()
+    }
+
+    pub async fn get(&self, path: &str) -> Answer {
+        self.send("GET", path, "").await
+    }
+
+    pub async fn post(&self, path: &str, body: Value) -> Answer {
+        self.send("POST", path, body.to_string()).await
+    }
+
+    pub async fn patch(&self, path: &str, body: Value) -> Answer {
+        self.send("PATCH", path, body.to_string()).await
+    }
+
+    pub async fn read(&self, path: &str) -> Value {
+        self.get(path).await.expect(200)
+    }
+
+    /// Every item of a list, fetched `limit` at a time.
+    pub async fn list(&self, path: &str, limit: u32) -> Vec<Value> {
+        let (mut items, mut cursor) = (Vec::new(), String::new());
+        loop {
+            let joint = if path.contains('?') { '&' } else { '?' };
+            let page = self.read(&format!("{path}{joint}limit={limit}&cursor={cursor}")).await;
+            items.extend(page["items"].as_array().unwrap().iter().cloned());
+            let Some(next) = page["next"].as_str() else { return items };
+            cursor = next.to_owned();
+        }
+    }
+
+    pub async fn try_buy(&self, voucher: &str) -> Answer {
+        self.send("POST", &format!("/v1/vouchers/{voucher}/orders"), "").await
+    }
+
+    pub async fn buy(&self, voucher: &str) -> String {
+        self.try_buy(voucher).await.id()
+    }
+
+    pub async fn order(&self, order: &str) -> Value {
+        self.read(&format!("/v1/orders/{order}")).await
+    }
+
+    pub async fn cancel(&self, order: &str) -> Answer {
+        self.post(&format!("/v1/orders/{order}/cancel"), json!({})).await
+    }
+
+    pub async fn try_start_payment(&self, order: &str) -> Answer {
+        self.post(&format!("/v1/orders/{order}/payments"), json!({})).await
+    }
+
+    pub async fn start_payment(&self, order: &str) -> String {
+        self.try_start_payment(order).await.id()
+    }
+
+    pub async fn confirm(&self, payment: &str) {
+        self.send("POST", &format!("/v1/payments/sandbox/{payment}/confirm"), "").await.expect(200);
+    }
+
+    pub async fn remaining(&self, voucher: &str) -> Value {
+        self.read(&format!("/v1/vouchers/{voucher}")).await["remaining"].clone()
+    }
+}
+
+impl Answer {
+    #[track_caller]
+    pub fn expect(self, status: u16) -> Value {
+        assert_eq!(self.status, status, "{}", self.body);
+        self.body
+    }
+
+    /// Of what was created.
+    #[track_caller]
+    pub fn id(self) -> String {
+        self.expect(201)["id"].as_str().unwrap().to_owned()
+    }
+
+    /// The status, and the code of an error: `201`, or `409 sold_out`.
+    pub fn outcome(&self) -> String {
+        self.body["code"].as_str().map_or(self.status.to_string(), |code| format!("{} {code}", self.status))
+    }
+
+    #[track_caller]
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).unwrap_or_else(|| panic!("no {name} in {self:?}")).to_str().unwrap()
+    }
+
+    #[track_caller]
+    pub fn position(&self) -> i64 {
+        self.header("plaza-position").parse().unwrap()
+    }
+}
+
+/// How often each outcome came, as in `201: 3, 409 sold_out: 7`.
+pub fn tally(answers: &[Answer]) -> String {
+    let mut counts = BTreeMap::<String, usize>::new();
+    answers.iter().for_each(|answer| *counts.entry(answer.outcome()).or_default() += 1);
+    counts.iter().map(|(outcome, count)| format!("{outcome}: {count}")).collect::<Vec<_>>().join(", ")
+}

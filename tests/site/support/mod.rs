@@ -1,0 +1,20 @@
+//! A site to test, and its users.
+
+mod app;
+mod client;
+mod servers;
+
+use std::time::Duration;
+
+pub use app::{Sale, TestApp};
+pub use client::{Answer, Client, tally};
+pub use servers::{Servers, open_tempdir};
+
+/// For what has no position to wait on. The limit only keeps a failing test from hanging.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let deadline = tokio::time::Instant::now() + Duration::from_secs(60);
+    while !holds().await {
+        assert!(tokio::time::Instant::now() < deadline, "it never came true that {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}

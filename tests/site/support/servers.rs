@@ -1,0 +1,85 @@
+use std::os::unix::fs::PermissionsExt;
+
+use metrics::LocalRecorderGuard;
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use plaza_infra::local::{Programs, Stack};
+use sqlx::PgPool;
+use tempfile::TempDir;
+
+/// The three servers, with Plaza's schema and nothing else.
+pub struct Servers {
+    pub database: PgPool,
+    pub stack: Stack,
+    pub dir: TempDir,
+    metrics: PrometheusHandle,
+    _recording: LocalRecorderGuard<'static>,
+}
+
+/// One that the servers' user can enter when the tests run as root.
+pub fn open_tempdir() -> TempDir {
+    let dir = tempfile::Builder::new().prefix("plaza-test-").tempdir().unwrap();
+    std::fs::set_permissions(dir.path(), PermissionsExt::from_mode(0o755)).unwrap();
+    dir
+}
+
+impl Servers {
+    pub async fn start() -> Self {
+        let dir = open_tempdir();
+        let programs =
+            std::env::var_os("PLAZA_SERVERS_PATH").map_or_else(Programs::default, |path| Programs::only(&path));
+        let stack = Stack::start(dir.path(), &programs).await.unwrap();
+        plaza::schema::migrate(&stack.urls.database).await.unwrap();
+        // A test's tasks all run on its own thread, so this counts its nodes and no other test's.
+        let recorder = Box::leak(Box::new(PrometheusBuilder::new().build_recorder()));
+        let (metrics, _recording) = (recorder.handle(), metrics::set_default_local_recorder(recorder));
+        Self { database: PgPool::connect(&stack.urls.database).await.unwrap(), stack, dir, metrics, _recording }
+    }
+
+    pub fn metric(&self, series: &str) -> f64 {
+        let rendered = self.metrics.render();
+        rendered.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok()).unwrap_or(0.0)
+    }
+
+    pub async fn number(&self, select: &str) -> i64 {
+        sqlx::query_scalar(select).fetch_one(&self.database).await.unwrap()
+    }
+
+    pub async fn sql(&self, statements: &str) {
+        sqlx::raw_sql(statements).execute(&self.database).await.unwrap();
+    }
+
+    pub async fn head(&self) -> i64 {
+        self.number("SELECT coalesce(max(position), 0) FROM events").await
+    }
+
+    pub async fn count(&self, event_type: &str) -> i64 {
+        self.number(&format!("SELECT count(*) FROM events WHERE event_type = '{event_type}'")).await
+    }
+
+    pub async fn redis<T: redis::FromRedisValue>(&self, command: &[&str]) -> T {
+        let client = redis::Client::open(self.stack.urls.redis.as_str()).unwrap();
+        let mut connection = client.get_multiplexed_async_connection().await.unwrap();
+        redis::cmd(command[0]).arg(&command[1..]).query_async(&mut connection).await.unwrap()
+    }
+
+    pub async fn jetstream(&self) -> async_nats::jetstream::Context {
+        let url = url::Url::parse(&self.stack.urls.nats).unwrap();
+        let options =
+            async_nats::ConnectOptions::with_user_and_password(url.username().into(), url.password().unwrap().into());
+        async_nats::jetstream::new(options.connect(url.as_str()).await.unwrap())
+    }
+
+    /// Runs the binary against this stack.
+    pub async fn cli(&self, arguments: &[&str]) -> std::process::Output {
+        let mut command = crate::process::plaza(self.dir.path());
+        command.args(arguments);
+        tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap()
+    }
+
+    /// The result of a command that must succeed.
+    pub async fn cli_json(&self, arguments: &[&str]) -> serde_json::Value {
+        let output = self.cli(&[arguments, &["--json"]].concat()).await;
+        assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+}
