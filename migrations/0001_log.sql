@@ -11,7 +11,9 @@ CREATE TABLE events (
     commit_id      uuid             NOT NULL,
     recorded_at    timestamptz      NOT NULL,
     PRIMARY KEY (aggregate_type, aggregate_id, sequence)
-);
+)
+-- Vacuum frees nothing here, but writes every new page again. At its usual pace it takes the disk from a rush.
+WITH (autovacuum_vacuum_cost_delay = 20);
 
 -- Unique names held by aggregates. Each derives from an event.
 CREATE TABLE claims (
@@ -108,6 +110,10 @@ DECLARE
 BEGIN
     IF writes THEN
         PERFORM lock_log();
+        -- An answer promises that its events are on disk, whatever the server's default.
+        IF current_setting('synchronous_commit') = 'off' THEN
+            PERFORM set_config('synchronous_commit', 'on', true);
+        END IF;
     END IF;
 
     -- One statement, so that a batch of refusals, which takes no lock, is confirmed at a single position.

@@ -32,6 +32,10 @@ struct Options {
     #[arg(long, default_value = "5", value_parser = clap::value_parser!(u32).range(1..=100))]
     rounds: u32,
 
+    /// Rounds of the million, which take minutes each
+    #[arg(long, default_value = "3", value_parser = clap::value_parser!(u32).range(1..=100))]
+    million_rounds: u32,
+
     /// Buyers in each measurement, each buying once
     #[arg(long, default_value = "100000", value_parser = clap::value_parser!(u32).range(1000..=2_000_000))]
     buyers: u32,
@@ -85,7 +89,7 @@ async fn run(rig: &Rig, options: &Options) -> Result<()> {
         sale(rig, options).await?;
     }
     if options.only.contains(&Part::Million) {
-        million::run(rig).await?;
+        million::run(rig, options.million_rounds).await?;
     }
     Ok(())
 }

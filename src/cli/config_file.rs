@@ -13,15 +13,29 @@ pub(super) fn with_defaults(mut command: Command) -> Result<Command> {
         let variable = format!("PLAZA_{}", key.to_uppercase().replace('-', "_").trim_start_matches("PLAZA_"));
         let is_it = |arg: &Arg| arg.get_env().is_some_and(|name| name == variable.as_str());
         let all = std::iter::once(&command).chain(command.get_subcommands()).flat_map(Command::get_arguments);
-        if !all.into_iter().any(is_it) {
+        let Some(setting) = all.into_iter().find(|arg| is_it(arg)).cloned() else {
             bail!("{}: there is no setting \"{key}\"; `plaza serve --help` lists them", path.display());
-        }
-        let value = text(&value).with_context(|| format!("{}: {key}", path.display()))?;
+        };
+        let value = text(&value).and_then(|value| checked(setting, value));
+        let value = value.with_context(|| format!("{}: {key}", path.display()))?;
         // Hidden, because help would otherwise show the passwords in URLs.
         let set = |arg: Arg| if is_it(&arg) { arg.default_value(value.clone()).hide_default_value(true) } else { arg };
         command = command.mut_args(set).mut_subcommands(|subcommand| subcommand.mut_args(set));
     }
     Ok(command)
+}
+
+/// Parses the value once by itself, so that a mistake is blamed on the file and not on a flag that no one typed.
+fn checked(setting: Arg, value: String) -> Result<String> {
+    let flag = format!("--{}={value}", setting.get_long().unwrap_or_default());
+    match Command::new("plaza").arg(setting).try_get_matches_from(["plaza", &flag]) {
+        Ok(_) => Ok(value),
+        Err(error) => {
+            let said = error.to_string();
+            let cause = said.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            Err(anyhow!("{}", cause.split_whitespace().collect::<Vec<_>>().join(" ")))
+        }
+    }
 }
 
 /// Found by hand, as the parser cannot run before it has its defaults.

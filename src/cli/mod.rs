@@ -51,7 +51,7 @@ enum Command {
 
 pub fn run() -> Result<()> {
     let Cli { command, json, settings } = parse()?;
-    telemetry::start_logging(&settings)?;
+    let _flush_logs = telemetry::start_logging(&settings)?;
     let output = Output { json };
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(async {

@@ -62,6 +62,7 @@ async fn each_mistake_is_named() {
     seen.push(summary(app.anyone.with("plaza-position", "-1").get("/v1/places").await));
     seen.push(summary(app.admin.with("idempotency-key", "k".repeat(256)).post("/v1/places", place).await));
     seen.push(summary(app.admin.send("POST", "/v1/places", " ".repeat(256 * 1024 + 1)).await));
+    seen.push(summary(app.admin.send("POST", "/v1/places", " ".repeat(20 << 20)).await));
     seen.push(summary(app.admin.send("PUT", "/v1/places", "").await));
 
     insta::assert_snapshot!("mistakes", seen.join("\n"));

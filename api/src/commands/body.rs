@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::http::StatusCode;
-use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use plaza_domain::Invalid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
@@ -14,6 +13,8 @@ use utoipa::ToSchema;
 use crate::problem::{ApiResult, Problem};
 
 const MAX_BYTES: usize = 256 * 1024;
+/// A body that is too large is still read this far. A client that is cut off while it sends never sees the answer.
+const DISCARD_BYTES: usize = 64 << 20;
 const READ_WITHIN: Duration = Duration::from_secs(15);
 
 /// `{}`, or no body at all.
@@ -21,20 +22,28 @@ const READ_WITHIN: Duration = Duration::from_secs(15);
 #[serde(deny_unknown_fields)]
 pub(super) struct Empty {}
 
-pub(super) async fn read(body: Body) -> ApiResult<Bytes> {
-    let too_large = || Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "a body may be at most 256 KiB");
-    if body.is_end_stream() {
-        return Ok(Bytes::new());
+pub(super) async fn read(body: Body) -> ApiResult<Vec<u8>> {
+    let late = |_| Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive within 15 s"));
+    tokio::time::timeout(READ_WITHIN, collect(body)).await.unwrap_or_else(late)
+}
+
+async fn collect(mut body: Body) -> ApiResult<Vec<u8>> {
+    let (mut bytes, mut length) = (Vec::new(), 0);
+    while length + body.size_hint().lower().min(DISCARD_BYTES as u64 + 1) as usize <= DISCARD_BYTES {
+        let Some(frame) = body.frame().await else {
+            return if length <= MAX_BYTES { Ok(bytes) } else { Err(too_large()) };
+        };
+        let data = frame.map_err(|_| Problem::unreadable("the body was cut short"))?.into_data().unwrap_or_default();
+        length += data.len();
+        if length <= MAX_BYTES {
+            bytes.extend_from_slice(&data);
+        }
     }
-    if body.size_hint().lower() > MAX_BYTES as u64 {
-        return Err(too_large());
-    }
-    match tokio::time::timeout(READ_WITHIN, Limited::new(body, MAX_BYTES).collect()).await {
-        Ok(Ok(body)) => Ok(body.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(_)) => Err(Problem::unreadable("the body was cut short")),
-        Err(_) => Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive within 15 s")),
-    }
+    Err(too_large())
+}
+
+fn too_large() -> Problem {
+    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "a body may be at most 256 KiB")
 }
 
 fn json(body: &[u8]) -> &[u8] {
@@ -83,7 +92,9 @@ pub(crate) fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Erro
             Some(fields) => format!("is not a field here; expected {}", fields.replace('`', "")),
             None => "is not a field here; there are none".to_owned(),
         },
-        Some("u32") => format!("must be a whole number from 0 to {}", u32::MAX),
+        _ if message.starts_with("UUID") => "must be an id, which is a UUID".to_owned(),
+        Some("u32") => "must be a whole number that is not negative or too large, without quotes".to_owned(),
+        Some("a map") => "must be an object".to_owned(),
         Some("i64") => "must be a whole number, without quotes or decimals".to_owned(),
         Some("f64") => "must be a number, without quotes".to_owned(),
         Some(expected) => format!("must be {expected}"),

@@ -11,7 +11,7 @@ use super::{At, LocalError, Programs, Result, Server, child, programs};
 
 const OLDEST_MAJOR: u32 = 14;
 
-const SETTINGS: [&str; 8] = [
+const SETTINGS: &[&str] = &[
     "listen_addresses=127.0.0.1",
     "unix_socket_directories=",
     "fsync=on",
@@ -21,6 +21,9 @@ const SETTINGS: [&str; 8] = [
     "max_wal_size=4GB",
     "max_connections=200",
     "jit=off",
+    // Written pages go to the disk steadily. Left to the system they go in bursts, behind which commits wait.
+    #[cfg(target_os = "linux")]
+    "backend_flush_after=1MB",
 ];
 
 pub(super) async fn start(folder: &mut Folder, programs: &Programs) -> Result<Server> {

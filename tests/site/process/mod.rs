@@ -43,22 +43,25 @@ impl Running {
         let log = command.get_current_dir().unwrap().join(format!("{}.log", uuid::Uuid::new_v4()));
         let child = command.arg("--listen=0").stdout(Stdio::piped()).stderr(std::fs::File::create(&log).unwrap());
         let mut running = Self { child: child.spawn().unwrap(), log, client: Client::new("") };
-        eventually("it listens", async || {
-            assert_eq!(running.child.try_wait().unwrap(), None, "{}", std::fs::read_to_string(&running.log).unwrap());
-            running.logged("listening").is_some()
-        })
-        .await;
-        running.client.url = format!("http://{}", running.logged("listening").unwrap()["address"].as_str().unwrap());
+        running.client.url =
+            format!("http://{}", running.logs("message", "listening").await["address"].as_str().unwrap());
         running
     }
 
-    /// The last line of the log with this message.
-    fn logged(&self, message: &str) -> Option<Value> {
-        let log = std::fs::read_to_string(&self.log).unwrap();
-        log.lines()
-            .rev()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-            .find(|line| line["message"] == message)
+    /// Waits for a line of the log with this value in this field.
+    async fn logs(&mut self, field: &str, value: &str) -> Value {
+        let mut found = None;
+        eventually(&format!("it logs {value}"), async || {
+            let log = std::fs::read_to_string(&self.log).unwrap();
+            assert_eq!(self.child.try_wait().unwrap(), None, "{log}");
+            found = log
+                .lines()
+                .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+                .find(|line| line[field] == value);
+            found.is_some()
+        })
+        .await;
+        found.unwrap()
     }
 
     fn first_line_of_output(&mut self) -> Value {

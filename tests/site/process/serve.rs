@@ -61,17 +61,14 @@ async fn a_flag_beats_a_variable_which_beats_the_file() {
 #[tokio::test]
 async fn the_log_has_the_sign_in_code_and_a_line_with_each_requests_id() {
     let servers = Servers::start().await;
-    let node = Running::start(plaza(servers.dir.path()).args(SERVE)).await;
+    let mut node = Running::start(plaza(servers.dir.path()).args(SERVE)).await;
     node.client.post("/v1/auth/codes", json!({"phone": "13800138000"})).await.expect(202);
 
-    let code = node.logged("sign-in code").unwrap()["code"].clone();
+    let code = node.logs("message", "sign-in code").await["code"].clone();
     let answer = node.client.post("/v1/auth/sessions", json!({"phone": "13800138000", "code": code})).await;
 
-    let line = node.logged("request").unwrap();
-    assert_eq!(
-        json!([line["request_id"], line["route"], line["status"]]),
-        json!([answer.header("x-request-id"), "/v1/auth/sessions", 201])
-    );
+    let line = node.logs("request_id", answer.header("x-request-id")).await;
+    assert_eq!(json!([line["route"], line["status"]]), json!(["/v1/auth/sessions", 201]));
     assert!(
         node.client
             .read("/metrics")
