@@ -103,12 +103,13 @@ SET enable_seqscan = off
 SET jit = off
 AS $$
 DECLARE
-    writes CONSTANT boolean := cardinality(new_ids) + cardinality(receipt_keys) > 0;
+    -- A refusal with a key waits as well: it may be the repeat of a request that is committing now.
+    waits CONSTANT boolean := cardinality(new_ids) + cardinality(unused_receipt_keys) > 0;
     head bigint;
     moment timestamptz;
     stale boolean;
 BEGIN
-    IF writes THEN
+    IF waits THEN
         PERFORM lock_log();
         -- An answer promises that its events are on disk, whatever the server's default.
         IF current_setting('synchronous_commit') = 'off' THEN
@@ -116,7 +117,7 @@ BEGIN
         END IF;
     END IF;
 
-    -- One statement, so that a batch of refusals, which takes no lock, is confirmed at a single position.
+    -- One statement, so that a batch of refusals without the lock is confirmed at a single position.
     SELECT
         coalesce(newest.position, 0),
         greatest(newest.recorded_at, clock_timestamp()),

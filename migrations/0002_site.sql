@@ -22,6 +22,8 @@ CREATE TABLE projection_generations (
     live      boolean NOT NULL DEFAULT false,
     position  bigint  NOT NULL DEFAULT 0,
     commit_id uuid    NOT NULL DEFAULT '00000000-0000-0000-0000-000000000000',
+    -- Until then it is not written, so that the next generation can catch up with it.
+    held_until timestamptz NOT NULL DEFAULT '-infinity',
     UNIQUE (name, live)
 );
 

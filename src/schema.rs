@@ -35,9 +35,14 @@ async fn connect(url: &str) -> Result<PgConnection> {
         .timed()
         .await
         .with_context(|| format!("cannot use the database at {place}"))?;
-    let encoding: String = sqlx::query_scalar("SHOW server_encoding").fetch_one(&mut connection).timed().await?;
+    let settings =
+        sqlx::query_as("SELECT current_setting('server_encoding'), current_setting('transaction_isolation')");
+    let (encoding, isolation): (String, String) = settings.fetch_one(&mut connection).timed().await?;
     if encoding != "UTF8" {
         bail!("the database at {place} is in {encoding}; create it with ENCODING 'UTF8'");
+    }
+    if isolation != "read committed" {
+        bail!("the database at {place} has default_transaction_isolation '{isolation}'; set it to 'read committed'");
     }
     Ok(connection)
 }

@@ -6,12 +6,13 @@ use plaza_infra::limiter::Limit;
 
 pub(crate) const CODE_PHONE: &str = "code_phone";
 pub(crate) const CODE_PHONE_DAILY: &str = "code_phone_daily";
+pub(crate) const PASSWORD_GUESS: &str = "password_guess";
 pub(crate) const SIGN_IN_USERNAME: &str = "sign_in_username";
 const OTHER_COMMANDS: &str = "command";
 
 /// A name, a count, a window in seconds, and the routes that it applies to. A route's limit is for each user, or
 /// for each address where no one is signed in. The handlers apply those that have no route.
-const DEFAULTS: [(&str, u32, u64, &[&str]); 11] = [
+const DEFAULTS: [(&str, u32, u64, &[&str]); 12] = [
     (OTHER_COMMANDS, 100, 1, &[]),
     ("buy", 5, 1, &["/v1/vouchers/{id}/orders"]),
     ("pay", 50, 1, &["/v1/orders/{id}/payments"]),
@@ -19,7 +20,8 @@ const DEFAULTS: [(&str, u32, u64, &[&str]); 11] = [
     ("callback", 5000, 1, &["/v1/payments/sandbox/{payment_id}/confirm"]),
     ("sign_up", 60, 60, &["/v1/users"]),
     ("sign_in", 120, 60, &["/v1/auth/sessions"]),
-    (SIGN_IN_USERNAME, 20, 300, &[]),
+    (PASSWORD_GUESS, 20, 300, &[]),
+    (SIGN_IN_USERNAME, 500, 300, &[]),
     ("code_address", 30, 600, &["/v1/auth/codes"]),
     (CODE_PHONE, 5, 600, &[]),
     (CODE_PHONE_DAILY, 20, 86_400, &[]),

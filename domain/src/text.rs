@@ -2,12 +2,14 @@
 //!
 //! Events hold the cleaned text as plain strings, so that a stricter rule tomorrow cannot make them unreadable.
 
+use unicode_normalization::UnicodeNormalization;
+
 use crate::Invalid;
 
-/// One line of at most `max_chars`, with its white space tidied, or `None` if nothing is left.
+/// One line of at most `max_chars`, in normal form C and with its white space tidied, or `None` if nothing is left.
 pub fn optional_line(field: &str, typed: Option<&str>, max_chars: usize) -> Result<Option<String>, Invalid> {
     let words = typed.unwrap_or_default().split(|c: char| c.is_whitespace() || c == '\u{feff}');
-    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    let line: String = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").nfc().collect();
     if let Some(control) = line.chars().find(|c| c.is_control()) {
         return Err(Invalid::new(field, format!("must not contain the control character U+{:04X}", control as u32)));
     }
@@ -29,6 +31,11 @@ mod tests {
     #[test]
     fn white_space_of_every_kind_is_tidied() {
         assert_eq!(line("name", "\u{feff} 老街\u{3000}面馆\r\n\u{a0}No. 2\t", 20).unwrap(), "老街 面馆 No. 2");
+    }
+
+    #[test]
+    fn an_accent_is_the_same_whether_composed_or_not() {
+        assert_eq!(line("name", "Cafe\u{301}", 4).unwrap(), "Caf\u{e9}");
     }
 
     #[test]

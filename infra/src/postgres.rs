@@ -9,6 +9,7 @@ use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres}
 use crate::{Result, Timed};
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A pool that connects when it is first used. Each kind of work has its own, so that none can starve another.
 pub fn pool(url: &str, size: u32) -> Result<PgPool> {
@@ -21,6 +22,14 @@ pub(crate) fn pool_options(size: u32) -> PgPoolOptions {
         .acquire_timeout(ACQUIRE_TIMEOUT)
         .acquire_slow_level(::log::LevelFilter::Off)
         .test_before_acquire(false)
+        // The pool tests what it gets back without a timeout, so a connection that died silently would keep its
+        // place until TCP gave up. An error here closes it.
+        .after_release(|connection, _| {
+            Box::pin(async move {
+                let answer = tokio::time::timeout(RELEASE_TIMEOUT, connection.ping()).await;
+                answer.map_err(|late| sqlx::Error::Io(late.into()))?.map(|()| true)
+            })
+        })
         .before_acquire(|connection, meta| {
             // A busy connection proves itself; only one that lay idle is worth a round trip.
             Box::pin(async move {

@@ -80,3 +80,31 @@ async fn a_forwarded_address_is_not_believed_by_default_and_passwords_are_limite
     let guesses = join_all(["admin", "Admin", "ADMIN", " admin", "other"].map(guess)).await;
     assert_eq!(tally(&guesses), "401 wrong_credentials: 4, 429 rate_limited: 1");
 }
+
+#[tokio::test]
+async fn guessing_from_one_address_does_not_lock_the_owner_out() {
+    let flags = &["--trusted-proxies=127.0.0.1", "--rate-limits=password_guess=2/1h,sign_in_username=3/1h"];
+    let app = TestApp::with(&Role::ALL, flags).await;
+    let login = |password| json!({"username": "owner", "password": password});
+    app.anyone.post("/v1/users", login("the right one")).await.expect(201);
+    let stranger = app.anyone.with("x-forwarded-for", "192.0.2.1");
+
+    let guesses = join_all((0..6).map(|_| stranger.post("/v1/auth/sessions", login("a guess")))).await;
+
+    assert_eq!(tally(&guesses), "401 wrong_credentials: 2, 429 rate_limited: 4");
+    app.anyone.post("/v1/auth/sessions", login("the right one")).await.expect(201);
+}
+
+#[tokio::test]
+async fn a_long_window_outlives_a_restart_of_redis() {
+    let app = TestApp::with(&Role::ALL, &["--rate-limits=code_phone=1/1h"]).await;
+    app.code_for("13800138000").await;
+
+    app.stack.redis.set_running(false);
+    app.stack.redis.set_running(true);
+
+    let other = app.another_node(&[Role::Commands]).await;
+    let send = async |phone| app.anyone.via(&other.public_url).post("/v1/auth/codes", json!({ "phone": phone })).await;
+    crate::support::eventually("Redis is back", async || other.stores.redis.require_no_eviction().await.is_ok()).await;
+    assert_eq!(send("13800138000").await.outcome(), "429 rate_limited");
+}

@@ -181,3 +181,51 @@ async fn a_redis_that_may_evict_a_read_model_is_refused() {
 
     assert!(String::from_utf8(refusal.stderr).unwrap().contains("maxmemory-policy allkeys-lru"));
 }
+
+#[tokio::test]
+async fn a_next_generation_that_is_behind_holds_the_live_one_still_and_then_takes_over() {
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
+    let (sale, reader) = (app.flash_sale(5).await, plaza_projections::reader(app.node.stores.log.clone()));
+    app.cli_json(&["replay", "--all"]).await;
+    app.admin.buy(&sale).await;
+
+    for model in ReadModels::new(&app.node.stores).all() {
+        let projection = model.projection();
+        projection.begin().await.unwrap();
+        let generations = projection.generations().await.unwrap();
+        let (live, next) = (generations.live.unwrap(), generations.next.unwrap());
+        assert!(!projection.promote(next.number).await.unwrap());
+
+        projection.hold_live(std::time::Duration::from_secs(600)).await.unwrap();
+        let commits = reader.after(live.checkpoint).await.unwrap();
+        let selection = Selection::of(&commits, projection.spec().follows).unwrap().unwrap();
+        assert!(!projection.apply(live, &selection).await.unwrap());
+
+        plaza_infra::projection::rebuild(projection, &reader, |_, _| ()).await.unwrap();
+        assert_eq!(projection.generations().await.unwrap().live.unwrap().number, next.number);
+    }
+
+    let _worker = app.another_node(&[Role::Workers]).await;
+    app.user().await.buy(&sale).await;
+    assert_eq!(app.anyone.remaining(&sale).await, 3);
+}
+
+#[tokio::test]
+async fn a_long_transaction_on_a_read_model_does_not_let_a_replay_stop_the_site() {
+    let app = TestApp::start().await;
+    let sale = busy_sale(&app).await;
+    let live = app.number("SELECT number FROM projection_generations WHERE name = 'orders'").await;
+    let (mut report, mut backup) = (app.database.begin().await.unwrap(), app.database.begin().await.unwrap());
+    sqlx::query("TABLE orders").execute(&mut *report).await.unwrap();
+    sqlx::query(&format!("TABLE read_orders_{live}.orders")).execute(&mut *backup).await.unwrap();
+
+    let refused = String::from_utf8(app.cli(&["replay", "orders"]).await.stderr).unwrap();
+    assert!(refused.contains("a long transaction is reading it"), "{refused}");
+    app.admin.order(&app.user().await.buy(&sale).await).await;
+
+    report.commit().await.unwrap();
+    app.cli_json(&["replay", "orders"]).await;
+    backup.commit().await.unwrap();
+    app.cli_json(&["replay", "orders"]).await;
+    assert_eq!(app.number("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'read_orders%'").await, 1);
+}

@@ -95,8 +95,9 @@ async fn a_stream_that_was_lost_or_holds_something_else_is_made_anew() {
     jetstream.delete_stream(STREAM).await.unwrap();
     assert_stream_equals_log(&app).await;
 
+    // The stranger takes the sequence of a purchase's first event, so its second would fit after it.
     jetstream.publish("plaza.events.order.Forged", "{}".into()).await.unwrap().await.unwrap();
-    app.user().await.buy(&sale).await;
+    app.admin.buy(&sale).await;
     assert_stream_equals_log(&app).await;
     assert_eq!(app.anyone.remaining(&sale).await, 1);
 }

@@ -100,8 +100,10 @@ pub(super) async fn sign_in(
         Credentials { phone: None, code: None, username, password } => {
             let username = Username::parse(&required("username", username)?).ok();
             let password = Password::attempt(&required("password", password)?);
-            app.limit_by(app.limits.named(limits::SIGN_IN_USERNAME), username.as_ref().map_or("", Username::as_str))
-                .await?;
+            let name = username.as_ref().map_or("", Username::as_str);
+            // The tight limit comes first and is for one address, so that one stranger cannot lock the owner out.
+            app.limit_by(app.limits.named(limits::PASSWORD_GUESS), &format!("{name} {}", command.address)).await?;
+            app.limit_by(app.limits.named(limits::SIGN_IN_USERNAME), name).await?;
             app.sign_in.by_password(username, password).await
         }
         Credentials { phone, code, username: None, password: None } => {

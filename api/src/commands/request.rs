@@ -1,5 +1,7 @@
 //! All that every command goes through before its handler: sign-in, the rate limit, the body, the idempotency key.
 
+use std::net::{IpAddr, Ipv4Addr};
+
 use axum::extract::{FromRequest, MatchedPath, Request};
 use axum::http::request::Parts;
 use plaza_commands::Context;
@@ -21,6 +23,7 @@ pub(super) struct Command<Who, Body> {
     pub who: Who,
     pub body: Body,
     pub request_id: Uuid,
+    pub address: IpAddr,
     idempotency: Option<Idempotency>,
 }
 
@@ -50,22 +53,21 @@ impl<Who: Access, Body: DeserializeOwned> FromRequest<Commands> for Command<Who,
         // Read first: a connection whose body is left unread cannot be used again.
         let bytes = body::read(body).await?;
         let who = Who::admit(&app.gate, &request).await?;
-        limit(app, &request, who.caller()).await?;
+        let Peer(peer) = request.extensions.get().copied().unwrap_or(Peer(Ipv4Addr::UNSPECIFIED.into()));
+        let address = app.gate.proxies.client(peer, &request.headers);
+        limit(app, &request, who.caller(), address).await?;
         let body = body::parse(&bytes)?;
         let idempotency = who.caller().map(|caller| idempotency(app, &request, caller, &bytes)).transpose()?.flatten();
         let RequestId(request_id) = request.extensions.get().copied().unwrap_or_default();
-        Ok(Self { who, body, request_id, idempotency })
+        Ok(Self { who, body, request_id, address, idempotency })
     }
 }
 
-async fn limit(app: &CommandState, request: &Parts, caller: Option<Caller>) -> ApiResult<()> {
+async fn limit(app: &CommandState, request: &Parts, caller: Option<Caller>, address: IpAddr) -> ApiResult<()> {
     let limit = app.limits.of_route(request.extensions.get().map_or("", MatchedPath::as_str));
     match caller {
         Some(caller) => app.limit(limit, caller.id.0.as_u128()).await,
-        None => {
-            let address = request.extensions.get().map(|Peer(peer)| app.gate.proxies.client(*peer, &request.headers));
-            app.limit_by(limit, &address.map(|address| address.to_string()).unwrap_or_default()).await
-        }
+        None => app.limit_by(limit, &address.to_string()).await,
     }
 }
 

@@ -53,6 +53,8 @@ fn explain(error: serde_json::Error) -> String {
     } else if error.to_string().starts_with("invalid unicode code point") {
         let place = format!("line {} column {}", error.line(), error.column());
         format!("it is not UTF-8 at {place}; name its encoding, as in --encoding gb18030 or --encoding windows-1252")
+    } else if error.to_string().starts_with("expected value") {
+        format!("it is not GeoJSON: {error}; JSON has no NaN, Infinity, comments or text around it")
     } else if error.is_io() {
         error.to_string()
     } else {

@@ -17,6 +17,9 @@ const INSPECT_EVERY: Duration = Duration::from_secs(2);
 /// In a rush, fewer and larger pages cost less.
 const PAGE_AT_MOST_EVERY: Duration = Duration::from_millis(5);
 
+/// Expected sequences already rule out duplicates, and the server keeps each id in memory for this long.
+const REMEMBER_IDS_FOR: Duration = Duration::from_secs(1);
+
 /// The stream drops its oldest messages past either bound. The log has the rest.
 #[derive(Clone, Copy, Debug)]
 pub struct Retention {
@@ -68,6 +71,11 @@ impl Relay {
             let mut headers = HeaderMap::new();
             headers.insert("Content-Type", "application/cloudevents+json");
             headers.insert(header::NATS_EXPECTED_LAST_SEQUENCE, (event.position - 1).to_string());
+            headers.insert(header::NATS_MESSAGE_ID, event.position.to_string());
+            // A stranger's message could have taken the predecessor's sequence, but not its id.
+            if index > 0 {
+                headers.insert(header::NATS_EXPECTED_LAST_MESSAGE_ID, (event.position - 1).to_string());
+            }
             let (subject, body) = (cloud_event::subject(event), cloud_event::encode(event, &self.source)?.into());
             // Early 2.9 servers take an expected sequence of 0 as no expectation, so the first is checked as well.
             if index + 1 == page.len() || event.position == 1 {
@@ -101,7 +109,14 @@ impl Relay {
     async fn configured_stream(&self) -> Result<Stream> {
         let Retention { max_bytes, max_age } = self.retention;
         let subjects = vec!["plaza.events.>".to_owned()];
-        let config = Config { name: STREAM.to_owned(), subjects, max_bytes, max_age, ..Config::default() };
+        let config = Config {
+            name: STREAM.to_owned(),
+            subjects,
+            max_bytes,
+            max_age,
+            duplicate_window: REMEMBER_IDS_FOR,
+            ..Config::default()
+        };
         let stream = self.bus.jetstream.get_or_create_stream(config).await.map_err(Error::nats)?;
         let actual = &stream.cached_info().config;
         if (actual.max_bytes, actual.max_age) != (max_bytes, max_age) {

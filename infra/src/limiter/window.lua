@@ -2,16 +2,18 @@
 -- ARGV has a count and a window in milliseconds for each key. The answer has, for each key, 0 if the attempt is
 -- allowed, or else the milliseconds until one would be.
 
--- These keys live for seconds, and are not worth a write to the disk or a replica.
-redis.set_repl(redis.REPL_NONE)
-
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 local stamp = string.format('%d', now)
-local call, waits = redis.call, {}
+local call, waits, last_window = redis.call, {}, nil
 
 for index = 1, #KEYS do
   local key, window, wait = KEYS[index], ARGV[2 * index], 0
+  -- A key that lives for seconds is not worth a write to the disk or a replica.
+  if window ~= last_window then
+    redis.set_repl(tonumber(window) < 60000 and redis.REPL_NONE or redis.REPL_ALL)
+    last_window = window
+  end
   local length = call('RPUSH', key, stamp)
   if length > 1 then
     local excess = length - tonumber(ARGV[2 * index - 1])

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use nix::unistd::{Uid, User};
 
-use super::{At, LocalError, Result, write_private};
+use super::{At, LocalError, Result};
 
 #[derive(Clone)]
 pub(super) struct Owner {
@@ -49,18 +49,19 @@ impl Owner {
         self.command(Path::new("/bin/sh")).args(["-c", ":"]).current_dir(dir).status().is_ok()
     }
 
+    /// Makes the folder that holds all of the servers' data, and gives it to this user.
     pub fn create_dir(&self, path: &Path) -> Result<()> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(path).at(path)?;
-        self.give(path)
-    }
-
-    pub fn write(&self, path: &Path, contents: &str) -> Result<()> {
-        write_private(path, contents.as_bytes())?;
-        self.give(path)
-    }
-
-    fn give(&self, path: &Path) -> Result<()> {
         let Some((user, group)) = self.ids else { return Ok(()) };
         std::os::unix::fs::lchown(path, Some(user), Some(group)).at(path)
+    }
+
+    /// Writes a private file inside that folder, as this user: root would follow any link that the user left there.
+    pub fn write(&self, path: &Path, contents: &str) -> Result<()> {
+        let mut command = self.command(Path::new("/bin/sh"));
+        command.args(["-c", r#"umask 077 && command -p mkdir -p "${0%/*}" && printf %s "$CONTENTS" > "$0""#]);
+        let output = command.arg(path).env("CONTENTS", contents).output().at(path)?;
+        let said = String::from_utf8_lossy(&output.stderr);
+        output.status.success().then_some(()).ok_or_else(|| std::io::Error::other(said.trim())).at(path)
     }
 }

@@ -41,7 +41,6 @@ fn start(
     arguments: &'static [&str],
 ) -> Result<Server> {
     let (owner, data) = (folder.owner.clone(), folder.data().join(name));
-    owner.create_dir(&data)?;
     owner.write(&data.join("server.conf"), config)?;
     Ok(Server::start(name, &folder.dir, move || {
         let mut command = owner.command(&program);

@@ -5,6 +5,8 @@ mod postgres;
 mod redis;
 mod runner;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 
 pub use freshness::Freshness;
@@ -55,8 +57,11 @@ pub trait Projection<E>: Send + Sync {
     async fn begin(&self) -> Result<()>;
 
     /// Stores the events and the new checkpoint together. False, with nothing stored, if the generation is gone or
-    /// is no longer at the checkpoint given.
+    /// is held or no longer at the checkpoint given.
     async fn apply(&self, generation: Generation, selection: &Selection<'_, E>) -> Result<bool>;
+
+    /// Keeps the live generation where it is, until the switch or for this long.
+    async fn hold_live(&self, duration: Duration) -> Result<()>;
 
     /// Makes the next generation the live one and removes the old. False if it is gone, or is behind the live one,
     /// so that reads would go backwards.

@@ -41,10 +41,11 @@ impl<M> PostgresProjection<M> {
 impl Error {
     /// For a query on a read model's views, which do not exist until its first generation is live.
     pub(super) fn or_building(self) -> Self {
-        match &self {
-            Self::Postgres(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42P01") => Self::Building,
-            _ => self,
-        }
+        if self.has_code("42P01") { Self::Building } else { self }
+    }
+
+    fn has_code(&self, code: &str) -> bool {
+        matches!(self, Self::Postgres(sqlx::Error::Database(error)) if error.code().as_deref() == Some(code))
     }
 }
 
@@ -52,14 +53,38 @@ fn schema(spec: Spec, number: i64) -> String {
     format!("read_{}_{number}", spec.name)
 }
 
-/// Readers lock a view and then its table, so views go first: the other order can deadlock with them.
 fn drop_views(tables: &[&str]) -> String {
     format!("DROP VIEW IF EXISTS {};", tables.join(", "))
 }
 
-fn drop_generation(spec: Spec, number: i64) -> String {
-    let schema = schema(spec, number);
-    format!("DROP SCHEMA IF EXISTS {schema} CASCADE; DELETE FROM projection_generations WHERE number = {number};")
+fn forget(number: i64) -> String {
+    format!("DELETE FROM projection_generations WHERE number = {number};")
+}
+
+/// Queries queue behind a statement that waits for their view, so it must not wait long.
+async fn execute_briefly(transaction: &mut Transaction, statements: &str) -> Result<()> {
+    let statements = format!("SET LOCAL lock_timeout = '500ms'; {statements}");
+    match transaction.connection().execute(statements.as_str()).timed().await {
+        Err(error) if error.has_code("55P03") => Err(Error::Interrupted("a long transaction is reading it".into())),
+        done => done.map(drop),
+    }
+}
+
+/// Drops the schemas of generations that are gone. One that a backup is reading is left for the next rebuild.
+async fn sweep(pool: &PgPool, spec: Spec) -> Result<()> {
+    let old = sqlx::query_scalar(
+        "SELECT nspname::text FROM pg_namespace WHERE nspname ~ ('^read_' || $1 || '_[0-9]+$')
+         AND NOT EXISTS (SELECT FROM projection_generations WHERE nspname = 'read_' || name || '_' || number)",
+    );
+    let old: Vec<String> = old.bind(spec.name).fetch_all(pool).timed().await?;
+    for schema in old {
+        let mut transaction = Transaction::begin(pool).await?;
+        match execute_briefly(&mut transaction, &format!("DROP SCHEMA IF EXISTS {schema} CASCADE")).await {
+            Ok(()) => transaction.commit().await?,
+            Err(error) => tracing::warn!(schema, %error, "an old generation stays until the next rebuild"),
+        }
+    }
+    Ok(())
 }
 
 /// Moves the checkpoint, and sets up the rest of its transaction. The commit need not wait for the disk: a crash
@@ -68,7 +93,7 @@ fn drop_generation(spec: Spec, number: i64) -> String {
 fn move_checkpoint(spec: Spec, from: Generation, to: Checkpoint) -> Query<'static, Postgres, PgArguments> {
     sqlx::query(
         "UPDATE projection_generations SET position = $4, commit_id = $5
-         WHERE number = $1 AND position = $2 AND commit_id = $3
+         WHERE number = $1 AND position = $2 AND commit_id = $3 AND held_until < now()
          RETURNING set_config('search_path', $6, true), set_config('synchronous_commit', 'off', true),
                    set_config('enable_seqscan', 'off', true)",
     )
@@ -127,6 +152,11 @@ impl<E: Send + Sync, M: PostgresModel<E>> Projection<E> for PostgresProjection<M
         Ok(moved)
     }
 
+    async fn hold_live(&self, duration: Duration) -> Result<()> {
+        let hold = sqlx::query("UPDATE projection_generations SET held_until = now() + $2 WHERE name = $1 AND live");
+        hold.bind(M::SPEC.name).bind(duration).execute(&self.pool).timed().await.map(drop)
+    }
+
     async fn promote(&self, number: i64) -> Result<bool> {
         let mut transaction = Transaction::begin(&self.pool).await?;
         let Generations { live, next } = generations(transaction.connection(), M::SPEC, "FOR UPDATE").await?;
@@ -135,20 +165,21 @@ impl<E: Send + Sync, M: PostgresModel<E>> Projection<E> for PostgresProjection<M
         if ready {
             let schema = schema(M::SPEC, number);
             let mut switch = drop_views(M::TABLES);
-            switch.extend(live.map(|live| drop_generation(M::SPEC, live.number)));
+            switch.extend(live.map(|live| forget(live.number)));
             switch.extend(M::TABLES.iter().map(|table| format!("CREATE VIEW {table} AS TABLE {schema}.{table};")));
             switch += &format!("UPDATE projection_generations SET live = true WHERE number = {number}");
-            transaction.connection().execute(switch.as_str()).timed().await?;
+            execute_briefly(&mut transaction, &switch).await?;
         }
         transaction.commit().await?;
-        Ok(ready)
+        sweep(&self.pool, M::SPEC).await.map(|()| ready)
     }
 
     async fn discard(&self, number: i64) -> Result<()> {
         let mut transaction = Transaction::begin(&self.pool).await?;
         let live = generations(transaction.connection(), M::SPEC, "FOR UPDATE").await?.live;
         let views = if live.is_some_and(|live| live.number == number) { drop_views(M::TABLES) } else { String::new() };
-        transaction.connection().execute((views + &drop_generation(M::SPEC, number)).as_str()).timed().await?;
-        transaction.commit().await
+        execute_briefly(&mut transaction, &(views + &forget(number))).await?;
+        transaction.commit().await?;
+        sweep(&self.pool, M::SPEC).await
     }
 }

@@ -2,7 +2,7 @@
 --   last        the highest generation number so far
 --   live, next  generation numbers
 --   <number>    "<version> <position> <commit id>", or "dirty" while it is being written
--- A generation's keys are KEYS[1]:<number>:<name>.
+-- A generation's keys are KEYS[1]:<number>:<name>. KEYS[1]:held names a generation that must not be written.
 local meta, operation = KEYS[1], ARGV[1]
 
 -- Runs the commands from ARGV[first] on. Each is its argument count, its name, its key's name and its arguments.
@@ -27,7 +27,7 @@ if operation == 'read' then
 
 elseif operation == 'apply' then
   local number, from, to = ARGV[2], ARGV[3], ARGV[4]
-  if redis.call('HGET', meta, number) ~= from then return 0 end
+  if redis.call('HGET', meta, number) ~= from or redis.call('GET', meta .. ':held') == number then return 0 end
   -- A script that fails halfway is not rolled back, so it leaves this mark.
   redis.call('HSET', meta, number, 'dirty')
   run(number, 5)
@@ -39,6 +39,10 @@ elseif operation == 'begin' then
   if next then redis.call('HDEL', meta, next) end
   local number = redis.call('HINCRBY', meta, 'last', 1)
   redis.call('HSET', meta, 'next', number, number, ARGV[2])
+  return 1
+
+elseif operation == 'hold' then
+  if live then redis.call('SET', meta .. ':held', live, 'PX', ARGV[2]) end
   return 1
 
 elseif operation == 'promote' then

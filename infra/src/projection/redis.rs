@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use redis::{AsyncCommands, FromRedisValue, Script, ToRedisArgs};
@@ -122,6 +123,10 @@ impl<E: Send + Sync, M: RedisModel<E>> Projection<E> for RedisProjection<M> {
         M::apply(&selection.events, &mut commands)?;
         let [from, to] = [generation.checkpoint, selection.end].map(|checkpoint| state(generation.version, checkpoint));
         self.run("apply", (generation.number, from, to, commands.0)).await
+    }
+
+    async fn hold_live(&self, duration: Duration) -> Result<()> {
+        self.run("hold", duration.as_millis() as u64).await
     }
 
     async fn promote(&self, number: i64) -> Result<bool> {

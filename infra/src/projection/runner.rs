@@ -12,6 +12,9 @@ use crate::{Error, Result, retry};
 /// In a rush, fewer and larger writes cost less.
 const WRITE_AT_MOST_EVERY: Duration = Duration::from_millis(10);
 
+/// The switch ends a hold, so it lasts this long only if the rebuild dies.
+const HOLD_LIVE_FOR: Duration = Duration::from_secs(2);
+
 /// Keeps the live generation at the log's head, and builds one whenever there is none that can be.
 pub async fn keep_current<E>(projection: &dyn Projection<E>, feed: &Feed<E>) {
     let spec = projection.spec();
@@ -34,12 +37,12 @@ async fn follow<E>(projection: &dyn Projection<E>, feed: &Feed<E>, mut live: Gen
         let started = Instant::now();
         // An idle projection looks at its store, which is how a flushed Redis is noticed on a quiet site.
         let idle = commits.as_ref().is_ok_and(Vec::is_empty);
-        if (idle && projection.generations().await?.live != Some(live))
-            || !advance(projection, &mut live, commits).await?
-        {
+        let replaced = idle && projection.generations().await?.live != Some(live);
+        let is_ours = !replaced && advance(projection, &mut live, commits).await?;
+        sleep_until(started + WRITE_AT_MOST_EVERY).await;
+        if !is_ours {
             return Ok(());
         }
-        sleep_until(started + WRITE_AT_MOST_EVERY).await;
     }
 }
 
@@ -91,7 +94,11 @@ async fn fill<E>(
         let position = next.checkpoint.position;
         progress(position, target.max(position));
         if at_head || position >= target {
-            return Ok(projection.promote(next.number).await?.then_some(position));
+            if projection.promote(next.number).await? {
+                return Ok(Some(position));
+            }
+            // Under steady writes the live generation could be a step ahead on every try.
+            return projection.hold_live(HOLD_LIVE_FOR).await.map(|()| None);
         }
     }
 }

@@ -94,3 +94,19 @@ async fn a_broken_connection_is_unavailable_and_the_next_one_commits_a_write_fir
     assert_eq!(cents(&engine, A).await, 1);
     assert!(fenced_at().await > first);
 }
+
+#[tokio::test]
+async fn a_connection_that_died_silently_gives_up_its_place_in_the_pool() {
+    let servers = Servers::start().await;
+    let pool = plaza_infra::postgres::pool(&servers.stack.urls.database, 1).unwrap();
+    let mut connection = pool.acquire().await.unwrap();
+    let backend = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(&mut *connection).await.unwrap();
+    let signal = |signal| nix::sys::signal::kill(nix::unistd::Pid::from_raw(backend), signal).unwrap();
+
+    signal(nix::sys::signal::Signal::SIGSTOP);
+    drop(connection);
+    let next = pool.execute("SELECT").await.or(pool.execute("SELECT").await);
+    signal(nix::sys::signal::Signal::SIGCONT);
+
+    assert!(next.is_ok(), "{next:?}");
+}

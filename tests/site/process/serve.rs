@@ -30,6 +30,9 @@ async fn serve_needs_a_current_schema_and_to_be_told_its_providers() {
 
     let node = Running::start(&mut command(&SERVE)).await;
     assert_eq!(node.client.read("/v1/places").await, json!({"items": [], "next": null}));
+
+    servers.sql("ALTER DATABASE empty SET default_transaction_isolation = 'serializable'").await;
+    assert!(refusal(&mut command(&SERVE)).contains("set it to 'read committed'"));
 }
 
 #[tokio::test]

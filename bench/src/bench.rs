@@ -23,6 +23,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Measures one hot sale. Every server is started for the run, on loopback, and removed after it.
 #[derive(Parser)]
+#[command(args_override_self = true)]
 struct Options {
     /// The parts to run
     #[arg(long, value_delimiter = ',', default_value = "sale,million")]
@@ -44,9 +45,9 @@ struct Options {
     #[arg(long, default_value = "5")]
     baseline_secs: u64,
 
-    /// The binary to measure [default: the one beside this]
-    #[arg(long)]
-    plaza: Option<PathBuf>,
+    /// The binary to measure
+    #[arg(long, default_value = "target/release/plaza")]
+    plaza: PathBuf,
 
     #[command(subcommand)]
     internal: Option<Internal>,
@@ -74,9 +75,7 @@ fn main() -> Result<()> {
     }
     // One thread, so that the load takes no more than one core from what it measures.
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-        let binary =
-            options.plaza.clone().map_or_else(|| std::env::current_exe().map(|me| me.with_file_name("plaza")), Ok)?;
-        let rig = Rig::start(binary).await?;
+        let rig = Rig::start(std::path::absolute(&options.plaza)?).await?;
         tokio::select! {
             done = run(&rig, &options) => done,
             _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
