@@ -120,7 +120,7 @@ BEGIN
     -- One statement, so that a batch of refusals without the lock is confirmed at a single position.
     SELECT
         coalesce(newest.position, 0),
-        greatest(newest.recorded_at, clock_timestamp()),
+        greatest(newest.recorded_at, date_trunc('milliseconds', clock_timestamp())),
         EXISTS (
             SELECT
             FROM unnest(seen_types, seen_ids, seen_sequences, seen_commit_ids) AS seen (type, id, sequence, commit_id)

@@ -21,14 +21,18 @@ pub(crate) fn router(routes: openapi::OpenApi) -> Router {
     let mut document = Document::openapi().merge_from(routes);
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
-    for item in document.paths.paths.values_mut() {
+    for (path, item) in &mut document.paths.paths {
         if let Some(query) = &mut item.get {
-            complete(query, header("Plaza-Position", Type::Integer, "Wait up to 5 s to see at least this position."));
+            complete(
+                query,
+                Some(header("Plaza-Position", Type::Integer, "Wait up to 5 s to see at least this position.")),
+            );
         }
         for command in [&mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten() {
-            let meaning =
-                "A signed-in user's repeat of a success, within 24 hours, gets the first answer and does nothing.";
-            complete(command, header("Idempotency-Key", Type::String, meaning));
+            let meaning = "A repeat of a success, within 24 hours, gets the first answer and does nothing.";
+            let is_for_anyone = command.security.iter().flatten().any(|security| *security == Default::default());
+            let keeps_receipts = !is_for_anyone && !path.starts_with("/v1/auth/");
+            complete(command, keeps_receipts.then(|| header("Idempotency-Key", Type::String, meaning)));
         }
     }
     let config = Config::default().validator_url("none");
@@ -40,8 +44,8 @@ fn header(name: &str, kind: Type, meaning: &str) -> Parameter {
     parameter.description(Some(meaning)).schema(Some(Object::with_type(kind))).build()
 }
 
-fn complete(operation: &mut Operation, header: Parameter) {
-    operation.parameters.get_or_insert_default().push(header.into());
+fn complete(operation: &mut Operation, header: Option<Parameter>) {
+    operation.parameters.get_or_insert_default().extend(header.map(Into::into));
     let problem = ResponseBuilder::new()
         .description("An error. A 429 or a 503 has `Retry-After`.")
         .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))));

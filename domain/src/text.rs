@@ -8,7 +8,9 @@ use crate::Invalid;
 
 /// One line of at most `max_chars`, in normal form C and with its white space tidied, or `None` if nothing is left.
 pub fn optional_line(field: &str, typed: Option<&str>, max_chars: usize) -> Result<Option<String>, Invalid> {
-    let words = typed.unwrap_or_default().split(|c: char| c.is_whitespace() || c == '\u{feff}');
+    let words = typed
+        .unwrap_or_default()
+        .split(|c: char| c.is_whitespace() || ['\u{200b}', '\u{2060}', '\u{feff}'].contains(&c));
     let line: String = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").nfc().collect();
     if let Some(control) = line.chars().find(|c| c.is_control()) {
         return Err(Invalid::new(field, format!("must not contain the control character U+{:04X}", control as u32)));
@@ -43,6 +45,6 @@ mod tests {
         assert!(line("name", "面馆", 2).is_ok());
         assert_eq!(line("name", "老面馆", 2).unwrap_err().reason, "must be at most 2 characters long");
         assert_eq!(line("name", "a\0b", 9).unwrap_err().reason, "must not contain the control character U+0000");
-        assert_eq!(line("name", " ", 9).unwrap_err().reason, "must not be empty");
+        assert_eq!(line("name", " \u{200b}", 9).unwrap_err().reason, "must not be empty");
     }
 }

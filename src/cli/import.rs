@@ -105,7 +105,7 @@ impl Report {
             } else {
                 String::new()
             };
-            eprintln!("Skipped feature {}{more}: {reason}", first.join(", "));
+            eprintln!("Skipped {count} ({reason}): feature number {}{more}", first.join(", "));
         }
     }
 }

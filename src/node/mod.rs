@@ -149,15 +149,15 @@ impl Node {
     }
 }
 
-/// Checks Postgres and its schema. Redis may be away, but must not be set to evict.
+/// Checks Postgres and its schema. Redis may be away, but must not refuse Plaza or be set to evict.
 pub async fn open_stores(database_url: &str, redis_url: &str, connections: u32) -> Result<Stores> {
     schema::require_current(database_url).await?;
     let pool = postgres::pool(database_url, connections)?;
     let site = Site::load(&pool).await?;
     let redis = Redis::new(redis_url, &site).context("PLAZA_REDIS_URL is not a Redis URL")?;
-    match redis.require_no_eviction().await {
+    match redis.check().await {
         Err(error) if error.is_temporary() => tracing::warn!(%error, "starting without Redis"),
-        checked => checked?,
+        checked => checked.context("PLAZA_REDIS_URL")?,
     }
     Ok(Stores { log: Log::new(pool.clone()), pool, redis, site })
 }

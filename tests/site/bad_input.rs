@@ -28,6 +28,7 @@ async fn each_mistake_is_named() {
         ("/v1/places", &place, json!({"lat": "31.2", "lon": 121.5})),
         ("/v1/vouchers", &voucher, json!({"price": 9.99})),
         ("/v1/vouchers", &voucher, json!({"price": -1})),
+        ("/v1/vouchers", &voucher, json!({"price": null})),
         ("/v1/vouchers", &voucher, json!({"currency": "RMB"})),
         ("/v1/vouchers", &voucher, json!({"stock": -1})),
         ("/v1/vouchers", &voucher, json!({"stock": 1, "per_user_limit": 0})),
@@ -63,6 +64,7 @@ async fn each_mistake_is_named() {
     seen.push(summary(app.admin.with("idempotency-key", "k".repeat(256)).post("/v1/places", place).await));
     seen.push(summary(app.admin.send("POST", "/v1/places", " ".repeat(256 * 1024 + 1)).await));
     seen.push(summary(app.admin.send("POST", "/v1/places", " ".repeat(20 << 20)).await));
+    seen.push(summary(app.admin.with("if-match", "\"1\"").patch("/v1/me", json!({"name": "New"})).await));
     seen.push(summary(app.admin.send("PUT", "/v1/places", "").await));
 
     insta::assert_snapshot!("mistakes", seen.join("\n"));

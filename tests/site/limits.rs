@@ -105,6 +105,6 @@ async fn a_long_window_outlives_a_restart_of_redis() {
 
     let other = app.another_node(&[Role::Commands]).await;
     let send = async |phone| app.anyone.via(&other.public_url).post("/v1/auth/codes", json!({ "phone": phone })).await;
-    crate::support::eventually("Redis is back", async || other.stores.redis.require_no_eviction().await.is_ok()).await;
+    crate::support::eventually("Redis is back", async || other.stores.redis.check().await.is_ok()).await;
     assert_eq!(send("13800138000").await.outcome(), "429 rate_limited");
 }

@@ -92,6 +92,7 @@ pub(crate) fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Erro
             Some(fields) => format!("is not a field here; expected {}", fields.replace('`', "")),
             None => "is not a field here; there are none".to_owned(),
         },
+        _ if message.starts_with("invalid type: null") => "must have a value; it cannot be null or removed".to_owned(),
         _ if message.starts_with("UUID") => "must be an id, which is a UUID".to_owned(),
         Some("u32") => "must be a whole number that is not negative or too large, without quotes".to_owned(),
         Some("a map") => "must be an object".to_owned(),

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use axum::extract::{FromRequest, MatchedPath, Request};
 use axum::http::request::Parts;
+use axum::http::{StatusCode, header};
 use plaza_commands::Context;
 use plaza_domain::{Actor, Caller, Cause, Invalid};
 use plaza_infra::log::receipts::Idempotency;
@@ -56,6 +57,7 @@ impl<Who: Access, Body: DeserializeOwned> FromRequest<Commands> for Command<Who,
         let Peer(peer) = request.extensions.get().copied().unwrap_or(Peer(Ipv4Addr::UNSPECIFIED.into()));
         let address = app.gate.proxies.client(peer, &request.headers);
         limit(app, &request, who.caller(), address).await?;
+        require_no_condition(&request)?;
         let body = body::parse(&bytes)?;
         let idempotency = who.caller().map(|caller| idempotency(app, &request, caller, &bytes)).transpose()?.flatten();
         let RequestId(request_id) = request.extensions.get().copied().unwrap_or_default();
@@ -68,6 +70,18 @@ async fn limit(app: &CommandState, request: &Parts, caller: Option<Caller>, addr
     match caller {
         Some(caller) => app.limit(limit, caller.id.0.as_u128()).await,
         None => app.limit_by(limit, &address.to_string()).await,
+    }
+}
+
+/// Nothing has an `ETag`, so no tag can match. Ignoring one would let a caller believe that its edit was guarded.
+fn require_no_condition(request: &Parts) -> ApiResult<()> {
+    match request.headers.get(header::IF_MATCH) {
+        Some(tag) if tag != "*" => Err(Problem::new(
+            StatusCode::PRECONDITION_FAILED,
+            "precondition_failed",
+            "If-Match matches nothing: this has no ETag",
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -84,7 +84,7 @@ pub enum StockError {
     SoldOut,
     #[error("you already hold as many as one person may")]
     LimitReached,
-    #[error("the stock cannot be cut below the {0} units that are taken")]
+    #[error("the stock cannot be cut below what is taken, which is {0}")]
     StockBelowTaken(u32),
     #[error("this buyer holds no unit")]
     NotHeld,

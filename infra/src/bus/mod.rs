@@ -6,7 +6,7 @@ mod relay;
 use std::time::Duration;
 
 use async_nats::jetstream::consumer::{DeliverPolicy, push};
-use async_nats::{Client, ConnectOptions, ServerAddr, jetstream};
+use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr, jetstream};
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 
@@ -26,19 +26,24 @@ pub struct Bus {
 }
 
 impl Bus {
-    /// Connects in the background to one of a comma-separated list of servers, and keeps reconnecting.
+    /// Connects in the background to one of a comma-separated list of servers, and keeps reconnecting. A server
+    /// that is away is no error, but one that refuses the password is.
     pub async fn connect(urls: &str) -> Result<Self> {
         let servers = urls.split(',').map(|url| url.trim().parse::<ServerAddr>().map_err(Error::nats));
         let servers = servers.collect::<Result<Vec<_>>>()?;
         let decode = |part: &str| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned();
-        let options = match servers.first().map(|server| (server.username(), server.password())) {
+        let signed_in = || match servers.first().map(|server| (server.username(), server.password())) {
             Some((Some(user), Some(password))) => {
                 ConnectOptions::with_user_and_password(decode(user), decode(password))
             }
             Some((Some(token), None)) => ConnectOptions::with_token(decode(token)),
             _ => ConnectOptions::new(),
         };
-        let options = options
+        let first_try = signed_in().connection_timeout(Duration::from_secs(1)).connect(&servers[..]).await;
+        if first_try.is_err_and(|error| error.kind() == ConnectErrorKind::AuthorizationViolation) {
+            return Err(Error::Unusable("NATS refused the user or the password".into()));
+        }
+        let options = signed_in()
             .name("plaza")
             .retry_on_initial_connect()
             .ping_interval(Duration::from_secs(5))

@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub(super) struct State {
     pub redis: Access,
     pub nats: Access,
     pub system_folder: Option<PathBuf>,
+    /// Where this file was at the last start.
+    last_dir: Option<String>,
     /// Once true, a missing database is a loss to report, not a first start.
     pub has_database: bool,
 }
@@ -40,7 +42,14 @@ pub(super) struct State {
 impl State {
     fn new() -> Self {
         let access = || Access { port: 0, password: Uuid::new_v4().simple().to_string() };
-        Self { postgres: access(), redis: access(), nats: access(), system_folder: None, has_database: false }
+        Self {
+            postgres: access(),
+            redis: access(),
+            nats: access(),
+            system_folder: None,
+            last_dir: None,
+            has_database: false,
+        }
     }
 
     fn read(dir: &Path) -> Result<Option<Self>> {
@@ -49,6 +58,20 @@ impl State {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
             json => serde_json::from_slice(&json.at(&path)?).map_err(std::io::Error::other).at(&path),
         }
+    }
+
+    /// A copy of a stack's folder does not have the data in a system folder, and would write to the original's.
+    fn require_not_a_copy(&self, dir: &Path) -> Result<()> {
+        let Some((data, original)) = self.system_folder.as_ref().zip(self.last_dir.as_ref()) else { return Ok(()) };
+        let is_original = Path::new(original).canonicalize().is_ok_and(|original| original == dir);
+        if is_original || Self::read(original.as_ref())?.is_none_or(|state| state.system_folder != self.system_folder) {
+            return Ok(());
+        }
+        Err(LocalError::Cannot(format!(
+            "this folder is a copy of {original}, whose data is in {}. Copy that too, with `cp -a`, and name the \
+             copy as system_folder in this stack.json",
+            data.display()
+        )))
     }
 
     fn urls(&self) -> Urls {
@@ -71,11 +94,15 @@ pub(super) struct Folder {
 impl Folder {
     /// Takes the folder for this process, and ends whatever a killed predecessor left running.
     pub fn open(dir: &Path) -> Result<Self> {
-        fs::create_dir_all(dir).at(dir)?;
-        let dir = dir.canonicalize().at(dir)?;
-        for private in ["run", "logs"].map(|name| dir.join(name)) {
-            fs::DirBuilder::new().recursive(true).mode(0o700).create(&private).at(&private)?;
-        }
+        let make = || {
+            fs::create_dir_all(dir)?;
+            let mut private = fs::DirBuilder::new();
+            ["run", "logs"].iter().try_for_each(|name| private.recursive(true).mode(0o700).create(dir.join(name)))?;
+            dir.canonicalize()
+        };
+        let dir = make().map_err(|error| {
+            LocalError::Cannot(format!("cannot use {} as a folder ({error}); choose another with --dir", dir.display()))
+        })?;
         let path = dir.join("run/plaza.lock");
         let lock = File::create(&path).at(&path)?;
         match lock.try_lock() {
@@ -85,6 +112,8 @@ impl Folder {
         child::end_leftovers(&dir)?;
 
         let mut state = State::read(&dir)?.unwrap_or_else(State::new);
+        state.require_not_a_copy(&dir)?;
+        state.last_dir = Some(dir.to_string_lossy().into_owned());
         let mut taken = Vec::new();
         for access in [&mut state.postgres, &mut state.redis, &mut state.nats] {
             taken.push(free_port(access.port)?);
@@ -153,7 +182,12 @@ fn free_port(last: u16) -> Result<(u16, TcpListener)> {
 pub fn write_private(path: &Path, contents: &[u8]) -> Result<()> {
     let draft = path.with_extension("draft");
     let write = || {
-        let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+        let _ = fs::remove_file(&draft);
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+        // One start as root must not take the file from its user.
+        if let Ok(old) = fs::metadata(path) {
+            std::os::unix::fs::fchown(&file, Some(old.uid()), None)?;
+        }
         file.write_all(contents)?;
         file.sync_all()?;
         fs::rename(&draft, path)?;

@@ -113,7 +113,7 @@ impl<E: Send + Sync, M: RedisModel<E>> Projection<E> for RedisProjection<M> {
     }
 
     async fn begin(&self) -> Result<()> {
-        self.redis.require_no_eviction().await?;
+        self.redis.check().await?;
         self.run::<()>("begin", state(M::SPEC.version, Checkpoint::default())).await?;
         self.sweep().await
     }

@@ -28,6 +28,13 @@ async fn serve_needs_a_current_schema_and_to_be_told_its_providers() {
     assert!(refusal(&mut command(&SERVE[..2])).contains("PLAZA_SMS"));
     assert!(refusal(plaza(dir.path()).args(SERVE)).contains("no `plaza up` is running"));
 
+    for (setting, url) in
+        [("PLAZA_DATABASE_URL", &urls.database), ("PLAZA_REDIS_URL", &urls.redis), ("PLAZA_NATS_URL", &urls.nats)]
+    {
+        let said = refusal(command(&SERVE).env(setting, url.replace('@', "wrong@")));
+        assert!(said.contains("password"), "{said}");
+    }
+
     let node = Running::start(&mut command(&SERVE)).await;
     assert_eq!(node.client.read("/v1/places").await, json!({"items": [], "next": null}));
 

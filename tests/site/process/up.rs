@@ -127,7 +127,12 @@ async fn in_a_private_folder_it_works_and_loosens_nothing() {
     let system_folder = printed["system_folder"].as_str().map(PathBuf::from);
     let data = fs::metadata(system_folder.clone().unwrap_or(dir.join("data"))).unwrap();
     if let Some(folder) = &system_folder {
+        let copy = home.path().join("copy");
+        fs::create_dir(&copy).unwrap();
+        fs::copy(dir.join("stack.json"), copy.join("stack.json")).unwrap();
+        let said = refusal(plaza(&copy).args(["up", "--listen=0"]));
         fs::remove_dir_all(folder).unwrap();
+        assert!(said.contains("is a copy of"), "{said}");
     }
     assert_eq!(system_folder.is_some(), nix::unistd::geteuid().is_root());
     assert_eq!((data.uid() == 0, data.mode() & 0o777), (false, 0o700));
