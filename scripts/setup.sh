@@ -41,16 +41,13 @@ with_apt() {
 
 with_brew() {
   command -v brew >/dev/null || return 1
-  local formulas=() package
-  for package in "$@"; do
-    case $package in
-      postgresql) formulas+=(postgresql@17) ;;
-      redis-server) formulas+=(redis) ;;
-      *) formulas+=("$package") ;;
-    esac
-  done
-  say "Installing with: brew install ${formulas[*]}"
-  brew install "${formulas[@]}" >&2
+  local formula=$1
+  case $formula in
+    postgresql) formula=postgresql@17 ;;
+    redis-server) formula=redis ;;
+  esac
+  say "Installing with: brew install $formula"
+  brew install "$formula" >&2
 }
 
 with_micromamba() {
@@ -58,18 +55,21 @@ with_micromamba() {
   local verb=create
   [ -d "$conda_prefix/conda-meta" ] && verb=install
   say "Installing with: micromamba $verb -p $conda_prefix -c conda-forge $*"
-  (umask 022 && micromamba "$verb" -y -q -p "$conda_prefix" --override-channels -c conda-forge "$@" >&2)
+  (umask 022 && micromamba "$verb" -y -p "$conda_prefix" --override-channels -c conda-forge "$@" >&2)
 }
 
-# install_packages PACKAGE...: by their Debian names. A user who is not root is asked for sudo last.
+# install_packages PACKAGE...: by their Debian names, one at a time, since a manager may have only some of them.
+# A user who is not root is asked for sudo last.
 install_packages() {
-  local managers=(with_brew with_micromamba with_apt) manager
+  local managers=(with_brew with_micromamba with_apt) manager package
   [ "$(id -u)" = 0 ] && managers=(with_apt with_micromamba)
-  for manager in "${managers[@]}"; do
-    "$manager" "$@" && return 0
+  for package in "$@"; do
+    for manager in "${managers[@]}"; do
+      "$manager" "$package" && continue 2
+    done
+    say "Could not install $package with apt, Homebrew or micromamba. Install it another way, and run this again."
+    return 1
   done
-  say "Could not install $* with apt, Homebrew or micromamba. Install them another way, and run this again."
-  return 1
 }
 
 require_rust() {
