@@ -32,3 +32,10 @@ CREATE TABLE reactor_progress (
     position  bigint NOT NULL DEFAULT 0,
     commit_id uuid   NOT NULL DEFAULT '00000000-0000-0000-0000-000000000000'
 );
+
+-- Why a projection or a reactor is not moving. A job that keeps failing keeps its row fresh.
+CREATE TABLE job_faults (
+    name    text        PRIMARY KEY,
+    error   text        NOT NULL,
+    seen_at timestamptz NOT NULL
+);

@@ -1,4 +1,4 @@
-//! Any event of any aggregate, for readers of the whole log.
+//! Any event or state of any aggregate, for readers of the whole log.
 
 use cqrs_es::Aggregate;
 use uuid::Uuid;
@@ -8,7 +8,7 @@ use crate::order::Order;
 use crate::place::Place;
 use crate::stock::Stock;
 use crate::voucher::Voucher;
-use crate::{Decide, DecodeError, decode};
+use crate::{Decide, DecodeError, Invalid, decode};
 
 macro_rules! aggregates {
     ($($aggregate:ident),+) => {
@@ -16,6 +16,36 @@ macro_rules! aggregates {
         #[derive(Clone, Debug, PartialEq)]
         pub enum AnyEvent {
             $($aggregate(<$aggregate as Decide>::Id, <$aggregate as Aggregate>::Event),)+
+        }
+
+        /// An aggregate's state, as JSON in a form that may change between releases.
+        #[derive(Clone, Debug, serde::Serialize)]
+        #[serde(untagged)]
+        pub enum AnyState {
+            $($aggregate(Box<$aggregate>),)+
+        }
+
+        impl AnyState {
+            /// The state before any event, of the type that is named in any letter case.
+            pub fn empty(field: &str, typed: &str) -> Result<Self, Invalid> {
+                $(if typed.trim().eq_ignore_ascii_case($aggregate::TYPE) {
+                    return Ok(Self::$aggregate(Box::default()));
+                })+
+                Err(Invalid::new(field, format!("must be one of {}", [$($aggregate::TYPE),+].join(", "))))
+            }
+
+            pub fn aggregate_type(&self) -> &'static str {
+                match self {
+                    $(Self::$aggregate(_) => $aggregate::TYPE,)+
+                }
+            }
+
+            pub fn apply(&mut self, event_type: &str, version: &str, payload: &str) -> Result<(), DecodeError> {
+                match self {
+                    $(Self::$aggregate(state) => state.apply(decode::<$aggregate>(event_type, version, payload)?),)+
+                }
+                Ok(())
+            }
         }
 
         impl AnyEvent {

@@ -21,7 +21,7 @@ pub mod voucher;
 
 pub use aggregate::{Claim, Decide, DecodeError, decode, write_decision};
 pub use cause::{Actor, Caller, Cause, Role};
-pub use event::AnyEvent;
+pub use event::{AnyEvent, AnyState};
 pub use id::{OrderId, PaymentId, PlaceId, RefundId, UserId, VoucherId};
 pub use money::{Currency, Money};
 pub use point::Point;

@@ -55,3 +55,8 @@ async fn take(pool: &PgPool, name: &str, holder: Uuid) -> Result<bool> {
     );
     Ok(taken.bind(name).bind(holder).execute(pool).timed().await?.rows_affected() == 1)
 }
+
+/// Whether any worker holds any lease.
+pub async fn any_held(pool: &PgPool) -> Result<bool> {
+    sqlx::query_scalar("SELECT EXISTS (SELECT FROM leases WHERE expires_at > now())").fetch_one(pool).timed().await
+}

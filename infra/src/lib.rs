@@ -3,6 +3,7 @@
 pub mod bus;
 mod clock;
 mod error;
+pub mod faults;
 pub mod feed;
 pub mod lease;
 pub mod limiter;

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use crate::feed::{Feed, Recorded, Selection};
 use crate::log::Checkpoint;
-use crate::{Result, Timed, retry};
+use crate::{Result, Timed, faults};
 
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 
@@ -25,12 +25,14 @@ pub trait Reactor<E>: Send + Sync {
 
 /// Feeds a reactor from where it last was, or from the log's start.
 pub async fn run<E>(reactor: &dyn Reactor<E>, feed: &Feed<E>, pool: &PgPool) {
-    retry::forever(reactor.name(), || follow(reactor, feed, pool)).await;
+    faults::retry_and_report(pool, reactor.name(), || follow(reactor, feed, pool)).await;
 }
 
 async fn follow<E>(reactor: &dyn Reactor<E>, feed: &Feed<E>, pool: &PgPool) -> Result<()> {
-    let progress = sqlx::query_as("SELECT position, commit_id FROM reactor_progress WHERE name = $1");
-    let mut done: Checkpoint = progress.bind(reactor.name()).fetch_optional(pool).timed().await?.unwrap_or_default();
+    let progress = sqlx::query_as(
+        "INSERT INTO reactor_progress VALUES ($1) ON CONFLICT (name) DO UPDATE SET name = $1 RETURNING position, commit_id",
+    );
+    let mut done: Checkpoint = progress.bind(reactor.name()).fetch_one(pool).timed().await?;
     let (mut saved, mut saved_at) = (done, Instant::now());
     loop {
         let commits = feed.after(done).await?;
@@ -40,11 +42,15 @@ async fn follow<E>(reactor: &dyn Reactor<E>, feed: &Feed<E>, pool: &PgPool) -> R
         }
         if done != saved && saved_at.elapsed() >= SAVE_EVERY {
             let save = sqlx::query(
-                "INSERT INTO reactor_progress VALUES ($1, $2, $3)
-                 ON CONFLICT (name) DO UPDATE SET position = $2, commit_id = $3 WHERE reactor_progress.position < $2",
+                "UPDATE reactor_progress SET position = $2, commit_id = $3 WHERE name = $1 AND position < $2",
             );
             save.bind(reactor.name()).bind(done.position).bind(done.commit_id).execute(pool).timed().await?;
             (saved, saved_at) = (done, Instant::now());
         }
     }
+}
+
+/// Each reactor that has ever run, and the position up to which it has saved its progress.
+pub async fn positions(pool: &PgPool) -> Result<Vec<(String, i64)>> {
+    sqlx::query_as("SELECT name, position FROM reactor_progress ORDER BY name").fetch_all(pool).timed().await
 }

@@ -1,8 +1,10 @@
 //! The read side: each read model, together with its queries.
 
+pub mod history;
 pub mod orders;
 mod page;
 pub mod places;
+pub mod status;
 pub mod vouchers;
 
 use std::sync::Arc;

@@ -1,10 +1,12 @@
 //! The command line.
 
 mod config_file;
+mod events;
 mod import;
 mod output;
 mod replay;
 mod serve;
+mod status;
 mod up;
 mod users;
 
@@ -47,12 +49,19 @@ enum Command {
     Import(import::Import),
     /// Rebuild read models from the log while the site stays up
     Replay(replay::Replay),
+    /// Show each projection's and reactor's position, lag and error
+    Status,
+    /// Read the log
+    #[command(subcommand)]
+    Events(events::Events),
 }
 
 pub fn run() -> Result<()> {
     let Cli { command, json, settings } = parse()?;
     let _flush_logs = telemetry::start_logging(&settings)?;
     let output = Output { json };
+    // A reader such as `head` may stop early. That is a failure only if the command was also making something.
+    let is_pipe_safe = matches!(command, Command::Status | Command::Events(_));
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(async {
         match command {
@@ -62,10 +71,12 @@ pub fn run() -> Result<()> {
             Command::Users(users) => users.run(&settings, output).await,
             Command::Import(import) => import.run(&settings, output).await,
             Command::Replay(replay) => replay.run(&settings, output).await,
+            Command::Status => status::run(&settings, output).await,
+            Command::Events(events) => events.run(&settings, output).await,
         }
     });
     runtime.shutdown_background();
-    result
+    result.or_else(|error| if is_pipe_safe && output::is_closed(&error) { Ok(()) } else { Err(error) })
 }
 
 fn parse() -> Result<Cli> {

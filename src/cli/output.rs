@@ -26,3 +26,8 @@ pub(super) fn progress_bar(label: &str, length: u64) -> ProgressBar {
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
     ProgressBar::new(length).with_style(style).with_message(label.to_owned())
 }
+
+/// Whether printing failed because the reader has gone.
+pub(super) fn is_closed(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}

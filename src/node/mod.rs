@@ -104,6 +104,7 @@ impl Node {
             gate,
             accounts: Accounts { pool: stores.pool.clone(), ..accounts.clone() },
             read_models: ReadModels::new(&stores),
+            stores: stores.clone(),
         });
         let ready = Arc::new(AtomicBool::new(false));
         let operations = Operations { ready: ready.clone(), log, metrics };

@@ -13,7 +13,7 @@ async fn operations(app: &TestApp) -> Vec<(String, String, Value)> {
     let mut operations = Vec::new();
     for (path, item) in document["paths"].as_object().unwrap() {
         for (method, operation) in item.as_object().unwrap() {
-            let path = path.replace("{id}", SOME_ID).replace("{payment_id}", SOME_ID);
+            let path = path.replace("{id}", SOME_ID).replace("{payment_id}", SOME_ID).replace("{type}", "order");
             operations.push((method.to_uppercase(), path, operation["security"].clone()));
         }
     }

@@ -167,6 +167,11 @@ async fn a_projection_stops_at_an_event_that_it_does_not_know_and_holds_up_no_ot
 
     eventually("it says so", async || app.metric(r#"plaza_job_failures_total{job="places"}"#) > 0.0).await;
     assert_eq!(app.number("SELECT position FROM projection_generations WHERE name = 'places'").await, known);
+    eventually("status names the event", async || {
+        let status = app.cli_json(&["status"]).await;
+        status["projections"][0]["error"].as_str().is_some_and(|error| error.contains("cannot read PlaceFlooded"))
+    })
+    .await;
     let failed_replay = String::from_utf8(app.cli(&["replay", "places"]).await.stderr).unwrap();
     assert!(failed_replay.contains(&format!("position {}: cannot read PlaceFlooded", known + 1)), "{failed_replay}");
 }

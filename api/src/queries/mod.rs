@@ -1,6 +1,7 @@
 //! The query router.
 
 mod accounts;
+mod admin;
 mod orders;
 mod payments;
 mod places;
@@ -10,7 +11,7 @@ mod vouchers;
 use std::sync::Arc;
 
 use plaza_identity::Accounts;
-use plaza_projections::ReadModels;
+use plaza_projections::{ReadModels, Stores};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -20,6 +21,7 @@ pub struct QueryState {
     pub gate: Gate,
     pub accounts: Accounts,
     pub read_models: ReadModels,
+    pub stores: Stores,
 }
 
 type Queries = Arc<QueryState>;
@@ -34,6 +36,8 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Queries> {
     let router = OpenApiRouter::new()
         .routes(routes!(accounts::get_me))
         .routes(routes!(accounts::get_user))
+        .routes(routes!(admin::list_projections))
+        .routes(routes!(admin::get_stream))
         .routes(routes!(places::list_places))
         .routes(routes!(places::get_place))
         .routes(routes!(vouchers::get_voucher))

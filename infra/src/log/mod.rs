@@ -1,6 +1,7 @@
 //! The Postgres log: gap-free, in commit order, and the only thing that decides.
 
 mod append;
+pub mod audit;
 pub mod claims;
 mod read;
 pub mod receipts;
@@ -64,7 +65,7 @@ pub struct Metadata {
 /// Reads the log in order.
 #[derive(Clone)]
 pub struct Log {
-    pool: PgPool,
+    pub(crate) pool: PgPool,
     head: Arc<SharedRead<Checkpoint>>,
 }
 

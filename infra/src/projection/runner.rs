@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Generation, Generations, Projection};
 use crate::feed::{Commit, Feed, Reader, Selection};
-use crate::{Error, Result, retry};
+use crate::{Error, Result, faults};
 
 /// In a rush, fewer and larger writes cost less.
 const WRITE_AT_MOST_EVERY: Duration = Duration::from_millis(10);
@@ -18,7 +18,7 @@ const HOLD_LIVE_FOR: Duration = Duration::from_secs(2);
 /// Keeps the live generation at the log's head, and builds one whenever there is none that can be.
 pub async fn keep_current<E>(projection: &dyn Projection<E>, feed: &Feed<E>) {
     let spec = projection.spec();
-    retry::forever(spec.name, || async {
+    faults::retry_and_report(&feed.reader().log.pool, spec.name, || async {
         match projection.generations().await?.live {
             Some(live) if live.version >= spec.version => follow(projection, feed, live).await,
             _ => rebuild(projection, feed.reader(), |_, _| ()).await.map(drop),
