@@ -44,8 +44,7 @@ impl Rig {
         // Open to the servers' user, so that under root too all their data is in it and goes with it.
         let dir =
             tempfile::Builder::new().prefix("plaza-bench-").permissions(Permissions::from_mode(0o755)).tempdir()?;
-        let programs =
-            std::env::var_os("PLAZA_SERVERS_PATH").map_or_else(Programs::default, |path| Programs::only(&path));
+        let programs = Programs::new(std::env::var_os("PLAZA_SERVERS_PATH").as_deref());
         Ok(Self { stack: Stack::start(dir.path(), &programs).await?, binary, dir })
     }
 

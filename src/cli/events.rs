@@ -15,7 +15,6 @@ use serde_json::json;
 use sqlx::types::Uuid;
 
 use super::output::{Output, progress_bar};
-use crate::schema;
 use crate::settings::Settings;
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(100);
@@ -91,8 +90,7 @@ fn aggregate(typed: &str) -> Result<AnyState, String> {
 
 impl Events {
     pub async fn run(self, settings: &Settings, output: Output) -> Result<()> {
-        let url = settings.database_url()?;
-        schema::require_current(&url).await?;
+        let url = super::migrated_database_url(settings).await?;
         let log = Log::new(postgres::pool(&url, 1)?);
         match self {
             Self::Tail { count, after, follow, only } => {

@@ -11,7 +11,6 @@ use plaza_commands::import::{ImportCounts, ImportProgress, PlacesFile, import_pl
 use plaza_commands::places::Places;
 
 use super::output::{Output, progress_bar};
-use crate::schema;
 use crate::settings::Settings;
 
 /// Rows that are skipped for the same reason are named up to this many.
@@ -41,8 +40,7 @@ fn encoding(typed: &str) -> Result<&'static Encoding, &'static str> {
 impl Import {
     pub async fn run(self, settings: &Settings, output: Output) -> Result<()> {
         let Self::Places { file: path, encoding, source } = self;
-        let url = settings.database_url()?;
-        schema::require_current(&url).await?;
+        let url = super::migrated_database_url(settings).await?;
         let places = Places::new(Engine::start(&url, Default::default(), Default::default())?);
 
         let mut report = Report { bar: progress_bar("Places", 0), skipped: Vec::new() };

@@ -84,6 +84,12 @@ fn parse() -> Result<Cli> {
     Ok(Cli::from_arg_matches(&command.get_matches())?)
 }
 
+async fn migrated_database_url(settings: &Settings) -> Result<String> {
+    let url = settings.database_url()?;
+    schema::require_current(&url).await?;
+    Ok(url)
+}
+
 async fn migrate(settings: &Settings, output: Output) -> Result<()> {
     let applied = schema::migrate(&settings.database_url()?).await?;
     output

@@ -48,7 +48,7 @@ struct Login {
 impl Up {
     pub async fn run(mut self, settings: &Settings, output: Output) -> Result<()> {
         let mut stop = pin!(serve::stop_signal()?);
-        let programs = self.stack.servers_path.as_deref().map_or_else(Programs::default, Programs::only);
+        let programs = Programs::new(self.stack.servers_path.as_deref());
         let stack = tokio::select! {
             stack = Stack::start(&settings.dir, &programs) => stack?,
             () = &mut stop => return Ok(()),

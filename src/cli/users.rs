@@ -9,7 +9,6 @@ use plaza_infra::postgres;
 use serde_json::json;
 
 use super::output::{Output, progress_bar};
-use crate::schema;
 use crate::settings::Settings;
 
 #[derive(Subcommand)]
@@ -37,8 +36,7 @@ fn role(typed: &str) -> Result<Role, &'static str> {
 impl Users {
     pub async fn run(self, settings: &Settings, output: Output) -> Result<()> {
         let Self::Create { role, phone, count } = self;
-        let url = settings.database_url()?;
-        schema::require_current(&url).await?;
+        let url = super::migrated_database_url(settings).await?;
         let accounts =
             Accounts { pool: postgres::pool(&url, 1)?, clock: Default::default(), nudge: Default::default() };
         match phone {

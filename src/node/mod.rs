@@ -114,7 +114,9 @@ impl Node {
         let stages: [(CancellationToken, TaskTracker); 2] = Default::default();
         let [(stop_serving, serving), (stop_working, working)] = &stages;
         if roles.contains(&Role::Workers) {
-            let stores = open_stores(&urls.database, &urls.redis, workers::CONNECTIONS).await?;
+            // Connections of their own, so that queries and workers cannot starve each other.
+            let (pool, site) = (postgres::pool(&urls.database, workers::CONNECTIONS)?, stores.site.clone());
+            let stores = Stores { log: Log::new(pool.clone()), pool, redis: Redis::new(&urls.redis, &site)?, site };
             let workers = workers::Workers { stores, bus: bus.clone(), use_cases: use_cases.clone(), clock };
             workers.start(&urls.database, &settings, working, stop_working)?;
         }

@@ -13,8 +13,12 @@ pub struct Programs {
 }
 
 impl Programs {
-    /// Only the folders of a list in the form of `PATH`.
-    pub fn only(path: &std::ffi::OsStr) -> Self {
+    /// Only the folders of a list in the form of `PATH`, or without one the usual places.
+    pub fn new(path: Option<&std::ffi::OsStr>) -> Self {
+        path.map_or_else(Self::default, Self::only)
+    }
+
+    fn only(path: &std::ffi::OsStr) -> Self {
         Self { folders: env::split_paths(path).filter_map(|folder| std::path::absolute(folder).ok()).collect() }
     }
 

@@ -25,8 +25,7 @@ pub fn open_tempdir() -> TempDir {
 impl Servers {
     pub async fn start() -> Self {
         let dir = open_tempdir();
-        let programs =
-            std::env::var_os("PLAZA_SERVERS_PATH").map_or_else(Programs::default, |path| Programs::only(&path));
+        let programs = Programs::new(std::env::var_os("PLAZA_SERVERS_PATH").as_deref());
         let stack = Stack::start(dir.path(), &programs).await.unwrap();
         plaza::schema::migrate(&stack.urls.database).await.unwrap();
         // A test's tasks all run on its own thread, so this counts its nodes and no other test's.
