@@ -1,10 +1,10 @@
-//! Who may call. A handler says so with one of [`Anyone`], [`SignedIn`] and [`Admin`] in its signature.
+//! Who may call. A handler says so with one of [`Anyone`], [`Viewer`], [`SignedIn`] and [`Admin`] in its signature.
 //! A role at a place depends on the place, and is checked by the use case.
 
 use axum::extract::{FromRequestParts, MatchedPath};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
-use plaza_domain::{Caller, Role};
+use plaza_domain::{Caller, Role, UserId};
 use plaza_identity::{Sessions, api_keys};
 use plaza_infra::postgres::Pool;
 
@@ -34,6 +34,8 @@ pub(crate) trait Access: Sized + Send {
 
 pub(crate) struct Anyone;
 
+/// Anyone, for a query whose answer depends on who asks. A token that is not valid counts as none.
+pub(crate) struct Viewer(pub Option<Caller>);
 pub(crate) struct SignedIn(pub Caller);
 
 pub(crate) struct Admin(pub Caller);
@@ -89,6 +91,25 @@ impl<S: Gated> FromRequestParts<S> for Admin {
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> ApiResult<Self> {
         Self::admit(state.gate(), request).await
+    }
+}
+
+impl<S: Gated> FromRequestParts<S> for Viewer {
+    type Rejection = Problem;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> ApiResult<Self> {
+        let Ok(token) = bearer_token(&request.headers) else { return Ok(Self(None)) };
+        // Without Postgres, what is cached is served to all.
+        Ok(Self(state.gate().sessions.caller(token).await.or_else(|error| match error {
+            plaza_infra::Error::Down(_) => Ok(None),
+            error => Err(error),
+        })?))
+    }
+}
+
+impl Viewer {
+    pub fn id(&self) -> Option<UserId> {
+        self.0.map(|caller| caller.id)
     }
 }
 

@@ -12,6 +12,7 @@ mod openapi;
 mod operations;
 mod parameters;
 mod path;
+mod picture;
 mod problem;
 mod qr;
 mod queries;
@@ -29,7 +30,7 @@ use axum::http::{Method, StatusCode};
 
 pub use access::Gate;
 pub use address::TrustedProxies;
-pub use commands::CommandState;
+pub use commands::{CommandState, Uploads};
 pub use limits::Limits;
 pub use operations::Operations;
 pub use queries::QueryState;

@@ -12,7 +12,7 @@ const OTHER_COMMANDS: &str = "command";
 
 /// A name, a count, a window in seconds, and the routes that it applies to. A route's limit is for each user, or
 /// for each address where no one is signed in. The handlers apply those that have no route.
-const DEFAULTS: [(&str, u32, u64, &[&str]); 13] = [
+const DEFAULTS: [(&str, u32, u64, &[&str]); 17] = [
     (OTHER_COMMANDS, 100, 1, &[]),
     ("buy", 5, 1, &["/v1/vouchers/{id}/orders"]),
     ("join", 5, 1, &["/v1/challenges/{id}/participation"]),
@@ -39,6 +39,10 @@ const DEFAULTS: [(&str, u32, u64, &[&str]); 13] = [
         1,
         &["/v1/payments/sandbox/{payment_id}/confirm", "/v1/payments/stripe/webhook", "/v1/payments/gateway/callback"],
     ),
+    ("post", 600, 600, &["/v1/posts"]),
+    ("picture", 300, 600, &["/v1/images", "/v1/me/avatar"]),
+    ("follow", 1000, 3600, &["/v1/users/{id}/follow"]),
+    ("report", 100, 3600, &["/v1/posts/{id}/reports", "/v1/users/{id}/reports"]),
     ("sign_up", 60, 60, &["/v1/users"]),
     ("sign_in", 120, 60, &["/v1/auth/sessions"]),
     (PASSWORD_GUESS, 20, 300, &[]),

@@ -7,6 +7,7 @@ use axum::http::request::Parts;
 use plaza_domain::text::optional_line;
 use plaza_domain::{Crs, Invalid, Point};
 use serde::de::DeserializeOwned;
+use uuid::Uuid;
 
 use crate::commands::field_error;
 use crate::problem::{ApiResult, Problem};
@@ -29,6 +30,10 @@ pub(crate) fn given(parameter: &Option<String>) -> Option<&str> {
 
 pub(crate) fn text(field: &str, parameter: &Option<String>) -> Result<Option<String>, Invalid> {
     optional_line(field, parameter.as_deref(), 255)
+}
+
+pub(crate) fn id<I: From<Uuid>>(field: &str, parameter: &Option<String>) -> Result<Option<I>, Invalid> {
+    Ok(choice::<Uuid>(field, parameter, "an id, which is a UUID")?.map(I::from))
 }
 
 pub(crate) fn number(field: &str, parameter: &Option<String>) -> Result<Option<f64>, Invalid> {

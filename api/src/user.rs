@@ -16,13 +16,28 @@ pub(crate) struct Me {
     username: Option<String>,
     /// In E.164.
     phone: Option<String>,
+    /// A path on this site.
+    avatar_url: Option<String>,
+    /// If so, others do not see me, and I cannot post, like, follow or report.
+    suspended: bool,
     #[schema(value_type = String, format = DateTime)]
     created_at: Time,
 }
 
 impl From<plaza_identity::User> for Me {
     fn from(user: plaza_identity::User) -> Self {
-        let plaza_identity::User { id, role, name, language, username, phone, created_at } = user;
-        Self { id: id.0, role: role.into(), name, language: language.map(Into::into), username, phone, created_at }
+        let plaza_identity::User { id, role, name, language, username, phone, avatar_id, suspended, created_at } = user;
+        let avatar_url = crate::picture::avatar_url(id, avatar_id);
+        Self {
+            id: id.0,
+            role: role.into(),
+            name,
+            language: language.map(Into::into),
+            username,
+            phone,
+            avatar_url,
+            suspended,
+            created_at,
+        }
     }
 }

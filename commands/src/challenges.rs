@@ -106,15 +106,7 @@ impl Challenges {
     }
 
     pub async fn leave(&self, context: Context, user_id: UserId, id: ChallengeId) -> CommandResult<()> {
-        self.run(context, move |work, now| {
-            // A slot that is freed at a closed place stays free. With the closing on record, a reopening serves it.
-            let place_id = work.read::<Challenge>(id)?.scheduled()?.place_id;
-            if work.read::<Place>(place_id)?.is_closed() {
-                execute(work, id, ChallengeAction::Review, now)?;
-            }
-            participate(work, id, ParticipationAction::Leave(user_id), now)
-        })
-        .await
+        self.run(context, move |work, now| leave(work, user_id, id, now)).await
     }
 
     pub async fn record(
@@ -165,4 +157,13 @@ fn participate(work: &mut Work<'_>, id: ChallengeId, action: ParticipationAction
 fn at_place(work: &mut Work<'_>, conditions: Conditions) -> Result<Conditions, Halt> {
     let is_closed = work.read::<Place>(conditions.place_id)?.is_closed();
     Ok(if is_closed { Conditions { sign_up: SignUp::Closed, ..conditions } } else { conditions })
+}
+
+pub(crate) fn leave(work: &mut Work<'_>, user_id: UserId, id: ChallengeId, now: Moment) -> Result<(), Halt> {
+    // A slot that is freed at a closed place stays free. With the closing on record, a reopening serves it.
+    let place_id = work.read::<Challenge>(id)?.scheduled()?.place_id;
+    if work.read::<Place>(place_id)?.is_closed() {
+        execute(work, id, ChallengeAction::Review, now)?;
+    }
+    participate(work, id, ParticipationAction::Leave(user_id), now)
 }

@@ -3,12 +3,17 @@
 pub mod api_keys;
 pub mod challenges;
 pub mod engine;
+pub mod follows;
+pub mod images;
 pub mod import;
+pub mod leaving;
+pub mod moderation;
 pub mod notifications;
 pub mod orders;
 mod pair;
 pub mod payments;
 pub mod places;
+pub mod posts;
 pub mod redemptions;
 mod staff;
 pub mod vouchers;
@@ -16,8 +21,9 @@ pub mod vouchers;
 use std::sync::Arc;
 
 use plaza_domain::time::Moment;
+use plaza_identity::Accounts;
 use plaza_infra::log::Log;
-use plaza_infra::{Clock, Site};
+use plaza_infra::{Clock, Files, Site};
 
 pub use engine::{CommandError, CommandResult, Committed, Context, Engine};
 
@@ -32,17 +38,29 @@ pub struct UseCases {
     pub api_keys: api_keys::ApiKeys,
     pub challenges: challenges::Challenges,
     pub notifications: notifications::Notifications,
+    pub posts: posts::Posts,
+    pub images: images::Images,
+    pub follows: follows::Follows,
+    pub moderation: moderation::Moderation,
+    pub leaving: leaving::Leaving,
 }
 
 impl UseCases {
     pub fn new(
         engine: Engine,
-        clock: Clock,
+        accounts: Accounts,
+        files: Files,
         site: Site,
         log: Log,
         provider: Arc<dyn payments::PaymentProvider>,
     ) -> Self {
+        let clock = accounts.clock.clone();
         Self {
+            posts: posts::Posts { engine: engine.clone(), accounts: accounts.clone() },
+            images: images::Images::new(engine.clone(), accounts.clone(), files),
+            follows: follows::Follows { engine: engine.clone() },
+            moderation: moderation::Moderation { engine: engine.clone(), accounts: accounts.clone() },
+            leaving: leaving::Leaving { engine: engine.clone(), accounts },
             places: places::Places::new(engine.clone(), clock.clone()),
             vouchers: vouchers::Vouchers::new(engine.clone()),
             orders: orders::Orders::new(engine.clone(), clock.clone(), provider.name()),

@@ -3,15 +3,18 @@
 use std::convert::Infallible;
 
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decide, Role, UserId, domain_event, write_decision};
+use crate::{Decide, ImageId, Refusal, Role, UserId, domain_event, handled_by_deciding};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Account {
+    /// `None` before it is opened, and once it is erased.
     role: Option<Role>,
+    suspended: bool,
+    erased: bool,
+    avatar_id: Option<ImageId>,
 }
 
 #[derive(Clone, Debug)]
@@ -19,6 +22,9 @@ pub enum AccountCommand {
     Open(Role),
     SetRole(Role),
     ChangeProfile,
+    SetAvatar(Option<ImageId>),
+    SetSuspended(bool),
+    Erase,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -30,24 +36,64 @@ pub enum AccountEvent {
     AccountRoleChanged { role: Role },
     /// Something personal changed, which the log does not hold.
     AccountProfileChanged,
+    /// Its avatar was set, replaced or removed.
+    AccountAvatarChanged { image_id: Option<ImageId>, replaced_id: Option<ImageId> },
+    /// An admin suspended it: others no longer see its owner, who cannot post, like, follow or report.
+    AccountSuspended,
+    /// Its suspension was lifted.
+    AccountReinstated,
+    /// Its owner left. All that is personal is gone, and so is the key to what they wrote.
+    AccountErased,
 }
 
 domain_event!(AccountEvent);
+
+/// The kinds of thing that a person has a part in, and which are undone when they leave.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Trace {
+    Post,
+    Like,
+    Image,
+    /// A follow or a block, either way.
+    Tie,
+    Favorite,
+    /// At a place.
+    Role,
+    /// In a challenge, or on its waiting list.
+    Slot,
+}
 
 impl Account {
     pub fn is_open(&self) -> bool {
         self.role.is_some()
     }
 
+    pub fn is_suspended(&self) -> bool {
+        self.suspended
+    }
+
+    pub fn is_erased(&self) -> bool {
+        self.erased
+    }
+
     /// An open account, as its row describes it.
-    pub fn with_role(role: Role) -> Self {
-        Self { role: Some(role) }
+    pub fn open(role: Role, suspended: bool, avatar_id: Option<ImageId>) -> Self {
+        Self { role: Some(role), suspended, erased: false, avatar_id }
+    }
+
+    /// Whether its owner may do what others see.
+    pub fn require_voice(&self) -> Result<(), Refusal> {
+        match self {
+            Self { role: None, .. } => Err(Refusal::NotFound("user")),
+            Self { suspended: true, .. } => Err(Refusal::Suspended),
+            _ => Ok(()),
+        }
     }
 }
 
 impl Decide for Account {
     type Id = UserId;
-    const SNAPSHOT_FORMAT: i32 = 1;
+    const SNAPSHOT_FORMAT: i32 = 2;
 
     fn decide(&self, command: AccountCommand) -> Result<Vec<AccountEvent>, Infallible> {
         Ok(match (self.role, command) {
@@ -56,6 +102,12 @@ impl Decide for Account {
                 vec![AccountEvent::AccountRoleChanged { role }]
             }
             (Some(_), AccountCommand::ChangeProfile) => vec![AccountEvent::AccountProfileChanged],
+            (Some(_), AccountCommand::SetAvatar(image_id)) if image_id != self.avatar_id => {
+                vec![AccountEvent::AccountAvatarChanged { image_id, replaced_id: self.avatar_id }]
+            }
+            (Some(_), AccountCommand::SetSuspended(true)) if !self.suspended => vec![AccountEvent::AccountSuspended],
+            (Some(_), AccountCommand::SetSuspended(false)) if self.suspended => vec![AccountEvent::AccountReinstated],
+            (Some(_), AccountCommand::Erase) => vec![AccountEvent::AccountErased],
             _ => Vec::new(),
         })
     }
@@ -66,15 +118,16 @@ impl Aggregate for Account {
     type Command = AccountCommand;
     type Event = AccountEvent;
     type Error = Infallible;
-    type Services = ();
-
-    async fn handle(&mut self, command: AccountCommand, _: &(), sink: &EventSink<Self>) -> Result<(), Infallible> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: AccountEvent) {
-        if let AccountEvent::AccountOpened { role } | AccountEvent::AccountRoleChanged { role } = event {
-            self.role = Some(role);
+        match event {
+            AccountEvent::AccountOpened { role } | AccountEvent::AccountRoleChanged { role } => self.role = Some(role),
+            AccountEvent::AccountProfileChanged => {}
+            AccountEvent::AccountAvatarChanged { image_id, .. } => self.avatar_id = image_id,
+            AccountEvent::AccountSuspended => self.suspended = true,
+            AccountEvent::AccountReinstated => self.suspended = false,
+            AccountEvent::AccountErased => *self = Self { erased: true, ..Self::default() },
         }
     }
 }

@@ -49,6 +49,23 @@ pub async fn write_decision<A: Decide>(
     Ok(())
 }
 
+/// The part of `impl Aggregate` that is the same for all.
+#[macro_export]
+macro_rules! handled_by_deciding {
+    () => {
+        type Services = ();
+
+        async fn handle(
+            &mut self,
+            command: Self::Command,
+            _: &(),
+            sink: &cqrs_es::event_sink::EventSink<Self>,
+        ) -> Result<(), Self::Error> {
+            $crate::write_decision(self, command, sink).await
+        }
+    };
+}
+
 /// A stored event that this build cannot read.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("cannot read {event_type} version {version} of a {aggregate_type}: {reason}")]

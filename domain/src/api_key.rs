@@ -1,13 +1,12 @@
 //! A key with which a place's own systems call Plaza. The log has only a hash of its 256 secret bits.
 
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
 use crate::text::line;
-use crate::{ApiKeyId, Decide, Invalid, PlaceId, Refusal, domain_event, write_decision};
+use crate::{ApiKeyId, Decide, Invalid, PlaceId, Refusal, domain_event, handled_by_deciding};
 
 #[derive(
     Clone,
@@ -104,11 +103,7 @@ impl Aggregate for ApiKey {
     type Command = ApiKeyCommand;
     type Event = ApiKeyEvent;
     type Error = Refusal;
-    type Services = ();
-
-    async fn handle(&mut self, command: ApiKeyCommand, _: &(), sink: &EventSink<Self>) -> Result<(), Refusal> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: ApiKeyEvent) {
         match event {

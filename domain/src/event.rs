@@ -7,10 +7,16 @@ use crate::account::Account;
 use crate::api_key::ApiKey;
 use crate::challenge::Challenge;
 use crate::favorite::Favorite;
+use crate::follow::Follow;
+use crate::image::Image;
 use crate::inbox::Inbox;
+use crate::like::Like;
 use crate::order::Order;
 use crate::participation::Participation;
 use crate::place::Place;
+use crate::post::Post;
+use crate::report::Report;
+use crate::reviews::Reviews;
 use crate::staff::Staff;
 use crate::stock::Stock;
 use crate::voucher::Voucher;
@@ -107,4 +113,22 @@ macro_rules! aggregates {
     };
 }
 
-aggregates!(Account, ApiKey, Challenge, Favorite, Inbox, Order, Participation, Place, Staff, Stock, Voucher);
+aggregates!(
+    Account,
+    ApiKey,
+    Challenge,
+    Favorite,
+    Follow,
+    Image,
+    Inbox,
+    Like,
+    Order,
+    Participation,
+    Place,
+    Post,
+    Report,
+    Reviews,
+    Staff,
+    Stock,
+    Voucher
+);

@@ -1,12 +1,11 @@
 //! Whether one user keeps one place among their favourites.
 
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::time::Day;
-use crate::{Decide, FavoriteId, PlaceId, Refusal, UserId, domain_event, write_decision};
+use crate::{Decide, FavoriteId, PlaceId, Refusal, UserId, domain_event, handled_by_deciding};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Favorite {
@@ -50,11 +49,7 @@ impl Aggregate for Favorite {
     type Command = SetFavorite;
     type Event = FavoriteEvent;
     type Error = Refusal;
-    type Services = ();
-
-    async fn handle(&mut self, command: SetFavorite, _: &(), sink: &EventSink<Self>) -> Result<(), Refusal> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: FavoriteEvent) {
         self.added_on = if let FavoriteEvent::FavoriteAdded { day, .. } = event { Some(day) } else { None };

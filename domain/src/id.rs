@@ -38,12 +38,19 @@ ids!(
     ChallengeId,
     /// Derives from a user and a place.
     FavoriteId,
+    /// Derives from two users, whichever of them follows the other.
+    FollowId,
+    ImageId,
+    /// Derives from a user and a post.
+    LikeId,
     /// Derives from a user and an event.
     NotificationId,
     OrderId,
     /// One attempt to pay for an order.
     PaymentId,
+    /// Names a place, and also its reviews.
     PlaceId,
+    PostId,
     RefundId,
     /// Derives from a user and a place.
     StaffId,

@@ -1,14 +1,13 @@
 //! What one user has read. The notifications themselves derive from other events, and are known by their positions.
 
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use imbl::OrdSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::time::Time;
-use crate::{Decide, NotificationId, Refusal, UserId, domain_event, write_decision};
+use crate::{Decide, NotificationId, Refusal, UserId, domain_event, handled_by_deciding};
 
 const SEAL_BITS: u32 = 30;
 const SEAL: u128 = (1 << SEAL_BITS) - 1;
@@ -82,11 +81,7 @@ impl Aggregate for Inbox {
     type Command = MarkRead;
     type Event = InboxEvent;
     type Error = Refusal;
-    type Services = ();
-
-    async fn handle(&mut self, command: MarkRead, _: &(), sink: &EventSink<Self>) -> Result<(), Refusal> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: InboxEvent) {
         match event {

@@ -11,15 +11,22 @@ pub mod challenge;
 mod crs;
 mod event;
 pub mod favorite;
+pub mod follow;
 mod id;
+pub mod image;
 pub mod inbox;
 mod language;
+pub mod like;
 mod money;
 pub mod order;
 pub mod participation;
 pub mod place;
 mod point;
+pub mod post;
 mod refusal;
+pub mod report;
+pub mod reviews;
+mod sealed;
 pub mod staff;
 pub mod stock;
 #[cfg(test)]
@@ -33,10 +40,11 @@ pub use cause::{Actor, Caller, Cause, Role};
 pub use crs::Crs;
 pub use event::{AnyEvent, AnyState, EachAggregate, each_aggregate};
 pub use id::{
-    ApiKeyId, ChallengeId, FavoriteId, NotificationId, OrderId, PaymentId, PlaceId, RefundId, StaffId, UserId,
-    VoucherId,
+    ApiKeyId, ChallengeId, FavoriteId, FollowId, ImageId, LikeId, NotificationId, OrderId, PaymentId, PlaceId, PostId,
+    RefundId, StaffId, UserId, VoucherId,
 };
 pub use language::Language;
 pub use money::{Currency, Money};
 pub use point::Point;
 pub use refusal::{Invalid, Refusal};
+pub use sealed::Sealed;

@@ -33,6 +33,8 @@ pub enum Refusal {
     Dated { code: &'static str, detail: String, field: &'static str, at: Time },
     #[error("this code is for another place")]
     WrongPlace,
+    #[error("your account is suspended")]
+    Suspended,
     /// The caller made it depend on another version of the named kind of thing.
     #[error("this {0} has changed since you read it; read it again")]
     Changed(&'static str),

@@ -1,11 +1,10 @@
 //! What one user is at one place.
 
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Caller, Decide, Invalid, PlaceId, Refusal, Role, StaffId, UserId, domain_event, write_decision};
+use crate::{Caller, Decide, Invalid, PlaceId, Refusal, Role, StaffId, UserId, domain_event, handled_by_deciding};
 
 /// Each may do what the one before it may.
 #[derive(
@@ -97,11 +96,7 @@ impl Aggregate for Staff {
     type Command = SetStaff;
     type Event = StaffEvent;
     type Error = Refusal;
-    type Services = ();
-
-    async fn handle(&mut self, command: SetStaff, _: &(), sink: &EventSink<Self>) -> Result<(), Refusal> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: StaffEvent) {
         self.role = if let StaffEvent::StaffAppointed { role, .. } = event { Some(role) } else { None };

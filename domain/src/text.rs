@@ -8,13 +8,9 @@ use crate::Invalid;
 
 /// One line of at most `max_chars`, in normal form C and with its white space tidied, or `None` if nothing is left.
 pub fn optional_line(field: &str, typed: Option<&str>, max_chars: usize) -> Result<Option<String>, Invalid> {
-    let words = typed
-        .unwrap_or_default()
-        .split(|c: char| c.is_whitespace() || ['\u{200b}', '\u{2060}', '\u{feff}'].contains(&c));
+    let words = typed.unwrap_or_default().split(is_blank);
     let line: String = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ").nfc().collect();
-    if let Some(control) = line.chars().find(|c| c.is_control()) {
-        return Err(Invalid::new(field, format!("must not contain the control character U+{:04X}", control as u32)));
-    }
+    refuse_controls(field, line.chars())?;
     within(field, line, max_chars)
 }
 
@@ -30,6 +26,23 @@ pub fn optional_lines(field: &str, typed: Option<&str>, max_chars: usize) -> Res
         typed.split(['\n', '\r']).map(|line| Ok(optional_line(field, Some(line), max_chars)?.unwrap_or_default()));
     let text = lines.collect::<Result<Vec<_>, Invalid>>()?.join("\n").trim().to_owned();
     within(field, text, max_chars)
+}
+
+/// Text that someone composed. It stays as it is but for the kind of its line breaks, and is `None` if it is blank.
+pub fn optional_prose(field: &str, typed: Option<&str>, max_chars: usize) -> Result<Option<String>, Invalid> {
+    let text = typed.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
+    refuse_controls(field, text.chars().filter(|c| !['\n', '\t'].contains(c)))?;
+    Ok(within(field, text, max_chars)?.filter(|text| !text.chars().all(is_blank)))
+}
+
+fn is_blank(c: char) -> bool {
+    c.is_whitespace() || ['\u{200b}', '\u{2060}', '\u{feff}'].contains(&c)
+}
+
+fn refuse_controls(field: &str, mut text: impl Iterator<Item = char>) -> Result<(), Invalid> {
+    let refusal =
+        |control| Invalid::new(field, format!("must not contain the control character U+{:04X}", control as u32));
+    text.find(|c| c.is_control()).map(refusal).map_or(Ok(()), Err)
 }
 
 fn within(field: &str, text: String, max_chars: usize) -> Result<Option<String>, Invalid> {
@@ -52,6 +65,13 @@ mod tests {
     fn line_breaks_of_every_kind_are_kept_as_one_kind() {
         assert_eq!(optional_lines("text", Some("\n a \r\n\r\nb\rc\n"), 7).unwrap().unwrap(), "a\n\nb\nc");
         assert!(optional_lines("text", Some("abc\ndef"), 6).is_err());
+    }
+
+    #[test]
+    fn prose_keeps_its_spacing() {
+        assert_eq!(optional_prose("body", Some("\u{3000}a  b\r\n\tc "), 9).unwrap().unwrap(), "\u{3000}a  b\n\tc ");
+        assert_eq!(optional_prose("body", Some(" \n\u{200b}"), 9), Ok(None));
+        assert!(optional_prose("body", Some("a\0"), 9).is_err());
     }
 
     #[test]

@@ -1,8 +1,9 @@
-//! What is personal and erasable: accounts and sessions. None of it enters an event.
+//! What is personal and erasable: accounts, sessions and keys. None of it enters an event.
 
 mod accounts;
 pub mod api_keys;
 mod codes;
+mod key;
 mod password;
 mod phone;
 mod sessions;
@@ -10,10 +11,11 @@ mod sign_in;
 mod sms;
 mod username;
 
-use plaza_domain::Invalid;
+use plaza_domain::{Invalid, Refusal};
 
 pub use accounts::{Accounts, NewAccount, ProfileChange, User};
 pub use codes::{Codes, Sender};
+pub use key::Key;
 pub use password::Password;
 pub use phone::{Phone, Region};
 pub use sessions::{Sessions, Token};
@@ -27,6 +29,8 @@ pub type Result<T, E = IdentityError> = std::result::Result<T, E>;
 pub enum IdentityError {
     #[error(transparent)]
     Invalid(#[from] Invalid),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
     /// One answer for an unknown account, a wrong password and a wrong or spent code, so that it reveals nothing.
     #[error("these sign-in details are wrong or no longer valid")]
     WrongCredentials,

@@ -110,7 +110,7 @@ pub async fn redis(redis: &Redis) -> Result<Notes> {
         ["redis_version", "role", "redis_mode"].map(|name| info.get::<String>(name).unwrap_or_default());
     let [used, most] = ["used_memory", "maxmemory"].map(|name| info.get::<u64>(name).unwrap_or(0));
     let mut notes = Notes::ok(format!("version {version}, using {} MiB", used >> 20));
-    notes.fail_if(is_older(&version, [6, 0]), "it is too old; use 6 or later");
+    notes.fail_if(is_older(&version, [6, 2]), "it is too old; use 6.2 or later");
     notes.fail_if(role == "slave", "it is a replica; point PLAZA_REDIS_URL at the primary");
     notes.fail_if(mode == "cluster", "it is in cluster mode, which Plaza does not support");
     notes.warn_if(most > 0 && used * 5 > most * 4, "it is near its maxmemory; raise that");
@@ -135,6 +135,14 @@ pub async fn nats(bus: &Bus, stores: Option<&Stores>) -> Result<Notes> {
     notes.warn_if(lag < 0 || is_foreign, "the stream holds another history; a worker makes it anew");
     notes.warn_if(lag > MUCH_LAG, format!("the stream is {lag} events behind the log"));
     Ok(notes)
+}
+
+pub async fn pictures(files: &plaza_infra::Files) -> Result<Notes> {
+    let path = format!("doctor-{}", uuid::Uuid::new_v4());
+    files.put(&path, "?".into()).await?;
+    anyhow::ensure!(files.get(&path).await?.is_some(), "a file that was written cannot be read");
+    files.delete(&path).await?;
+    Ok(Notes::ok("a file can be written, read and deleted".to_owned()))
 }
 
 pub async fn workers(stores: &Stores) -> Result<Notes> {

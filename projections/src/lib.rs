@@ -3,14 +3,19 @@
 mod cached_rows;
 pub mod challenges;
 mod deadline;
+pub mod follows;
 pub mod history;
 pub mod leaderboards;
 pub mod notifications;
 pub mod orders;
 mod page;
+mod pairs;
+pub mod people;
 pub mod places;
+pub mod posts;
 pub mod search;
 pub mod status;
+mod traces;
 pub mod vouchers;
 
 use std::sync::Arc;
@@ -20,7 +25,7 @@ use plaza_infra::cache::CacheSettings;
 use plaza_infra::feed::{Feed, Reader, Recorded};
 use plaza_infra::log::Log;
 use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, Projection};
+use plaza_infra::projection::{Freshness, PostgresModel, PostgresProjection, Projection};
 use plaza_infra::search::{Index, Search};
 use plaza_infra::{Clock, Redis, Site};
 
@@ -36,11 +41,14 @@ pub type Seen = Option<i64>;
 #[derive(Clone)]
 pub struct Stores {
     pub pool: Pool,
+    /// For queries, where the site has one.
+    pub replica: Option<Pool>,
     pub redis: Redis,
     pub log: Log,
     pub site: Site,
     /// `None` where it is embedded in nodes, and this is not one that answers queries.
     pub search: Option<Arc<dyn Index<AnyEvent>>>,
+    pub feeds: follows::FeedSettings,
 }
 
 /// Every read model.
@@ -52,18 +60,25 @@ pub struct ReadModels {
     pub challenges: challenges::Challenges,
     pub leaderboards: leaderboards::Leaderboards,
     pub notifications: notifications::Notifications,
+    pub people: people::People,
+    pub follows: follows::Follows,
+    pub posts: posts::Posts,
     pub search: Option<Arc<Search<AnyEvent>>>,
 }
 
 impl ReadModels {
     pub fn new(stores: &Stores) -> Self {
+        let posts = posts::Posts::new(stores);
         Self {
+            people: posts.people.clone(),
+            follows: posts.follows.clone(),
+            notifications: notifications::Notifications::new(stores, posts.follows.clone()),
+            posts,
             places: places::Places::new(stores),
             vouchers: vouchers::Vouchers::new(stores),
             orders: orders::Orders::new(stores),
             challenges: challenges::Challenges::new(stores),
             leaderboards: leaderboards::Leaderboards::new(stores),
-            notifications: notifications::Notifications::new(stores),
             search: stores.search.clone().map(|index| Search::new(index, stores.log.clone()).into()),
         }
     }
@@ -81,9 +96,23 @@ impl ReadModels {
             &boards.back,
             &boards.front,
             &self.notifications.fresh,
+            &self.follows.stores.back,
+            &self.follows.stores.front,
         ];
         let search = self.search.iter().filter(|search| !search.index.is_on_nodes()).map(|search| &search.fresh);
         always.into_iter().chain(search).cloned().collect()
+    }
+
+    /// Waits until those in Postgres that hold something of a user include a position.
+    pub async fn reach(&self, position: i64) -> plaza_infra::Result<()> {
+        let models = [
+            &self.places.fresh,
+            &self.orders.fresh,
+            &self.challenges.fresh,
+            &self.notifications.fresh,
+            &self.posts.fresh,
+        ];
+        futures_util::future::try_join_all(models.map(|model| model.reach(position))).await.map(drop)
     }
 
     /// Those that each node with the role `queries` has for itself.
@@ -102,12 +131,23 @@ impl ReadModels {
             self.places.cache.run(feed, redis, clock, settings),
             self.vouchers.cache.run(feed, redis, clock, settings),
             self.challenges.cache.run(feed, redis, clock, settings),
+            self.posts.cache.run(feed, redis, clock, settings),
+            self.people.cache.run(feed, redis, clock, settings),
             self.notifications.wake_listeners(feed),
         );
     }
 }
 
 impl Stores {
+    pub fn new(pool: Pool, redis: Redis, site: Site, search: Option<Arc<dyn Index<AnyEvent>>>) -> Self {
+        Self { log: Log::new(pool.clone()), pool, replica: None, redis, site, search, feeds: Default::default() }
+    }
+
+    fn in_postgres<M: PostgresModel<AnyEvent> + 'static>(&self) -> Arc<Freshness<AnyEvent>> {
+        let projection = Arc::new(PostgresProjection::<M>::new(self.pool.clone()));
+        Freshness::new(projection, self.log.clone()).with_replica(self.replica.clone()).into()
+    }
+
     fn freshness(&self, projection: Arc<dyn Projection<AnyEvent>>) -> Arc<Freshness<AnyEvent>> {
         Arc::new(Freshness::new(projection, self.log.clone()))
     }

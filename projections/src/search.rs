@@ -1,18 +1,142 @@
 //! What can be searched for. A kind of thing joins by giving its document here, and raising the version.
 
-use plaza_domain::AnyEvent;
-use plaza_infra::projection::Spec;
-use plaza_infra::search::Documents;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use crate::{challenges, places};
+use async_trait::async_trait;
+use plaza_domain::account::AccountEvent;
+use plaza_domain::post::{PostEvent, PostText, Published};
+use plaza_domain::reviews::Tally;
+use plaza_domain::{AnyEvent, PostId};
+use plaza_identity::Key;
+use plaza_infra::feed::Reader;
+use plaza_infra::log::Log;
+use plaza_infra::postgres::Pool;
+use plaza_infra::projection::Spec;
+use plaza_infra::search::{Changes, Document, Documents};
+use plaza_infra::{Result, Timed};
+use uuid::Uuid;
+
+use crate::{Event, challenges, column, places};
 
 pub const NAME: &str = "search";
+/// Of its body, for a post that has no title.
+const NAME_CHARS: usize = 60;
 
-pub const DOCUMENTS: Documents<AnyEvent> = Documents {
-    spec: Spec { name: NAME, version: 1, follows: &["place", "challenge"] },
-    change: |event| match event {
-        AnyEvent::Place(id, event) => Some((id.0, places::document(*id, event))),
-        AnyEvent::Challenge(id, event) => Some((id.0, challenges::document(*id, &event.challenge))),
-        _ => None,
-    },
-};
+struct Searched {
+    pool: Pool,
+    reader: Reader<AnyEvent>,
+}
+
+pub fn documents(pool: Pool) -> Arc<dyn Documents<AnyEvent>> {
+    Arc::new(Searched { reader: crate::reader(Log::new(pool.clone())), pool })
+}
+
+#[async_trait]
+impl Documents<AnyEvent> for Searched {
+    fn spec(&self) -> Spec {
+        Spec { name: NAME, version: 2, follows: &["place", "reviews", "challenge", "post", "account"] }
+    }
+
+    async fn changes(&self, events: &[&Event]) -> Result<Changes> {
+        let challenges = events.iter().filter_map(|recorded| match &recorded.event {
+            AnyEvent::Challenge(id, event) => {
+                Some((id.0, (recorded.position, challenges::document(*id, &event.challenge))))
+            }
+            _ => None,
+        });
+        let (places, posts) = (self.places(events).await?, self.posts(events).await?);
+        Ok(challenges.chain(places).chain(posts).collect())
+    }
+
+    fn erases(&self, event: &AnyEvent) -> bool {
+        matches!(
+            event,
+            AnyEvent::Account(_, AccountEvent::AccountErased)
+                | AnyEvent::Post(_, PostEvent::PostDeleted { author_left: true, .. })
+        )
+    }
+}
+
+impl Searched {
+    /// A place's document is made of two streams, so the last event of the other is read from the log.
+    async fn places(&self, events: &[&Event]) -> Result<Changes> {
+        let (mut described, mut rated) = (BTreeMap::new(), BTreeSet::new());
+        for &recorded in events {
+            match recorded.event {
+                AnyEvent::Place(id, _) => drop(described.insert(id.0, recorded)),
+                AnyEvent::Reviews(id, _) => drop(rated.insert(id.0)),
+                _ => {}
+            }
+        }
+        let others = self.reader.ends_of("place", &Vec::from_iter(rated), true).await?;
+        described.extend(others.iter().map(|recorded| (recorded.event.aggregate_id(), recorded)));
+        let reviews = self.reader.ends_of("reviews", &column(described.keys(), |id| *id), true).await?;
+        let tallies = BTreeMap::from_iter(reviews.iter().filter_map(|recorded| match &recorded.event {
+            AnyEvent::Reviews(id, event) => Some((*id, (recorded.position, event.tally()))),
+            _ => None,
+        }));
+        let documents = described.into_values().filter_map(|recorded| {
+            let AnyEvent::Place(id, event) = &recorded.event else { return None };
+            let (rated_at, tally) = tallies.get(id).copied().unwrap_or((0, Tally::default()));
+            Some((id.0, (recorded.position.max(rated_at), places::document(*id, event, tally))))
+        });
+        Ok(documents.collect())
+    }
+
+    /// One whose author has left has no key, and so no document.
+    async fn posts(&self, events: &[&Event]) -> Result<Changes> {
+        let (mut changes, mut shown, mut restored) = (Changes::new(), BTreeMap::new(), BTreeSet::new());
+        for &recorded in events {
+            let AnyEvent::Post(PostId(id), event) = &recorded.event else { continue };
+            changes.insert(*id, (recorded.position, None));
+            (_, _) = (shown.remove(id), restored.remove(id));
+            match event {
+                PostEvent::PostPublished(_) => drop(shown.insert(*id, recorded)),
+                PostEvent::PostRestored { shown: true, .. } => drop(restored.insert(*id)),
+                _ => {}
+            }
+        }
+        let restored = self.reader.ends_of("post", &Vec::from_iter(restored), false).await?;
+        let shown = Vec::from_iter(shown.into_values().chain(&restored).filter_map(|recorded| match &recorded.event {
+            AnyEvent::Post(id, PostEvent::PostPublished(post)) => Some((*id, recorded.position, &**post)),
+            _ => None,
+        }));
+        let keys = self.keys(column(&shown, |(.., post)| post.author_id.0)).await?;
+        for (id, position, Published { author_id, text, .. }) in shown {
+            if let Some((key, (_, document))) = keys.get(&author_id.0).zip(changes.get_mut(&id.0)) {
+                *document = Some(post(id, position, key.open(id, text)?));
+            }
+        }
+        Ok(changes)
+    }
+
+    async fn keys(&self, authors: Vec<Uuid>) -> Result<BTreeMap<Uuid, Key>> {
+        if authors.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let select = sqlx::query_as::<_, Key>("SELECT id, key FROM accounts WHERE id = ANY ($1)").bind(authors);
+        Ok(select.fetch_all(&self.pool).timed().await?.into_iter().map(|key| (key.id.0, key)).collect())
+    }
+}
+
+fn post(id: PostId, position: i64, PostText { title, body }: PostText) -> Document {
+    let body = body.split_whitespace().collect::<Vec<_>>().join(" ");
+    // It ends between words, so that no part of one becomes a term.
+    let start = || match body.char_indices().nth(NAME_CHARS) {
+        Some((end, _)) => match body[..end].trim_end_matches(|c: char| c.is_ascii_alphanumeric()).trim_end() {
+            "" => format!("{}…", &body[..end]),
+            words => format!("{words}…"),
+        },
+        None => body.clone(),
+    };
+    let name = title.unwrap_or_else(start);
+    Document {
+        kind: "post".to_owned(),
+        id: id.0,
+        name,
+        texts: vec![("body".to_owned(), body)],
+        written: Some(position),
+        ..Document::default()
+    }
+}

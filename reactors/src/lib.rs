@@ -3,6 +3,8 @@
 mod deadlines;
 mod expiry;
 mod inquiries;
+mod people;
+mod pictures;
 mod refunds;
 mod schedule;
 mod sweep;
@@ -11,6 +13,7 @@ use std::sync::Arc;
 
 use plaza_commands::{CommandError, Context, UseCases};
 use plaza_domain::{Actor, AnyEvent, Cause};
+use plaza_infra::log::Log;
 use plaza_infra::postgres::Pool;
 use plaza_infra::reactor::{Reactor, Spec};
 use plaza_infra::{Clock, Error};
@@ -20,7 +23,8 @@ pub use deadlines::Deadlines;
 pub use sweep::Sweep;
 
 /// Every reactor, for what has to know of them without running them.
-pub const SPECS: [Spec; 4] = [expiry::SPEC, schedule::SPEC, refunds::SPEC, inquiries::SPEC];
+pub const SPECS: [Spec; 7] =
+    [expiry::SPEC, schedule::SPEC, refunds::SPEC, inquiries::SPEC, people::SPEC, pictures::SPEC, pictures::UNUSED_SPEC];
 
 /// Together, one for each of [`SPECS`].
 pub struct Reactors {
@@ -34,12 +38,15 @@ impl Reactors {
         let timetables: [Box<dyn deadlines::Timetable>; _] = [
             Box::new(expiry::Expiry(use_cases.payments.clone(), read_models.orders.clone(), pool.clone())),
             Box::new(schedule::Schedule(use_cases.challenges.clone(), read_models.challenges.clone())),
+            Box::new(pictures::Unused(use_cases.images.clone(), read_models.posts.clone())),
         ];
         Self {
             deadlines: timetables.map(|timetable| Deadlines::new(timetable, pool.clone(), clock.clone()).into()).into(),
             of_events: vec![
                 Arc::new(refunds::Refunds(use_cases.payments.clone())),
                 Arc::new(inquiries::Inquiries(use_cases.payments.clone())),
+                Arc::new(people::People(use_cases.clone(), read_models.clone(), Log::new(pool.clone()))),
+                Arc::new(pictures::Pictures(use_cases.images.clone())),
             ],
         }
     }

@@ -13,12 +13,13 @@ use super::{replay, servers};
 use crate::schema;
 use crate::settings::Settings;
 
-pub(super) async fn back_up(path: &Path, settings: &Settings, output: Output) -> Result<()> {
+pub(super) async fn back_up(path: &Path, with_pictures: bool, settings: &Settings, output: Output) -> Result<()> {
     let (url, steps) = (settings.database_url()?, Steps::new());
     drop(schema::connect(&url).await?);
     let pool = postgres::pool(&url, 1)?;
     let progress = |table: &str, done, total| steps.report(table, done, total);
-    let written = write_whole(path, async |file| backup::write(&pool, file, &progress).await).await;
+    let pictures = with_pictures.then(|| settings.files()).transpose()?;
+    let written = write_whole(path, async |file| backup::write(&pool, pictures.as_ref(), file, &progress).await).await;
     let header = written.with_context(|| format!("cannot back up to {}", path.display()))?;
     drop(steps);
     output.print(&header, format_args!("Backed up the site, with its log up to position {}.", header.position))
@@ -42,7 +43,10 @@ impl Restore {
         schema::require_current_or_empty(&url).await?;
         let (pool, steps) = (postgres::pool(&url, 1)?, Steps::new());
         let progress = |step: &str, done, total| steps.report(step, done, total);
-        backup.restore(&pool, &schema::migrator(), self.replace, &progress).await.with_context(context)?;
+        backup
+            .restore((&pool, &settings.files()?), &schema::migrator(), self.replace, &progress)
+            .await
+            .with_context(context)?;
         drop(steps);
         replay::rebuild_all(settings).await;
         let (time, position) = (backup.header.created_at.format("%FT%TZ"), backup.header.position);

@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, ensure};
 use plaza_infra::bus::Bus;
-use plaza_infra::log::Log;
 use plaza_infra::{Redis, Site, postgres};
 use plaza_operations::doctor::{self, Finding, Level, findings};
 use plaza_projections::Stores;
@@ -28,19 +27,16 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     let redis = async {
         let site = database.as_ref().map(|(_, site)| site.clone()).unwrap_or_default();
         let redis = Redis::new(&settings.redis_url()?, &site).context("PLAZA_REDIS_URL is not a Redis URL")?;
-        let search = crate::node::remote_search(settings.search_url(), &site)?;
-        stores = database.map(|(pool, site)| Stores {
-            log: Log::new(pool.clone()),
-            pool,
-            redis: redis.clone(),
-            site,
-            search,
-        });
+        if let Some((pool, site)) = database {
+            let search = crate::node::remote_search(settings.search_url(), &site, &pool)?;
+            stores = Some(Stores::new(pool, redis.clone(), site, search));
+        }
         doctor::redis(&redis).await
     };
     found.extend(findings("Redis", redis.await));
     let nats = async { doctor::nats(&Bus::connect(&settings.nats_url()?).await?, stores.as_ref()).await };
     found.extend(findings("NATS", nats.await));
+    found.extend(findings("Pictures", async { doctor::pictures(&settings.files()?).await }.await));
     if let Some(stores) = &stores {
         found.extend(findings("Workers", doctor::workers(stores).await));
     }

@@ -67,7 +67,12 @@ enum Command {
     #[command(subcommand)]
     Events(events::Events),
     /// Write all that cannot be rebuilt to one file, while the site stays up
-    Backup { file: PathBuf },
+    Backup {
+        file: PathBuf,
+        /// Leave the pictures out, if their store has backups of its own
+        #[arg(long)]
+        without_pictures: bool,
+    },
     /// Bring back a site from a backup
     Restore(backup::Restore),
     /// See to reactors' work that is parked
@@ -111,7 +116,9 @@ pub fn run() -> Result<()> {
             Command::Verify(verify) => verify.run(&settings, output).await,
             Command::Doctor => doctor::run(&settings, output).await,
             Command::Events(events) => events.run(&settings, output).await,
-            Command::Backup { file } => backup::back_up(&file, &settings, output).await,
+            Command::Backup { file, without_pictures } => {
+                backup::back_up(&file, !without_pictures, &settings, output).await
+            }
             Command::Restore(restore) => restore.run(&settings, output).await,
             Command::DeadLetters(letters) => letters.run(&settings, output).await,
             Command::Effects(effects) => effects.run(&settings, output).await,

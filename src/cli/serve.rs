@@ -48,8 +48,18 @@ pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, sett
     let names = format!("{roles:?}").to_lowercase();
     let (phone_region, clock) = (settings.phone_region, Clock::default());
     let (dir, search_url) = (settings.dir.clone(), settings.search_url().map(str::to_owned));
-    let node =
-        Node::start(NodeConfig { roles, urls, search_url, dir, settings: node, sms, phone_region, clock }).await?;
+    let node = Node::start(NodeConfig {
+        roles,
+        urls,
+        search_url,
+        dir,
+        files: settings.files()?,
+        settings: node,
+        sms,
+        phone_region,
+        clock,
+    })
+    .await?;
     tracing::info!(address = %node.address, roles = names, "listening");
     Ok(node)
 }

@@ -25,11 +25,9 @@ use plaza_infra::log::{Log, Nudge};
 use plaza_infra::postgres::Database;
 use plaza_infra::projection::on_nodes;
 use plaza_infra::reactor::DeadLetters;
-use plaza_infra::search::Embedded;
 use plaza_infra::webhooks::Webhooks;
-use plaza_infra::{Clock, Redis};
+use plaza_infra::{Clock, Files, Redis};
 use plaza_projections::{ReadModels, Stores, search};
-use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -37,8 +35,6 @@ pub use stores::{open_stores, remote_search};
 
 use crate::settings::NodeSettings;
 use crate::{schema, telemetry};
-
-const UPLOADS_AT_ONCE: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Role {
@@ -59,6 +55,7 @@ pub struct NodeConfig {
     pub urls: Urls,
     pub search_url: Option<String>,
     pub dir: PathBuf,
+    pub files: Files,
     pub settings: NodeSettings,
     pub sms: Option<Sender>,
     pub phone_region: Region,
@@ -79,17 +76,21 @@ pub struct Node {
 impl Node {
     /// Starts serving. `/readyz` says no until [`Self::set_ready`].
     pub async fn start(config: NodeConfig) -> Result<Self> {
-        let NodeConfig { roles, urls, search_url, dir, settings, sms, phone_region, clock } = config;
+        let NodeConfig { roles, urls, search_url, dir, files, settings, sms, phone_region, clock } = config;
         let clock = clock.in_zone(settings.timezone.unwrap_or(phone_region.zone()));
         let metrics = telemetry::metrics()?;
         schema::require_current(&urls.database).await?;
         let (pools, postgres) = (settings.pools, Database::new(&urls.database)?.watched());
         let [for_queries, database] = [pools.query_timeout_ms, pools.statement_timeout_ms]
             .map(|timeout_ms| postgres.with_statement_timeout(Duration::from_millis(timeout_ms)));
+        // Connections of their own, so that queries and what follows the log cannot starve each other.
+        let for_workers = database.pool(pools.worker_connections);
         let mut stores =
-            stores::stores(for_queries.pool(pools.query_connections), &urls.redis, search_url.as_deref()).await?;
+            stores::stores(for_queries.pool(pools.query_connections), &for_workers, &urls.redis, search_url.as_deref())
+                .await?;
+        stores.feeds = settings.reads.feeds();
         if roles.contains(&Role::Queries) {
-            stores.search.get_or_insert_with(|| Arc::new(Embedded::new(dir.join("search"), search::DOCUMENTS)));
+            stores::equip_for_queries(&mut stores, &dir, &for_workers, &postgres, &settings)?;
         }
         let read_models = ReadModels::new(&stores);
         let bus = Bus::connect(&urls.nats).await.context("PLAZA_NATS_URL")?;
@@ -106,8 +107,9 @@ impl Node {
         let pool = database.pool(pools.account_connections);
         let log = Log::new(pool.clone());
         let provider = settings.payments.provider(&public_url, &stores.site, &clock)?;
-        let use_cases = UseCases::new(engine, clock.clone(), stores.site.clone(), log.clone(), provider);
         let accounts = Accounts { pool: pool.clone(), clock: clock.clone(), nudge: nudge.clone() };
+        let use_cases =
+            UseCases::new(engine, accounts.clone(), files.clone(), stores.site.clone(), log.clone(), provider);
         let cache = settings.session_cache as usize;
         let sessions = Sessions::start(pool.clone(), database.pool(1), clock.clone(), cache);
         let gate = Gate { sessions, proxies: settings.trusted_proxies.clone(), pool: pool.clone() };
@@ -133,7 +135,7 @@ impl Node {
                 webhook_guard: settings.webhook_networks.clone(),
                 dead_letters: DeadLetters(pool),
                 dir,
-                uploads: Arc::new(Semaphore::new(UPLOADS_AT_ONCE)),
+                uploads: Default::default(),
                 local_currency: phone_region.currency(),
             }
         });
@@ -144,6 +146,7 @@ impl Node {
             accounts: Accounts { pool: stores.pool.clone(), ..accounts.clone() },
             read_models: read_models.clone(),
             stores: stores.clone(),
+            files,
             clock: clock.clone(),
             language: phone_region.language(),
             stopping: stop_serving.clone(),
@@ -157,9 +160,7 @@ impl Node {
             sandbox: use_cases.payments.provider_name() == Sandbox::NAME,
         });
 
-        // Connections of their own, so that queries and what follows the log cannot starve each other.
-        let pool = database.pool(pools.worker_connections);
-        let feed = Arc::new(Feed::new(plaza_projections::reader(Log::new(pool.clone()))));
+        let feed = Arc::new(Feed::new(plaza_projections::reader(Log::new(for_workers.clone()))));
         let until_stopped = || stop_working.clone();
         if roles.contains(&Role::Queries) || roles.contains(&Role::Workers) {
             let (feed, bus) = (feed.clone(), bus.clone());
@@ -182,8 +183,11 @@ impl Node {
         }
         if roles.contains(&Role::Workers) {
             let (log, redis) = (feed.reader().log.clone(), Redis::new(&urls.redis, &stores.site)?);
-            let (stores, bus, use_cases) =
-                (Stores { log, pool, redis, ..stores.clone() }, bus.clone(), use_cases.clone());
+            let (stores, bus, use_cases) = (
+                Stores { log, pool: for_workers, replica: None, redis, ..stores.clone() },
+                bus.clone(),
+                use_cases.clone(),
+            );
             workers::Workers { stores, feed, bus, use_cases, clock, settings }.start(&database, working, stop_working);
         }
         working.spawn(stop_working.clone().run_until_cancelled_owned(bus.forward(nudge)));

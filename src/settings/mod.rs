@@ -1,7 +1,9 @@
 //! Settings. Each is a flag, a `PLAZA_*` variable and a key of `plaza.toml`, in that order of priority.
 
 mod payments;
+mod pictures;
 mod pools;
+mod reads;
 mod sms;
 mod values;
 
@@ -14,12 +16,14 @@ use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, ValueEnum, value_parser};
 use plaza_api::{Limits, TrustedProxies};
 use plaza_identity::Region;
-use plaza_infra::Zone;
 use plaza_infra::local::{Stack, Urls};
 use plaza_infra::webhooks::Guard;
+use plaza_infra::{Files, Zone};
 
 pub use payments::{PaymentSettings, Payments};
+pub use pictures::PictureSettings;
 pub use pools::PoolSettings;
+pub use reads::ReadSettings;
 pub use sms::{SmsSender, SmsSettings};
 
 use self::values::{address, networks, public_url, scale, share};
@@ -31,7 +35,7 @@ pub struct Settings {
     #[arg(long, global = true, env = "PLAZA_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
 
-    /// This node's folder, which holds its search index and the servers of `plaza up`
+    /// This node's folder, which holds its search index, pictures and the servers of `plaza up`
     #[arg(long, global = true, env = "PLAZA_DIR", default_value = ".plaza")]
     pub dir: PathBuf,
 
@@ -66,6 +70,9 @@ pub struct Settings {
     /// How to log [default: text on a terminal, json elsewhere]
     #[arg(long, global = true, env = "PLAZA_LOG_FORMAT", ignore_case = true, value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
+
+    #[command(flatten)]
+    pub pictures: PictureSettings,
 }
 
 /// What `up` and `serve` need besides.
@@ -122,7 +129,7 @@ pub struct NodeSettings {
     #[arg(value_parser = value_parser!(u32).range(100..))]
     pub session_cache: u32,
 
-    /// How many places are kept in memory, and as many vouchers and challenges
+    /// How many places are kept in memory, and as many vouchers, challenges, posts and people
     #[arg(long, env = "PLAZA_CACHE_ENTRIES", default_value = "100000", value_name = "N")]
     #[arg(value_parser = value_parser!(u32).range(1..=100_000_000))]
     pub cache_entries: u32,
@@ -164,6 +171,9 @@ pub struct NodeSettings {
     pub pools: PoolSettings,
 
     #[command(flatten)]
+    pub reads: ReadSettings,
+
+    #[command(flatten)]
     pub payments: PaymentSettings,
 
     #[command(flatten)]
@@ -191,6 +201,10 @@ impl Settings {
 
     pub fn search_url(&self) -> Option<&str> {
         self.search_url.as_deref().map(str::trim).filter(|url| !url.is_empty())
+    }
+
+    pub fn files(&self) -> Result<Files> {
+        self.pictures.files(&self.dir)
     }
 
     pub fn urls(&self) -> Result<Urls> {

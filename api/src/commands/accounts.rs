@@ -1,4 +1,4 @@
-//! Signing up, in and out.
+//! Signing up, in and out, and leaving.
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
@@ -160,6 +160,16 @@ pub(super) async fn change_me(
     let (value, position) =
         app.sign_in.accounts.change(context.cause, context.idempotency, command.who.0.id, change).await?;
     Ok(Answer::ok(Committed { value, position }))
+}
+
+/// Leave for good.
+///
+/// It erases my account, my sessions, my pictures and the key to all that I wrote, and cannot be undone. My orders stay
+/// in the books under an id that leads to no one, and I can no longer use or refund them.
+#[utoipa::path(delete, path = "/v1/me", tag = "Accounts", security(("bearer" = [])),
+    responses((status = 204, description = "I have left.")))]
+pub(super) async fn leave(State(app): State<Commands>, command: Command<SignedIn, Empty>) -> ApiResult<Answer<()>> {
+    Ok(Answer::no_content(app.use_cases.leaving.leave(command.context(), command.who.0.id, &app.gate.sessions).await?))
 }
 
 impl CommandState {

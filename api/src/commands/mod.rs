@@ -6,12 +6,16 @@ mod answer;
 mod api_keys;
 mod body;
 mod challenges;
+mod follows;
+mod images;
 mod import;
+mod moderation;
 mod notifications;
 mod orders;
 mod participation;
 mod payments;
 mod places;
+mod posts;
 mod redemptions;
 mod request;
 mod staff;
@@ -29,11 +33,11 @@ use plaza_infra::limiter::{Limit, Limiter};
 use plaza_infra::log::Log;
 use plaza_infra::reactor::DeadLetters;
 use plaza_infra::webhooks::{Guard, Webhooks};
-use tokio::sync::Semaphore;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 pub(crate) use body::field_error;
+pub use upload::Uploads;
 
 use crate::access::Gate;
 use crate::limits::Limits;
@@ -51,10 +55,9 @@ pub struct CommandState {
     pub dead_letters: DeadLetters,
     pub webhooks: Webhooks,
     pub webhook_guard: Guard,
-    /// Where a file waits while it is imported.
+    /// Where a file waits while it is imported or decoded.
     pub dir: PathBuf,
-    /// A permit for each file that the node may be taking at once.
-    pub uploads: Arc<Semaphore>,
+    pub uploads: Uploads,
     pub local_currency: Option<plaza_domain::Currency>,
 }
 
@@ -77,7 +80,7 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Commands> {
         .routes(routes!(accounts::sign_in))
         .routes(routes!(accounts::sign_out))
         .routes(routes!(accounts::sign_up))
-        .routes(routes!(accounts::change_me))
+        .routes(routes!(accounts::change_me, accounts::leave))
         .routes(routes!(admin::retry_dead_letter))
         .routes(routes!(places::create_place))
         .routes(routes!(places::change_place, places::close_place))
@@ -106,6 +109,18 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Commands> {
         .routes(routes!(participation::join_challenge, participation::leave_challenge))
         .routes(routes!(participation::record_result))
         .routes(routes!(notifications::read_notification))
-        .routes(routes!(notifications::read_notifications));
+        .routes(routes!(notifications::read_notifications))
+        .routes(routes!(posts::publish_post))
+        .routes(routes!(posts::delete_post))
+        .routes(routes!(posts::like_post, posts::unlike_post))
+        .routes(routes!(images::upload_image))
+        .routes(routes!(images::set_avatar, images::remove_avatar))
+        .routes(routes!(follows::follow_user, follows::unfollow_user))
+        .routes(routes!(follows::block_user, follows::unblock_user))
+        .routes(routes!(moderation::report_post))
+        .routes(routes!(moderation::report_user))
+        .routes(routes!(moderation::dismiss_reports))
+        .routes(routes!(moderation::hide_post, moderation::restore_post))
+        .routes(routes!(moderation::suspend_user, moderation::reinstate_user));
     if sandbox { router.routes(routes!(payments::confirm_sandbox_payment)) } else { router }
 }

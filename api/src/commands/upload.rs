@@ -1,5 +1,6 @@
 //! A file as a request's body. It goes to the disk as it arrives, and only from a caller who may send it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -7,16 +8,43 @@ use axum::extract::{FromRequest, Request};
 use axum::http::{StatusCode, header};
 use http_body_util::BodyExt;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::request::Command;
 use super::{Commands, body};
-use crate::access::Access;
+use crate::access::{Access, SignedIn};
 use crate::problem::{ApiResult, Problem};
 
-const MAX_BYTES: u64 = 512 << 20;
 const SILENCE: Duration = Duration::from_secs(30);
-const ARRIVE_WITHIN: Duration = Duration::from_secs(1800);
+
+/// What a node takes of one kind of file.
+struct Allowance {
+    /// A permit for each that it may be taking at once.
+    turns: Arc<Semaphore>,
+    max_bytes: u64,
+    within_minutes: u64,
+    hint: &'static str,
+}
+
+pub struct Uploads {
+    imports: Allowance,
+    pictures: Allowance,
+}
+
+impl Default for Uploads {
+    fn default() -> Self {
+        let allowance = |at_once, max_bytes, within_minutes, hint| Allowance {
+            turns: Semaphore::new(at_once).into(),
+            max_bytes,
+            within_minutes,
+            hint,
+        };
+        Self {
+            imports: allowance(2, 512 << 20, 30, "; `plaza import` takes larger ones"),
+            pictures: allowance(128, plaza_infra::picture::MAX_BYTES, 5, ""),
+        }
+    }
+}
 
 /// It has no name, and is gone when this is dropped.
 pub(super) struct Upload {
@@ -24,13 +52,15 @@ pub(super) struct Upload {
     pub turn: OwnedSemaphorePermit,
 }
 
-pub(super) struct Uploaded<Who>(pub Command<Who, Upload>);
+pub(super) struct Uploaded<Who, const IS_PICTURE: bool = false>(pub Command<Who, Upload>);
+pub(super) type UploadedPicture = Uploaded<SignedIn, true>;
 
-impl<Who: Access> FromRequest<Commands> for Uploaded<Who> {
+impl<Who: Access, const IS_PICTURE: bool> FromRequest<Commands> for Uploaded<Who, IS_PICTURE> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Commands) -> ApiResult<Self> {
         let (request, body) = request.into_parts();
+        let allowed = if IS_PICTURE { &app.uploads.pictures } else { &app.uploads.imports };
         let admitted = async {
             let command = Command::<Who, ()>::admit(app, &request).await?;
             if request.headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))
@@ -39,7 +69,7 @@ impl<Who: Access> FromRequest<Commands> for Uploaded<Who> {
                     "send the file itself as the body, as curl's --data-binary @FILE does",
                 ));
             }
-            let turn = app.uploads.clone().try_acquire_owned();
+            let turn = allowed.turns.clone().try_acquire_owned();
             Ok((
                 command,
                 turn.map_err(|_| Problem::unavailable("busy", "this node is busy with other files; nothing was done"))?,
@@ -52,21 +82,30 @@ impl<Who: Access> FromRequest<Commands> for Uploaded<Who> {
         };
         let mut digest = blake3::Hasher::new();
         digest.update(request.uri.query().unwrap_or_default().as_bytes()).update(b"\n");
-        let file = tokio::time::timeout(ARRIVE_WITHIN, spool(app, body, &mut digest)).await.map_err(|_| late())??;
+        let file =
+            tokio::time::timeout(Duration::from_mins(allowed.within_minutes), spool(app, allowed, body, &mut digest))
+                .await
+                .map_err(|_| late(allowed))??;
         command.with(app, &request, Upload { file, turn }, || digest.finalize().as_bytes().to_vec()).map(Self)
     }
 }
 
-fn late() -> Problem {
-    Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the file paused for 30 s, or took over 30 minutes")
+fn late(allowed: &Allowance) -> Problem {
+    let detail = format!("the file paused for 30 s, or took over {} minutes", allowed.within_minutes);
+    Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
 }
 
-async fn spool(app: &Commands, mut body: Body, digest: &mut blake3::Hasher) -> ApiResult<std::fs::File> {
+async fn spool(
+    app: &Commands,
+    allowed: &Allowance,
+    mut body: Body,
+    digest: &mut blake3::Hasher,
+) -> ApiResult<std::fs::File> {
     let no_room = |error| Problem::unavailable("unavailable", "this node cannot store the file").caused_by(error);
     let created = tokio::fs::create_dir_all(&app.dir).await.and_then(|()| tempfile::tempfile_in(&app.dir));
     let (mut file, mut length) = (tokio::fs::File::from_std(created.map_err(no_room)?), 0);
-    while body.size_hint().lower().saturating_add(length) <= MAX_BYTES {
-        let Some(frame) = tokio::time::timeout(SILENCE, body.frame()).await.map_err(|_| late())? else {
+    while body.size_hint().lower().saturating_add(length) <= allowed.max_bytes {
+        let Some(frame) = tokio::time::timeout(SILENCE, body.frame()).await.map_err(|_| late(allowed))? else {
             file.flush().await.map_err(no_room)?;
             return Ok(file.into_std().await);
         };
@@ -75,6 +114,8 @@ async fn spool(app: &Commands, mut body: Body, digest: &mut blake3::Hasher) -> A
         digest.update(&data);
         file.write_all(&data).await.map_err(no_room)?;
     }
-    let detail = "a file may be at most 512 MiB; `plaza import` takes larger ones";
+    // A client that is cut off while it sends never sees the answer.
+    let _ = body::read(body).await;
+    let detail = format!("a file may be at most {} MiB{}", allowed.max_bytes >> 20, allowed.hint);
     Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail))
 }

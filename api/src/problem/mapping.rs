@@ -30,6 +30,7 @@ impl From<Refusal> for Problem {
                 problem
             }
             Refusal::WrongPlace => Self::new(StatusCode::FORBIDDEN, "wrong_place", refusal.to_string()),
+            Refusal::Suspended => Self::new(StatusCode::FORBIDDEN, "suspended", refusal.to_string()),
             Refusal::Changed(_) => Self::precondition_failed(refusal.to_string()),
             Refusal::Invalid(invalid) => invalid.into(),
         }
@@ -84,6 +85,7 @@ impl From<IdentityError> for Problem {
     fn from(error: IdentityError) -> Self {
         match error {
             IdentityError::Invalid(invalid) => invalid.into(),
+            IdentityError::Refused(refusal) => refusal.into(),
             IdentityError::WrongCredentials => {
                 Self::new(StatusCode::UNAUTHORIZED, "wrong_credentials", error.to_string())
             }

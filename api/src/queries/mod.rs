@@ -5,12 +5,17 @@ mod admin;
 mod api_keys;
 mod books;
 mod challenges;
+mod export;
+mod images;
 mod leaderboards;
+mod moderation;
 mod notifications;
 mod orders;
 mod participation;
 mod payments;
+mod people;
 mod places;
+mod posts;
 mod request;
 mod search;
 mod staff;
@@ -21,7 +26,7 @@ use std::sync::Arc;
 
 use plaza_domain::Language;
 use plaza_identity::Accounts;
-use plaza_infra::Clock;
+use plaza_infra::{Clock, Files};
 use plaza_projections::{ReadModels, Stores};
 use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
@@ -34,6 +39,7 @@ pub struct QueryState {
     pub accounts: Accounts,
     pub read_models: ReadModels,
     pub stores: Stores,
+    pub files: Files,
     pub clock: Clock,
     /// For a user who has chosen none, and whose client asks for none.
     pub language: Language,
@@ -52,7 +58,7 @@ impl Gated for Queries {
 pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Queries> {
     let router = OpenApiRouter::new()
         .routes(routes!(accounts::get_me))
-        .routes(routes!(accounts::get_user))
+        .routes(routes!(export::export_me))
         .routes(routes!(admin::list_projections))
         .routes(routes!(admin::list_dead_letters))
         .routes(routes!(admin::get_stream))
@@ -89,6 +95,22 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Queries> {
         .routes(routes!(leaderboards::top_vouchers))
         .routes(routes!(notifications::list_notifications))
         .routes(routes!(notifications::count_unread))
-        .routes(routes!(notifications::stream_notifications));
+        .routes(routes!(notifications::stream_notifications))
+        .routes(routes!(posts::list_posts))
+        .routes(routes!(posts::get_post))
+        .routes(routes!(posts::list_likers))
+        .routes(routes!(posts::get_feed))
+        .routes(routes!(posts::list_my_posts))
+        .routes(routes!(posts::list_my_likes))
+        .routes(routes!(people::get_user))
+        .routes(routes!(people::list_followers))
+        .routes(routes!(people::list_following))
+        .routes(routes!(people::list_common_follows))
+        .routes(routes!(people::list_my_blocks))
+        .routes(routes!(images::get_image))
+        .routes(routes!(images::get_avatar))
+        .routes(routes!(images::list_my_images))
+        .routes(routes!(moderation::list_cases))
+        .routes(routes!(moderation::list_my_reports));
     if sandbox { router.routes(routes!(payments::sandbox_checkout)) } else { router }
 }

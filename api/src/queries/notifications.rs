@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
+use super::people::Person;
 use super::request::{List, Parameters, Seen, page};
 use super::{Queries, QueryState};
 use crate::access::{SignedIn, bearer_token};
@@ -30,15 +31,15 @@ const HEARTBEAT_EVERY: Duration = Duration::from_secs(15);
 pub(super) struct Notification {
     id: Uuid,
     /// `joined`, `moved_up`, `challenge_changed`, `challenge_cancelled`, `venue_closed`, `starting_soon`, `points_won`,
-    /// `points_taken_back`, `order_paid`, `order_expired`, `order_refunded`, `refund_failed` or `order_redeemed`. More
-    /// may come.
+    /// `points_taken_back`, `order_paid`, `order_expired`, `order_refunded`, `refund_failed`, `order_redeemed`,
+    /// `post_liked` or `new_follower`. More may come.
     r#type: &'static str,
     /// Plain text, in my language and the site's time zone.
     text: String,
     read: bool,
     #[schema(value_type = String, format = DateTime)]
     created_at: Time,
-    /// Of the challenge or the voucher.
+    /// Of the challenge or the voucher, and otherwise empty.
     title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     challenge_id: Option<Uuid>,
@@ -53,6 +54,14 @@ pub(super) struct Notification {
     amount: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     currency: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    post_id: Option<Uuid>,
+    /// How many people it tells of. It grows for a day, while it is unread.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    count: Option<u32>,
+    /// The first three of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    users: Option<Vec<Person>>,
 }
 
 impl Notification {
@@ -66,6 +75,12 @@ impl Notification {
             Fact::PointsWon { points } | Fact::PointsTakenBack { points } => {
                 Self { points: Some(points), ..of_challenge }
             }
+            Fact::PostLiked { by } | Fact::NewFollower { by } => Self {
+                post_id: matches!(view.fact, Fact::PostLiked { .. }).then_some(view.subject_id),
+                count: Some(by.count),
+                users: Some(view.people.iter().map(|person| (&**person).into()).collect()),
+                ..Self::default()
+            },
             Fact::OrderExpired { order_id } | Fact::OrderRedeemed { order_id } => {
                 Self { order_id: Some(order_id.0), ..Self::default() }
             }
@@ -137,7 +152,7 @@ pub(super) async fn list_notifications(
     let (model, language) = (&app.read_models.notifications, app.language_of(me.id, &headers).await?);
     let found = model.list(seen, me.id, flag("unread", &query.unread)?, page(&query.limit, &query.cursor)?).await?;
     let page = List::of(&found, |view| Notification::new(view, language, app.clock.zone()));
-    Ok(Json(Notifications { page, unread: model.unread(None, me.id).await? }))
+    Ok(Json(Notifications { page, unread: model.unread(seen, me.id).await? }))
 }
 
 /// How many of my notifications are unread.

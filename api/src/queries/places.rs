@@ -42,8 +42,10 @@ pub(super) struct Place<'a> {
     /// For one person, in minor units.
     average_price: Option<i64>,
     currency: Option<&'a str>,
-    /// From 0 to 5.
+    /// From 0 to 5: the mean of its reviews, or without any the one that an admin or an import gave it.
     rating: Option<f64>,
+    /// How many people's reviews count.
+    review_count: u32,
     dishes: &'a [String],
     keywords: &'a [String],
     /// As in its `ETag`.
@@ -73,7 +75,8 @@ impl<'a> Place<'a> {
             website: details.website.as_deref(),
             average_price: details.average_price.map(|price| price.amount),
             currency: details.average_price.as_ref().map(|price| price.currency.as_str()),
-            rating: details.rating,
+            rating: view.rating(),
+            review_count: view.reviewers,
             dishes: &details.dishes,
             keywords: &details.keywords,
             version: view.version,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
-use plaza_domain::{Crs, Invalid, Point, place};
+use plaza_domain::{Crs, Invalid, Point, UserId, place};
 use plaza_infra::geo::{self, LatLon};
 use plaza_infra::search::{self, Document, Request, Results, Sort};
 use plaza_projections::places::lat_lon;
@@ -14,6 +14,7 @@ use uuid::Uuid;
 
 use super::request::{Seen, cursor, limit, page};
 use super::{Queries, QueryState};
+use crate::access::Viewer;
 use crate::parameters::{Parameters, around, crs, given, number, text};
 use crate::problem::{ApiResult, Problem};
 
@@ -150,26 +151,37 @@ impl Hit {
     }
 }
 
-async fn find(app: &QueryState, seen: Option<i64>, (request, crs): (Request, Crs)) -> ApiResult<Hits> {
+async fn find(
+    app: &QueryState,
+    seen: Option<i64>,
+    viewer: Option<UserId>,
+    (request, crs): (Request, Crs),
+) -> ApiResult<Hits> {
     let search =
         app.read_models.search.as_ref().ok_or_else(|| Problem::unavailable("unavailable", "this node has no index"))?;
     let near = request.near;
-    let Results { hits, next, total, facets } = search.find(seen, request).await?;
+    let Results { mut hits, next, mut total, facets } = search.find(seen, request).await?;
+    // The index is the same for all, so a block takes posts out of the page, and leaves the other pages' counts.
+    let posts = Vec::from_iter(hits.iter().filter(|hit| hit.document.written.is_some()).map(|hit| hit.document.id));
+    let visible = app.read_models.posts.visible(seen, viewer, &posts).await?;
+    hits.retain(|hit| hit.document.written.is_none() || visible.contains(&hit.document.id));
+    total = total.saturating_sub((posts.len() - visible.len()) as u64);
     let [r#type, category, district] =
         facets.map(|values| values.into_iter().map(|(value, count)| FacetValue { value, count }).collect());
     let items = hits.into_iter().map(|hit| Hit::new(hit, near, crs)).collect();
     Ok(Hits { items, next: cursor(next), total, facets: Facets { r#type, category, district } })
 }
 
-/// Search places and challenges, in Chinese, pinyin or Latin letters.
-#[utoipa::path(get, path = "/v1/search", tag = "Search", security(()), params(SearchQuery),
+/// Search places, challenges and posts, in Chinese, pinyin or Latin letters.
+#[utoipa::path(get, path = "/v1/search", tag = "Search", security((), ("bearer" = [])), params(SearchQuery),
     responses((status = 200, description = "A page of hits, 20 unless `limit` says otherwise.", body = Hits)))]
 pub(super) async fn search_all(
     State(app): State<Queries>,
+    viewer: Viewer,
     Seen(seen): Seen,
     Parameters(query): Parameters<SearchQuery>,
 ) -> ApiResult<Json<Hits>> {
-    Ok(Json(find(&app, seen, query.request(false)?).await?))
+    Ok(Json(find(&app, seen, viewer.id(), query.request(false)?).await?))
 }
 
 /// Suggest names while a user types.
@@ -182,5 +194,5 @@ pub(super) async fn suggest(
     Seen(seen): Seen,
     Parameters(query): Parameters<SearchQuery>,
 ) -> ApiResult<Json<Suggestions>> {
-    Ok(Json(Suggestions { items: find(&app, seen, query.request(true)?).await?.items, next: None }))
+    Ok(Json(Suggestions { items: find(&app, seen, None, query.request(true)?).await?.items, next: None }))
 }

@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use metrics::Gauge;
 use plaza_domain::{Actor, Cause, Refusal};
+use plaza_identity::IdentityError;
 use plaza_infra::Breaker;
 use plaza_infra::log::receipts::Idempotency;
 use plaza_infra::log::{self, Nudge, Unstorable};
@@ -110,6 +111,26 @@ pub enum CommandError {
 impl From<plaza_infra::Error> for CommandError {
     fn from(error: plaza_infra::Error) -> Self {
         if error.is_temporary() { Self::Unavailable(error.to_string()) } else { Self::Fault(error.to_string()) }
+    }
+}
+
+impl From<Refusal> for CommandError {
+    /// One that no state of the log has decided, so that every position will do.
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused { refusal, position: 0 }
+    }
+}
+
+impl From<IdentityError> for CommandError {
+    fn from(error: IdentityError) -> Self {
+        match error {
+            IdentityError::Invalid(invalid) => Refusal::from(invalid).into(),
+            IdentityError::Refused(refusal) => refusal.into(),
+            IdentityError::NotFound => Refusal::NotFound("user").into(),
+            IdentityError::KeyReused => Self::KeyReused,
+            IdentityError::Infra(error) => error.into(),
+            of_signing_in => Self::Fault(of_signing_in.to_string()),
+        }
     }
 }
 

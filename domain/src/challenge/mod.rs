@@ -8,14 +8,13 @@ mod tests;
 
 use chrono::{SubsecRound, TimeDelta};
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use serde::{Deserialize, Serialize};
 
 pub use event::{ChallengeChange, ChallengeEvent, ChallengeStatus, Scheduled, Venue};
 pub use terms::{ChallengeEdit, ChallengeTerms, SignUp};
 
 use crate::time::Time;
-use crate::{ChallengeId, Decide, Invalid, PlaceId, Refusal, write_decision};
+use crate::{ChallengeId, Decide, Invalid, PlaceId, Refusal, handled_by_deciding};
 
 const REMIND_BEFORE: TimeDelta = TimeDelta::hours(1);
 
@@ -152,16 +151,7 @@ impl Aggregate for Challenge {
     type Command = ChallengeCommand;
     type Event = ChallengeEvent;
     type Error = ChallengeError;
-    type Services = ();
-
-    async fn handle(
-        &mut self,
-        command: ChallengeCommand,
-        _: &(),
-        sink: &EventSink<Self>,
-    ) -> Result<(), ChallengeError> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: ChallengeEvent) {
         self.scheduled = Some(event.challenge);

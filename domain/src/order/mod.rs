@@ -12,7 +12,6 @@ mod report;
 mod tests;
 
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use serde::{Deserialize, Serialize};
 
 pub use code::RedemptionCode;
@@ -25,7 +24,7 @@ pub use report::{PaymentReport, PaymentStatus, RefundReport, RefundStatus};
 use self::placed::Steps;
 use crate::time::Moment;
 use crate::voucher::{Offer, Rights};
-use crate::{Claim, Decide, OrderId, PaymentId, UserId, VoucherId, write_decision};
+use crate::{Claim, Decide, OrderId, PaymentId, UserId, VoucherId, handled_by_deciding};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Order {
@@ -163,11 +162,7 @@ impl Aggregate for Order {
     type Command = OrderCommand;
     type Event = OrderEvent;
     type Error = OrderError;
-    type Services = ();
-
-    async fn handle(&mut self, command: OrderCommand, _: &(), sink: &EventSink<Self>) -> Result<(), OrderError> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: OrderEvent) {
         match (&mut self.placed, event.change) {

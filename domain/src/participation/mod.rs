@@ -6,7 +6,6 @@ mod rules;
 mod tests;
 
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +13,7 @@ pub use event::{ParticipationChange, ParticipationEvent, SignUps};
 
 use crate::challenge::{ChallengeStatus, ChallengeTerms, SignUp};
 use crate::time::{Day, Moment};
-use crate::{ChallengeId, Decide, Invalid, PlaceId, Refusal, UserId, write_decision};
+use crate::{ChallengeId, Decide, Invalid, PlaceId, Refusal, UserId, handled_by_deciding};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Participation {
@@ -141,16 +140,7 @@ impl Aggregate for Participation {
     type Command = (ParticipationAction, Conditions);
     type Event = ParticipationEvent;
     type Error = ParticipationError;
-    type Services = ();
-
-    async fn handle(
-        &mut self,
-        command: Self::Command,
-        _: &(),
-        sink: &EventSink<Self>,
-    ) -> Result<(), ParticipationError> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, ParticipationEvent { change, day, .. }: ParticipationEvent) {
         match change {

@@ -4,14 +4,13 @@ mod change;
 mod details;
 
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use change::PlaceChange;
 pub use details::{Listing, PlaceDetails, category, rating, website};
 
-use crate::{Claim, Decide, PlaceId, Refusal, domain_event, write_decision};
+use crate::{Claim, Decide, PlaceId, Refusal, domain_event, handled_by_deciding};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Place {
@@ -151,11 +150,7 @@ impl Aggregate for Place {
     type Command = PlaceCommand;
     type Event = PlaceEvent;
     type Error = PlaceError;
-    type Services = ();
-
-    async fn handle(&mut self, command: PlaceCommand, _: &(), sink: &EventSink<Self>) -> Result<(), PlaceError> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: PlaceEvent) {
         (self.closed, self.version) = (event.after().is_none(), self.version + 1);

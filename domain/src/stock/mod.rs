@@ -4,12 +4,11 @@
 mod tests;
 
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use imbl::OrdMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decide, Invalid, OrderId, Refusal, UserId, VoucherId, domain_event, write_decision};
+use crate::{Decide, Invalid, OrderId, Refusal, UserId, VoucherId, domain_event, handled_by_deciding};
 
 const MAX_UNITS: u32 = 1_000_000_000;
 
@@ -167,11 +166,7 @@ impl Aggregate for Stock {
     type Command = StockCommand;
     type Event = StockEvent;
     type Error = StockError;
-    type Services = ();
-
-    async fn handle(&mut self, command: StockCommand, _: &(), sink: &EventSink<Self>) -> Result<(), StockError> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: StockEvent) {
         match event {

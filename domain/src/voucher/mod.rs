@@ -6,14 +6,13 @@ mod tests;
 
 use chrono::TimeDelta;
 use cqrs_es::Aggregate;
-use cqrs_es::event_sink::EventSink;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use terms::{DEFAULT_PAY_WITHIN_SECS, Rights, Terms, TermsChange};
 
 use crate::time::Time;
-use crate::{Decide, Invalid, Money, PlaceId, Refusal, VoucherId, domain_event, write_decision};
+use crate::{Decide, Invalid, Money, PlaceId, Refusal, VoucherId, domain_event, handled_by_deciding};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Voucher {
@@ -134,11 +133,7 @@ impl Aggregate for Voucher {
     type Command = VoucherCommand;
     type Event = VoucherEvent;
     type Error = VoucherError;
-    type Services = ();
-
-    async fn handle(&mut self, command: VoucherCommand, _: &(), sink: &EventSink<Self>) -> Result<(), VoucherError> {
-        write_decision(self, command, sink).await
-    }
+    handled_by_deciding!();
 
     fn apply(&mut self, event: VoucherEvent) {
         match event {

@@ -1,25 +1,26 @@
 //! Accounts.
 
+mod changes;
 mod history;
 mod new_account;
 
 use std::collections::HashMap;
 
-use plaza_domain::account::{Account, AccountCommand};
+use plaza_domain::account::AccountCommand;
 use plaza_domain::time::Time;
-use plaza_domain::{Cause, Language, Role, UserId};
+use plaza_domain::{Cause, ImageId, Language, Role, UserId};
 use plaza_infra::log::Nudge;
-use plaza_infra::log::receipts::{self, Idempotency, NewReceipt};
 use plaza_infra::postgres::{Pool, Transaction};
-use plaza_infra::{Clock, Error, Timed};
+use plaza_infra::{Clock, Timed};
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use uuid::Uuid;
 
+pub use changes::ProfileChange;
 pub use new_account::NewAccount;
 
 use self::history::History;
-use crate::{IdentityError, Phone, Result, Session, Username, sessions};
+use crate::{IdentityError, Key, Phone, Result, Session, Username, sessions};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
@@ -29,15 +30,9 @@ pub struct User {
     pub language: Option<Language>,
     pub username: Option<String>,
     pub phone: Option<String>,
+    pub avatar_id: Option<ImageId>,
+    pub suspended: bool,
     pub created_at: Time,
-}
-
-/// What to change. `Some(None)` removes it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct ProfileChange<'a> {
-    /// The one that others see.
-    pub name: Option<Option<&'a str>>,
-    pub language: Option<Option<Language>>,
 }
 
 impl FromRow<'_, PgRow> for User {
@@ -49,6 +44,8 @@ impl FromRow<'_, PgRow> for User {
             language: row.try_get::<Option<&str>, _>("language")?.and_then(|tag| tag.parse().ok()),
             username: row.try_get("username")?,
             phone: row.try_get("phone")?,
+            avatar_id: row.try_get::<Option<Uuid>, _>("avatar_id")?.map(ImageId),
+            suspended: row.try_get("suspended")?,
             created_at: row.try_get("created_at")?,
         })
     }
@@ -98,7 +95,11 @@ impl Accounts {
 
     pub async fn start_session(&self, user: User) -> Result<Session> {
         let mut connection = self.pool.acquire().timed().await?;
-        sessions::start(&mut connection, vec![user], self.clock.now()).await?.pop().ok_or(IdentityError::NotFound)
+        match sessions::start(&mut connection, vec![user], self.clock.now()).await {
+            // The account was erased meanwhile.
+            Err(error) if error.has_code("23503") => Err(IdentityError::WrongCredentials),
+            started => started?.pop().ok_or(IdentityError::NotFound),
+        }
     }
 
     pub async fn get(&self, id: UserId) -> Result<User> {
@@ -124,62 +125,8 @@ impl Accounts {
         Ok(found.fetch_optional(&self.pool).timed().await?)
     }
 
-    /// Gives the user and the change's position.
-    pub async fn change(
-        &self,
-        cause: Cause,
-        idempotency: Option<Idempotency>,
-        id: UserId,
-        change: ProfileChange<'_>,
-    ) -> Result<(User, i64)> {
-        let name = change.name.map(new_account::name).transpose()?;
-        let (mut transaction, old) = self.lock(id).await?;
-        let (name, language) = (name.unwrap_or(old.name.clone()), change.language.unwrap_or(old.language));
-        let (mut history, changed) = (History::new(cause), User { name, language, ..old.clone() });
-        if changed != old {
-            let update = sqlx::query("UPDATE accounts SET name = $2, language = $3 WHERE id = $1").bind(id.0);
-            let update = update.bind(&changed.name).bind(language.map(<&str>::from));
-            update.execute(transaction.connection()).timed().await?;
-            history.change(&mut transaction, id, &Account::with_role(old.role), AccountCommand::ChangeProfile).await?;
-        }
-        if let Some(idempotency) = idempotency {
-            let events_before = history.append.events.len() as i64;
-            history.append.unused_receipt_keys.push(idempotency.key);
-            history.append.receipts.push(NewReceipt { idempotency, answer: "null".into(), events_before });
-        }
-        let position = match history.commit(transaction).await? {
-            Some(position) => position,
-            None => self.repeated_at(idempotency).await?,
-        };
-        self.nudge.send();
-        Ok((changed, position))
-    }
-
-    /// Takes effect on every node within a second, also for sessions that exist.
-    pub async fn set_role(&self, cause: Cause, id: UserId, role: Role) -> Result<User> {
-        let (mut transaction, old) = self.lock(id).await?;
-        let update = sqlx::query("UPDATE accounts SET role = $2 WHERE id = $1").bind(id.0).bind(<&str>::from(role));
-        update.execute(transaction.connection()).timed().await?;
-        sessions::uncache_all_of(transaction.connection(), id).await?;
-        let mut history = History::new(cause);
-        history.change(&mut transaction, id, &Account::with_role(old.role), AccountCommand::SetRole(role)).await?;
-        history.commit(transaction).await?;
-        self.nudge.send();
-        Ok(User { role, ..old })
-    }
-
-    async fn lock(&self, id: UserId) -> Result<(Transaction, User)> {
-        let mut transaction = Transaction::begin(&self.pool).await?;
-        let locked = sqlx::query_as("SELECT * FROM accounts WHERE id = $1 FOR NO KEY UPDATE").bind(id.0);
-        let user = locked.fetch_optional(transaction.connection()).timed().await?.ok_or(IdentityError::NotFound)?;
-        Ok((transaction, user))
-    }
-
-    /// The position of the first request with this key, if it was the same request.
-    async fn repeated_at(&self, sent: Option<Idempotency>) -> Result<i64> {
-        let keys = Vec::from_iter(sent.map(|sent| sent.key));
-        let receipt =
-            receipts::find(&mut *self.pool.acquire().timed().await?, &keys).await?.pop().ok_or(Error::Busy)?;
-        if Some(receipt.idempotency) == sent { Ok(receipt.position) } else { Err(IdentityError::KeyReused) }
+    pub async fn key(&self, id: UserId) -> Result<Key> {
+        let found = sqlx::query_as("SELECT id, key FROM accounts WHERE id = $1").bind(id.0);
+        found.fetch_optional(&self.pool).timed().await?.ok_or(IdentityError::NotFound)
     }
 }

@@ -68,6 +68,11 @@ impl Sessions {
         Ok(())
     }
 
+    /// Has this node notice at once that these have ended.
+    pub(crate) fn forget(&self, hashes: Vec<[u8; 32]>) {
+        hashes.into_iter().for_each(|hash| self.cache.remove(TokenHash(hash)));
+    }
+
     /// Deletes the rows that no longer matter.
     pub async fn delete_expired(pool: &Pool, now: Time) -> Result<()> {
         let changes = "DELETE FROM session_changes WHERE changed_at < now() - interval '1 hour'";
@@ -90,9 +95,8 @@ pub(crate) async fn start(connection: &mut PgConnection, users: Vec<User>, now: 
     Ok(sessions)
 }
 
-/// Makes every node read this user's sessions again.
-pub(crate) async fn uncache_all_of(connection: &mut PgConnection, id: UserId) -> Result<()> {
-    let changes = sqlx::query("INSERT INTO session_changes SELECT token_hash FROM sessions WHERE user_id = $1");
-    changes.bind(id.0).execute(connection).timed().await?;
-    Ok(())
+/// Makes every node read this user's sessions again, and gives their tokens' hashes.
+pub(crate) async fn uncache_all_of(connection: &mut PgConnection, id: UserId) -> Result<Vec<[u8; 32]>> {
+    let changes = "INSERT INTO session_changes SELECT token_hash FROM sessions WHERE user_id = $1 RETURNING token_hash";
+    sqlx::query_scalar(changes).bind(id.0).fetch_all(connection).timed().await
 }

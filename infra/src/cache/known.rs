@@ -90,7 +90,9 @@ impl<S: Source> Known<S> {
             let hash = hash(&key);
             let stripe = &mut changes.stripes[hash as usize % STRIPES];
             *stripe = stamp.max(*stripe);
-            if !changes.has(hash) {
+            if S::IS_PERSONAL {
+                self.entries.remove(&key);
+            } else if !changes.has(hash) {
                 changes.add(hash, S::FILTER);
             }
         }
@@ -173,6 +175,9 @@ impl<S: Source> Cache<S> {
 
     /// Reads all keys, and again after each rebuild: it may have mended what was cached.
     async fn complete(&self, known: &Known<S>) {
+        if S::IS_PERSONAL {
+            return;
+        }
         let mut last = None;
         loop {
             if let Ok(Some(now)) = self.source.generation().await

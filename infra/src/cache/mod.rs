@@ -48,7 +48,9 @@ pub trait Source: Send + Sync + 'static {
     /// How many keys the Bloom filter is first made for, and how often it may let an unknown one pass. It grows.
     const FILTER: (usize, f64);
     /// False if the read model is in Redis already, and needs no copy there.
-    const IS_SHARED: bool = true;
+    const IS_SHARED: bool = !Self::IS_PERSONAL;
+    /// Such a value stays in the node's memory, and leaves it as soon as it has changed. Its keys are not listed.
+    const IS_PERSONAL: bool = false;
 
     fn model(&self) -> &Freshness<Self::Event>;
 

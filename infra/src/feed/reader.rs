@@ -99,6 +99,12 @@ impl<E> Reader<E> {
         Ok(self.commits(checkpoint, self.log.page_after(checkpoint).await?))
     }
 
+    /// As [`Log::ends_of`].
+    pub async fn ends_of(&self, aggregate_type: &str, ids: &[Uuid], last: bool) -> Result<Vec<Recorded<E>>> {
+        let stored = self.log.ends_of(aggregate_type, ids, last).await?;
+        stored.into_iter().map(|stored| self.entry(stored).decoded.map_err(Error::Unusable)).collect()
+    }
+
     /// `events` must follow `after` and finish at the end of a commit.
     pub(super) fn commits(&self, mut after: Checkpoint, events: Vec<StoredEvent>) -> Vec<Arc<Commit<E>>> {
         let (mut commits, mut entries, mut bytes) = (Vec::new(), Vec::new(), 0);

@@ -3,12 +3,15 @@
 use futures_util::TryStreamExt;
 use sqlx::Row;
 use sqlx::postgres::PgRow;
+use uuid::Uuid;
 
 use super::{Checkpoint, Log, MAX_COMMIT_EVENTS, StoredEvent};
 use crate::{Error, Result, Timed};
 
 const PAGE_EVENTS: usize = 2 * MAX_COMMIT_EVENTS;
 const PAGE_BYTES: usize = 8 << 20;
+const COLUMNS: &str = "position, commit_id, recorded_at, aggregate_type, aggregate_id::uuid, sequence, event_type,
+                       event_version, metadata::text, payload::text";
 
 impl Log {
     /// The newest event, read after this call began. Concurrent callers share one query.
@@ -54,10 +57,30 @@ impl Log {
 
     /// The events at these positions, as far as they exist.
     pub async fn events_at(&self, positions: &[i64]) -> Result<Vec<StoredEvent>> {
-        let select = "SELECT position, commit_id, recorded_at, aggregate_type, aggregate_id::uuid, sequence,
-                             event_type, event_version, metadata::text, payload::text
-                      FROM events WHERE position = ANY ($1)";
-        sqlx::query(select).bind(positions).fetch_all(&self.pool).timed().await?.into_iter().map(stored).collect()
+        let select = format!("SELECT {COLUMNS} FROM events WHERE position = ANY ($1)");
+        sqlx::query(&select).bind(positions).fetch_all(&self.pool).timed().await?.into_iter().map(stored).collect()
+    }
+
+    /// The first or the last event of each of these aggregates that has any.
+    pub async fn ends_of(&self, aggregate_type: &str, ids: &[Uuid], last: bool) -> Result<Vec<StoredEvent>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = format!(
+            "SELECT {COLUMNS} FROM unnest($2::uuid[]) id, LATERAL (
+                 SELECT * FROM events WHERE aggregate_type = $1 AND aggregate_id = id::text ORDER BY sequence {} LIMIT 1
+             ) found",
+            if last { "DESC" } else { "ASC" }
+        );
+        sqlx::query(&select)
+            .bind(aggregate_type)
+            .bind(ids)
+            .fetch_all(&self.pool)
+            .timed()
+            .await?
+            .into_iter()
+            .map(stored)
+            .collect()
     }
 
     async fn read_page(&self, aggregate_types: Option<&[&str]>, after: Checkpoint) -> Result<Vec<StoredEvent>> {

@@ -2,6 +2,7 @@
 
 mod compare;
 mod pool;
+mod replica;
 mod transaction;
 
 use std::sync::Arc;

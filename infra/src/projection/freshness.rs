@@ -7,8 +7,9 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Projection;
 use crate::log::Log;
+use crate::postgres::Pool;
 use crate::shared_read::SharedRead;
-use crate::{Error, Result};
+use crate::{Error, Result, Timed};
 
 const WAIT: Duration = Duration::from_secs(5);
 /// However many are waiting, the store is asked for its position at most this often.
@@ -21,11 +22,67 @@ pub struct Freshness<E> {
     projection: Arc<dyn Projection<E>>,
     log: Log,
     position: SharedRead<Option<i64>>,
+    replica: Option<Replica>,
+}
+
+struct Replica {
+    pool: Pool,
+    /// Of the read model there.
+    position: SharedRead<Option<i64>>,
+    hits: metrics::Counter,
+    misses: metrics::Counter,
+}
+
+impl Replica {
+    async fn has(&self, model: &str, seen: Option<i64>) -> bool {
+        let read =
+            sqlx::query_scalar("SELECT position FROM projection_generations WHERE name = $1 AND live").bind(model);
+        let reached = self.position.since(Instant::now() - POLL_EVERY, read.fetch_optional(&self.pool).timed());
+        seen.is_none() || reached.await.is_ok_and(|reached| reached >= seen)
+    }
 }
 
 impl<E> Freshness<E> {
     pub fn new(projection: Arc<dyn Projection<E>>, log: Log) -> Self {
-        Self { projection, log, position: SharedRead::default() }
+        Self { projection, log, position: SharedRead::default(), replica: None }
+    }
+
+    /// For a read model in Postgres, which [`Self::select`] then reads there whenever it can.
+    pub fn with_replica(self, pool: Option<Pool>) -> Self {
+        let replica = pool.map(|pool| {
+            let [hits, misses] = crate::cache_counters(self.projection.spec().name, "replica");
+            Replica { pool, position: SharedRead::default(), hits, misses }
+        });
+        Self { replica, ..self }
+    }
+
+    /// Like [`Self::read`], for a query in Postgres. It runs on the replica, unless that fails or lacks `seen`.
+    pub async fn select<'a, T, F>(&'a self, seen: Option<i64>, query: impl Fn(&'a Pool) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.select_by(Instant::now() + WAIT, seen, &query).await
+    }
+
+    async fn select_by<'a, T, F>(
+        &'a self,
+        deadline: Instant,
+        seen: Option<i64>,
+        query: &impl Fn(&'a Pool) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        if let Some(replica) = &self.replica {
+            if replica.has(self.projection.spec().name, seen).await
+                && let Ok(answer) = query(&replica.pool).await
+            {
+                replica.hits.increment(1);
+                return Ok(answer);
+            }
+            replica.misses.increment(1);
+        }
+        self.read_by(deadline, seen, &|| query(&self.log.pool)).await
     }
 
     pub fn projection(&self) -> &dyn Projection<E> {
@@ -40,25 +97,25 @@ impl<E> Freshness<E> {
         self.read_by(Instant::now() + WAIT, seen, &query).await
     }
 
-    /// Like [`Self::read`], but says "no such thing" only of a state that includes every commit so far. What was
+    /// Like [`Self::select`], but says "no such thing" only of a state that includes every commit so far. What was
     /// made on one node is thus found at once on another.
-    pub async fn find<T, F>(&self, seen: Option<i64>, query: impl Fn() -> F) -> Result<Option<T>>
+    pub async fn find<'a, T, F>(&'a self, seen: Option<i64>, query: impl Fn(&'a Pool) -> F) -> Result<Option<T>>
     where
         F: Future<Output = Result<Option<T>>>,
     {
         let deadline = Instant::now() + WAIT;
-        match self.read_by(deadline, seen, &query).await? {
+        match self.select_by(deadline, seen, &query).await? {
             Some(found) => Ok(Some(found)),
-            None => self.read_by(deadline, Some(self.log.head().await?.position), &query).await,
+            None => self.select_by(deadline, Some(self.log.head().await?.position), &query).await,
         }
     }
 
-    /// Runs `query` on a state that includes every commit so far.
-    pub async fn latest<T, F>(&self, query: impl Fn() -> F) -> Result<T>
+    /// Like [`Self::select`], on a state that includes every commit so far.
+    pub async fn latest<'a, T, F>(&'a self, query: impl Fn(&'a Pool) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
-        self.read(Some(self.log.head().await?.position), query).await
+        self.select(Some(self.log.head().await?.position), query).await
     }
 
     /// Waits until the live generation includes `position`.

@@ -23,6 +23,8 @@ use crate::feed::{Feed, Recorded};
 use crate::postgres::Pool;
 use crate::{Clock, Result, Timed, faults};
 
+const WAIT_AT_MOST: std::time::Duration = std::time::Duration::from_secs(3);
+
 /// What every reactor says of itself.
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
@@ -95,6 +97,20 @@ pub async fn hand_over(pool: &Pool, reactor: &str, aggregate_id: Uuid, position:
 pub async fn with_work(pool: &Pool, reactor: &str, aggregate_ids: &[Uuid]) -> Result<Vec<Uuid>> {
     let select = "SELECT aggregate_id FROM reactor_work WHERE reactor = $1 AND aggregate_id = ANY ($2)";
     sqlx::query_scalar(select).bind(reactor).bind(aggregate_ids).fetch_all(pool).timed().await
+}
+
+/// Waits until these reactors have done their work on one aggregate up to a position, but only for a while.
+pub async fn wait_for(pool: &Pool, reactors: &[&str], aggregate_id: Uuid, position: i64) {
+    let select = "SELECT count(*) = cardinality($1) FROM reactor_progress WHERE name = ANY ($1) AND position >= $3
+                  AND NOT EXISTS (SELECT FROM reactor_work WHERE reactor = name AND aggregate_id = $2)";
+    let is_done =
+        || sqlx::query_scalar(select).bind(reactors).bind(aggregate_id).bind(position).fetch_one(pool).timed();
+    let wait = async {
+        while matches!(is_done().await, Ok(false)) {
+            tokio::time::sleep(WAIT_AT_MOST / 100).await;
+        }
+    };
+    let _ = tokio::time::timeout(WAIT_AT_MOST, wait).await;
 }
 
 /// Sets a reactor to the log's head, so that it does nothing about what another site has already seen to.

@@ -13,7 +13,7 @@ use crate::{Differences, Error, Result};
 
 /// `stored` has the digest of each document, as read at `checkpoint` or later. One that has changed since is left out.
 pub(super) async fn differences<E: Send + Sync + 'static>(
-    documents: &Documents<E>,
+    documents: &dyn Documents<E>,
     mut stored: Vec<(Uuid, i64)>,
     checkpoint: Checkpoint,
     reader: &Reader<E>,
@@ -22,11 +22,11 @@ pub(super) async fn differences<E: Send + Sync + 'static>(
     if !reader.log.contains([checkpoint; 2]).await? {
         return Err(Error::Diverged(checkpoint.position));
     }
-    let (follows, head) = (documents.spec.follows, reader.log.head().await?.position);
+    let (follows, head) = (documents.spec().follows, reader.log.head().await?.position);
     let (mut pages, mut fresh) =
         (Pages::new(reader, follows, Checkpoint::default()), HashMap::with_capacity(stored.len()));
     while let Some(page) = pages.next(head).await? {
-        let changes = documents.changes(&Selection::all_of(&page, follows)?).into_iter();
+        let changes = documents.changes(&Selection::all_of(&page, follows)?).await?.into_iter();
         fresh.extend(
             changes
                 .map(|(id, (position, document))| (id, (position, document.map(|it| digest(it.stored().as_bytes()))))),

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::fold;
+use crate::Result;
 use crate::feed::Recorded;
 use crate::geo::LatLon;
 use crate::projection::Spec;
@@ -27,25 +29,24 @@ pub struct Document {
     pub point: Option<LatLon>,
     /// More text to find it by, under the names of its fields. A list has one entry on each line.
     pub texts: Vec<(String, String)>,
+    /// For a piece of writing, its position. Its name counts as any other text, and the newer comes first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written: Option<i64>,
 }
 
-/// A document's id, and what it is now. `None` removes it.
-pub type Change = (Uuid, Option<Document>);
+/// By id, a document as it is now, and the position of the last event that went into it. `None` removes it.
+pub type Changes = BTreeMap<Uuid, (i64, Option<Document>)>;
 
-/// Everything that is searched, as a function of the log. Each event gives the whole of its document.
-pub struct Documents<E> {
-    pub spec: Spec,
-    pub change: fn(&E) -> Option<Change>,
-}
+/// Everything that is searched, as a function of the log.
+#[async_trait]
+pub trait Documents<E>: Send + Sync {
+    fn spec(&self) -> Spec;
 
-impl<E> Documents<E> {
-    /// Each document's last change, with its position.
-    pub(super) fn changes(&self, events: &[&Recorded<E>]) -> BTreeMap<Uuid, (i64, Option<Document>)> {
-        events
-            .iter()
-            .filter_map(|it| (self.change)(&it.event).map(|(id, document)| (id, (it.position, document))))
-            .collect()
-    }
+    /// The whole of each document that these events change. It may take in later events too.
+    async fn changes(&self, events: &[&Recorded<E>]) -> Result<Changes>;
+
+    /// Whether, after this event, documents that were removed must also leave the index's files.
+    fn erases(&self, event: &E) -> bool;
 }
 
 pub(super) fn digest(bytes: &[u8]) -> i64 {
@@ -63,7 +64,8 @@ impl Document {
     /// Among equal hits, the best rated comes first, then the shortest name. The rest is chance, and ends all ties.
     pub(super) fn order(&self) -> i64 {
         let worse = self.rating.map_or(BEST_RATING + 1, |rating| BEST_RATING - (rating * 100.0).round() as i64);
-        worse << RATING_SHIFT | (self.name.chars().count().min(63) as i64) << 48 | digest(self.id.as_bytes()) >> 15
+        let by_name = || (self.name.chars().count().min(62) as i64) << 48 | digest(self.id.as_bytes()) >> 15;
+        worse << RATING_SHIFT | self.written.map_or_else(by_name, |position| (1 << RATING_SHIFT) - 1 - position)
     }
 
     /// The same for documents of one name.

@@ -15,7 +15,9 @@ pub(super) fn all(typed: &Typed, document: &Document) -> BTreeMap<String, String
     let names =
         [("name", &*document.name)].into_iter().chain(document.other_names.iter().map(|name| ("other_names", &**name)));
     let mut highlights = BTreeMap::new();
-    for ((field, text), is_name) in names.map(|it| (it, true)).chain(document.other_texts().map(|it| (it, false))) {
+    for ((field, text), is_name) in
+        names.map(|it| (it, document.written.is_none())).chain(document.other_texts().map(|it| (it, false)))
+    {
         if typed.pieces.is_empty() || highlights.contains_key(field) {
             continue;
         }

@@ -23,7 +23,7 @@ use foldhash::HashMapExt;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-pub use document::{Change, Document, Documents};
+pub use document::{Changes, Document, Documents};
 pub use embedded::Embedded;
 pub use remote::Remote;
 pub use text::fold;

@@ -52,8 +52,12 @@ struct Terms(Vec<String>);
 
 pub(super) fn of(document: &Document) -> Vec<String> {
     let mut terms = Terms::default();
-    terms.name(&document.name, EXACT);
-    terms.words(SHOWN, &tokens(&document.name));
+    if document.written.is_some() {
+        terms.words(TEXT, &tokens(&document.name));
+    } else {
+        terms.name(&document.name, EXACT);
+        terms.words(SHOWN, &tokens(&document.name));
+    }
     document.other_names.iter().for_each(|name| terms.name(name, EXACT_OTHER));
     document.other_texts().for_each(|(_, text)| terms.words(TEXT, &tokens(text)));
     let values = document.facets().into_iter().chain([document.status.as_deref()]);

@@ -1,8 +1,10 @@
 //! All that cannot be rebuilt, in one file.
 //!
 //! The file is gzip, whose checksum covers all of it. Inside is a line of JSON, the [`Header`], and for each table a
-//! line of JSON that names it and its columns, its rows in the text form of `COPY`, and the line `\.`.
+//! line of JSON that names it and its columns, its rows in the text form of `COPY`, and the line `\.`. The
+//! pictures follow.
 
+mod files;
 mod restore;
 mod tables;
 
@@ -13,8 +15,8 @@ use chrono::{DateTime, Utc};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use futures_util::TryStreamExt;
-use plaza_infra::Timed;
 use plaza_infra::postgres::{Pool, Transaction};
+use plaza_infra::{Files, Timed};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -38,7 +40,7 @@ pub struct Header {
 }
 
 /// Writes the database as of one moment, without holding the site up. It may be of an older release.
-pub async fn write(pool: &Pool, to: impl Write, progress: Progress<'_>) -> Result<Header> {
+pub async fn write(pool: &Pool, pictures: Option<&Files>, to: impl Write, progress: Progress<'_>) -> Result<Header> {
     let mut transaction = Transaction::snapshot(pool).await?;
     transaction.run("SET LOCAL DateStyle = ISO").await?;
     let tables = tables::with_comment(transaction.connection(), tables::BACKED_UP).await?;
@@ -68,7 +70,10 @@ pub async fn write(pool: &Pool, to: impl Write, progress: Progress<'_>) -> Resul
         ensure!(lost == 0, "the log lacks {lost} of its events, so this would be no good backup; see `plaza verify`");
         to.write_all(END_OF_TABLE)?;
     }
-    to.into_inner().map_err(|error| error.into_error())?.finish()?;
     transaction.rollback().await?;
+    if let Some(pictures) = pictures {
+        files::write(pictures, &mut to, progress).await?;
+    }
+    to.into_inner().map_err(|error| error.into_error())?.finish()?;
     Ok(header)
 }

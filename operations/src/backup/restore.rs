@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use flate2::read::GzDecoder;
 use plaza_infra::postgres::{NODE_CONNECTION, Pool, Transaction};
-use plaza_infra::{Timed, effects};
+use plaza_infra::{Files, Timed, effects};
 use sqlx::migrate::Migrator;
 use uuid::Uuid;
 
 use super::tables::{self, BACKED_UP, EMPTIED, Table};
-use super::{END_OF_TABLE, FORMAT, Header};
+use super::{END_OF_TABLE, FORMAT, Header, files};
 use crate::Progress;
 
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -47,7 +47,7 @@ impl Backup {
     /// Into a database with the current schema. Outside effects are left paused, and read models removed.
     pub async fn restore(
         &self,
-        pool: &Pool,
+        (pool, pictures): (&Pool, &Files),
         migrations: &Migrator,
         replace: bool,
         progress: Progress<'_>,
@@ -62,14 +62,16 @@ impl Backup {
             transaction.run("ROLLBACK TO untouched").await?;
             tries += 1;
         }
-        if migrations.iter().all(|migration| migration.version <= self.header.migration) {
-            self.load(&mut transaction, progress).await?;
+        let rest = if migrations.iter().all(|migration| migration.version <= self.header.migration) {
+            self.load(&mut transaction, progress).await?
         } else {
-            self.load_and_migrate(&mut transaction, migrations, progress).await?;
-        }
+            self.load_and_migrate(&mut transaction, migrations, progress).await?
+        };
         let count = sqlx::query_scalar("SELECT count(*) FROM events").fetch_one(transaction.connection());
         let count: i64 = count.patiently().await?;
         ensure!(count == self.header.position, "its log has {count} events instead of {}", self.header.position);
+        transaction.run("SET LOCAL idle_in_transaction_session_timeout = 0").await?;
+        files::restore(rest, pictures, progress).await?;
         transaction.run(concat!(include_str!("counters.sql"), "UPDATE site SET restored_at = now()")).await?;
         let reason = format!("a backup of {} was restored", self.header.created_at.format("%FT%TZ"));
         effects::pause(transaction.connection(), &reason).await?;
@@ -95,13 +97,13 @@ impl Backup {
         Ok(())
     }
 
-    /// Into the current schema's tables, which are empty.
-    async fn load(&self, transaction: &mut Transaction, progress: Progress<'_>) -> Result<()> {
+    /// Into the current schema's tables, which are empty. Gives the rest of the file, which has the pictures.
+    async fn load(&self, transaction: &mut Transaction, progress: Progress<'_>) -> Result<Unpacked> {
         let mut missing = tables::with_comment(transaction.connection(), BACKED_UP).await?;
         let (mut file, mut rows, mut sent) = (unpack(&self.path)?, Vec::new(), 0);
         let mut read_line = |to: &mut Vec<u8>| (&mut file).take(MAX_LINE_BYTES).read_until(b'\n', to);
         read_line(&mut Vec::new())?;
-        while read_line(&mut rows)? > 0 {
+        while read_line(&mut rows)? > 0 && rows != files::HEADING {
             let table: Table = serde_json::from_slice(&std::mem::take(&mut rows)).context("a table has no name")?;
             let index = missing.iter().position(|expected| *expected == table);
             missing.remove(index.with_context(|| format!("it has a table {table} that its version of Plaza has not"))?);
@@ -121,7 +123,7 @@ impl Backup {
             copy.finish().patiently().await.with_context(|| format!("the table {}", table.table))?;
         }
         ensure!(missing.is_empty(), "it lacks the tables {}", tables::names(&missing));
-        Ok(())
+        Ok(file)
     }
 
     /// An older backup goes into a schema as it was then, through the later migrations, and from there into place.
@@ -130,7 +132,7 @@ impl Backup {
         transaction: &mut Transaction,
         migrations: &Migrator,
         progress: Progress<'_>,
-    ) -> Result<()> {
+    ) -> Result<Unpacked> {
         let home = sqlx::query_scalar("SELECT quote_ident(current_schema())");
         let home: String = home.fetch_one(transaction.connection()).timed().await?;
         transaction.run("CREATE SCHEMA plaza_restore; SET LOCAL search_path = plaza_restore").await?;
@@ -139,7 +141,7 @@ impl Backup {
             transaction.run(&migration.sql).await?;
         }
         empty(transaction, BACKED_UP).await?;
-        self.load(transaction, progress).await?;
+        let rest = self.load(transaction, progress).await?;
         transaction.run(include_str!("counters.sql")).await?;
         for migration in since {
             transaction.run(&migration.sql).await?;
@@ -151,11 +153,13 @@ impl Backup {
                 format!("INSERT INTO {table} OVERRIDING SYSTEM VALUE SELECT {columns} FROM plaza_restore.{name}");
             transaction.run(&copy).await?;
         }
-        Ok(transaction.run("DROP SCHEMA plaza_restore CASCADE").await?)
+        Ok(transaction.run("DROP SCHEMA plaza_restore CASCADE").await.map(|()| rest)?)
     }
 }
 
-fn unpack(path: &Path) -> io::Result<impl BufRead + use<>> {
+type Unpacked = BufReader<GzDecoder<File>>;
+
+fn unpack(path: &Path) -> io::Result<Unpacked> {
     Ok(BufReader::with_capacity(SEND_BYTES, GzDecoder::new(File::open(path)?)))
 }
 

@@ -9,8 +9,7 @@ use plaza_domain::challenge::{ChallengeStatus, Scheduled};
 use plaza_domain::time::Time;
 use plaza_domain::{AnyEvent, ChallengeId, PlaceId};
 use plaza_infra::cache::Cache;
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, PostgresModel, PostgresProjection, Spec};
+use plaza_infra::projection::{Freshness, PostgresModel, Spec};
 use plaza_infra::search::Document;
 use plaza_infra::{Result, Timed};
 use serde::{Deserialize, Serialize};
@@ -53,15 +52,14 @@ type Cursor = (i64, i64);
 
 #[derive(Clone)]
 pub struct Challenges {
-    pool: Pool,
     pub(crate) fresh: Arc<Freshness<AnyEvent>>,
     pub(crate) cache: Arc<Cache<CachedRows<ChallengeView>>>,
 }
 
 impl Challenges {
     pub(crate) fn new(stores: &Stores) -> Self {
-        let fresh = stores.freshness(Arc::new(PostgresProjection::<Self>::new(stores.pool.clone())));
-        Self { pool: stores.pool.clone(), cache: CachedRows::cache(stores, fresh.clone()), fresh }
+        let fresh = stores.in_postgres::<Self>();
+        Self { cache: CachedRows::cache(stores, fresh.clone()), fresh }
     }
 
     pub async fn get(&self, seen: Seen, id: ChallengeId) -> Result<Option<Arc<ChallengeView>>> {
@@ -94,19 +92,19 @@ impl Challenges {
             format!("SELECT * FROM challenges WHERE venue <> 'null' AND {when} AND {at_place} AND {order} LIMIT $5");
         let (millis, position) = page.after.unwrap_or((0, first));
         let starts_at = Time::from_timestamp_millis(millis.max(0)).unwrap_or_default();
-        let query = || {
+        let query = |pool| {
             let query = sqlx::query_as(&select).bind(now).bind(place.map(Uuid::from)).bind(starts_at).bind(position);
-            query.bind(page.rows()).fetch_all(&self.pool).timed()
+            query.bind(page.rows()).fetch_all(pool).timed()
         };
         let cursor = |view: &ChallengeView| (view.challenge.terms.starts_at.timestamp_millis(), view.position);
-        Ok(page.page(self.fresh.read(seen, query).await?, cursor))
+        Ok(page.page(self.fresh.select(seen, query).await?, cursor))
     }
 
     /// Those that time, or a change to their place, has something in store for.
     pub async fn due(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
         let select = "SELECT id, due_at, scheduled AS position FROM challenges
                       WHERE due_at <= $1 AND (due_at, scheduled) > ($2, $3) ORDER BY due_at, scheduled LIMIT $4";
-        self.fresh.read(request.seen, || request.query(select).fetch_all(&self.pool).timed()).await
+        self.fresh.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
     }
 }
 

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use plaza_domain::AnyEvent;
 use plaza_infra::Result;
-use plaza_infra::projection::{Fronted, PostgresProjection, Projection, RedisProjection};
+use plaza_infra::projection::{Fronted, Projection, RedisProjection};
 use uuid::Uuid;
 
 pub use scoring::{Board, Period, Ranked};
@@ -47,9 +47,8 @@ fn ranked(before: i64, scores: Vec<(Uuid, i64)>) -> Vec<Entry> {
 
 impl Leaderboards {
     pub(crate) fn new(stores: &Stores) -> Self {
-        let sets = Arc::new(RedisProjection::new(stores.redis.clone()));
-        let rows = Arc::new(PostgresProjection::<Rows>::new(stores.pool.clone()));
-        let fronted = Fronted::new(stores.freshness(sets.clone()), stores.freshness(rows), stores.log.clone());
+        let sets = Arc::new(RedisProjection::with_commands(stores.redis.clone(), include_str!("around.lua")));
+        let fronted = Fronted::new(stores.freshness(sets.clone()), stores.in_postgres::<Rows>(), stores.log.clone());
         Self { sets: Sets(sets), rows: Rows(stores.pool.clone()), stores: fronted.into() }
     }
 

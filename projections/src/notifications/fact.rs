@@ -1,6 +1,8 @@
 //! Whom an event concerns, and what they are to hear.
 
 use plaza_domain::challenge::{ChallengeChange, ChallengeEvent, ChallengeStatus};
+use plaza_domain::follow::FollowEvent;
+use plaza_domain::like::LikeEvent;
 use plaza_domain::order::{OrderChange, OrderEvent};
 use plaza_domain::participation::ParticipationChange;
 use plaza_domain::time::Time;
@@ -25,6 +27,31 @@ pub enum Fact {
     OrderRefunded { order_id: OrderId, money: Money },
     RefundFailed { order_id: OrderId, money: Money },
     OrderRedeemed { order_id: OrderId },
+    PostLiked { by: Crowd },
+    NewFollower { by: Crowd },
+}
+
+/// Those whom one notification tells of.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Crowd {
+    pub count: u32,
+    pub first: [Option<UserId>; 3],
+}
+
+impl Crowd {
+    fn of(user: UserId) -> Self {
+        Self { count: 1, first: [Some(user), None, None] }
+    }
+}
+
+impl Fact {
+    pub fn crowd(mut self) -> Option<Crowd> {
+        self.crowd_mut().copied()
+    }
+
+    pub(super) fn crowd_mut(&mut self) -> Option<&mut Crowd> {
+        if let Self::PostLiked { by } | Self::NewFollower { by } = self { Some(by) } else { None }
+    }
 }
 
 pub(super) enum Recipients<'a> {
@@ -37,7 +64,7 @@ pub(super) enum Recipients<'a> {
 
 pub(super) struct Notice<'a> {
     pub to: Recipients<'a>,
-    /// A challenge or a voucher.
+    /// A challenge, a voucher, a post, or the user who is followed.
     pub subject: Uuid,
     pub fact: Fact,
 }
@@ -66,6 +93,14 @@ pub(super) fn notice(event: &AnyEvent) -> Option<Notice<'_>> {
                 _ => return None,
             },
         ),
+        AnyEvent::Like(_, LikeEvent::LikeGiven { user_id, post_id, author_id, again: false })
+            if user_id != author_id =>
+        {
+            (post_id.0, (one(author_id), Fact::PostLiked { by: Crowd::of(*user_id) }))
+        }
+        AnyEvent::Follow(_, FollowEvent::FollowStarted { follower_id, followee_id, again: false }) => {
+            (followee_id.0, (one(followee_id), Fact::NewFollower { by: Crowd::of(*follower_id) }))
+        }
         _ => return None,
     };
     Some(Notice { to, subject, fact })

@@ -58,6 +58,8 @@ pub struct Listener {
     woken: watch::Receiver<i64>,
     /// Every notification up to here has been given out, or was not asked for.
     position: i64,
+    /// The head when it began.
+    began: i64,
     is_behind: bool,
     unread: Option<i64>,
     _room: OwnedSemaphorePermit,
@@ -79,12 +81,20 @@ impl Notifications {
             wake if wake.receiver_count() < MAX_LISTENERS_PER_USER => wake.subscribe(),
             _ => return Ok(None),
         };
-        let mut listener =
-            Listener { notifications: self.clone(), user, woken, position: 0, is_behind: true, unread: None, _room };
+        let mut listener = Listener {
+            notifications: self.clone(),
+            user,
+            woken,
+            position: 0,
+            began: 0,
+            is_behind: true,
+            unread: None,
+            _room,
+        };
         // Whatever comes after this head wakes the listener, as it is known already.
         let head = self.log.head().await?.position;
         self.fresh.reach(head).await?;
-        listener.position = after.unwrap_or(head).min(head);
+        (listener.position, listener.began) = (after.unwrap_or(head).min(head), head);
         Ok(Some(listener))
     }
 
@@ -138,8 +148,8 @@ impl Notifications {
         if let Some(first) = to_participants.first().filter(|_| !candidates.is_empty()) {
             let select = "SELECT id FROM unnest($1::uuid[]) id
                           WHERE (SELECT max(position) FROM notifications WHERE user_id = id) >= $2";
-            let query = || sqlx::query_scalar(select).bind(&candidates).bind(first).fetch_all(&self.pool).timed();
-            users.extend(self.fresh.read(Some(end), query).await?.into_iter().map(UserId));
+            let query = |pool| sqlx::query_scalar(select).bind(&candidates).bind(first).fetch_all(pool).timed();
+            users.extend(self.fresh.select(Some(end), query).await?.into_iter().map(UserId));
         }
         Ok(users)
     }
@@ -170,8 +180,8 @@ impl Listener {
         let (model, rest) = (&self.notifications, "AND position > $2 ORDER BY position");
         let _turn = model.listeners.reads.acquire().await;
         // Named again, as a crash of Postgres may have taken the read model back.
-        let seen = Some(*self.woken.borrow());
-        Ok((model.select(seen, self.user, rest, self.position, PER_READ).await?, model.unread(None, self.user).await?))
+        let seen = Some(self.began.max(*self.woken.borrow()));
+        Ok((model.select(seen, self.user, rest, self.position, PER_READ).await?, model.unread(seen, self.user).await?))
     }
 }
 

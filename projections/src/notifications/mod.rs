@@ -1,6 +1,7 @@
 //! Notifications: stored as facts, and worded when they are read.
 
 mod fact;
+mod groups;
 mod live;
 mod projection;
 mod wording;
@@ -10,20 +11,20 @@ use std::sync::Arc;
 use plaza_domain::time::Time;
 use plaza_domain::{AnyEvent, NotificationId, UserId};
 use plaza_infra::log::Log;
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, PostgresProjection};
+use plaza_infra::projection::Freshness;
 use plaza_infra::{Result, Site, Timed};
 use uuid::Uuid;
 
-pub use fact::Fact;
+pub use fact::{Crowd, Fact};
 pub use live::{Listener, MAX_LISTENERS_PER_USER, News};
 
-use crate::{Page, PageRequest, Seen, Stores};
+use crate::follows::Follows;
+use crate::people::Person;
+use crate::{Page, PageRequest, Seen, Stores, column};
 
-const SELECT: &str =
-    "SELECT notifications.*, title, starts_at FROM notifications JOIN notification_subjects ON id = subject_id";
+const SELECT: &str = "SELECT notifications.*, coalesce(title, '') AS title, starts_at FROM notifications LEFT JOIN notification_subjects ON id = subject_id";
 
-#[derive(Clone, Debug, sqlx::FromRow)]
+#[derive(sqlx::FromRow)]
 pub struct NotificationView {
     /// Derived when it is read, and stored nowhere.
     #[sqlx(skip)]
@@ -31,7 +32,7 @@ pub struct NotificationView {
     /// Of the event that it tells of.
     pub position: i64,
     pub created_at: Time,
-    /// A challenge or a voucher.
+    /// A challenge, a voucher, a post, or the user who is followed.
     pub subject_id: Uuid,
     /// These two are the subject's, as it is now.
     pub title: String,
@@ -39,22 +40,24 @@ pub struct NotificationView {
     #[sqlx(json)]
     pub fact: Fact,
     pub is_read: bool,
+    /// The first of its crowd, as far as its user may see them.
+    #[sqlx(skip)]
+    pub people: Vec<Arc<Person>>,
 }
 
 #[derive(Clone)]
 pub struct Notifications {
-    pool: Pool,
     site: Site,
+    follows: Follows,
     log: Log,
     listeners: Arc<live::Listeners>,
     pub(crate) fresh: Arc<Freshness<AnyEvent>>,
 }
 
 impl Notifications {
-    pub(crate) fn new(stores: &Stores) -> Self {
-        let Stores { pool, site, log, .. } = stores.clone();
-        let fresh = stores.freshness(Arc::new(PostgresProjection::<Self>::new(pool.clone())));
-        Self { pool, site, log, listeners: Arc::default(), fresh }
+    pub(crate) fn new(stores: &Stores, follows: Follows) -> Self {
+        let (Stores { site, log, .. }, fresh) = (stores.clone(), stores.in_postgres::<Self>());
+        Self { site, follows, log, listeners: Arc::default(), fresh }
     }
 
     /// Newest first.
@@ -73,7 +76,7 @@ impl Notifications {
 
     pub async fn unread(&self, seen: Seen, user: UserId) -> Result<i64> {
         let count = || sqlx::query_scalar("SELECT count(*) FROM notifications WHERE user_id = $1 AND NOT is_read");
-        self.fresh.read(seen, || count().bind(user.0).fetch_one(&self.pool).timed()).await
+        self.fresh.select(seen, |pool| count().bind(user.0).fetch_one(pool).timed()).await
     }
 
     async fn select(
@@ -85,10 +88,15 @@ impl Notifications {
         limit: i64,
     ) -> Result<Vec<NotificationView>> {
         let select = format!("{SELECT} WHERE user_id = $1 {rest} LIMIT $3");
-        let query = || sqlx::query_as(&select).bind(user.0).bind(position).bind(limit).fetch_all(&self.pool).timed();
-        let mut rows: Vec<NotificationView> = self.fresh.read(seen, query).await?;
+        let query = |pool| sqlx::query_as(&select).bind(user.0).bind(position).bind(limit).fetch_all(pool).timed();
+        let mut rows: Vec<NotificationView> = self.fresh.select(seen, query).await?;
         let digest = self.site.digests(NotificationId::SEAL_PURPOSE);
-        rows.iter_mut().for_each(|row| row.id = NotificationId::new(user, row.created_at, row.position, digest).0);
+        let named = |row: &NotificationView| row.fact.crowd().into_iter().flat_map(|crowd| crowd.first).flatten();
+        let people = self.follows.people(seen, Some(user), &column(rows.iter().flat_map(named), Uuid::from)).await?;
+        for row in &mut rows {
+            row.id = NotificationId::new(user, row.created_at, row.position, digest).0;
+            row.people = named(row).filter_map(|id| people.iter().find(|person| person.id == id).cloned()).collect();
+        }
         Ok(rows)
     }
 }

@@ -1,9 +1,11 @@
 //! Notifications in Postgres. That one was read is an event too, so a replay gives the same rows.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
 use plaza_domain::AnyEvent;
+use plaza_domain::account::AccountEvent;
 use plaza_domain::inbox::InboxEvent;
 use plaza_domain::participation::ParticipationChange;
 use plaza_domain::voucher::VoucherEvent;
@@ -13,8 +15,8 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::Notifications;
 use super::fact::{Fact, Notice, Recipients, notice};
+use super::{Notifications, groups};
 use crate::{Event, column};
 
 /// By challenge and user, whether they wait. `None` once they have left.
@@ -24,10 +26,11 @@ type Audiences = BTreeMap<(Uuid, Uuid), Option<bool>>;
 impl PostgresModel<AnyEvent> for Notifications {
     const SPEC: Spec = Spec {
         name: "notifications",
-        version: 1,
-        follows: &["challenge", "participation", "voucher", "order", "inbox"],
+        version: 2,
+        follows: &["challenge", "participation", "voucher", "order", "inbox", "like", "follow", "account"],
     };
-    const TABLES: &'static [&'static str] = &["notifications", "notification_subjects", "notification_audiences"];
+    const TABLES: &'static [&'static str] =
+        &["notifications", "notification_subjects", "notification_audiences", "notification_groups"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = "";
 
@@ -37,6 +40,7 @@ impl PostgresModel<AnyEvent> for Notifications {
             note_audience(&recorded.event, &mut audiences);
             let Some(Notice { to, subject, fact }) = notice(&recorded.event) else { continue };
             match to {
+                _ if fact.crowd().is_some() => {}
                 Recipients::Users(users) => {
                     addressed.extend(users.iter().map(|user| (user.0, recorded, subject, fact)))
                 }
@@ -55,7 +59,9 @@ impl PostgresModel<AnyEvent> for Notifications {
         write_audiences(connection, audiences).await?;
         write_addressed(connection, addressed).await?;
         write_subjects(connection, events).await?;
-        mark_read(connection, events).await
+        groups::apply(connection, events).await?;
+        mark_read(connection, events).await?;
+        forget_those_who_left(connection, events).await
     }
 }
 
@@ -117,24 +123,41 @@ async fn write_subjects(connection: &mut PgConnection, events: &[&Event]) -> Res
     Ok(())
 }
 
-async fn mark_read(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-    let ranges = Vec::from_iter(events.iter().filter_map(|recorded| match recorded.event {
+/// The user, and the positions of the notifications, that an event marks as read.
+pub(super) fn marked_read(recorded: &Event) -> Option<(Uuid, RangeInclusive<i64>)> {
+    match recorded.event {
         AnyEvent::Inbox(user, InboxEvent::NotificationRead { position }) => {
-            Some((user.0, position, position.min(recorded.position)))
+            Some((user.0, position..=position.min(recorded.position)))
         }
         AnyEvent::Inbox(user, InboxEvent::NotificationsRead { through }) => {
-            Some((user.0, 0, through.min(recorded.position)))
+            Some((user.0, 0..=through.min(recorded.position)))
         }
         _ => None,
-    }));
+    }
+}
+
+/// Only those from before, so that the result is the same however the events are batched.
+async fn forget_those_who_left(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    for recorded in events {
+        if let AnyEvent::Account(user, AccountEvent::AccountErased) = recorded.event {
+            let delete = "WITH groups AS (DELETE FROM notification_groups WHERE user_id = $1)
+                          DELETE FROM notifications WHERE user_id = $1 AND position < $2";
+            sqlx::query(delete).bind(user.0).bind(recorded.position).execute(&mut *connection).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn mark_read(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    let ranges = Vec::from_iter(events.iter().filter_map(|recorded| marked_read(recorded)));
     if !ranges.is_empty() {
         sqlx::query(
             "UPDATE notifications SET is_read = true FROM unnest($1::uuid[], $2::bigint[], $3::bigint[]) AS marked (id, low, high)
              WHERE user_id = id AND user_id = ANY ($1) AND position BETWEEN low AND high AND NOT is_read",
         )
         .bind(column(&ranges, |range| range.0))
-        .bind(column(&ranges, |range| range.1))
-        .bind(column(&ranges, |range| range.2))
+        .bind(column(&ranges, |range| range.1.start()))
+        .bind(column(&ranges, |range| range.1.end()))
         .execute(connection)
         .await?;
     }

@@ -23,3 +23,11 @@ CREATE TABLE notification_audiences (
     is_waiting   boolean NOT NULL,
     PRIMARY KEY (challenge_id, user_id)
 );
+
+-- The latest notification of a post's likes, or of a user's followers.
+CREATE TABLE notification_groups (
+    user_id    uuid   NOT NULL,
+    subject_id uuid   NOT NULL,
+    position   bigint NOT NULL,
+    PRIMARY KEY (user_id, subject_id)
+);

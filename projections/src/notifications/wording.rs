@@ -4,7 +4,7 @@ use plaza_domain::time::Time;
 use plaza_domain::{Language, Money};
 use plaza_infra::Zone;
 
-use super::{Fact, NotificationView};
+use super::{Crowd, Fact, NotificationView};
 
 impl NotificationView {
     pub fn text(&self, language: Language, zone: Zone) -> String {
@@ -13,14 +13,26 @@ impl NotificationView {
             Language::English => english(self, zone),
         }
     }
+
+    fn first_name(&self) -> Option<&str> {
+        self.people.iter().find_map(|person| person.name.as_deref())
+    }
 }
 
-fn english(NotificationView { fact, title, starts_at, .. }: &NotificationView, zone: Zone) -> String {
+fn english(view @ NotificationView { fact, title, starts_at, .. }: &NotificationView, zone: Zone) -> String {
     let time = |at: Time| zone.local(at).format("%a %-d %b %Y at %H:%M");
     let count = |points| if points == 1 { "1 point".to_owned() } else { format!("{points} points") };
     let sum = |money: Money| format!("{} {}", money.currency, money.decimal());
     let start = time(starts_at.unwrap_or_default());
+    let who = |crowd: Crowd| match (view.first_name(), crowd.count) {
+        (name, 1) => name.unwrap_or("Someone").to_owned(),
+        (None, count) => format!("{count} people"),
+        (Some(name), 2) => format!("{name} and one other"),
+        (Some(name), count) => format!("{name} and {} others", count - 1),
+    };
     match *fact {
+        Fact::PostLiked { by } => format!("{} liked your post.", who(by)),
+        Fact::NewFollower { by } => format!("{} started following you.", who(by)),
         Fact::Joined => format!("You have joined “{title}”. Its start is on {start}."),
         Fact::MovedUp => {
             format!("You have moved up from the waiting list, and have a slot in “{title}”. Its start is on {start}.")
@@ -53,11 +65,18 @@ fn english(NotificationView { fact, title, starts_at, .. }: &NotificationView, z
     }
 }
 
-fn chinese(NotificationView { fact, title, starts_at, .. }: &NotificationView, zone: Zone) -> String {
+fn chinese(view @ NotificationView { fact, title, starts_at, .. }: &NotificationView, zone: Zone) -> String {
     let time = |at: Time| zone.local(at).format("%Y年%-m月%-d日 %H:%M");
     let sum = |money: Money| format!("{} {}", money.decimal(), money.currency.as_str().replace("CNY", "元"));
     let start = time(starts_at.unwrap_or_default());
+    let who = |crowd: Crowd| match (view.first_name(), crowd.count) {
+        (name, 1) => name.unwrap_or("有人").to_owned(),
+        (None, count) => format!("{count} 人"),
+        (Some(name), count) => format!("{name}等 {count} 人"),
+    };
     match *fact {
+        Fact::PostLiked { by } => format!("{}赞了你的帖子。", who(by)),
+        Fact::NewFollower { by } => format!("{}关注了你。", who(by)),
         Fact::Joined => format!("你已成功报名“{title}”，开始时间为{start}。"),
         Fact::MovedUp => format!("候补成功，你已获得“{title}”的名额，开始时间为{start}。"),
         Fact::ChallengeChanged { starts_at, ends_at, points } => {

@@ -73,14 +73,14 @@ impl Orders {
         );
         let (day, after_place, currency, voucher) =
             page.after.clone().unwrap_or((first, Uuid::nil(), String::new(), Uuid::nil()));
-        let query = || {
+        let query = |pool| {
             let query = sqlx::query_as(&select).bind(place.map(Uuid::from)).bind(first).bind(last).bind(day.max(first));
             let query = query.bind(after_place).bind(currency.replace('\0', "")).bind(voucher).bind(by_voucher);
-            query.bind(page.rows()).fetch_all(&self.pool).timed()
+            query.bind(page.rows()).fetch_all(pool).timed()
         };
         let cursor =
             |row: &BooksRow| (row.day, row.place_id, row.currency.clone(), row.voucher_id.unwrap_or(Uuid::max()));
-        Ok(page.page(self.fresh.read(seen, query).await?, cursor))
+        Ok(page.page(self.fresh.select(seen, query).await?, cursor))
     }
 }
 

@@ -10,8 +10,7 @@ use plaza_domain::order::{OrderStatus, RedemptionCode};
 use plaza_domain::time::Time;
 use plaza_domain::voucher::Rights;
 use plaza_domain::{AnyEvent, OrderId, PlaceId, UserId, VoucherId};
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, PostgresProjection};
+use plaza_infra::projection::Freshness;
 use plaza_infra::{Result, Site, Timed};
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -57,20 +56,17 @@ pub enum OrdersOf {
 
 #[derive(Clone)]
 pub struct Orders {
-    pool: Pool,
     site: Site,
     pub(crate) fresh: Arc<Freshness<AnyEvent>>,
 }
 
 impl Orders {
     pub(crate) fn new(stores: &Stores) -> Self {
-        let projection = Arc::new(PostgresProjection::<Self>::new(stores.pool.clone()));
-        Self { pool: stores.pool.clone(), site: stores.site.clone(), fresh: stores.freshness(projection) }
+        Self { site: stores.site.clone(), fresh: stores.in_postgres::<Self>() }
     }
 
     pub async fn get(&self, seen: Seen, id: OrderId) -> Result<Option<OrderView>> {
-        let query =
-            || sqlx::query_as("SELECT * FROM orders WHERE id = $1").bind(id.0).fetch_optional(&self.pool).timed();
+        let query = |pool| sqlx::query_as("SELECT * FROM orders WHERE id = $1").bind(id.0).fetch_optional(pool).timed();
         let order: Option<OrderView> = self.fresh.find(seen, query).await?;
         Ok(self.completed(Vec::from_iter(order)).await?.pop())
     }
@@ -91,11 +87,11 @@ impl Orders {
             "SELECT * FROM orders WHERE {column} = $1 AND position < $2 AND status = coalesce($3, status)
              ORDER BY position DESC LIMIT $4"
         );
-        let query = || {
+        let query = |pool| {
             let query = sqlx::query_as(&select).bind(id).bind(page.after.unwrap_or(i64::MAX));
-            query.bind(status.map(<&str>::from)).bind(page.rows()).fetch_all(&self.pool).timed()
+            query.bind(status.map(<&str>::from)).bind(page.rows()).fetch_all(pool).timed()
         };
-        let orders = self.completed(self.fresh.read(seen, query).await?).await?;
+        let orders = self.completed(self.fresh.select(seen, query).await?).await?;
         Ok(page.page(orders, |order| order.position))
     }
 
@@ -104,7 +100,7 @@ impl Orders {
         let select = "SELECT id, pay_by AS due_at, position FROM orders
                       WHERE status = 'pending' AND pay_by <= $1 AND (pay_by, position) > ($2, $3) AND position > $5
                       ORDER BY pay_by, position LIMIT $4";
-        self.fresh.read(request.seen, || request.query(select).bind(placed_after).fetch_all(&self.pool).timed()).await
+        self.fresh.select(request.seen, |pool| request.query(select).bind(placed_after).fetch_all(pool).timed()).await
     }
 
     /// With their codes, and the validity that a scan would find.
@@ -113,8 +109,8 @@ impl Orders {
         let limited = column(orders.iter().filter(|it| it.rights.is_some_and(is_limited)), |it| it.voucher_id.0);
         if !limited.is_empty() {
             let select = "SELECT id, terms FROM vouchers WHERE id = ANY ($1)";
-            let query = || sqlx::query_as(select).bind(&limited).fetch_all(&self.pool).timed();
-            let present: Vec<(Uuid, Json<Rights>)> = self.fresh.read(None, query).await?;
+            let query = |pool| sqlx::query_as(select).bind(&limited).fetch_all(pool).timed();
+            let present: Vec<(Uuid, Json<Rights>)> = self.fresh.select(None, query).await?;
             for (voucher, Json(present)) in present {
                 for order in orders.iter_mut().filter(|order| order.voucher_id.0 == voucher) {
                     order.rights = order.rights.map(|own| own.widened(present));

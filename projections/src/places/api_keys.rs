@@ -24,7 +24,7 @@ impl Places {
     pub async fn api_keys(&self, seen: Seen, place: PlaceId, page: PageRequest) -> Result<Page<ApiKeyView>> {
         let select = "SELECT * FROM api_keys WHERE place_id = $1 AND position > $2 ORDER BY position LIMIT $3";
         let query = || sqlx::query_as(select).bind(place.0).bind(page.after.unwrap_or(0)).bind(page.rows());
-        let rows = self.fresh.read(seen, || query().fetch_all(&self.pool).timed()).await?;
+        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |row: &ApiKeyView| row.position))
     }
 }

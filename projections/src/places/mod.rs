@@ -9,12 +9,12 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use plaza_domain::place::{PlaceDetails, PlaceEvent};
+use plaza_domain::reviews::Tally;
 use plaza_domain::time::Time;
 use plaza_domain::{AnyEvent, PlaceId, Point, UserId};
 use plaza_infra::cache::Cache;
 use plaza_infra::geo::{LatLon, Near, Neighbour};
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, PostgresModel, PostgresProjection, Spec};
+use plaza_infra::projection::{Freshness, PostgresModel, Spec};
 use plaza_infra::search::{Document, fold};
 use plaza_infra::{Result, Timed};
 use serde::{Deserialize, Serialize};
@@ -38,17 +38,28 @@ pub struct PlaceView {
     pub version: i64,
     #[sqlx(json)]
     pub details: PlaceDetails,
+    #[sqlx(try_from = "i64")]
+    pub reviewers: u32,
+    #[sqlx(try_from = "i64")]
+    stars: u32,
+}
+
+impl PlaceView {
+    /// That of its reviews, or else the one that it was given.
+    pub fn rating(&self) -> Option<f64> {
+        Tally { people: self.reviewers, stars: self.stars }.mean().or(self.details.rating)
+    }
 }
 
 impl CachedRow for PlaceView {
     type Id = PlaceId;
 
-    const SPEC: Spec = Spec { follows: &["place"], ..projection::Tables::SPEC };
+    const SPEC: Spec = Spec { follows: &["place", "reviews"], ..projection::Tables::SPEC };
     const FILTER: (usize, f64) = (250_000, 0.001);
     const IS_SHOWN: &str = "details IS NOT NULL";
 
     fn changed(event: &AnyEvent) -> Option<PlaceId> {
-        if let AnyEvent::Place(id, _) = event { Some(*id) } else { None }
+        if let AnyEvent::Place(id, _) | AnyEvent::Reviews(id, _) = event { Some(*id) } else { None }
     }
 }
 
@@ -62,7 +73,6 @@ pub struct Category {
 
 #[derive(Clone)]
 pub struct Places {
-    pool: Pool,
     pub(crate) fresh: Arc<Freshness<AnyEvent>>,
     pub(crate) cache: Arc<Cache<CachedRows<PlaceView>>>,
     pub(crate) nearby: Arc<Nearby>,
@@ -74,10 +84,9 @@ pub fn lat_lon(point: Point) -> LatLon {
 
 impl Places {
     pub(crate) fn new(stores: &Stores) -> Self {
-        let pool = stores.pool.clone();
-        let fresh = stores.freshness(Arc::new(PostgresProjection::<projection::Tables>::new(pool.clone())));
+        let fresh = stores.in_postgres::<projection::Tables>();
         let cache = CachedRows::cache(stores, fresh.clone());
-        Self { pool, cache, nearby: Nearby::new(stores, fresh.clone()).into(), fresh }
+        Self { cache, nearby: Nearby::new(stores, fresh.clone()).into(), fresh }
     }
 
     pub async fn get(&self, seen: Seen, id: PlaceId) -> Result<Option<Arc<PlaceView>>> {
@@ -86,7 +95,7 @@ impl Places {
 
     /// Also one that has closed.
     pub async fn has_ever_had(&self, id: PlaceId) -> Result<bool> {
-        let query = || sqlx::query("SELECT FROM places WHERE id = $1").bind(id.0).fetch_optional(&self.pool).timed();
+        let query = |pool| sqlx::query("SELECT FROM places WHERE id = $1").bind(id.0).fetch_optional(pool).timed();
         Ok(self.fresh.find(None, query).await?.is_some())
     }
 
@@ -95,7 +104,7 @@ impl Places {
         let filter = if category.is_some() { "category_key = $3" } else { "details IS NOT NULL AND $3::text IS NULL" };
         let select = format!("SELECT * FROM places WHERE {filter} AND position > $1 ORDER BY position LIMIT $2");
         let query = || sqlx::query_as(&select).bind(page.after.unwrap_or(0)).bind(page.rows());
-        let rows = self.fresh.read(seen, || query().bind(category.map(fold)).fetch_all(&self.pool).timed());
+        let rows = self.fresh.select(seen, |pool| query().bind(category.map(fold)).fetch_all(pool).timed());
         Ok(page.page(rows.await?, |place: &PlaceView| place.position))
     }
 
@@ -126,24 +135,24 @@ impl Places {
                       FROM categories WHERE (-places, key) > ($1, $2) ORDER BY -places, key LIMIT $3";
         let (fewer, key) = page.after.as_ref().map_or((i64::MIN, ""), |(places, key)| (places.saturating_neg(), key));
         let query = || sqlx::query_as(select).bind(fewer).bind(key.replace('\0', "")).bind(page.rows());
-        let rows = self.fresh.read(seen, || query().fetch_all(&self.pool).timed()).await?;
+        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |category: &Category| (category.places, category.key.clone())))
     }
 
     /// The last added first.
     pub async fn favorites(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<Page<PlaceView>> {
-        let select = "SELECT id, favorites.position, created_at, updated_at, version, details
+        let select = "SELECT id, favorites.position, created_at, updated_at, version, details, reviewers, stars
                       FROM favorites JOIN places ON id = place_id
                       WHERE user_id = $1 AND favorites.position < $2 AND details IS NOT NULL
                       ORDER BY favorites.position DESC LIMIT $3";
         let query = || sqlx::query_as(select).bind(user.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
-        let rows = self.fresh.read(seen, || query().fetch_all(&self.pool).timed()).await?;
+        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |place: &PlaceView| place.position))
     }
 }
 
 /// What search knows of a place after this event.
-pub(crate) fn document(id: PlaceId, event: &PlaceEvent) -> Option<Document> {
+pub(crate) fn document(id: PlaceId, event: &PlaceEvent, reviews: Tally) -> Option<Document> {
     let PlaceDetails { name, other_names, category, point, address, district, rating, dishes, keywords, .. } =
         event.after()?.clone();
     let texts =
@@ -160,7 +169,8 @@ pub(crate) fn document(id: PlaceId, event: &PlaceEvent) -> Option<Document> {
         category: Some(category),
         district,
         status: Some("open".to_owned()),
-        rating,
+        rating: reviews.mean().or(rating),
+        written: None,
         point: point.map(lat_lon),
         texts: texts.map(|(field, texts)| (field.to_owned(), texts)).collect(),
     })

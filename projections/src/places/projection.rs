@@ -14,7 +14,7 @@ use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::lat_lon;
-use crate::{Event, column};
+use crate::{Event, column, pairs};
 
 pub(super) struct Tables;
 
@@ -27,7 +27,8 @@ struct Change<'a> {
 
 #[async_trait]
 impl PostgresModel<AnyEvent> for Tables {
-    const SPEC: Spec = Spec { name: "places", version: 1, follows: &["place", "favorite", "staff", "api_key"] };
+    const SPEC: Spec =
+        Spec { name: "places", version: 2, follows: &["place", "reviews", "favorite", "staff", "api_key"] };
     const TABLES: &'static [&'static str] = &["places", "categories", "favorites", "staff", "api_keys"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
@@ -59,9 +60,10 @@ impl PostgresModel<AnyEvent> for Tables {
             write_places(connection, places).await?;
             count_categories(connection, categories).await?;
         }
+        write_ratings(connection, events).await?;
         super::staff::apply(connection, events).await?;
         super::api_keys::apply(connection, events).await?;
-        if favorites.is_empty() { Ok(()) } else { write_favorites(connection, favorites).await }
+        pairs::write(connection, "favorites", "place_id", &favorites).await
     }
 }
 
@@ -87,6 +89,30 @@ async fn write_places(connection: &mut PgConnection, places: BTreeMap<Uuid, Chan
     Ok(())
 }
 
+async fn write_ratings(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    let rated = BTreeMap::from_iter(events.iter().filter_map(|recorded| match &recorded.event {
+        AnyEvent::Reviews(id, event) => Some((id.0, (recorded, event.tally()))),
+        _ => None,
+    }));
+    if !rated.is_empty() {
+        sqlx::query(
+            "UPDATE places SET reviewers = rated.people, stars = rated.stars,
+                               changed = greatest(changed, rated.position), updated_at = greatest(updated_at, rated.at)
+             FROM unnest($1::uuid[], $2::bigint[], $3::timestamptz[], $4::bigint[], $5::bigint[])
+                  AS rated (id, position, at, people, stars)
+             WHERE places.id = rated.id",
+        )
+        .bind(Vec::from_iter(rated.keys()))
+        .bind(column(rated.values(), |(recorded, _)| recorded.position))
+        .bind(column(rated.values(), |(recorded, _)| recorded.recorded_at))
+        .bind(column(rated.values(), |(_, tally)| i64::from(tally.people)))
+        .bind(column(rated.values(), |(_, tally)| i64::from(tally.stars)))
+        .execute(connection)
+        .await?;
+    }
+    Ok(())
+}
+
 async fn count_categories(connection: &mut PgConnection, more: BTreeMap<String, i64>) -> Result<()> {
     let (keys, more): (Vec<_>, Vec<_>) = more.into_iter().filter(|(_, more)| *more != 0).unzip();
     let add = "INSERT INTO categories SELECT * FROM unnest($1::text[], $2::bigint[])
@@ -98,23 +124,5 @@ async fn count_categories(connection: &mut PgConnection, more: BTreeMap<String, 
             .execute(connection)
             .await?;
     }
-    Ok(())
-}
-
-/// One that was taken back has no position.
-async fn write_favorites(connection: &mut PgConnection, favorites: BTreeMap<(Uuid, Uuid), Option<i64>>) -> Result<()> {
-    sqlx::query(
-        "WITH change (user_id, place_id, position) AS (SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[])),
-         removed AS (
-             DELETE FROM favorites WHERE (user_id, place_id) IN (SELECT user_id, place_id FROM change WHERE position IS NULL)
-         )
-         INSERT INTO favorites SELECT * FROM change WHERE position IS NOT NULL
-         ON CONFLICT (user_id, place_id) DO UPDATE SET position = excluded.position",
-    )
-    .bind(column(favorites.keys(), |(user, _)| user))
-    .bind(column(favorites.keys(), |(_, place)| place))
-    .bind(favorites.values().collect::<Vec<_>>())
-    .execute(connection)
-    .await?;
     Ok(())
 }

@@ -13,7 +13,10 @@ CREATE TABLE places (
     -- Its score in a Redis GEO set.
     cell         bigint,
     lat          float8,
-    lon          float8
+    lon          float8,
+    -- How many people have a review that counts, and the sum of their ratings.
+    reviewers    bigint      NOT NULL DEFAULT 0,
+    stars        bigint      NOT NULL DEFAULT 0
 );
 
 CREATE TABLE categories (

@@ -27,7 +27,7 @@ impl Places {
         }
         let select = || sqlx::query_scalar("SELECT role FROM staff WHERE user_id = $1 AND place_id = $2");
         let role: Option<String> =
-            self.fresh.latest(|| select().bind(caller.id.0).bind(place.0).fetch_optional(&self.pool).timed()).await?;
+            self.fresh.latest(|pool| select().bind(caller.id.0).bind(place.0).fetch_optional(pool).timed()).await?;
         Ok(role.and_then(|role| role.parse().ok()))
     }
 
@@ -43,7 +43,7 @@ impl Places {
     async fn roles(&self, seen: Seen, column: &str, id: Uuid, page: PageRequest) -> Result<Page<StaffView>> {
         let select = format!("SELECT * FROM staff WHERE {column} = $1 AND position > $2 ORDER BY position LIMIT $3");
         let query = || sqlx::query_as(&select).bind(id).bind(page.after.unwrap_or(0)).bind(page.rows());
-        let rows = self.fresh.read(seen, || query().fetch_all(&self.pool).timed()).await?;
+        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |row: &StaffView| row.position))
     }
 }

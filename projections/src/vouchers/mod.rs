@@ -13,7 +13,7 @@ use plaza_domain::voucher::Terms;
 use plaza_domain::{AnyEvent, PlaceId, VoucherId};
 use plaza_infra::Result;
 use plaza_infra::cache::Cache;
-use plaza_infra::projection::{Fronted, PostgresProjection, RedisProjection};
+use plaza_infra::projection::{Fronted, RedisProjection};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -57,9 +57,8 @@ pub struct Vouchers {
 impl Vouchers {
     pub(crate) fn new(stores: &Stores) -> Self {
         let pages = Arc::new(RedisProjection::new(stores.redis.clone()));
-        let rows = Arc::new(PostgresProjection::<Rows>::new(stores.pool.clone()));
         let fronted =
-            Arc::new(Fronted::new(stores.freshness(pages.clone()), stores.freshness(rows), stores.log.clone()));
+            Arc::new(Fronted::new(stores.freshness(pages.clone()), stores.in_postgres::<Rows>(), stores.log.clone()));
         let (pages, rows) = (Pages(pages), Rows(stores.pool.clone()));
         let source = VoucherSource { pages: pages.clone(), rows: rows.clone(), stores: fronted.clone() };
         Self { pages, rows, stores: fronted, cache: Cache::new(source, stores.log.clone()).into() }

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use chrono::TimeDelta;
 use clap::Parser;
 use plaza::node::{Node, NodeConfig, Role};
-use plaza::settings::{NodeSettings, Payments};
+use plaza::settings::{NodeSettings, Payments, PictureSettings};
 use plaza_commands::Context;
 use plaza_domain::Actor;
 use plaza_identity::{Message, NewAccount, Sender, Sms};
@@ -46,6 +46,8 @@ impl Sms for Phones {
 struct Flags {
     #[command(flatten)]
     settings: NodeSettings,
+    #[command(flatten)]
+    pictures: PictureSettings,
 }
 
 impl Deref for TestApp {
@@ -151,7 +153,7 @@ impl TestApp {
 
 async fn start_node(servers: &Servers, roles: &[Role], flags: &[String], clock: &Clock, phones: &Arc<Phones>) -> Node {
     plaza::tls::choose_provider();
-    let Flags { mut settings } =
+    let Flags { mut settings, pictures } =
         Flags::parse_from(["test", "--listen=127.0.0.1:0"].into_iter().chain(flags.iter().map(String::as_str)));
     settings.payments.payments.get_or_insert(Payments::Sandbox);
     let sms = match settings.sms.sms {
@@ -163,6 +165,7 @@ async fn start_node(servers: &Servers, roles: &[Role], flags: &[String], clock: 
         urls: servers.stack.urls.clone(),
         search_url: crate::search::server_url(),
         dir: servers.dir.path().to_owned(),
+        files: pictures.files(servers.dir.path()).unwrap(),
         settings,
         sms,
         phone_region: "CN".parse().unwrap(),

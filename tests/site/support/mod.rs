@@ -6,6 +6,8 @@ mod client;
 mod endpoint;
 mod live;
 mod orders;
+mod pictures;
+mod posts;
 mod scenes;
 mod servers;
 
@@ -15,6 +17,7 @@ pub use app::{Sale, TestApp};
 pub use client::{Answer, Client, tally};
 pub use endpoint::{Call, Endpoint};
 pub use orders::state;
+pub use pictures::{files_under, photo};
 pub use scenes::{busy_challenge, busy_sale, every_read, late_payment, used_sale};
 pub use servers::{Servers, open_tempdir};
 

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use redis::ToRedisArgs;
 
-use super::{RedisCommands, RedisModel, RedisProjection, parse};
+use super::{CACHE, RedisCommands, RedisModel, RedisProjection, parse};
 use crate::differences::shortened;
 use crate::feed::{Pages, Reader, Selection};
 use crate::log::Checkpoint;
@@ -55,7 +55,8 @@ impl<E: Send + Sync + 'static, M: RedisModel<E>> Trial<'_, E, M> {
             while let Some(at) = cursor {
                 let keys;
                 (cursor, keys) = self.store.scan(&prefix, at).await?;
-                let names: Vec<&str> = keys.iter().map(|key| &key[prefix.len()..]).collect();
+                let names: Vec<&str> =
+                    keys.iter().map(|key| &key[prefix.len()..]).filter(|name| !name.starts_with(CACHE)).collect();
                 for (name, (stored, fresh)) in names.iter().zip(self.both("dump", &names).await?) {
                     let own = if generation == self.live { &stored } else { &fresh };
                     let difference = match stored.0.starts_with(LARGE) || fresh.0.starts_with(LARGE) {

@@ -3,7 +3,6 @@
 mod check;
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -14,7 +13,8 @@ use crate::feed::{Reader, Recorded, Selection};
 use crate::log::Checkpoint;
 use crate::{Differences, Error, Redis, Result, Timed};
 
-static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("store.lua")));
+/// Begins the name of a key that does not follow from the log alone, and is therefore not compared with it.
+const CACHE: &str = "cache:";
 
 pub trait RedisModel<E>: Send + Sync {
     const SPEC: Spec;
@@ -43,6 +43,7 @@ pub struct RedisProjection<M> {
     redis: Redis,
     meta_key: String,
     version: i32,
+    script: Script,
     model: std::marker::PhantomData<M>,
 }
 
@@ -51,8 +52,17 @@ impl<M> RedisProjection<M> {
     where
         M: RedisModel<E>,
     {
+        Self::with_commands(redis, "")
+    }
+
+    /// `lua` adds commands to the table `OWN`. Each gets a key's full name, and then its arguments.
+    pub fn with_commands<E>(redis: Redis, lua: &str) -> Self
+    where
+        M: RedisModel<E>,
+    {
         let meta_key = redis.key(format_args!("read:{}", M::SPEC.name));
-        Self { meta_key, version: M::SPEC.version, redis, model: std::marker::PhantomData }
+        let script = Script::new(&include_str!("store.lua").replace("-- OWN COMMANDS", lua));
+        Self { meta_key, version: M::SPEC.version, script, redis, model: std::marker::PhantomData }
     }
 
     /// The live generation's position, and its answer to each command.
@@ -85,7 +95,7 @@ impl<M> RedisProjection<M> {
     }
 
     async fn run<T: FromRedisValue + Send>(&self, operation: &str, arguments: impl ToRedisArgs) -> Result<T> {
-        let mut invocation = SCRIPT.key(&self.meta_key);
+        let mut invocation = self.script.key(&self.meta_key);
         invocation.arg(operation).arg(arguments).invoke_async(&mut self.redis.connection()).timed().await
     }
 

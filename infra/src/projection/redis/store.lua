@@ -7,18 +7,9 @@
 local meta, trials, operation = KEYS[1], KEYS[1] .. ':trials', ARGV[1]
 local TRIAL_SECS, LARGE = 300, 1000
 
--- Commands of Plaza's own.
-local OWN = {}
-
--- The index from which a sorted set is given, and its members and scores within `count` places of one, highest first.
--- That member is the first word of `field` in the hash <key>:members, followed by the field itself.
-function OWN.ZREVAROUND(key, field, count)
-  local value = redis.call('HGET', key .. ':members', field)
-  local index = value and redis.call('ZREVRANK', key, string.match(value, '^%S*') .. field)
-  if not index then return {0, {}} end
-  local first = math.max(index - count, 0)
-  return {first, redis.call('ZREVRANGE', key, first, index + count, 'WITHSCORES')}
-end
+-- The read model's own commands, which must not answer nil or false. In a read, they may use the position `reached`.
+local OWN, reached = {}, nil
+-- OWN COMMANDS
 
 -- Runs the commands from ARGV[first] on. Each is its argument count, its name, its key's name and its arguments.
 local function run(number, first)
@@ -52,7 +43,8 @@ end
 local live, next = unpack(redis.call('HMGET', meta, 'live', 'next'))
 
 if operation == 'read' then
-  local version, reached = string.match(live and redis.call('HGET', meta, live) or '', '^(%d+) (%d+) ')
+  local version
+  version, reached = string.match(live and redis.call('HGET', meta, live) or '', '^(%d+) (%d+) ')
   return version == ARGV[2] and {reached, run(live, 3)} or false
 
 elseif operation == 'read from' then

@@ -1,18 +1,16 @@
 //! A tantivy index in the node's own folder.
-//!
-//! `<slot>/lock` keeps two nodes in one folder apart, `<slot>/<number>/` is a generation, and `<slot>/live` has the
-//! number of the live one.
 
 mod find;
 mod matching;
 mod merging;
+mod purge;
 mod segment;
 mod shelf;
+mod slot;
 mod words;
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -20,28 +18,22 @@ use async_trait::async_trait;
 use tokio::sync::Semaphore;
 
 use self::shelf::Shelf;
+use self::slot::Slot;
 use super::{Documents, Found, Index, Query, check, terms};
 use crate::feed::{Reader, Recorded, Selection};
 use crate::projection::{Generation, Generations, Progress, Projection, Spec};
 use crate::{Differences, Error, Result};
 
-const SLOTS: u32 = 100;
+/// A rebuild that has not moved for this long has failed.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Embedded<E> {
-    documents: Documents<E>,
+    documents: Arc<dyn Documents<E>>,
     dir: PathBuf,
     /// `None` until the folder has been opened.
     slot: Arc<Mutex<Option<Slot>>>,
     opening: tokio::sync::Mutex<()>,
     cores: Arc<Semaphore>,
-}
-
-struct Slot {
-    path: PathBuf,
-    _lock: File,
-    live: Option<Arc<Shelf>>,
-    next: Option<Arc<Shelf>>,
-    held_until: Option<Instant>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -56,43 +48,9 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> tantivy::Result<T> +
     tokio::task::spawn_blocking(work).await.map_err(failed)?.map_err(failed)
 }
 
-impl Slot {
-    /// Takes the first that is free. A generation that is damaged counts as lost.
-    fn open(dir: &Path) -> io::Result<Self> {
-        for path in (0..SLOTS).map(|slot| dir.join(slot.to_string())) {
-            fs::create_dir_all(&path).map_err(|error| io::Error::other(format!("{}: {error}", dir.display())))?;
-            let lock = File::create(path.join("lock"))?;
-            if lock.try_lock().is_err() {
-                continue;
-            }
-            let live: i64 = fs::read_to_string(path.join("live")).ok().and_then(|text| text.parse().ok()).unwrap_or(0);
-            let next = generations_in(&path)?.into_iter().filter(|number| *number > live).max();
-            let [live, next] = [Some(live), next].map(|number| Shelf::open(&path, number?).ok().map(Arc::new));
-            let slot = Self { path, _lock: lock, live, next, held_until: None };
-            return sweep(&slot.path, &slot.numbers()).map(|()| slot);
-        }
-        Err(io::Error::other(format!("{SLOTS} other nodes are using {}", dir.display())))
-    }
-
-    fn numbers(&self) -> Vec<i64> {
-        self.live.iter().chain(&self.next).map(|shelf| shelf.number).collect()
-    }
-}
-
-fn generations_in(slot: &Path) -> io::Result<Vec<i64>> {
-    Ok(fs::read_dir(slot)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect())
-}
-
-fn sweep(slot: &Path, kept: &[i64]) -> io::Result<()> {
-    // A merge may still be writing to one, which then goes the next time.
-    let old = generations_in(slot)?.into_iter().filter(|number| !kept.contains(number));
-    old.for_each(|number| _ = fs::remove_dir_all(slot.join(number.to_string())));
-    Ok(())
-}
-
 impl<E> Embedded<E> {
     /// Touches nothing until it is used.
-    pub fn new(dir: PathBuf, documents: Documents<E>) -> Self {
+    pub fn new(dir: PathBuf, documents: Arc<dyn Documents<E>>) -> Self {
         let cores = Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
         Self { documents, dir, slot: Arc::default(), opening: Default::default(), cores }
     }
@@ -109,7 +67,7 @@ impl<E> Embedded<E> {
 
     async fn live(&self) -> Result<Arc<Shelf>> {
         let live = self.with(|slot| slot.live.clone()).await?;
-        live.filter(|live| live.generation().version == self.documents.spec.version).ok_or(Error::Building)
+        live.filter(|live| live.generation().version == self.documents.spec().version).ok_or(Error::Building)
     }
 
     /// Opens the folder anew if someone has deleted it.
@@ -123,7 +81,7 @@ impl<E> Embedded<E> {
 #[async_trait]
 impl<E: Send + Sync + 'static> Projection<E> for Embedded<E> {
     fn spec(&self) -> Spec {
-        self.documents.spec
+        self.documents.spec()
     }
 
     async fn generations(&self) -> Result<Generations> {
@@ -136,7 +94,7 @@ impl<E: Send + Sync + 'static> Projection<E> for Embedded<E> {
         let _one_at_a_time = self.opening.lock().await;
         let number = kept.iter().map(|number| number + 1).fold(chrono::Utc::now().timestamp_millis(), i64::max);
         if !has_next {
-            let version = self.documents.spec.version;
+            let version = self.documents.spec().version;
             let shelf = self.unless_gone(blocking(move || Shelf::create(&path, number, version)).await)?;
             if let Some(slot) = locked(&self.slot).as_mut() {
                 slot.next.get_or_insert(shelf);
@@ -151,16 +109,18 @@ impl<E: Send + Sync + 'static> Projection<E> for Embedded<E> {
             live.chain(&slot.next).find(|shelf| shelf.number == generation.number).cloned()
         };
         let Some(shelf) = self.with(writable).await? else { return Ok(false) };
-        let (changes, end) = (self.documents.changes(&selection.events), selection.end);
-        if let Some(moved) = changes.is_empty().then(|| shelf.skip(generation.checkpoint, end)).flatten() {
+        let (changes, end) = (self.documents.changes(&selection.events).await?, selection.end);
+        let erases = selection.events.iter().any(|recorded| self.documents.erases(&recorded.event));
+        if let Some(moved) = (changes.is_empty() && !erases).then(|| shelf.skip(generation.checkpoint, end)).flatten() {
             return Ok(moved);
         }
-        self.unless_gone(blocking(move || shelf.write(generation.checkpoint, changes, end)).await)
+        self.unless_gone(blocking(move || shelf.write(generation.checkpoint, changes, erases, end)).await)
     }
 
     async fn rehearse(&self, _: Generation, events: &[&Recorded<E>]) -> Result<()> {
         self.documents
             .changes(events)
+            .await?
             .values()
             .flat_map(|(_, document)| document)
             .for_each(|document| drop(terms::of(document)));
@@ -195,16 +155,26 @@ impl<E: Send + Sync + 'static> Projection<E> for Embedded<E> {
 
     async fn sweep(&self) -> Result<()> {
         let _one_at_a_time = self.opening.lock().await;
-        let kept = locked(&self.slot).as_ref().map(|slot| (slot.path.clone(), slot.numbers(), slot.live.clone()));
-        let Some((path, kept, live)) = kept else { return Ok(()) };
-        self.unless_gone(blocking(move || live.map_or(Ok(()), |live| live.tidy()).and(Ok(sweep(&path, &kept)?))).await)
+        let kept = locked(&self.slot).as_mut().map(|slot| {
+            let failed = slot.next.take_if(|next| slot.live.is_some() && next.idle_for() > ABANDONED_AFTER);
+            (slot.path.clone(), slot.numbers(), slot.live.clone(), failed)
+        });
+        let (Some((path, kept, live, failed)), dir) = (kept, self.dir.clone()) else { return Ok(()) };
+        let tidy = move || {
+            drop(failed);
+            slot::sweep(&path, &kept)?;
+            let Some(live) = live else { return Ok(()) };
+            live.tidy()?;
+            if live.purge()? { Ok(slot::empty_unused(&dir)?) } else { Ok(()) }
+        };
+        self.unless_gone(blocking(tidy).await)
     }
 
     async fn differences(&self, reader: &Reader<E>, progress: Progress<'_>) -> Result<Differences> {
         let live = self.live().await?;
         let checkpoint = live.generation().checkpoint;
         let stored = blocking(move || live.digests()).await?;
-        check::differences(&self.documents, stored, checkpoint, reader, progress).await
+        check::differences(&*self.documents, stored, checkpoint, reader, progress).await
     }
 }
 

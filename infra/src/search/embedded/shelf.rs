@@ -1,6 +1,5 @@
 //! One generation of the embedded index. Its checkpoint is the payload of its last commit.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -15,7 +14,7 @@ use super::segment::{FIELDS, Segment, damaged, indexed};
 use super::{locked, merging};
 use crate::log::Checkpoint;
 use crate::projection::Generation;
-use crate::search::Document;
+use crate::search::Changes;
 
 const WRITER_BYTES: usize = 64 << 20;
 /// A checkpoint that only passes other events is written this seldom.
@@ -26,12 +25,13 @@ const QUIET_AFTER: Duration = Duration::from_secs(2);
 pub(super) struct Shelf {
     pub number: i64,
     version: i32,
-    path: PathBuf,
-    index: Index,
+    pub path: PathBuf,
+    pub index: Index,
     reader: IndexReader,
     /// Made when it is first needed, and again after it has failed.
     writer: Mutex<Option<IndexWriter>>,
     state: Mutex<State>,
+    pub purge_from: Mutex<Instant>,
 }
 
 struct State {
@@ -64,7 +64,7 @@ impl Shelf {
         };
         let index = Index::create(MmapDirectory::open(&path)?, FIELDS.schema.clone(), settings)?;
         let shelf = Self::new(path, index, Generation { number, version, checkpoint: Checkpoint::default() })?;
-        shelf.commit(BTreeMap::new(), Checkpoint::default()).map(|()| shelf.into())
+        shelf.commit(Changes::new(), false, Checkpoint::default()).map(|()| shelf.into())
     }
 
     pub fn open(slot: &Path, number: i64) -> Result<Self> {
@@ -89,7 +89,16 @@ impl Shelf {
             writing: None,
             segments: Arc::default(),
         });
-        Ok(Self { number, version, path, index, reader, writer: Mutex::default(), state })
+        Ok(Self {
+            number,
+            version,
+            path,
+            index,
+            reader,
+            writer: Mutex::default(),
+            state,
+            purge_from: Instant::now().into(),
+        })
     }
 
     pub fn exists(&self) -> bool {
@@ -106,6 +115,10 @@ impl Shelf {
         state.writing.unwrap_or(state.checkpoint.position)
     }
 
+    pub fn idle_for(&self) -> Duration {
+        locked(&self.state).saved.elapsed()
+    }
+
     pub fn segments(&self) -> Arc<[Segment]> {
         locked(&self.state).segments.clone()
     }
@@ -118,12 +131,7 @@ impl Shelf {
     }
 
     /// False unless it was at `from`.
-    pub fn write(
-        &self,
-        from: Checkpoint,
-        changes: BTreeMap<Uuid, (i64, Option<Document>)>,
-        to: Checkpoint,
-    ) -> Result<bool> {
+    pub fn write(&self, from: Checkpoint, changes: Changes, erases: bool, to: Checkpoint) -> Result<bool> {
         {
             let mut state = locked(&self.state);
             if state.checkpoint != from || state.writing.is_some() {
@@ -131,14 +139,25 @@ impl Shelf {
             }
             state.writing = Some(to.position);
         }
-        let written = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.commit(changes, to)));
+        let written = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.commit(changes, erases, to)));
         locked(&self.state).writing = None;
         written.map_err(|_| damaged("writing panicked"))?.map(|()| true)
     }
 
-    fn commit(&self, changes: BTreeMap<Uuid, (i64, Option<Document>)>, to: Checkpoint) -> Result<()> {
+    pub fn with_writer<T>(&self, step: impl FnOnce(&mut IndexWriter) -> Result<T>) -> Result<T> {
         let mut kept = locked(&self.writer);
         let mut writer = kept.take().map_or_else(|| self.index.writer_with_num_threads(1, WRITER_BYTES), Ok)?;
+        step(&mut writer).inspect(|_| *kept = Some(writer))
+    }
+
+    fn commit(&self, changes: Changes, erases: bool, to: Checkpoint) -> Result<()> {
+        self.with_writer(|writer| {
+            erases.then(|| self.note_erasure()).transpose()?;
+            self.commit_with(writer, changes, to)
+        })
+    }
+
+    fn commit_with(&self, writer: &mut IndexWriter, changes: Changes, to: Checkpoint) -> Result<()> {
         let is_quiet = changes.is_empty() && locked(&self.state).is_quiet();
         writer.set_merge_policy(merging::policy(is_quiet));
         if is_quiet || !changes.is_empty() {
@@ -151,7 +170,6 @@ impl Shelf {
         let mut commit = writer.prepare_commit()?;
         commit.set_payload(&serde_json::json!([self.version, to.position, to.commit_id]).to_string());
         commit.commit()?;
-        *kept = Some(writer);
         let (segments, mut state) = (self.read_segments()?, locked(&self.state));
         (state.checkpoint, state.saved, state.segments) = (to, Instant::now(), segments);
         Ok(())
@@ -162,7 +180,7 @@ impl Shelf {
         let due = Some(locked(&self.state))
             .filter(|state| state.changed.is_some() && state.is_quiet())
             .map(|state| state.checkpoint);
-        due.map(|checkpoint| self.write(checkpoint, BTreeMap::new(), checkpoint)).transpose()?;
+        due.map(|checkpoint| self.write(checkpoint, Changes::new(), false, checkpoint)).transpose()?;
         let (_writer, open) = (locked(&self.writer), self.segments());
         let merged = self.index.searchable_segment_ids()?;
         if open.iter().any(|segment| !merged.contains(&segment.reader.segment_id())) {

@@ -8,6 +8,8 @@
 mod client;
 mod find;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -26,11 +28,15 @@ use crate::{Differences, Error, Result, Site};
 
 const BULK_BYTES: usize = 4 << 20;
 const HOLD_FOR_SWITCH: Duration = Duration::from_secs(2);
+/// The server keeps a deleted document for some time, for its replicas' sake, so asking once is not enough.
+const EXPUNGES: u32 = 3;
 
 pub struct Remote<E> {
-    documents: Documents<E>,
+    documents: Arc<dyn Documents<E>>,
     client: Client,
     prefix: String,
+    /// How many more sweeps ask the server to rewrite the files that have deleted documents.
+    expunges: AtomicU32,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -55,11 +61,12 @@ fn now_ms() -> i64 {
 }
 
 impl<E> Remote<E> {
-    pub fn new(url: &str, site: &Site, documents: Documents<E>) -> Result<Self> {
+    pub fn new(url: &str, site: &Site, documents: Arc<dyn Documents<E>>) -> Result<Self> {
         Ok(Self {
             client: Client::new(url)?,
-            prefix: format!("plaza-{:08x}-{}", site.id.as_fields().0, documents.spec.name),
+            prefix: format!("plaza-{:08x}-{}", site.id.as_fields().0, documents.spec().name),
             documents,
+            expunges: AtomicU32::new(EXPUNGES),
         })
     }
 
@@ -131,7 +138,7 @@ fn source(document: &Document) -> Value {
 #[async_trait]
 impl<E: Send + Sync + 'static> Projection<E> for Remote<E> {
     fn spec(&self) -> Spec {
-        self.documents.spec
+        self.documents.spec()
     }
 
     async fn generations(&self) -> Result<Generations> {
@@ -145,7 +152,7 @@ impl<E: Send + Sync + 'static> Projection<E> for Remote<E> {
         let all = self.list().await?;
         if all.iter().all(|listed| listed.is_live) {
             let number = all.iter().map(|listed| listed.generation.number + 1).fold(now_ms(), i64::max);
-            let index = self.index(number, self.documents.spec.version);
+            let index = self.index(number, self.documents.spec().version);
             let mut settings: Value = serde_json::from_str(include_str!("index.json")).unwrap_or_default();
             settings["aliases"][format!("{index}-writes")] = json!({});
             self.client.call(Method::PUT, &index, Some(settings)).await?;
@@ -159,7 +166,7 @@ impl<E: Send + Sync + 'static> Projection<E> for Remote<E> {
             return Ok(false);
         };
         let (mut changes, mut lines) =
-            (self.documents.changes(&selection.events).into_iter().peekable(), String::new());
+            (self.documents.changes(&selection.events).await?.into_iter().peekable(), String::new());
         while let Some((id, (position, document))) = changes.next() {
             let action = json!({"_id": id, "version": position, "version_type": "external"});
             lines += &match document {
@@ -171,12 +178,16 @@ impl<E: Send + Sync + 'static> Projection<E> for Remote<E> {
                 self.client.bulk(&format!("{}-writes", listed.index), std::mem::take(&mut lines), is_last).await?;
             }
         }
+        if selection.events.iter().any(|recorded| self.documents.erases(&recorded.event)) {
+            self.expunges.store(EXPUNGES, Ordering::Relaxed);
+        }
         self.mark(&listed, selection.end, 0).await
     }
 
     async fn rehearse(&self, _: Generation, events: &[&Recorded<E>]) -> Result<()> {
         self.documents
             .changes(events)
+            .await?
             .values()
             .flat_map(|(_, document)| document)
             .for_each(|document| drop(source(document)));
@@ -210,6 +221,12 @@ impl<E: Send + Sync + 'static> Projection<E> for Remote<E> {
 
     /// The switch removes the old generation itself.
     async fn sweep(&self) -> Result<()> {
+        if self.expunges.load(Ordering::Relaxed) > 0 {
+            self.client.call(Method::POST, &format!("{}-*/_flush", self.prefix), None).await?;
+            let merge = format!("{}-*/_forcemerge?only_expunge_deletes=true&wait_for_completion=false", self.prefix);
+            self.client.call(Method::POST, &merge, None).await?;
+            let _ = self.expunges.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
+        }
         Ok(())
     }
 
@@ -218,7 +235,7 @@ impl<E: Send + Sync + 'static> Projection<E> for Remote<E> {
             .list()
             .await?
             .into_iter()
-            .find(|it| it.is_live && it.generation.version == self.documents.spec.version);
+            .find(|it| it.is_live && it.generation.version == self.documents.spec().version);
         let Listed { index, generation, .. } = live.ok_or(Error::Building)?;
         let mut stored = std::collections::HashMap::new();
         let mut page = json!({"size": 2000, "sort": ["order"], "query": {"exists": {"field": "order"}}, "track_total_hits": false});
@@ -231,7 +248,8 @@ impl<E: Send + Sync + 'static> Projection<E> for Remote<E> {
                 (Uuid::deserialize(&hit["_id"]).unwrap_or_default(), digest(text.as_bytes()))
             }));
         }
-        check::differences(&self.documents, stored.into_iter().collect(), generation.checkpoint, reader, progress).await
+        check::differences(&*self.documents, stored.into_iter().collect(), generation.checkpoint, reader, progress)
+            .await
     }
 }
 

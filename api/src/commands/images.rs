@@ -1,0 +1,52 @@
+//! Uploading pictures and avatars.
+
+use axum::extract::State;
+
+use super::Commands;
+use super::answer::Answer;
+use super::body::Empty;
+use super::request::Command;
+use super::upload::{Upload, Uploaded, UploadedPicture};
+use crate::access::SignedIn;
+use crate::picture::Image;
+use crate::problem::ApiResult;
+use crate::user::Me;
+
+/// Upload a picture for a post.
+///
+/// The body is a JPEG, PNG or WebP file of up to 25 MiB. It is turned upright and scaled down to 2,048 pixels, and loses
+/// its location and other metadata. One post may use it, within 24 hours.
+#[utoipa::path(post, path = "/v1/images", tag = "Pictures", security(("bearer" = [])),
+    request_body(content = String, content_type = "application/octet-stream"),
+    responses((status = 201, description = "It is stored.", body = Image)))]
+pub(super) async fn upload_image(
+    State(app): State<Commands>,
+    Uploaded(command): UploadedPicture,
+) -> ApiResult<Answer<Image>> {
+    let (context, Upload { file, turn: _turn }) = (command.context(), command.body);
+    Ok(Answer::created(app.use_cases.images.upload(context, command.who.0.id, file).await?))
+}
+
+/// Set my avatar.
+///
+/// The body is a file as for a post. It is scaled down to 512 pixels.
+#[utoipa::path(put, path = "/v1/me/avatar", tag = "Pictures", security(("bearer" = [])),
+    request_body(content = String, content_type = "application/octet-stream"),
+    responses((status = 200, description = "Me, as changed.", body = Me)))]
+pub(super) async fn set_avatar(
+    State(app): State<Commands>,
+    Uploaded(command): UploadedPicture,
+) -> ApiResult<Answer<Me>> {
+    let (context, Upload { file, turn: _turn }) = (command.context(), command.body);
+    Ok(Answer::ok(app.use_cases.images.set_avatar(context, command.who.0.id, Some(file)).await?))
+}
+
+/// Remove my avatar.
+#[utoipa::path(delete, path = "/v1/me/avatar", tag = "Pictures", security(("bearer" = [])),
+    responses((status = 204, description = "I have none.")))]
+pub(super) async fn remove_avatar(
+    State(app): State<Commands>,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<()>> {
+    Ok(Answer::no_content(app.use_cases.images.set_avatar(command.context(), command.who.0.id, None).await?))
+}

@@ -1,0 +1,85 @@
+//! Publishing, deleting and liking posts.
+
+use axum::extract::State;
+use plaza_domain::PostId;
+use plaza_domain::post::Draft;
+use serde::Deserialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Commands;
+use super::answer::{Answer, Identified};
+use super::body::Empty;
+use super::request::Command;
+use crate::access::SignedIn;
+use crate::path::Id;
+use crate::problem::ApiResult;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"body": "The broth is worth the queue."}))]
+pub(super) struct NewPost {
+    /// Plain text. It may be empty if there are pictures.
+    #[schema(max_length = 10_000)]
+    body: String,
+    title: Option<String>,
+    place_id: Option<Uuid>,
+    /// With `place_id`, it makes the post a review.
+    #[schema(value_type = Option<u8>, minimum = 1, maximum = 5)]
+    rating: Option<f64>,
+    /// From `POST /v1/images`.
+    #[schema(max_items = 20)]
+    image_ids: Option<Vec<Uuid>>,
+}
+
+/// Publish a post.
+///
+/// It cannot be edited. Of my reviews of one place, the latest counts for its rating.
+#[utoipa::path(post, path = "/v1/posts", tag = "Posts", security(("bearer" = [])), request_body = NewPost,
+    responses((status = 201, description = "It is published.", body = Identified)))]
+pub(super) async fn publish_post(
+    State(app): State<Commands>,
+    command: Command<SignedIn, NewPost>,
+) -> ApiResult<Answer<Identified>> {
+    let NewPost { body, title, place_id, rating, image_ids } = &command.body;
+    let image_ids = image_ids.iter().flatten().map(|id| (*id).into()).collect();
+    let draft = Draft::new(title.as_deref(), body, place_id.map(Into::into), *rating, image_ids)?;
+    Ok(Answer::created(app.use_cases.posts.publish(command.context(), command.who.0.id, draft).await?))
+}
+
+/// Delete a post, with its pictures.
+///
+/// For its author or an admin. Doing so again changes nothing.
+#[utoipa::path(delete, path = "/v1/posts/{id}", tag = "Posts", security(("bearer" = [])), params(("id" = Uuid, Path)),
+    responses((status = 204, description = "It is gone.")))]
+pub(super) async fn delete_post(
+    State(app): State<Commands>,
+    Id(id): Id<PostId>,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<()>> {
+    Ok(Answer::no_content(app.use_cases.posts.delete(command.context(), command.who.0, id).await?))
+}
+
+/// Like a post.
+///
+/// Doing so again changes nothing.
+#[utoipa::path(put, path = "/v1/posts/{id}/like", tag = "Posts", security(("bearer" = [])), params(("id" = Uuid, Path)),
+    responses((status = 200, description = "I like it.", body = Identified)))]
+pub(super) async fn like_post(
+    State(app): State<Commands>,
+    Id(id): Id<PostId>,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<Identified>> {
+    Ok(Answer::ok(app.use_cases.posts.set_like(command.context(), command.who.0.id, id, true).await?))
+}
+
+/// Take my like back.
+#[utoipa::path(delete, path = "/v1/posts/{id}/like", tag = "Posts", security(("bearer" = [])),
+    params(("id" = Uuid, Path)), responses((status = 204, description = "It has no like of mine.")))]
+pub(super) async fn unlike_post(
+    State(app): State<Commands>,
+    Id(id): Id<PostId>,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<()>> {
+    Ok(Answer::no_content(app.use_cases.posts.set_like(command.context(), command.who.0.id, id, false).await?))
+}

@@ -1,0 +1,35 @@
+//! A picture, as both routers answer with it.
+
+use plaza_domain::image::Picture;
+use plaza_domain::{ImageId, UserId};
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct Image {
+    id: Uuid,
+    /// A path on this site, as is `thumbnail_url`.
+    url: String,
+    thumbnail_url: String,
+    /// In pixels, of the file at `url`.
+    width: u32,
+    height: u32,
+}
+
+impl From<Picture> for Image {
+    fn from(Picture { id, width, height }: Picture) -> Self {
+        Self {
+            id: id.0,
+            url: format!("/v1/images/{id}"),
+            thumbnail_url: format!("/v1/images/{id}?thumbnail"),
+            width,
+            height,
+        }
+    }
+}
+
+/// It changes with the avatar, so that no cache shows the old one.
+pub(crate) fn avatar_url(user: UserId, avatar: Option<ImageId>) -> Option<String> {
+    avatar.map(|id| format!("/v1/users/{user}/avatar?v={id}"))
+}

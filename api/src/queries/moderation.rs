@@ -1,0 +1,89 @@
+//! Reading reports.
+
+use axum::Json;
+use axum::extract::State;
+use plaza_domain::time::Time;
+use plaza_projections::posts::{self, ReportView};
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use super::Queries;
+use super::people::Person;
+use super::posts::Post;
+use super::request::{List, PageQuery, Parameters, Seen};
+use crate::access::{Admin, SignedIn};
+use crate::problem::ApiResult;
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Report {
+    /// `post` or `user`.
+    r#type: &'static str,
+    /// Of that post or user.
+    id: Uuid,
+    reporter_id: Uuid,
+    reason: String,
+    note: Option<String>,
+    /// `dismissed`, `hidden`, `suspended` or `deleted`, and `null` while it is open.
+    outcome: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+}
+
+fn kind(is_post: bool) -> &'static str {
+    if is_post { "post" } else { "user" }
+}
+
+impl From<ReportView> for Report {
+    fn from(view: ReportView) -> Self {
+        let (r#type, ReportView { subject_id, reporter_id, reason, note, outcome, created_at, .. }) =
+            (kind(view.is_of_post()), view);
+        Self { r#type, id: subject_id, reporter_id, reason, note, outcome, created_at }
+    }
+}
+
+/// A post or a person with open reports.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Case {
+    /// `post` or `user`.
+    r#type: &'static str,
+    id: Uuid,
+    /// The person, or the post's author.
+    user: Person,
+    post: Option<Post>,
+    /// Of open reports.
+    count: i64,
+    /// The first ten.
+    reports: Vec<Report>,
+}
+
+impl From<posts::Case> for Case {
+    fn from(posts::Case { id, user, post, count, reports }: posts::Case) -> Self {
+        let reports = reports.into_iter().map(Into::into).collect();
+        Self { r#type: kind(id != user.id.0), id, user: (&*user).into(), post: post.map(Into::into), count, reports }
+    }
+}
+
+/// The queue of reported posts and people. The one that has waited longest comes first.
+#[utoipa::path(get, path = "/v1/admin/reports", tag = "Moderation", security(("bearer" = ["admin"])), params(PageQuery),
+    responses((status = 200, description = "A page of it.", body = List<Case>)))]
+pub(super) async fn list_cases(
+    State(app): State<Queries>,
+    _: Admin,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Case>>> {
+    Ok(Json(app.read_models.posts.cases(seen, query.page()?).await?.into()))
+}
+
+/// List the reports that I have made, newest first.
+#[utoipa::path(get, path = "/v1/me/reports", tag = "Moderation", security(("bearer" = [])), params(PageQuery),
+    responses((status = 200, description = "A page of them.", body = List<Report>)))]
+pub(super) async fn list_my_reports(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Report>>> {
+    Ok(Json(app.read_models.posts.reports_by(seen, me.id, query.page()?).await?.into()))
+}

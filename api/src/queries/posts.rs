@@ -1,0 +1,173 @@
+//! Reading posts and feeds.
+
+use axum::Json;
+use axum::extract::State;
+use plaza_domain::time::Time;
+use plaza_domain::{Invalid, PostId};
+use plaza_projections::follows::Tie;
+use plaza_projections::posts::{PostFilter, PostView};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+
+use super::Queries;
+use super::people::Person;
+use super::request::{List, PageQuery, Seen, page};
+use crate::access::{SignedIn, Viewer};
+use crate::parameters::{self, Parameters, flag, given};
+use crate::path::Id;
+use crate::picture::Image;
+use crate::problem::{ApiResult, Problem};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Post {
+    id: Uuid,
+    author: Person,
+    title: Option<String>,
+    /// Plain text.
+    body: String,
+    images: Vec<Image>,
+    place_id: Option<Uuid>,
+    /// From 1 to 5, for a review.
+    rating: Option<i16>,
+    likes: i64,
+    /// By me.
+    liked: bool,
+    /// If so, only its author and admins see it.
+    hidden: bool,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+}
+
+impl From<PostView> for Post {
+    fn from(view: PostView) -> Self {
+        let (hidden, PostView { row, author, text, liked }) = (view.is_hidden(), view);
+        Self {
+            id: row.id.0,
+            author: (&*author).into(),
+            title: text.title,
+            body: text.body,
+            images: row.images.iter().flatten().map(|image| (*image).into()).collect(),
+            place_id: row.place_id,
+            rating: row.rating,
+            likes: row.likes,
+            liked,
+            hidden,
+            created_at: row.created_at,
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Like {
+    post_id: Uuid,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct PostsQuery {
+    /// `new` (the default), or `hot`, for which twice the likes count as much as being 12 hours younger.
+    sort: Option<String>,
+    #[param(format = Uuid)]
+    place_id: Option<String>,
+    #[param(format = Uuid)]
+    author_id: Option<String>,
+    /// Only those that have a rating.
+    #[param(value_type = Option<bool>)]
+    reviews: Option<String>,
+    #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
+    limit: Option<String>,
+    cursor: Option<String>,
+}
+
+impl PostsQuery {
+    fn filter(&self) -> Result<PostFilter, Invalid> {
+        let by_heat = match given(&self.sort).map(str::to_ascii_lowercase).as_deref() {
+            None | Some("new") => false,
+            Some("hot") => true,
+            _ => return Err(Invalid::new("sort", "must be hot or new")),
+        };
+        let (place, author) =
+            (parameters::id("place_id", &self.place_id)?, parameters::id("author_id", &self.author_id)?);
+        Ok(PostFilter { place, author, only_reviews: flag("reviews", &self.reviews)?, by_heat })
+    }
+}
+
+/// List posts.
+#[utoipa::path(get, path = "/v1/posts", tag = "Posts", security((), ("bearer" = [])), params(PostsQuery),
+    responses((status = 200, description = "A page of them.", body = List<Post>)))]
+pub(super) async fn list_posts(
+    State(app): State<Queries>,
+    viewer: Viewer,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PostsQuery>,
+) -> ApiResult<Json<List<Post>>> {
+    let (filter, page) = (query.filter()?, page(&query.limit, &query.cursor)?);
+    Ok(Json(app.read_models.posts.list(seen, viewer.id(), filter, page).await?.into()))
+}
+
+/// One post.
+#[utoipa::path(get, path = "/v1/posts/{id}", tag = "Posts", security((), ("bearer" = [])), params(("id" = Uuid, Path)),
+    responses((status = 200, description = "The post.", body = Post)))]
+pub(super) async fn get_post(
+    State(app): State<Queries>,
+    Viewer(viewer): Viewer,
+    Seen(seen): Seen,
+    Id(id): Id<PostId>,
+) -> ApiResult<Json<Post>> {
+    Ok(Json(app.read_models.posts.get(seen, viewer, id).await?.ok_or_else(|| Problem::not_found("post"))?.into()))
+}
+
+/// List who likes a post, the first first.
+#[utoipa::path(get, path = "/v1/posts/{id}/likers", tag = "Posts", security((), ("bearer" = [])),
+    params(("id" = Uuid, Path), PageQuery),
+    responses((status = 200, description = "A page of them.", body = List<Person>)))]
+pub(super) async fn list_likers(
+    State(app): State<Queries>,
+    viewer: Viewer,
+    Seen(seen): Seen,
+    Id(id): Id<PostId>,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Person>>> {
+    let (models, page) = (&app.read_models, query.page()?);
+    models.posts.get(seen, viewer.0, id).await?.ok_or_else(|| Problem::not_found("post"))?;
+    app.people(seen, viewer.id(), models.follows.likers(seen, id, page).await?).await
+}
+
+/// My feed: my posts and those of everyone I follow now, newest first.
+#[utoipa::path(get, path = "/v1/me/feed", tag = "Posts", security(("bearer" = [])), params(PageQuery),
+    responses((status = 200, description = "A page of it.", body = List<Post>)))]
+pub(super) async fn get_feed(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Post>>> {
+    Ok(Json(app.read_models.posts.feed(seen, me.id, query.page()?).await?.into()))
+}
+
+/// List my posts, newest first, with those that are hidden.
+#[utoipa::path(get, path = "/v1/me/posts", tag = "Posts", security(("bearer" = [])), params(PageQuery),
+    responses((status = 200, description = "A page of them.", body = List<Post>)))]
+pub(super) async fn list_my_posts(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Post>>> {
+    Ok(Json(app.read_models.posts.own(seen, me.id, query.page()?).await?.into()))
+}
+
+/// List my likes, the latest first. A post may be gone by now.
+#[utoipa::path(get, path = "/v1/me/likes", tag = "Posts", security(("bearer" = [])), params(PageQuery),
+    responses((status = 200, description = "A page of them.", body = List<Like>)))]
+pub(super) async fn list_my_likes(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Like>>> {
+    let liked = app.read_models.follows.ids(seen, Tie::Likes, me.id, query.page()?).await?;
+    Ok(Json(List::of(&liked, |id| Like { post_id: *id })))
+}

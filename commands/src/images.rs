@@ -1,0 +1,104 @@
+//! Pictures for posts, and avatars. The files are written before the event that names them.
+
+use std::fs::File;
+use std::io::{BufReader, Seek};
+use std::sync::Arc;
+
+use plaza_domain::account::Account;
+use plaza_domain::image::{Image, ImageCommand, KEPT_UNUSED_FOR, Picture, Size};
+use plaza_domain::{ImageId, Invalid, Refusal, UserId};
+use plaza_identity::{Accounts, User};
+use plaza_infra::picture::{self, PictureError, Sides};
+use plaza_infra::{Error, Files};
+use tokio::sync::Semaphore;
+use uuid::Uuid;
+
+use crate::engine::Work;
+use crate::{CommandError, CommandResult, Committed, Context, Engine};
+
+const OF_A_POST: Sides = Sides(2048, 480);
+const OF_AN_AVATAR: Sides = Sides(512, 128);
+
+#[derive(Clone)]
+pub struct Images {
+    engine: Engine,
+    accounts: Accounts,
+    files: Files,
+    /// Half of the cores, so that a rush of buyers keeps the others.
+    decoders: Arc<Semaphore>,
+}
+
+impl Images {
+    pub(crate) fn new(engine: Engine, accounts: Accounts, files: Files) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { engine, accounts, files, decoders: Semaphore::new(cores.div_ceil(2).min(4)).into() }
+    }
+
+    pub async fn upload(&self, context: Context, owner_id: UserId, file: File) -> CommandResult<Picture> {
+        let picture @ Picture { id, width, height } = self.store(owner_id, file, OF_A_POST).await?;
+        let expires_at = self.accounts.clock.now() + KEPT_UNUSED_FOR;
+        let unit = move |work: &mut Work<'_>| {
+            work.read::<Account>(owner_id)?.require_voice()?;
+            work.create::<Image>(id, ImageCommand::Upload { owner_id, width, height, expires_at }).map(|()| picture)
+        };
+        self.keep_if(owner_id, id, self.engine.run(context, unit).await, |stored| stored.id == id).await
+    }
+
+    pub async fn set_avatar(&self, context: Context, user: UserId, file: Option<File>) -> CommandResult<User> {
+        let set = async |id| {
+            let (value, position) = self.accounts.set_avatar(context.cause, context.idempotency, user, id).await?;
+            Ok(Committed { value, position })
+        };
+        let Some(file) = file else { return set(None).await };
+        let id = self.store(user, file, OF_AN_AVATAR).await?.id;
+        self.keep_if(user, id, set(Some(id)).await, |user| user.avatar_id == Some(id)).await
+    }
+
+    /// Unless a post has it.
+    pub async fn expire(&self, context: Context, id: ImageId) -> CommandResult<bool> {
+        self.engine.run(context, move |work| work.execute::<Image>(id, ImageCommand::Expire)).await
+    }
+
+    pub async fn delete_files(&self, owner: UserId, id: ImageId) -> Result<(), Error> {
+        self.files.delete(&Size::Full.path(owner, id)).await?;
+        self.files.delete(&Size::Thumbnail.path(owner, id)).await
+    }
+
+    /// Also those that no event names, which a crash can leave.
+    pub async fn delete_all_files_of(&self, owner: UserId) -> Result<(), Error> {
+        self.files.delete_folder(&owner.to_string()).await
+    }
+
+    async fn store(&self, owner: UserId, mut file: File, sides: Sides) -> Result<Picture, CommandError> {
+        let turn = self.decoders.clone().acquire_owned().await;
+        let prepare = move || {
+            file.rewind().map_err(|error| PictureError::Damaged(error.into()))?;
+            (picture::prepare(BufReader::new(file), sides), turn).0
+        };
+        let refused = |reason: String| Refusal::from(Invalid::new("file", reason));
+        let prepared =
+            tokio::task::spawn_blocking(prepare).await.map_err(|_| refused("it cannot be decoded".into()))?;
+        let (prepared, id) = (prepared.map_err(|error| refused(error.to_string()))?, ImageId(Uuid::now_v7()));
+        let [full, thumbnail] = [Size::Full, Size::Thumbnail].map(|size| size.path(owner, id));
+        tokio::try_join!(self.files.put(&full, prepared.picture), self.files.put(&thumbnail, prepared.thumbnail))?;
+        Ok(Picture { id, width: prepared.width, height: prepared.height })
+    }
+
+    /// The files of a refusal or of a repeat go again. Those of a command whose outcome is unknown must stay.
+    async fn keep_if<T>(
+        &self,
+        owner: UserId,
+        id: ImageId,
+        result: CommandResult<T>,
+        has_it: impl Fn(&T) -> bool,
+    ) -> CommandResult<T> {
+        let is_kept = match &result {
+            Ok(committed) => has_it(&committed.value),
+            Err(error) => matches!(error, CommandError::Unavailable(_)),
+        };
+        if !is_kept && let Err(error) = self.delete_files(owner, id).await {
+            tracing::warn!(%error, %id, "a picture that is not used stays in the store");
+        }
+        result
+    }
+}

@@ -1,0 +1,80 @@
+//! Reports, and what admins do about them.
+
+use plaza_domain::account::Account;
+use plaza_domain::post::{Ground, Post, PostCommand};
+use plaza_domain::report::{Filed, Outcome, Reason, Report, ReportCommand};
+use plaza_domain::{PostId, Refusal, UserId};
+use plaza_identity::Accounts;
+use uuid::Uuid;
+
+use crate::engine::Work;
+use crate::{CommandResult, Committed, Context, Engine, leaving, posts};
+
+#[derive(Clone)]
+pub struct Moderation {
+    pub(crate) engine: Engine,
+    pub(crate) accounts: Accounts,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Subject {
+    Post(PostId),
+    User(UserId),
+}
+
+impl Moderation {
+    /// A block does not stand in its way. A second one counts only once an admin has seen to the first.
+    pub async fn report(
+        &self,
+        context: Context,
+        reporter_id: UserId,
+        subject: Subject,
+        (reason, note): (Reason, Option<String>),
+    ) -> CommandResult<Uuid> {
+        let (Subject::Post(PostId(id)) | Subject::User(UserId(id))) = subject;
+        let key = self.accounts.key(reporter_id).await?;
+        let note = note.map(|note| key.seal(id, &note)).transpose()?;
+        let unit = move |work: &mut Work<'_>| {
+            work.read::<Account>(reporter_id)?.require_voice()?;
+            let (user_id, post_id) = match subject {
+                Subject::Post(id) => {
+                    let post = Some(work.read::<Post>(id)?).filter(|post| post.is_shown());
+                    (post.ok_or(Refusal::NotFound("post"))?.outline()?.author_id, Some(id))
+                }
+                Subject::User(id) => (id, None),
+            };
+            work.read::<Account>(user_id)?.require_voice().map_err(|_| Refusal::NotFound("user"))?;
+            let filed = Filed { reporter_id, user_id, post_id, reason, note: note.clone() };
+            work.execute::<Report>(id, ReportCommand::File(filed.into())).map(|_| id)
+        };
+        self.engine.run(context, unit).await
+    }
+
+    pub async fn close_reports(&self, context: Context, subject: Uuid, outcome: Outcome) -> CommandResult<bool> {
+        self.engine.run(context, move |work| work.execute::<Report>(subject, ReportCommand::Close(outcome))).await
+    }
+
+    /// Hiding closes the post's reports.
+    pub async fn set_hidden(&self, context: Context, id: PostId, hidden: bool) -> CommandResult<PostId> {
+        let unit = move |work: &mut Work<'_>| {
+            if work.read::<Post>(id)?.is_deleted() {
+                return Err(Refusal::NotFound("post").into());
+            }
+            posts::change(work, id, PostCommand::SetHidden(Ground::Moderation, hidden))?;
+            if hidden {
+                work.execute::<Report>(id.0, ReportCommand::Close(Outcome::Hidden))?;
+            }
+            Ok(id)
+        };
+        self.engine.run(context, unit).await
+    }
+
+    /// A reactor has the person's posts and reports follow, and this waits a moment for it.
+    pub async fn set_suspended(&self, context: Context, id: UserId, suspended: bool) -> CommandResult<UserId> {
+        let (_, position) = self.accounts.set_suspended(context.cause, context.idempotency, id, suspended).await?;
+        Ok(Committed {
+            value: id,
+            position: leaving::followed_up(&self.accounts, &[leaving::PEOPLE], id, position).await,
+        })
+    }
+}

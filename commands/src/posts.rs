@@ -1,0 +1,105 @@
+//! Publishing, deleting and liking posts.
+
+use plaza_domain::account::Account;
+use plaza_domain::image::{Image, ImageCommand};
+use plaza_domain::like::{Like, SetLike};
+use plaza_domain::place::Place;
+use plaza_domain::post::{Draft, Outline, Post, PostCommand, Published};
+use plaza_domain::reviews::{Reviews, SetReview};
+use plaza_domain::{Caller, PostId, Refusal, UserId};
+use plaza_identity::Accounts;
+use uuid::Uuid;
+
+use crate::engine::{Halt, Work};
+use crate::{CommandResult, Context, Engine, follows, pair};
+
+#[derive(Clone)]
+pub struct Posts {
+    pub(crate) engine: Engine,
+    pub(crate) accounts: Accounts,
+}
+
+impl Posts {
+    pub async fn publish(&self, context: Context, author_id: UserId, draft: Draft) -> CommandResult<PostId> {
+        let Draft { text, place_id, rating, image_ids } = draft;
+        let (id, at) = (PostId(Uuid::now_v7()), self.accounts.clock.now());
+        let text = self.accounts.key(author_id).await?.seal(id, &text)?;
+        let unit = move |work: &mut Work<'_>| {
+            work.read::<Account>(author_id)?.require_voice()?;
+            if let Some(place_id) = place_id {
+                work.read::<Place>(place_id)?.open()?;
+            }
+            let mut images = Vec::new();
+            for &image_id in &image_ids {
+                images.push(work.read::<Image>(image_id)?.offered_to(author_id, image_id)?);
+                work.execute::<Image>(image_id, ImageCommand::Attach(id))?;
+            }
+            let post = Published { author_id, at, place_id, rating, images, text: text.clone() };
+            work.create::<Post>(id, PostCommand::Publish(post.into()))?;
+            if let Some((place_id, _)) = place_id.zip(rating) {
+                work.execute::<Reviews>(place_id, SetReview { user_id: author_id, post_id: id, rating })?;
+            }
+            Ok(id)
+        };
+        self.engine.run(context, unit).await
+    }
+
+    /// Doing so again changes nothing.
+    pub async fn delete(&self, context: Context, caller: Caller, id: PostId) -> CommandResult<()> {
+        let unit = move |work: &mut Work<'_>| {
+            if !caller.may_act_for(work.read::<Post>(id)?.outline()?.author_id) {
+                shown_to(work, caller.id, id)?;
+                return Err(Refusal::Forbidden("its author or an admin").into());
+            }
+            change(work, id, PostCommand::Delete { author_left: false })
+        };
+        self.engine.run(context, unit).await
+    }
+
+    /// A like can be taken back whatever has become of its post.
+    pub async fn set_like(
+        &self,
+        context: Context,
+        user_id: UserId,
+        post_id: PostId,
+        liked: bool,
+    ) -> CommandResult<PostId> {
+        let unit = move |work: &mut Work<'_>| {
+            if liked {
+                work.read::<Account>(user_id)?.require_voice()?;
+                shown_to(work, user_id, post_id)?;
+            }
+            set_like(work, user_id, post_id, liked).map(|()| post_id)
+        };
+        self.engine.run(context, unit).await
+    }
+}
+
+pub(crate) fn set_like(work: &mut Work<'_>, user_id: UserId, post_id: PostId, liked: bool) -> Result<(), Halt> {
+    let author_id = work.read::<Post>(post_id)?.outline()?.author_id;
+    work.execute::<Like>(pair::id(user_id, post_id), SetLike { user_id, post_id, author_id, liked }).map(drop)
+}
+
+fn shown_to(work: &mut Work<'_>, user: UserId, id: PostId) -> Result<(), Halt> {
+    let post = work.read::<Post>(id)?;
+    let (is_shown, author) = (post.is_shown(), post.outline()?.author_id);
+    if !is_shown || !follows::sees(work, user, author)? {
+        return Err(Refusal::NotFound("post").into());
+    }
+    Ok(())
+}
+
+/// Hides, restores or deletes a post. Its place's rating and its pictures follow in the same commit.
+pub(crate) fn change(work: &mut Work<'_>, id: PostId, command: PostCommand) -> Result<(), Halt> {
+    let after = work.read::<Post>(id)?.after(command.clone())?;
+    let Outline { author_id, review, image_ids } = after.outline()?.clone();
+    work.execute::<Post>(id, command)?;
+    if let Some((place_id, rating)) = review {
+        let rating = after.is_shown().then_some(rating);
+        work.execute::<Reviews>(place_id, SetReview { user_id: author_id, post_id: id, rating })?;
+    }
+    for image_id in image_ids.into_iter().filter(|_| after.is_deleted()) {
+        work.execute::<Image>(image_id, ImageCommand::Remove)?;
+    }
+    Ok(())
+}

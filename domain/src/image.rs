@@ -1,0 +1,107 @@
+//! A picture that a user uploaded for a post. Its files stand beside the log.
+
+use cqrs_es::Aggregate;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::time::Time;
+use crate::{Decide, ImageId, Invalid, PostId, Refusal, UserId, domain_event, handled_by_deciding};
+
+/// One that no post has taken by then is removed.
+pub const KEPT_UNUSED_FOR: chrono::TimeDelta = chrono::TimeDelta::hours(24);
+
+/// With its size in pixels, as it is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Picture {
+    pub id: ImageId,
+    pub width: u32,
+    pub height: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Size {
+    Full,
+    Thumbnail,
+}
+
+impl Size {
+    /// Of a picture's or an avatar's file. Each user has a folder, which goes when they leave.
+    pub fn path(self, owner: UserId, id: ImageId) -> String {
+        format!("{owner}/{id}{}", if self == Self::Full { "" } else { "-thumbnail" })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Image {
+    /// Its owner, width and height. `None` once it is removed.
+    stored: Option<(UserId, u32, u32)>,
+    attached: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ImageCommand {
+    Upload { owner_id: UserId, width: u32, height: u32, expires_at: Time },
+    Attach(PostId),
+    Expire,
+    Remove,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(tag = "type")]
+pub enum ImageEvent {
+    /// A user uploaded a picture. It is removed at `expires_at`, unless a post has it by then.
+    ImageUploaded { owner_id: UserId, width: u32, height: u32, expires_at: Time },
+    /// A post has it.
+    ImageAttached { post_id: PostId },
+    /// Its post was deleted, or none took it, or its owner left.
+    ImageRemoved { owner_id: UserId },
+}
+
+domain_event!(ImageEvent);
+
+impl Image {
+    /// If this user may put it in a post.
+    pub fn offered_to(&self, user: UserId, id: ImageId) -> Result<Picture, Invalid> {
+        let refused = |reason: &str| Err(Invalid::new("image_ids", format!("has {id}, which {reason}")));
+        match self.stored.filter(|(owner, ..)| *owner == user) {
+            None => refused("is not a picture that you have uploaded in the last 24 hours"),
+            Some(_) if self.attached => refused("is in another post; upload it again"),
+            Some((_, width, height)) => Ok(Picture { id, width, height }),
+        }
+    }
+}
+
+impl Decide for Image {
+    type Id = ImageId;
+    const SNAPSHOT_FORMAT: i32 = 1;
+
+    fn decide(&self, command: ImageCommand) -> Result<Vec<ImageEvent>, Refusal> {
+        Ok(match (self.stored, command) {
+            (None, ImageCommand::Upload { owner_id, width, height, expires_at }) => {
+                vec![ImageEvent::ImageUploaded { owner_id, width, height, expires_at }]
+            }
+            (Some(_), ImageCommand::Attach(_) | ImageCommand::Expire) if self.attached => Vec::new(),
+            (Some(_), ImageCommand::Attach(post_id)) => vec![ImageEvent::ImageAttached { post_id }],
+            (Some((owner_id, ..)), ImageCommand::Expire | ImageCommand::Remove) => {
+                vec![ImageEvent::ImageRemoved { owner_id }]
+            }
+            _ => Vec::new(),
+        })
+    }
+}
+
+impl Aggregate for Image {
+    const TYPE: &'static str = "image";
+    type Command = ImageCommand;
+    type Event = ImageEvent;
+    type Error = Refusal;
+    handled_by_deciding!();
+
+    fn apply(&mut self, event: ImageEvent) {
+        match event {
+            ImageEvent::ImageUploaded { owner_id, width, height, .. } => self.stored = Some((owner_id, width, height)),
+            ImageEvent::ImageAttached { .. } => self.attached = true,
+            ImageEvent::ImageRemoved { .. } => self.stored = None,
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The reports on one post or one person, which has that post's or person's id.
+
+use cqrs_es::Aggregate;
+use imbl::OrdSet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{Decide, Invalid, PostId, Refusal, Sealed, UserId, domain_event, handled_by_deciding};
+
+pub const MAX_NOTE_CHARS: usize = 2000;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::EnumString, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Reason {
+    Spam,
+    Abuse,
+    Fake,
+    Illegal,
+    Privacy,
+    Other,
+}
+
+impl Reason {
+    pub fn parse(typed: &str) -> Result<Self, Invalid> {
+        typed.trim().parse().map_err(|_| Invalid::new("reason", "must be spam, abuse, fake, illegal, privacy or other"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Dismissed,
+    Hidden,
+    Suspended,
+    /// The person left.
+    Deleted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Filed {
+    pub reporter_id: UserId,
+    /// The person, or the post's author.
+    pub user_id: UserId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub post_id: Option<PostId>,
+    pub reason: Reason,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<Sealed>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Report {
+    /// Whose reports are open.
+    reporters: OrdSet<UserId>,
+}
+
+#[derive(Clone, Debug)]
+pub enum ReportCommand {
+    File(Box<Filed>),
+    Close(Outcome),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(tag = "type")]
+pub enum ReportEvent {
+    /// A user reported a post or a person.
+    ReportFiled(Box<Filed>),
+    /// An admin saw to all open reports on it.
+    ReportsClosed { outcome: Outcome },
+}
+
+domain_event!(ReportEvent);
+
+impl Decide for Report {
+    type Id = Uuid;
+    const SNAPSHOT_FORMAT: i32 = 1;
+
+    fn decide(&self, command: ReportCommand) -> Result<Vec<ReportEvent>, Refusal> {
+        Ok(match command {
+            ReportCommand::File(filed) if filed.reporter_id == filed.user_id => {
+                return Err(Refusal::Rule { code: "own_account", detail: "you cannot report yourself".into() });
+            }
+            ReportCommand::File(filed) if !self.reporters.contains(&filed.reporter_id) => {
+                vec![ReportEvent::ReportFiled(filed)]
+            }
+            ReportCommand::Close(outcome) if !self.reporters.is_empty() => vec![ReportEvent::ReportsClosed { outcome }],
+            _ => Vec::new(),
+        })
+    }
+}
+
+impl Aggregate for Report {
+    const TYPE: &'static str = "report";
+    type Command = ReportCommand;
+    type Event = ReportEvent;
+    type Error = Refusal;
+    handled_by_deciding!();
+
+    fn apply(&mut self, event: ReportEvent) {
+        match event {
+            ReportEvent::ReportFiled(filed) => drop(self.reporters.insert(filed.reporter_id)),
+            ReportEvent::ReportsClosed { .. } => self.reporters.clear(),
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! A person's key. What they write is stored only under it, so deleting it erases that everywhere, in the log too.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use plaza_domain::{Sealed, UserId};
+use plaza_infra::{Error, Result};
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+const ALGORITHM: &str = "C20P";
+
+#[derive(Clone, Serialize, Deserialize, sqlx::FromRow)]
+pub struct Key {
+    #[sqlx(try_from = "Uuid")]
+    pub id: UserId,
+    key: [u8; 32],
+}
+
+impl Key {
+    /// As JSON. It opens only for the same `subject`, so it cannot be moved to another post.
+    pub fn seal(&self, subject: impl Into<Uuid>, value: &impl Serialize) -> Result<Sealed> {
+        let (nonce, failed) = (rand::random(), || Error::Unusable("a text cannot be sealed".into()));
+        let (mut bytes, bound_to) = (serde_json::to_vec(value).map_err(|_| failed())?, Aad::from(subject.into()));
+        let sealed = self.cipher()?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), bound_to, &mut bytes);
+        sealed.map_err(|_| failed())?;
+        let [nonce, ciphertext] = [&nonce[..], &bytes].map(|bytes| BASE64_STANDARD.encode(bytes));
+        Ok(Sealed { key_id: self.id, alg: ALGORITHM.to_owned(), nonce, ciphertext })
+    }
+
+    pub fn open<T: DeserializeOwned>(&self, subject: impl Into<Uuid>, sealed: &Sealed) -> Result<T> {
+        let (subject, cipher) = (subject.into(), self.cipher()?);
+        let opened = || {
+            let nonce = Nonce::try_assume_unique_for_key(&BASE64_STANDARD.decode(&sealed.nonce).ok()?).ok()?;
+            let mut bytes = BASE64_STANDARD.decode(&sealed.ciphertext).ok().filter(|_| sealed.alg == ALGORITHM)?;
+            serde_json::from_slice(cipher.open_in_place(nonce, Aad::from(subject), &mut bytes).ok()?).ok()
+        };
+        opened().ok_or_else(|| Error::Unusable(format!("the text of {subject} does not open with its writer's key")))
+    }
+
+    fn cipher(&self) -> Result<LessSafeKey> {
+        let key = UnboundKey::new(&CHACHA20_POLY1305, &self.key);
+        key.map(LessSafeKey::new).map_err(|_| Error::Unusable("a key has the wrong length".into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_opens_only_with_its_key_and_for_its_subject() {
+        let [key, other] = [1, 2].map(|byte| Key { id: UserId(Uuid::nil()), key: [byte; 32] });
+        let sealed = key.seal(Uuid::nil(), &"好吃").unwrap();
+
+        assert_eq!(key.open::<String>(Uuid::nil(), &sealed).unwrap(), "好吃");
+        assert!(other.open::<String>(Uuid::nil(), &sealed).is_err());
+        assert!(key.open::<String>(Uuid::max(), &sealed).is_err());
+        assert_ne!(key.seal(Uuid::nil(), &"好吃").unwrap().nonce, sealed.nonce);
+    }
+}

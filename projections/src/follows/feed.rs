@@ -1,0 +1,103 @@
+//! The ids of a feed: from the reader's inbox in Redis as far as that reaches, and otherwise from Postgres.
+//!
+//! Each post is either pushed to the inboxes of its author's followers, or left in an outbox for them to pull. That is
+//! decided for each post, so nothing has to move when an author crosses the threshold. A change of follows drops the
+//! inbox, and the next read fills it again.
+
+use plaza_domain::UserId;
+use plaza_infra::postgres::Pool;
+use plaza_infra::projection::RedisCommands;
+use plaza_infra::{Error, Result, Timed};
+use uuid::Uuid;
+
+use super::{Follows, sets};
+use crate::{Seen, column};
+
+#[derive(Clone, Copy, Debug)]
+pub struct FeedSettings {
+    /// An author with this many followers is pulled.
+    pub pull_from: u32,
+    pub inbox_posts: u32,
+    /// An inbox is kept this long after its last read.
+    pub active_secs: u32,
+}
+
+impl Default for FeedSettings {
+    /// Up to 128 members, Redis keeps a sorted set in a third of the room.
+    fn default() -> Self {
+        Self { pull_from: 1000, inbox_posts: 120, active_secs: 3 * 86_400 }
+    }
+}
+
+impl FeedSettings {
+    pub(super) fn lua(&self) -> String {
+        let Self { pull_from, inbox_posts, active_secs } = self;
+        let commands = include_str!("commands.lua");
+        format!("local PULL_FROM, INBOX_POSTS, ACTIVE_SECS = {pull_from}, {inbox_posts}, {active_secs}\n{commands}")
+    }
+}
+
+/// A post in a list.
+#[derive(Clone, Copy, Debug, sqlx::FromRow)]
+pub(crate) struct Listed {
+    pub id: Uuid,
+    pub position: i64,
+    #[sqlx(default)]
+    pub heat: f64,
+    /// By the one who reads the list.
+    pub liked: bool,
+}
+
+/// Where it has no page, it has the position that Postgres must have reached.
+enum Inbox {
+    Page(Vec<Listed>),
+    Older(Seen),
+    Unfilled(i64),
+}
+
+impl Follows {
+    /// Some may have been deleted or hidden.
+    pub(crate) async fn feed(&self, seen: Seen, reader: UserId, before: i64, count: i64) -> Result<Vec<Listed>> {
+        let rows = |seen, count| self.stores.back.select(seen, move |pool| rows(pool, reader, before, count));
+        let without_redis = || async { Ok(Inbox::Page(self::rows(&self.pool, reader, before, count).await?)) };
+        let inbox = self.stores.read(seen, || self.inbox(reader, before, count), without_redis).await?;
+        match inbox {
+            Inbox::Page(page) => Ok(page),
+            Inbox::Older(at) => rows(at, count).await,
+            Inbox::Unfilled(at) => {
+                let asked = count.max(self.settings.inbox_posts.into());
+                let mut all = rows(Some(at), asked).await?;
+                let floor = all.get(asked as usize - 1).map_or(1, |last| last.position);
+                let mut fill = RedisCommands::default();
+                let posts = column(&all, |post| (post.position, post.id.simple().to_string()));
+                fill.push("FILL", "", (reader.0.simple().to_string(), at, floor, posts));
+                // If this fails, the next read tries again.
+                let _ = self.sets.read::<i64>(fill).await;
+                all.truncate(count as usize);
+                Ok(all)
+            }
+        }
+    }
+
+    async fn inbox(&self, reader: UserId, before: i64, count: i64) -> Result<(i64, Inbox)> {
+        let mut read = RedisCommands::default();
+        read.push("FEED", "", (reader.0.simple().to_string(), before, count, before == i64::MAX));
+        let (at, mut answers) = self.sets.read::<Vec<redis::Value>>(read).await?;
+        let answer = redis::from_redis_value(redis::Value::Array(answers.pop().unwrap_or_default()));
+        let (kind, posts, likes): (String, _, Vec<Option<i64>>) =
+            answer.map_err(|error| Error::Unusable(error.to_string()))?;
+        let listed =
+            |((id, position), liked): (_, Option<i64>)| Listed { id, position, heat: 0.0, liked: liked.is_some() };
+        let inbox = match kind.as_str() {
+            "page" => Inbox::Page(column(sets::members(posts)?.into_iter().zip(likes), listed)),
+            "unfilled" => Inbox::Unfilled(at),
+            _ => Inbox::Older(Some(at)),
+        };
+        self.reads[usize::from(kind != "page")].increment(1);
+        Ok((at, inbox))
+    }
+}
+
+async fn rows(pool: &Pool, reader: UserId, before: i64, count: i64) -> Result<Vec<Listed>> {
+    sqlx::query_as(include_str!("feed.sql")).bind(reader.0).bind(before).bind(count).fetch_all(pool).timed().await
+}

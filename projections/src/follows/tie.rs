@@ -1,0 +1,69 @@
+//! What ties a user to others, and to posts.
+
+use plaza_domain::AnyEvent;
+use plaza_domain::follow::FollowEvent;
+use plaza_domain::like::LikeEvent;
+use uuid::Uuid;
+
+/// Of one user. Each is a sorted set in Redis, by position, and one direction of a table in Postgres.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Tie {
+    Following,
+    Followers,
+    Blocks,
+    Blockers,
+    /// The posts that they like.
+    Likes,
+}
+
+impl Tie {
+    pub(super) fn key(self, user: impl Into<Uuid>) -> String {
+        format!("{}:{}", <&str>::from(self), user.into().simple())
+    }
+
+    /// The table, the column that has the user, and the one that has the others.
+    pub(super) fn columns(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Following => ("follows", "user_id", "other_id"),
+            Self::Followers => ("follows", "other_id", "user_id"),
+            Self::Blocks => ("blocks", "user_id", "other_id"),
+            Self::Blockers => ("blocks", "other_id", "user_id"),
+            Self::Likes => ("likes", "user_id", "other_id"),
+        }
+    }
+
+    /// The same tie, as the other has it.
+    pub(super) fn reverse(self) -> Option<Self> {
+        match self {
+            Self::Following => Some(Self::Followers),
+            Self::Blocks => Some(Self::Blockers),
+            _ => None,
+        }
+    }
+
+    /// The tie that an event makes or ends, its two ends, and whether it holds now.
+    pub(super) fn changed(event: &AnyEvent) -> Option<(Self, (Uuid, Uuid), bool)> {
+        Some(match *event {
+            AnyEvent::Follow(_, FollowEvent::FollowStarted { follower_id, followee_id, .. }) => {
+                (Self::Following, (follower_id.0, followee_id.0), true)
+            }
+            AnyEvent::Follow(_, FollowEvent::FollowEnded { follower_id, followee_id }) => {
+                (Self::Following, (follower_id.0, followee_id.0), false)
+            }
+            AnyEvent::Follow(_, FollowEvent::BlockStarted { blocker_id, blocked_id }) => {
+                (Self::Blocks, (blocker_id.0, blocked_id.0), true)
+            }
+            AnyEvent::Follow(_, FollowEvent::BlockEnded { blocker_id, blocked_id }) => {
+                (Self::Blocks, (blocker_id.0, blocked_id.0), false)
+            }
+            AnyEvent::Like(_, LikeEvent::LikeGiven { user_id, post_id, .. }) => {
+                (Self::Likes, (user_id.0, post_id.0), true)
+            }
+            AnyEvent::Like(_, LikeEvent::LikeTakenBack { user_id, post_id }) => {
+                (Self::Likes, (user_id.0, post_id.0), false)
+            }
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,30 @@
+//! Tables of pairs, such as who follows whom, each with the position since which it holds.
+
+use std::collections::BTreeMap;
+
+use plaza_infra::Result;
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use crate::column;
+
+/// A pair that no longer holds has no position.
+pub(crate) type Pairs = BTreeMap<(Uuid, Uuid), Option<i64>>;
+
+/// The table's columns are `user_id`, the one that is named, and `position`.
+pub(crate) async fn write(connection: &mut PgConnection, table: &str, other: &str, pairs: &Pairs) -> Result<()> {
+    if pairs.is_empty() {
+        return Ok(());
+    }
+    let write = format!(
+        "WITH change (user_id, other_id, position) AS (SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[])),
+         removed AS (
+             DELETE FROM {table} WHERE (user_id, {other}) IN (SELECT user_id, other_id FROM change WHERE position IS NULL)
+         )
+         INSERT INTO {table} SELECT * FROM change WHERE position IS NOT NULL
+         ON CONFLICT (user_id, {other}) DO UPDATE SET position = excluded.position"
+    );
+    let write = sqlx::query(&write).bind(column(pairs.keys(), |pair| pair.0)).bind(column(pairs.keys(), |pair| pair.1));
+    write.bind(Vec::from_iter(pairs.values())).execute(connection).await?;
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! People as others see them, with the keys to what they wrote. They are cached in the node's memory alone.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use plaza_domain::{AnyEvent, ImageId, UserId};
+use plaza_identity::Key;
+use plaza_infra::cache::{Cache, Row, Source, Stamp};
+use plaza_infra::postgres::Pool;
+use plaza_infra::projection::{Freshness, Spec};
+use plaza_infra::{Result, Timed};
+use serde::{Deserialize, Serialize};
+use sqlx::{FromRow, Row as _};
+use uuid::Uuid;
+
+use crate::{Seen, Stores, column};
+
+#[derive(Serialize, Deserialize)]
+pub struct Person {
+    pub id: UserId,
+    pub name: Option<String>,
+    pub avatar_id: Option<ImageId>,
+    pub suspended: bool,
+    /// `None` if there is no such person, or no longer.
+    pub(crate) key: Option<Key>,
+}
+
+#[derive(Clone)]
+pub struct People {
+    pub(crate) cache: Arc<Cache<Accounts>>,
+}
+
+pub(crate) struct Accounts {
+    pool: Pool,
+    /// An account's row commits with its event, so nothing is ever waited for here.
+    model: Arc<Freshness<AnyEvent>>,
+}
+
+impl People {
+    pub(crate) fn new(stores: &Stores, model: Arc<Freshness<AnyEvent>>) -> Self {
+        Self { cache: Cache::new(Accounts { pool: stores.pool.clone(), model }, stores.log.clone()).into() }
+    }
+
+    /// Also one who is suspended.
+    pub async fn get(&self, seen: Seen, id: UserId) -> Result<Option<Arc<Person>>> {
+        Ok(self.cache.find(seen, id).await?.filter(|person| person.key.is_some()))
+    }
+}
+
+#[async_trait]
+impl Source for Accounts {
+    type Event = AnyEvent;
+    type Key = UserId;
+    type Value = Person;
+
+    const SPEC: Spec = Spec { name: "people", version: 1, follows: &["account"] };
+    const FILTER: (usize, f64) = (0, 0.0);
+    const IS_PERSONAL: bool = true;
+
+    fn model(&self) -> &Freshness<AnyEvent> {
+        &self.model
+    }
+
+    fn changed(event: &AnyEvent) -> Option<UserId> {
+        if let AnyEvent::Account(id, _) = event { Some(*id) } else { None }
+    }
+
+    /// One who has left has a value too, so that their posts are passed over without asking for the log's head.
+    async fn load(&self, _: Seen, ids: &[UserId]) -> Result<(i64, Vec<Row<Self>>)> {
+        let select = sqlx::query(
+            "SELECT (SELECT coalesce(max(position), 0) FROM events) AS at, id, name, avatar_id, suspended, key
+             FROM unnest($1::uuid[]) id LEFT JOIN accounts USING (id)",
+        );
+        let (mut at, mut people) = (0, Vec::new());
+        for row in select.bind(column(ids, |id| id.0)).fetch_all(&self.pool).timed().await? {
+            let (id, suspended) = (UserId(row.try_get("id")?), row.try_get::<Option<bool>, _>("suspended")?);
+            let person = Person {
+                id,
+                name: row.try_get("name")?,
+                avatar_id: row.try_get::<Option<Uuid>, _>("avatar_id")?.map(ImageId),
+                key: suspended.map(|_| Key::from_row(&row)).transpose()?,
+                suspended: suspended.unwrap_or(false),
+            };
+            at = row.try_get("at")?;
+            people.push(Row { key: id, changed: at, value: Some(person) });
+        }
+        Ok((at, people))
+    }
+
+    async fn keys(&self, _: Option<&UserId>) -> Result<Vec<(UserId, Stamp)>> {
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,13 @@
+CREATE INDEX IF NOT EXISTS posts_in_order ON posts (position) WHERE shown;
+CREATE INDEX IF NOT EXISTS posts_by_author ON posts (author_id, position) INCLUDE (id) WHERE shown;
+CREATE INDEX IF NOT EXISTS hidden_posts ON posts (author_id, position) WHERE NOT shown AND text IS NOT NULL;
+CREATE INDEX IF NOT EXISTS posts_by_place ON posts (place_id, position) WHERE shown AND place_id IS NOT NULL;
+CREATE INDEX IF NOT EXISTS posts_by_heat ON posts (heat, position) WHERE shown;
+CREATE INDEX IF NOT EXISTS likes_by_user ON likes (user_id, position);
+CREATE INDEX IF NOT EXISTS likes_by_post ON likes (other_id, position);
+CREATE INDEX IF NOT EXISTS follows_by_followee ON follows (other_id, position);
+CREATE INDEX IF NOT EXISTS blocks_by_blocked ON blocks (other_id, position);
+CREATE INDEX IF NOT EXISTS images_by_owner ON images (owner_id, position);
+CREATE INDEX IF NOT EXISTS unused_images ON images (expires_at, position) WHERE post_id IS NULL;
+CREATE INDEX IF NOT EXISTS open_reports ON reports (subject_id, position) WHERE outcome IS NULL;
+CREATE INDEX IF NOT EXISTS reports_by_reporter ON reports (reporter_id, position);

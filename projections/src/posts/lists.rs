@@ -1,0 +1,116 @@
+//! Lists of posts.
+
+use futures_util::future::try_join_all;
+use plaza_domain::{PlaceId, PostId, UserId};
+use plaza_infra::{Result, Timed};
+use uuid::Uuid;
+
+use super::{PostView, Posts};
+use crate::follows::Listed;
+use crate::{Page, PageRequest, Seen};
+
+/// A page is shorter than its limit if this many reads do not find enough that is still shown.
+const READS_PER_PAGE: usize = 8;
+const MOST_PER_READ: i64 = 1000;
+
+/// A post's position, and its heat in a list by heat.
+pub type Cursor = (i64, f64);
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PostFilter {
+    pub place: Option<PlaceId>,
+    pub author: Option<UserId>,
+    pub only_reviews: bool,
+    pub by_heat: bool,
+}
+
+const LIKED: &str = "EXISTS (SELECT FROM likes WHERE user_id = $1 AND other_id = id) AS liked";
+
+impl Posts {
+    /// The viewer's own and those of everyone they follow, newest first.
+    pub async fn feed(&self, seen: Seen, reader: UserId, page: PageRequest<Cursor>) -> Result<Page<PostView, Cursor>> {
+        self.page(seen, page, false, |(before, _), count| self.follows.feed(seen, reader, before, count)).await
+    }
+
+    pub async fn list(
+        &self,
+        seen: Seen,
+        viewer: Option<UserId>,
+        filter: PostFilter,
+        page: PageRequest<Cursor>,
+    ) -> Result<Page<PostView, Cursor>> {
+        let conditions = [
+            filter.place.map(|_| "AND place_id = $5"),
+            filter.author.map(|_| "AND author_id = $6"),
+            filter.only_reviews.then_some("AND rating IS NOT NULL"),
+            viewer.map(|_| {
+                "AND NOT EXISTS (SELECT FROM blocks WHERE user_id = $1 AND other_id = author_id)
+                 AND NOT EXISTS (SELECT FROM blocks WHERE user_id = author_id AND other_id = $1)"
+            }),
+        ];
+        let (heat, order) = match filter.by_heat {
+            true => ("heat", "(heat, position) < ($4, $2) ORDER BY heat DESC, position DESC"),
+            false => ("0::float8", "position < $2 ORDER BY position DESC"),
+        };
+        let conditions = Vec::from_iter(conditions.into_iter().flatten()).join(" ");
+        let select = &format!(
+            "SELECT id, position, {heat} AS heat, {LIKED} FROM posts WHERE shown {conditions} AND {order} LIMIT $3"
+        );
+        let listed = |(before, heat): Cursor, count| {
+            self.fresh.select(seen, move |pool| {
+                let query = sqlx::query_as(select).bind(viewer.map(Uuid::from)).bind(before).bind(count).bind(heat);
+                query.bind(filter.place.map(Uuid::from)).bind(filter.author.map(Uuid::from)).fetch_all(pool).timed()
+            })
+        };
+        self.page(seen, page, false, listed).await
+    }
+
+    /// Newest first, with those that are hidden.
+    pub async fn own(&self, seen: Seen, author: UserId, page: PageRequest<Cursor>) -> Result<Page<PostView, Cursor>> {
+        let of = |kind| {
+            format!(
+                "(SELECT id, position FROM posts WHERE author_id = $1 AND {kind} AND position < $2 ORDER BY position DESC LIMIT $3)"
+            )
+        };
+        let (shown, hidden) = (of("shown"), of("NOT shown AND text IS NOT NULL"));
+        let select =
+            &format!("SELECT *, {LIKED} FROM ({shown} UNION ALL {hidden}) own ORDER BY position DESC LIMIT $3");
+        let listed = |(before, _): Cursor, count| {
+            self.fresh.select(seen, move |pool| {
+                sqlx::query_as(select).bind(author.0).bind(before).bind(count).fetch_all(pool).timed()
+            })
+        };
+        self.page(seen, page, true, listed).await
+    }
+
+    /// `listed` gives as many as it is asked for after a cursor, or fewer at the list's end.
+    async fn page<F>(
+        &self,
+        seen: Seen,
+        page: PageRequest<Cursor>,
+        with_hidden: bool,
+        listed: impl Fn(Cursor, i64) -> F,
+    ) -> Result<Page<PostView, Cursor>>
+    where
+        F: Future<Output = Result<Vec<Listed>>>,
+    {
+        let (mut after, mut count) = (page.after.unwrap_or((i64::MAX, f64::INFINITY)), page.rows());
+        let mut items = Vec::with_capacity(page.limit as usize);
+        for _ in 0..READS_PER_PAGE {
+            let entries = listed(after, count).await?;
+            let posts = try_join_all(entries.iter().map(|entry| self.open(seen, PostId(entry.id)))).await?;
+            for (entry, post) in entries.iter().zip(posts) {
+                match post.filter(|post| with_hidden || !post.is_hidden()) {
+                    Some(_) if items.len() == page.limit as usize => return Ok(Page { items, next: Some(after) }),
+                    post => items.extend(post.map(|post| PostView { liked: entry.liked, ..post })),
+                }
+                after = (entry.position, entry.heat);
+            }
+            if (entries.len() as i64) < count {
+                return Ok(Page { items, next: None });
+            }
+            count = (count * 2).min(MOST_PER_READ);
+        }
+        Ok(Page { items, next: Some(after) })
+    }
+}

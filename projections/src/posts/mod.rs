@@ -1,0 +1,138 @@
+//! Posts, as one viewer may see them.
+//!
+//! A list is only a list of ids. Each post then comes from the cache, still sealed, and is opened with its author's
+//! key. What was deleted or hidden is left out at that step, so no list has to be told.
+
+mod images;
+mod lists;
+mod projection;
+mod reports;
+
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+use plaza_domain::image::Picture;
+use plaza_domain::like::LikeEvent;
+use plaza_domain::post::PostText;
+use plaza_domain::time::Time;
+use plaza_domain::{AnyEvent, Caller, PostId, Role, Sealed, UserId};
+use plaza_infra::Result;
+use plaza_infra::cache::Cache;
+use plaza_infra::projection::{Freshness, PostgresModel, Spec};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+pub use images::ImageView;
+pub use lists::{Cursor, PostFilter};
+pub use reports::{Case, ReportView};
+
+use self::projection::Tables;
+use crate::cached_rows::{CachedRow, CachedRows};
+use crate::follows::{Follows, Tie};
+use crate::people::{People, Person};
+use crate::{Seen, Stores, column};
+
+/// One that was deleted has a row too, so that a list passes over it without asking for the log's head.
+#[derive(Serialize, Deserialize, sqlx::FromRow)]
+pub struct PostRow {
+    #[sqlx(try_from = "Uuid")]
+    pub id: PostId,
+    pub created_at: Time,
+    #[sqlx(try_from = "Uuid")]
+    author_id: UserId,
+    pub place_id: Option<Uuid>,
+    pub rating: Option<i16>,
+    pub likes: i64,
+    shown: bool,
+    #[sqlx(json(nullable))]
+    text: Option<Sealed>,
+    #[sqlx(json(nullable))]
+    pub images: Option<Vec<Picture>>,
+}
+
+impl CachedRow for PostRow {
+    type Id = PostId;
+
+    const SPEC: Spec = Spec { follows: &["post", "like"], ..Tables::SPEC };
+    const FILTER: (usize, f64) = (250_000, 0.001);
+    const IS_SHOWN: &str = "true";
+
+    fn changed(event: &AnyEvent) -> Option<PostId> {
+        match event {
+            AnyEvent::Post(id, _)
+            | AnyEvent::Like(
+                _,
+                LikeEvent::LikeGiven { post_id: id, .. } | LikeEvent::LikeTakenBack { post_id: id, .. },
+            ) => Some(*id),
+            _ => None,
+        }
+    }
+}
+
+pub struct PostView {
+    pub row: Arc<PostRow>,
+    pub author: Arc<Person>,
+    pub text: PostText,
+    /// By the viewer.
+    pub liked: bool,
+}
+
+impl PostView {
+    /// From all but its author and admins.
+    pub fn is_hidden(&self) -> bool {
+        !self.row.shown || self.author.suspended
+    }
+}
+
+#[derive(Clone)]
+pub struct Posts {
+    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
+    pub(crate) cache: Arc<Cache<CachedRows<PostRow>>>,
+    pub(crate) people: People,
+    pub(crate) follows: Follows,
+}
+
+impl Posts {
+    pub(crate) fn new(stores: &Stores) -> Self {
+        let fresh = stores.in_postgres::<Tables>();
+        let people = People::new(stores, fresh.clone());
+        let follows = Follows::new(stores, fresh.clone(), people.clone());
+        Self { cache: CachedRows::cache(stores, fresh.clone()), fresh, people, follows }
+    }
+
+    /// A block does not hide a post from an admin who asks for it by its id.
+    pub async fn get(&self, seen: Seen, viewer: Option<Caller>, id: PostId) -> Result<Option<PostView>> {
+        let Some(post) = self.open(seen, id).await? else { return Ok(None) };
+        let Some(viewer) = viewer else { return Ok(Some(post).filter(|post| !post.is_hidden())) };
+        let [liked, blocked] = self.relation(seen, viewer.id, &[&post]).await?[0];
+        let is_kept_from = (post.is_hidden() && viewer.id != post.author.id) || blocked;
+        Ok((!is_kept_from || viewer.role == Role::Admin).then_some(PostView { liked, ..post }))
+    }
+
+    /// Those of them that the viewer may find.
+    pub async fn visible(&self, seen: Seen, viewer: Option<UserId>, ids: &[Uuid]) -> Result<Vec<Uuid>> {
+        let posts = try_join_all(ids.iter().map(|id| self.open(seen, PostId(*id)))).await?;
+        let posts = Vec::from_iter(posts.iter().flatten().filter(|post| !post.is_hidden()));
+        let relations = match viewer.filter(|_| !posts.is_empty()) {
+            Some(viewer) => self.relation(seen, viewer, &posts).await?,
+            None => vec![[false; 2]; posts.len()],
+        };
+        Ok(posts.iter().zip(relations).filter(|(_, [_, blocked])| !blocked).map(|(post, _)| post.row.id.0).collect())
+    }
+
+    /// Of each post, whether the viewer likes it, and whether a block stands between them and its author.
+    async fn relation(&self, seen: Seen, viewer: UserId, posts: &[&PostView]) -> Result<Vec<[bool; 2]>> {
+        let (ids, authors) = (column(posts, |post| post.row.id.0), column(posts, |post| post.author.id.0));
+        let asked = [(Tie::Likes, &ids[..]), (Tie::Blocks, &authors), (Tie::Blockers, &authors)];
+        let [liked, blocks, blockers] = self.follows.among(seen, viewer, asked).await?;
+        Ok((0..posts.len()).map(|index| [liked[index], blocks[index] || blockers[index]]).collect())
+    }
+
+    /// Unless it was deleted, or its author has left.
+    async fn open(&self, seen: Seen, id: PostId) -> Result<Option<PostView>> {
+        let Some(row) = self.cache.find(seen, id).await? else { return Ok(None) };
+        let Some(author) = self.people.get(seen, row.author_id).await? else { return Ok(None) };
+        let text = author.key.as_ref().zip(row.text.as_ref()).map(|(key, text)| key.open(id, text)).transpose()?;
+        Ok(text.map(|text| PostView { row, author, text, liked: false }))
+    }
+}

@@ -1,0 +1,130 @@
+//! Reports, and the queue that they make for admins.
+
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+use plaza_domain::post::PostEvent;
+use plaza_domain::report::ReportEvent;
+use plaza_domain::time::Time;
+use plaza_domain::{AnyEvent, PostId, Sealed, UserId};
+use plaza_infra::{Result, Timed};
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use super::{PostView, Posts};
+use crate::people::Person;
+use crate::{Event, Page, PageRequest, Seen};
+
+/// Of a case's reports.
+const SHOWN: i64 = 10;
+
+#[derive(sqlx::FromRow)]
+pub struct ReportView {
+    pub subject_id: Uuid,
+    position: i64,
+    pub created_at: Time,
+    pub reporter_id: Uuid,
+    user_id: Uuid,
+    pub reason: String,
+    #[sqlx(rename = "note", json(nullable))]
+    sealed: Option<Sealed>,
+    /// Also `None` if its reporter has left.
+    #[sqlx(skip)]
+    pub note: Option<String>,
+    pub outcome: Option<String>,
+    /// Of open reports on its subject, in the queue.
+    #[sqlx(default)]
+    count: i64,
+}
+
+impl ReportView {
+    pub fn is_of_post(&self) -> bool {
+        self.subject_id != self.user_id
+    }
+}
+
+/// A post or a person with open reports.
+pub struct Case {
+    pub id: Uuid,
+    pub user: Arc<Person>,
+    pub post: Option<PostView>,
+    pub count: i64,
+    /// The first of them.
+    pub reports: Vec<ReportView>,
+}
+
+impl Posts {
+    /// The one that has waited longest comes first.
+    pub async fn cases(&self, seen: Seen, page: PageRequest) -> Result<Page<Case>> {
+        let select = "SELECT first.*, count FROM (
+                          SELECT subject_id, min(position) AS since, count(*) FROM reports WHERE outcome IS NULL
+                          GROUP BY subject_id HAVING min(position) > $1 ORDER BY since LIMIT $2
+                      ) open, LATERAL (
+                          SELECT * FROM reports WHERE subject_id = open.subject_id AND outcome IS NULL ORDER BY position LIMIT $3
+                      ) first ORDER BY since, position";
+        let query = || sqlx::query_as(select).bind(page.after.unwrap_or(0)).bind(page.rows()).bind(SHOWN);
+        let mut grouped = Vec::<Vec<ReportView>>::new();
+        for report in
+            self.with_notes(seen, self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?).await?
+        {
+            match grouped.last_mut().filter(|reports| reports[0].subject_id == report.subject_id) {
+                Some(reports) => reports.push(report),
+                None => grouped.push(vec![report]),
+            }
+        }
+        let Page { items, next } = page.page(grouped, |reports| reports[0].position);
+        let cases = try_join_all(items.into_iter().map(|reports| self.case(seen, reports))).await?;
+        Ok(Page { items: cases.into_iter().flatten().collect(), next })
+    }
+
+    /// Newest first.
+    pub async fn reports_by(&self, seen: Seen, reporter: UserId, page: PageRequest) -> Result<Page<ReportView>> {
+        let select = "SELECT * FROM reports WHERE reporter_id = $1 AND position < $2 ORDER BY position DESC LIMIT $3";
+        let query = || sqlx::query_as(select).bind(reporter.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
+        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        Ok(page.page(self.with_notes(seen, rows).await?, |row| row.position))
+    }
+
+    async fn case(&self, seen: Seen, reports: Vec<ReportView>) -> Result<Option<Case>> {
+        let ReportView { subject_id: id, user_id, count, .. } = reports[0];
+        let post = if reports[0].is_of_post() { self.open(seen, PostId(id)).await? } else { None };
+        Ok(self.people.get(seen, UserId(user_id)).await?.map(|user| Case { id, user, post, count, reports }))
+    }
+
+    async fn with_notes(&self, seen: Seen, reports: Vec<ReportView>) -> Result<Vec<ReportView>> {
+        let opened = reports.into_iter().map(|report| async move {
+            let reporter = self.people.get(seen, UserId(report.reporter_id)).await?;
+            let sealed = reporter.as_ref().and_then(|reporter| reporter.key.as_ref()).zip(report.sealed.as_ref());
+            Ok(ReportView { note: sealed.map(|(key, note)| key.open(report.subject_id, note)).transpose()?, ..report })
+        });
+        try_join_all(opened).await
+    }
+}
+
+pub(super) async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    let mut deleted = Vec::new();
+    let close = || sqlx::query("UPDATE reports SET outcome = $2 WHERE subject_id = ANY ($1) AND outcome IS NULL");
+    for recorded in events {
+        let write = match &recorded.event {
+            AnyEvent::Report(id, ReportEvent::ReportFiled(filed)) => {
+                let insert = sqlx::query("INSERT INTO reports VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(id);
+                let insert = insert.bind(recorded.position).bind(recorded.recorded_at).bind(filed.reporter_id.0);
+                insert.bind(filed.user_id.0).bind(<&str>::from(filed.reason)).bind(filed.note.as_ref().map(Json))
+            }
+            AnyEvent::Report(id, ReportEvent::ReportsClosed { outcome }) if !deleted.contains(id) => {
+                close().bind([*id]).bind(<&str>::from(outcome))
+            }
+            AnyEvent::Post(id, PostEvent::PostDeleted { .. }) => {
+                deleted.push(id.0);
+                continue;
+            }
+            _ => continue,
+        };
+        write.execute(&mut *connection).await?;
+    }
+    if !deleted.is_empty() {
+        close().bind(deleted).bind("deleted").execute(connection).await?;
+    }
+    Ok(())
+}

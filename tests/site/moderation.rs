@@ -1,0 +1,108 @@
+//! Reports, hiding and suspension.
+
+use image::ImageFormat;
+use serde_json::json;
+
+use crate::support::{TestApp, each, eventually, photo};
+
+#[tokio::test]
+async fn reports_queue_by_subject_until_an_admin_dismisses_them_or_hides_the_post() {
+    let app = TestApp::start().await;
+    let ([ann, bob, cy], place) = (app.people(["Ann", "Bob", "Cy"]).await, app.place().await);
+    let image = ann.upload().await;
+    let post = ann
+        .post("/v1/posts", json!({"body": "Awful", "place_id": place, "rating": 1, "image_ids": [image]}))
+        .await
+        .id();
+    let (of_post, of_ann) = (format!("/v1/posts/{post}/reports"), format!("/v1/users/{}/reports", ann.id));
+    bob.review(&place, 5).await;
+    for (user, path, report) in [
+        (&bob, &of_post, json!({"reason": "Fake", "note": "Never ate there"})),
+        (&cy, &of_ann, json!({"reason": "abuse"})),
+        (&bob, &of_post, json!({"reason": "spam"})),
+        (&cy, &of_post, json!({"reason": "spam"})),
+    ] {
+        user.post(path, report).await.expect(201);
+    }
+    assert_eq!(ann.post(&of_post, json!({"reason": "spam"})).await.outcome(), "409 own_account");
+    assert_eq!(bob.post(&of_ann, json!({"reason": "dull"})).await.outcome(), "422 invalid");
+
+    let queue = app.admin.list("/v1/admin/reports", 1).await;
+    assert_eq!(
+        json!([each(&queue, "type"), each(&queue, "id"), each(&queue, "count")]),
+        json!([["post", "user"], [post, ann.id], [2, 1]])
+    );
+    assert_eq!(json!([queue[0]["post"]["body"], queue[0]["user"]["name"]]), json!(["Awful", "Ann"]));
+    assert_eq!(each(queue[0]["reports"].as_array().unwrap(), "note"), json!(["Never ate there", null]));
+
+    let hidden = format!("/v1/admin/posts/{post}/hidden");
+    let seen = async || {
+        let statuses = [bob.get_post(&post).await.status, bob.get(&format!("/v1/images/{image}")).await.status];
+        json!([
+            statuses,
+            bob.found_posts("awful").await,
+            ann.all("/v1/me/feed", "body").await,
+            app.rating(&place).await
+        ])
+    };
+    app.admin.delete(&format!("/v1/admin/reports/{}", ann.id)).await.expect(204);
+    app.admin.put(&hidden).await.expect(200);
+    assert_eq!(seen().await, json!([[404, 404], [], [], [5.0, 1]]));
+    assert_eq!(
+        [ann.get_post(&post).await.body["hidden"].clone(), ann.all("/v1/me/posts", "hidden").await],
+        [json!(true), json!([true])]
+    );
+    assert_eq!(app.admin.get(&format!("/v1/images/{image}")).await.header("cache-control"), "no-store");
+    assert_eq!(
+        [app.admin.all("/v1/admin/reports", "id").await, cy.all("/v1/me/reports", "outcome").await],
+        [json!([]), json!(["hidden", "dismissed"])]
+    );
+
+    app.admin.delete(&hidden).await.expect(204);
+    assert_eq!(seen().await, json!([[200, 200], ["Awful"], ["Awful"], [3.0, 2]]));
+    bob.post(&of_post, json!({"reason": "fake"})).await.expect(201);
+    assert_eq!(app.admin.all("/v1/admin/reports", "count").await, json!([1]));
+    ann.delete_post(&post).await.expect(204);
+    assert_eq!(bob.all("/v1/me/reports", "outcome").await, json!(["deleted", "hidden"]));
+    assert_eq!(app.cli_json(&["verify"]).await["ok"], true);
+}
+
+#[tokio::test]
+async fn a_suspended_person_is_hidden_and_silent_but_keeps_their_orders_until_it_is_lifted() {
+    let app = TestApp::start().await;
+    let ([ann, bob], place) = (app.people(["Ann", "Bob"]).await, app.place().await);
+    let (review, other, order) =
+        (ann.review(&place, 1).await, bob.say("Hello").await, ann.buy(&app.flash_sale(1).await).await);
+    let (suspension, reports) =
+        (format!("/v1/admin/users/{}/suspension", ann.id), |id: &str| format!("/v1/users/{id}/reports"));
+    bob.follow(&ann).await.expect(200);
+    bob.post(&reports(&ann.id), json!({"reason": "spam"})).await.expect(201);
+    let seen = async || {
+        let statuses = [bob.get_post(&review).await.status, bob.get(&format!("/v1/users/{}", ann.id)).await.status];
+        json!([statuses, bob.found_posts("review").await, bob.all("/v1/me/feed", "body").await])
+    };
+
+    app.admin.put(&suspension).await.expect(200);
+
+    assert_eq!(seen().await, json!([[404, 404], [], ["Hello"]]));
+    eventually("the rating follows", async || app.rating(&place).await == json!([null, 0])).await;
+    eventually("the report is closed", async || bob.all("/v1/me/reports", "outcome").await == json!(["suspended"]))
+        .await;
+    let picture = photo(ImageFormat::Png, 4, 4);
+    let refused = [
+        ann.post("/v1/posts", json!({"body": "x"})).await,
+        ann.like(&other).await,
+        ann.follow(&bob).await,
+        ann.post(&reports(&bob.id), json!({"reason": "spam"})).await,
+        ann.send("POST", "/v1/images", picture.clone()).await,
+        ann.send("PUT", "/v1/me/avatar", picture).await,
+    ];
+    assert_eq!(refused.map(|answer| answer.outcome()), ["403 suspended"; 6]);
+    let export = ann.read("/v1/me/export").await;
+    assert_eq!(json!([export["user"]["suspended"], export["posts"][0]["id"]]), json!([true, review]));
+    ann.cancel(&order).await.expect(200);
+
+    app.admin.delete(&suspension).await.expect(204);
+    eventually("she is back", async || seen().await == json!([[200, 200], ["A review"], ["Hello", "A review"]])).await;
+    assert_eq!(app.rating(&place).await, json!([1.0, 1]));
+}

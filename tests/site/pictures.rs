@@ -1,0 +1,128 @@
+//! Pictures and avatars. With `PLAZA_PICTURES` and the `PLAZA_S3_*` settings, these run against that store.
+
+use std::io::Cursor;
+
+use chrono::TimeDelta;
+use clap::{Args, Command, FromArgMatches};
+use futures_util::TryStreamExt;
+use image::{GenericImageView, ImageFormat, RgbaImage};
+use plaza::settings::PictureSettings;
+use serde_json::json;
+
+use crate::support::{Client, TestApp, eventually, photo};
+
+async fn stored(app: &TestApp, user: &Client) -> usize {
+    let settings = PictureSettings::augment_args(Command::new("test")).get_matches_from(["test"]);
+    let files = PictureSettings::from_arg_matches(&settings).unwrap().files(app.dir.path()).unwrap();
+    files.list(&user.id).try_collect::<Vec<_>>().await.unwrap().len()
+}
+
+fn has(file: &[u8], text: &str) -> bool {
+    file.windows(text.len()).any(|part| part == text.as_bytes())
+}
+
+#[tokio::test]
+async fn a_picture_of_each_format_is_turned_upright_scaled_and_stripped_of_its_location() {
+    let app = TestApp::start().await;
+    let user = app.user().await.with("content-type", "image/gif");
+    let formats =
+        [(ImageFormat::Jpeg, "image/jpeg"), (ImageFormat::Png, "image/png"), (ImageFormat::WebP, "image/jpeg")];
+    for (format, media_type) in formats {
+        let sent = photo(format, 4096, 64);
+        assert!(has(&sent, "LATITUDE"));
+
+        let answer = user.send("POST", "/v1/images", sent).await.expect(201);
+
+        assert_eq!(json!([answer["width"], answer["height"]]), json!([32, 2048]));
+        for (field, size) in [("url", (32, 2048)), ("thumbnail_url", (8, 480))] {
+            let path = answer[field].as_str().unwrap();
+            let file = app.anyone.download(path).await;
+            let picture = image::load_from_memory(&file).unwrap();
+            let [top, bottom] = [0, size.1 - 1].map(|y| picture.get_pixel(0, y));
+            assert!(picture.dimensions() == size && top[0] > 200 && bottom[2] > 200, "{format:?} {field}");
+            assert!(!has(&file, "LATITUDE") && !has(&file, "Exif") && !has(&file, "eXIf"), "{format:?} {field}");
+            assert_eq!(app.anyone.send("HEAD", path, "").await.header("content-type"), media_type);
+        }
+    }
+    let mut clear = Vec::new();
+    RgbaImage::new(3, 2).write_to(&mut Cursor::new(&mut clear), ImageFormat::WebP).unwrap();
+    let kept = app.anyone.download(&format!("/v1/images/{}", user.send("POST", "/v1/images", clear).await.id())).await;
+    assert_eq!(image::load_from_memory(&kept).unwrap().to_rgba8(), RgbaImage::new(3, 2));
+}
+
+#[tokio::test]
+async fn what_is_no_picture_or_too_large_is_refused_by_its_content_and_nothing_is_stored() {
+    let app = TestApp::start().await;
+    let user = app.user().await.with("content-type", "image/jpeg");
+    let claiming = |width: u32, height: u32| {
+        let mut file = Vec::new();
+        let mut writer = png::Encoder::new(&mut file, width, height).write_header().unwrap();
+        writer.write_chunk(png::chunk::IDAT, &[0; 8]).unwrap();
+        drop(writer);
+        file
+    };
+    let cut = |format| Some(photo(format, 200, 100)).map(|file| file[..file.len() - 40].to_vec()).unwrap();
+    let wrong = [
+        (b"<svg onload='x'/>".to_vec(), "must be a JPEG, PNG or WebP"),
+        (b"GIF89a\x01\0\x01\0".to_vec(), "must be a JPEG, PNG or WebP"),
+        (Vec::new(), "must be a JPEG, PNG or WebP"),
+        (claiming(9000, 9000), "it has 9000 by 9000 pixels"),
+        (claiming(40_000, 1), "it has 40000 by 1 pixels"),
+        (cut(ImageFormat::Jpeg), "damaged or cut short"),
+        (cut(ImageFormat::Png), "damaged or cut short"),
+        (photo(ImageFormat::WebP, 200, 100)[..44].to_vec(), "damaged or cut short"),
+        (vec![0; (25 << 20) + 1], "at most 25 MiB"),
+    ];
+    for (file, cause) in wrong {
+        let answer = user.send("POST", "/v1/images", file).await;
+        assert!(
+            [413, 422].contains(&answer.status) && answer.body["detail"].as_str().unwrap().contains(cause),
+            "{cause}: {answer:?}"
+        );
+    }
+    assert_eq!((stored(&app, &user).await, app.count("ImageUploaded").await), (0, 0));
+}
+
+#[tokio::test]
+async fn files_are_backed_up_and_go_with_their_post_their_successor_a_day_unused_or_their_owner() {
+    let app = TestApp::start().await;
+    let user = app.user().await;
+    let has_left = async |count| eventually("the files are deleted", async || stored(&app, &user).await == count).await;
+    let once = user.with("idempotency-key", "one");
+    let (used, kept, unused) = (once.upload().await, user.upload().await, user.upload().await);
+    assert_eq!((once.upload().await, stored(&app, &user).await), (used.clone(), 6));
+    let post = user.post("/v1/posts", json!({"body": "", "image_ids": [used]})).await.id();
+    user.post("/v1/posts", json!({"body": "", "image_ids": [kept]})).await.expect(201);
+    assert_eq!(user.post("/v1/posts", json!({"body": "Again", "image_ids": [used]})).await.outcome(), "422 invalid");
+    let path = format!("/v1/images/{used}");
+    let expected =
+        json!([{"id": used, "url": path, "thumbnail_url": format!("{path}?thumbnail"), "width": 16, "height": 32}]);
+    assert_eq!(app.anyone.get_post(&post).await.body["images"], expected);
+
+    let mut avatars = Vec::new();
+    for _ in 0..2 {
+        avatars.push(
+            user.send("PUT", "/v1/me/avatar", photo(ImageFormat::Png, 1024, 32)).await.expect(200)["avatar_url"]
+                .clone(),
+        );
+    }
+    assert!(avatars[0] != avatars[1] && app.anyone.get_post(&post).await.body["author"]["avatar_url"] == avatars[1]);
+    let avatar = app.anyone.download(avatars[1].as_str().unwrap()).await;
+    assert_eq!(image::load_from_memory(&avatar).unwrap().dimensions(), (16, 512));
+    has_left(8).await;
+    app.clock.advance(TimeDelta::hours(24));
+    has_left(6).await;
+    assert_eq!(app.anyone.get(&format!("/v1/images/{unused}")).await.status, 404);
+    user.delete_post(&post).await.expect(204);
+    assert_eq!(app.anyone.get(&path).await.status, 404);
+    has_left(4).await;
+
+    let (file, backup) = (app.anyone.download(&format!("/v1/images/{kept}")).await, app.path("site.backup"));
+    app.cli_json(&["backup", &backup]).await;
+    user.delete("/v1/me").await.expect(204);
+    has_left(0).await;
+    app.cli_json(&["restore", &backup, "--replace"]).await;
+    let anyone = app.anyone.with("plaza-position", 0);
+    eventually("it is back", async || anyone.get(&format!("/v1/images/{kept}")).await.status == 200).await;
+    assert_eq!((anyone.download(&format!("/v1/images/{kept}")).await, stored(&app, &user).await), (file, 4));
+}
