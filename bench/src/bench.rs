@@ -5,6 +5,7 @@ mod cache;
 mod challenge;
 mod city;
 mod faults;
+mod feed;
 mod freshness;
 mod load;
 mod million;
@@ -35,7 +36,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[command(args_override_self = true)]
 struct Options {
     /// The parts to run
-    #[arg(long, value_delimiter = ',', default_value = "sale,million,replay,freshness,takeover,cache,challenge,rank")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "sale,million,replay,freshness,takeover,cache,challenge,rank,feed"
+    )]
     only: Vec<Part>,
 
     /// Interleaved rounds, of which the median is reported
@@ -85,6 +90,8 @@ enum Part {
     Challenge,
     /// A rank on a small leaderboard and on a large one
     Rank,
+    /// Feeds and likes, with 100,000 users and a million posts
+    Feed,
 }
 
 #[derive(Subcommand)]
@@ -130,6 +137,7 @@ async fn run(rig: &Rig, options: &Options) -> Result<()> {
             Part::Search => search::run(rig, &options.search, options.rounds).await?,
             Part::Challenge => challenge::run(rig, options).await?,
             Part::Rank => rank::run(rig, options.rounds).await?,
+            Part::Feed => feed::run(rig, options.rounds).await?,
             Part::Takeover => takeover::run(rig, options.rounds).await?,
         }
     }

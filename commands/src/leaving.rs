@@ -37,7 +37,7 @@ pub(crate) async fn followed_up(accounts: &Accounts, reactors: &[&str], user: Us
 
 impl Leaving {
     pub async fn leave(&self, context: Context, user: UserId, sessions: &Sessions) -> CommandResult<()> {
-        let position = self.accounts.erase(context.cause, user, sessions).await?;
+        let position = self.accounts.erase(context.cause, context.idempotency, user, sessions).await?;
         Ok(Committed { value: (), position: followed_up(&self.accounts, &[PEOPLE, PICTURES], user, position).await })
     }
 

@@ -1,5 +1,6 @@
 //! Making, editing and closing places, and keeping favourites.
 
+use plaza_domain::account::Account;
 use plaza_domain::favorite::{Favorite, SetFavorite};
 use plaza_domain::place::{Place, PlaceChange, PlaceCommand, PlaceDetails};
 use plaza_domain::staff::StaffRole;
@@ -105,6 +106,9 @@ impl Places {
             .run(context, move |work| {
                 let place = work.read::<Place>(id)?;
                 if kept { place.open() } else { place.existing() }?;
+                if work.read::<Account>(user_id)?.is_erased() {
+                    return Err(Refusal::NotFound("user").into());
+                }
                 work.execute::<Favorite>(pair::id(user_id, id), set).map(|_| id)
             })
             .await

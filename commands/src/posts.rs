@@ -47,11 +47,13 @@ impl Posts {
     /// Doing so again changes nothing.
     pub async fn delete(&self, context: Context, caller: Caller, id: PostId) -> CommandResult<()> {
         let unit = move |work: &mut Work<'_>| {
-            if !caller.may_act_for(work.read::<Post>(id)?.outline()?.author_id) {
+            let author_id = work.read::<Post>(id)?.outline()?.author_id;
+            if !caller.may_act_for(author_id) {
                 shown_to(work, caller.id, id)?;
                 return Err(Refusal::Forbidden("its author or an admin").into());
             }
-            change(work, id, PostCommand::Delete { author_left: false })
+            let author_left = work.read::<Account>(author_id)?.is_erased();
+            change(work, id, PostCommand::Delete { author_left })
         };
         self.engine.run(context, unit).await
     }

@@ -10,9 +10,9 @@ use crate::UserId;
 pub struct Sealed {
     /// The writer.
     pub key_id: UserId,
-    /// `C20P`, which is ChaCha20-Poly1305.
+    /// `ChaCha20-Poly1305`.
     pub alg: String,
-    /// In base64, as is `ciphertext`.
+    /// In base64url without padding, as is `ciphertext`.
     pub nonce: String,
     pub ciphertext: String,
 }

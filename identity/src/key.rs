@@ -1,7 +1,7 @@
 //! A person's key. What they write is stored only under it, so deleting it erases that everywhere, in the log too.
 
 use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use plaza_domain::{Sealed, UserId};
 use plaza_infra::{Error, Result};
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-const ALGORITHM: &str = "C20P";
+const ALGORITHM: &str = "ChaCha20-Poly1305";
 
 #[derive(Clone, Serialize, Deserialize, sqlx::FromRow)]
 pub struct Key {
@@ -25,15 +25,16 @@ impl Key {
         let (mut bytes, bound_to) = (serde_json::to_vec(value).map_err(|_| failed())?, Aad::from(subject.into()));
         let sealed = self.cipher()?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), bound_to, &mut bytes);
         sealed.map_err(|_| failed())?;
-        let [nonce, ciphertext] = [&nonce[..], &bytes].map(|bytes| BASE64_STANDARD.encode(bytes));
+        let [nonce, ciphertext] = [&nonce[..], &bytes].map(|bytes| BASE64_URL_SAFE_NO_PAD.encode(bytes));
         Ok(Sealed { key_id: self.id, alg: ALGORITHM.to_owned(), nonce, ciphertext })
     }
 
     pub fn open<T: DeserializeOwned>(&self, subject: impl Into<Uuid>, sealed: &Sealed) -> Result<T> {
         let (subject, cipher) = (subject.into(), self.cipher()?);
         let opened = || {
-            let nonce = Nonce::try_assume_unique_for_key(&BASE64_STANDARD.decode(&sealed.nonce).ok()?).ok()?;
-            let mut bytes = BASE64_STANDARD.decode(&sealed.ciphertext).ok().filter(|_| sealed.alg == ALGORITHM)?;
+            let nonce = Nonce::try_assume_unique_for_key(&BASE64_URL_SAFE_NO_PAD.decode(&sealed.nonce).ok()?).ok()?;
+            let mut bytes =
+                BASE64_URL_SAFE_NO_PAD.decode(&sealed.ciphertext).ok().filter(|_| sealed.alg == ALGORITHM)?;
             serde_json::from_slice(cipher.open_in_place(nonce, Aad::from(subject), &mut bytes).ok()?).ok()
         };
         opened().ok_or_else(|| Error::Unusable(format!("the text of {subject} does not open with its writer's key")))

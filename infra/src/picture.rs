@@ -11,6 +11,8 @@ use image::{DynamicImage, ImageDecoder, ImageEncoder, ImageError, ImageFormat, I
 
 pub const MAX_BYTES: u64 = 25 << 20;
 const MAX_PIXELS: u64 = 65_000_000;
+/// Four bytes for each pixel. One with 16 bits a colour thus has fewer.
+const MAX_DECODED_BYTES: u64 = 4 * MAX_PIXELS;
 const MAX_SIDE: u32 = 30_000;
 const MAX_PROFILE_BYTES: usize = 64 << 10;
 const JPEG_QUALITY: u8 = 85;
@@ -32,6 +34,8 @@ pub enum PictureError {
     Format,
     #[error("it has {0} by {1} pixels, and may have 65 million, with 30,000 on a side")]
     TooLarge(u32, u32),
+    #[error("it has too many pixels for 16 bits a colour; save it with 8")]
+    TooDeep,
     #[error("it is damaged or cut short: {0}")]
     Damaged(#[from] ImageError),
 }
@@ -53,6 +57,9 @@ pub fn prepare(mut file: impl BufRead + Seek, sides: Sides) -> Result<Prepared, 
     let (width, height) = decoder.dimensions();
     if u64::from(width) * u64::from(height) > MAX_PIXELS || width.max(height) > MAX_SIDE {
         return Err(PictureError::TooLarge(width, height));
+    }
+    if decoder.total_bytes() > MAX_DECODED_BYTES {
+        return Err(PictureError::TooDeep);
     }
     let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
     let is_usable = |profile: &Vec<u8>| profile.get(16..20) == Some(b"RGB ") && profile.len() <= MAX_PROFILE_BYTES;

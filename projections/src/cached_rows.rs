@@ -31,6 +31,10 @@ pub trait CachedRow: for<'r> FromRow<'r, PgRow> + Serialize + DeserializeOwned +
     const IS_SHOWN: &str;
 
     fn changed(event: &AnyEvent) -> Option<Self::Id>;
+
+    fn extra_weight(&self) -> u32 {
+        0
+    }
 }
 
 pub struct CachedRows<V> {
@@ -66,6 +70,10 @@ impl<V: CachedRow> Source for CachedRows<V> {
 
     fn changed(event: &AnyEvent) -> Option<V::Id> {
         V::changed(event)
+    }
+
+    fn extra_weight(value: &V) -> u32 {
+        value.extra_weight()
     }
 
     async fn load(&self, seen: Option<i64>, keys: &[V::Id]) -> Result<(i64, Vec<Row<Self>>)> {

@@ -68,15 +68,15 @@ pub struct ReadModels {
 
 impl ReadModels {
     pub fn new(stores: &Stores) -> Self {
-        let posts = posts::Posts::new(stores);
+        let (posts, vouchers) = (posts::Posts::new(stores), vouchers::Vouchers::new(stores));
         Self {
             people: posts.people.clone(),
             follows: posts.follows.clone(),
             notifications: notifications::Notifications::new(stores, posts.follows.clone()),
             posts,
             places: places::Places::new(stores),
-            vouchers: vouchers::Vouchers::new(stores),
-            orders: orders::Orders::new(stores),
+            orders: orders::Orders::new(stores, vouchers.stores.back.clone()),
+            vouchers,
             challenges: challenges::Challenges::new(stores),
             leaderboards: leaderboards::Leaderboards::new(stores),
             search: stores.search.clone().map(|index| Search::new(index, stores.log.clone()).into()),

@@ -59,24 +59,21 @@ impl Documents<AnyEvent> for Searched {
 }
 
 impl Searched {
-    /// A place's document is made of two streams, so the last event of the other is read from the log.
+    /// A place's document is made of the last events of two streams. Both are read from the log, so that an older
+    /// description is never written under a newer rating's position.
     async fn places(&self, events: &[&Event]) -> Result<Changes> {
-        let (mut described, mut rated) = (BTreeMap::new(), BTreeSet::new());
-        for &recorded in events {
-            match recorded.event {
-                AnyEvent::Place(id, _) => drop(described.insert(id.0, recorded)),
-                AnyEvent::Reviews(id, _) => drop(rated.insert(id.0)),
-                _ => {}
-            }
-        }
-        let others = self.reader.ends_of("place", &Vec::from_iter(rated), true).await?;
-        described.extend(others.iter().map(|recorded| (recorded.event.aggregate_id(), recorded)));
-        let reviews = self.reader.ends_of("reviews", &column(described.keys(), |id| *id), true).await?;
+        let changed = BTreeSet::from_iter(events.iter().filter_map(|recorded| match recorded.event {
+            AnyEvent::Place(id, _) | AnyEvent::Reviews(id, _) => Some(id.0),
+            _ => None,
+        }));
+        let changed = Vec::from_iter(changed);
+        let described = self.reader.ends_of("place", &changed, true).await?;
+        let reviews = self.reader.ends_of("reviews", &changed, true).await?;
         let tallies = BTreeMap::from_iter(reviews.iter().filter_map(|recorded| match &recorded.event {
             AnyEvent::Reviews(id, event) => Some((*id, (recorded.position, event.tally()))),
             _ => None,
         }));
-        let documents = described.into_values().filter_map(|recorded| {
+        let documents = described.iter().filter_map(|recorded| {
             let AnyEvent::Place(id, event) = &recorded.event else { return None };
             let (rated_at, tally) = tallies.get(id).copied().unwrap_or((0, Tally::default()));
             Some((id.0, (recorded.position.max(rated_at), places::document(*id, event, tally))))

@@ -45,6 +45,9 @@ pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, sett
     // Each connection is a file, and the usual soft limit is about a thousand.
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 20), hard));
+    if roles.len() < Role::ALL.len() && settings.pictures.is_default() {
+        tracing::warn!("pictures are in this node's own folder; set PLAZA_PICTURES to one that all nodes share");
+    }
     let names = format!("{roles:?}").to_lowercase();
     let (phone_region, clock) = (settings.phone_region, Clock::default());
     let (dir, search_url) = (settings.dir.clone(), settings.search_url().map(str::to_owned));

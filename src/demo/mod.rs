@@ -2,6 +2,10 @@
 //!
 //! Every step has an idempotency key, so a load that was interrupted is finished by the next and not doubled.
 
+mod neighbours;
+
+use std::collections::HashMap;
+
 use anyhow::{Context as _, Result};
 use chrono::{DurationRound, TimeDelta, Utc};
 use plaza_commands::Context;
@@ -50,6 +54,7 @@ struct DemoVoucher {
 
 pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
     let (mut ordinary, caller, places) = (None, Caller::new(admin, Role::Admin), &node.use_cases.places);
+    let mut place_ids = HashMap::new();
     for DemoPlace { key, place, vouchers, challenges } in serde_json::from_str::<Vec<_>>(include_str!("city.json"))? {
         let (place_id, _) = places.import(once(node, admin, &key), format!("demo:{key}"), place, false).await?.value;
         for DemoVoucher { title, price, stock, per_user_limit } in vouchers {
@@ -66,7 +71,9 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
         for challenge in challenges {
             hold(node, caller, visitor, place_id, challenge).await?;
         }
+        place_ids.insert(key, place_id);
     }
+    neighbours::load(node, visitor, &place_ids).await?;
     buy_and_pay(node, visitor, ordinary.context("the demo has no ordinary voucher")?).await
 }
 

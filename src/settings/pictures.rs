@@ -38,6 +38,10 @@ pub struct PictureSettings {
 }
 
 impl PictureSettings {
+    pub fn is_default(&self) -> bool {
+        given(&self.pictures).is_none()
+    }
+
     pub fn files(&self, dir: &Path) -> Result<Files> {
         let Some(typed) = given(&self.pictures) else { return Ok(Files::in_folder(&dir.join("pictures"))?) };
         let files = match typed.split_once("://") {

@@ -136,7 +136,16 @@ async fn one_who_leaves_is_found_in_no_store_before_or_after_a_replay_and_the_bo
     assert_eq!((traces(&app, key).await, seen().await), (Vec::new(), expected));
     assert_eq!(app.cli_json(&["verify"]).await["ok"], true);
     let again = app.anyone.post("/v1/auth/sessions", json!({"phone": PHONE, "code": app.code_for(PHONE).await})).await;
-    assert_ne!(again.expect(201)["user"]["id"], leaver.id);
+    let again = app.anyone.in_session(&again.expect(201));
+    assert_ne!(again.id, leaver.id);
+    let (admin, path) = (app.admin.with("idempotency-key", "erase"), format!("/v1/admin/users/{}", again.id));
+    let answers = [
+        admin.delete(&path).await,
+        admin.delete(&path).await,
+        app.admin.delete(&path).await,
+        again.get("/v1/me").await,
+    ];
+    assert_eq!(answers.map(|answer| answer.status), [204, 204, 404, 401]);
 }
 
 #[tokio::test]

@@ -85,6 +85,9 @@ async fn a_suspended_person_is_hidden_and_silent_but_keeps_their_orders_until_it
     app.admin.put(&suspension).await.expect(200);
 
     assert_eq!(seen().await, json!([[404, 404], [], ["Hello"]]));
+    let following = format!("/v1/users/{}/following", bob.id);
+    assert_eq!(bob.list(&following, 2).await, [json!({"id": ann.id, "name": null, "avatar_url": null})]);
+    assert_eq!(app.user().await.all(&following, "id").await, json!([]));
     eventually("the rating follows", async || app.rating(&place).await == json!([null, 0])).await;
     eventually("the report is closed", async || bob.all("/v1/me/reports", "outcome").await == json!(["suspended"]))
         .await;

@@ -8,6 +8,7 @@ use futures_util::TryStreamExt;
 use image::{GenericImageView, ImageFormat, RgbaImage};
 use plaza::settings::PictureSettings;
 use serde_json::json;
+use tokio::io::AsyncWriteExt;
 
 use crate::support::{Client, TestApp, eventually, photo};
 
@@ -56,7 +57,10 @@ async fn what_is_no_picture_or_too_large_is_refused_by_its_content_and_nothing_i
     let user = app.user().await.with("content-type", "image/jpeg");
     let claiming = |width: u32, height: u32| {
         let mut file = Vec::new();
-        let mut writer = png::Encoder::new(&mut file, width, height).write_header().unwrap();
+        let mut encoder = png::Encoder::new(&mut file, width, height);
+        encoder.set_color(png::ColorType::Rgb);
+        encoder.set_depth(png::BitDepth::Sixteen);
+        let mut writer = encoder.write_header().unwrap();
         writer.write_chunk(png::chunk::IDAT, &[0; 8]).unwrap();
         drop(writer);
         file
@@ -67,6 +71,7 @@ async fn what_is_no_picture_or_too_large_is_refused_by_its_content_and_nothing_i
         (b"GIF89a\x01\0\x01\0".to_vec(), "must be a JPEG, PNG or WebP"),
         (Vec::new(), "must be a JPEG, PNG or WebP"),
         (claiming(9000, 9000), "it has 9000 by 9000 pixels"),
+        (claiming(8000, 8000), "too many pixels for 16 bits"),
         (claiming(40_000, 1), "it has 40000 by 1 pixels"),
         (cut(ImageFormat::Jpeg), "damaged or cut short"),
         (cut(ImageFormat::Png), "damaged or cut short"),
@@ -125,4 +130,24 @@ async fn files_are_backed_up_and_go_with_their_post_their_successor_a_day_unused
     let anyone = app.anyone.with("plaza-position", 0);
     eventually("it is back", async || anyone.get(&format!("/v1/images/{kept}")).await.status == 200).await;
     assert_eq!((anyone.download(&format!("/v1/images/{kept}")).await, stored(&app, &user).await), (file, 4));
+}
+
+#[tokio::test]
+async fn one_slow_sender_holds_only_some_turns() {
+    let app = TestApp::start().await;
+    let ([slow, other], mut held) = (app.people(["Slow", "Other"]).await, Vec::new());
+    let start = format!(
+        "POST /v1/images HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {}\r\ncontent-length: 9\r\n\r\n",
+        slow.token.as_ref().unwrap()
+    );
+    for _ in 0..21 {
+        held.push(tokio::net::TcpStream::connect(app.node.address).await.unwrap());
+        held.last_mut().unwrap().write_all(start.as_bytes()).await.unwrap();
+    }
+    let outcome = async || slow.send("POST", "/v1/images", "no picture").await.outcome();
+
+    eventually("they are all taken", async || outcome().await == "503 busy").await;
+    other.upload().await;
+    held.pop();
+    eventually("one is free", async || outcome().await == "422 invalid").await;
 }

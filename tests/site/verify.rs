@@ -233,3 +233,30 @@ async fn a_snapshot_that_is_not_the_fold_of_its_events_is_named_and_removed() {
         app.sql("INSERT INTO aggregate_snapshots TABLE whole").await;
     }
 }
+
+#[tokio::test]
+async fn damage_to_likes_follows_and_ratings_is_named() {
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
+    let worker = app.another_node(&[Role::Workers]).await;
+    let ([ann, bob, cy], place) = (app.people(["Ann", "Bob", "Cy"]).await, app.place().await);
+    let review = ann.review(&place, 4).await;
+    ann.follow(&bob).await.expect(200);
+    bob.block(&ann).await.expect(200);
+    cy.like(&review).await.expect(200);
+    cy.delete("/v1/me").await.expect(204);
+    eventually("the like is taken back", async || app.count("LikeTakenBack").await == 1).await;
+    assert_eq!(differences(&app).await, "");
+    worker.stop().await;
+    app.sql("CREATE TABLE whole AS TABLE events").await;
+
+    for (damage, words) in [
+        (repeat("LikeTakenBack"), "comes out of turn"),
+        (repeat("FollowStarted"), "leaves a follow beside a block"),
+        (repeat("LikeGiven"), "who had left"),
+        (edit("PostPublished", "rating", "2"), "4 stars from 1 people, and its posts give 2 from 1"),
+    ] {
+        app.sql(&damage).await;
+        assert_names(&differences(&app).await, "people", words);
+        app.sql("DELETE FROM events; INSERT INTO events TABLE whole").await;
+    }
+}

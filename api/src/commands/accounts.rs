@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use plaza_commands::Committed;
-use plaza_domain::{Invalid, Language};
+use plaza_domain::{Invalid, Language, UserId};
 use plaza_identity::{IdentityError, Password, Phone, ProfileChange, Session, Username};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -12,8 +12,9 @@ use super::answer::Answer;
 use super::body::{Empty, nullable};
 use super::request::Command;
 use super::{CommandState, Commands};
-use crate::access::{Anyone, SignedIn, bearer_token};
+use crate::access::{Admin, Anyone, SignedIn, bearer_token};
 use crate::limits;
+use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::user::Me;
 
@@ -170,6 +171,19 @@ pub(super) async fn change_me(
     responses((status = 204, description = "I have left.")))]
 pub(super) async fn leave(State(app): State<Commands>, command: Command<SignedIn, Empty>) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(app.use_cases.leaving.leave(command.context(), command.who.0.id, &app.gate.sessions).await?))
+}
+
+/// Erase someone's account, as if they had left.
+///
+/// For one who asks for that and cannot sign in, or whom a restore has brought back. It cannot be undone.
+#[utoipa::path(delete, path = "/v1/admin/users/{id}", tag = "Accounts", security(("bearer" = ["admin"])),
+    params(("id" = Uuid, Path)), responses((status = 204, description = "They have left.")))]
+pub(super) async fn erase_user(
+    State(app): State<Commands>,
+    Id(id): Id<UserId>,
+    command: Command<Admin, Empty>,
+) -> ApiResult<Answer<()>> {
+    Ok(Answer::no_content(app.use_cases.leaving.leave(command.context(), id, &app.gate.sessions).await?))
 }
 
 impl CommandState {

@@ -81,6 +81,7 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Commands> {
         .routes(routes!(accounts::sign_out))
         .routes(routes!(accounts::sign_up))
         .routes(routes!(accounts::change_me, accounts::leave))
+        .routes(routes!(accounts::erase_user))
         .routes(routes!(admin::retry_dead_letter))
         .routes(routes!(places::create_place))
         .routes(routes!(places::change_place, places::close_place))

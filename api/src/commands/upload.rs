@@ -1,12 +1,14 @@
 //! A file as a request's body. It goes to the disk as it arrives, and only from a caller who may send it.
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequest, Request};
 use axum::http::{StatusCode, header};
 use http_body_util::BodyExt;
+use plaza_domain::UserId;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -16,14 +18,30 @@ use crate::access::{Access, SignedIn};
 use crate::problem::{ApiResult, Problem};
 
 const SILENCE: Duration = Duration::from_secs(30);
+/// A post's pictures and an avatar. One slow sender thus cannot take every turn.
+const TURNS_OF_ONE: usize = 21;
 
 /// What a node takes of one kind of file.
 struct Allowance {
     /// A permit for each that it may be taking at once.
     turns: Arc<Semaphore>,
+    /// Of those who are sending now.
+    own_turns: Mutex<HashMap<Option<UserId>, Arc<Semaphore>>>,
     max_bytes: u64,
     within_minutes: u64,
     hint: &'static str,
+}
+
+impl Allowance {
+    fn turn(&self, sender: Option<UserId>) -> ApiResult<[OwnedSemaphorePermit; 2]> {
+        let busy = |detail| Problem::unavailable("busy", detail);
+        let mut all = self.own_turns.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|_, turns| turns.available_permits() < TURNS_OF_ONE);
+        let own = all.entry(sender).or_insert_with(|| Semaphore::new(TURNS_OF_ONE).into()).clone().try_acquire_owned();
+        let own = own.map_err(|_| busy("you are sending 21 other files; nothing was done"))?;
+        let turn = self.turns.clone().try_acquire_owned();
+        Ok([own, turn.map_err(|_| busy("this node is busy with other files; nothing was done"))?])
+    }
 }
 
 pub struct Uploads {
@@ -35,6 +53,7 @@ impl Default for Uploads {
     fn default() -> Self {
         let allowance = |at_once, max_bytes, within_minutes, hint| Allowance {
             turns: Semaphore::new(at_once).into(),
+            own_turns: Mutex::default(),
             max_bytes,
             within_minutes,
             hint,
@@ -49,7 +68,7 @@ impl Default for Uploads {
 /// It has no name, and is gone when this is dropped.
 pub(super) struct Upload {
     pub file: std::fs::File,
-    pub turn: OwnedSemaphorePermit,
+    pub turn: [OwnedSemaphorePermit; 2],
 }
 
 pub(super) struct Uploaded<Who, const IS_PICTURE: bool = false>(pub Command<Who, Upload>);
@@ -69,11 +88,8 @@ impl<Who: Access, const IS_PICTURE: bool> FromRequest<Commands> for Uploaded<Who
                     "send the file itself as the body, as curl's --data-binary @FILE does",
                 ));
             }
-            let turn = allowed.turns.clone().try_acquire_owned();
-            Ok((
-                command,
-                turn.map_err(|_| Problem::unavailable("busy", "this node is busy with other files; nothing was done"))?,
-            ))
+            let turn = allowed.turn(command.who.caller().map(|caller| caller.id))?;
+            Ok((command, turn))
         };
         let (command, turn) = match admitted.await {
             Ok(admitted) => admitted,

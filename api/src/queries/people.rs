@@ -54,15 +54,20 @@ impl QueryState {
             .ok_or_else(|| Problem::not_found("user"))
     }
 
-    /// The page is shorter by those whom the viewer may not see.
+    /// The page is shorter by those whom the viewer may not see. In their own lists, one who is suspended is an id alone.
     pub(super) async fn people(
         &self,
         seen: Option<i64>,
         viewer: Option<UserId>,
+        is_own: bool,
         ids: Page<Uuid>,
     ) -> ApiResult<Json<List<Person>>> {
-        let items = self.read_models.follows.people(seen, viewer, &ids.items).await?;
-        Ok(Json(List::of(&Page { items, next: ids.next }, |person| (&**person).into())))
+        let mut items = self.read_models.follows.people(seen, viewer, &ids.items).await?;
+        items.retain(|person| is_own || !person.suspended);
+        Ok(Json(List::of(&Page { items, next: ids.next }, |person| match person.suspended {
+            true => Person { id: person.id.0, name: None, avatar_url: None },
+            false => (&**person).into(),
+        })))
     }
 }
 
@@ -99,7 +104,7 @@ pub(super) async fn list_followers(
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
     let (page, _) = (query.page()?, app.profile(seen, me, id).await?);
-    app.people(seen, Some(me.id), app.read_models.follows.ids(seen, Tie::Followers, id, page).await?).await
+    app.people(seen, Some(me.id), me.id == id, app.read_models.follows.ids(seen, Tie::Followers, id, page).await?).await
 }
 
 /// List whom a user follows, the latest first.
@@ -114,7 +119,7 @@ pub(super) async fn list_following(
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
     let (page, _) = (query.page()?, app.profile(seen, me, id).await?);
-    app.people(seen, Some(me.id), app.read_models.follows.ids(seen, Tie::Following, id, page).await?).await
+    app.people(seen, Some(me.id), me.id == id, app.read_models.follows.ids(seen, Tie::Following, id, page).await?).await
 }
 
 /// List those whom both this user and I follow.
@@ -129,7 +134,7 @@ pub(super) async fn list_common_follows(
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
     let (page, _) = (query.page()?, app.profile(seen, me, id).await?);
-    app.people(seen, Some(me.id), app.read_models.follows.in_common(seen, me.id, id, page).await?).await
+    app.people(seen, Some(me.id), me.id == id, app.read_models.follows.in_common(seen, me.id, id, page).await?).await
 }
 
 /// List those whom I have blocked, the latest first.
@@ -141,5 +146,5 @@ pub(super) async fn list_my_blocks(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
-    app.people(seen, None, app.read_models.follows.ids(seen, Tie::Blocks, me.id, query.page()?).await?).await
+    app.people(seen, None, true, app.read_models.follows.ids(seen, Tie::Blocks, me.id, query.page()?).await?).await
 }

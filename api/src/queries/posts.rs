@@ -132,7 +132,7 @@ pub(super) async fn list_likers(
 ) -> ApiResult<Json<List<Person>>> {
     let (models, page) = (&app.read_models, query.page()?);
     models.posts.get(seen, viewer.0, id).await?.ok_or_else(|| Problem::not_found("post"))?;
-    app.people(seen, viewer.id(), models.follows.likers(seen, id, page).await?).await
+    app.people(seen, viewer.id(), false, models.follows.likers(seen, id, page).await?).await
 }
 
 /// My feed: my posts and those of everyone I follow now, newest first.

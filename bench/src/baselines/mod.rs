@@ -133,6 +133,9 @@ pub struct Server {
     /// A design that sells, or `plain-read`
     design: String,
     setting: String,
+    /// The statement of `plain-read`
+    #[arg(default_value = "SELECT body FROM plain_places WHERE id = $1")]
+    select: String,
     #[arg(long)]
     listen: SocketAddr,
     #[arg(long, env = "PLAZA_DATABASE_URL")]
@@ -149,7 +152,7 @@ impl Server {
                 router(conditional_update::connect(&self.database_url, self.setting.parse()?).await?)
             }
             Ok(Design::RedisQueue) => router(redis_queue::connect(&self.redis_url, self.setting.parse()?).await?),
-            Err(_) => plain_read::router(&self.database_url, self.setting.parse()?).await?,
+            Err(_) => plain_read::router(&self.database_url, self.setting.parse()?, self.select).await?,
         };
         let listener =
             tokio::net::TcpListener::bind(self.listen).await?.tap_io(|stream| drop(stream.set_nodelay(true)));

@@ -100,8 +100,17 @@ impl Accounts {
     }
 
     /// Deletes the row, and with it the key and the sessions, in the commit of the event that says so.
-    pub async fn erase(&self, cause: Cause, id: UserId, sessions: &Sessions) -> Result<i64> {
-        let mut locked = self.lock(cause, id).await?;
+    pub async fn erase(
+        &self,
+        cause: Cause,
+        idempotency: Option<Idempotency>,
+        id: UserId,
+        sessions: &Sessions,
+    ) -> Result<i64> {
+        let mut locked = match self.lock(cause, id).await {
+            Err(IdentityError::NotFound) => return self.repeated_at(idempotency).await?.ok_or(IdentityError::NotFound),
+            locked => locked?,
+        };
         let ended = sessions::uncache_all_of(locked.transaction.connection(), id).await?;
         sqlx::query("DELETE FROM accounts WHERE id = $1")
             .bind(id.0)
@@ -109,7 +118,7 @@ impl Accounts {
             .timed()
             .await?;
         locked.record(AccountCommand::Erase).await?;
-        let (_, position) = self.commit(locked, None).await?;
+        let (_, position) = self.commit(locked, idempotency).await?;
         sessions.forget(ended);
         Ok(position)
     }
@@ -131,17 +140,18 @@ impl Accounts {
             history.append.receipts.push(NewReceipt { idempotency, answer: "null".into(), events_before });
         }
         let Some(position) = history.commit(transaction).await? else {
-            return Ok((user, self.repeated_at(idempotency).await?));
+            return Ok((user, self.repeated_at(idempotency).await?.ok_or(Error::Busy)?));
         };
         self.nudge.send();
         Ok((user, position))
     }
 
-    /// The position of the first request with this key, if it was the same request.
-    async fn repeated_at(&self, sent: Option<Idempotency>) -> Result<i64> {
+    /// The position of the first request with this key, if there was one. It must have been the same request.
+    async fn repeated_at(&self, sent: Option<Idempotency>) -> Result<Option<i64>> {
         let keys = Vec::from_iter(sent.map(|sent| sent.key));
-        let receipt =
-            receipts::find(&mut *self.pool.acquire().timed().await?, &keys).await?.pop().ok_or(Error::Busy)?;
-        if Some(receipt.idempotency) == sent { Ok(receipt.position) } else { Err(IdentityError::KeyReused) }
+        match receipts::find(&mut *self.pool.acquire().timed().await?, &keys).await?.pop() {
+            Some(receipt) if Some(receipt.idempotency) != sent => Err(IdentityError::KeyReused),
+            receipt => Ok(receipt.map(|receipt| receipt.position)),
+        }
     }
 }

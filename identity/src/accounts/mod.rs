@@ -109,7 +109,8 @@ impl Accounts {
 
     /// Of those who have one.
     pub async fn names(&self, ids: impl IntoIterator<Item = Uuid>) -> Result<HashMap<Uuid, String>> {
-        let select = sqlx::query_as("SELECT id, name FROM accounts WHERE id = ANY ($1) AND name IS NOT NULL");
+        let select =
+            sqlx::query_as("SELECT id, name FROM accounts WHERE id = ANY ($1) AND name IS NOT NULL AND NOT suspended");
         Ok(select.bind(Vec::from_iter(ids)).fetch_all(&self.pool).timed().await?.into_iter().collect())
     }
 

@@ -37,8 +37,7 @@ impl Stamp {
 }
 
 pub(super) struct Known<S: Source> {
-    pub entries:
-        quick_cache::sync::Cache<S::Key, Arc<Entry<S::Value>>, quick_cache::UnitWeighter, foldhash::fast::RandomState>,
+    pub entries: quick_cache::sync::Cache<S::Key, Arc<Entry<S::Value>>, ByWeight, foldhash::fast::RandomState>,
     pub wanted: mpsc::Sender<Wanted<S>>,
     pub clock: Clock,
     /// Of the source. Values in Redis are kept apart by it.
@@ -48,6 +47,15 @@ pub(super) struct Known<S: Source> {
     changes: RwLock<Changes>,
     /// Whether the changes before `since` have been read from the source.
     is_complete: AtomicBool,
+}
+
+#[derive(Clone)]
+pub(super) struct ByWeight;
+
+impl<K, V> quick_cache::Weighter<K, Arc<Entry<V>>> for ByWeight {
+    fn weight(&self, _: &K, entry: &Arc<Entry<V>>) -> u64 {
+        entry.weight.into()
+    }
 }
 
 struct Changes {
@@ -123,7 +131,7 @@ impl<S: Source> Cache<S> {
                 entries: quick_cache::sync::Cache::with(
                     settings.entries,
                     settings.entries as u64,
-                    quick_cache::UnitWeighter,
+                    ByWeight,
                     Default::default(),
                     Default::default(),
                 ),

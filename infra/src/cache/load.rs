@@ -43,8 +43,8 @@ impl<S: Source> Known<S> {
     fn store(&self, key: &S::Key, value: Option<Arc<S::Value>>, at: i64, expires_ms: i64) -> Loaded<S> {
         let newer = self.entries.peek(key).filter(|old| old.at > at && !self.has_expired(old));
         let (value, at) = newer.map_or((value, at), |newer| (newer.value.clone(), newer.at));
-        let entry =
-            Arc::new(Entry { value, at, loaded: Instant::now(), expires_ms, is_refreshing: AtomicBool::new(false) });
+        let (weight, is_refreshing) = (1 + value.as_deref().map_or(0, S::extra_weight), AtomicBool::new(false));
+        let entry = Arc::new(Entry { value, at, loaded: Instant::now(), expires_ms, weight, is_refreshing });
         self.entries.insert(key.clone(), entry.clone());
         entry
     }

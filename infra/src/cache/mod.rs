@@ -59,6 +59,11 @@ pub trait Source: Send + Sync + 'static {
         Ok(self.model().projection().generations().await?.live.map(|live| live.number))
     }
 
+    /// How many of the cache's entries this value counts as, beyond its own.
+    fn extra_weight(_: &Self::Value) -> u32 {
+        0
+    }
+
     /// Is told that the log has another history than was thought.
     fn diverged(&self) {}
 
@@ -93,6 +98,7 @@ struct Entry<V> {
     at: i64,
     loaded: Instant,
     expires_ms: i64,
+    weight: u32,
     is_refreshing: AtomicBool,
 }
 

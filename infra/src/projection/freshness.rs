@@ -17,6 +17,8 @@ const POLL_EVERY: Duration = Duration::from_millis(2);
 /// Most waits are over by then. A longer one may be for a position that does not exist, and polls less often.
 const USUAL_WAIT: Duration = Duration::from_millis(30);
 const SLOW_POLL_EVERY: Duration = Duration::from_millis(10);
+/// The breaker takes a moment to notice a replica that hangs. Until then, a query goes on to the primary after this.
+const REPLICA_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Freshness<E> {
     projection: Arc<dyn Projection<E>>,
@@ -66,7 +68,7 @@ impl<E> Freshness<E> {
 
     async fn select_by<'a, T, F>(
         &'a self,
-        deadline: Instant,
+        mut deadline: Instant,
         seen: Option<i64>,
         query: &impl Fn(&'a Pool) -> F,
     ) -> Result<T>
@@ -74,13 +76,17 @@ impl<E> Freshness<E> {
         F: Future<Output = Result<T>>,
     {
         if let Some(replica) = &self.replica {
-            if replica.has(self.projection.spec().name, seen).await
-                && let Ok(answer) = query(&replica.pool).await
-            {
+            let started = Instant::now();
+            let ask = async {
+                replica.has(self.projection.spec().name, seen).await.then_some(())?;
+                query(&replica.pool).await.ok()
+            };
+            if let Ok(Some(answer)) = timeout_at(started + REPLICA_WAIT, ask).await {
                 replica.hits.increment(1);
                 return Ok(answer);
             }
             replica.misses.increment(1);
+            deadline += started.elapsed();
         }
         self.read_by(deadline, seen, &|| query(&self.log.pool)).await
     }

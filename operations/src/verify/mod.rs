@@ -21,7 +21,7 @@ macro_rules! on_moves {
 
 /// Queries on the log up to the position `$1`, each row of which names a broken rule. They are in SQL so that they
 /// share no code, and so no mistake, with the aggregates that keep these rules.
-const RULES: [(&str, &[&str]); 5] = [
+const RULES: [(&str, &[&str]); 6] = [
     ("sequences", &[include_str!("rules/sequences.sql")]),
     ("stock", &[include_str!("rules/stock_limits.sql"), include_str!("rules/stock_and_orders.sql")]),
     (
@@ -33,6 +33,7 @@ const RULES: [(&str, &[&str]); 5] = [
         "challenges",
         &[on_moves!("slots"), on_moves!("waiting_lists"), on_moves!("participants"), on_moves!("challenge_terms")],
     ),
+    ("people", &[include_str!("rules/ties.sql"), include_str!("rules/leavers.sql"), include_str!("rules/ratings.sql")]),
 ];
 
 #[derive(Debug, Serialize)]

@@ -92,7 +92,7 @@ impl Follows {
         Ok(ids(page, self.stores.back.select(seen, |pool| query().fetch_all(pool).timed()).await?))
     }
 
-    /// Without those who have left or are suspended, or are kept from the viewer by a block.
+    /// Without those who have left, or are kept from the viewer by a block.
     pub async fn people(&self, seen: Seen, viewer: Option<UserId>, ids: &[Uuid]) -> Result<Vec<Arc<Person>>> {
         let [blocks, blockers] = match viewer.filter(|_| !ids.is_empty()) {
             Some(viewer) => self.among(seen, viewer, [(Tie::Blocks, ids), (Tie::Blockers, ids)]).await?,
@@ -100,7 +100,7 @@ impl Follows {
         };
         let wanted = (0..ids.len()).filter(|index| !blocks[*index] && !blockers[*index]);
         let people = try_join_all(wanted.map(|index| self.people.get(seen, UserId(ids[index])))).await?;
-        Ok(people.into_iter().flatten().filter(|person| !person.suspended).collect())
+        Ok(people.into_iter().flatten().collect())
     }
 
     /// For each kind of tie, whether the user has it with each of some others. No list may be empty.

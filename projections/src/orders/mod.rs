@@ -57,18 +57,19 @@ pub enum OrdersOf {
 #[derive(Clone)]
 pub struct Orders {
     site: Site,
+    vouchers: Arc<Freshness<AnyEvent>>,
     pub(crate) fresh: Arc<Freshness<AnyEvent>>,
 }
 
 impl Orders {
-    pub(crate) fn new(stores: &Stores) -> Self {
-        Self { site: stores.site.clone(), fresh: stores.in_postgres::<Self>() }
+    pub(crate) fn new(stores: &Stores, vouchers: Arc<Freshness<AnyEvent>>) -> Self {
+        Self { site: stores.site.clone(), vouchers, fresh: stores.in_postgres::<Self>() }
     }
 
     pub async fn get(&self, seen: Seen, id: OrderId) -> Result<Option<OrderView>> {
         let query = |pool| sqlx::query_as("SELECT * FROM orders WHERE id = $1").bind(id.0).fetch_optional(pool).timed();
         let order: Option<OrderView> = self.fresh.find(seen, query).await?;
-        Ok(self.completed(Vec::from_iter(order)).await?.pop())
+        Ok(self.completed(seen, Vec::from_iter(order)).await?.pop())
     }
 
     /// Newest first.
@@ -91,7 +92,7 @@ impl Orders {
             let query = sqlx::query_as(&select).bind(id).bind(page.after.unwrap_or(i64::MAX));
             query.bind(status.map(<&str>::from)).bind(page.rows()).fetch_all(pool).timed()
         };
-        let orders = self.completed(self.fresh.select(seen, query).await?).await?;
+        let orders = self.completed(seen, self.fresh.select(seen, query).await?).await?;
         Ok(page.page(orders, |order| order.position))
     }
 
@@ -104,13 +105,13 @@ impl Orders {
     }
 
     /// With their codes, and the validity that a scan would find.
-    async fn completed(&self, mut orders: Vec<OrderView>) -> Result<Vec<OrderView>> {
+    async fn completed(&self, seen: Seen, mut orders: Vec<OrderView>) -> Result<Vec<OrderView>> {
         let is_limited = |rights: Rights| rights.valid_from.or(rights.valid_until).is_some();
         let limited = column(orders.iter().filter(|it| it.rights.is_some_and(is_limited)), |it| it.voucher_id.0);
         if !limited.is_empty() {
             let select = "SELECT id, terms FROM vouchers WHERE id = ANY ($1)";
             let query = |pool| sqlx::query_as(select).bind(&limited).fetch_all(pool).timed();
-            let present: Vec<(Uuid, Json<Rights>)> = self.fresh.select(None, query).await?;
+            let present: Vec<(Uuid, Json<Rights>)> = self.vouchers.select(seen, query).await?;
             for (voucher, Json(present)) in present {
                 for order in orders.iter_mut().filter(|order| order.voucher_id.0 == voucher) {
                     order.rights = order.rights.map(|own| own.widened(present));

@@ -67,6 +67,10 @@ impl CachedRow for PostRow {
             _ => None,
         }
     }
+
+    fn extra_weight(&self) -> u32 {
+        self.text.as_ref().map_or(0, |text| text.ciphertext.len() as u32 / 2048)
+    }
 }
 
 pub struct PostView {

@@ -168,7 +168,7 @@ impl<E: Send + Sync + 'static> Projection<E> for Remote<E> {
         let (mut changes, mut lines) =
             (self.documents.changes(&selection.events).await?.into_iter().peekable(), String::new());
         while let Some((id, (position, document))) = changes.next() {
-            let action = json!({"_id": id, "version": position, "version_type": "external"});
+            let action = json!({"_id": id, "version": position, "version_type": "external_gte"});
             lines += &match document {
                 Some(document) => format!("{}\n{}\n", json!({ "index": action }), source(&document)),
                 None => format!("{}\n", json!({ "delete": action })),

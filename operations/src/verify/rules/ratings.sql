@@ -1,0 +1,17 @@
+-- Each place's last tally is that of the latest review of each person, among the posts that are shown.
+WITH posts AS (
+    SELECT aggregate_id AS id, (array_agg(payload ORDER BY position))[1] AS post,
+           (array_agg(event_type = 'PostPublished' OR payload->>'shown' = 'true' ORDER BY position DESC))[1] AS is_shown
+    FROM events WHERE aggregate_type = 'post' AND position <= $1 GROUP BY aggregate_id
+), latest AS (
+    SELECT DISTINCT ON (post->>'place_id', post->>'author_id') post->>'place_id' AS place, (post->>'rating')::bigint AS rating
+    FROM posts WHERE is_shown AND post->>'rating' IS NOT NULL ORDER BY post->>'place_id', post->>'author_id', id DESC
+), told AS (
+    SELECT DISTINCT ON (aggregate_id) aggregate_id AS place,
+           (payload->'tally'->>'people')::bigint AS people, (payload->'tally'->>'stars')::bigint AS stars
+    FROM events WHERE aggregate_type = 'reviews' AND position <= $1 ORDER BY aggregate_id, position DESC
+)
+SELECT format('place %s has a tally of %s stars from %s people, and its posts give %s from %s', place,
+              coalesce(told.stars, 0), coalesce(told.people, 0), coalesce(counted.stars, 0), coalesce(counted.people, 0))
+FROM told FULL JOIN (SELECT place, count(*) AS people, sum(rating) AS stars FROM latest GROUP BY place) counted USING (place)
+WHERE (coalesce(told.people, 0), coalesce(told.stars, 0)) <> (coalesce(counted.people, 0), coalesce(counted.stars, 0))
