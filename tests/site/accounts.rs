@@ -104,7 +104,13 @@ async fn nothing_personal_enters_the_log_or_redis_and_secrets_are_stored_hashed(
         app.number("SELECT position FROM events WHERE event_type = 'AccountProfileChanged'").await,
         renamed.position()
     );
-    assert_eq!(app.admin.read(&format!("/v1/users/{}", user.id)).await, json!({"id": user.id, "name": "Second Name"}));
+    assert_eq!(
+        app.admin.read(&format!("/v1/users/{}", user.id)).await,
+        json!({
+            "id": user.id, "name": "Second Name", "avatar_url": null, "followers": 0, "following": 0,
+            "followed_by_me": false, "follows_me": false, "suspended": false,
+        })
+    );
     let token = user.token.as_deref().unwrap();
     let rows_with = async |table: &str, text: &str| {
         app.number(&format!("SELECT count(*) FROM {table} row WHERE strpos(row::text, '{text}') > 0")).await

@@ -142,7 +142,9 @@ async fn status_shows_lag_a_missing_worker_and_a_store_that_is_away() {
                 ["challenges", 2, false],
                 ["scores", 2, false],
                 ["leaderboards", null, true],
-                ["notifications", 2, false]
+                ["notifications", 2, false],
+                ["posts", 2, false],
+                ["follows", null, true]
             ])
         );
     }

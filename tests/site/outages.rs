@@ -123,7 +123,10 @@ async fn doctor_passes_a_sound_site_and_names_each_thing_that_is_wrong() {
     assert_stream_equals_log(&app).await;
     let findings = app.cli_json(&["doctor"]).await["findings"].clone();
     let levels = findings.as_array().unwrap().iter().map(|it| json!([it["subject"], it["level"]]));
-    assert!(levels.eq(["Postgres", "Redis", "NATS", "Workers"].map(|subject| json!([subject, "ok"]))), "{findings}");
+    assert!(
+        levels.eq(["Postgres", "Redis", "NATS", "Pictures", "Workers"].map(|subject| json!([subject, "ok"]))),
+        "{findings}"
+    );
     let says = async |lines: &[&str]| {
         let output = app.cli(&["doctor"]).await;
         let said = String::from_utf8(output.stdout).unwrap().split_whitespace().collect::<Vec<_>>().join(" ");
