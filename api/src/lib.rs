@@ -33,7 +33,7 @@ pub use address::TrustedProxies;
 pub use commands::{CommandState, Uploads};
 pub use limits::Limits;
 pub use operations::Operations;
-pub use queries::QueryState;
+pub use queries::{QueryState, Redirects};
 pub use server::{listen, serve};
 
 use self::problem::Problem;

@@ -1,4 +1,4 @@
-//! The rate limit of each command route.
+//! The rate limit of each command route, and of redirects.
 
 use std::time::Duration;
 
@@ -8,11 +8,12 @@ pub(crate) const CODE_PHONE: &str = "code_phone";
 pub(crate) const CODE_PHONE_DAILY: &str = "code_phone_daily";
 pub(crate) const PASSWORD_GUESS: &str = "password_guess";
 pub(crate) const SIGN_IN_USERNAME: &str = "sign_in_username";
+pub(crate) const REDIRECT: &str = "redirect";
 const OTHER_COMMANDS: &str = "command";
 
 /// A name, a count, a window in seconds, and the routes that it applies to. A route's limit is for each user, or
 /// for each address where no one is signed in. The handlers apply those that have no route.
-const DEFAULTS: [(&str, u32, u64, &[&str]); 17] = [
+const DEFAULTS: [(&str, u32, u64, &[&str]); 20] = [
     (OTHER_COMMANDS, 100, 1, &[]),
     ("buy", 5, 1, &["/v1/vouchers/{id}/orders"]),
     ("join", 5, 1, &["/v1/challenges/{id}/participation"]),
@@ -43,6 +44,9 @@ const DEFAULTS: [(&str, u32, u64, &[&str]); 17] = [
     ("picture", 300, 600, &["/v1/images", "/v1/me/avatar"]),
     ("follow", 1000, 3600, &["/v1/users/{id}/follow"]),
     ("report", 100, 3600, &["/v1/posts/{id}/reports", "/v1/users/{id}/reports"]),
+    ("link", 2000, 600, &["/v1/links"]),
+    ("link_import", 60, 3600, &["/v1/links/imports"]),
+    (REDIRECT, 1000, 10, &[]),
     ("sign_up", 60, 60, &["/v1/users"]),
     ("sign_in", 120, 60, &["/v1/auth/sessions"]),
     (PASSWORD_GUESS, 20, 300, &[]),

@@ -57,6 +57,15 @@ pub(crate) fn choice<T: FromStr>(field: &str, parameter: &Option<String>, names:
     given(parameter).map(str::parse).transpose().map_err(|_| Invalid::new(field, format!("must be {names}")))
 }
 
+/// Whether it names the second.
+pub(crate) fn is_second(field: &str, parameter: &Option<String>, [first, second]: [&str; 2]) -> Result<bool, Invalid> {
+    match given(parameter).unwrap_or(first) {
+        typed if typed.eq_ignore_ascii_case(first) => Ok(false),
+        typed if typed.eq_ignore_ascii_case(second) => Ok(true),
+        _ => Err(Invalid::new(field, format!("must be {first} or {second}"))),
+    }
+}
+
 pub(crate) fn crs(parameter: &Option<String>) -> Result<Crs, Invalid> {
     given(parameter).map_or(Ok(Crs::Wgs84), Crs::parse)
 }

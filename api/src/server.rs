@@ -32,7 +32,8 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToken) {
+/// `short_host` is the domain at whose root codes are served.
+pub async fn serve(listener: TcpListener, router: Router, short_host: Option<Arc<str>>, stop: CancellationToken) {
     let (room, connections) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), GracefulShutdown::new());
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES).writev(false);
@@ -49,9 +50,10 @@ pub async fn serve(listener: TcpListener, router: Router, stop: CancellationToke
                 }
             };
             let _ = stream.set_nodelay(true);
-            let router = router.clone();
+            let (router, short_host) = (router.clone(), short_host.clone());
             let service = service_fn(move |mut request| {
                 request.extensions_mut().insert(Peer(peer.ip()));
+                short_host.iter().for_each(|host| crate::queries::at_root(&mut request, host));
                 router.clone().call(request)
             });
             let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));

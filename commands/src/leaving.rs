@@ -8,6 +8,7 @@ use plaza_domain::account::{Account, Trace};
 use plaza_domain::favorite::{Favorite, SetFavorite};
 use plaza_domain::follow::{FollowAction, FollowCommand};
 use plaza_domain::image::{Image, ImageCommand};
+use plaza_domain::link::{Link, LinkCommand};
 use plaza_domain::post::{Ground, PostCommand};
 use plaza_domain::staff::{SetStaff, Staff};
 use plaza_domain::time::Moment;
@@ -54,6 +55,7 @@ impl Leaving {
                 }
                 _ if !account.is_erased() => Ok(()),
                 Trace::Post => posts::change(work, id.into(), PostCommand::Delete { author_left: true }),
+                Trace::Link => work.execute::<Link>(id.into(), LinkCommand::Delete).map(drop),
                 Trace::Like => posts::set_like(work, user_id, id.into(), false),
                 Trace::Image => work.execute::<Image>(id.into(), ImageCommand::Remove).map(drop),
                 Trace::Tie => follows::execute(work, FollowCommand { user_id, other_id, action: FollowAction::Sever }),

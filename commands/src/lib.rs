@@ -2,11 +2,13 @@
 
 pub mod api_keys;
 pub mod challenges;
+pub mod clicks;
 pub mod engine;
 pub mod follows;
 pub mod images;
 pub mod import;
 pub mod leaving;
+pub mod links;
 pub mod moderation;
 pub mod notifications;
 pub mod orders;
@@ -20,10 +22,11 @@ pub mod vouchers;
 
 use std::sync::Arc;
 
+use plaza_domain::link::OwnAddresses;
 use plaza_domain::time::Moment;
-use plaza_identity::Accounts;
+use plaza_identity::{Accounts, Keys};
 use plaza_infra::log::Log;
-use plaza_infra::{Clock, Files, Site};
+use plaza_infra::{Clock, Files, Segments, Site};
 
 pub use engine::{CommandError, CommandResult, Committed, Context, Engine};
 
@@ -43,6 +46,8 @@ pub struct UseCases {
     pub follows: follows::Follows,
     pub moderation: moderation::Moderation,
     pub leaving: leaving::Leaving,
+    pub links: links::Links,
+    pub clicks: clicks::Clicks,
 }
 
 impl UseCases {
@@ -53,13 +58,23 @@ impl UseCases {
         site: Site,
         log: Log,
         provider: Arc<dyn payments::PaymentProvider>,
+        addresses: OwnAddresses,
     ) -> Self {
-        let clock = accounts.clock.clone();
+        let (clock, keys) = (accounts.clock.clone(), Keys::start(accounts.pool.clone()));
         Self {
-            posts: posts::Posts { engine: engine.clone(), accounts: accounts.clone() },
+            links: links::Links {
+                engine: engine.clone(),
+                keys: keys.clone(),
+                clock: clock.clone(),
+                site: site.clone(),
+                numbers: Segments::new(accounts.pool.clone(), "link").into(),
+                addresses: addresses.into(),
+            },
+            clicks: clicks::Clicks { engine: engine.clone() },
+            posts: posts::Posts { engine: engine.clone(), keys: keys.clone(), clock: clock.clone() },
             images: images::Images::new(engine.clone(), accounts.clone(), files),
             follows: follows::Follows { engine: engine.clone() },
-            moderation: moderation::Moderation { engine: engine.clone(), accounts: accounts.clone() },
+            moderation: moderation::Moderation { engine: engine.clone(), accounts: accounts.clone(), keys },
             leaving: leaving::Leaving { engine: engine.clone(), accounts },
             places: places::Places::new(engine.clone(), clock.clone()),
             vouchers: vouchers::Vouchers::new(engine.clone()),

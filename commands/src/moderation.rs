@@ -4,7 +4,7 @@ use plaza_domain::account::Account;
 use plaza_domain::post::{Ground, Post, PostCommand};
 use plaza_domain::report::{Filed, Outcome, Reason, Report, ReportCommand};
 use plaza_domain::{PostId, Refusal, UserId};
-use plaza_identity::Accounts;
+use plaza_identity::{Accounts, Keys};
 use uuid::Uuid;
 
 use crate::engine::Work;
@@ -14,6 +14,7 @@ use crate::{CommandResult, Committed, Context, Engine, leaving, posts};
 pub struct Moderation {
     pub(crate) engine: Engine,
     pub(crate) accounts: Accounts,
+    pub(crate) keys: Keys,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,7 +33,7 @@ impl Moderation {
         (reason, note): (Reason, Option<String>),
     ) -> CommandResult<Uuid> {
         let (Subject::Post(PostId(id)) | Subject::User(UserId(id))) = subject;
-        let key = self.accounts.key(reporter_id).await?;
+        let key = self.keys.of(reporter_id).await?;
         let note = note.map(|note| key.seal(id, &note)).transpose()?;
         let unit = move |work: &mut Work<'_>| {
             work.read::<Account>(reporter_id)?.require_voice()?;

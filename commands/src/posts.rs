@@ -7,7 +7,8 @@ use plaza_domain::place::Place;
 use plaza_domain::post::{Draft, Outline, Post, PostCommand, Published};
 use plaza_domain::reviews::{Reviews, SetReview};
 use plaza_domain::{Caller, PostId, Refusal, UserId};
-use plaza_identity::Accounts;
+use plaza_identity::Keys;
+use plaza_infra::Clock;
 use uuid::Uuid;
 
 use crate::engine::{Halt, Work};
@@ -16,14 +17,15 @@ use crate::{CommandResult, Context, Engine, follows, pair};
 #[derive(Clone)]
 pub struct Posts {
     pub(crate) engine: Engine,
-    pub(crate) accounts: Accounts,
+    pub(crate) keys: Keys,
+    pub(crate) clock: Clock,
 }
 
 impl Posts {
     pub async fn publish(&self, context: Context, author_id: UserId, draft: Draft) -> CommandResult<PostId> {
         let Draft { text, place_id, rating, image_ids } = draft;
-        let (id, at) = (PostId(Uuid::now_v7()), self.accounts.clock.now());
-        let text = self.accounts.key(author_id).await?.seal(id, &text)?;
+        let (id, at) = (PostId(Uuid::now_v7()), self.clock.now());
+        let text = self.keys.of(author_id).await?.seal(id, &text)?;
         let unit = move |work: &mut Work<'_>| {
             work.read::<Account>(author_id)?.require_voice()?;
             if let Some(place_id) = place_id {
@@ -82,7 +84,7 @@ pub(crate) fn set_like(work: &mut Work<'_>, user_id: UserId, post_id: PostId, li
     work.execute::<Like>(pair::id(user_id, post_id), SetLike { user_id, post_id, author_id, liked }).map(drop)
 }
 
-fn shown_to(work: &mut Work<'_>, user: UserId, id: PostId) -> Result<(), Halt> {
+pub(crate) fn shown_to(work: &mut Work<'_>, user: UserId, id: PostId) -> Result<(), Halt> {
     let post = work.read::<Post>(id)?;
     let (is_shown, author) = (post.is_shown(), post.outline()?.author_id);
     if !is_shown || !follows::sees(work, user, author)? {

@@ -52,6 +52,7 @@ domain_event!(AccountEvent);
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Trace {
     Post,
+    Link,
     Like,
     Image,
     /// A follow or a block, either way.

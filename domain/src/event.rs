@@ -5,7 +5,10 @@ use uuid::Uuid;
 
 use crate::account::Account;
 use crate::api_key::ApiKey;
+use crate::blocklist::Blocklist;
 use crate::challenge::Challenge;
+use crate::clicks::Clicks;
+use crate::link::Link;
 use crate::favorite::Favorite;
 use crate::follow::Follow;
 use crate::image::Image;
@@ -116,12 +119,15 @@ macro_rules! aggregates {
 aggregates!(
     Account,
     ApiKey,
+    Blocklist,
     Challenge,
+    Clicks,
     Favorite,
     Follow,
     Image,
     Inbox,
     Like,
+    Link,
     Order,
     Participation,
     Place,

@@ -34,8 +34,12 @@ macro_rules! ids {
 
 ids!(
     ApiKeyId,
+    /// Of clicks.
+    BatchId,
     /// Names a challenge, and also its participation.
     ChallengeId,
+    /// A hash of a link's code, the same in every letter case.
+    CodeId,
     /// Derives from a user and a place.
     FavoriteId,
     /// Derives from two users, whichever of them follows the other.
@@ -43,6 +47,7 @@ ids!(
     ImageId,
     /// Derives from a user and a post.
     LikeId,
+    LinkId,
     /// Derives from a user and an event.
     NotificationId,
     OrderId,

@@ -5,9 +5,11 @@
 pub mod account;
 mod aggregate;
 pub mod api_key;
+pub mod blocklist;
 pub mod catalogue;
 mod cause;
 pub mod challenge;
+pub mod clicks;
 mod crs;
 mod event;
 pub mod favorite;
@@ -17,6 +19,7 @@ pub mod image;
 pub mod inbox;
 mod language;
 pub mod like;
+pub mod link;
 mod money;
 pub mod order;
 pub mod participation;
@@ -40,7 +43,7 @@ pub use cause::{Actor, Caller, Cause, Role};
 pub use crs::Crs;
 pub use event::{AnyEvent, AnyState, EachAggregate, each_aggregate};
 pub use id::{
-    ApiKeyId, ChallengeId, FavoriteId, FollowId, ImageId, LikeId, NotificationId, OrderId, PaymentId, PlaceId, PostId,
+    ApiKeyId, BatchId, ChallengeId, CodeId, LinkId, FavoriteId, FollowId, ImageId, LikeId, NotificationId, OrderId, PaymentId, PlaceId, PostId,
     RefundId, StaffId, UserId, VoucherId,
 };
 pub use language::Language;

@@ -40,6 +40,12 @@ impl Key {
         opened().ok_or_else(|| Error::Unusable(format!("the text of {subject} does not open with its writer's key")))
     }
 
+    /// A hash that says nothing once the key is gone.
+    pub fn digest(&self, text: &str) -> Uuid {
+        let hash = blake3::keyed_hash(&blake3::derive_key("plaza digest of a person's text", &self.key), text.as_bytes());
+        Uuid::from_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
+    }
+
     fn cipher(&self) -> Result<LessSafeKey> {
         let key = UnboundKey::new(&CHACHA20_POLY1305, &self.key);
         key.map(LessSafeKey::new).map_err(|_| Error::Unusable("a key has the wrong length".into()))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use chrono::{DateTime, NaiveDate, SubsecRound, TimeDelta, Utc};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, SubsecRound, TimeDelta, Utc};
 use chrono_tz::{TZ_VARIANTS, Tz};
 
 /// The system's clock, which a test can move forward instead of waiting. Clones move together.
@@ -26,6 +26,13 @@ impl Zone {
 
     pub fn local(self, at: DateTime<Utc>) -> DateTime<Tz> {
         at.with_timezone(&self.0)
+    }
+
+    /// The first instant at which clocks here show this time, or have jumped past it.
+    pub fn instant(self, local: NaiveDateTime) -> DateTime<Utc> {
+        let later = (0..=96).filter_map(|quarters| local.checked_add_signed(TimeDelta::minutes(15 * quarters)));
+        let first = later.filter_map(|local| local.and_local_timezone(self.0).earliest()).next();
+        first.map_or(local.and_utc(), |at| at.to_utc())
     }
 }
 

@@ -72,7 +72,7 @@ impl Error {
     }
 
     /// The same to a caller, for the others who waited for one call.
-    pub(crate) fn duplicate(&self) -> Self {
+    pub fn duplicate(&self) -> Self {
         match self {
             Self::Building => Self::Building,
             Self::Behind(position) => Self::Behind(*position),

@@ -1,5 +1,6 @@
 //! Mechanisms that know no business.
 
+pub mod agent;
 mod breaker;
 pub mod bus;
 pub mod cache;
@@ -21,8 +22,10 @@ pub mod postgres;
 pub mod projection;
 pub mod reactor;
 mod redis;
+mod regions;
 pub mod retry;
 pub mod search;
+mod segments;
 mod shared_read;
 pub mod signature;
 mod site;
@@ -34,6 +37,8 @@ pub use clock::{Clock, Zone};
 pub use differences::Differences;
 pub use error::{Error, Result, Timed};
 pub use files::{Bucket, Files};
+pub use regions::Regions;
+pub use segments::Segments;
 pub use site::{Site, random_secret};
 
 pub use self::redis::Redis;
@@ -43,4 +48,12 @@ pub fn cache_counters(cache: &'static str, layer: &'static str) -> [metrics::Cou
     ["hit", "miss"].map(
         |result| metrics::counter!("plaza_cache_reads_total", "cache" => cache, "layer" => layer, "result" => result),
     )
+}
+
+/// An address of either kind as one number.
+pub fn address_bits(address: std::net::IpAddr) -> u128 {
+    match address {
+        std::net::IpAddr::V4(address) => address.to_ipv6_mapped().to_bits(),
+        std::net::IpAddr::V6(address) => address.to_bits(),
+    }
 }

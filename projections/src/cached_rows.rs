@@ -68,7 +68,7 @@ impl<V: CachedRow> Source for CachedRows<V> {
         &self.fresh
     }
 
-    fn changed(event: &AnyEvent) -> Option<V::Id> {
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = V::Id> {
         V::changed(event)
     }
 

@@ -2,10 +2,12 @@
 
 mod cached_rows;
 pub mod challenges;
+pub mod clicks;
 mod deadline;
 pub mod follows;
 pub mod history;
 pub mod leaderboards;
+pub mod links;
 pub mod notifications;
 pub mod orders;
 mod page;
@@ -63,6 +65,7 @@ pub struct ReadModels {
     pub people: people::People,
     pub follows: follows::Follows,
     pub posts: posts::Posts,
+    pub links: links::Links,
     pub search: Option<Arc<Search<AnyEvent>>>,
 }
 
@@ -71,6 +74,7 @@ impl ReadModels {
         let (posts, vouchers) = (posts::Posts::new(stores), vouchers::Vouchers::new(stores));
         Self {
             people: posts.people.clone(),
+            links: links::Links::new(stores, posts.people.clone()),
             follows: posts.follows.clone(),
             notifications: notifications::Notifications::new(stores, posts.follows.clone()),
             posts,
@@ -98,6 +102,8 @@ impl ReadModels {
             &self.notifications.fresh,
             &self.follows.stores.back,
             &self.follows.stores.front,
+            &self.links.fresh,
+            &self.links.clicks.fresh,
         ];
         let search = self.search.iter().filter(|search| !search.index.is_on_nodes()).map(|search| &search.fresh);
         always.into_iter().chain(search).cloned().collect()
@@ -111,6 +117,8 @@ impl ReadModels {
             &self.challenges.fresh,
             &self.notifications.fresh,
             &self.posts.fresh,
+            &self.links.fresh,
+            &self.links.clicks.fresh,
         ];
         futures_util::future::try_join_all(models.map(|model| model.reach(position))).await.map(drop)
     }
@@ -126,13 +134,14 @@ impl ReadModels {
     }
 
     /// Keeps this node's caches and live streams, for as long as it runs.
-    pub async fn follow(&self, feed: &Feed<AnyEvent>, redis: &Redis, clock: &Clock, settings: CacheSettings) {
+    pub async fn follow(&self, feed: &Feed<AnyEvent>, redis: &Redis, clock: &Clock, settings: CacheSettings, links: usize) {
         tokio::join!(
             self.places.cache.run(feed, redis, clock, settings),
             self.vouchers.cache.run(feed, redis, clock, settings),
             self.challenges.cache.run(feed, redis, clock, settings),
             self.posts.cache.run(feed, redis, clock, settings),
             self.people.cache.run(feed, redis, clock, settings),
+            self.links.follow(feed, redis, clock, CacheSettings { entries: links, ..settings }),
             self.notifications.wake_listeners(feed),
         );
     }

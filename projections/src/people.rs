@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use plaza_domain::{AnyEvent, ImageId, UserId};
 use plaza_identity::Key;
-use plaza_infra::cache::{Cache, Row, Source, Stamp};
+use plaza_infra::cache::{Cache, Row, Source};
 use plaza_infra::postgres::Pool;
 use plaza_infra::projection::{Freshness, Spec};
 use plaza_infra::{Result, Timed};
@@ -54,14 +54,13 @@ impl Source for Accounts {
     type Value = Person;
 
     const SPEC: Spec = Spec { name: "people", version: 1, follows: &["account"] };
-    const FILTER: (usize, f64) = (0, 0.0);
-    const IS_PERSONAL: bool = true;
+    const IS_LOCAL: bool = true;
 
     fn model(&self) -> &Freshness<AnyEvent> {
         &self.model
     }
 
-    fn changed(event: &AnyEvent) -> Option<UserId> {
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = UserId> {
         if let AnyEvent::Account(id, _) = event { Some(*id) } else { None }
     }
 
@@ -87,7 +86,4 @@ impl Source for Accounts {
         Ok((at, people))
     }
 
-    async fn keys(&self, _: Option<&UserId>) -> Result<Vec<(UserId, Stamp)>> {
-        Ok(Vec::new())
-    }
 }

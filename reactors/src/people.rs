@@ -22,8 +22,8 @@ pub(crate) const SPEC: Spec = Spec {
 };
 
 /// What others would notice comes first.
-const OF_ONE_WHO_LEFT: [Trace; 7] =
-    [Trace::Post, Trace::Role, Trace::Slot, Trace::Like, Trace::Tie, Trace::Favorite, Trace::Image];
+const OF_ONE_WHO_LEFT: [Trace; 8] =
+    [Trace::Post, Trace::Role, Trace::Slot, Trace::Like, Trace::Tie, Trace::Favorite, Trace::Image, Trace::Link];
 /// Enough to fill the engine's batches, and a twentieth of its queue.
 const AT_ONCE: usize = 500;
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use plaza_api::{CommandState, Gate, Operations, QueryState, Routes};
+use plaza_api::{CommandState, Gate, Operations, QueryState, Redirects, Routes};
 use plaza_commands::engine::EngineSettings;
 use plaza_commands::payments::Sandbox;
 use plaza_commands::{Engine, UseCases};
@@ -108,8 +108,9 @@ impl Node {
         let log = Log::new(pool.clone());
         let provider = settings.payments.provider(&public_url, &stores.site, &clock)?;
         let accounts = Accounts { pool: pool.clone(), clock: clock.clone(), nudge: nudge.clone() };
+        let (addresses, limits) = (settings.links.addresses(&public_url)?, settings.rate_limits.clone().scaled(settings.rate_limit_scale));
         let use_cases =
-            UseCases::new(engine, accounts.clone(), files.clone(), stores.site.clone(), log.clone(), provider);
+            UseCases::new(engine, accounts.clone(), files.clone(), stores.site.clone(), log.clone(), provider, addresses);
         let cache = settings.session_cache as usize;
         let sessions = Sessions::start(pool.clone(), database.pool(1), clock.clone(), cache);
         let gate = Gate { sessions, proxies: settings.trusted_proxies.clone(), pool: pool.clone() };
@@ -125,7 +126,7 @@ impl Node {
             CommandState {
                 gate: gate.clone(),
                 limiter: Limiter::start(stores.redis.clone()),
-                limits: settings.rate_limits.clone().scaled(settings.rate_limit_scale),
+                limits: limits.clone(),
                 site: stores.site.clone(),
                 log: log.clone(),
                 sign_in: SignIn { accounts: accounts.clone(), codes },
@@ -141,7 +142,18 @@ impl Node {
         });
         let stages: [(CancellationToken, TaskTracker); 2] = Default::default();
         let [(stop_serving, serving), (stop_working, working)] = &stages;
-        let queries = roles.contains(&Role::Queries).then(|| QueryState {
+        let addresses = use_cases.links.addresses.clone();
+        let clicks = roles.contains(&Role::Queries).then(|| settings.links.clicks()).transpose()?;
+        let counter = clicks.map(|settings| {
+            let (counter, collector) = use_cases.clicks.collector(&bus, &stores.site, settings);
+            working.spawn(collector.run(stop_working.clone()));
+            counter
+        });
+        if commands.is_some() {
+            use_cases.links.prepare().await;
+        }
+        let queries = counter.map(|counter| QueryState {
+            redirects: Redirects::new(addresses.clone(), counter, &limits),
             gate,
             accounts: Accounts { pool: stores.pool.clone(), ..accounts.clone() },
             read_models: read_models.clone(),
@@ -175,10 +187,11 @@ impl Node {
                 entries: settings.cache_entries as usize,
                 lifetime: Duration::from_secs(settings.cache_secs.into()),
             };
+            let links = settings.links.link_cache_entries as usize;
             let (feed, redis, clock) = (feed.clone(), stores.redis.clone(), clock.clone());
             working.spawn(
                 until_stopped()
-                    .run_until_cancelled_owned(async move { read_models.follow(&feed, &redis, &clock, sizes).await }),
+                    .run_until_cancelled_owned(async move { read_models.follow(&feed, &redis, &clock, sizes, links).await }),
             );
         }
         if roles.contains(&Role::Workers) {
@@ -191,7 +204,7 @@ impl Node {
             workers::Workers { stores, feed, bus, use_cases, clock, settings }.start(&database, working, stop_working);
         }
         working.spawn(stop_working.clone().run_until_cancelled_owned(bus.forward(nudge)));
-        serving.spawn(plaza_api::serve(listener, router, stop_serving.clone()));
+        serving.spawn(plaza_api::serve(listener, router, addresses.short_host().map(Into::into), stop_serving.clone()));
         Ok(Self { address, public_url, use_cases, accounts, stores, ready, stages })
     }
 

@@ -46,6 +46,8 @@ impl Workers {
         let relay = Relay::new(self.bus.clone(), self.stores.log.clone(), &self.stores.site, retention);
         let (pool, token) = (leases.clone(), stop.clone());
         tasks.spawn(async move { lease::hold(pool, Relay::NAME, token, || relay.run()).await });
+        let (clicks, bus) = (self.use_cases.clicks.clone(), self.bus.clone());
+        tasks.spawn(stop.clone().run_until_cancelled_owned(async move { clicks.receive(&bus).await }));
         let (workers, token) = (Arc::new(self), stop.clone());
         tasks.spawn(stop.clone().run_until_cancelled_owned(workers.clone().record_status()));
         tasks.spawn(async move {

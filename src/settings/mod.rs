@@ -1,5 +1,6 @@
 //! Settings. Each is a flag, a `PLAZA_*` variable and a key of `plaza.toml`, in that order of priority.
 
+mod links;
 mod payments;
 mod pictures;
 mod pools;
@@ -20,6 +21,7 @@ use plaza_infra::local::{Stack, Urls};
 use plaza_infra::webhooks::Guard;
 use plaza_infra::{Files, Zone};
 
+pub use links::LinkSettings;
 pub use payments::{PaymentSettings, Payments};
 pub use pictures::PictureSettings;
 pub use pools::PoolSettings;
@@ -172,6 +174,9 @@ pub struct NodeSettings {
 
     #[command(flatten)]
     pub reads: ReadSettings,
+
+    #[command(flatten)]
+    pub links: LinkSettings,
 
     #[command(flatten)]
     pub payments: PaymentSettings,

@@ -1,14 +1,15 @@
-//! Importing places from an uploaded file.
+//! Importing places and short links from an uploaded file.
 
 use axum::extract::State;
-use plaza_commands::import::{self, ImportCounts, ImportOptions, ImportProgress, Location, Mapping};
+use plaza_commands::import::{self, ImportCounts, ImportError, ImportOptions, ImportProgress, Location, Mapping};
+use plaza_commands::{Committed, Context};
 use plaza_domain::{Crs, Currency, Invalid};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Commands;
+use super::{CommandState, Commands};
 use super::answer::Answer;
-use super::upload::{Upload, Uploaded};
+use super::upload::{Upload, Uploaded, UploadedLinks};
 use crate::access::Admin;
 use crate::parameters::{Parameters, flag, given, text};
 use crate::problem::ApiResult;
@@ -114,14 +115,49 @@ pub(super) async fn import_places(
     Parameters(query): Parameters<ImportQuery>,
     Uploaded(command): Uploaded<Admin>,
 ) -> ApiResult<Answer<ImportReport>> {
-    let (places, context, mut report) = (&app.use_cases.places, command.context(), ImportReport::default());
-    let (options, Upload { file, turn: _turn }) = (query.options(app.local_currency)?, command.body);
-    if let Some(earlier) = places.earlier_import::<ImportReport>(context).await? {
+    let (context, options, Upload { file, turn: _turn }) = (command.context(), query.options(app.local_currency)?, command.body);
+    once(&app, context, async |report| app.use_cases.places.import_file(context, file, options, report).await).await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct LinksQuery {
+    /// Say what would be done, and write nothing.
+    #[param(value_type = Option<bool>)]
+    dry_run: Option<String>,
+    /// Such as `big5`, if it is not found out rightly.
+    encoding: Option<String>,
+}
+
+/// Import my short links from a CSV file.
+///
+/// The body is the file itself: an export of Shlink or YOURLS, or any with a column `url`. Codes are kept. A row that
+/// was imported before is `unchanged`, so a file can be sent again.
+#[utoipa::path(post, path = "/v1/links/imports", tag = "Links", security(("bearer" = [])),
+    params(LinksQuery), request_body(content = String, content_type = "text/csv"),
+    responses((status = 200, description = "What was done.", body = ImportReport)))]
+pub(super) async fn import_links(
+    State(app): State<Commands>,
+    Parameters(query): Parameters<LinksQuery>,
+    Uploaded(command): UploadedLinks,
+) -> ApiResult<Answer<ImportReport>> {
+    let options = (given(&query.encoding).map(import::encoding).transpose()?, flag("dry_run", &query.dry_run)?);
+    let (context, owner, Upload { file, turn: _turn }) = (command.context(), command.who.0.id, command.body);
+    once(&app, context, async |report| app.use_cases.links.import_file(context, owner, file, options, report).await).await
+}
+
+/// A repeat with the same idempotency key gets the first report.
+async fn once(
+    app: &CommandState,
+    context: Context,
+    import: impl AsyncFnOnce(&mut ImportReport) -> Result<Committed<ImportCounts>, ImportError>,
+) -> ApiResult<Answer<ImportReport>> {
+    if let Some(earlier) = app.use_cases.earlier_import::<ImportReport>(context).await? {
         return Ok(Answer::ok(earlier));
     }
-    let ImportCounts { created, updated, unchanged, skipped } =
-        places.import_file(context, file, options, &mut report).await?.value;
-    Ok(Answer::ok(
-        places.finish_import(context, ImportReport { created, updated, unchanged, skipped, ..report }).await?,
-    ))
+    let mut report = ImportReport::default();
+    let ImportCounts { created, updated, unchanged, skipped } = import(&mut report).await?.value;
+    let report = ImportReport { created, updated, unchanged, skipped, ..report };
+    Ok(Answer::ok(app.use_cases.finish_import(context, report).await?))
 }

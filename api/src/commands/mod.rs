@@ -9,6 +9,7 @@ mod challenges;
 mod follows;
 mod images;
 mod import;
+mod links;
 mod moderation;
 mod notifications;
 mod orders;
@@ -118,6 +119,12 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Commands> {
         .routes(routes!(images::set_avatar, images::remove_avatar))
         .routes(routes!(follows::follow_user, follows::unfollow_user))
         .routes(routes!(follows::block_user, follows::unblock_user))
+        .routes(routes!(links::create_link))
+        .routes(routes!(links::change_link, links::delete_link))
+        .routes(routes!(links::add_favorite_link, links::remove_favorite_link))
+        .routes(routes!(links::block_link, links::unblock_link))
+        .routes(routes!(links::block_domain, links::unblock_domain))
+        .routes(routes!(import::import_links))
         .routes(routes!(moderation::report_post))
         .routes(routes!(moderation::report_user))
         .routes(routes!(moderation::dismiss_reports))

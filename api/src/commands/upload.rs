@@ -19,7 +19,7 @@ use crate::problem::{ApiResult, Problem};
 
 const SILENCE: Duration = Duration::from_secs(30);
 /// A post's pictures and an avatar. One slow sender thus cannot take every turn.
-const TURNS_OF_ONE: usize = 21;
+const PICTURES_OF_ONE: usize = 21;
 
 /// What a node takes of one kind of file.
 struct Allowance {
@@ -27,6 +27,7 @@ struct Allowance {
     turns: Arc<Semaphore>,
     /// Of those who are sending now.
     own_turns: Mutex<HashMap<Option<UserId>, Arc<Semaphore>>>,
+    turns_of_one: usize,
     max_bytes: u64,
     within_minutes: u64,
     hint: &'static str,
@@ -36,9 +37,9 @@ impl Allowance {
     fn turn(&self, sender: Option<UserId>) -> ApiResult<[OwnedSemaphorePermit; 2]> {
         let busy = |detail| Problem::unavailable("busy", detail);
         let mut all = self.own_turns.lock().unwrap_or_else(PoisonError::into_inner);
-        all.retain(|_, turns| turns.available_permits() < TURNS_OF_ONE);
-        let own = all.entry(sender).or_insert_with(|| Semaphore::new(TURNS_OF_ONE).into()).clone().try_acquire_owned();
-        let own = own.map_err(|_| busy("you are sending 21 other files; nothing was done"))?;
+        all.retain(|_, turns| turns.available_permits() < self.turns_of_one);
+        let own = all.entry(sender).or_insert_with(|| Semaphore::new(self.turns_of_one).into()).clone().try_acquire_owned();
+        let own = own.map_err(|_| busy("you are sending too many other files; nothing was done"))?;
         let turn = self.turns.clone().try_acquire_owned();
         Ok([own, turn.map_err(|_| busy("this node is busy with other files; nothing was done"))?])
     }
@@ -47,20 +48,23 @@ impl Allowance {
 pub struct Uploads {
     imports: Allowance,
     pictures: Allowance,
+    links: Allowance,
 }
 
 impl Default for Uploads {
     fn default() -> Self {
-        let allowance = |at_once, max_bytes, within_minutes, hint| Allowance {
+        let allowance = |[at_once, turns_of_one]: [usize; 2], max_bytes, within_minutes, hint| Allowance {
             turns: Semaphore::new(at_once).into(),
             own_turns: Mutex::default(),
+            turns_of_one,
             max_bytes,
             within_minutes,
             hint,
         };
         Self {
-            imports: allowance(2, 512 << 20, 30, "; `plaza import` takes larger ones"),
-            pictures: allowance(128, plaza_infra::picture::MAX_BYTES, 5, ""),
+            imports: allowance([2, 2], 512 << 20, 30, "; `plaza import` takes larger ones"),
+            links: allowance([4, 1], 64 << 20, 5, "; split it"),
+            pictures: allowance([128, PICTURES_OF_ONE], plaza_infra::picture::MAX_BYTES, 5, ""),
         }
     }
 }
@@ -71,15 +75,16 @@ pub(super) struct Upload {
     pub turn: [OwnedSemaphorePermit; 2],
 }
 
-pub(super) struct Uploaded<Who, const IS_PICTURE: bool = false>(pub Command<Who, Upload>);
-pub(super) type UploadedPicture = Uploaded<SignedIn, true>;
+pub(super) struct Uploaded<Who, const KIND: usize = 0>(pub Command<Who, Upload>);
+pub(super) type UploadedPicture = Uploaded<SignedIn, 1>;
+pub(super) type UploadedLinks = Uploaded<SignedIn, 2>;
 
-impl<Who: Access, const IS_PICTURE: bool> FromRequest<Commands> for Uploaded<Who, IS_PICTURE> {
+impl<Who: Access, const KIND: usize> FromRequest<Commands> for Uploaded<Who, KIND> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Commands) -> ApiResult<Self> {
         let (request, body) = request.into_parts();
-        let allowed = if IS_PICTURE { &app.uploads.pictures } else { &app.uploads.imports };
+        let allowed = [&app.uploads.imports, &app.uploads.pictures, &app.uploads.links][KIND];
         let admitted = async {
             let command = Command::<Who, ()>::admit(app, &request).await?;
             if request.headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))

@@ -72,6 +72,7 @@ impl From<ImportError> for Problem {
     fn from(error: ImportError) -> Self {
         match error {
             ImportError::Unreadable(cause) => Self::unreadable(format!("nothing was imported from the file: {cause}")),
+            ImportError::Refused(error) => error.into(),
             ImportError::Interrupted { at, error } => Self::unavailable(
                 "unavailable",
                 format!("the import stopped at {at}; send the file again to finish it"),

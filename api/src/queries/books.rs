@@ -16,6 +16,7 @@ use uuid::Uuid;
 use super::request::{List, Parameters, Seen, given, page};
 use super::{Queries, QueryState};
 use crate::access::{Admin, SignedIn};
+use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::spreadsheet;
@@ -123,15 +124,6 @@ pub(super) struct BooksQuery {
     #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
     limit: Option<String>,
     cursor: Option<String>,
-}
-
-/// Whether it names the second.
-fn is_second(field: &str, parameter: &Option<String>, [first, second]: [&str; 2]) -> Result<bool, Invalid> {
-    match given(parameter).unwrap_or(first) {
-        typed if typed.eq_ignore_ascii_case(first) => Ok(false),
-        typed if typed.eq_ignore_ascii_case(second) => Ok(true),
-        _ => Err(Invalid::new(field, format!("must be {first} or {second}"))),
-    }
 }
 
 impl BooksQuery {

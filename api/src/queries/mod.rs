@@ -8,6 +8,8 @@ mod challenges;
 mod export;
 mod images;
 mod leaderboards;
+mod link_stats;
+mod links;
 mod moderation;
 mod notifications;
 mod orders;
@@ -16,6 +18,7 @@ mod payments;
 mod people;
 mod places;
 mod posts;
+mod redirect;
 mod request;
 mod search;
 mod staff;
@@ -32,6 +35,9 @@ use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use redirect::Redirects;
+pub(crate) use redirect::at_root;
+
 use crate::access::{Gate, Gated};
 
 pub struct QueryState {
@@ -40,6 +46,7 @@ pub struct QueryState {
     pub read_models: ReadModels,
     pub stores: Stores,
     pub files: Files,
+    pub redirects: Redirects,
     pub clock: Clock,
     /// For a user who has chosen none, and whose client asks for none.
     pub language: Language,
@@ -110,6 +117,15 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Queries> {
         .routes(routes!(images::get_image))
         .routes(routes!(images::get_avatar))
         .routes(routes!(images::list_my_images))
+        .routes(routes!(links::list_links))
+        .routes(routes!(links::get_link))
+        .routes(routes!(links::get_link_qr))
+        .routes(routes!(links::find_link))
+        .routes(routes!(links::list_blocked_domains))
+        .routes(routes!(link_stats::get_link_stats))
+        .routes(routes!(link_stats::export_link_stats))
+        .routes(routes!(redirect::redirect))
+        .merge(redirect::other_ways().into())
         .routes(routes!(moderation::list_cases))
         .routes(routes!(moderation::list_my_reports));
     if sandbox { router.routes(routes!(payments::sandbox_checkout)) } else { router }

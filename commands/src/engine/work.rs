@@ -26,7 +26,7 @@ pub(super) enum Reason {
 }
 
 impl Halt {
-    pub(super) fn fault(reason: impl ToString) -> Self {
+    pub(crate) fn fault(reason: impl ToString) -> Self {
         Self(Reason::Failed(CommandError::Fault(reason.to_string())))
     }
 }
@@ -120,6 +120,14 @@ impl Work<'_> {
                 Some(seen) => Ok(entry.insert(DraftClaim { seen, now: seen }).now),
                 None => Err(Halt(Reason::Cold(Need::Claim(entry.into_key())))),
             },
+        }
+    }
+
+    /// Takes a claim to be free unless it is known not to be, which saves looking. If that is wrong, the append fails
+    /// and the unit runs again, knowing better.
+    pub fn presume_free(&mut self, claim: Claim) {
+        if self.memory.holder(&claim).is_none() {
+            self.draft.claims.entry(claim).or_insert(DraftClaim { seen: None, now: None });
         }
     }
 

@@ -1,4 +1,4 @@
-//! Importing places from a file.
+//! Importing places from a file, and in `links`, short links.
 //!
 //! `formats` turns any file into records, `columns` says which of their values is which field, and `row` makes a place
 //! of each. A file is read to its end before anything is written, and then again to write.
@@ -6,6 +6,8 @@
 mod columns;
 mod formats;
 mod geometry;
+mod link_rows;
+mod links;
 mod numbers;
 mod row;
 mod rows;
@@ -26,7 +28,7 @@ pub use columns::Mapping;
 use self::row::Row;
 use self::rows::Rows;
 use crate::places::{Imported, Places};
-use crate::{CommandError, CommandResult, Committed, Context};
+use crate::{CommandError, CommandResult, Committed, Context, UseCases};
 
 const ROWS_IN_FLIGHT: usize = 1024;
 
@@ -87,6 +89,9 @@ pub enum ImportError {
     /// Nothing was written.
     #[error("{0}")]
     Unreadable(String),
+    /// Before it began.
+    #[error(transparent)]
+    Refused(CommandError),
     #[error("the import stopped at {at}, and can be run again to finish it: {error}")]
     Interrupted { at: Location, error: CommandError },
 }
@@ -149,12 +154,15 @@ impl Places {
         Ok(Committed { value: counts, position })
     }
 
+}
+
+impl UseCases {
     /// The answer that an import with this context's idempotency key has already given.
     pub async fn earlier_import<T>(&self, context: Context) -> Result<Option<Committed<T>>, CommandError>
     where
         T: Serialize + DeserializeOwned + Send + 'static,
     {
-        match self.engine.run(context, |_| Err(Refusal::NotFound("import").into())).await {
+        match self.places.engine.run(context, |_| Err(Refusal::NotFound("import").into())).await {
             Err(CommandError::Refused { .. }) => Ok(None),
             earlier => earlier.map(Some),
         }
@@ -165,7 +173,7 @@ impl Places {
     where
         T: Clone + Serialize + DeserializeOwned + Send + 'static,
     {
-        self.engine.run(context, move |_| Ok(answer.clone())).await
+        self.places.engine.run(context, move |_| Ok(answer.clone())).await
     }
 }
 

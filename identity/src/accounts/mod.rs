@@ -126,8 +126,4 @@ impl Accounts {
         Ok(found.fetch_optional(&self.pool).timed().await?)
     }
 
-    pub async fn key(&self, id: UserId) -> Result<Key> {
-        let found = sqlx::query_as("SELECT id, key FROM accounts WHERE id = $1").bind(id.0);
-        found.fetch_optional(&self.pool).timed().await?.ok_or(IdentityError::NotFound)
-    }
 }

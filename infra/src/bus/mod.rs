@@ -1,6 +1,7 @@
 //! NATS JetStream, which holds a copy of the log's recent events for workers and outside consumers.
 
 mod cloud_event;
+mod queue;
 mod relay;
 
 use std::time::Duration;
@@ -13,6 +14,7 @@ use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr, jetstream
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 
+pub use queue::Queue;
 pub use relay::{Relay, Retention};
 
 use crate::breaker::Probe;

@@ -98,7 +98,7 @@ impl<S: Source> Known<S> {
             let hash = hash(&key);
             let stripe = &mut changes.stripes[hash as usize % STRIPES];
             *stripe = stamp.max(*stripe);
-            if S::IS_PERSONAL {
+            if S::IS_LOCAL {
                 self.entries.remove(&key);
             } else if !changes.has(hash) {
                 changes.add(hash, S::FILTER);
@@ -173,7 +173,9 @@ impl<S: Source> Cache<S> {
             };
             let Some(Selection { events, end }) = Selection::of(&commits, S::SPEC.follows)? else { continue };
             known.note(
-                events.iter().filter_map(|it| Some((S::changed(&it.event)?, Stamp::new(it.position, it.recorded_at)))),
+                events.iter().flat_map(|it| {
+                S::changed(&it.event).into_iter().map(|key| (key, Stamp::new(it.position, it.recorded_at)))
+            })
             );
             self.followed
                 .send_modify(|followed| followed.iter_mut().for_each(|(_, position)| *position = end.position));
@@ -183,7 +185,7 @@ impl<S: Source> Cache<S> {
 
     /// Reads all keys, and again after each rebuild: it may have mended what was cached.
     async fn complete(&self, known: &Known<S>) {
-        if S::IS_PERSONAL {
+        if S::IS_LOCAL {
             return;
         }
         let mut last = None;

@@ -46,11 +46,11 @@ pub trait Source: Send + Sync + 'static {
 
     const SPEC: Spec;
     /// How many keys the Bloom filter is first made for, and how often it may let an unknown one pass. It grows.
-    const FILTER: (usize, f64);
+    const FILTER: (usize, f64) = (250_000, 0.001);
     /// False if the read model is in Redis already, and needs no copy there.
-    const IS_SHARED: bool = !Self::IS_PERSONAL;
+    const IS_SHARED: bool = !Self::IS_LOCAL;
     /// Such a value stays in the node's memory, and leaves it as soon as it has changed. Its keys are not listed.
-    const IS_PERSONAL: bool = false;
+    const IS_LOCAL: bool = false;
 
     fn model(&self) -> &Freshness<Self::Event>;
 
@@ -67,14 +67,16 @@ pub trait Source: Send + Sync + 'static {
     /// Is told that the log has another history than was thought.
     fn diverged(&self) {}
 
-    /// The key whose value this event changes.
-    fn changed(event: &Self::Event) -> Option<Self::Key>;
+    /// The keys whose values this event changes.
+    fn changed(event: &Self::Event) -> impl IntoIterator<Item = Self::Key>;
 
     /// The rows of those keys that have one, all as of the position that is given with them, which includes `seen`.
     async fn load(&self, seen: Option<i64>, keys: &[Self::Key]) -> Result<(i64, Vec<Row<Self>>)>;
 
-    /// The next keys in some fixed order, each with its last change. None at the end.
-    async fn keys(&self, after: Option<&Self::Key>) -> Result<Vec<(Self::Key, Stamp)>>;
+    /// The next keys in some fixed order, each with its last change. None at the end, and of a local cache.
+    async fn keys(&self, _after: Option<&Self::Key>) -> Result<Vec<(Self::Key, Stamp)>> {
+        Ok(Vec::new())
+    }
 }
 
 pub struct Row<S: Source + ?Sized> {
@@ -119,6 +121,11 @@ impl<S: Source> Cache<S> {
     pub fn new(source: S, log: Log) -> Self {
         let [memory, bloom] = ["memory", "bloom"].map(|layer| cache_counters(S::SPEC.name, layer));
         Self { source, heads: Heads::new(log.clone()), log, followed: watch::Sender::new(None), memory, bloom }
+    }
+
+    /// Waits until it keeps what it reads.
+    pub async fn started(&self) {
+        drop(self.followed.subscribe().wait_for(Option::is_some).await);
     }
 
     /// Says "no such thing" only of a state that includes every commit so far, so that what was made on one node is

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use foldhash::fast::RandomState;
 use hashlink::LruCache;
 use tokio::time::Instant;
 
@@ -11,11 +12,11 @@ use super::Limit;
 /// Past this many subjects, the one that has been quiet longest is forgotten.
 const SUBJECTS: usize = 200_000;
 
-pub(super) struct LocalWindows(LruCache<(&'static str, u128), VecDeque<Instant>>);
+pub(super) struct LocalWindows(LruCache<(&'static str, u128), VecDeque<Instant>, RandomState>);
 
 impl Default for LocalWindows {
     fn default() -> Self {
-        Self(LruCache::new(SUBJECTS))
+        Self(LruCache::with_hasher(SUBJECTS, RandomState::default()))
     }
 }
 

@@ -2,7 +2,7 @@
 
 mod local;
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use redis::Script;
@@ -51,6 +51,18 @@ impl Limiter {
         let (wait, answer) = oneshot::channel();
         self.attempts.try_send(Attempt { limit, subject, wait }).map_err(|_| Error::Busy)?;
         Ok(Some(answer.await.map_err(|_| Error::Busy)?).filter(|wait| !wait.is_zero()))
+    }
+}
+
+/// Counts on this node alone, for requests that cost less than asking Redis would.
+#[derive(Default)]
+pub struct NodeLimiter(Mutex<LocalWindows>);
+
+impl NodeLimiter {
+    /// As [`Limiter::attempt`].
+    pub fn attempt(&self, limit: Limit, subject: u128) -> Option<Duration> {
+        let wait = self.0.lock().unwrap_or_else(PoisonError::into_inner).attempt(limit, subject, Instant::now());
+        Some(wait).filter(|wait| !wait.is_zero())
     }
 }
 

@@ -44,7 +44,7 @@ impl Source for VoucherSource {
         self.stores.distrust();
     }
 
-    fn changed(event: &AnyEvent) -> Option<VoucherId> {
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = VoucherId> {
         if let AnyEvent::Voucher(id, _) | AnyEvent::Stock(id, _) = event { Some(*id) } else { None }
     }
 

@@ -43,7 +43,7 @@ impl Source for Versions {
         &self.1
     }
 
-    fn changed(event: &AnyEvent) -> Option<Uuid> {
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = Uuid> {
         if let AnyEvent::Place(id, _) = event { Some(id.0) } else { None }
     }
 

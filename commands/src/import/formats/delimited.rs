@@ -2,20 +2,20 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::table::{Cells, HEADER_WITHIN, MAX_CELLS, Table, known_columns, tidied};
+use super::table::{Cells, HEADER_WITHIN, MAX_CELLS, Table, tidied};
 use super::text::Text;
 use super::{Columns, Each, MAX_RECORD_BYTES};
-use crate::import::{Location, Mapping};
+use crate::import::Location;
 
 const SEPARATORS: [char; 6] = [',', ';', '\t', '|', '，', '；'];
 
 /// The one under which some row has the most known names, or else the most cells.
-pub(super) fn separator(start: &str, mapping: &Mapping) -> char {
+pub(super) fn separator(start: &str, known_columns: impl Fn(&[String]) -> usize) -> char {
     let fit = |separator: &char| {
         let mut fits = Vec::new();
         // The start may end in the middle of a row.
         let _ = rows(start.as_bytes(), *separator, |_, cells| {
-            fits.push((if cells.len() > 1 { known_columns(&cells, mapping) } else { 0 }, cells.len()));
+            fits.push((if cells.len() > 1 { known_columns(&cells) } else { 0 }, cells.len()));
             Ok(fits.len() < HEADER_WITHIN)
         });
         let known = fits.iter().map(|(known, _)| *known).max().unwrap_or(0);
@@ -25,7 +25,15 @@ pub(super) fn separator(start: &str, mapping: &Mapping) -> char {
 }
 
 pub(super) fn read(text: &Text, separator: char, columns: &mut Columns, each: Each<'_>) -> Result<(), String> {
-    let (mut table, mut width) = (Table::new(columns, each, true), 0);
+    let mut table = Table::new(columns, each, true);
+    whole_rows(text, separator, |line, cells| (table.push(Location { line, ..Location::default() }, cells), !table.is_stopped).1)?;
+    table.finish();
+    Ok(())
+}
+
+/// Until `each` says no. It fails where a stray quote has swallowed rows.
+pub(super) fn whole_rows(text: &Text, separator: char, mut each: impl FnMut(u64, Cells) -> bool) -> Result<(), String> {
+    let mut width = 0;
     rows(text.reader()?, separator, |line, cells| {
         width = width.max(cells.len());
         // Two stray quotes make one cell of all that is between them.
@@ -35,14 +43,8 @@ pub(super) fn read(text: &Text, separator: char, columns: &mut Columns, each: Ea
             let is_row = |line: &str| line.matches(separator).count() + 1 == width;
             between.clone().all(is_row) && between.count() > usize::from(cells.len() == width)
         };
-        if width > 2 && cells.iter().any(has_rows) {
-            return Err(unclosed(line));
-        }
-        table.push(Location { line, ..Location::default() }, cells);
-        Ok(!table.is_stopped)
-    })?;
-    table.finish();
-    Ok(())
+        if width > 2 && cells.iter().any(has_rows) { Err(unclosed(line)) } else { Ok(each(line, cells)) }
+    })
 }
 
 fn unclosed(line: u64) -> String {

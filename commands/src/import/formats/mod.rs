@@ -107,7 +107,7 @@ impl Source {
                         let outlines = Outlines::of(&json, options.mapping.columns().next().is_some())?;
                         Format::Json(json, outlines)
                     }
-                    _ => Format::Delimited(text, delimited::separator(&start, &options.mapping)),
+                    _ => Format::Delimited(text, delimited::separator(&start, |cells| table::known_columns(cells, &options.mapping))),
                 }
             }
         };
@@ -125,4 +125,21 @@ impl Source {
             }),
         }
     }
+}
+
+/// The rows of a CSV file, each with its line, until `each` says no. `known` says how many columns a row names.
+pub(super) fn csv_rows(
+    mut file: File,
+    encoding: Option<&'static encoding_rs::Encoding>,
+    notes: &mut Vec<String>,
+    known: impl Fn(&[String]) -> usize,
+    each: impl FnMut(u64, Vec<String>) -> bool,
+) -> Result<(), String> {
+    let mut start = [0; 2];
+    file.rewind().map_err(|error| error.to_string())?;
+    if file.read_exact(&mut start).is_ok() && matches!(&start, b"PK" | [0xD0, 0xCF] | [0x1F, 0x8B]) {
+        return Err("it is a spreadsheet or an archive; save it as CSV".to_owned());
+    }
+    let text = Text::open(file, encoding, notes)?;
+    delimited::whole_rows(&text, delimited::separator(&text.start()?, known), each)
 }

@@ -1,0 +1,115 @@
+//! The redirect of a short link.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
+use axum::response::{Redirect, Response};
+use axum::routing::get;
+use plaza_commands::clicks::{Counter, Visit};
+use plaza_domain::CodeId;
+use plaza_domain::link::OwnAddresses;
+use plaza_infra::agent::Agent;
+use plaza_infra::limiter::{Limit, NodeLimiter};
+use plaza_projections::links::Gone;
+use uuid::Uuid;
+
+use super::Queries;
+use super::request::Seen;
+use crate::Limits;
+use crate::address::Peer;
+use crate::path::Id;
+use crate::problem::{ApiResult, Problem};
+
+/// Of a code, percent-encoded.
+const MAX_CODE_BYTES: usize = 1200;
+
+pub struct Redirects {
+    pub(super) addresses: Arc<OwnAddresses>,
+    counter: Counter,
+    limit: Limit,
+    limiter: NodeLimiter,
+}
+
+impl Redirects {
+    pub fn new(addresses: Arc<OwnAddresses>, counter: Counter, limits: &Limits) -> Self {
+        Self { addresses, counter, limit: limits.named(crate::limits::REDIRECT), limiter: NodeLimiter::default() }
+    }
+}
+
+/// On the short domain, makes `/CODE` into `/s/CODE` before it is routed.
+pub(crate) fn at_root<B>(request: &mut axum::http::Request<B>, short_host: &str) {
+    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    let host = host.trim_end_matches(":443").trim_end_matches(":80").trim_end_matches('.');
+    let code = request.uri().path().trim_matches('/');
+    if host.eq_ignore_ascii_case(short_host)
+        && !code.contains('/')
+        && let Ok(uri) = Uri::try_from(format!("/s/{code}"))
+    {
+        *request.uri_mut() = uri;
+    }
+}
+
+/// A code with a slash after it, and the addresses that a shared place, voucher or post has.
+pub(super) fn other_ways() -> Router<Queries> {
+    ["places", "vouchers", "posts"].into_iter().fold(Router::new().route("/s/{code}/", get(redirect)), |router, kind| {
+        let to_api = move |Id(id): Id<Uuid>| async move { Redirect::temporary(&format!("/v1/{kind}/{id}")) };
+        router.route(&format!("/{kind}/{{id}}"), get(to_api))
+    })
+}
+
+/// Follow a short link.
+///
+/// The code may be in any letter case. One that no link ever had is a 404. A 410 has the code `deleted`, `blocked`,
+/// `expired` or `used_up`.
+#[utoipa::path(get, path = "/s/{code}", tag = "Links", security(()), params(("code" = String, Path)),
+    responses((status = 302, description = "`Location` has its target.")))]
+pub(super) async fn redirect(State(app): State<Queries>, Seen(seen): Seen, request: Request) -> ApiResult<Response> {
+    let (Redirects { counter, limit, limiter, .. }, (request, _)) = (&app.redirects, request.into_parts());
+    let Peer(peer) = request.extensions.get().copied().unwrap_or(Peer(Ipv4Addr::UNSPECIFIED.into()));
+    let address = app.gate.proxies.client(peer, &request.headers);
+    if let Some(wait) = limiter.attempt(*limit, plaza_infra::address_bits(address)) {
+        return Err(Problem::rate_limited(limit.name, wait));
+    }
+    let typed = request.uri.path().trim_end_matches('/').strip_prefix("/s/").filter(|code| code.len() <= MAX_CODE_BYTES);
+    let typed = percent_encoding::percent_decode_str(typed.ok_or_else(|| Problem::not_found("link"))?).decode_utf8_lossy();
+    let (now, visit) = (app.clock.now(), visit(&request, address));
+    let found = app.read_models.links.redirect(seen, CodeId::of(&typed), now, visit.is_some()).await?;
+    let link = found.ok_or_else(|| Problem::not_found("link"))?.map_err(gone)?;
+
+    let mut response = Response::new(Body::empty());
+    *response.status_mut() = StatusCode::FOUND;
+    response.headers_mut().insert(header::LOCATION, HeaderValue::from_str(link.location()).map_err(Problem::fault)?);
+    response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    counter.count(link.link_id, now, visit);
+    Ok(response)
+}
+
+/// `None` unless a person is following the link now.
+fn visit(request: &Parts, address: IpAddr) -> Option<Visit<'_>> {
+    let (mut user_agent, mut referer) = (&[][..], &[][..]);
+    for (name, value) in &request.headers {
+        match name.as_str() {
+            "user-agent" => user_agent = value.as_bytes(),
+            "referer" => referer = value.as_bytes(),
+            // A browser that loads it ahead, in case it is wanted.
+            "sec-purpose" | "purpose" | "x-purpose" | "x-moz" => return None,
+            _ => {}
+        }
+    }
+    Some(Visit { agent: Agent::of(user_agent).filter(|_| request.method == Method::GET)?, address, user_agent, referer })
+}
+
+fn gone(why: Gone) -> Problem {
+    let detail = match why {
+        Gone::Deleted => "this link was deleted",
+        Gone::Blocked => "this link is blocked",
+        Gone::Expired => "this link has expired",
+        Gone::UsedUp => "this link has had all its clicks",
+    };
+    Problem::new(StatusCode::GONE, why.into(), detail)
+}

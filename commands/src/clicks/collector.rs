@@ -1,0 +1,166 @@
+//! Adds one node's clicks up, and sends them on in batches.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use futures_util::{FutureExt, StreamExt, stream};
+use plaza_domain::clicks::{Batch, Clicked, Tally, quarter_of};
+use plaza_domain::time::Time;
+use plaza_domain::{BatchId, LinkId};
+use plaza_infra::bus::{Bus, Queue};
+use plaza_infra::{Regions, Site};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+use super::counter::{Click, Person};
+use super::{Clicks, Counter};
+
+const WAITING_CLICKS: usize = 200_000;
+const COLLECT_EVERY: Duration = Duration::from_millis(25);
+const SEND_EVERY: Duration = Duration::from_secs(1);
+/// Each link in a batch costs the statistics two rows, however many clicks it has. A busy node thus waits longer.
+const BUSY: (usize, Duration) = (500, Duration::from_millis(2500));
+/// A batch closes once it is past this. A tally is under 130 KiB, so an event stays under its 256.
+const BATCH_BYTES: usize = 120 << 10;
+const SENT_AT_ONCE: usize = 8;
+const RETRY_AFTER: Duration = Duration::from_millis(250);
+const STOP_WITHIN: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct ClickSettings {
+    /// The share of people's clicks whose details are kept.
+    pub sample: f64,
+    /// How many tallies, and names in them, may wait.
+    pub buffer: usize,
+    pub regions: Option<Arc<Regions>>,
+}
+
+pub struct Collector {
+    clicks: mpsc::Receiver<Click>,
+    settings: ClickSettings,
+    sender: Sender,
+    tallies: HashMap<(Time, LinkId), Tally>,
+    entries: usize,
+}
+
+#[derive(Clone)]
+struct Sender {
+    log: Clicks,
+    queue: Queue,
+    dropped: metrics::Counter,
+}
+
+impl Clicks {
+    pub fn collector(&self, bus: &Bus, site: &Site, settings: ClickSettings) -> (Counter, Collector) {
+        let ((counted, clicks), dropped) = (mpsc::channel(WAITING_CLICKS), metrics::counter!("plaza_clicks_dropped_total"));
+        let sender = Sender { log: self.clone(), queue: super::queue(bus), dropped: dropped.clone() };
+        let collector = Collector { clicks, settings, sender, tallies: HashMap::default(), entries: 0 };
+        (Counter { clicks: counted, site: site.clone(), dropped }, collector)
+    }
+}
+
+impl Collector {
+    /// When told to stop, it sends what it has.
+    pub async fn run(mut self, stop: CancellationToken) {
+        let (mut sending, mut sent_at, mut is_stopping) = (JoinSet::new(), Instant::now(), false);
+        while !is_stopping {
+            is_stopping = stop.run_until_cancelled(sleep(COLLECT_EVERY)).await.is_none();
+            for _ in 0..WAITING_CLICKS {
+                let Ok(click) = self.clicks.try_recv() else { break };
+                self.add(click);
+            }
+            sending.try_join_next();
+            let pause = if self.tallies.len() > BUSY.0 { BUSY.1 } else { SEND_EVERY };
+            let is_due = sent_at.elapsed() >= pause || self.entries > self.settings.buffer / 2;
+            // While the last ones are on their way, clicks go on adding up here, where they take the least room.
+            if !self.tallies.is_empty() && (is_stopping || (is_due && sending.is_empty())) {
+                sending.spawn(self.sender.clone().send_all(self.cut(), stop.clone()));
+                sent_at = Instant::now();
+            }
+        }
+        sending.join_all().await;
+    }
+
+    fn add(&mut self, Click { link_id, at, person }: Click) {
+        let (key, is_full) = ((quarter_of(at), link_id), self.entries >= self.settings.buffer);
+        if is_full && !self.tallies.contains_key(&key) {
+            return self.sender.dropped.increment(1);
+        }
+        let tally = self.tallies.entry(key).or_insert_with(|| (self.entries += 1, Tally::default()).1);
+        let Some(Person { agent, address, hash, referrer }) = person else { return tally.bots += 1 };
+        tally.clicks += 1;
+        tally.visitors.note(hash);
+        if is_full || (self.settings.sample < 1.0 && rand::random::<f64>() >= self.settings.sample) {
+            return;
+        }
+        let region = self.settings.regions.as_ref().and_then(|regions| regions.of(address));
+        let names = [Some(&*referrer), Some(agent.device), Some(agent.browser), Some(agent.system), region.as_deref()];
+        for (counts, name) in tally.details_mut().into_iter().zip(names) {
+            let before = counts.0.len();
+            name.into_iter().for_each(|name| counts.add(name, 1));
+            self.entries += counts.0.len() - before;
+        }
+    }
+
+    fn cut(&mut self) -> Vec<Batch> {
+        let (mut tallies, mut batches, mut bytes) = (Vec::from_iter(self.tallies.drain()), Vec::<Batch>::new(), 0);
+        tallies.sort_unstable_by_key(|(key, _)| *key);
+        self.entries = 0;
+        for ((at, link_id), tally) in tallies {
+            if bytes >= BATCH_BYTES || batches.last().is_none_or(|batch| batch.at != at) {
+                batches.push(Batch { at, links: Vec::new() });
+                bytes = 0;
+            }
+            bytes += tally.bytes();
+            if let Some(batch) = batches.last_mut() {
+                batch.links.push(Clicked { link_id, tally });
+            }
+        }
+        batches
+    }
+}
+
+fn size(batch: &Batch) -> u64 {
+    batch.links.iter().map(|link| link.tally.clicks + link.tally.bots).sum()
+}
+
+impl Sender {
+    async fn send_all(self, batches: Vec<Batch>, stop: CancellationToken) {
+        let (mut left, late) = (batches.iter().map(size).sum::<u64>(), stop.cancelled().then(|()| sleep(STOP_WITHIN)));
+        let sent = stream::iter(batches).map(|batch| self.send(batch, &stop)).buffer_unordered(SENT_AT_ONCE);
+        let mut sent = std::pin::pin!(sent.take_until(late));
+        while let Some(clicks) = sent.next().await {
+            left -= clicks;
+        }
+        if left > 0 {
+            self.dropped.increment(left);
+            tracing::error!(clicks = left, "clicks are lost: neither Postgres nor NATS took them");
+        }
+    }
+
+    /// Until it has arrived. Gives its number of clicks.
+    async fn send(&self, batch: Batch, stop: &CancellationToken) -> u64 {
+        let id = BatchId(Uuid::now_v7());
+        let message = serde_json::to_vec(&(id, &batch)).unwrap_or_default();
+        let to_nats = || async { self.queue.send(message.clone().into()).await.is_ok() };
+        let to_log = || async { self.log.record(id, batch.clone()).await.is_ok() };
+        loop {
+            // The workers may be stopping too.
+            let way = match stop.is_cancelled() {
+                true if to_log().await => "log",
+                _ if to_nats().await => "nats",
+                false if to_log().await => "log",
+                _ => {
+                    sleep(RETRY_AFTER).await;
+                    continue;
+                }
+            };
+            metrics::counter!("plaza_clicks_sent_total", "to" => way).increment(size(&batch));
+            return size(&batch);
+        }
+    }
+}

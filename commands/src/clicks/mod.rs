@@ -1,0 +1,51 @@
+//! The way of clicks into the log.
+//!
+//! A redirect drops its click into a [`Counter`] and goes on. The node's [`Collector`] adds them up and cuts batches,
+//! which go to the workers over NATS, or else straight to the log. A batch keeps its id on either way.
+
+mod collector;
+mod counter;
+
+use plaza_domain::clicks::{self, Batch};
+use plaza_domain::{Actor, BatchId};
+use plaza_infra::bus::{Bus, Queue};
+use plaza_infra::{Error, Result, retry};
+
+pub use collector::{ClickSettings, Collector};
+pub use counter::{Counter, Visit};
+
+use crate::{CommandError, CommandResult, Context, Engine};
+
+#[derive(Clone)]
+pub struct Clicks {
+    pub(crate) engine: Engine,
+}
+
+fn queue(bus: &Bus) -> Queue {
+    bus.queue("PLAZA_CLICKS", "plaza.clicks")
+}
+
+impl Clicks {
+    async fn record(&self, id: BatchId, batch: Batch) -> CommandResult<bool> {
+        let context = Context::of(Actor::Reactor("clicks"));
+        self.engine.run(context, move |work| work.execute::<clicks::Clicks>(id, batch.clone())).await
+    }
+
+    /// Takes batches from NATS, for as long as it runs. Any number of workers may.
+    pub async fn receive(&self, bus: &Bus) {
+        let queue = queue(bus);
+        retry::forever("clicks", || queue.serve(|message| async move { self.take(&message).await })).await;
+    }
+
+    async fn take(&self, message: &[u8]) -> Result<()> {
+        let cause = match serde_json::from_slice(message) {
+            Err(error) => error.to_string(),
+            Ok((id, batch)) => match self.record(id, batch).await {
+                Err(CommandError::Unstorable(error)) => error.to_string(),
+                done => return done.map(drop).map_err(|error| Error::Interrupted(error.to_string())),
+            },
+        };
+        tracing::warn!(cause, "a message that is no batch of clicks was dropped");
+        Ok(())
+    }
+}

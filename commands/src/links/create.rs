@@ -1,0 +1,107 @@
+//! Making a link, under an alias or the next free code.
+
+use std::sync::Arc;
+
+use plaza_domain::account::Account;
+use plaza_domain::blocklist::Blocklist;
+use plaza_domain::link::{Code, Created, Imported, Limits, Link, LinkCommand, LinkText, Target};
+use plaza_domain::place::Place;
+use plaza_domain::time::Time;
+use plaza_domain::voucher::Voucher;
+use plaza_domain::{LinkId, PlaceId, PostId, Refusal, UserId, VoucherId};
+use plaza_identity::Key;
+use uuid::Uuid;
+
+use super::{ALIAS_TAKEN, Links, require_free};
+use crate::engine::Work;
+use crate::{CommandError, CommandResult, Context, posts};
+
+const CODES_TRIED: usize = 200;
+
+pub enum Destination {
+    Url(Target),
+    Place(PlaceId),
+    Voucher(VoucherId),
+    Post(PostId),
+}
+
+/// All of a new link but its target.
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    pub alias: Option<Code>,
+    pub title: Option<String>,
+    pub tags: Vec<String>,
+    pub limits: Limits,
+    pub at: Option<Time>,
+    pub imported: Option<Imported>,
+}
+
+impl Links {
+    /// Has the first numbers for codes at hand before they are asked for.
+    pub async fn prepare(&self) {
+        self.numbers.prepare().await;
+    }
+
+    pub async fn create(&self, context: Context, owner: UserId, to: Destination, draft: Draft) -> CommandResult<(LinkId, Code)> {
+        let (target, name) = self.target(context, owner, to).await?;
+        let draft = Draft { title: draft.title.or(name), ..draft };
+        self.create_with(context, &self.keys.of(owner).await?, target, draft).await
+    }
+
+    pub(crate) async fn create_with(&self, context: Context, key: &Key, target: Target, draft: Draft) -> CommandResult<(LinkId, Code)> {
+        let Draft { alias, title, tags, limits, at, imported } = draft;
+        self.addresses.refuse_loop(&target).map_err(Refusal::from)?;
+        let (id, owner_id, at) = (LinkId(Uuid::now_v7()), key.id, at.unwrap_or_else(|| self.clock.now()));
+        let target = Arc::new(target);
+        for tried in 0..CODES_TRIED {
+            let (code, number) = match &alias {
+                Some(alias) => (alias.clone(), None),
+                None => {
+                    let number = self.numbers.next().await?;
+                    (Code::numbered(number, self.site.digests("link code")), Some(number))
+                }
+            };
+            let text = LinkText { code, url: target.as_str().to_owned(), title: title.clone(), tags: tags.clone() };
+            let link = Created { owner_id, at, code_id: text.code.id(), text: key.seal(id, &text)?, limits, imported };
+            // A receipt outlives an erasure, so it does not hold an alias.
+            let (target, generated) = (target.clone(), number.map(|_| text.code.clone()));
+            let unit = move |work: &mut Work<'_>| {
+                work.read::<Account>(owner_id)?.require_voice()?;
+                work.read::<Blocklist>(Blocklist::ID)?.allow(&target)?;
+                if generated.is_some() {
+                    work.presume_free(link.code_id.claim());
+                }
+                require_free(work, link.code_id, id)?;
+                work.create::<Link>(id, LinkCommand::Create(link.clone().into()))?;
+                Ok((id, generated.clone()))
+            };
+            match (self.engine.run(context, unit).await, number) {
+                (Err(CommandError::Refused { refusal: Refusal::Rule { code: ALIAS_TAKEN, .. }, .. }), Some(number)) => {
+                    // Aliases do not come in a row. This segment was leased before, as after a restore.
+                    if tried > 1 {
+                        self.numbers.abandon(number).await;
+                    }
+                }
+                (done, _) => return Ok(done?.map(|(id, generated)| (id, generated.unwrap_or(text.code)))),
+            }
+        }
+        Err(CommandError::Busy)
+    }
+
+    /// With its name, for one of the site's own things.
+    async fn target(&self, context: Context, user: UserId, to: Destination) -> Result<(Target, Option<String>), CommandError> {
+        let path = match &to {
+            Destination::Url(target) => return Ok((target.clone(), None)),
+            Destination::Place(id) => format!("/places/{id}"),
+            Destination::Voucher(id) => format!("/vouchers/{id}"),
+            Destination::Post(id) => format!("/posts/{id}"),
+        };
+        let name = move |work: &mut Work<'_>| match to {
+            Destination::Place(id) => Ok(Some(work.read::<Place>(id)?.open()?.name.clone())),
+            Destination::Voucher(id) => Ok(Some(work.read::<Voucher>(id)?.terms()?.title.clone())),
+            Destination::Post(id) => posts::shown_to(work, user, id).map(|()| None),
+            Destination::Url(_) => Ok(None),
+        };
+        Ok((self.addresses.page(&path).map_err(Refusal::from)?, self.engine.run(context.cause.into(), name).await?.value))
+    }
+}

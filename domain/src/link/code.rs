@@ -1,0 +1,123 @@
+//! What stands after `/s/`: an alias that someone chose, or a code that a number is turned into.
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::{Claim, CodeId, Invalid};
+
+const MAX_CHARS: usize = 100;
+/// Without vowels a code spells no word, and it has nothing that looks like 0 or 1.
+const ALPHABET: &[u8; 28] = b"23456789bcdfghjkmnpqrstvwxyz";
+const SHORTEST: u32 = 6;
+/// At most one in this many codes of a length is given out, so that most guesses miss.
+const SPARSENESS: u64 = 10;
+const ROUNDS: u8 = 10;
+
+/// As it was spelled when it was made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Code(String);
+
+impl Code {
+    pub fn alias(typed: &str) -> Result<Self, Invalid> {
+        let alias = String::from_iter(typed.trim().nfkc());
+        if !(1..=MAX_CHARS).contains(&alias.chars().count()) {
+            return Err(Invalid::new("alias", format!("must be 1 to {MAX_CHARS} characters long")));
+        }
+        let is_mark = |(index, c): (usize, char)| index > 0 && unicode_normalization::char::is_combining_mark(c);
+        match alias.char_indices().find(|&(index, c)| !(c.is_alphanumeric() || "-_".contains(c) || is_mark((index, c)))) {
+            Some((_, c)) => Err(Invalid::new("alias", format!("may have letters, digits, - and _, but not {c:?}"))),
+            None => Ok(Self(alias)),
+        }
+    }
+
+    /// The one that a short link's address ends with.
+    pub fn of_url(url: &str) -> Result<Self, Invalid> {
+        let path = url.split(['?', '#']).next().unwrap_or(url).trim().trim_end_matches('/');
+        Self::alias(&percent_encoding::percent_decode_str(path.rsplit('/').next().unwrap_or(path)).decode_utf8_lossy())
+    }
+
+    /// No two numbers give one code. `mix` is a keyed hash, which makes this a cipher: a Feistel network over the two
+    /// halves of the code.
+    pub fn numbered(mut number: u64, mix: impl Fn(&[&[u8]]) -> u128) -> Self {
+        let (base, mut length) = (ALPHABET.len() as u64, SHORTEST);
+        while let Some(room) = base.checked_pow(length).map(|all| all / SPARSENESS).filter(|room| number >= *room) {
+            (number, length) = (number - room, length + 1);
+        }
+        let lengths = [length / 2, length - length / 2];
+        let sizes = lengths.map(|length| base.pow(length));
+        let mut halves = [number % sizes[0], number / sizes[0]];
+        for round in 0..ROUNDS {
+            let side = usize::from(round % 2);
+            let noise = mix(&[&[round, length as u8], &halves[1 - side].to_le_bytes()]);
+            halves[side] = (halves[side] + noise as u64 % sizes[side]) % sizes[side];
+        }
+        let digits = (0..2).flat_map(|side| (0..lengths[side]).map(move |place| halves[side] / base.pow(place) % base));
+        Self(digits.map(|digit| char::from(ALPHABET[digit as usize])).collect())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn id(&self) -> CodeId {
+        CodeId::of(&self.0)
+    }
+}
+
+impl CodeId {
+    /// An alias may be a name. The log and the caches have only this of it, so it stays taken after its owner has left.
+    pub fn of(typed: &str) -> Self {
+        let hash = match typed.is_ascii() {
+            true => blake3::hash(typed.to_ascii_lowercase().as_bytes()),
+            // By way of capitals, so that ß and ss, or σ and ς, are the same.
+            false => blake3::hash(String::from_iter(typed.nfkc()).to_lowercase().to_uppercase().to_lowercase().as_bytes()),
+        };
+        Self(uuid::Builder::from_custom_bytes(std::array::from_fn(|index| hash.as_bytes()[index])).into_uuid())
+    }
+
+    pub fn claim(self) -> Claim {
+        Claim { namespace: "link", key: self.0.simple().to_string() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::hash::BuildHasher;
+
+    use super::*;
+
+    fn code(number: u64, secret: u8) -> String {
+        let hasher = std::hash::BuildHasherDefault::<std::hash::DefaultHasher>::default();
+        Code::numbered(number, |parts| hasher.hash_one((secret, parts)).into()).0
+    }
+
+    #[test]
+    fn numbers_give_distinct_codes_that_say_nothing_of_their_neighbours() {
+        let codes = Vec::from_iter((0..60_000).map(|number| code(number, 1)));
+
+        assert_eq!(HashSet::<&String>::from_iter(&codes).len(), codes.len());
+        assert!(codes.iter().all(|code| code.len() == 6 && *code == code.to_lowercase()));
+        for place in 0..6 {
+            let same = codes.windows(2).filter(|pair| pair[0].as_bytes()[place] == pair[1].as_bytes()[place]).count();
+            assert!((1900..2400).contains(&same), "by chance it is one in 28, and not {same}");
+        }
+        assert_ne!(code(0, 1), code(0, 2));
+    }
+
+    #[test]
+    fn a_code_grows_when_a_tenth_of_its_length_is_used() {
+        assert_eq!([48_189_029, 48_189_030, 1_397_481_881, u64::MAX].map(|it| code(it, 1).len()), [6, 7, 8, 14]);
+    }
+
+    #[test]
+    fn letter_case_and_width_make_no_other_code() {
+        for (one, other) in [("Sale", "sALE"), ("sale", "ＳＡＬＥ"), ("Straße", "STRASSE"), ("CAFÉ", "cafe\u{301}")] {
+            assert_eq!(Code::alias(one).unwrap().id(), CodeId::of(other));
+        }
+        assert_eq!(CodeId::of("Sale").to_string(), "PINNED");
+        assert!(["", "a b", "a/b", "..", "a%41", "a\u{202e}"].iter().all(|alias| Code::alias(alias).is_err()));
+        assert!(["老街-面馆", "हिन्दी"].iter().all(|alias| Code::alias(alias).is_ok()));
+    }
+}

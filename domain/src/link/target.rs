@@ -1,0 +1,136 @@
+//! Where a link leads, and the site's own addresses, where it must not.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use url::{Host, Url};
+
+use super::Code;
+use crate::Invalid;
+
+const MAX_BYTES: usize = 8192;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+
+/// An http or https address, as a browser would send it: in ASCII, and so fit for a header.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target(Url);
+
+impl Target {
+    pub fn parse(typed: &str) -> Result<Self, Invalid> {
+        let invalid = |reason: &str| Invalid::new("url", reason);
+        let url = match Url::parse(typed.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')) {
+            Ok(url) if ["http", "https"].contains(&url.scheme()) => url,
+            Ok(_) | Err(url::ParseError::RelativeUrlWithoutBase) => {
+                return Err(invalid("must start with https:// or http://"));
+            }
+            Err(error) => return Err(invalid(&format!("is not an address: {error}"))),
+        };
+        if url.as_str().len() > MAX_BYTES {
+            return Err(invalid("must be at most 8,192 bytes long, once it is percent-encoded"));
+        }
+        Ok(Self(url))
+    }
+
+    /// Without the dot that may end it.
+    pub fn host(&self) -> &str {
+        self.0.host_str().unwrap_or_default().trim_end_matches('.')
+    }
+
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
+    /// As people read it.
+    pub fn readable(url: &str) -> String {
+        let host = Self::parse(url).map(|target| url::quirks::domain_to_unicode(target.host())).unwrap_or_default();
+        format!("{host} {}", percent_decode_str(url).decode_utf8_lossy())
+    }
+
+    /// Whatever the scheme, and by any name of this machine.
+    fn is_on(&self, site: &Self) -> bool {
+        let is_loopback = |target: &Self| match target.0.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
+            _ => target.host().rsplit('.').next() == Some("localhost"),
+        };
+        let port = |target: &Self| target.0.port().filter(|port| ![80, 443].contains(port));
+        let [host, site_host] = [self, site].map(|target| target.host().trim_start_matches("www."));
+        port(self) == port(site) && (host == site_host || (is_loopback(self) && is_loopback(site)))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct OwnAddresses {
+    public: Target,
+    short: Option<Target>,
+}
+
+impl OwnAddresses {
+    pub fn new(public: Target, short: Option<Target>) -> Result<Self, &'static str> {
+        match short {
+            Some(short) if short.host() == public.host() && short.is_on(&public) => {
+                Err("must not be the site's own domain, whose routes its codes would hide")
+            }
+            short => Ok(Self { public, short }),
+        }
+    }
+
+    /// As a request's `Host` has it.
+    pub fn short_host(&self) -> Option<&str> {
+        self.short.as_ref().map(|short| &short.0[url::Position::BeforeHost..url::Position::AfterPort])
+    }
+
+    pub fn short_url(&self, code: &Code) -> String {
+        let (root, path) = self.short.as_ref().map_or((&self.public, "/s"), |short| (short, ""));
+        format!("{}{path}/{}", root.as_str().trim_end_matches('/'), utf8_percent_encode(code.as_str(), ESCAPED))
+    }
+
+    pub fn page(&self, path: &str) -> Result<Target, Invalid> {
+        Target::parse(&format!("{}{path}", self.public.as_str().trim_end_matches('/')))
+    }
+
+    pub fn refuse_loop(&self, target: &Target) -> Result<(), Invalid> {
+        let path = percent_decode_str(target.0.path()).decode_utf8_lossy().to_lowercase();
+        // A proxy may decode a path and merge its slashes, so no spelling of /s/ is let through.
+        let has_code = path.split(['/', '\\']).any(|segment| segment == "s");
+        if (has_code && target.is_on(&self.public)) || self.short.as_ref().is_some_and(|short| target.is_on(short)) {
+            return Err(Invalid::new("url", "must not be a short link of this site"));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_target_is_what_a_browser_would_send() {
+        for (typed, sent) in [
+            ("\u{3000}HTTPS://例子。测试/面 馆?q=好#吃 ", "https://xn--fsqu00a.xn--0zwm56d/%E9%9D%A2%20%E9%A6%86?q=%E5%A5%BD#%E5%90%83"),
+            ("http:\\\\a.example:80\\x\\..\\y", "http://a.example/y"),
+            ("https://a.example/\r\nSet-Cookie: x\0y", "https://a.example/Set-Cookie:%20x%00y"),
+            ("https://a.example/%2F?a=%26&b=+", "https://a.example/%2F?a=%26&b=+"),
+        ] {
+            assert_eq!(Target::parse(typed).unwrap().as_str(), sent);
+        }
+        for typed in ["", "a.example", "//a.example", "java\nscript:x", "data:,x", "ftp://a", "https://", "http://a b"] {
+            assert_eq!(Target::parse(typed).unwrap_err().field, "url");
+        }
+    }
+
+    #[test]
+    fn no_spelling_of_an_own_short_link_is_a_target() {
+        let target = |typed| Target::parse(typed).unwrap();
+        let own = OwnAddresses::new(target("https://city.example"), Some(target("https://c.example"))).unwrap();
+        let local = OwnAddresses::new(target("http://127.0.0.1:8080"), None).unwrap();
+
+        for typed in ["http://CITY.example.:443//%73/x", "https://u@www.city.example/a/../s/x", "http://c.example/x"] {
+            assert!(own.refuse_loop(&target(typed)).is_err(), "{typed}");
+        }
+        for typed in ["http://localhost:8080/s/x", "http://2130706433:8080/s/x", "http://[::1]:8080/s/x"] {
+            assert!(local.refuse_loop(&target(typed)).is_err(), "{typed}");
+        }
+        for typed in ["https://city.example/places/x", "https://city.example:8443/s/x", "https://other.example/s/x"] {
+            assert_eq!(own.refuse_loop(&target(typed)), Ok(()));
+        }
+    }
+}

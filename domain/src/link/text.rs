@@ -1,0 +1,73 @@
+//! What a link's owner wrote, which is sealed, and an edit of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Code, Limits, Target};
+use crate::Invalid;
+use crate::text::optional_line;
+use crate::time::Time;
+
+const MAX_TITLE_CHARS: usize = 1000;
+const MAX_TAGS: usize = 50;
+const MAX_TAG_CHARS: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LinkText {
+    /// The latest.
+    pub code: Code,
+    pub url: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<String>,
+}
+
+impl LinkText {
+    pub fn title(typed: Option<&str>) -> Result<Option<String>, Invalid> {
+        optional_line("title", typed, MAX_TITLE_CHARS)
+    }
+
+    /// Of two that differ only in letter case, the first.
+    pub fn tags(typed: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>, Invalid> {
+        let mut tags = Vec::<String>::new();
+        for tag in typed {
+            let tag = optional_line("tags", Some(tag.as_ref()), MAX_TAG_CHARS)?;
+            tags.extend(tag.filter(|tag| tags.iter().all(|other| other.to_lowercase() != tag.to_lowercase())));
+            if tags.len() > MAX_TAGS {
+                return Err(Invalid::new("tags", format!("must have at most {MAX_TAGS} entries")));
+            }
+        }
+        Ok(tags)
+    }
+
+    /// Whether each of these words, in small letters, is somewhere in it.
+    pub fn has_all(&self, words: &[String]) -> bool {
+        let (title, url) = (self.title.as_deref().unwrap_or_default(), Target::readable(&self.url));
+        let all = [self.code.as_str(), &self.url, &url, title, &self.tags.join(" ")].join(" ").to_lowercase();
+        words.iter().all(|word| all.contains(word))
+    }
+}
+
+/// `None` leaves a field as it is.
+#[derive(Clone, Debug, Default)]
+pub struct LinkEdit {
+    pub alias: Option<Code>,
+    pub target: Option<Target>,
+    pub title: Option<Option<String>>,
+    pub tags: Option<Vec<String>>,
+    pub expires_at: Option<Option<Time>>,
+    pub max_clicks: Option<Option<u32>>,
+}
+
+impl LinkEdit {
+    pub fn of(self, text: LinkText, limits: Limits) -> (LinkText, Limits) {
+        let text = LinkText {
+            code: self.alias.unwrap_or(text.code),
+            url: self.target.map_or(text.url, |target| target.as_str().to_owned()),
+            title: self.title.unwrap_or(text.title),
+            tags: self.tags.unwrap_or(text.tags),
+        };
+        let expires_at = self.expires_at.unwrap_or(limits.expires_at);
+        (text, Limits { expires_at, max_clicks: self.max_clicks.unwrap_or(limits.max_clicks) })
+    }
+}

@@ -1,0 +1,110 @@
+//! The statistics of short links.
+
+mod projection;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+
+use async_trait::async_trait;
+use futures_util::TryStreamExt;
+use plaza_domain::clicks::{ClicksEvent, Tally};
+use plaza_domain::time::Time;
+use plaza_domain::{AnyEvent, LinkId};
+use plaza_infra::cache::{Cache, Row, Source};
+use plaza_infra::postgres::Pool;
+use plaza_infra::projection::{Freshness, Spec};
+use plaza_infra::{Error, Result, Timed};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::{Seen, Stores, column};
+
+/// People's clicks on a link with a cap: those in the read model, and those that this node has let through since.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SoFar(pub AtomicI64);
+
+#[derive(Clone)]
+pub struct Clicks {
+    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
+    pub(crate) cache: Arc<Cache<Totals>>,
+}
+
+fn parsed(tally: &str) -> Result<Tally> {
+    serde_json::from_str(tally).map_err(|error| Error::Unusable(format!("a tally of clicks cannot be read: {error}")))
+}
+
+impl Clicks {
+    pub(crate) fn new(stores: &Stores) -> Self {
+        let fresh = stores.in_postgres::<projection::Tables>();
+        Self { cache: Cache::new(Totals(stores.pool.clone(), fresh.clone()), stores.log.clone()).into(), fresh }
+    }
+
+    /// Of all time, if no span is given.
+    pub async fn tally(&self, seen: Seen, link: LinkId, span: Option<&Range<Time>>) -> Result<Tally> {
+        let select = match span {
+            Some(_) => "SELECT tally FROM click_quarters WHERE link_id = $1 AND at >= $2 AND at < $3 ORDER BY at",
+            None => "SELECT tally FROM click_totals WHERE link_id = $1",
+        };
+        let query = |pool| {
+            let query = sqlx::query_scalar::<_, String>(select).bind(link.0);
+            let rows = query.bind(span.map(|span| span.start)).bind(span.map(|span| span.end)).fetch(pool);
+            let add = |mut sum: Tally, row: String| async move { parsed(&row).map(|tally| (sum.add(&tally), sum).1) };
+            rows.map_err(Error::from).try_fold(Tally::default(), add).timed()
+        };
+        self.fresh.select(seen, query).await
+    }
+
+    /// The quarters of an hour that have clicks, in order, with those of people and of bots.
+    pub async fn quarters(&self, seen: Seen, link: LinkId, span: &Range<Time>) -> Result<Vec<(Time, i64, i64)>> {
+        let select = "SELECT at, clicks, bots FROM click_quarters WHERE link_id = $1 AND at >= $2 AND at < $3 ORDER BY at";
+        let query = |pool| sqlx::query_as(select).bind(link.0).bind(span.start).bind(span.end).fetch_all(pool).timed();
+        self.fresh.select(seen, query).await
+    }
+
+    pub(crate) async fn totals(&self, seen: Seen, links: &[Uuid]) -> Result<Vec<(Uuid, i64, i64)>> {
+        let select = "SELECT link_id, clicks, bots FROM click_totals WHERE link_id = ANY ($1)";
+        self.fresh.select(seen, |pool| sqlx::query_as(select).bind(links).fetch_all(pool).timed()).await
+    }
+
+    /// The most clicked. Those with a click in the last week come first.
+    pub(crate) async fn top(&self, now: Time, count: i64) -> Result<Vec<Uuid>> {
+        let select = "SELECT link_id FROM click_totals ORDER BY at > $1 - interval '7 days' DESC, clicks DESC LIMIT $2";
+        self.fresh.select(None, |pool| sqlx::query_scalar(select).bind(now).bind(count).fetch_all(pool).timed()).await
+    }
+
+    pub(crate) async fn so_far(&self, seen: Seen, link: LinkId) -> Result<Arc<SoFar>> {
+        self.cache.find(seen, link).await?.ok_or(Error::Building)
+    }
+}
+
+pub(crate) struct Totals(Pool, Arc<Freshness<AnyEvent>>);
+
+#[async_trait]
+impl Source for Totals {
+    type Event = AnyEvent;
+    type Key = LinkId;
+    type Value = SoFar;
+
+    const SPEC: Spec = Spec { name: "clicks", version: 1, follows: &["clicks"] };
+    const IS_LOCAL: bool = true;
+
+    fn model(&self) -> &Freshness<AnyEvent> {
+        &self.1
+    }
+
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = LinkId> {
+        let links = if let AnyEvent::Clicks(_, ClicksEvent::ClicksCounted(batch)) = event { &batch.links[..] } else { &[] };
+        links.iter().map(|link| link.link_id)
+    }
+
+    async fn load(&self, seen: Seen, links: &[LinkId]) -> Result<(i64, Vec<Row<Self>>)> {
+        let select = "SELECT position, link_id, coalesce(clicks, 0)
+                      FROM projection_generations, unnest($1::uuid[]) link_id LEFT JOIN click_totals USING (link_id)
+                      WHERE name = 'clicks' AND live";
+        let query = || sqlx::query_as(select).bind(column(links, |link| link.0)).fetch_all(&self.0).timed();
+        let rows: Vec<(i64, Uuid, i64)> = self.1.read(seen, query).await?;
+        let row = |&(at, id, clicks): &(i64, Uuid, i64)| Row { key: LinkId(id), changed: at, value: Some(SoFar(clicks.into())) };
+        Ok((rows.first().ok_or(Error::Building)?.0, column(&rows, row)))
+    }
+}

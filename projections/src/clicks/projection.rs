@@ -1,0 +1,87 @@
+//! Each link's tally for all time and for each quarter of an hour, in Postgres.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use plaza_domain::AnyEvent;
+use plaza_domain::clicks::{Batch, ClicksEvent, Tally};
+use plaza_domain::link::LinkEvent;
+use plaza_domain::time::Time;
+use plaza_infra::Result;
+use plaza_infra::projection::{PostgresModel, Spec};
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use super::parsed;
+use crate::{Event, column};
+
+pub(crate) struct Tables;
+
+#[async_trait]
+impl PostgresModel<AnyEvent> for Tables {
+    const SPEC: Spec = Spec { name: "clicks", version: 1, follows: &["clicks", "link"] };
+    const TABLES: &'static [&'static str] = &["click_totals", "click_quarters"];
+    /// Rows are rewritten all the time, which is cheapest within their page. A total's `at` is its latest quarter.
+    const SCHEMA: &'static str = "
+        CREATE TABLE click_totals (link_id uuid PRIMARY KEY, at timestamptz NOT NULL, clicks bigint NOT NULL,
+                                   bots bigint NOT NULL, tally text NOT NULL) WITH (fillfactor = 45);
+        CREATE TABLE click_quarters (LIKE click_totals, PRIMARY KEY (link_id, at)) WITH (fillfactor = 70)";
+    const INDEXES: &'static str = "";
+
+    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+        let (mut batches, mut deleted) = (Vec::new(), BTreeMap::new());
+        for recorded in events {
+            match &recorded.event {
+                AnyEvent::Clicks(_, ClicksEvent::ClicksCounted(batch)) => batches.push((recorded.position, batch)),
+                AnyEvent::Link(id, LinkEvent::LinkDeleted { .. }) => drop(deleted.insert(id.0, recorded.position)),
+                _ => {}
+            }
+        }
+        if !deleted.is_empty() {
+            let delete = "WITH totals AS (DELETE FROM click_totals WHERE link_id = ANY ($1))
+                          DELETE FROM click_quarters WHERE link_id = ANY ($1)";
+            sqlx::query(delete).bind(Vec::from_iter(deleted.keys())).execute(&mut *connection).await?;
+        }
+        // However events are grouped, the rows come out the same.
+        let added = Vec::from_iter(batches.iter().flat_map(|(position, Batch { at, links })| {
+            let links = links.iter().filter(|link| deleted.get(&link.link_id.0).is_none_or(|deleted| deleted < position));
+            links.map(|link| (link.link_id.0, *at, &link.tally))
+        }));
+        if !added.is_empty() {
+            add(connection, "click_totals", false, &added).await?;
+            add(connection, "click_quarters", true, &added).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn add(connection: &mut PgConnection, table: &str, by_time: bool, added: &[(Uuid, Time, &Tally)]) -> Result<()> {
+    let (key, columns) = (|id, at| (id, by_time.then_some(at)), if by_time { "link_id, at" } else { "link_id" });
+    let mut rows = BTreeMap::from_iter(added.iter().map(|&(id, at, _)| (key(id, at), (Time::MIN_UTC, Tally::default()))));
+    let select = format!(
+        "SELECT link_id, {table}.at, tally FROM unnest($1::uuid[], $2::timestamptz[]) AS new (link_id, at)
+         JOIN {table} USING ({columns})"
+    );
+    let select = sqlx::query_as(&select).bind(column(rows.keys(), |key| key.0)).bind(column(rows.keys(), |key| key.1));
+    let stored: Vec<(Uuid, Time, String)> = select.fetch_all(&mut *connection).await?;
+    for (id, at, tally) in stored {
+        rows.insert(key(id, at), (at, parsed(&tally)?));
+    }
+    for &(id, at, tally) in added {
+        rows.entry(key(id, at)).and_modify(|(latest, sum)| (*latest, ()) = (at.max(*latest), sum.add(tally)));
+    }
+    let write = format!(
+        "INSERT INTO {table} SELECT * FROM unnest($1::uuid[], $2::timestamptz[], $3::bigint[], $4::bigint[], $5::text[])
+         ON CONFLICT ({columns}) DO UPDATE
+         SET at = excluded.at, clicks = excluded.clicks, bots = excluded.bots, tally = excluded.tally"
+    );
+    sqlx::query(&write)
+        .bind(column(rows.keys(), |key| key.0))
+        .bind(column(rows.values(), |(at, _)| at))
+        .bind(column(rows.values(), |(_, tally)| tally.clicks as i64))
+        .bind(column(rows.values(), |(_, tally)| tally.bots as i64))
+        .bind(column(rows.values(), |(_, tally)| serde_json::to_string(tally).unwrap_or_default()))
+        .execute(connection)
+        .await?;
+    Ok(())
+}

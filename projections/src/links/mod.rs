@@ -1,0 +1,153 @@
+//! Short links, as their owners see them.
+
+mod domains;
+mod projection;
+mod redirect;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use plaza_domain::link::{LinkText, Target};
+use plaza_domain::time::Time;
+use plaza_domain::{AnyEvent, LinkId, Sealed, UserId};
+use plaza_infra::cache::{Cache, CacheSettings};
+use plaza_infra::feed::Feed;
+use plaza_infra::projection::Freshness;
+use plaza_infra::{Clock, Redis, Result, Timed};
+use uuid::Uuid;
+
+pub use redirect::{Gone, Redirect};
+
+use self::domains::Blocked;
+use self::redirect::CodeRow;
+use crate::cached_rows::CachedRows;
+use crate::clicks::Clicks;
+use crate::people::People;
+use crate::{Page, PageRequest, Seen, Stores, column};
+
+/// A search opens its owner's links one by one, this many at a time and this often for one page.
+const SCAN: (i64, usize) = (1000, 20);
+
+#[derive(sqlx::FromRow)]
+pub struct LinkRow {
+    #[sqlx(try_from = "Uuid")]
+    pub link_id: LinkId,
+    #[sqlx(try_from = "Uuid")]
+    pub owner_id: UserId,
+    position: i64,
+    pub created_at: Time,
+    pub expires_at: Option<Time>,
+    pub max_clicks: Option<i64>,
+    pub imported_clicks: Option<i64>,
+    pub favorite: bool,
+    blocked: bool,
+    #[sqlx(json)]
+    text: Sealed,
+}
+
+pub struct LinkView {
+    pub row: LinkRow,
+    pub text: LinkText,
+    pub clicks: i64,
+    pub bots: i64,
+    is_blocked: bool,
+}
+
+impl LinkView {
+    pub fn gone(&self, now: Time) -> Option<Gone> {
+        let is_expired = self.row.expires_at.is_some_and(|end| end <= now);
+        let is_used_up = self.row.max_clicks.is_some_and(|cap| cap <= self.clicks);
+        let reasons = [(self.is_blocked, Gone::Blocked), (is_expired, Gone::Expired), (is_used_up, Gone::UsedUp)];
+        reasons.into_iter().find_map(|(holds, why)| holds.then_some(why))
+    }
+}
+
+/// Words and the tag are in small letters.
+#[derive(Default)]
+pub struct LinkFilter {
+    pub words: Vec<String>,
+    pub tag: Option<String>,
+    pub favorite: Option<bool>,
+}
+
+#[derive(Clone)]
+pub struct Links {
+    pub clicks: Clicks,
+    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
+    cache: Arc<Cache<CachedRows<CodeRow>>>,
+    blocked: Arc<Cache<Blocked>>,
+    people: People,
+}
+
+impl Links {
+    pub(crate) fn new(stores: &Stores, people: People) -> Self {
+        let fresh = stores.in_postgres::<projection::Tables>();
+        let blocked = Cache::new(Blocked(stores.pool.clone(), fresh.clone()), stores.log.clone()).into();
+        Self { clicks: Clicks::new(stores), cache: CachedRows::cache(stores, fresh.clone()), blocked, fresh, people }
+    }
+
+    /// Keeps this node's caches, for as long as it runs.
+    pub(crate) async fn follow(&self, feed: &Feed<AnyEvent>, redis: &Redis, clock: &Clock, settings: CacheSettings) {
+        let warm = async {
+            tokio::join!(self.cache.started(), self.people.cache.started(), self.blocked.started(), self.clicks.cache.started());
+            while self.warm(clock.now()).await.is_err_and(|error| error.is_temporary()) {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        };
+        tokio::join!(
+            self.cache.run(feed, redis, clock, settings),
+            self.blocked.run(feed, redis, clock, CacheSettings { entries: 16, ..settings }),
+            self.clicks.cache.run(feed, redis, clock, settings),
+            warm,
+        );
+    }
+
+    pub async fn get(&self, seen: Seen, id: LinkId) -> Result<Option<LinkView>> {
+        let select = "SELECT * FROM links WHERE link_id = $1 AND text IS NOT NULL";
+        let query = |pool| sqlx::query_as::<_, LinkRow>(select).bind(id.0).fetch_optional(pool).timed();
+        let Some(row) = self.fresh.find(seen, query).await? else { return Ok(None) };
+        let links = self.open(seen, row.owner_id, vec![row], &LinkFilter::default()).await?;
+        Ok(self.with_totals(seen, links).await?.pop())
+    }
+
+    /// Newest first. A search that has looked at 20,000 gives a short page.
+    pub async fn list(&self, seen: Seen, owner: UserId, filter: &LinkFilter, page: PageRequest) -> Result<Page<LinkView>> {
+        let select = "SELECT * FROM links WHERE owner_id = $1 AND text IS NOT NULL AND position < $2
+                      AND favorite = coalesce($3, favorite) ORDER BY position DESC LIMIT $4";
+        let step = if filter.words.is_empty() && filter.tag.is_none() { page.rows() } else { SCAN.0 };
+        let (mut found, mut next) = (Vec::new(), page.after.or(Some(i64::MAX)));
+        for _ in 0..SCAN.1 {
+            let Some(before) = next.filter(|_| found.len() <= page.limit as usize) else { break };
+            let query = |pool| sqlx::query_as(select).bind(owner.0).bind(before).bind(filter.favorite).bind(step).fetch_all(pool).timed();
+            let rows: Vec<LinkRow> = self.fresh.select(seen, query).await?;
+            next = rows.get(step as usize - 1).map(|last| last.position);
+            found.extend(self.open(seen, owner, rows, filter).await?);
+        }
+        let page = page.page(found, |link| link.row.position);
+        Ok(Page { items: self.with_totals(seen, page.items).await?, next: page.next.or(next) })
+    }
+
+    async fn open(&self, seen: Seen, owner: UserId, rows: Vec<LinkRow>, filter: &LinkFilter) -> Result<Vec<LinkView>> {
+        let (owner, domains) = (self.people.get(seen, owner).await?, self.domains(seen).await?);
+        let Some((key, owner)) = owner.as_ref().and_then(|owner| Some((owner.key.as_ref()?, owner))) else {
+            return Ok(Vec::new());
+        };
+        let mut links = Vec::new();
+        for row in rows {
+            let text: LinkText = key.open(row.link_id, &row.text)?;
+            let has_tag = |wanted: &String| text.tags.iter().any(|tag| tag.to_lowercase() == *wanted);
+            if filter.tag.as_ref().is_none_or(has_tag) && (filter.words.is_empty() || text.has_all(&filter.words)) {
+                let is_blocked = row.blocked || owner.suspended || Target::parse(&text.url).is_ok_and(|to| domains.has(&to));
+                links.push(LinkView { row, text, clicks: 0, bots: 0, is_blocked });
+            }
+        }
+        Ok(links)
+    }
+
+    async fn with_totals(&self, seen: Seen, mut links: Vec<LinkView>) -> Result<Vec<LinkView>> {
+        for (id, clicks, bots) in self.clicks.totals(seen, &column(&links, |link| link.row.link_id.0)).await? {
+            links.iter_mut().filter(|link| link.row.link_id.0 == id).for_each(|link| (link.clicks, link.bots) = (clicks, bots));
+        }
+        Ok(links)
+    }
+}
