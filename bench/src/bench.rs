@@ -7,6 +7,7 @@ mod city;
 mod faults;
 mod feed;
 mod freshness;
+mod links;
 mod load;
 mod million;
 mod plaza;
@@ -39,7 +40,7 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "sale,million,replay,freshness,takeover,cache,challenge,rank,feed"
+        default_value = "sale,million,replay,freshness,takeover,cache,challenge,rank,feed,links"
     )]
     only: Vec<Part>,
 
@@ -92,6 +93,8 @@ enum Part {
     Rank,
     /// Feeds and likes, with 100,000 users and a million posts
     Feed,
+    /// Making and following short links, with a million of them
+    Links,
 }
 
 #[derive(Subcommand)]
@@ -138,6 +141,7 @@ async fn run(rig: &Rig, options: &Options) -> Result<()> {
             Part::Challenge => challenge::run(rig, options).await?,
             Part::Rank => rank::run(rig, options.rounds).await?,
             Part::Feed => feed::run(rig, options.rounds).await?,
+            Part::Links => links::run(rig, options.rounds).await?,
             Part::Takeover => takeover::run(rig, options.rounds).await?,
         }
     }

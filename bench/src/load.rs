@@ -116,6 +116,18 @@ pub async fn rate(
     status: u16,
     duration: Duration,
 ) -> Result<f64> {
+    let (count, elapsed) = answers(address, connections, requests, status, (duration, usize::MAX)).await?;
+    Ok(count as f64 / elapsed.as_secs_f64())
+}
+
+/// Like [`rate`], for at most a time and a number of requests. Gives how many were answered, and in what time.
+pub async fn answers(
+    address: SocketAddr,
+    connections: usize,
+    requests: &Arc<[String]>,
+    status: u16,
+    (duration, most): (Duration, usize),
+) -> Result<(usize, Duration)> {
     let (next, mut opened) = (Arc::new(AtomicUsize::new(0)), Vec::new());
     for _ in 0..connections {
         opened.push(Connection::open(address).await?);
@@ -124,8 +136,10 @@ pub async fn rate(
     let ask = |mut connection: Connection| {
         let (requests, next) = (requests.clone(), next.clone());
         async move {
-            while started.elapsed() < duration {
-                let request = &requests[next.fetch_add(1, Ordering::Relaxed) % requests.len()];
+            while started.elapsed() < duration
+                && let Some(number) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < most)
+            {
+                let request = &requests[number % requests.len()];
                 let answer = connection.exchange(request.as_bytes()).await?;
                 ensure!(
                     answer.status == status,
@@ -143,7 +157,7 @@ pub async fn rate(
         .context("the server hangs")?
         .into_iter()
         .collect::<Result<()>>()?;
-    Ok(next.load(Ordering::Relaxed) as f64 / started.elapsed().as_secs_f64())
+    Ok((next.load(Ordering::Relaxed).min(most), started.elapsed()))
 }
 
 pub fn buy(sale: Uuid) -> String {

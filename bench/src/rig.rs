@@ -77,7 +77,9 @@ impl Rig {
         redis::cmd("FLUSHALL").exec_async(&mut self.redis().await?).await?;
         let _ = std::fs::remove_dir_all(self.path(".plaza/search"));
         // There is none before the first worker has run.
-        let _ = self.jetstream().await?.delete_stream("PLAZA_EVENTS").await;
+        for stream in ["PLAZA_EVENTS", "PLAZA_CLICKS"] {
+            let _ = self.jetstream().await?.delete_stream(stream).await;
+        }
         let mut database = PgConnection::connect(&self.database_url(WORKING)).await?;
         database.execute("CHECKPOINT").await?;
         Ok(database)
@@ -114,7 +116,9 @@ impl Rig {
     }
 
     pub async fn plaza(&self, roles: &str) -> Result<Process> {
-        self.start_process(self.cli(&["serve", "--role", roles, "--payments", "sandbox", "--sms", "log"])).await
+        let mut serve = self.cli(&["serve", "--role", roles, "--payments", "sandbox", "--sms", "log"]);
+        serve.arg("--trusted-proxies=127.0.0.1");
+        self.start_process(serve).await
     }
 
     pub async fn baseline(&self, arguments: &[&str]) -> Result<Process> {

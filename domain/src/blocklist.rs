@@ -55,7 +55,9 @@ impl Blocklist {
 
     pub fn allow(&self, target: &Target) -> Result<(), Refusal> {
         match domains_of(target.host()).find(|domain| self.domains.contains(*domain)) {
-            Some(domain) => Err(Refusal::Rule { code: "domain_blocked", detail: format!("links to {domain} are blocked") }),
+            Some(domain) => {
+                Err(Refusal::Rule { code: "domain_blocked", detail: format!("links to {domain} are blocked") })
+            }
             None => Ok(()),
         }
     }
@@ -67,9 +69,10 @@ impl Decide for Blocklist {
 
     fn decide(&self, SetBlocked { domain, blocked }: SetBlocked) -> Result<Vec<BlocklistEvent>, Refusal> {
         match (self.domains.contains(&domain), blocked) {
-            (false, true) if self.domains.len() >= MAX_DOMAINS => {
-                Err(Refusal::Rule { code: "too_many_domains", detail: format!("{MAX_DOMAINS} domains are blocked already") })
-            }
+            (false, true) if self.domains.len() >= MAX_DOMAINS => Err(Refusal::Rule {
+                code: "too_many_domains",
+                detail: format!("{MAX_DOMAINS} domains are blocked already"),
+            }),
             (false, true) => Ok(vec![BlocklistEvent::DomainBlocked { domain }]),
             (true, false) => Ok(vec![BlocklistEvent::DomainUnblocked { domain }]),
             _ => Ok(Vec::new()),

@@ -43,8 +43,8 @@ pub use cause::{Actor, Caller, Cause, Role};
 pub use crs::Crs;
 pub use event::{AnyEvent, AnyState, EachAggregate, each_aggregate};
 pub use id::{
-    ApiKeyId, BatchId, ChallengeId, CodeId, LinkId, FavoriteId, FollowId, ImageId, LikeId, NotificationId, OrderId, PaymentId, PlaceId, PostId,
-    RefundId, StaffId, UserId, VoucherId,
+    ApiKeyId, BatchId, ChallengeId, CodeId, FavoriteId, FollowId, ImageId, LikeId, LinkId, NotificationId, OrderId,
+    PaymentId, PlaceId, PostId, RefundId, StaffId, UserId, VoucherId,
 };
 pub use language::Language;
 pub use money::{Currency, Money};

@@ -42,7 +42,8 @@ impl Key {
 
     /// A hash that says nothing once the key is gone.
     pub fn digest(&self, text: &str) -> Uuid {
-        let hash = blake3::keyed_hash(&blake3::derive_key("plaza digest of a person's text", &self.key), text.as_bytes());
+        let hash =
+            blake3::keyed_hash(&blake3::derive_key("plaza digest of a person's text", &self.key), text.as_bytes());
         Uuid::from_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))
     }
 

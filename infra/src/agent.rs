@@ -113,7 +113,10 @@ mod tests {
         let webkit = |platform, rest| format!("Mozilla/5.0 ({platform}) AppleWebKit/537.36 (KHTML, like Gecko) {rest}");
         for (header, expected) in [
             (webkit("Windows NT 10.0", "Chrome/140.0 Safari/537.36 Edg/140.0"), "Edge Windows desktop"),
-            (webkit("iPhone; CPU iPhone OS 18_0 like Mac OS X", "Mobile/15E148 MicroMessenger/8.0"), "WeChat iOS mobile"),
+            (
+                webkit("iPhone; CPU iPhone OS 18_0 like Mac OS X", "Mobile/15E148 MicroMessenger/8.0"),
+                "WeChat iOS mobile",
+            ),
             (webkit("iPad; CPU OS 17_0 like Mac OS X", "Version/17.0 Mobile/15E148 Safari/604.1"), "Safari iOS tablet"),
             (webkit("Linux; Android 14; CUBOT X70", "Chrome/140.0 Mobile Safari/537.36"), "Chrome Android mobile"),
             (webkit("Linux; Android 14; K", "Chrome/140.0 Safari/537.36"), "Chrome Android tablet"),

@@ -46,7 +46,8 @@ impl Regions {
         let Record { country, subdivisions, city } = self.0.lookup(address).ok()?.decode().ok()??;
         let parts = [country.iso_code, subdivisions.first().map_or("", |area| area.names.en), city.names.en];
         let plain = |part: &str| {
-            part[..part.floor_char_boundary(MAX_NAME_BYTES)].replace(|c: char| c.is_control() || "/\\\"".contains(c), " ")
+            part[..part.floor_char_boundary(MAX_NAME_BYTES)]
+                .replace(|c: char| c.is_control() || "/\\\"".contains(c), " ")
         };
         (!country.iso_code.is_empty()).then(|| parts.map(plain).join("/"))
     }

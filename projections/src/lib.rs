@@ -134,7 +134,14 @@ impl ReadModels {
     }
 
     /// Keeps this node's caches and live streams, for as long as it runs.
-    pub async fn follow(&self, feed: &Feed<AnyEvent>, redis: &Redis, clock: &Clock, settings: CacheSettings, links: usize) {
+    pub async fn follow(
+        &self,
+        feed: &Feed<AnyEvent>,
+        redis: &Redis,
+        clock: &Clock,
+        settings: CacheSettings,
+        links: usize,
+    ) {
         tokio::join!(
             self.places.cache.run(feed, redis, clock, settings),
             self.vouchers.cache.run(feed, redis, clock, settings),

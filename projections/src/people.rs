@@ -85,5 +85,4 @@ impl Source for Accounts {
         }
         Ok((at, people))
     }
-
 }

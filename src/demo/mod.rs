@@ -8,11 +8,13 @@ use std::collections::HashMap;
 
 use anyhow::{Context as _, Result};
 use chrono::{DurationRound, TimeDelta, Utc};
-use plaza_commands::Context;
 use plaza_commands::challenges::NewChallenge;
+use plaza_commands::links::{Destination, Draft};
 use plaza_commands::payments::Sandbox;
 use plaza_commands::vouchers::NewVoucher;
+use plaza_commands::{CommandError, Context};
 use plaza_domain::challenge::ChallengeTerms;
+use plaza_domain::link::Code;
 use plaza_domain::order::{PaymentReport, PaymentStatus};
 use plaza_domain::place::PlaceDetails;
 use plaza_domain::stock::Quota;
@@ -72,6 +74,13 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
             hold(node, caller, visitor, place_id, challenge).await?;
         }
         place_ids.insert(key, place_id);
+    }
+    let shared = Destination::Voucher(ordinary.context("the demo has no ordinary voucher")?);
+    let draft = Draft { alias: Some(Code::alias("welcome")?), ..Draft::default() };
+    match node.use_cases.links.create(once(node, visitor, "link"), visitor, shared, draft).await {
+        // Someone may have taken the alias.
+        Ok(_) | Err(CommandError::Refused { .. }) => {}
+        Err(error) => return Err(error.into()),
     }
     neighbours::load(node, visitor, &place_ids).await?;
     buy_and_pay(node, visitor, ordinary.context("the demo has no ordinary voucher")?).await

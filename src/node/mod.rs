@@ -108,9 +108,17 @@ impl Node {
         let log = Log::new(pool.clone());
         let provider = settings.payments.provider(&public_url, &stores.site, &clock)?;
         let accounts = Accounts { pool: pool.clone(), clock: clock.clone(), nudge: nudge.clone() };
-        let (addresses, limits) = (settings.links.addresses(&public_url)?, settings.rate_limits.clone().scaled(settings.rate_limit_scale));
-        let use_cases =
-            UseCases::new(engine, accounts.clone(), files.clone(), stores.site.clone(), log.clone(), provider, addresses);
+        let (addresses, limits) =
+            (settings.links.addresses(&public_url)?, settings.rate_limits.clone().scaled(settings.rate_limit_scale));
+        let use_cases = UseCases::new(
+            engine,
+            accounts.clone(),
+            files.clone(),
+            stores.site.clone(),
+            log.clone(),
+            provider,
+            addresses,
+        );
         let cache = settings.session_cache as usize;
         let sessions = Sessions::start(pool.clone(), database.pool(1), clock.clone(), cache);
         let gate = Gate { sessions, proxies: settings.trusted_proxies.clone(), pool: pool.clone() };
@@ -189,10 +197,9 @@ impl Node {
             };
             let links = settings.links.link_cache_entries as usize;
             let (feed, redis, clock) = (feed.clone(), stores.redis.clone(), clock.clone());
-            working.spawn(
-                until_stopped()
-                    .run_until_cancelled_owned(async move { read_models.follow(&feed, &redis, &clock, sizes, links).await }),
-            );
+            working.spawn(until_stopped().run_until_cancelled_owned(async move {
+                read_models.follow(&feed, &redis, &clock, sizes, links).await
+            }));
         }
         if roles.contains(&Role::Workers) {
             let (log, redis) = (feed.reader().log.clone(), Redis::new(&urls.redis, &stores.site)?);

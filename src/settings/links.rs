@@ -39,10 +39,14 @@ impl LinkSettings {
     pub fn addresses(&self, public_url: &str) -> Result<OwnAddresses> {
         let read = |typed: String| {
             let root = Target::parse(&if typed.contains("://") { typed } else { format!("https://{typed}") }).ok();
-            let root = root.filter(|root| root.as_str().splitn(4, '/').nth(3) == Some("") && !root.as_str().contains('@'));
-            root.context("PLAZA_SHORT_DOMAIN must be a domain such as city.link, perhaps after http://, and without a path")
+            let root =
+                root.filter(|root| root.as_str().splitn(4, '/').nth(3) == Some("") && !root.as_str().contains('@'));
+            root.context(
+                "PLAZA_SHORT_DOMAIN must be a domain such as city.link, perhaps after http://, and without a path",
+            )
         };
-        let (public, short) = (Target::parse(public_url).context("PLAZA_PUBLIC_URL")?, given(&self.short_domain).map(read));
+        let (public, short) =
+            (Target::parse(public_url).context("PLAZA_PUBLIC_URL")?, given(&self.short_domain).map(read));
         OwnAddresses::new(public, short.transpose()?).map_err(|reason| anyhow!("PLAZA_SHORT_DOMAIN {reason}"))
     }
 

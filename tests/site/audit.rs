@@ -144,7 +144,9 @@ async fn status_shows_lag_a_missing_worker_and_a_store_that_is_away() {
                 ["leaderboards", null, true],
                 ["notifications", 2, false],
                 ["posts", 2, false],
-                ["follows", null, true]
+                ["follows", null, true],
+                ["links", 2, false],
+                ["clicks", 2, false]
             ])
         );
     }

@@ -48,6 +48,10 @@ async fn scene(app: &TestApp) -> Scene {
         leaver.put(&format!("/v1/places/{place}/favorite")).await,
         app.admin.send("PUT", &format!("/v1/places/{place}/staff/{}", leaver.id), r#"{"role": "staff"}"#).await,
     ];
+    let link = json!({"url": format!("https://{}.example/", WORDS[2]), "alias": "Oddfellow", "title": WORDS[1]});
+    let link = keyed("link").post("/v1/links", link).await.id();
+    keyed("edit").patch(&format!("/v1/links/{link}"), json!({"alias": "Wilhelmina"})).await.expect(200);
+    app.anyone.get("/s/oddfellow").await.expect(302);
     assert!(answers.iter().all(|answer| answer.status < 300), "{answers:?}");
     let (order, _) = leaver.buy_and_pay(&app.flash_sale(1).await).await;
     app.settle().await;
@@ -111,7 +115,9 @@ async fn one_who_leaves_is_found_in_no_store_before_or_after_a_replay_and_the_bo
     let paths = ["/v1/me".to_owned(), format!("/v1/users/{}", leaver.id), format!("/v1/posts/{post}")];
     let statuses =
         [leaver.get(&paths[0]).await.status, friend.get(&paths[1]).await.status, friend.get(&paths[2]).await.status];
-    assert_eq!(statuses, [401, 404, 404]);
+    assert_eq!((statuses, friend.get("/s/wilhelmina").await.status), ([401, 404, 404], 410));
+    let same_alias = json!({"url": "https://a.example", "alias": "oddfellow"});
+    assert_eq!(friend.post("/v1/links", same_alias).await.outcome(), "409 alias_taken");
     let seen = async || {
         let me = friend.read(&format!("/v1/users/{}", friend.id)).await;
         json!({
@@ -167,5 +173,6 @@ async fn the_export_has_every_list_that_is_mine_over_all_its_pages() {
         let listed = leaver.list(&format!("/v1/me/{name}"), 100).await;
         assert!(!listed.is_empty() && export[name] == Value::from(listed), "{name}: {}", export[name]);
     }
+    assert_eq!(export["links"][0]["code"], "Wilhelmina");
     assert_eq!(json!([export["following"][0]["name"], export["followers"][0]["name"]]), json!(["Friend", "Friend"]));
 }

@@ -24,6 +24,7 @@ mod kurrentdb;
 mod leaderboards;
 mod leaving;
 mod limits;
+mod links;
 mod moderation;
 mod nearby;
 mod notifications;

@@ -94,13 +94,7 @@ async fn the_qr_image_reads_as_the_code_and_is_only_for_the_buyer() {
     let (order, code) = buyer.buy_and_pay(&sale).await;
     let path = format!("/v1/orders/{order}/qr");
 
-    let image = buyer.request("GET", &path, Vec::new()).await.unwrap().bytes().await.unwrap();
-
-    let mut reader = png::Decoder::new(std::io::Cursor::new(image)).read_info().unwrap();
-    let mut pixels = vec![0; reader.output_buffer_size().unwrap()];
-    let side = reader.next_frame(&mut pixels).unwrap().width as usize;
-    let mut picture = rqrr::PreparedImage::prepare_from_greyscale(side, side, |x, y| pixels[y * side + x]);
-    assert_eq!(picture.detect_grids()[0].decode().unwrap().1, code);
+    assert_eq!(buyer.scan(&path).await, code);
     assert!(buyer.read(&format!("{path}?format=svg")).await.as_str().unwrap().contains("<svg"));
     assert_eq!(app.staff_of(&place, "owner").await.get(&path).await.status, 404);
     assert_eq!(buyer.get(&format!("/v1/orders/{}/qr", buyer.buy(&sale).await)).await.status, 404);

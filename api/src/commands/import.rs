@@ -7,9 +7,9 @@ use plaza_domain::{Crs, Currency, Invalid};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::{CommandState, Commands};
 use super::answer::Answer;
 use super::upload::{Upload, Uploaded, UploadedLinks};
+use super::{CommandState, Commands};
 use crate::access::Admin;
 use crate::parameters::{Parameters, flag, given, text};
 use crate::problem::ApiResult;
@@ -115,7 +115,8 @@ pub(super) async fn import_places(
     Parameters(query): Parameters<ImportQuery>,
     Uploaded(command): Uploaded<Admin>,
 ) -> ApiResult<Answer<ImportReport>> {
-    let (context, options, Upload { file, turn: _turn }) = (command.context(), query.options(app.local_currency)?, command.body);
+    let (context, options, Upload { file, turn: _turn }) =
+        (command.context(), query.options(app.local_currency)?, command.body);
     once(&app, context, async |report| app.use_cases.places.import_file(context, file, options, report).await).await
 }
 
@@ -144,7 +145,8 @@ pub(super) async fn import_links(
 ) -> ApiResult<Answer<ImportReport>> {
     let options = (given(&query.encoding).map(import::encoding).transpose()?, flag("dry_run", &query.dry_run)?);
     let (context, owner, Upload { file, turn: _turn }) = (command.context(), command.who.0.id, command.body);
-    once(&app, context, async |report| app.use_cases.links.import_file(context, owner, file, options, report).await).await
+    once(&app, context, async |report| app.use_cases.links.import_file(context, owner, file, options, report).await)
+        .await
 }
 
 /// A repeat with the same idempotency key gets the first report.

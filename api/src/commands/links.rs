@@ -49,9 +49,15 @@ impl NewLink {
             (None, Some(id), None, None) => Destination::Place(id.into()),
             (None, None, Some(id), None) => Destination::Voucher(id.into()),
             (None, None, None, Some(id)) => Destination::Post(id.into()),
-            _ => return Err(Invalid::new("url", "is required, or else exactly one of place_id, voucher_id and post_id")),
+            _ => {
+                return Err(Invalid::new(
+                    "url",
+                    "is required, or else exactly one of place_id, voucher_id and post_id",
+                ));
+            }
         };
-        let (expires_at, max_clicks) = (time::optional("expires_at", self.expires_at)?, Limits::max_clicks(self.max_clicks)?);
+        let (expires_at, max_clicks) =
+            (time::optional("expires_at", self.expires_at)?, Limits::max_clicks(self.max_clicks)?);
         let (title, tags) = (LinkText::title(self.title.as_deref())?, LinkText::tags(self.tags.unwrap_or_default())?);
         let alias = given(&self.alias).map(Code::alias).transpose()?;
         Ok((to, Draft { alias, title, tags, limits: Limits { expires_at, max_clicks }, ..Draft::default() }))
@@ -99,7 +105,11 @@ pub(super) struct ShortLink {
 }
 
 fn short(app: &CommandState, link: Committed<(LinkId, Code)>) -> Committed<ShortLink> {
-    link.map(|(id, code)| ShortLink { id: id.0, short_url: app.use_cases.links.addresses.short_url(&code), code: code.as_str().to_owned() })
+    link.map(|(id, code)| ShortLink {
+        id: id.0,
+        short_url: app.use_cases.links.addresses.short_url(&code),
+        code: code.as_str().to_owned(),
+    })
 }
 
 /// Shorten an address, or share a place, a voucher or a post.
@@ -107,7 +117,10 @@ fn short(app: &CommandState, link: Committed<(LinkId, Code)>) -> Committed<Short
 /// Refusals: `alias_taken`, `domain_blocked`.
 #[utoipa::path(post, path = "/v1/links", tag = "Links", security(("bearer" = [])), request_body = NewLink,
     responses((status = 201, description = "It redirects.", body = ShortLink)))]
-pub(super) async fn create_link(State(app): State<Commands>, command: Command<SignedIn, NewLink>) -> ApiResult<Answer<ShortLink>> {
+pub(super) async fn create_link(
+    State(app): State<Commands>,
+    command: Command<SignedIn, NewLink>,
+) -> ApiResult<Answer<ShortLink>> {
     let (context, owner, (to, draft)) = (command.context(), command.who.0.id, command.body.read()?);
     Ok(Answer::created(short(&app, app.use_cases.links.create(context, owner, to, draft).await?)))
 }
@@ -129,35 +142,55 @@ pub(super) async fn change_link(
 /// For its owner or an admin. Its codes answer 410 from then on, and are never given out again.
 #[utoipa::path(delete, path = "/v1/links/{id}", tag = "Links", security(("bearer" = [])), params(("id" = Uuid, Path)),
     responses((status = 204, description = "It is gone.")))]
-pub(super) async fn delete_link(State(app): State<Commands>, Id(id): Id<LinkId>, command: Command<SignedIn, Empty>) -> ApiResult<Answer<()>> {
+pub(super) async fn delete_link(
+    State(app): State<Commands>,
+    Id(id): Id<LinkId>,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(app.use_cases.links.delete(command.context(), command.who.0, id).await?))
 }
 
 /// Mark my link as a favourite.
 #[utoipa::path(put, path = "/v1/links/{id}/favorite", tag = "Links", security(("bearer" = [])),
     params(("id" = Uuid, Path)), responses((status = 200, description = "It is one.", body = Identified)))]
-pub(super) async fn add_favorite_link(State(app): State<Commands>, Id(id): Id<LinkId>, command: Command<SignedIn, Empty>) -> ApiResult<Answer<Identified>> {
+pub(super) async fn add_favorite_link(
+    State(app): State<Commands>,
+    Id(id): Id<LinkId>,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<Identified>> {
     Ok(Answer::ok(app.use_cases.links.set_favorite(command.context(), command.who.0, id, true).await?))
 }
 
 /// Take that mark away.
 #[utoipa::path(delete, path = "/v1/links/{id}/favorite", tag = "Links", security(("bearer" = [])),
     params(("id" = Uuid, Path)), responses((status = 204, description = "It is none.")))]
-pub(super) async fn remove_favorite_link(State(app): State<Commands>, Id(id): Id<LinkId>, command: Command<SignedIn, Empty>) -> ApiResult<Answer<()>> {
+pub(super) async fn remove_favorite_link(
+    State(app): State<Commands>,
+    Id(id): Id<LinkId>,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(app.use_cases.links.set_favorite(command.context(), command.who.0, id, false).await?))
 }
 
 /// Stop a link from redirecting.
 #[utoipa::path(put, path = "/v1/admin/links/{id}/block", tag = "Links", security(("bearer" = ["admin"])),
     params(("id" = Uuid, Path)), responses((status = 200, description = "It is blocked.", body = Identified)))]
-pub(super) async fn block_link(State(app): State<Commands>, Id(id): Id<LinkId>, command: Command<Admin, Empty>) -> ApiResult<Answer<Identified>> {
+pub(super) async fn block_link(
+    State(app): State<Commands>,
+    Id(id): Id<LinkId>,
+    command: Command<Admin, Empty>,
+) -> ApiResult<Answer<Identified>> {
     Ok(Answer::ok(app.use_cases.links.set_blocked(command.context(), id, true).await?))
 }
 
 /// Let a link redirect again.
 #[utoipa::path(delete, path = "/v1/admin/links/{id}/block", tag = "Links", security(("bearer" = ["admin"])),
     params(("id" = Uuid, Path)), responses((status = 204, description = "It is not blocked.")))]
-pub(super) async fn unblock_link(State(app): State<Commands>, Id(id): Id<LinkId>, command: Command<Admin, Empty>) -> ApiResult<Answer<()>> {
+pub(super) async fn unblock_link(
+    State(app): State<Commands>,
+    Id(id): Id<LinkId>,
+    command: Command<Admin, Empty>,
+) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(app.use_cases.links.set_blocked(command.context(), id, false).await?))
 }
 

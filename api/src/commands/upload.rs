@@ -38,7 +38,8 @@ impl Allowance {
         let busy = |detail| Problem::unavailable("busy", detail);
         let mut all = self.own_turns.lock().unwrap_or_else(PoisonError::into_inner);
         all.retain(|_, turns| turns.available_permits() < self.turns_of_one);
-        let own = all.entry(sender).or_insert_with(|| Semaphore::new(self.turns_of_one).into()).clone().try_acquire_owned();
+        let own =
+            all.entry(sender).or_insert_with(|| Semaphore::new(self.turns_of_one).into()).clone().try_acquire_owned();
         let own = own.map_err(|_| busy("you are sending too many other files; nothing was done"))?;
         let turn = self.turns.clone().try_acquire_owned();
         Ok([own, turn.map_err(|_| busy("this node is busy with other files; nothing was done"))?])

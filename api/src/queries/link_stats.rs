@@ -13,7 +13,6 @@ use plaza_domain::{Caller, Invalid, LinkId};
 use plaza_infra::Zone;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use uuid::Uuid;
 
 use super::request::{Parameters, Seen, given};
 use super::{Queries, QueryState};
@@ -114,10 +113,13 @@ pub(super) struct StatsQuery {
 impl StatsQuery {
     async fn run(&self, app: &QueryState, Seen(seen): Seen, caller: Caller, id: LinkId) -> ApiResult<Stats> {
         let zone = given(&self.timezone).map_or(Ok(app.clock.zone()), str::parse);
-        let (zone, by_hour) = (zone.map_err(|reason| Invalid::new("timezone", reason))?, is_second("by", &self.by, ["day", "hour"])?);
-        let (from, to) = (given(&self.from).map(|it| parse_day("from", it)), given(&self.to).map(|it| parse_day("to", it)));
+        let (zone, by_hour) =
+            (zone.map_err(|reason| Invalid::new("timezone", reason))?, is_second("by", &self.by, ["day", "hour"])?);
+        let (from, to) =
+            (given(&self.from).map(|it| parse_day("from", it)), given(&self.to).map(|it| parse_day("to", it)));
         let (from, to, day_of) = (from.transpose()?, to.transpose()?, |at| zone.local(at).date_naive());
-        let (made, last) = (day_of(app.link(seen, caller, id).await?.row.created_at), to.unwrap_or(day_of(app.clock.now())));
+        let (made, last) =
+            (day_of(app.link(seen, caller, id).await?.row.created_at), to.unwrap_or(day_of(app.clock.now())));
         let days_before = |days: u64| last - Days::new(days - 1);
         let usual = days_before(if by_hour && to.is_none() { USUAL_DAYS_BY_HOUR } else { MOST_DAYS });
         let first = from.unwrap_or(made.clamp(usual, last));
@@ -158,7 +160,8 @@ impl Stats {
         ];
         rows.extend(self.trend.iter().map(|step| row("trend", &step.local, &step.clicks, &step.bots)));
         let lists = [self.referrers, self.devices, self.browsers, self.systems, self.countries, self.regions];
-        for (section, shares) in ["referrer", "device", "browser", "system", "country", "region"].into_iter().zip(lists) {
+        for (section, shares) in ["referrer", "device", "browser", "system", "country", "region"].into_iter().zip(lists)
+        {
             rows.extend(shares.iter().map(|share| row(section, &share.name, &share.clicks, &"")));
         }
         rows.into_iter()
@@ -199,5 +202,6 @@ pub(super) async fn export_link_stats(
     if as_csv {
         return spreadsheet::download(&format!("link-{id}"), stats.rows());
     }
-    Ok(([(header::CONTENT_DISPOSITION, format!("attachment; filename=\"link-{id}.json\""))], Json(stats)).into_response())
+    Ok(([(header::CONTENT_DISPOSITION, format!("attachment; filename=\"link-{id}.json\""))], Json(stats))
+        .into_response())
 }

@@ -108,7 +108,12 @@ pub(super) async fn list_links(
 /// A link, for its owner or an admin.
 #[utoipa::path(get, path = "/v1/links/{id}", tag = "Links", security(("bearer" = [])), params(("id" = Uuid, Path)),
     responses((status = 200, description = "The link.", body = Link)))]
-pub(super) async fn get_link(State(app): State<Queries>, SignedIn(me): SignedIn, Seen(seen): Seen, Id(id): Id<LinkId>) -> ApiResult<Json<Link>> {
+pub(super) async fn get_link(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Id(id): Id<LinkId>,
+) -> ApiResult<Json<Link>> {
     Ok(Json(app.shown(&app.link(seen, me, id).await?)))
 }
 
@@ -144,7 +149,8 @@ pub(super) async fn find_link(
     Seen(seen): Seen,
     Parameters(query): Parameters<CodeQuery>,
 ) -> ApiResult<Json<Link>> {
-    let code = Code::of_url(given(&query.code).unwrap_or_default()).map_err(|wrong| Invalid::new("code", wrong.reason))?;
+    let code =
+        Code::of_url(given(&query.code).unwrap_or_default()).map_err(|wrong| Invalid::new("code", wrong.reason))?;
     let id = app.read_models.links.id_of(seen, code.id()).await?.ok_or_else(|| Problem::not_found("link"))?;
     Ok(Json(app.shown(&app.link(seen, me, id).await?)))
 }

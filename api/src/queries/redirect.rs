@@ -56,10 +56,13 @@ pub(crate) fn at_root<B>(request: &mut axum::http::Request<B>, short_host: &str)
 
 /// A code with a slash after it, and the addresses that a shared place, voucher or post has.
 pub(super) fn other_ways() -> Router<Queries> {
-    ["places", "vouchers", "posts"].into_iter().fold(Router::new().route("/s/{code}/", get(redirect)), |router, kind| {
-        let to_api = move |Id(id): Id<Uuid>| async move { Redirect::temporary(&format!("/v1/{kind}/{id}")) };
-        router.route(&format!("/{kind}/{{id}}"), get(to_api))
-    })
+    ["places", "vouchers", "posts"].into_iter().fold(
+        Router::new().route("/s/{code}/", get(redirect)),
+        |router, kind| {
+            let to_api = move |Id(id): Id<Uuid>| async move { Redirect::temporary(&format!("/v1/{kind}/{id}")) };
+            router.route(&format!("/{kind}/{{id}}"), get(to_api))
+        },
+    )
 }
 
 /// Follow a short link.
@@ -75,8 +78,10 @@ pub(super) async fn redirect(State(app): State<Queries>, Seen(seen): Seen, reque
     if let Some(wait) = limiter.attempt(*limit, plaza_infra::address_bits(address)) {
         return Err(Problem::rate_limited(limit.name, wait));
     }
-    let typed = request.uri.path().trim_end_matches('/').strip_prefix("/s/").filter(|code| code.len() <= MAX_CODE_BYTES);
-    let typed = percent_encoding::percent_decode_str(typed.ok_or_else(|| Problem::not_found("link"))?).decode_utf8_lossy();
+    let typed =
+        request.uri.path().trim_end_matches('/').strip_prefix("/s/").filter(|code| code.len() <= MAX_CODE_BYTES);
+    let typed =
+        percent_encoding::percent_decode_str(typed.ok_or_else(|| Problem::not_found("link"))?).decode_utf8_lossy();
     let (now, visit) = (app.clock.now(), visit(&request, address));
     let found = app.read_models.links.redirect(seen, CodeId::of(&typed), now, visit.is_some()).await?;
     let link = found.ok_or_else(|| Problem::not_found("link"))?.map_err(gone)?;
@@ -101,7 +106,12 @@ fn visit(request: &Parts, address: IpAddr) -> Option<Visit<'_>> {
             _ => {}
         }
     }
-    Some(Visit { agent: Agent::of(user_agent).filter(|_| request.method == Method::GET)?, address, user_agent, referer })
+    Some(Visit {
+        agent: Agent::of(user_agent).filter(|_| request.method == Method::GET)?,
+        address,
+        user_agent,
+        referer,
+    })
 }
 
 fn gone(why: Gone) -> Problem {

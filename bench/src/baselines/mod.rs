@@ -2,6 +2,7 @@
 //! bearer token is the buyer's id.
 
 mod conditional_update;
+mod plain_links;
 mod plain_read;
 mod postgres_es;
 mod redis_queue;
@@ -130,7 +131,7 @@ async fn rush(server: &Process, crowd: &Crowd, stock: usize, limit: Duration) ->
 
 #[derive(Args)]
 pub struct Server {
-    /// A design that sells, or `plain-read`
+    /// A design that sells, `plain-read`, `postgres-links` or `redis-links`
     design: String,
     setting: String,
     /// The statement of `plain-read`
@@ -152,6 +153,12 @@ impl Server {
                 router(conditional_update::connect(&self.database_url, self.setting.parse()?).await?)
             }
             Ok(Design::RedisQueue) => router(redis_queue::connect(&self.redis_url, self.setting.parse()?).await?),
+            Err(_) if self.design == "postgres-links" => {
+                plain_links::in_postgres(&self.database_url, self.setting.parse()?).await?
+            }
+            Err(_) if self.design == "redis-links" => {
+                plain_links::in_redis(&self.redis_url, self.setting.parse()?).await?
+            }
             Err(_) => plain_read::router(&self.database_url, self.setting.parse()?, self.select).await?,
         };
         let listener =

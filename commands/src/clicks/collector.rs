@@ -56,7 +56,8 @@ struct Sender {
 
 impl Clicks {
     pub fn collector(&self, bus: &Bus, site: &Site, settings: ClickSettings) -> (Counter, Collector) {
-        let ((counted, clicks), dropped) = (mpsc::channel(WAITING_CLICKS), metrics::counter!("plaza_clicks_dropped_total"));
+        let ((counted, clicks), dropped) =
+            (mpsc::channel(WAITING_CLICKS), metrics::counter!("plaza_clicks_dropped_total"));
         let sender = Sender { log: self.clone(), queue: super::queue(bus), dropped: dropped.clone() };
         let collector = Collector { clicks, settings, sender, tallies: HashMap::default(), entries: 0 };
         (Counter { clicks: counted, site: site.clone(), dropped }, collector)

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use compact_str::CompactString;
 use plaza_domain::LinkId;
 use plaza_domain::time::Time;
-use plaza_infra::{Site, address_bits};
 use plaza_infra::agent::Agent;
+use plaza_infra::{Site, address_bits};
 use tokio::sync::mpsc;
 
 const MAX_HOST_BYTES: usize = 80;
@@ -45,7 +45,9 @@ impl Counter {
     pub fn count(&self, link_id: LinkId, at: Time, visit: Option<Visit<'_>>) {
         let person = visit.map(|Visit { agent, address, user_agent, referer }| {
             // With the link in it, no one can be followed from one link to another.
-            let hash = self.site.digest("visitor", &[link_id.0.as_bytes(), &address_bits(address).to_be_bytes(), user_agent]) as u64;
+            let hash =
+                self.site.digest("visitor", &[link_id.0.as_bytes(), &address_bits(address).to_be_bytes(), user_agent])
+                    as u64;
             Person { agent, address, hash, referrer: referrer(referer) }
         });
         if self.clicks.try_send(Click { link_id, at, person }).is_err() {

@@ -6,6 +6,7 @@
 mod collector;
 mod counter;
 
+use bytes::Bytes;
 use plaza_domain::clicks::{self, Batch};
 use plaza_domain::{Actor, BatchId};
 use plaza_infra::bus::{Bus, Queue};
@@ -34,11 +35,11 @@ impl Clicks {
     /// Takes batches from NATS, for as long as it runs. Any number of workers may.
     pub async fn receive(&self, bus: &Bus) {
         let queue = queue(bus);
-        retry::forever("clicks", || queue.serve(|message| async move { self.take(&message).await })).await;
+        retry::forever("clicks", || queue.serve(|message| self.take(message))).await;
     }
 
-    async fn take(&self, message: &[u8]) -> Result<()> {
-        let cause = match serde_json::from_slice(message) {
+    async fn take(&self, message: Bytes) -> Result<()> {
+        let cause = match serde_json::from_slice(&message) {
             Err(error) => error.to_string(),
             Ok((id, batch)) => match self.record(id, batch).await {
                 Err(CommandError::Unstorable(error)) => error.to_string(),

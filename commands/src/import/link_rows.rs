@@ -40,25 +40,34 @@ pub(super) struct LinkRow {
 pub(super) type LinkRows = Vec<(u64, Result<LinkRow, String>)>;
 
 fn columns(cells: &[String]) -> Columns {
-    let names = Vec::from_iter(cells.iter().map(|cell| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")));
+    let names =
+        Vec::from_iter(cells.iter().map(|cell| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")));
     COLUMNS.map(|known| known.split(' ').find_map(|known| names.iter().position(|name| name == known)))
 }
 
 /// With notes on what was assumed.
-pub(super) fn read(file: File, encoding: Option<&'static Encoding>, zone: Zone) -> Result<(LinkRows, Vec<String>), String> {
+pub(super) fn read(
+    file: File,
+    encoding: Option<&'static Encoding>,
+    zone: Zone,
+) -> Result<(LinkRows, Vec<String>), String> {
     let (mut rows, mut notes, mut header) = (Vec::new(), Vec::new(), None::<(Vec<String>, Columns)>);
     let known = |cells: &[String]| columns(cells).iter().flatten().count();
     csv_rows(file, encoding, &mut notes, known, |line, cells| {
         // A title above the header may be a column's name by chance.
         let named = rows.is_empty().then(|| columns(&cells)).filter(|columns| columns[0].is_some());
         match (&header, named) {
-            (_, Some(columns)) if !cells.iter().any(|cell| Target::parse(cell).is_ok()) => header = Some((cells, columns)),
+            (_, Some(columns)) if !cells.iter().any(|cell| Target::parse(cell).is_ok()) => {
+                header = Some((cells, columns))
+            }
             // Pages that were joined repeat their header.
             (Some((names, columns)), _) if *names != cells && cells.iter().any(|cell| !cell.is_empty()) => {
                 let values = columns.map(|column| cells.get(column?).map(String::as_str));
                 let values = values.map(|value| value.filter(|value| !["", "NULL", "\\N"].contains(value)));
                 let row = match cells.iter().skip(names.len()).any(|cell| !cell.is_empty()) {
-                    true => Err("it has more cells than the header; a value with the separator in it needs quotes".into()),
+                    true => {
+                        Err("it has more cells than the header; a value with the separator in it needs quotes".into())
+                    }
                     false => row(values, zone).map_err(|invalid| invalid.to_string()),
                 };
                 rows.push((line, row));

@@ -42,7 +42,10 @@ impl Links {
         let import = |(line, row): (u64, Result<LinkRow, String>)| {
             let row = row.and_then(|mut row| {
                 let (alias, title) = (row.draft.alias.as_ref().map(Code::id), row.draft.title.as_deref());
-                let name = alias.map_or_else(|| format!("{} {}", row.target.as_str(), title.unwrap_or_default()), |id| id.to_string());
+                let name = alias.map_or_else(
+                    || format!("{} {}", row.target.as_str(), title.unwrap_or_default()),
+                    |id| id.to_string(),
+                );
                 let digest = key.digest(&name);
                 row.draft.imported = Some(Imported { row: digest, clicks: row.clicks });
                 match (seen.insert(digest), alias) {
@@ -54,12 +57,15 @@ impl Links {
             async move {
                 let at = Location { line, ..Location::default() };
                 match row {
-                    Ok(mut row) => (at, std::mem::take(&mut row.warnings), Ok(self.import(context, key, row, dry_run).await)),
+                    Ok(mut row) => {
+                        (at, std::mem::take(&mut row.warnings), Ok(self.import(context, key, row, dry_run).await))
+                    }
                     Err(cause) => (at, Vec::new(), Err(cause)),
                 }
             }
         };
-        let (mut results, mut counts) = (stream::iter(rows).map(import).buffered(ROWS_IN_FLIGHT), ImportCounts::default());
+        let (mut results, mut counts) =
+            (stream::iter(rows).map(import).buffered(ROWS_IN_FLIGHT), ImportCounts::default());
         while let Some((at, warnings, result)) = results.next().await {
             let cause = match result {
                 Ok(Ok(done)) => {

@@ -153,7 +153,6 @@ impl Places {
         finished(reader).await?;
         Ok(Committed { value: counts, position })
     }
-
 }
 
 impl UseCases {

@@ -42,13 +42,25 @@ impl Links {
         self.numbers.prepare().await;
     }
 
-    pub async fn create(&self, context: Context, owner: UserId, to: Destination, draft: Draft) -> CommandResult<(LinkId, Code)> {
+    pub async fn create(
+        &self,
+        context: Context,
+        owner: UserId,
+        to: Destination,
+        draft: Draft,
+    ) -> CommandResult<(LinkId, Code)> {
         let (target, name) = self.target(context, owner, to).await?;
         let draft = Draft { title: draft.title.or(name), ..draft };
         self.create_with(context, &self.keys.of(owner).await?, target, draft).await
     }
 
-    pub(crate) async fn create_with(&self, context: Context, key: &Key, target: Target, draft: Draft) -> CommandResult<(LinkId, Code)> {
+    pub(crate) async fn create_with(
+        &self,
+        context: Context,
+        key: &Key,
+        target: Target,
+        draft: Draft,
+    ) -> CommandResult<(LinkId, Code)> {
         let Draft { alias, title, tags, limits, at, imported } = draft;
         self.addresses.refuse_loop(&target).map_err(Refusal::from)?;
         let (id, owner_id, at) = (LinkId(Uuid::now_v7()), key.id, at.unwrap_or_else(|| self.clock.now()));
@@ -89,7 +101,12 @@ impl Links {
     }
 
     /// With its name, for one of the site's own things.
-    async fn target(&self, context: Context, user: UserId, to: Destination) -> Result<(Target, Option<String>), CommandError> {
+    async fn target(
+        &self,
+        context: Context,
+        user: UserId,
+        to: Destination,
+    ) -> Result<(Target, Option<String>), CommandError> {
         let path = match &to {
             Destination::Url(target) => return Ok((target.clone(), None)),
             Destination::Place(id) => format!("/places/{id}"),
@@ -102,6 +119,9 @@ impl Links {
             Destination::Post(id) => posts::shown_to(work, user, id).map(|()| None),
             Destination::Url(_) => Ok(None),
         };
-        Ok((self.addresses.page(&path).map_err(Refusal::from)?, self.engine.run(context.cause.into(), name).await?.value))
+        Ok((
+            self.addresses.page(&path).map_err(Refusal::from)?,
+            self.engine.run(context.cause.into(), name).await?.value,
+        ))
     }
 }

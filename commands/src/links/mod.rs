@@ -30,7 +30,13 @@ pub struct Links {
 
 impl Links {
     /// Gives its latest code.
-    pub async fn change(&self, context: Context, caller: Caller, id: LinkId, edit: LinkEdit) -> CommandResult<(LinkId, Code)> {
+    pub async fn change(
+        &self,
+        context: Context,
+        caller: Caller,
+        id: LinkId,
+        edit: LinkEdit,
+    ) -> CommandResult<(LinkId, Code)> {
         edit.target.iter().try_for_each(|target| self.addresses.refuse_loop(target)).map_err(Refusal::from)?;
         let key = self.keys.of(caller.id).await?;
         let own_key = key.clone();
@@ -54,7 +60,13 @@ impl Links {
         Ok(done.map(|_| (id, text.code)))
     }
 
-    pub async fn set_favorite(&self, context: Context, caller: Caller, id: LinkId, kept: bool) -> CommandResult<LinkId> {
+    pub async fn set_favorite(
+        &self,
+        context: Context,
+        caller: Caller,
+        id: LinkId,
+        kept: bool,
+    ) -> CommandResult<LinkId> {
         let unit = move |work: &mut Work<'_>| {
             own(work, caller, id)?;
             work.execute::<Link>(id, LinkCommand::SetFavorite(kept)).map(|_| id)
@@ -72,12 +84,16 @@ impl Links {
     }
 
     pub async fn set_blocked(&self, context: Context, id: LinkId, blocked: bool) -> CommandResult<LinkId> {
-        self.engine.run(context, move |work| work.execute::<Link>(id, LinkCommand::SetBlocked(blocked)).map(|_| id)).await
+        self.engine
+            .run(context, move |work| work.execute::<Link>(id, LinkCommand::SetBlocked(blocked)).map(|_| id))
+            .await
     }
 
     pub async fn set_domain_blocked(&self, context: Context, domain: String, blocked: bool) -> CommandResult<String> {
         let set = SetBlocked { domain, blocked };
-        let unit = move |work: &mut Work<'_>| work.execute::<Blocklist>(Blocklist::ID, set.clone()).map(|_| set.domain.clone());
+        let unit = move |work: &mut Work<'_>| {
+            work.execute::<Blocklist>(Blocklist::ID, set.clone()).map(|_| set.domain.clone())
+        };
         self.engine.run(context, unit).await
     }
 }

@@ -25,7 +25,8 @@ impl Code {
             return Err(Invalid::new("alias", format!("must be 1 to {MAX_CHARS} characters long")));
         }
         let is_mark = |(index, c): (usize, char)| index > 0 && unicode_normalization::char::is_combining_mark(c);
-        match alias.char_indices().find(|&(index, c)| !(c.is_alphanumeric() || "-_".contains(c) || is_mark((index, c)))) {
+        match alias.char_indices().find(|&(index, c)| !(c.is_alphanumeric() || "-_".contains(c) || is_mark((index, c))))
+        {
             Some((_, c)) => Err(Invalid::new("alias", format!("may have letters, digits, - and _, but not {c:?}"))),
             None => Ok(Self(alias)),
         }
@@ -71,7 +72,9 @@ impl CodeId {
         let hash = match typed.is_ascii() {
             true => blake3::hash(typed.to_ascii_lowercase().as_bytes()),
             // By way of capitals, so that ß and ss, or σ and ς, are the same.
-            false => blake3::hash(String::from_iter(typed.nfkc()).to_lowercase().to_uppercase().to_lowercase().as_bytes()),
+            false => {
+                blake3::hash(String::from_iter(typed.nfkc()).to_lowercase().to_uppercase().to_lowercase().as_bytes())
+            }
         };
         Self(uuid::Builder::from_custom_bytes(std::array::from_fn(|index| hash.as_bytes()[index])).into_uuid())
     }
@@ -113,7 +116,8 @@ mod tests {
 
     #[test]
     fn letter_case_and_width_make_no_other_code() {
-        for (one, other) in [("Sale", "sALE"), ("sale", "ＳＡＬＥ"), ("Straße", "STRASSE"), ("CAFÉ", "cafe\u{301}")] {
+        for (one, other) in [("Sale", "sALE"), ("sale", "ＳＡＬＥ"), ("Straße", "STRASSE"), ("CAFÉ", "cafe\u{301}")]
+        {
             assert_eq!(Code::alias(one).unwrap().id(), CodeId::of(other));
         }
         assert_eq!(CodeId::of("Sale").to_string(), "PINNED");

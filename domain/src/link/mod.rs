@@ -180,7 +180,8 @@ impl Aggregate for Link {
         match (event, &mut self.0) {
             (LinkEvent::LinkCreated(link), _) => {
                 let (code_ids, Created { owner_id, text, limits, .. }) = (vec![link.code_id], *link);
-                self.0 = Some(Present { owner_id, text, limits, code_ids, favorite: false, blocked: false, deleted: false });
+                self.0 =
+                    Some(Present { owner_id, text, limits, code_ids, favorite: false, blocked: false, deleted: false });
             }
             (_, None) => {}
             (LinkEvent::LinkRenamed { new_code_id, .. }, Some(link)) => link.code_ids.push(new_code_id),

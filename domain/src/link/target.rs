@@ -105,14 +105,18 @@ mod tests {
     #[test]
     fn a_target_is_what_a_browser_would_send() {
         for (typed, sent) in [
-            ("\u{3000}HTTPS://例子。测试/面 馆?q=好#吃 ", "https://xn--fsqu00a.xn--0zwm56d/%E9%9D%A2%20%E9%A6%86?q=%E5%A5%BD#%E5%90%83"),
+            (
+                "\u{3000}HTTPS://例子。测试/面 馆?q=好#吃 ",
+                "https://xn--fsqu00a.xn--0zwm56d/%E9%9D%A2%20%E9%A6%86?q=%E5%A5%BD#%E5%90%83",
+            ),
             ("http:\\\\a.example:80\\x\\..\\y", "http://a.example/y"),
             ("https://a.example/\r\nSet-Cookie: x\0y", "https://a.example/Set-Cookie:%20x%00y"),
             ("https://a.example/%2F?a=%26&b=+", "https://a.example/%2F?a=%26&b=+"),
         ] {
             assert_eq!(Target::parse(typed).unwrap().as_str(), sent);
         }
-        for typed in ["", "a.example", "//a.example", "java\nscript:x", "data:,x", "ftp://a", "https://", "http://a b"] {
+        for typed in ["", "a.example", "//a.example", "java\nscript:x", "data:,x", "ftp://a", "https://", "http://a b"]
+        {
             assert_eq!(Target::parse(typed).unwrap_err().field, "url");
         }
     }

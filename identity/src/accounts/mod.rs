@@ -20,7 +20,7 @@ pub use changes::ProfileChange;
 pub use new_account::NewAccount;
 
 use self::history::History;
-use crate::{IdentityError, Key, Phone, Result, Session, Username, sessions};
+use crate::{IdentityError, Phone, Result, Session, Username, sessions};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
@@ -125,5 +125,4 @@ impl Accounts {
         let found = found.try_map(|row| Ok((User::from_row(&row)?, row.try_get("password_hash")?)));
         Ok(found.fetch_optional(&self.pool).timed().await?)
     }
-
 }

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use async_nats::jetstream::Message;
 use async_nats::jetstream::consumer::pull;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy};
 use bytes::Bytes;
-use futures_util::{FutureExt, TryStreamExt};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 
 use super::Bus;
 use crate::{Error, Result, Timed};
@@ -50,7 +52,8 @@ impl Queue {
             max_bytes: MAX_BYTES,
             ..Config::default()
         };
-        let durable = pull::Config { durable_name: Some(CONSUMER.to_owned()), ack_wait: REDELIVER_AFTER, ..Default::default() };
+        let durable =
+            pull::Config { durable_name: Some(CONSUMER.to_owned()), ack_wait: REDELIVER_AFTER, ..Default::default() };
         loop {
             // Each round, since a server that has lost either does not say so to one who listens.
             let listen = async {
@@ -58,13 +61,23 @@ impl Queue {
                 let consumer = stream.get_or_create_consumer(CONSUMER, durable.clone()).await.map_err(Error::nats)?;
                 consumer.batch().max_messages(AT_ONCE).expires(LISTEN_FOR).messages().await.map_err(Error::nats)
             };
-            let messages = self.bus.call(listen).await?.map_err(Error::nats);
-            let work = &work;
-            let done = messages.try_for_each_concurrent(AT_ONCE, |message| async move {
-                work(message.payload.clone()).await?;
-                message.ack().map(|sent| sent.map_err(Error::nats)).timed().await
-            });
-            self.bus.breaker.guard(done).await??;
+            let (mut messages, mut working) = (self.bus.call(listen).await?, FuturesUnordered::new());
+            let mut is_listening = true;
+            while is_listening || !working.is_empty() {
+                tokio::select! {
+                    next = self.bus.breaker.guard(messages.next()), if is_listening => match next? {
+                        Some(Ok(message)) => working.push(done(work(message.payload.clone()), message)),
+                        Some(Err(error)) => return Err(Error::nats(error.to_string())),
+                        None => is_listening = false,
+                    },
+                    Some(result) = working.next() => result?,
+                }
+            }
         }
     }
+}
+
+async fn done(work: impl Future<Output = Result<()>>, message: Message) -> Result<()> {
+    work.await?;
+    async { message.ack().await.map_err(Error::nats) }.timed().await
 }

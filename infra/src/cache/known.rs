@@ -172,11 +172,9 @@ impl<S: Source> Cache<S> {
                 commits => commits?,
             };
             let Some(Selection { events, end }) = Selection::of(&commits, S::SPEC.follows)? else { continue };
-            known.note(
-                events.iter().flat_map(|it| {
+            known.note(events.iter().flat_map(|it| {
                 S::changed(&it.event).into_iter().map(|key| (key, Stamp::new(it.position, it.recorded_at)))
-            })
-            );
+            }));
             self.followed
                 .send_modify(|followed| followed.iter_mut().for_each(|(_, position)| *position = end.position));
             at = end;

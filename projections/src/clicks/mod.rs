@@ -57,7 +57,8 @@ impl Clicks {
 
     /// The quarters of an hour that have clicks, in order, with those of people and of bots.
     pub async fn quarters(&self, seen: Seen, link: LinkId, span: &Range<Time>) -> Result<Vec<(Time, i64, i64)>> {
-        let select = "SELECT at, clicks, bots FROM click_quarters WHERE link_id = $1 AND at >= $2 AND at < $3 ORDER BY at";
+        let select =
+            "SELECT at, clicks, bots FROM click_quarters WHERE link_id = $1 AND at >= $2 AND at < $3 ORDER BY at";
         let query = |pool| sqlx::query_as(select).bind(link.0).bind(span.start).bind(span.end).fetch_all(pool).timed();
         self.fresh.select(seen, query).await
     }
@@ -94,7 +95,8 @@ impl Source for Totals {
     }
 
     fn changed(event: &AnyEvent) -> impl IntoIterator<Item = LinkId> {
-        let links = if let AnyEvent::Clicks(_, ClicksEvent::ClicksCounted(batch)) = event { &batch.links[..] } else { &[] };
+        let links =
+            if let AnyEvent::Clicks(_, ClicksEvent::ClicksCounted(batch)) = event { &batch.links[..] } else { &[] };
         links.iter().map(|link| link.link_id)
     }
 
@@ -104,7 +106,11 @@ impl Source for Totals {
                       WHERE name = 'clicks' AND live";
         let query = || sqlx::query_as(select).bind(column(links, |link| link.0)).fetch_all(&self.0).timed();
         let rows: Vec<(i64, Uuid, i64)> = self.1.read(seen, query).await?;
-        let row = |&(at, id, clicks): &(i64, Uuid, i64)| Row { key: LinkId(id), changed: at, value: Some(SoFar(clicks.into())) };
+        let row = |&(at, id, clicks): &(i64, Uuid, i64)| Row {
+            key: LinkId(id),
+            changed: at,
+            value: Some(SoFar(clicks.into())),
+        };
         Ok((rows.first().ok_or(Error::Building)?.0, column(&rows, row)))
     }
 }

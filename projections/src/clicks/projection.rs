@@ -44,7 +44,8 @@ impl PostgresModel<AnyEvent> for Tables {
         }
         // However events are grouped, the rows come out the same.
         let added = Vec::from_iter(batches.iter().flat_map(|(position, Batch { at, links })| {
-            let links = links.iter().filter(|link| deleted.get(&link.link_id.0).is_none_or(|deleted| deleted < position));
+            let links =
+                links.iter().filter(|link| deleted.get(&link.link_id.0).is_none_or(|deleted| deleted < position));
             links.map(|link| (link.link_id.0, *at, &link.tally))
         }));
         if !added.is_empty() {
@@ -57,7 +58,8 @@ impl PostgresModel<AnyEvent> for Tables {
 
 async fn add(connection: &mut PgConnection, table: &str, by_time: bool, added: &[(Uuid, Time, &Tally)]) -> Result<()> {
     let (key, columns) = (|id, at| (id, by_time.then_some(at)), if by_time { "link_id, at" } else { "link_id" });
-    let mut rows = BTreeMap::from_iter(added.iter().map(|&(id, at, _)| (key(id, at), (Time::MIN_UTC, Tally::default()))));
+    let mut rows =
+        BTreeMap::from_iter(added.iter().map(|&(id, at, _)| (key(id, at), (Time::MIN_UTC, Tally::default()))));
     let select = format!(
         "SELECT link_id, {table}.at, tally FROM unnest($1::uuid[], $2::timestamptz[]) AS new (link_id, at)
          JOIN {table} USING ({columns})"

@@ -89,7 +89,12 @@ impl Links {
     /// Keeps this node's caches, for as long as it runs.
     pub(crate) async fn follow(&self, feed: &Feed<AnyEvent>, redis: &Redis, clock: &Clock, settings: CacheSettings) {
         let warm = async {
-            tokio::join!(self.cache.started(), self.people.cache.started(), self.blocked.started(), self.clicks.cache.started());
+            tokio::join!(
+                self.cache.started(),
+                self.people.cache.started(),
+                self.blocked.started(),
+                self.clicks.cache.started()
+            );
             while self.warm(clock.now()).await.is_err_and(|error| error.is_temporary()) {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
@@ -111,14 +116,28 @@ impl Links {
     }
 
     /// Newest first. A search that has looked at 20,000 gives a short page.
-    pub async fn list(&self, seen: Seen, owner: UserId, filter: &LinkFilter, page: PageRequest) -> Result<Page<LinkView>> {
+    pub async fn list(
+        &self,
+        seen: Seen,
+        owner: UserId,
+        filter: &LinkFilter,
+        page: PageRequest,
+    ) -> Result<Page<LinkView>> {
         let select = "SELECT * FROM links WHERE owner_id = $1 AND text IS NOT NULL AND position < $2
                       AND favorite = coalesce($3, favorite) ORDER BY position DESC LIMIT $4";
         let step = if filter.words.is_empty() && filter.tag.is_none() { page.rows() } else { SCAN.0 };
         let (mut found, mut next) = (Vec::new(), page.after.or(Some(i64::MAX)));
         for _ in 0..SCAN.1 {
             let Some(before) = next.filter(|_| found.len() <= page.limit as usize) else { break };
-            let query = |pool| sqlx::query_as(select).bind(owner.0).bind(before).bind(filter.favorite).bind(step).fetch_all(pool).timed();
+            let query = |pool| {
+                sqlx::query_as(select)
+                    .bind(owner.0)
+                    .bind(before)
+                    .bind(filter.favorite)
+                    .bind(step)
+                    .fetch_all(pool)
+                    .timed()
+            };
             let rows: Vec<LinkRow> = self.fresh.select(seen, query).await?;
             next = rows.get(step as usize - 1).map(|last| last.position);
             found.extend(self.open(seen, owner, rows, filter).await?);
@@ -137,7 +156,8 @@ impl Links {
             let text: LinkText = key.open(row.link_id, &row.text)?;
             let has_tag = |wanted: &String| text.tags.iter().any(|tag| tag.to_lowercase() == *wanted);
             if filter.tag.as_ref().is_none_or(has_tag) && (filter.words.is_empty() || text.has_all(&filter.words)) {
-                let is_blocked = row.blocked || owner.suspended || Target::parse(&text.url).is_ok_and(|to| domains.has(&to));
+                let is_blocked =
+                    row.blocked || owner.suspended || Target::parse(&text.url).is_ok_and(|to| domains.has(&to));
                 links.push(LinkView { row, text, clicks: 0, bots: 0, is_blocked });
             }
         }
@@ -146,7 +166,10 @@ impl Links {
 
     async fn with_totals(&self, seen: Seen, mut links: Vec<LinkView>) -> Result<Vec<LinkView>> {
         for (id, clicks, bots) in self.clicks.totals(seen, &column(&links, |link| link.row.link_id.0)).await? {
-            links.iter_mut().filter(|link| link.row.link_id.0 == id).for_each(|link| (link.clicks, link.bots) = (clicks, bots));
+            links
+                .iter_mut()
+                .filter(|link| link.row.link_id.0 == id)
+                .for_each(|link| (link.clicks, link.bots) = (clicks, bots));
         }
         Ok(links)
     }

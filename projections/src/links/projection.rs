@@ -75,7 +75,11 @@ impl PostgresModel<AnyEvent> for Tables {
                  INSERT INTO blocked_domains SELECT * FROM change WHERE position IS NOT NULL
                  ON CONFLICT (domain) DO UPDATE SET position = excluded.position",
             );
-            write.bind(column(domains.keys(), |it| *it)).bind(Vec::from_iter(domains.values())).execute(connection).await?;
+            write
+                .bind(column(domains.keys(), |it| *it))
+                .bind(Vec::from_iter(domains.values()))
+                .execute(connection)
+                .await?;
         }
         Ok(())
     }

@@ -76,7 +76,13 @@ impl Redirect {
 
 impl Links {
     /// `None` if no link ever had this code. A person's click takes one of those that a cap has left.
-    pub async fn redirect(&self, seen: Seen, code: CodeId, now: Time, is_person: bool) -> Result<Option<Result<Redirect, Gone>>> {
+    pub async fn redirect(
+        &self,
+        seen: Seen,
+        code: CodeId,
+        now: Time,
+        is_person: bool,
+    ) -> Result<Option<Result<Redirect, Gone>>> {
         let Some(row) = self.of_code(seen, code).await? else { return Ok(None) };
         let gone = |why| Ok(Some(Err(why)));
         let (Some(link_id), Some(owner_id), Some(text)) = (row.link_id, row.owner_id, &row.text) else {

@@ -27,7 +27,7 @@ pub struct Answer {
 impl Client {
     pub fn new(url: &str) -> Self {
         plaza::tls::choose_provider();
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]);
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
         let http = http.timeout(std::time::Duration::from_secs(60)).build().unwrap();
         Self { http, url: url.to_owned(), id: String::new(), token: None, headers: Vec::new(), seen: Arc::default() }
     }

@@ -43,6 +43,14 @@ impl Client {
         self.send("POST", "/v1/images", photo(ImageFormat::Jpeg, 32, 16)).await.id()
     }
 
+    /// What the QR image at this path says.
+    pub async fn scan(&self, path: &str) -> String {
+        let image = image::load_from_memory(&self.download(path).await).unwrap().into_luma8();
+        let (side, pixels) = (image.width() as usize, image.into_raw());
+        let mut picture = rqrr::PreparedImage::prepare_from_greyscale(side, side, |x, y| pixels[y * side + x]);
+        picture.detect_grids()[0].decode().unwrap().1
+    }
+
     pub async fn download(&self, path: &str) -> Vec<u8> {
         let response = self.request("GET", path, Vec::new()).await.unwrap();
         assert_eq!(response.status(), 200, "{path}");

@@ -26,7 +26,9 @@ pub(super) fn separator(start: &str, known_columns: impl Fn(&[String]) -> usize)
 
 pub(super) fn read(text: &Text, separator: char, columns: &mut Columns, each: Each<'_>) -> Result<(), String> {
     let mut table = Table::new(columns, each, true);
-    whole_rows(text, separator, |line, cells| (table.push(Location { line, ..Location::default() }, cells), !table.is_stopped).1)?;
+    whole_rows(text, separator, |line, cells| {
+        (table.push(Location { line, ..Location::default() }, cells), !table.is_stopped).1
+    })?;
     table.finish();
     Ok(())
 }

@@ -107,7 +107,10 @@ impl Source {
                         let outlines = Outlines::of(&json, options.mapping.columns().next().is_some())?;
                         Format::Json(json, outlines)
                     }
-                    _ => Format::Delimited(text, delimited::separator(&start, |cells| table::known_columns(cells, &options.mapping))),
+                    _ => Format::Delimited(
+                        text,
+                        delimited::separator(&start, |cells| table::known_columns(cells, &options.mapping)),
+                    ),
                 }
             }
         };
