@@ -24,8 +24,9 @@ static TRACES: OnceLock<SdkTracerProvider> = OnceLock::new();
 /// Logs go to standard error, which leaves standard output to a command's result. They go through a queue that drops
 /// lines when it is full, so that a reader who stalls cannot stop the site. Dropping the result flushes it.
 pub fn start_logging(settings: &Settings) -> Result<WorkerGuard> {
-    let filter = EnvFilter::try_new(format!("async_nats=error,opentelemetry=warn,sqlx=error,{}", settings.log))
-        .context("PLAZA_LOG")?;
+    let filter =
+        EnvFilter::try_new(format!("async_nats=error,opentelemetry=warn,sqlx=error,tantivy=error,{}", settings.log))
+            .context("PLAZA_LOG")?;
     let (queue, flush) = NonBlockingBuilder::default().buffered_lines_limit(QUEUED_LINES).finish(std::io::stderr());
     let on_terminal = std::io::stderr().is_terminal();
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(queue).with_target(false);

@@ -52,6 +52,10 @@ pub(crate) fn flag(field: &str, parameter: &Option<String>) -> Result<bool, Inva
     }
 }
 
+pub(crate) fn optional_flag(field: &str, parameter: &Option<String>) -> Result<Option<bool>, Invalid> {
+    parameter.as_ref().map(|_| flag(field, parameter)).transpose()
+}
+
 /// One of an enum's variants, by name.
 pub(crate) fn choice<T: FromStr>(field: &str, parameter: &Option<String>, names: &str) -> Result<Option<T>, Invalid> {
     given(parameter).map(str::parse).transpose().map_err(|_| Invalid::new(field, format!("must be {names}")))

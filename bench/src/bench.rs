@@ -101,6 +101,11 @@ enum Part {
 enum Instead {
     /// Runs the fault test
     Faults(faults::Options),
+    /// Checks how user agents are read
+    Agents {
+        /// Has uap-core's uap-test_ua.yaml, and woothee's test sets in woothee/
+        folder: PathBuf,
+    },
     /// Serves one baseline, in a process of its own
     #[command(hide = true)]
     Baseline(baselines::Server),
@@ -108,6 +113,9 @@ enum Instead {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(Instead::Agents { folder }) = &options.instead {
+        return links::agents::run(folder);
+    }
     if let Some(Instead::Baseline(server)) = options.instead {
         return tokio::runtime::Runtime::new()?.block_on(server.serve());
     }

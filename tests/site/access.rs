@@ -108,6 +108,7 @@ async fn the_openapi_document_and_its_page_are_served() {
     document["info"]["version"] = json!("any");
 
     insta::assert_json_snapshot!("openapi", document);
-    assert!(app.anyone.read("/docs").await.as_str().unwrap().contains("swagger-ui"));
+    assert_eq!(app.anyone.get("/docs").await.header("location"), "/docs/");
+    assert!(app.anyone.read("/docs/").await.as_str().unwrap().contains("swagger-ui"));
     assert_eq!(app.anyone.send("HEAD", "/v1/places", "").await.status, 200);
 }

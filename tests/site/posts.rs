@@ -140,3 +140,18 @@ async fn likes_count_once_list_the_first_likers_and_make_a_post_hot() {
     // A like reads and writes no stream that grows with the others.
     assert_eq!(app.number("SELECT max(sequence) FROM events WHERE aggregate_type IN ('post', 'like')").await, 2);
 }
+
+#[tokio::test]
+async fn reviews_are_filtered_either_way_and_a_block_does_not_hide_an_author_from_an_admin_who_asks() {
+    let app = TestApp::start().await;
+    let ann = app.user().await;
+    let (review, post) = (ann.review(&app.place().await, 3).await, ann.say("Hello").await);
+    ann.block(&app.admin).await.expect(200);
+
+    for (reviews, id) in [(true, review), (false, post)] {
+        assert_eq!(
+            app.admin.all(&format!("/v1/posts?author_id={}&reviews={reviews}", ann.id), "id").await,
+            json!([id])
+        );
+    }
+}

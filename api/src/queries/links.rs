@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::request::{List, PageQuery, Parameters, Seen, given, page};
 use super::{Queries, QueryState};
 use crate::access::{Admin, SignedIn};
-use crate::parameters::{flag, text};
+use crate::parameters::{optional_flag, text};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::qr::{Qr, QrQuery};
@@ -99,7 +99,7 @@ pub(super) async fn list_links(
     let filter = LinkFilter {
         words: text("q", &query.q)?.unwrap_or_default().split_whitespace().map(str::to_lowercase).collect(),
         tag: text("tag", &query.tag)?.map(|tag| tag.to_lowercase()),
-        favorite: query.favorite.as_ref().map(|_| flag("favorite", &query.favorite)).transpose()?,
+        favorite: optional_flag("favorite", &query.favorite)?,
     };
     let found = app.read_models.links.list(seen, me.id, &filter, page(&query.limit, &query.cursor)?).await?;
     Ok(Json(List::of(&found, |link| app.shown(link))))

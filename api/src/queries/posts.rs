@@ -73,7 +73,7 @@ pub(super) struct PostsQuery {
     place_id: Option<String>,
     #[param(format = Uuid)]
     author_id: Option<String>,
-    /// Only those that have a rating.
+    /// Only those that have a rating, or with `false` only those that have none.
     #[param(value_type = Option<bool>)]
     reviews: Option<String>,
     #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
@@ -90,7 +90,7 @@ impl PostsQuery {
         };
         let (place, author) =
             (parameters::id("place_id", &self.place_id)?, parameters::id("author_id", &self.author_id)?);
-        Ok(PostFilter { place, author, only_reviews: flag("reviews", &self.reviews)?, by_heat })
+        Ok(PostFilter { place, author, is_review: optional_flag("reviews", &self.reviews)?, by_heat })
     }
 }
 
@@ -104,7 +104,7 @@ pub(super) async fn list_posts(
     Parameters(query): Parameters<PostsQuery>,
 ) -> ApiResult<Json<List<Post>>> {
     let (filter, page) = (query.filter()?, page(&query.limit, &query.cursor)?);
-    Ok(Json(app.read_models.posts.list(seen, viewer.id(), filter, page).await?.into()))
+    Ok(Json(app.read_models.posts.list(seen, viewer.0, filter, page).await?.into()))
 }
 
 /// One post.

@@ -1,5 +1,6 @@
 //! Short links, with a million of them: making them here, and following them in [`redirects`].
 
+pub mod agents;
 mod redirects;
 
 use std::sync::Arc;

@@ -120,7 +120,7 @@ mod tests {
         {
             assert_eq!(Code::alias(one).unwrap().id(), CodeId::of(other));
         }
-        assert_eq!(CodeId::of("Sale").to_string(), "PINNED");
+        assert_eq!(CodeId::of("Sale").to_string(), "06efdf38-dde1-8e9c-bb29-113f4b0a429f", "it is stored");
         assert!(["", "a b", "a/b", "..", "a%41", "a\u{202e}"].iter().all(|alias| Code::alias(alias).is_err()));
         assert!(["老街-面馆", "हिन्दी"].iter().all(|alias| Code::alias(alias).is_ok()));
     }

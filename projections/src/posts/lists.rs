@@ -1,7 +1,7 @@
 //! Lists of posts.
 
 use futures_util::future::try_join_all;
-use plaza_domain::{PlaceId, PostId, UserId};
+use plaza_domain::{Caller, PlaceId, PostId, Role, UserId};
 use plaza_infra::{Result, Timed};
 use uuid::Uuid;
 
@@ -20,7 +20,7 @@ pub type Cursor = (i64, f64);
 pub struct PostFilter {
     pub place: Option<PlaceId>,
     pub author: Option<UserId>,
-    pub only_reviews: bool,
+    pub is_review: Option<bool>,
     pub by_heat: bool,
 }
 
@@ -35,15 +35,16 @@ impl Posts {
     pub async fn list(
         &self,
         seen: Seen,
-        viewer: Option<UserId>,
+        viewer: Option<Caller>,
         filter: PostFilter,
         page: PageRequest<Cursor>,
     ) -> Result<Page<PostView, Cursor>> {
         let conditions = [
             filter.place.map(|_| "AND place_id = $5"),
             filter.author.map(|_| "AND author_id = $6"),
-            filter.only_reviews.then_some("AND rating IS NOT NULL"),
-            viewer.map(|_| {
+            filter.is_review.map(|is| if is { "AND rating IS NOT NULL" } else { "AND rating IS NULL" }),
+            // No one can hide their posts from an admin who asks for them.
+            viewer.filter(|viewer| viewer.role != Role::Admin || filter.author.is_none()).map(|_| {
                 "AND NOT EXISTS (SELECT FROM blocks WHERE user_id = $1 AND other_id = author_id)
                  AND NOT EXISTS (SELECT FROM blocks WHERE user_id = author_id AND other_id = $1)"
             }),
@@ -58,7 +59,7 @@ impl Posts {
         );
         let listed = |(before, heat): Cursor, count| {
             self.fresh.select(seen, move |pool| {
-                let query = sqlx::query_as(select).bind(viewer.map(Uuid::from)).bind(before).bind(count).bind(heat);
+                let query = sqlx::query_as(select).bind(viewer.map(|it| it.id.0)).bind(before).bind(count).bind(heat);
                 query.bind(filter.place.map(Uuid::from)).bind(filter.author.map(Uuid::from)).fetch_all(pool).timed()
             })
         };

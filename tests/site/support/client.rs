@@ -166,7 +166,10 @@ impl Answer {
 
     /// The status, and the code of an error: `201`, or `409 sold_out`.
     pub fn outcome(&self) -> String {
-        self.body["code"].as_str().map_or(self.status.to_string(), |code| format!("{} {code}", self.status))
+        self.body["code"]
+            .as_str()
+            .filter(|_| self.status >= 400)
+            .map_or(self.status.to_string(), |code| format!("{} {code}", self.status))
     }
 
     #[track_caller]
