@@ -14,7 +14,7 @@ use super::Queries;
 use super::people::Person;
 use super::request::{List, PageQuery, Seen, page};
 use crate::access::{SignedIn, Viewer};
-use crate::parameters::{self, Parameters, optional_flag, given};
+use crate::parameters::{self, Parameters, given, optional_flag};
 use crate::path::Id;
 use crate::picture::Image;
 use crate::problem::{ApiResult, Problem};
