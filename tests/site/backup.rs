@@ -169,7 +169,7 @@ async fn a_backup_of_an_older_schema_is_migrated() {
     let file = app.path("site.backup");
     app.sql("DROP TABLE sessions, accounts, session_changes, provider_sweeps, sms_days, webhooks, webhook_deliveries")
         .await;
-    app.sql("DELETE FROM _sqlx_migrations WHERE version > 2").await;
+    app.sql("DROP TABLE id_segments; DELETE FROM _sqlx_migrations WHERE version > 2").await;
     assert_eq!(app.cli_json(&["backup", &file]).await["migration"], 2);
 
     new.cli_json(&["restore", &file]).await;
