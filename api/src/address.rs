@@ -15,6 +15,11 @@ pub(crate) struct Peer(pub IpAddr);
 pub struct TrustedProxies(pub Arc<[IpNet]>);
 
 impl TrustedProxies {
+    pub(crate) fn client_of(&self, request: &axum::http::request::Parts) -> IpAddr {
+        let Peer(peer) = request.extensions.get().copied().unwrap_or(Peer([0; 4].into()));
+        self.client(peer, &request.headers)
+    }
+
     /// The nearest hop that is not a trusted proxy. Whatever stands further left, that hop could have made up.
     ///
     /// An IPv6 address stands for its /64, since one subscriber has all of that.

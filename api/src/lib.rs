@@ -1,7 +1,7 @@
 //! Plaza over HTTP. This is the only crate that knows the wire format.
 //!
 //! `GET` and `HEAD` belong to the query router, whose state has no engine. Every other method belongs to the command
-//! router, whose state has no read model.
+//! router, whose state has no read model. The one exception is `/mcp`, which only reads.
 
 mod access;
 mod address;
@@ -26,14 +26,14 @@ mod webhook;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{Method, StatusCode};
+use axum::http::{Method, StatusCode, Uri};
 
 pub use access::Gate;
 pub use address::TrustedProxies;
 pub use commands::{CommandState, Uploads};
 pub use limits::Limits;
 pub use operations::Operations;
-pub use queries::{QueryState, Redirects};
+pub use queries::{GuideState, QueryState, Redirects};
 pub use server::{listen, serve};
 
 use self::problem::Problem;
@@ -64,9 +64,9 @@ pub fn router(routes: Routes) -> Router {
         router = router.merge(openapi::router(command_document.merge_from(query_document)));
     }
     router
-        .fallback(async move |method: Method| roles.unserved(&method, StatusCode::NOT_FOUND))
-        .method_not_allowed_fallback(async move |method: Method| {
-            roles.unserved(&method, StatusCode::METHOD_NOT_ALLOWED)
+        .fallback(async move |method: Method, uri: Uri| roles.unserved(&method, &uri, StatusCode::NOT_FOUND))
+        .method_not_allowed_fallback(async move |method: Method, uri: Uri| {
+            roles.unserved(&method, &uri, StatusCode::METHOD_NOT_ALLOWED)
         })
         .layer(axum::middleware::from_fn_with_state(Arc::default(), observe::observe))
 }
@@ -78,8 +78,8 @@ struct Roles {
 }
 
 impl Roles {
-    fn unserved(self, method: &Method, status: StatusCode) -> Problem {
-        let reads = [Method::GET, Method::HEAD].contains(method);
+    fn unserved(self, method: &Method, uri: &Uri, status: StatusCode) -> Problem {
+        let reads = [Method::GET, Method::HEAD].contains(method) || uri.path() == "/mcp";
         let (code, cause) = match status {
             StatusCode::NOT_FOUND => ("not_found", "there is no such route"),
             _ => ("method_not_allowed", "this route does not take that method"),

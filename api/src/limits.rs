@@ -1,4 +1,4 @@
-//! The rate limit of each command route, and of redirects.
+//! The rate limit of each command route, and of redirects and `/mcp`.
 
 use std::time::Duration;
 
@@ -9,11 +9,12 @@ pub(crate) const CODE_PHONE_DAILY: &str = "code_phone_daily";
 pub(crate) const PASSWORD_GUESS: &str = "password_guess";
 pub(crate) const SIGN_IN_USERNAME: &str = "sign_in_username";
 pub(crate) const REDIRECT: &str = "redirect";
+pub(crate) const MCP: &str = "mcp";
 const OTHER_COMMANDS: &str = "command";
 
 /// A name, a count, a window in seconds, and the routes that it applies to. A route's limit is for each user, or
 /// for each address where no one is signed in. The handlers apply those that have no route.
-const DEFAULTS: [(&str, u32, u64, &[&str]); 20] = [
+const DEFAULTS: [(&str, u32, u64, &[&str]); 23] = [
     (OTHER_COMMANDS, 100, 1, &[]),
     ("buy", 5, 1, &["/v1/vouchers/{id}/orders"]),
     ("join", 5, 1, &["/v1/challenges/{id}/participation"]),
@@ -47,6 +48,9 @@ const DEFAULTS: [(&str, u32, u64, &[&str]); 20] = [
     ("link", 2000, 600, &["/v1/links"]),
     ("link_import", 60, 3600, &["/v1/links/imports"]),
     (REDIRECT, 1000, 10, &[]),
+    ("chat", 600, 600, &["/v1/chats"]),
+    ("message", 60, 60, &["/v1/chats/{id}/messages"]),
+    (MCP, 600, 60, &[]),
     ("sign_up", 60, 60, &["/v1/users"]),
     ("sign_in", 120, 60, &["/v1/auth/sessions"]),
     (PASSWORD_GUESS, 20, 300, &[]),

@@ -7,6 +7,7 @@ mod city;
 mod faults;
 mod feed;
 mod freshness;
+mod guide;
 mod links;
 mod load;
 mod million;
@@ -67,6 +68,9 @@ struct Options {
     #[command(flatten)]
     search: search::Options,
 
+    #[command(flatten)]
+    guide: guide::GuideOptions,
+
     #[command(subcommand)]
     instead: Option<Instead>,
 }
@@ -95,6 +99,8 @@ enum Part {
     Feed,
     /// Making and following short links, with a million of them
     Links,
+    /// What the guide retrieves, and how long its first token takes
+    Guide,
 }
 
 #[derive(Subcommand)]
@@ -150,6 +156,7 @@ async fn run(rig: &Rig, options: &Options) -> Result<()> {
             Part::Rank => rank::run(rig, options.rounds).await?,
             Part::Feed => feed::run(rig, options.rounds).await?,
             Part::Links => links::run(rig, options.rounds).await?,
+            Part::Guide => guide::run(rig, &options.guide, options.rounds).await?,
             Part::Takeover => takeover::run(rig, options.rounds).await?,
         }
     }

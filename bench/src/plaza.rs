@@ -161,7 +161,7 @@ pub async fn caught_up(worker: &Process, position: u64) -> Result<()> {
         let gauges = metrics.lines().filter(|line| line.starts_with("plaza_") && line.contains("_position"));
         let reached: Vec<f64> = gauges.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect();
         // The relay's and the projections'. One that has not yet reported would be missed by a smaller count.
-        if reached.len() >= 14 && reached.iter().all(|reached| *reached >= position as f64) {
+        if reached.len() >= 18 && reached.iter().all(|reached| *reached >= position as f64) {
             return Ok(());
         }
         ensure!(tokio::time::Instant::now() < deadline, "the workers stand at {reached:?}, not {position}");

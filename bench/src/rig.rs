@@ -116,8 +116,12 @@ impl Rig {
     }
 
     pub async fn plaza(&self, roles: &str) -> Result<Process> {
+        self.plaza_with(roles, &[]).await
+    }
+
+    pub async fn plaza_with(&self, roles: &str, flags: &[String]) -> Result<Process> {
         let mut serve = self.cli(&["serve", "--role", roles, "--payments", "sandbox", "--sms", "log"]);
-        serve.arg("--trusted-proxies=127.0.0.1");
+        serve.arg("--trusted-proxies=127.0.0.1").args(flags);
         self.start_process(serve).await
     }
 

@@ -5,6 +5,8 @@
 
 use plaza_domain::UserId;
 use plaza_domain::account::{Account, Trace};
+use plaza_domain::chat::{Chat, ChatCommand};
+use plaza_domain::preferences::{Preferences, PreferencesCommand};
 use plaza_domain::favorite::{Favorite, SetFavorite};
 use plaza_domain::follow::{FollowAction, FollowCommand};
 use plaza_domain::image::{Image, ImageCommand};
@@ -56,6 +58,8 @@ impl Leaving {
                 _ if !account.is_erased() => Ok(()),
                 Trace::Post => posts::change(work, id.into(), PostCommand::Delete { author_left: true }),
                 Trace::Link => work.execute::<Link>(id.into(), LinkCommand::Delete).map(drop),
+                Trace::Chat => work.execute::<Chat>(id.into(), ChatCommand::Delete).map(drop),
+                Trace::Preference => work.execute::<Preferences>(user_id, PreferencesCommand::Forget(id.into())).map(drop),
                 Trace::Like => posts::set_like(work, user_id, id.into(), false),
                 Trace::Image => work.execute::<Image>(id.into(), ImageCommand::Remove).map(drop),
                 Trace::Tie => follows::execute(work, FollowCommand { user_id, other_id, action: FollowAction::Sever }),

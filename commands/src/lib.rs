@@ -2,11 +2,13 @@
 
 pub mod api_keys;
 pub mod challenges;
+pub mod chats;
 pub mod clicks;
 pub mod engine;
 pub mod follows;
 pub mod images;
 pub mod import;
+pub mod knowledge;
 pub mod leaving;
 pub mod links;
 pub mod moderation;
@@ -48,6 +50,8 @@ pub struct UseCases {
     pub leaving: leaving::Leaving,
     pub links: links::Links,
     pub clicks: clicks::Clicks,
+    pub chats: chats::Chats,
+    pub knowledge: knowledge::KnowledgeBase,
 }
 
 impl UseCases {
@@ -71,6 +75,8 @@ impl UseCases {
                 addresses: addresses.into(),
             },
             clicks: clicks::Clicks { engine: engine.clone() },
+            chats: chats::Chats { engine: engine.clone(), keys: keys.clone(), clock: clock.clone() },
+            knowledge: knowledge::KnowledgeBase { engine: engine.clone() },
             posts: posts::Posts { engine: engine.clone(), keys: keys.clone(), clock: clock.clone() },
             images: images::Images::new(engine.clone(), accounts.clone(), files),
             follows: follows::Follows { engine: engine.clone() },

@@ -62,6 +62,8 @@ pub enum Trace {
     Role,
     /// In a challenge, or on its waiting list.
     Slot,
+    Chat,
+    Preference,
 }
 
 impl Account {

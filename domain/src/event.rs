@@ -7,6 +7,9 @@ use crate::account::Account;
 use crate::api_key::ApiKey;
 use crate::blocklist::Blocklist;
 use crate::challenge::Challenge;
+use crate::chat::Chat;
+use crate::knowledge::Knowledge;
+use crate::preferences::Preferences;
 use crate::clicks::Clicks;
 use crate::favorite::Favorite;
 use crate::follow::Follow;
@@ -121,17 +124,20 @@ aggregates!(
     ApiKey,
     Blocklist,
     Challenge,
+    Chat,
     Clicks,
     Favorite,
     Follow,
     Image,
     Inbox,
+    Knowledge,
     Like,
     Link,
     Order,
     Participation,
     Place,
     Post,
+    Preferences,
     Report,
     Reviews,
     Staff,

@@ -38,6 +38,7 @@ ids!(
     BatchId,
     /// Names a challenge, and also its participation.
     ChallengeId,
+    ChatId,
     /// A hash of a link's code, the same in every letter case.
     CodeId,
     /// Derives from a user and a place.
@@ -45,9 +46,12 @@ ids!(
     /// Derives from two users, whichever of them follows the other.
     FollowId,
     ImageId,
+    KnowledgeId,
     /// Derives from a user and a post.
     LikeId,
     LinkId,
+    /// A user's message also names the turn that it begins.
+    MessageId,
     /// Derives from a user and an event.
     NotificationId,
     OrderId,
@@ -56,6 +60,7 @@ ids!(
     /// Names a place, and also its reviews.
     PlaceId,
     PostId,
+    PreferenceId,
     RefundId,
     /// Derives from a user and a place.
     StaffId,

@@ -9,6 +9,7 @@ pub mod blocklist;
 pub mod catalogue;
 mod cause;
 pub mod challenge;
+pub mod chat;
 pub mod clicks;
 mod crs;
 mod event;
@@ -17,6 +18,7 @@ pub mod follow;
 mod id;
 pub mod image;
 pub mod inbox;
+pub mod knowledge;
 mod language;
 pub mod like;
 pub mod link;
@@ -26,6 +28,7 @@ pub mod participation;
 pub mod place;
 mod point;
 pub mod post;
+pub mod preferences;
 mod refusal;
 pub mod report;
 pub mod reviews;
@@ -43,7 +46,7 @@ pub use cause::{Actor, Caller, Cause, Role};
 pub use crs::Crs;
 pub use event::{AnyEvent, AnyState, EachAggregate, each_aggregate};
 pub use id::{
-    ApiKeyId, BatchId, ChallengeId, CodeId, FavoriteId, FollowId, ImageId, LikeId, LinkId, NotificationId, OrderId,
+    ApiKeyId, BatchId, ChallengeId, ChatId, KnowledgeId, MessageId, PreferenceId, CodeId, FavoriteId, FollowId, ImageId, LikeId, LinkId, NotificationId, OrderId,
     PaymentId, PlaceId, PostId, RefundId, StaffId, UserId, VoucherId,
 };
 pub use language::Language;

@@ -43,7 +43,7 @@ pub async fn send(request: RequestBuilder, max_bytes: usize) -> Result<Answer, S
     Ok(Answer { status: response.status(), headers: std::mem::take(response.headers_mut()), body })
 }
 
-pub(crate) fn cause(error: reqwest::Error) -> String {
+pub fn cause(error: reqwest::Error) -> String {
     let error = error.without_url();
     if error.is_timeout() {
         return "it did not answer in time".into();

@@ -2,6 +2,7 @@
 
 mod cached_rows;
 pub mod challenges;
+pub mod chats;
 pub mod clicks;
 mod deadline;
 pub mod follows;
@@ -12,6 +13,7 @@ pub mod notifications;
 pub mod orders;
 mod page;
 mod pairs;
+pub mod passages;
 pub mod people;
 pub mod places;
 pub mod posts;
@@ -66,13 +68,18 @@ pub struct ReadModels {
     pub follows: follows::Follows,
     pub posts: posts::Posts,
     pub links: links::Links,
+    pub chats: chats::Chats,
+    pub passages: passages::Passages,
     pub search: Option<Arc<Search<AnyEvent>>>,
 }
 
 impl ReadModels {
     pub fn new(stores: &Stores) -> Self {
         let (posts, vouchers) = (posts::Posts::new(stores), vouchers::Vouchers::new(stores));
+        let chats = chats::Chats::new(stores);
         Self {
+            passages: passages::Passages::new(stores, chats.fresh.clone(), posts.fresh.clone()),
+            chats,
             people: posts.people.clone(),
             links: links::Links::new(stores, posts.people.clone()),
             follows: posts.follows.clone(),
@@ -104,6 +111,10 @@ impl ReadModels {
             &self.follows.stores.front,
             &self.links.fresh,
             &self.links.clicks.fresh,
+            &self.chats.fresh,
+            &self.passages.knowledge,
+            &self.passages.profiles,
+            &self.passages.reviews,
         ];
         let search = self.search.iter().filter(|search| !search.index.is_on_nodes()).map(|search| &search.fresh);
         always.into_iter().chain(search).cloned().collect()
@@ -119,6 +130,7 @@ impl ReadModels {
             &self.posts.fresh,
             &self.links.fresh,
             &self.links.clicks.fresh,
+            &self.chats.fresh,
         ];
         futures_util::future::try_join_all(models.map(|model| model.reach(position))).await.map(drop)
     }

@@ -1,5 +1,6 @@
 //! People as others see them, with the keys to what they wrote. They are cached in the node's memory alone.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -45,6 +46,15 @@ impl People {
     pub async fn get(&self, seen: Seen, id: UserId) -> Result<Option<Arc<Person>>> {
         Ok(self.cache.find(seen, id).await?.filter(|person| person.key.is_some()))
     }
+}
+
+/// Straight from Postgres. Those who have left have none.
+pub(crate) async fn keys(pool: &Pool, users: Vec<Uuid>) -> Result<BTreeMap<Uuid, Key>> {
+    if users.is_empty() {
+        return Ok(BTreeMap::new());
+    }
+    let select = sqlx::query_as::<_, Key>("SELECT id, key FROM accounts WHERE id = ANY ($1)").bind(users);
+    Ok(select.fetch_all(pool).timed().await?.into_iter().map(|key| (key.id.0, key)).collect())
 }
 
 #[async_trait]

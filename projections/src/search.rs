@@ -8,19 +8,16 @@ use plaza_domain::account::AccountEvent;
 use plaza_domain::post::{PostEvent, PostText, Published};
 use plaza_domain::reviews::Tally;
 use plaza_domain::{AnyEvent, PostId};
-use plaza_identity::Key;
 use plaza_infra::feed::Reader;
 use plaza_infra::log::Log;
 use plaza_infra::postgres::Pool;
 use plaza_infra::projection::Spec;
 use plaza_infra::search::{Changes, Document, Documents};
-use plaza_infra::{Result, Timed};
-use uuid::Uuid;
+use plaza_infra::Result;
 
-use crate::{Event, challenges, column, places};
+use crate::{Event, challenges, column, people, places};
 
 pub const NAME: &str = "search";
-/// Of its body, for a post that has no title.
 const NAME_CHARS: usize = 60;
 
 struct Searched {
@@ -99,7 +96,7 @@ impl Searched {
             AnyEvent::Post(id, PostEvent::PostPublished(post)) => Some((*id, recorded.position, &**post)),
             _ => None,
         }));
-        let keys = self.keys(column(&shown, |(.., post)| post.author_id.0)).await?;
+        let keys = people::keys(&self.pool, column(&shown, |(.., post)| post.author_id.0)).await?;
         for (id, position, Published { author_id, text, .. }) in shown {
             if let Some((key, (_, document))) = keys.get(&author_id.0).zip(changes.get_mut(&id.0)) {
                 *document = Some(post(id, position, key.open(id, text)?));
@@ -107,27 +104,26 @@ impl Searched {
         }
         Ok(changes)
     }
+}
 
-    async fn keys(&self, authors: Vec<Uuid>) -> Result<BTreeMap<Uuid, Key>> {
-        if authors.is_empty() {
-            return Ok(BTreeMap::new());
-        }
-        let select = sqlx::query_as::<_, Key>("SELECT id, key FROM accounts WHERE id = ANY ($1)").bind(authors);
-        Ok(select.fetch_all(&self.pool).timed().await?.into_iter().map(|key| (key.id.0, key)).collect())
+fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// What stands for a text that has no title. It ends between words, so that no part of one becomes a term.
+pub fn opening(text: &str) -> String {
+    let text = one_line(text);
+    match text.char_indices().nth(NAME_CHARS) {
+        Some((end, _)) => match text[..end].trim_end_matches(|c: char| c.is_ascii_alphanumeric()).trim_end() {
+            "" => format!("{}…", &text[..end]),
+            words => format!("{words}…"),
+        },
+        None => text,
     }
 }
 
 fn post(id: PostId, position: i64, PostText { title, body }: PostText) -> Document {
-    let body = body.split_whitespace().collect::<Vec<_>>().join(" ");
-    // It ends between words, so that no part of one becomes a term.
-    let start = || match body.char_indices().nth(NAME_CHARS) {
-        Some((end, _)) => match body[..end].trim_end_matches(|c: char| c.is_ascii_alphanumeric()).trim_end() {
-            "" => format!("{}…", &body[..end]),
-            words => format!("{words}…"),
-        },
-        None => body.clone(),
-    };
-    let name = title.unwrap_or_else(start);
+    let (name, body) = (title.unwrap_or_else(|| opening(&body)), one_line(&body));
     Document {
         kind: "post".to_owned(),
         id: id.0,

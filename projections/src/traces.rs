@@ -18,6 +18,8 @@ impl ReadModels {
                  UNION ALL SELECT id FROM posts WHERE author_id = $1 AND NOT shown AND text IS NOT NULL",
             ),
             Trace::Link => (&self.links.fresh, "SELECT link_id FROM links WHERE owner_id = $1 AND text IS NOT NULL"),
+            Trace::Chat => (&self.chats.fresh, "SELECT id FROM chats WHERE user_id = $1"),
+            Trace::Preference => (&self.chats.fresh, "SELECT id FROM preferences WHERE user_id = $1 AND text IS NOT NULL"),
             Trace::Like => (posts, "SELECT other_id FROM likes WHERE user_id = $1"),
             Trace::Image => (posts, "SELECT id FROM images WHERE owner_id = $1 AND post_id IS NULL"),
             Trace::Tie => (

@@ -15,18 +15,22 @@ use plaza_commands::{CommandError, Context, UseCases};
 use plaza_domain::{Actor, AnyEvent, Cause};
 use plaza_infra::log::Log;
 use plaza_infra::postgres::Pool;
-use plaza_infra::reactor::{Reactor, Spec};
+use plaza_infra::reactor::{Reactor, Spec, Start};
 use plaza_infra::{Clock, Error};
 use plaza_projections::{Event, ReadModels};
 
 pub use deadlines::Deadlines;
 pub use sweep::Sweep;
 
-/// Every reactor, for what has to know of them without running them.
-pub const SPECS: [Spec; 7] =
-    [expiry::SPEC, schedule::SPEC, refunds::SPEC, inquiries::SPEC, people::SPEC, pictures::SPEC, pictures::UNUSED_SPEC];
+/// The assistant runs it. A restore does not pause it, as a turn that is run again leaves nothing but its answer.
+pub const GUIDE: Spec =
+    Spec { name: "guide", follows: &["chat"], start: Start::Beginning, reaches_outside: false, unfinished: None };
 
-/// Together, one for each of [`SPECS`].
+/// Every reactor, for what has to know of them without running them.
+pub const SPECS: [Spec; 8] =
+    [GUIDE, expiry::SPEC, schedule::SPEC, refunds::SPEC, inquiries::SPEC, people::SPEC, pictures::SPEC, pictures::UNUSED_SPEC];
+
+/// Together, one for each of [`SPECS`] but the guide.
 pub struct Reactors {
     /// Each is run by itself, and as a reactor too.
     pub deadlines: Vec<Arc<Deadlines>>,
@@ -52,13 +56,13 @@ impl Reactors {
     }
 }
 
-fn because_of(event: &Event, reactor: Spec) -> Context {
+pub fn because_of(event: &Event, reactor: Spec) -> Context {
     let cause = Cause::new(Actor::Reactor(reactor.name), event.correlation_id);
     Cause { event_position: Some(event.position), trace: event.trace, ..cause }.into()
 }
 
 /// Keeps an outage apart from a failure of the work itself.
-fn failure(error: CommandError) -> Error {
+pub fn failure(error: CommandError) -> Error {
     match error {
         CommandError::Busy | CommandError::Unavailable(_) => Error::Interrupted(error.to_string()),
         error => Error::Unusable(error.to_string()),

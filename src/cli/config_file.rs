@@ -20,7 +20,8 @@ pub(super) fn with_defaults(mut command: Command) -> Result<Command> {
         let value = value.with_context(|| format!("{}: {key}", path.display()))?;
         // Hidden, because help would otherwise show the passwords in URLs.
         let set = |arg: Arg| if is_it(&arg) { arg.default_value(value.clone()).hide_default_value(true) } else { arg };
-        command = command.mut_args(set).mut_subcommands(|subcommand| subcommand.mut_args(set));
+        let set_within = |command: Command| command.mut_args(set).mut_subcommands(|inner| inner.mut_args(set));
+        command = command.mut_args(set).mut_subcommands(set_within);
     }
     Ok(command)
 }

@@ -7,6 +7,7 @@ mod draft;
 mod effects;
 mod events;
 mod import;
+mod models;
 mod output;
 mod replay;
 mod serve;
@@ -55,6 +56,9 @@ enum Command {
     /// Import data from a file
     #[command(subcommand)]
     Import(import::Import),
+    /// Manage the guide's local embedding model
+    #[command(subcommand)]
+    Models(models::Models),
     /// Rebuild read models from the log while the site stays up
     Replay(replay::Replay),
     /// Show each projection's and reactor's position, lag and error
@@ -111,6 +115,7 @@ pub fn run() -> Result<()> {
             Command::Migrate => migrate(&settings, output).await,
             Command::Users(users) => users.run(&settings, output).await,
             Command::Import(import) => import.run(&settings, output).await,
+            Command::Models(models) => models.run(&settings, output).await,
             Command::Replay(replay) => replay.run(&settings, output).await,
             Command::Status => status::run(&settings, output).await,
             Command::Verify(verify) => verify.run(&settings, output).await,

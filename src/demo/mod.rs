@@ -17,6 +17,7 @@ use plaza_domain::challenge::ChallengeTerms;
 use plaza_domain::link::Code;
 use plaza_domain::order::{PaymentReport, PaymentStatus};
 use plaza_domain::place::PlaceDetails;
+use plaza_domain::knowledge::Document;
 use plaza_domain::stock::Quota;
 use plaza_domain::voucher::{Rights, Terms};
 use plaza_domain::{Actor, Caller, Currency, Money, PlaceId, Role, UserId, VoucherId};
@@ -81,6 +82,9 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
         // Someone may have taken the alias.
         Ok(_) | Err(CommandError::Refused { .. }) => {}
         Err(error) => return Err(error.into()),
+    }
+    for document in serde_json::from_str::<Vec<Document>>(include_str!("knowledge.json"))? {
+        node.use_cases.knowledge.add(once(node, admin, &document.title), document).await?;
     }
     neighbours::load(node, visitor, &place_ids).await?;
     buy_and_pay(node, visitor, ordinary.context("the demo has no ordinary voucher")?).await

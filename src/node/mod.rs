@@ -1,5 +1,7 @@
 //! One running node: its roles, wired to the three servers.
 
+mod address;
+mod guide;
 mod stores;
 mod workers;
 
@@ -11,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use plaza_api::{CommandState, Gate, Operations, QueryState, Redirects, Routes};
+use plaza_api::{CommandState, Gate, GuideState, Operations, QueryState, Redirects, Routes};
 use plaza_commands::engine::EngineSettings;
 use plaza_commands::payments::Sandbox;
 use plaza_commands::{Engine, UseCases};
@@ -31,6 +33,7 @@ use plaza_projections::{ReadModels, Stores, search};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+pub use address::local_url;
 pub use stores::{open_stores, remote_search};
 
 use crate::settings::NodeSettings;
@@ -119,6 +122,8 @@ impl Node {
             provider,
             addresses,
         );
+        let guide = guide::guide(&settings, (&database, &stores, &dir), &use_cases, &bus, &clock)?;
+        let origin = url::Url::parse(&public_url)?.origin().ascii_serialization();
         let cache = settings.session_cache as usize;
         let sessions = Sessions::start(pool.clone(), database.pool(1), clock.clone(), cache);
         let gate = Gate { sessions, proxies: settings.trusted_proxies.clone(), pool: pool.clone() };
@@ -162,6 +167,7 @@ impl Node {
         }
         let queries = counter.map(|counter| QueryState {
             redirects: Redirects::new(addresses.clone(), counter, &limits),
+            guide: GuideState::new(bus.clone(), guide.tools.clone(), origin, &limits),
             gate,
             accounts: Accounts { pool: stores.pool.clone(), ..accounts.clone() },
             read_models: read_models.clone(),
@@ -183,12 +189,14 @@ impl Node {
         let feed = Arc::new(Feed::new(plaza_projections::reader(Log::new(for_workers.clone()))));
         let until_stopped = || stop_working.clone();
         if roles.contains(&Role::Queries) || roles.contains(&Role::Workers) {
+            let keep = guide::keep(guide.clone(), feed.clone(), roles.contains(&Role::Workers));
+            working.spawn(until_stopped().run_until_cancelled_owned(keep));
             let (feed, bus) = (feed.clone(), bus.clone());
             working.spawn(until_stopped().run_until_cancelled_owned(async move { feed.tail(&bus).await }));
         }
         if roles.contains(&Role::Queries) {
             for model in read_models.on_this_node() {
-                let (feed, name, stop) = (feed.clone(), name(address), until_stopped());
+                let (feed, name, stop) = (feed.clone(), address::name(address), until_stopped());
                 working.spawn(async move { on_nodes::host(model.projection(), &feed, &name, stop).await });
             }
             let sizes = CacheSettings {
@@ -208,7 +216,7 @@ impl Node {
                 bus.clone(),
                 use_cases.clone(),
             );
-            workers::Workers { stores, feed, bus, use_cases, clock, settings }.start(&database, working, stop_working);
+            workers::Workers { stores, feed, bus, use_cases, guide, clock, settings }.start(&database, working, stop_working);
         }
         working.spawn(stop_working.clone().run_until_cancelled_owned(bus.forward(nudge)));
         serving.spawn(plaza_api::serve(listener, router, addresses.short_host().map(Into::into), stop_serving.clone()));
@@ -248,18 +256,3 @@ impl Node {
     }
 }
 
-/// What an operator knows the node by.
-fn name(address: SocketAddr) -> String {
-    match nix::unistd::gethostname() {
-        Ok(host) if address.ip().is_unspecified() => format!("{}:{}", host.to_string_lossy(), address.port()),
-        _ => address.to_string(),
-    }
-}
-
-pub fn local_url(address: SocketAddr) -> String {
-    if address.ip().is_unspecified() {
-        format!("http://localhost:{}", address.port())
-    } else {
-        format!("http://{address}")
-    }
-}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use plaza_assistant::Guide;
 use plaza_commands::UseCases;
 use plaza_domain::AnyEvent;
 use plaza_identity::Sessions;
@@ -31,6 +32,7 @@ pub(super) struct Workers {
     pub feed: Arc<Feed<AnyEvent>>,
     pub bus: Bus,
     pub use_cases: UseCases,
+    pub guide: Arc<Guide>,
     pub clock: Clock,
     pub settings: NodeSettings,
 }
@@ -71,6 +73,9 @@ impl Workers {
             reactors.push(deadlines.clone());
             tasks.spawn(async move { deadlines.run().await });
         }
+        reactors.push(self.guide.clone());
+        let (guide, for_faults) = (self.guide.clone(), pool.clone());
+        tasks.spawn(async move { guide.run(&for_faults).await });
         let (reader, every) = (feed.reader().clone(), Duration::from_secs(self.settings.drift_check_secs.into()));
         tasks.spawn(async move { projection::mend_drift(read_models.leaderboards.projection(), &reader, every).await });
         let witnesses = Witnesses { log, bus, redis, site };

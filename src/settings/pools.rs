@@ -21,6 +21,10 @@ pub struct PoolSettings {
     #[arg(long, env = "PLAZA_WORKER_CONNECTIONS", default_value = "10", value_parser = from(4), value_name = "N")]
     pub worker_connections: u32,
 
+    /// Connections for the guide's turns, tools and embeddings
+    #[arg(long, env = "PLAZA_GUIDE_CONNECTIONS", default_value = "4", value_parser = from(2), value_name = "N")]
+    pub guide_connections: u32,
+
     /// How long Postgres works on a query's statement
     #[arg(long, env = "PLAZA_QUERY_TIMEOUT_MS", default_value = "5000", value_name = "MS")]
     #[arg(value_parser = value_parser!(u64).range(50..=600_000))]

@@ -1,5 +1,6 @@
 //! Stand-ins for paid services, on loopback. They follow each service's published API, and use none of Plaza's code.
 
+pub mod openai;
 pub mod stripe;
 
 /// Serves until the runtime ends, and gives its address.

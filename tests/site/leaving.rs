@@ -53,6 +53,7 @@ async fn scene(app: &TestApp) -> Scene {
     keyed("edit").patch(&format!("/v1/links/{link}"), json!({"alias": "Wilhelmina"})).await.expect(200);
     app.anyone.get("/s/oddfellow").await.expect(302);
     assert!(answers.iter().all(|answer| answer.status < 300), "{answers:?}");
+    leaver.ask(&format!("I love {}. Where is it?", WORDS[0])).await;
     let (order, _) = leaver.buy_and_pay(&app.flash_sale(1).await).await;
     app.settle().await;
     assert_eq!(friend.read("/v1/me/feed").await["items"][0]["author"]["name"], NAME);
@@ -136,6 +137,8 @@ async fn one_who_leaves_is_found_in_no_store_before_or_after_a_replay_and_the_bo
     });
     eventually("all is undone", async || seen().await == expected).await;
     eventually("no trace is left", async || traces(&app, key).await.is_empty()).await;
+    let of_the_guide = "SELECT (SELECT count(*) FROM chat_turns) + (SELECT count(text) FROM preferences)";
+    eventually("the guide has forgotten them", async || app.number(of_the_guide).await == 0).await;
     assert_eq!(app.number(&format!("SELECT count(*) FROM sessions WHERE user_id = '{}'", leaver.id)).await, 0);
 
     app.cli_json(&["replay", "--all"]).await;

@@ -17,6 +17,7 @@ mod examples;
 mod feed;
 mod follows;
 mod gateway;
+mod guide;
 mod idempotency;
 mod import;
 #[cfg(feature = "kurrentdb")]

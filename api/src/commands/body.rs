@@ -22,7 +22,7 @@ const READ_WITHIN: Duration = Duration::from_secs(15);
 #[serde(deny_unknown_fields)]
 pub(super) struct Empty {}
 
-pub(super) async fn read(body: Body) -> ApiResult<Vec<u8>> {
+pub(crate) async fn read(body: Body) -> ApiResult<Vec<u8>> {
     let late = |_| Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive within 15 s"));
     tokio::time::timeout(READ_WITHIN, collect(body)).await.unwrap_or_else(late)
 }

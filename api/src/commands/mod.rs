@@ -6,9 +6,11 @@ mod answer;
 mod api_keys;
 mod body;
 mod challenges;
+mod chats;
 mod follows;
 mod images;
 mod import;
+mod knowledge;
 mod links;
 mod moderation;
 mod notifications;
@@ -37,7 +39,7 @@ use plaza_infra::webhooks::{Guard, Webhooks};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub(crate) use body::field_error;
+pub(crate) use body::{field_error, read as read_body};
 pub use upload::Uploads;
 
 use crate::access::Gate;
@@ -125,6 +127,13 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Commands> {
         .routes(routes!(links::block_link, links::unblock_link))
         .routes(routes!(links::block_domain, links::unblock_domain))
         .routes(routes!(import::import_links))
+        .routes(routes!(chats::start_chat))
+        .routes(routes!(chats::rename_chat, chats::delete_chat))
+        .routes(routes!(chats::send_message))
+        .routes(routes!(chats::stop_chat))
+        .routes(routes!(chats::forget_preference))
+        .routes(routes!(knowledge::add_document))
+        .routes(routes!(knowledge::remove_document))
         .routes(routes!(moderation::report_post))
         .routes(routes!(moderation::report_user))
         .routes(routes!(moderation::dismiss_reports))

@@ -1,6 +1,6 @@
 //! All that every command goes through before its handler: sign-in, the rate limit, the body, the idempotency key.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 
 use axum::extract::{FromRequest, MatchedPath, Request};
 use axum::http::HeaderMap;
@@ -14,7 +14,6 @@ use uuid::Uuid;
 
 use super::{CommandState, Commands, body};
 use crate::access::{Access, Admin, Anyone, SignedIn};
-use crate::address::Peer;
 use crate::observe::RequestId;
 use crate::problem::{ApiResult, Problem};
 use crate::version::has_unheeded_condition;
@@ -81,8 +80,7 @@ impl<Who: Access> Command<Who, ()> {
     pub async fn admit(app: &CommandState, request: &Parts) -> ApiResult<Self> {
         app.log.breaker().check()?;
         let who = Who::admit(&app.gate, request).await?;
-        let Peer(peer) = request.extensions.get().copied().unwrap_or(Peer(Ipv4Addr::UNSPECIFIED.into()));
-        let address = app.gate.proxies.client(peer, &request.headers);
+        let address = app.gate.proxies.client_of(request);
         limit(app, request, who.caller(), address).await?;
         if has_unheeded_condition(request) {
             return Err(Problem::precondition_failed("If-Match matches nothing: this has no ETag"));

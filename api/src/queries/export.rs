@@ -21,7 +21,7 @@ use crate::access::SignedIn;
 use crate::problem::{ApiResult, POSITION, Problem};
 
 /// Each is named by the end of its path.
-const LISTS: [&str; 14] = [
+const LISTS: [&str; 17] = [
     "/v1/me/posts",
     "/v1/me/images",
     "/v1/me/likes",
@@ -31,6 +31,9 @@ const LISTS: [&str; 14] = [
     "/v1/me/reports",
     "/v1/me/favorites",
     "/v1/links",
+    "/v1/chats",
+    "/v1/me/messages",
+    "/v1/me/preferences",
     "/v1/me/orders",
     "/v1/me/challenges",
     "/v1/me/points",
@@ -92,7 +95,8 @@ impl Export {
 /// Export everything about me.
 ///
 /// One JSON object: `user`, and then `posts`, `images`, `likes`, `following`, `followers`, `blocks`, `reports`,
-/// `favorites`, `links`, `orders`, `challenges`, `points`, `roles` and `notifications`, each as its own route lists it.
+/// `favorites`, `links`, `chats`, `messages`, `preferences`, `orders`, `challenges`, `points`, `roles` and
+/// `notifications`, each as its own route lists it.
 /// Pictures are there by their paths. If a server fails halfway, the answer is cut off and is not valid JSON.
 #[utoipa::path(get, path = "/v1/me/export", tag = "Accounts", security(("bearer" = [])),
     responses((status = 200, description = "The document.", body = Object)))]

@@ -5,11 +5,15 @@ mod admin;
 mod api_keys;
 mod books;
 mod challenges;
+mod chats;
+mod events;
 mod export;
 mod images;
+mod knowledge;
 mod leaderboards;
 mod link_stats;
 mod links;
+mod mcp;
 mod moderation;
 mod notifications;
 mod orders;
@@ -35,6 +39,7 @@ use tokio_util::sync::CancellationToken;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub use mcp::GuideState;
 pub use redirect::Redirects;
 pub(crate) use redirect::at_root;
 
@@ -47,6 +52,7 @@ pub struct QueryState {
     pub stores: Stores,
     pub files: Files,
     pub redirects: Redirects,
+    pub guide: GuideState,
     pub clock: Clock,
     /// For a user who has chosen none, and whose client asks for none.
     pub language: Language,
@@ -126,6 +132,14 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Queries> {
         .routes(routes!(link_stats::export_link_stats))
         .routes(routes!(redirect::redirect))
         .merge(redirect::other_ways().into())
+        .routes(routes!(chats::list_chats))
+        .routes(routes!(chats::get_chat))
+        .routes(routes!(chats::list_messages))
+        .routes(routes!(chats::stream::stream_turn))
+        .routes(routes!(chats::list_my_messages))
+        .routes(routes!(chats::list_preferences))
+        .routes(routes!(knowledge::list_documents))
+        .route("/mcp", axum::routing::post(mcp::serve))
         .routes(routes!(moderation::list_cases))
         .routes(routes!(moderation::list_my_reports));
     if sandbox { router.routes(routes!(payments::sandbox_checkout)) } else { router }

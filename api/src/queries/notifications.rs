@@ -1,13 +1,10 @@
 //! Reading my notifications, as a list and as they come.
 
-use std::time::Duration;
-
 use axum::Json;
 use axum::extract::State;
 use axum::http::{HeaderMap, header};
-use axum::response::IntoResponse;
-use axum::response::sse::{Event, Sse};
-use futures_util::{StreamExt, stream};
+use axum::response::Response;
+use axum::response::sse::Event;
 use plaza_domain::time::Time;
 use plaza_domain::{Language, UserId};
 use plaza_infra::Zone;
@@ -16,15 +13,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
+use super::events::{Events, Source, last_event_id, serve};
 use super::people::Person;
 use super::request::{List, Parameters, Seen, page};
 use super::{Queries, QueryState};
-use crate::access::{SignedIn, bearer_token};
+use crate::access::SignedIn;
 use crate::parameters::flag;
 use crate::problem::{ApiResult, Problem};
-
-/// Well within the 60 s after which the usual proxies give up on a silent answer.
-const HEARTBEAT_EVERY: Duration = Duration::from_secs(15);
 
 /// A fact, and its wording. It has only those of the optional fields that its `type` needs.
 #[derive(Default, Serialize, ToSchema)]
@@ -178,50 +173,26 @@ pub(super) async fn stream_notifications(
     State(app): State<Queries>,
     SignedIn(me): SignedIn,
     headers: HeaderMap,
-) -> ApiResult<impl IntoResponse> {
-    let (after, language) = (last_event_id(&headers)?, app.language_of(me.id, &headers).await?);
+) -> ApiResult<Response> {
+    let after = last_event_id(&headers, |id| id.parse::<i64>().ok().filter(|id| *id >= 0))?;
+    let (language, zone) = (app.language_of(me.id, &headers).await?, app.clock.zone());
     let listener = app.read_models.notifications.listen(me.id, after).await?;
     let listener = listener.ok_or_else(|| Problem::too_many_streams(MAX_LISTENERS_PER_USER))?;
-    let stopping = app.stopping.clone().cancelled_owned();
-    let live = Live { app, token: bearer_token(&headers)?.to_vec(), language, listener };
-    let events = stream::unfold(live, Live::next).flat_map(stream::iter).take_until(stopping);
-    // nginx would otherwise hold the events back in its buffer.
-    Ok(([("x-accel-buffering", "no")], Sse::new(events)))
-}
-
-fn last_event_id(headers: &HeaderMap) -> ApiResult<Option<i64>> {
-    let sent = headers.get("last-event-id").filter(|value| !value.is_empty());
-    let read = sent.map(|value| value.to_str().ok().and_then(|id| id.parse().ok()).filter(|id| *id >= 0));
-    read.map(|id| id.ok_or_else(|| Problem::unreadable("Last-Event-ID must be the id of one of this stream's events")))
-        .transpose()
+    serve(app, &headers, Live { language, zone, listener })
 }
 
 struct Live {
-    app: Queries,
-    token: Vec<u8>,
     language: Language,
+    zone: Zone,
     listener: Listener,
 }
 
-impl Live {
-    async fn next(mut self) -> Option<(Vec<Result<Event, axum::Error>>, Self)> {
-        let events = match tokio::time::timeout(HEARTBEAT_EVERY, self.listener.next()).await {
-            Ok(news) => self.events(news?),
-            Err(_) => vec![Ok(Event::default().comment("still here"))],
-        };
-        let is_signed_out = matches!(self.app.gate.sessions.caller(&self.token).await, Ok(None));
-        (!is_signed_out).then_some((events, self))
-    }
-
-    fn events(&self, News { notifications, unread, position }: News) -> Vec<Result<Event, axum::Error>> {
+impl Source for Live {
+    async fn next(&mut self) -> Option<Events> {
+        let News { notifications, unread, position } = self.listener.next().await?;
         let event = |name, position: i64| Event::default().event(name).id(position.to_string());
-        let each = notifications.iter().map(|view| {
-            event("notification", view.position).json_data(Notification::new(
-                view,
-                self.language,
-                self.app.clock.zone(),
-            ))
-        });
-        each.chain([event("unread", position).json_data(Unread { unread })]).collect()
+        let worded = |view| Notification::new(view, self.language, self.zone);
+        let each = notifications.iter().map(|view| event("notification", view.position).json_data(worded(view)));
+        Some(each.chain([event("unread", position).json_data(Unread { unread })]).collect())
     }
 }

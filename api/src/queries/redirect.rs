@@ -1,6 +1,6 @@
 //! The redirect of a short link.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -21,7 +21,6 @@ use uuid::Uuid;
 use super::Queries;
 use super::request::Seen;
 use crate::Limits;
-use crate::address::Peer;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 
@@ -73,8 +72,7 @@ pub(super) fn other_ways() -> Router<Queries> {
     responses((status = 302, description = "`Location` has its target.")))]
 pub(super) async fn redirect(State(app): State<Queries>, Seen(seen): Seen, request: Request) -> ApiResult<Response> {
     let (Redirects { counter, limit, limiter, .. }, (request, _)) = (&app.redirects, request.into_parts());
-    let Peer(peer) = request.extensions.get().copied().unwrap_or(Peer(Ipv4Addr::UNSPECIFIED.into()));
-    let address = app.gate.proxies.client(peer, &request.headers);
+    let address = app.gate.proxies.client_of(&request);
     if let Some(wait) = limiter.attempt(*limit, plaza_infra::address_bits(address)) {
         return Err(Problem::rate_limited(limit.name, wait));
     }

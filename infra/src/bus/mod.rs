@@ -11,7 +11,8 @@ use async_nats::jetstream::context::GetStreamErrorKind;
 use async_nats::jetstream::response::Response;
 use async_nats::jetstream::stream::RawMessageErrorKind;
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr, jetstream};
-use futures_util::stream::BoxStream;
+use bytes::Bytes;
+use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
 pub use queue::Queue;
@@ -126,9 +127,20 @@ impl Bus {
     pub async fn forward(self, nudge: Nudge) {
         loop {
             nudge.received().await;
-            let _ = self.breaker.guard(self.client.publish(NUDGE_SUBJECT, bytes::Bytes::new())).await;
+            let _ = self.breaker.guard(self.client.publish(NUDGE_SUBJECT, Bytes::new())).await;
             tokio::time::sleep(NUDGE_AT_MOST_EVERY).await;
         }
+    }
+
+    /// To whoever listens now. Nothing keeps it, and it may be lost.
+    pub async fn tell(&self, subject: &str, message: Bytes) {
+        let _ = self.call(async { self.client.publish(subject.to_owned(), message).await.map_err(Error::nats) }).await;
+    }
+
+    /// What is told from now on. While NATS is down that is nothing, and it never ends.
+    pub async fn listen(&self, subject: &str) -> BoxStream<'static, Bytes> {
+        let listening = self.call(async { self.client.subscribe(subject.to_owned()).await.map_err(Error::nats) }).await;
+        stream::iter(listening).flatten().map(|message| message.payload).chain(stream::pending()).boxed()
     }
 
     /// The stream from a position on. It may repeat, skip or diverge, and its reader checks for all three.

@@ -19,7 +19,6 @@ use crate::{Error, Result, Timed};
 
 const IN_FLIGHT: usize = 512;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
-const REACT_WITHIN: Duration = Duration::from_secs(120);
 const FIRST_DELAY_MS: i64 = 500;
 const LONGEST_DELAY_MS: i64 = 3_600_000;
 /// In an outage, so that work goes on soon after it.
@@ -115,7 +114,7 @@ async fn react<E>(reactor: Arc<dyn Reactor<E>>, event: Result<Recorded<E>, Strin
     let mut event = event.map_err(Error::Unusable)?;
     let mut span = Span::child(event.trace, || format!("react {}", reactor.spec().name));
     event.trace = span.id();
-    let reacted = AssertUnwindSafe(reactor.react(&event).within(REACT_WITHIN)).catch_unwind().await;
+    let reacted = AssertUnwindSafe(reactor.react(&event).within(reactor.patience())).catch_unwind().await;
     reacted
         .unwrap_or_else(|_| Err(Error::Unusable("the reactor panicked".into())))
         .inspect_err(|error| span.fail(error))

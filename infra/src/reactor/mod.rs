@@ -9,6 +9,7 @@ mod dispatch;
 mod follow;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
@@ -23,7 +24,7 @@ use crate::feed::{Feed, Recorded};
 use crate::postgres::Pool;
 use crate::{Clock, Result, Timed, faults};
 
-const WAIT_AT_MOST: std::time::Duration = std::time::Duration::from_secs(3);
+const WAIT_AT_MOST: Duration = Duration::from_secs(3);
 
 /// What every reactor says of itself.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +52,11 @@ pub trait Reactor<E>: Send + Sync {
 
     /// Whether this event calls for work.
     fn wants(&self, event: &E) -> bool;
+
+    /// How long one piece of work may take. Past that it is dropped, as in an outage.
+    fn patience(&self) -> Duration {
+        Duration::from_secs(120)
+    }
 
     /// After a failure or a crash it gets the same event again, so every effect must be safe to repeat.
     ///

@@ -26,7 +26,7 @@ use tokio::sync::Semaphore;
 pub use document::{Changes, Document, Documents};
 pub use embedded::Embedded;
 pub use remote::Remote;
-pub use text::fold;
+pub use text::{Token, fold, tokens};
 
 use self::plan::{Clause, Typed};
 use crate::geo::LatLon;

@@ -13,7 +13,7 @@ const MAX_WORD_BYTES: usize = 64;
 const HAN: Range<u32> = 0x3400..0xA000;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Token {
+pub struct Token {
     /// A word, or one character of a script that is written without spaces.
     pub text: CompactString,
     pub is_word: bool,
@@ -30,7 +30,7 @@ pub fn fold(text: &str) -> String {
 }
 
 /// An apostrophe is left out of its word, and any other mark ends it.
-pub(super) fn tokens(text: &str) -> Vec<Token> {
+pub fn tokens(text: &str) -> Vec<Token> {
     let (mut tokens, mut in_word) = (Vec::<Token>::with_capacity(text.len().min(64) / 2), false);
     for (at, written) in text.char_indices().filter(|(_, c)| !matches!(c, '\'' | '’' | '‘' | '`' | '´' | 'ʼ' | '＇'))
     {

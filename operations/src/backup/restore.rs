@@ -140,7 +140,7 @@ impl Backup {
         for migration in then {
             transaction.run(&migration.sql).await?;
         }
-        empty(transaction, BACKED_UP).await?;
+        empty(transaction).await?;
         let rest = self.load(transaction, progress).await?;
         transaction.run(include_str!("counters.sql")).await?;
         for migration in since {
@@ -165,11 +165,12 @@ fn unpack(path: &Path) -> io::Result<Unpacked> {
 
 async fn clear(transaction: &mut Transaction) -> plaza_infra::Result<()> {
     transaction.run(include_str!("clear.sql")).await?;
-    empty(transaction, EMPTIED).await?;
-    empty(transaction, BACKED_UP).await
+    empty(transaction).await
 }
 
-async fn empty(transaction: &mut Transaction, comment: &str) -> plaza_infra::Result<()> {
-    let tables = tables::with_comment(transaction.connection(), comment).await?;
+/// In one statement, since a table of one kind may refer to one of the other.
+async fn empty(transaction: &mut Transaction) -> plaza_infra::Result<()> {
+    let mut tables = tables::with_comment(transaction.connection(), EMPTIED).await?;
+    tables.extend(tables::with_comment(transaction.connection(), BACKED_UP).await?);
     transaction.run(&format!("TRUNCATE {}", tables::names(&tables))).await
 }

@@ -117,12 +117,15 @@ impl Places {
         page: PageRequest<Neighbour>,
     ) -> Result<Page<(Arc<PlaceView>, f64), Neighbour>> {
         let near = Near { from: lat_lon(from), radius_m, after: page.after, count: page.rows() as usize };
-        let nearest = self.nearby.nearest(seen, category.map(fold).as_deref(), near).await?;
-        let Page { items, next } = page.page(nearest, |neighbour| *neighbour);
+        let Page { items, next } = page.page(self.nearest(seen, category, near).await?, |neighbour| *neighbour);
         let places = try_join_all(items.iter().map(|neighbour| self.cache.find(seen, PlaceId(neighbour.id)))).await?;
         let found =
             places.into_iter().zip(items).filter_map(|(place, at)| Some((place?, at.distance_mm as f64 / 1000.0)));
         Ok(Page { items: found.collect(), next })
+    }
+
+    pub async fn nearest(&self, seen: Seen, category: Option<&str>, near: Near) -> Result<Vec<Neighbour>> {
+        self.nearby.nearest(seen, category.map(fold).as_deref(), near).await
     }
 
     /// The largest first.

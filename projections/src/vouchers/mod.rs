@@ -11,7 +11,7 @@ use plaza_domain::stock::Quota;
 use plaza_domain::time::Time;
 use plaza_domain::voucher::Terms;
 use plaza_domain::{AnyEvent, PlaceId, VoucherId};
-use plaza_infra::Result;
+use plaza_infra::{Result, Timed};
 use plaza_infra::cache::Cache;
 use plaza_infra::projection::{Fronted, RedisProjection};
 use serde::{Deserialize, Serialize};
@@ -66,6 +66,23 @@ impl Vouchers {
 
     pub async fn get(&self, seen: Seen, id: VoucherId) -> Result<Option<Arc<VoucherView>>> {
         self.cache.find(seen, id).await
+    }
+
+    /// Those that can be bought now or later, newest first. Some may be of places that have closed.
+    pub async fn open(&self, seen: Seen, place: Option<Uuid>, now: Time, limit: i64) -> Result<Vec<VoucherView>> {
+        let at_place = if place.is_some() { "place_id = $1" } else { "true" };
+        let select = format!(
+            "SELECT * FROM vouchers WHERE {at_place} AND terms->>'paused' = 'false'
+             AND coalesce((terms->>'ends_at')::timestamptz > $2, true) AND coalesce((terms->>'valid_until')::timestamptz > $2, true)
+             AND coalesce((quota->>'stock')::bigint > taken, true) ORDER BY position DESC LIMIT $3"
+        );
+        let query = |pool| sqlx::query_as(&select).bind(place).bind(now).bind(limit).fetch_all(pool).timed();
+        self.stores.back.select(seen, query).await
+    }
+
+    /// Past the cache, which only a node that answers queries has.
+    pub async fn all(&self, seen: Seen, ids: &[VoucherId]) -> Result<Vec<VoucherView>> {
+        Ok(self.stores.back.read(seen, || self.rows.all(ids)).await?.1)
     }
 
     /// Newest first.

@@ -7,7 +7,6 @@ use opentelemetry_proto::tonic::trace::v1::Span;
 use plaza::node::Role;
 use prost::Message;
 
-use super::serve::SERVE;
 use super::*;
 use crate::stream::assert_stream_equals_log;
 use crate::support::{TestApp, late_payment};

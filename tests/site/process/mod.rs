@@ -12,6 +12,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 
+pub use serve::SERVE;
+
 use crate::support::{Client, eventually};
 
 /// In `dir`, with none of the caller's settings.
@@ -75,7 +77,7 @@ impl Running {
         kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
     }
 
-    fn end(mut self, signal: Signal) -> ExitStatus {
+    pub fn end(mut self, signal: Signal) -> ExitStatus {
         self.signal(signal);
         self.child.wait().unwrap()
     }

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::*;
 use crate::support::{Servers, TestApp, open_tempdir};
 
-pub(super) const SERVE: [&str; 3] = ["serve", "--payments=sandbox", "--sms=log"];
+pub const SERVE: [&str; 3] = ["serve", "--payments=sandbox", "--sms=log"];
 
 #[tokio::test]
 async fn serve_needs_a_current_schema_and_to_be_told_its_providers() {

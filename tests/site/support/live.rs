@@ -28,10 +28,37 @@ impl Live {
             let event = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
             let field = |name: &str| event.lines().find_map(|line| line.strip_prefix(name)).map(str::to_owned);
             if let Some(name) = field("event: ") {
-                self.last_id = field("id: ").unwrap();
+                self.last_id = field("id: ").unwrap_or(self.last_id.clone());
                 return Some((name, serde_json::from_str(&field("data: ").unwrap()).unwrap()));
             }
         }
+    }
+
+    /// Reads a chat's stream to its end. The deltas, after what was `heard` before, must add up to the answer.
+    pub async fn answer(&mut self, heard: &str) -> Value {
+        let mut heard = heard.to_owned();
+        loop {
+            let (name, data) = self.next().await.unwrap();
+            match name.as_str() {
+                "delta" => heard += data["text"].as_str().unwrap(),
+                "status" if data["state"] == "restarted" => heard.clear(),
+                "status" => {}
+                _ => {
+                    assert!(name == "done" && (data["text"] == heard || data["ending"] == "stopped"), "{heard}: {data}");
+                    assert_eq!(self.next().await, None);
+                    return data;
+                }
+            }
+        }
+    }
+
+    /// Reads deltas until they are as long as this text, which they must be.
+    pub async fn hears(&mut self, text: &str) {
+        let mut heard = String::new();
+        while heard.len() < text.len() {
+            heard += self.next_of("delta").await["text"].as_str().unwrap();
+        }
+        assert_eq!(heard, text);
     }
 
     /// The data of the next event with this name.

@@ -4,6 +4,7 @@ mod app;
 mod challenges;
 mod client;
 mod endpoint;
+pub mod guide;
 mod live;
 mod orders;
 mod pictures;

@@ -1,0 +1,97 @@
+//! A turn, as its one or two messages.
+
+use plaza_domain::chat::{self, Call, ToolUse};
+use plaza_domain::time::Time;
+use plaza_projections::chats::TurnView;
+use serde::Serialize;
+use serde_json::Value;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+#[derive(Serialize, ToSchema)]
+pub(in crate::queries) struct Message {
+    id: Uuid,
+    chat_id: Uuid,
+    /// `user` or `assistant`.
+    role: &'static str,
+    /// Plain text. `[1]` cites the source of that number.
+    text: String,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+    /// Where I said that I was, in WGS-84.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lat: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lon: Option<f64>,
+    #[serde(flatten)]
+    answer: Option<GuideAnswer>,
+}
+
+/// What only the guide's messages have.
+#[derive(Serialize, ToSchema)]
+struct GuideAnswer {
+    /// The message that it answers.
+    reply_to: Uuid,
+    /// `model`, `retrieval` if no model wrote it, or `stopped`, which has no text.
+    ending: &'static str,
+    /// With `retrieval`: `no_model`, `model_failed`, `time_limit`, `step_limit`, `repeated_call`, `token_budget` or
+    /// `daily_budget`.
+    reason: Option<&'static str>,
+    /// Those that it cites, or all that the model was shown if it cites none.
+    sources: Vec<Source>,
+    tool_calls: Vec<ToolCall>,
+    input_tokens: i64,
+    output_tokens: i64,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Source {
+    number: u32,
+    /// `place`, `review`, `knowledge`, `voucher`, `challenge` or `order`, or without an `id`: `estimate`, `weather` or `tool`.
+    r#type: String,
+    id: Option<Uuid>,
+    title: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ToolCall {
+    name: String,
+    /// An object, or the model's text if that was not JSON.
+    arguments: Value,
+    /// Has `results` or `error`.
+    #[schema(value_type = Object)]
+    result: Value,
+    failed: bool,
+    duration_ms: u32,
+}
+
+impl Message {
+    pub fn question(TurnView { row, question, .. }: &TurnView) -> Self {
+        let (lat, lon) = question.point.map(|point| (point.lat(), point.lon())).unzip();
+        let (id, text) = (row.id.0, question.text.clone());
+        Self { id, chat_id: row.chat_id, role: "user", text, created_at: row.created_at, lat, lon, answer: None }
+    }
+
+    /// `None` while the turn runs.
+    pub fn answer(TurnView { row, calls, reply, .. }: &TurnView) -> Option<Self> {
+        let chat::Reply { text, sources } = reply.clone().unwrap_or_default();
+        let source = |chat::Source { number, kind, id, title }| Source { number, r#type: kind, id, title };
+        let answer = GuideAnswer {
+            reply_to: row.id.0,
+            ending: reply.as_ref().map_or("stopped", |_| row.fallback.map_or("model", |_| "retrieval")),
+            reason: row.fallback.map(Into::into),
+            sources: sources.into_iter().map(source).collect(),
+            tool_calls: calls.iter().map(tool_call).collect(),
+            input_tokens: row.input_tokens,
+            output_tokens: row.output_tokens,
+        };
+        // One that was stopped has no event of its own to give it an id.
+        let (id, created_at) = (row.answer_id.unwrap_or(Uuid::from_u128(row.id.0.as_u128() ^ 1)), row.ended_at?);
+        Some(Self { id, chat_id: row.chat_id, role: "assistant", text, created_at, lat: None, lon: None, answer: Some(answer) })
+    }
+}
+
+fn tool_call((tool, call): &(ToolUse, Call)) -> ToolCall {
+    let [arguments, result] = [&call.arguments, &call.result].map(|text| serde_json::from_str(text).unwrap_or(text.clone().into()));
+    ToolCall { name: call.name.clone(), arguments, result, failed: tool.failed, duration_ms: tool.duration_ms }
+}

@@ -1,0 +1,138 @@
+//! Reading my chats, and what the guide remembers of me. Not even an admin reads another's.
+
+mod message;
+pub(super) mod stream;
+
+use axum::Json;
+use axum::extract::State;
+use plaza_domain::time::Time;
+use plaza_domain::{Caller, ChatId};
+use plaza_identity::Key;
+use plaza_projections::PageRequest;
+use plaza_projections::chats::{ChatView, PreferenceView, Turns};
+use serde::Serialize;
+use utoipa::ToSchema;
+use uuid::Uuid;
+
+use self::message::Message;
+use super::request::{List, PageQuery, Parameters, Seen};
+use super::{Queries, QueryState};
+use crate::access::SignedIn;
+use crate::path::Id;
+use crate::problem::{ApiResult, Problem};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Chat {
+    id: Uuid,
+    /// The one that I gave it, or else the start of its first message.
+    title: Option<String>,
+    /// What the model is told of its older turns.
+    summary: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+    /// When I last sent a message.
+    #[schema(value_type = String, format = DateTime)]
+    updated_at: Time,
+}
+
+impl From<ChatView> for Chat {
+    fn from(ChatView { row, title, summary }: ChatView) -> Self {
+        Self { id: row.id, title, summary, created_at: row.created_at, updated_at: row.updated_at }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Preference {
+    id: Uuid,
+    /// In my own words.
+    text: String,
+    #[schema(value_type = String, format = DateTime)]
+    created_at: Time,
+}
+
+impl From<PreferenceView> for Preference {
+    fn from(PreferenceView { id, text, created_at, .. }: PreferenceView) -> Self {
+        Self { id, text, created_at }
+    }
+}
+
+impl QueryState {
+    async fn key(&self, me: Caller) -> ApiResult<Key> {
+        self.read_models.chats.key(me.id).await?.ok_or_else(|| Problem::not_found("user"))
+    }
+
+    async fn own_chat(&self, seen: Option<i64>, me: Caller, id: ChatId) -> ApiResult<(Key, ChatView)> {
+        let key = self.key(me).await?;
+        let chat = self.read_models.chats.get(seen, &key, id).await?;
+        Ok((key, chat.ok_or_else(|| Problem::not_found("chat"))?))
+    }
+
+    /// A cursor is a turn's position, and whether its answer was given too.
+    async fn messages(&self, seen: Option<i64>, key: &Key, chat: Option<ChatId>, page: PageRequest<(i64, bool)>) -> ApiResult<List<Message>> {
+        let from = Turns::From(page.after.map_or(0, |(position, _)| position));
+        let turns = self.read_models.chats.turns(seen, key, chat, from, page.rows() + 1).await?;
+        let each = turns.iter().flat_map(|turn| {
+            let messages = [(false, Some(Message::question(turn))), (true, Message::answer(turn))];
+            messages.into_iter().filter_map(|(is_answer, message)| Some(((turn.row.position, is_answer), message?)))
+        });
+        let found = page.page(each.filter(|(cursor, _)| Some(*cursor) > page.after).collect(), |(cursor, _)| *cursor);
+        Ok(plaza_projections::Page { items: found.items.into_iter().map(|(_, message)| message).collect(), next: found.next }.into())
+    }
+}
+
+/// List my chats, the one with the latest message first.
+#[utoipa::path(get, path = "/v1/chats", tag = "Guide", security(("bearer" = [])), params(PageQuery),
+    responses((status = 200, description = "A page of them.", body = List<Chat>)))]
+pub(super) async fn list_chats(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Chat>>> {
+    Ok(Json(app.read_models.chats.list(seen, &app.key(me).await?, query.page()?).await?.into()))
+}
+
+/// Get a chat of mine.
+#[utoipa::path(get, path = "/v1/chats/{id}", tag = "Guide", security(("bearer" = [])), params(("id" = Uuid, Path)),
+    responses((status = 200, description = "The chat.", body = Chat)))]
+pub(super) async fn get_chat(State(app): State<Queries>, SignedIn(me): SignedIn, Seen(seen): Seen, Id(id): Id<ChatId>) -> ApiResult<Json<Chat>> {
+    Ok(Json(app.own_chat(seen, me, id).await?.1.into()))
+}
+
+/// List a chat's messages, oldest first, each answer after its question.
+#[utoipa::path(get, path = "/v1/chats/{id}/messages", tag = "Guide", security(("bearer" = [])),
+    params(("id" = Uuid, Path), PageQuery), responses((status = 200, description = "A page of them.", body = List<Message>)))]
+pub(super) async fn list_messages(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Id(id): Id<ChatId>,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Message>>> {
+    let (key, _) = app.own_chat(seen, me, id).await?;
+    Ok(Json(app.messages(seen, &key, Some(id), query.page()?).await?))
+}
+
+/// List the messages of all my chats, oldest first.
+#[utoipa::path(get, path = "/v1/me/messages", tag = "Guide", security(("bearer" = [])), params(PageQuery),
+    responses((status = 200, description = "A page of them.", body = List<Message>)))]
+pub(super) async fn list_my_messages(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Message>>> {
+    Ok(Json(app.messages(seen, &app.key(me).await?, None, query.page()?).await?))
+}
+
+/// List the preferences that the guide has noted from my messages, newest first.
+#[utoipa::path(get, path = "/v1/me/preferences", tag = "Guide", security(("bearer" = [])), params(PageQuery),
+    responses((status = 200, description = "A page of them.", body = List<Preference>)))]
+pub(super) async fn list_preferences(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Preference>>> {
+    Ok(Json(app.read_models.chats.preferences(seen, &app.key(me).await?, query.page()?).await?.into()))
+}

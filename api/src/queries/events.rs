@@ -1,0 +1,41 @@
+//! What all streams of server-sent events have in common.
+
+use std::time::Duration;
+
+use axum::http::HeaderMap;
+use axum::response::sse::{Event, Sse};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+
+use super::Queries;
+use crate::access::bearer_token;
+use crate::problem::{ApiResult, Problem};
+
+/// Well within the 60 s after which the usual proxies give up on a silent answer.
+const HEARTBEAT_EVERY: Duration = Duration::from_secs(15);
+
+pub(super) type Events = Vec<Result<Event, axum::Error>>;
+
+pub(super) trait Source: Send + 'static {
+    /// `None` ends the stream. It is dropped for each heartbeat, and must lose nothing by that.
+    fn next(&mut self) -> impl Future<Output = Option<Events>> + Send;
+}
+
+pub(super) fn last_event_id<T>(headers: &HeaderMap, read: impl Fn(&str) -> Option<T>) -> ApiResult<Option<T>> {
+    let sent = headers.get("last-event-id").filter(|value| !value.is_empty());
+    let unreadable = || Problem::unreadable("Last-Event-ID must be the id of one of this stream's events");
+    sent.map(|value| value.to_str().ok().and_then(read).ok_or_else(unreadable)).transpose()
+}
+
+/// It also ends when its caller signs out, or the node stops.
+pub(super) fn serve(app: Queries, headers: &HeaderMap, source: impl Source) -> ApiResult<Response> {
+    let (stopping, token) = (app.stopping.clone().cancelled_owned(), bearer_token(headers)?.to_vec());
+    let batches = stream::unfold((app, token, source), |(app, token, mut source)| async move {
+        let heartbeat = |_| Some(vec![Ok(Event::default().comment("still here"))]);
+        let events = tokio::time::timeout(HEARTBEAT_EVERY, source.next()).await.unwrap_or_else(heartbeat)?;
+        let is_signed_out = matches!(app.gate.sessions.caller(&token).await, Ok(None));
+        (!is_signed_out).then_some((events, (app, token, source)))
+    });
+    // nginx would otherwise hold the events back in its buffer.
+    Ok(([("x-accel-buffering", "no")], Sse::new(batches.flat_map(stream::iter).take_until(stopping))).into_response())
+}

@@ -1,0 +1,124 @@
+//! Turns texts into vectors of length 1, at an endpoint or with a model in a folder.
+
+mod bert;
+mod download;
+mod local;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use plaza_infra::{Error, Result, Timed};
+use serde_json::json;
+use uuid::Uuid;
+
+pub use download::download;
+
+use self::local::Local;
+use crate::{Service, clipped, digest};
+
+pub const DEFAULT_MODEL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+/// Past this, a search goes on with keywords alone.
+const QUERY_WITHIN: Duration = Duration::from_secs(5);
+const MAX_TEXT_BYTES: usize = 2000;
+const MAX_DIMENSIONS: usize = 8192;
+/// The most that Qwen's endpoint takes.
+const TEXTS_PER_REQUEST: usize = 10;
+
+pub type Vector = Vec<f32>;
+
+#[derive(Clone)]
+pub struct Embedder {
+    /// What its vectors are kept under.
+    pub(crate) model: Uuid,
+    source: Source,
+}
+
+#[derive(Clone)]
+enum Source {
+    Remote(Service),
+    Local(Arc<Local>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Urgency {
+    Query,
+    Background,
+}
+
+impl Embedder {
+    pub fn remote(service: Service) -> Self {
+        Self { model: digest(&service.model), source: Source::Remote(service) }
+    }
+
+    /// The folder need not be there yet.
+    pub fn local(name: &str, folder: PathBuf) -> Self {
+        Self { model: digest(&format!("local {name}")), source: Source::Local(Local::new(folder).into()) }
+    }
+
+    /// Loads a local model once it is there.
+    pub async fn is_ready(&self) -> Result<bool> {
+        match &self.source {
+            Source::Remote(_) => Ok(true),
+            Source::Local(local) => local.load().await,
+        }
+    }
+
+    /// `None` while there is no model, or it fails.
+    pub async fn query(&self, text: &str) -> Option<Vector> {
+        if matches!(&self.source, Source::Local(local) if !local.is_loaded()) {
+            return None;
+        }
+        let embedded = self.embed(&[text], Urgency::Query).within(QUERY_WITHIN).await;
+        embedded.inspect_err(|error| tracing::warn!(%error, "searching by keywords alone")).ok()?.pop()
+    }
+
+    pub async fn passages(&self, texts: &[&str]) -> Result<Vec<Vector>> {
+        self.embed(texts, Urgency::Background).await
+    }
+
+    async fn embed(&self, texts: &[&str], urgency: Urgency) -> Result<Vec<Vector>> {
+        let texts = Vec::from_iter(texts.iter().map(|text| clipped(text, MAX_TEXT_BYTES).to_owned()));
+        let mut vectors = Vec::new();
+        match &self.source {
+            Source::Local(local) => vectors = local.embed(texts, urgency).await?,
+            Source::Remote(service) => {
+                for texts in texts.chunks(TEXTS_PER_REQUEST) {
+                    let answer = remote(service, texts).await;
+                    vectors.extend(answer.map_err(|cause| Error::Interrupted(format!("the embedding endpoint: {cause}")))?);
+                }
+            }
+        }
+        vectors.into_iter().map(normalised).collect()
+    }
+}
+
+async fn remote(service: &Service, texts: &[String]) -> Result<Vec<Vector>, String> {
+    let body = json!({"model": service.model, "input": texts, "encoding_format": "float"});
+    let answer = async { service.post("embeddings", &body).await?.json().await }.await.map_err(|failure| failure.to_string())?;
+    let mut data = Vec::from_iter(answer["data"].as_array().into_iter().flatten());
+    data.sort_by_key(|entry| entry["index"].as_u64());
+    let vectors = data.iter().map(|entry| entry["embedding"].as_array()?.iter().map(|it| Some(it.as_f64()? as f32)).collect());
+    let vectors = vectors.collect::<Option<Vec<_>>>().filter(|vectors| vectors.len() == texts.len());
+    vectors.ok_or_else(|| "its answer does not have a vector for each text".to_owned())
+}
+
+fn normalised(vector: Vector) -> Result<Vector> {
+    let length = dot(&vector, &vector).sqrt();
+    if !length.is_finite() || !(1..=MAX_DIMENSIONS).contains(&vector.len()) {
+        return Err(Error::Unusable(format!("an embedding must have 1 to {MAX_DIMENSIONS} finite numbers")));
+    }
+    Ok(vector.into_iter().map(|number| number / length.max(f32::MIN_POSITIVE)).collect())
+}
+
+/// In sixteen sums, so that the compiler may add them side by side.
+pub(crate) fn dot(left: &[f32], right: &[f32]) -> f32 {
+    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<16>(), right.as_chunks::<16>());
+    let mut sums = [0.0; 16];
+    for (left, right) in left.iter().zip(right) {
+        for lane in 0..16 {
+            sums[lane] += left[lane] * right[lane];
+        }
+    }
+    sums.iter().sum::<f32>() + left_rest.iter().zip(right_rest).map(|(left, right)| left * right).sum::<f32>()
+}

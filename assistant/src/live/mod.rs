@@ -1,0 +1,104 @@
+//! An answer on its way, from the worker that writes it to any node whose client listens.
+//!
+//! Nothing of it is stored. The worker tells its changes over NATS, sealed, and tells the whole when it is asked.
+
+mod listener;
+mod place;
+
+use std::convert::Infallible;
+
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use plaza_domain::{MessageId, Sealed};
+use plaza_identity::Key;
+use plaza_infra::bus::Bus;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+use uuid::Uuid;
+
+pub use listener::{Listener, Listening, MAX_LISTENERS_PER_USER};
+pub use place::{Frame, Place};
+
+/// Spares NATS a message for each token. The first is not held back.
+const TELL_AT_MOST_EVERY: std::time::Duration = std::time::Duration::from_millis(15);
+
+/// A turn as far as it has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Draft {
+    /// The tools that were called.
+    pub tools: Vec<String>,
+    pub text: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Change {
+    /// Differs between two workers that write the same turn.
+    writer: Uuid,
+    number: u64,
+    /// Whether its text is to be added to that of the change before it, rather than replace it.
+    adds: bool,
+    draft: Draft,
+}
+
+fn subjects(turn: MessageId) -> [String; 2] {
+    [format!("plaza.turns.{turn}"), format!("plaza.turns.{turn}.ask")]
+}
+
+pub(crate) async fn tell(bus: &Bus, key: &Key, turn: MessageId, mut drafts: watch::Receiver<Draft>) -> Infallible {
+    let ([subject, ask], writer) = (subjects(turn), Uuid::new_v4());
+    let (mut asked, mut told, mut number) = (bus.listen(&ask).await, None::<String>, 0);
+    loop {
+        let Draft { tools, text } = drafts.borrow_and_update().clone();
+        let added = told.and_then(|told| text.strip_prefix(&told));
+        let draft = Draft { tools, text: added.unwrap_or(&text).to_owned() };
+        let sealed = key.seal(turn, &Change { writer, number, adds: added.is_some(), draft });
+        if let Some(message) = sealed.ok().and_then(|sealed| serde_json::to_vec(&sealed).ok()) {
+            bus.tell(&subject, message.into()).await;
+        }
+        if !text.is_empty() {
+            tokio::time::sleep(TELL_AT_MOST_EVERY).await;
+        }
+        number += 1;
+        told = tokio::select! {
+            Ok(()) = drafts.changed() => Some(text),
+            _ = asked.next() => None,
+        };
+    }
+}
+
+/// A copy of a worker's draft.
+struct Copy {
+    bus: Bus,
+    turn: MessageId,
+    changes: BoxStream<'static, Vec<u8>>,
+    last: Option<(Uuid, u64)>,
+    draft: Draft,
+}
+
+impl Copy {
+    async fn start(bus: &Bus, turn: MessageId) -> Self {
+        let [subject, ask] = subjects(turn);
+        let changes = bus.listen(&subject).await.map(Vec::from).boxed();
+        bus.tell(&ask, Default::default()).await;
+        Self { bus: bus.clone(), turn, changes, last: None, draft: Draft::default() }
+    }
+
+    /// Waits for the next change that fits, and asks for the whole when one was lost.
+    async fn follow(&mut self, key: &Key) {
+        while let Some(message) = self.changes.next().await {
+            let sealed = serde_json::from_slice::<Sealed>(&message).ok();
+            let Some(Change { writer, number, adds, mut draft }) = sealed.and_then(|it| key.open(self.turn, &it).ok()) else {
+                continue;
+            };
+            if adds && self.last != Some((writer, number.wrapping_sub(1))) {
+                self.bus.tell(&subjects(self.turn)[1], Default::default()).await;
+                continue;
+            }
+            if adds {
+                draft.text.insert_str(0, &self.draft.text);
+            }
+            (self.last, self.draft) = (Some((writer, number)), draft);
+            return;
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! How much of a turn a client has been sent. It is the id of each event, so any node can go on from it.
+
+use std::fmt;
+use std::str::FromStr;
+
+use plaza_domain::MessageId;
+use plaza_projections::chats::TurnView;
+
+use super::Draft;
+use crate::clipped;
+
+const DELTA_BYTES: usize = 120;
+
+#[derive(Debug)]
+pub enum Frame {
+    Thinking,
+    Tool(String),
+    /// The text that was sent is void, and begins again.
+    Restarted,
+    Delta(String),
+    Done(Box<TurnView>),
+    /// The chat was deleted.
+    Gone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Place {
+    pub(super) turn: MessageId,
+    tools: usize,
+    bytes: usize,
+    /// Of the text that was sent, to tell whether another try has begun with the same.
+    hash: u32,
+    pub(super) is_done: bool,
+}
+
+/// FNV-1a, which can be carried on from one piece to the next.
+fn hashed(hash: u32, text: &str) -> u32 {
+    text.bytes().fold(hash, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+impl Place {
+    pub(super) fn start(turn: MessageId) -> Self {
+        Self { turn, tools: 0, bytes: 0, hash: 0x811c_9dc5, is_done: false }
+    }
+
+    /// What brings the client up to this draft, each with the place that it leads to.
+    pub(super) fn advance(&mut self, draft: &Draft, is_final: bool) -> Vec<(Self, Frame)> {
+        let (mut frames, start) = (Vec::new(), Self::start(self.turn));
+        for tool in draft.tools.iter().skip(self.tools) {
+            self.tools += 1;
+            frames.push((*self, Frame::Tool(tool.clone())));
+        }
+        // Another try may yet come to the same text.
+        if draft.text.len() < self.bytes && !is_final {
+            return frames;
+        }
+        if draft.text.get(..self.bytes).is_none_or(|sent| hashed(start.hash, sent) != self.hash) {
+            *self = Self { tools: self.tools, ..start };
+            frames.push((*self, Frame::Restarted));
+        }
+        while self.bytes < draft.text.len() {
+            let delta = clipped(&draft.text[self.bytes..], DELTA_BYTES);
+            (self.bytes, self.hash) = (self.bytes + delta.len(), hashed(self.hash, delta));
+            frames.push((*self, Frame::Delta(delta.to_owned())));
+        }
+        frames
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { turn, tools, bytes, hash, is_done } = self;
+        if *is_done { write!(formatter, "{turn}.done") } else { write!(formatter, "{turn}.{tools}.{bytes}.{hash}") }
+    }
+}
+
+impl FromStr for Place {
+    type Err = Box<dyn std::error::Error>;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let start = |turn: &str| turn.parse().map(|turn| Self::start(MessageId(turn)));
+        match Vec::from_iter(text.split('.'))[..] {
+            [turn, "done"] => Ok(Self { is_done: true, ..start(turn)? }),
+            [turn, tools, bytes, hash] => Ok(Self { tools: tools.parse()?, bytes: bytes.parse()?, hash: hash.parse()?, ..start(turn)? }),
+            _ => Err("it is not an event's id".into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_try_goes_on_if_it_says_the_same_and_else_begins_again() {
+        let mut place = Place::start(MessageId(uuid::Uuid::nil()));
+        let drafts = [("老街", false), ("老", false), ("老街面", false), ("Other words", false), ("Oh", true)];
+
+        let frames = drafts.map(|(text, is_final)| {
+            place = place.to_string().parse().unwrap();
+            let frames = place.advance(&Draft { tools: Vec::new(), text: text.into() }, is_final);
+            String::from_iter(frames.into_iter().map(|(_, frame)| if let Frame::Delta(text) = frame { text } else { "|".into() }))
+        });
+
+        assert_eq!(frames, ["老街", "", "面", "|Other words", "|Oh"]);
+    }
+}

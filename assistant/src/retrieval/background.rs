@@ -1,0 +1,88 @@
+//! Embeds whatever has no vectors yet. It starts from the beginning each time, and pays only for what is missing.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use plaza_infra::{Result, faults};
+use plaza_projections::passages::{Cursor, Entry, Kind};
+use tokio::time::sleep;
+
+use super::Retrieval;
+use super::vectors::Part;
+use crate::digest;
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Each store takes whole items, up to about this many texts.
+const PARTS_AT_ONCE: usize = 128;
+
+impl Retrieval {
+    /// For one worker at a time. Each kind goes by itself, so a new document does not wait for a city's import.
+    pub async fn embed_forever(&self) {
+        let each = Kind::ALL.map(|kind| faults::retry_and_report(&self.vectors.pool, "embedding", move || self.embed(kind)));
+        futures_util::future::join_all(each).await;
+    }
+
+    /// Returns when its cursor no longer holds.
+    async fn embed(&self, kind: Kind) -> Result<()> {
+        while !self.embedder.is_ready().await? || self.passages.generation(kind).await?.is_none() {
+            sleep(LOOK_EVERY).await;
+        }
+        let (generation, mut cursor, mut is_indexed) = (self.passages.generation(kind).await?, Cursor::default(), false);
+        while self.passages.generation(kind).await? == generation {
+            let entries = self.passages.changes(None, kind, cursor).await?;
+            metrics::gauge!("plaza_embedding_busy", "kind" => kind.name()).set(u8::from(!entries.is_empty()));
+            let Some(last) = entries.last() else {
+                if !is_indexed && let Some(first) = self.vectors.between(kind, self.vectors.last_number(kind).await? - 1, i64::MAX).await?.pop() {
+                    self.vectors.index(kind, first.vector.len()).await?;
+                    is_indexed = true;
+                }
+                sleep(LOOK_EVERY).await;
+                continue;
+            };
+            self.embed_page(kind, &entries).await?;
+            cursor = (last.changed, last.id);
+        }
+        Ok(())
+    }
+
+    async fn embed_page(&self, kind: Kind, entries: &[Entry]) -> Result<()> {
+        let kept = self.vectors.kept(&Vec::from_iter(entries.iter().map(|entry| entry.id))).await?;
+        self.vectors.remove(&Vec::from_iter(entries.iter().filter(|entry| entry.item.is_none()).map(|entry| entry.id))).await?;
+        let mut waiting = Vec::new();
+        for entry in entries {
+            let parts = parts(entry);
+            if kept.get(&entry.id) != Some(&(entry.changed, parts.iter().map(|part| part.content).collect())) {
+                waiting.extend(parts);
+            }
+            if waiting.len() >= PARTS_AT_ONCE {
+                self.embed_parts(kind, &std::mem::take(&mut waiting)).await?;
+            }
+        }
+        if waiting.is_empty() { Ok(()) } else { self.embed_parts(kind, &waiting).await }
+    }
+
+    async fn embed_parts(&self, kind: Kind, parts: &[Part<'_>]) -> Result<()> {
+        let mut vectors = self.vectors.by_content(&Vec::from_iter(parts.iter().map(|part| part.content))).await?;
+        let missing = parts.iter().filter(|part| !vectors.contains_key(&part.content));
+        let (contents, texts): (Vec<_>, Vec<_>) = BTreeMap::from_iter(missing.map(|part| (part.content, part.text))).into_iter().unzip();
+        vectors.extend(contents.into_iter().zip(self.embedder.passages(&texts).await?));
+        metrics::counter!("plaza_embedded_texts_total").increment(texts.len() as u64);
+        self.vectors.store(kind, parts, &vectors).await
+    }
+}
+
+fn parts(Entry { id, changed, item }: &Entry) -> Vec<Part<'_>> {
+    let Some(item) = item else { return Vec::new() };
+    let gists = (0..).zip(&item.passages).flat_map(|(index, passage)| passage.gists.iter().map(move |text| (index, text)));
+    let parts = (0..).zip(gists).map(|(part, (passage, text))| Part {
+        id: *id,
+        changed: *changed,
+        part,
+        passage,
+        subject: item.subject,
+        owner: item.owner.as_ref().map(|key| key.id.0),
+        content: item.owner.as_ref().map_or_else(|| digest(text), |key| key.digest(text)),
+        text,
+    });
+    parts.collect()
+}

@@ -1,0 +1,58 @@
+//! Makes one ranking of what keywords and vectors found.
+//!
+//! It adds scores and not ranks. By rank, a passage that has every word of the question counts no more than the least
+//! bad of many vectors.
+
+use foldhash::HashMap;
+use uuid::Uuid;
+
+/// An item, and one of its passages.
+pub type Hit = (Uuid, u32);
+pub(super) type Scores = Vec<(Hit, f32)>;
+
+/// Of each kind, for the other to choose among.
+pub(super) const CANDIDATES: usize = 200;
+/// Below this share of the best score, a hit only pads the list.
+const LEAST_SHARE: f32 = 0.3;
+
+/// Best first. Ties go by id, so that every node agrees.
+pub(super) fn best(mut scores: Scores, count: usize) -> Scores {
+    let order = |left: &(Hit, f32), right: &(Hit, f32)| right.1.total_cmp(&left.1).then(left.0.cmp(&right.0));
+    if scores.len() > count {
+        scores.select_nth_unstable_by(count, order);
+        scores.truncate(count);
+    }
+    scores.sort_unstable_by(order);
+    scores
+}
+
+/// A cosine up to `floor` counts as no likeness. The best match by keywords is always among the hits.
+pub(super) fn fuse(keywords: Scores, cosines: Scores, floor: f32, limit: usize) -> Vec<Hit> {
+    let (keywords, mut sums) = (best(keywords, CANDIDATES), HashMap::<Hit, f32>::default());
+    for (hit, cosine) in best(cosines, CANDIDATES).into_iter().filter(|(_, cosine)| *cosine > floor) {
+        sums.entry(hit).or_insert((cosine - floor) / (1.0 - floor) / 2.0);
+    }
+    keywords.iter().for_each(|(hit, score)| *sums.entry(*hit).or_default() += score);
+    let fused = best(sums.into_iter().collect(), limit);
+    let least = fused.first().map_or(0.0, |(_, score)| score * LEAST_SHARE);
+    let mut hits = Vec::from_iter(fused.into_iter().filter(|(_, score)| *score >= least).map(|(hit, _)| hit));
+    if let Some((exact, _)) = keywords.first().filter(|(exact, _)| !hits.contains(exact)) {
+        hits.truncate(limit.saturating_sub(1));
+        hits.push(*exact);
+    }
+    hits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_weak_exact_match_outlasts_any_number_of_strong_vectors_and_a_weak_vector_is_no_hit() {
+        let hit = |number| (Uuid::from_u128(number), 0);
+        let alike = Vec::from_iter((1..50).map(|number| (hit(number), 0.99)));
+
+        assert_eq!(fuse(vec![(hit(99), 0.01)], alike, 0.4, 3), [hit(1), hit(2), hit(99)]);
+        assert_eq!(fuse(Vec::new(), vec![(hit(1), 0.39)], 0.4, 3), []);
+    }
+}

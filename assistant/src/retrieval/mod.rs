@@ -1,0 +1,207 @@
+//! Finds passages by their words and by their meaning.
+//!
+//! A node keeps a shelf of an index from the first time that it searches it, and brings it up to date before each
+//! search. What a search finds is then read from Postgres, so nothing is shown that has gone meanwhile.
+
+mod background;
+mod fusion;
+mod shelf;
+mod terms;
+mod vectors;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use plaza_domain::UserId;
+use plaza_infra::postgres::Pool;
+use plaza_infra::{Error, Result, retry};
+use plaza_projections::Seen;
+use plaza_projections::passages::{Cursor, Entry, Item, Kind, Passages};
+use tokio::sync::{Mutex, RwLock, Semaphore};
+use tokio::task::spawn_blocking;
+use uuid::Uuid;
+
+pub use shelf::Filter;
+pub(crate) use terms::overlap_with;
+
+use self::fusion::{best, fuse};
+use self::shelf::Shelf;
+use self::vectors::{Stored, Vectors};
+use crate::embedding::{Embedder, Vector};
+
+const TIDY_EVERY: Duration = Duration::from_secs(2);
+const SEARCHES_AT_ONCE: usize = 2;
+
+/// Which of the two ways a search takes. One alone is for measuring them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Ways {
+    #[default]
+    Both,
+    Keywords,
+    Vectors,
+}
+
+/// A question, made ready for any of the indexes.
+#[derive(Clone)]
+pub struct Query {
+    pub text: String,
+    vector: Option<Vector>,
+    ways: Ways,
+}
+
+pub struct Found {
+    pub id: Uuid,
+    pub item: Arc<Item>,
+    passage: usize,
+}
+
+impl Found {
+    pub fn whole((id, item): (Uuid, Item)) -> Self {
+        Self { id, item: item.into(), passage: 0 }
+    }
+
+    pub fn text(&self) -> &str {
+        self.item.passages.get(self.passage).map_or("", |passage| &passage.text)
+    }
+}
+
+pub struct Retrieval {
+    passages: Passages,
+    embedder: Embedder,
+    vectors: Vectors,
+    floor: f32,
+    indexes: [Index; 3],
+    room: Semaphore,
+}
+
+#[derive(Default)]
+struct Index {
+    shelf: Arc<RwLock<Shelf>>,
+    read: Mutex<Read>,
+    is_used: AtomicBool,
+}
+
+/// How far a shelf has come.
+#[derive(Default)]
+struct Read {
+    generation: Option<i64>,
+    cursor: Cursor,
+    vector: i64,
+}
+
+impl Retrieval {
+    /// A cosine up to `floor` counts as no likeness.
+    pub fn new(passages: Passages, pool: Pool, embedder: Embedder, floor: f32) -> Self {
+        let vectors = Vectors { pool, model: embedder.model, has_pgvector: Arc::default() };
+        Self { passages, embedder, vectors, floor, indexes: Default::default(), room: Semaphore::new(SEARCHES_AT_ONCE) }
+    }
+
+    pub async fn query(&self, text: &str, ways: Ways) -> Query {
+        let is_wanted = ways != Ways::Keywords && !text.trim().is_empty();
+        Query { text: text.to_owned(), vector: if is_wanted { self.embedder.query(text).await } else { None }, ways }
+    }
+
+    /// Best first, and none if nothing is relevant. Without any words, the best rated.
+    pub async fn search(&self, seen: Seen, kind: Kind, query: &Query, filter: Filter, limit: usize) -> Result<Vec<Found>> {
+        let index = self.indexes.get(kind as usize).ok_or_else(|| Error::Unusable("preferences are recalled".into()))?;
+        index.is_used.store(true, Ordering::Relaxed);
+        self.catch_up(seen, kind, index).await?;
+        let nearest = match &query.vector {
+            Some(vector) if self.vectors.has_pgvector().await? => Some(self.vectors.nearest(kind, vector, filter.subject).await?),
+            _ => None,
+        };
+        let _room = self.room.acquire().await;
+        let (shelf, query, floor) = (index.shelf.clone().read_owned().await, query.clone(), self.floor);
+        let hits = spawn_blocking(move || rank(&shelf, &query, &filter, nearest, floor, limit)).await.map_err(panicked)?;
+        let items = self.passages.get(seen, kind, &Vec::from_iter(hits.iter().map(|(id, _)| *id))).await?;
+        let items = Vec::from_iter(items.into_iter().map(Found::whole));
+        let found = hits.into_iter().filter_map(|(id, passage)| {
+            Some(Found { id, item: items.iter().find(|found| found.id == id)?.item.clone(), passage: passage as usize })
+        });
+        Ok(found.collect())
+    }
+
+    /// Of a user's preferences, the ones that bear on a text first, and then the others in their order.
+    pub async fn recall<'a>(&self, user: UserId, stated: &[(Uuid, &'a str)], text: &str, limit: usize) -> Result<Vec<&'a str>> {
+        let mut chosen = Vec::new();
+        if stated.len() > limit {
+            let (mut shelf, query) = (Shelf::default(), self.query(text, Ways::Both).await);
+            for (id, item) in self.passages.get(None, Kind::Preference, &Vec::from_iter(stated.iter().map(|it| it.0))).await? {
+                shelf.put(&Entry { id, changed: 0, item: Some(item) });
+            }
+            put_vectors(&mut shelf, self.vectors.of_subject(Kind::Preference, user.0).await?);
+            chosen.extend(rank(&shelf, &query, &Filter::default(), None, self.floor / 2.0, limit).into_iter().map(|(id, _)| id));
+        }
+        let room = limit - chosen.len();
+        chosen.extend(Vec::from_iter(stated.iter().map(|it| it.0).filter(|id| !chosen.contains(id)).take(room)));
+        Ok(stated.iter().filter(|(id, _)| chosen.contains(id)).map(|(_, text)| *text).collect())
+    }
+
+    /// Keeps the shelves that are in use current, so that no search pays for a long gap and what was erased leaves
+    /// memory too. With `is_eager`, it fills them all at once.
+    pub async fn keep(&self, is_eager: bool) {
+        let is_used = |index: &Index| is_eager || index.is_used.load(Ordering::Relaxed);
+        let load = retry::forever("loading the embedding model", || async {
+            tokio::time::sleep(TIDY_EVERY / 4).await;
+            if self.indexes.iter().any(is_used) { self.embedder.is_ready().await.map(drop) } else { Ok(()) }
+        });
+        let tidy = retry::forever("retrieval", || async {
+            tokio::time::sleep(TIDY_EVERY).await;
+            for kind in Kind::ALL {
+                if let Some(index) = self.indexes.get(kind as usize).filter(|index| is_used(index)) {
+                    self.catch_up(None, kind, index).await?;
+                }
+            }
+            Ok(())
+        });
+        tokio::join!(load, tidy);
+    }
+
+    /// It may be dropped at any point, and the next call goes on from there.
+    async fn catch_up(&self, seen: Seen, kind: Kind, index: &Index) -> Result<()> {
+        let mut read = index.read.lock().await;
+        // Read first, so that each of these vectors has its item on the shelf.
+        let (generation, last) = tokio::try_join!(self.passages.generation(kind), self.vectors.last_number(kind))?;
+        if generation != read.generation {
+            *index.shelf.write().await = Shelf::default();
+            *read = Read { generation, ..Read::default() };
+        }
+        loop {
+            let entries = self.passages.changes(seen, kind, read.cursor).await?;
+            let Some(cursor) = entries.last().map(|last| (last.changed, last.id)) else { break };
+            let mut shelf = index.shelf.clone().write_owned().await;
+            spawn_blocking(move || entries.iter().for_each(|entry| shelf.put(entry))).await.map_err(panicked)?;
+            read.cursor = cursor;
+        }
+        while read.vector < last && !self.vectors.has_pgvector().await? {
+            let stored = self.vectors.between(kind, read.vector, last).await?;
+            let reached = stored.last().map_or(last, |stored| stored.number);
+            put_vectors(&mut *index.shelf.write().await, stored);
+            read.vector = reached;
+        }
+        Ok(())
+    }
+}
+
+fn put_vectors(shelf: &mut Shelf, stored: Vec<Stored>) {
+    stored.into_iter().for_each(|it| shelf.put_vector(it.id, it.part, it.passage as u32, it.vector));
+}
+
+/// `nearest` is what pgvector found, if it was asked.
+fn rank(shelf: &Shelf, query: &Query, filter: &Filter, nearest: Option<fusion::Scores>, floor: f32, limit: usize) -> Vec<fusion::Hit> {
+    if query.text.trim().is_empty() {
+        return best(shelf.by_rating(filter), limit).into_iter().map(|(hit, _)| hit).collect();
+    }
+    let asked = if query.ways == Ways::Vectors { Vec::new() } else { terms::of_question(&query.text) };
+    let cosines = match (nearest, &query.vector) {
+        (Some(nearest), _) => nearest.into_iter().filter(|((id, _), _)| shelf.admits(*id, filter)).collect(),
+        (None, Some(vector)) => shelf.by_vector(vector, filter),
+        (None, None) => Vec::new(),
+    };
+    fuse(shelf.by_keywords(&asked, filter), cosines, floor, limit)
+}
+
+fn panicked(error: tokio::task::JoinError) -> Error {
+    Error::Unusable(error.to_string())
+}

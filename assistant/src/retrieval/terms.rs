@@ -1,0 +1,102 @@
+//! The keywords of a passage and of a question: words, and characters and pairs of them where there are no spaces.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+use plaza_infra::search::{Token, tokens};
+
+const MAX_QUERY_TERMS: usize = 256;
+/// What questions are made of, whatever they ask about.
+const ENGLISH: &str = "a about all also am an and any anything anywhere are around as at be been best but by can could did do \
+    does find for from get give go good got had has have hello here hi how i id if im in is it its just know like looking \
+    me much my near need no not of on or our place places please recommend say says should show so some something somewhere \
+    tell than thank thanks that the their them there they this to us want was we were what whats when where which who why \
+    will with would you your";
+const CHINESE: &str = "有没有 怎么样 是不是 为什么 请问 推荐 什么 哪里 哪儿 哪家 哪些 怎么 如何 可以 一下 一家 一个 一些 附近 地方 告诉 \
+    知道 多少 你好 谢谢 我们 我想 想要 想吃 吃到 能吃 好吃 帮我 给我 大家 的 了 吗 呢 吧 啊 是 有 在 我 你 想 找 去 请";
+
+pub(super) type Term = u64;
+
+/// A term of a question.
+pub(super) struct Asked {
+    pub term: Term,
+    /// Whether a match is reason enough to show a passage. One pair out of a long run of characters is not.
+    pub suffices: bool,
+}
+
+fn term(tokens: &[Token]) -> Term {
+    match tokens {
+        [word] if word.is_word => FixedState::default().hash_one(stem(&word.text)),
+        _ => FixedState::default().hash_one(String::from_iter(tokens.iter().map(|token| &*token.text)).as_str()),
+    }
+}
+
+/// The same for the usual forms of an English word.
+fn stem(word: &str) -> &str {
+    let stem = ["ies", "ing", "ed", "s"].iter().find_map(|end| word.strip_suffix(end).filter(|stem| stem.len() > 2));
+    let stem = stem.filter(|_| !word.ends_with("ss")).unwrap_or(word);
+    stem.strip_suffix(['e', 'y']).filter(|stem| stem.len() > 2).unwrap_or(stem)
+}
+
+/// Each word by itself, and each run of characters that nothing stands between.
+fn runs(tokens: &[Token]) -> impl Iterator<Item = &[Token]> {
+    tokens.chunk_by(|left, right| !left.is_word && !right.is_word && left.range.end == right.range.start)
+}
+
+/// In order, with repeats.
+pub(super) fn of_passage(text: &str) -> Vec<Term> {
+    let mut terms = Vec::from_iter(runs(&tokens(text)).flat_map(|run| run.chunks(1).chain(run.windows(2))).map(term));
+    terms.sort_unstable();
+    terms
+}
+
+pub(super) fn of_question(text: &str) -> Vec<Asked> {
+    let (tokens, mut asked) = (tokens(text), Vec::new());
+    for run in runs(&tokens) {
+        let text = String::from_iter(run.iter().map(|token| &*token.text));
+        if run[0].is_word {
+            let is_idle = ENGLISH.split(' ').any(|idle| idle == text);
+            asked.extend((!is_idle).then(|| Asked { term: term(run), suffices: true }));
+            continue;
+        }
+        let masked = CHINESE.split(' ').fold(text, |text, idle| text.replace(idle, &" ".repeat(idle.chars().count())));
+        let (is_idle, mut at) = (Vec::from_iter(masked.chars().map(|c| c == ' ')), 0);
+        for part in is_idle.chunk_by(|left, right| left == right) {
+            // A pair that is half idle still counts, since a name may have such a character in it.
+            let edge = (at > 0).then(|| Asked { term: term(&run[at - 1..=at]), suffices: false });
+            let own = run[at..at + part.len()].windows(part.len().min(2)).filter(|_| !part[0]);
+            asked.extend(edge.into_iter().chain(own.map(|pair| Asked { term: term(pair), suffices: part.len() <= 5 })));
+            at += part.len();
+        }
+    }
+    asked.sort_by_key(|asked| (asked.term, !asked.suffices));
+    asked.dedup_by_key(|asked| asked.term);
+    asked.truncate(MAX_QUERY_TERMS);
+    asked
+}
+
+/// Counts how many of a question's terms a text has.
+pub(crate) fn overlap_with(question: &str) -> impl Fn(&str) -> usize + use<> {
+    let asked = of_question(question);
+    move |text| {
+        let terms = of_passage(text);
+        asked.iter().filter(|asked| terms.binary_search(&asked.term).is_ok()).count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_question_meets_a_passage_in_what_it_asks_about_and_in_nothing_else() {
+        let meets = |question, passage| of_question(question).iter().any(|it| it.suffices && of_passage(passage).contains(&it.term));
+
+        for (question, passage) in [("Are CAFÉS refunded?", "a cafe"), ("refunding", "Refunds"), ("bakeries", "bakery"), ("哪裡有烤鴨", "果木烤鸭"), ("我想吃面", "面馆")] {
+            assert!(meets(question, passage), "{question}");
+        }
+        for (question, passage) in [("Where is the moon?", "This is the place"), ("请问有什么推荐", "有什么推荐菜"), ("烤鸭", "烤，鸭")] {
+            assert!(!meets(question, passage), "{question}");
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! What a tool found, and the text that a model is given for it.
+
+use plaza_domain::Money;
+use plaza_domain::chat::Source;
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::Failure;
+use crate::clipped;
+
+const MAX_BYTES: usize = 24 << 10;
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub rows: Vec<Row>,
+}
+
+pub(crate) struct Row {
+    pub kind: &'static str,
+    pub id: Option<Uuid>,
+    pub title: String,
+    /// An object. Its empty fields are left out.
+    pub facts: Value,
+}
+
+impl FromIterator<Row> for Output {
+    fn from_iter<T: IntoIterator<Item = Row>>(rows: T) -> Self {
+        Self { rows: rows.into_iter().collect() }
+    }
+}
+
+impl Output {
+    /// The text, and the sources that it adds to those which the turn has. One that is found again keeps its number.
+    pub fn render(self, known: &[Source]) -> (String, Vec<Source>) {
+        let (mut results, mut added, mut bytes) = (Vec::new(), Vec::<Source>::new(), 0);
+        for Row { kind, id, title, mut facts } in self.rows {
+            let same = known.iter().chain(&added).find(|it| it.kind == kind && it.id == id && it.title == title);
+            let (is_new, number) = (same.is_none(), same.map_or((known.len() + added.len()) as u32 + 1, |it| it.number));
+            if let Some(facts) = facts.as_object_mut() {
+                facts.retain(|_, value| !value.is_null() && *value != json!([]));
+                facts.extend([("source".into(), number.into()), ("type".into(), kind.into()), ("title".into(), title.clone().into())]);
+                facts.extend(id.map(|id| ("id".into(), json!(id))));
+            }
+            bytes += quoted(&facts).len();
+            if bytes > MAX_BYTES && !results.is_empty() {
+                break;
+            }
+            results.push(facts);
+            added.extend(is_new.then(|| Source { number, kind: kind.to_owned(), id, title }));
+        }
+        match results.is_empty() {
+            true => (quoted(&json!({"results": [], "note": "Nothing relevant was found."})), added),
+            false => (quoted(&json!({ "results": results })), added),
+        }
+    }
+}
+
+impl Failure {
+    pub fn render(&self) -> String {
+        let (Self::Refused(reason) | Self::Unavailable(reason)) = self;
+        quoted(&json!({ "error": clipped(reason, 1000) }))
+    }
+}
+
+/// JSON in which no text can close a tag of a chat template, or pass for one of its special tokens.
+pub(crate) fn quoted(value: &Value) -> String {
+    value.to_string().replace('<', "\\u003c").replace("[/", "[\\/")
+}
+
+pub(super) fn price(money: Money) -> String {
+    format!("{} {}", money.decimal(), money.currency.as_str())
+}

@@ -1,0 +1,159 @@
+//! Finding places, and reading one.
+
+use plaza_domain::{Invalid, Point};
+use plaza_infra::geo::{LatLon, Near, distance_m};
+use plaza_infra::search::fold;
+use plaza_projections::passages::Kind;
+use plaza_projections::places::lat_lon;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::output::price;
+use super::{Asker, Failure, Outcome, Output, Row, Tool, Tools, given, limit, words};
+use crate::retrieval::{Filter, Found, Ways, overlap_with};
+
+const DEFAULT_RADIUS_M: f64 = 3000.0;
+const DISHES_IN_A_LIST: usize = 10;
+const DISHES_IN_DETAILS: usize = 80;
+
+/// Finds places by name, kind, dish or description. Without a query, it gives the best rated.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SearchPlaces {
+    /// A few words, best in the language of the city's own signs and menus.
+    query: Option<String>,
+    /// A district, or part of an address.
+    area: Option<String>,
+    /// For one person, in whole units of the local currency.
+    max_price: Option<f64>,
+    /// From 0 to 5.
+    min_rating: Option<f64>,
+    /// A place's id or name, "LAT,LON", or "me".
+    near: Option<String>,
+    /// In metres, from `near`. The default is 3000.
+    radius: Option<f64>,
+    limit: Option<u32>,
+}
+
+impl Tool for SearchPlaces {
+    const NAME: &str = "search_places";
+
+    async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
+        let (text, limit) = (words("query", given(&self.query).unwrap_or_default())?, limit(self.limit)?);
+        let from = match given(&self.near) {
+            Some(near) => Some(tools.spot(asker, "near", Some(near)).await?.1),
+            None => None,
+        };
+        let (max_price, min_rating) = (self.max_price.filter(|it| *it > 0.0), self.min_rating.filter(|it| *it > 0.0));
+        let within = from.zip(Some(radius(self.radius)?.unwrap_or(DEFAULT_RADIUS_M)));
+        let filter = Filter { area: given(&self.area).map(fold), max_price, min_rating, within, ..Filter::default() };
+        let query = tools.retrieval.query(text, Ways::Both).await;
+        let found = tools.retrieval.search(asker.seen, Kind::Place, &query, filter, limit).await?;
+        Ok(found.iter().map(|place| row(place, from.or(asker.point.map(lat_lon)), text, DISHES_IN_A_LIST)).collect())
+    }
+}
+
+/// Lists the places that are nearest to a point.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NearbyPlaces {
+    /// A place's id or name, or "LAT,LON". The default is where the user is.
+    near: Option<String>,
+    /// Exactly as other results spell it.
+    category: Option<String>,
+    /// In metres.
+    radius: Option<f64>,
+    limit: Option<u32>,
+}
+
+impl Tool for NearbyPlaces {
+    const NAME: &str = "nearby_places";
+
+    async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
+        let from = tools.spot(asker, "near", given(&self.near)).await?.1;
+        let near = Near { from, radius_m: radius(self.radius)?, after: None, count: limit(self.limit)? };
+        let category = given(&self.category).map(|typed| plaza_domain::place::category("category", typed)).transpose()?;
+        let nearest = tools.read_models.places.nearest(asker.seen, category.as_deref(), near).await?;
+        let places = tools.read_models.passages.get(asker.seen, Kind::Place, &Vec::from_iter(nearest.iter().map(|it| it.id))).await?;
+        Ok(places.into_iter().map(|place| row(&Found::whole(place), Some(from), "", DISHES_IN_A_LIST)).collect())
+    }
+}
+
+/// Gives one place's address, hours, price, rating, phone and dishes.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Details {
+    /// Its id or name.
+    place: String,
+}
+
+impl Tool for Details {
+    const NAME: &str = "place_details";
+
+    async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
+        let place = tools.place(asker, "place", &self.place).await?;
+        let mut row = row(&place, asker.point.map(lat_lon), "", DISHES_IN_DETAILS);
+        if let Some(place) = &place.item.place {
+            (row.facts["phone"], row.facts["website"]) = (json!(place.phone), json!(place.website));
+        }
+        Ok(Output::from_iter([row]))
+    }
+}
+
+impl Tools {
+    /// By its id, or the best match for its name.
+    pub(super) async fn place(&self, asker: Asker, field: &str, typed: &str) -> Result<Found, Failure> {
+        let (typed, mut found) = (words(field, typed.trim())?, Vec::new());
+        if let Ok(id) = typed.parse() {
+            found.extend(self.read_models.passages.get(asker.seen, Kind::Place, &[id]).await?.into_iter().map(Found::whole));
+        } else if !typed.is_empty() {
+            let query = self.retrieval.query(typed, Ways::Keywords).await;
+            found = self.retrieval.search(asker.seen, Kind::Place, &query, Filter::default(), 20).await?;
+            found.sort_by_key(|place| fold(&place.item.title) != fold(typed));
+        }
+        found.into_iter().next().ok_or_else(|| Invalid::new(field, "there is no such place; search for it first").into())
+    }
+
+    pub(super) async fn place_id(&self, asker: Asker, typed: &Option<String>) -> Result<Option<uuid::Uuid>, Failure> {
+        let Some(typed) = given(typed) else { return Ok(None) };
+        Ok(Some(self.place(asker, "place", typed).await?.id))
+    }
+
+    /// What it is called, and where it is.
+    pub(super) async fn spot(&self, asker: Asker, field: &str, typed: Option<&str>) -> Result<(String, LatLon), Failure> {
+        let Some(typed) = typed.filter(|typed| !typed.eq_ignore_ascii_case("me")) else {
+            let unknown = Invalid::new(field, "where the user is is not known; name a place, or ask them");
+            return Ok(("the user's position".to_owned(), lat_lon(asker.point.ok_or(unknown)?)));
+        };
+        if let Some((lat, lon)) = typed.split_once([',', '，']).and_then(|(lat, lon)| lat.trim().parse().ok().zip(lon.trim().parse().ok())) {
+            return Ok((format!("{lat}, {lon}"), lat_lon(Point::new(lat, lon)?)));
+        }
+        let Found { item, .. } = self.place(asker, field, typed).await?;
+        let point = item.place.as_ref().and_then(|place| place.point);
+        Ok((item.title.clone(), lat_lon(point.ok_or_else(|| Invalid::new(field, "this place has no coordinates"))?)))
+    }
+}
+
+fn radius(asked: Option<f64>) -> Result<Option<f64>, Invalid> {
+    match asked {
+        Some(metres) if !(0.0..=20_000_000.0).contains(&metres) => Err(Invalid::new("radius", "must be from 0 to 20,000,000")),
+        asked => Ok(asked.filter(|metres| *metres > 0.0)),
+    }
+}
+
+/// The dishes that share most with what was asked come first.
+fn row(Found { id, item, .. }: &Found, from: Option<LatLon>, asked: &str, dishes: usize) -> Row {
+    let (place, asked) = (item.place.clone().unwrap_or_default(), overlap_with(asked));
+    let mut menu = place.dishes;
+    menu.sort_by_cached_key(|dish| std::cmp::Reverse(asked(dish)));
+    menu.truncate(dishes);
+    let facts = json!({
+        "category": place.category, "district": place.district, "address": place.address, "rating": item.rating,
+        "price_per_person": place.average_price.map(price), "hours": place.opening_hours, "dishes": menu,
+        "keywords": Vec::from_iter(place.keywords.iter().take(DISHES_IN_A_LIST)),
+        "point": place.point.map(|point| format!("{},{}", point.lat(), point.lon())),
+        "distance_m": from.zip(place.point).map(|(from, to)| distance_m(from, lat_lon(to)).round() as u32),
+    });
+    Row { kind: "place", id: Some(*id), title: place.name, facts }
+}

@@ -1,0 +1,215 @@
+//! A turn: the reactor on a message, which ends in one answer.
+//!
+//! Each step is an event, so a worker that takes a turn over goes on from the last one.
+
+mod fallback;
+mod prompt;
+mod steps;
+mod summary;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use plaza_commands::Context;
+use plaza_commands::chats::Chats;
+use plaza_domain::chat::{Call, ChatEvent, Fallback, Progress, Reply, Source, Tokens};
+use plaza_domain::{AnyEvent, ChatId, MessageId};
+use plaza_identity::Key;
+use plaza_infra::bus::Bus;
+use plaza_infra::log::Log;
+use plaza_infra::postgres::Pool;
+use plaza_infra::reactor::{Reacted, Reactor, Spec};
+use plaza_infra::{Error, Result};
+use plaza_projections::Event;
+use plaza_projections::chats::{TurnView, Waiter};
+use plaza_reactors::{GUIDE, because_of, failure};
+use tokio::sync::watch;
+use uuid::Uuid;
+
+use crate::Service;
+use crate::live::{self, Draft};
+use crate::mcp::Servers;
+use crate::tools::{Asker, Tools};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Budgets {
+    /// Calls of the model in one turn.
+    pub steps: u32,
+    pub turn_tokens: u64,
+    /// For each user.
+    pub daily_tokens: u64,
+    pub turn_time: Duration,
+}
+
+pub struct Guide {
+    pub model: Option<Service>,
+    pub tools: Arc<Tools>,
+    pub servers: Servers,
+    pub budgets: Budgets,
+    pub chats: Chats,
+    pub bus: Bus,
+    pub log: Log,
+}
+
+struct Turn<'a> {
+    guide: &'a Guide,
+    context: Context,
+    key: &'a Key,
+    chat: ChatId,
+    view: TurnView,
+    asker: Asker,
+    /// Each with its step.
+    calls: Vec<(u32, Call)>,
+    tokens: u64,
+    /// What has been spent, or is being spent, and is not in the log yet.
+    unreported: Option<Tokens>,
+    draft: &'a watch::Sender<Draft>,
+}
+
+/// Why a model's loop ended without an answer.
+enum Halt {
+    Fallback(Fallback),
+    /// The turn was stopped, or another worker is ahead.
+    Overtaken,
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Guide {
+    /// What runs beside the reactor, on the worker that has it.
+    pub async fn run(&self, pool: &Pool) {
+        tokio::join!(self.servers.run(pool), self.tools.retrieval.embed_forever());
+    }
+
+    /// Returns once the turn has been stopped or its chat is gone.
+    async fn ended(&self, mut news: Waiter, key: &Key, chat: ChatId, turn: MessageId) {
+        loop {
+            let found = self.tools.read_models.chats.turn(Some(news.next().await), key, chat, turn).await;
+            if found.is_ok_and(|turn| turn.is_none_or(|turn| turn.row.ended_at.is_some() && turn.reply.is_none())) {
+                return;
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Reactor<AnyEvent> for Guide {
+    fn spec(&self) -> Spec {
+        GUIDE
+    }
+
+    fn wants(&self, event: &AnyEvent) -> bool {
+        matches!(event, AnyEvent::Chat(_, ChatEvent::ChatMessageSent { .. }))
+    }
+
+    /// The model's turn, the answer without it, and a summary.
+    fn patience(&self) -> Duration {
+        2 * self.budgets.turn_time + self.tools.timeout + Duration::from_secs(120)
+    }
+
+    async fn react(&self, event: &Event) -> Result<Reacted> {
+        let &AnyEvent::Chat(chat, ChatEvent::ChatMessageSent { user_id, turn_id, .. }) = &event.event else {
+            return Ok(Reacted::Done);
+        };
+        let chats = &self.tools.read_models.chats;
+        let news = chats.news.waiter(user_id, usize::MAX).ok_or(Error::Busy)?;
+        // At the head, for the steps that another worker may have made.
+        let (key, head) = tokio::try_join!(chats.key(user_id), self.log.head())?;
+        let (Some(key), seen) = (&key, Some(head.position)) else { return Ok(Reacted::Done) };
+        let Some(view) = chats.turn(seen, key, chat, turn_id).await?.filter(|turn| turn.row.ended_at.is_none()) else {
+            return Ok(Reacted::Done);
+        };
+        let (draft, drafts) = watch::channel(Draft::default());
+        let mut turn = Turn {
+            guide: self,
+            context: because_of(event, GUIDE),
+            key,
+            chat,
+            asker: Asker { user: Some(user_id), seen, point: view.question.point },
+            calls: view.calls.iter().map(|(tool, call)| (tool.step, call.clone())).collect(),
+            tokens: (view.row.input_tokens + view.row.output_tokens).unsigned_abs(),
+            unreported: None,
+            view,
+            draft: &draft,
+        };
+        let answered = tokio::select! {
+            answered = turn.answer() => answered,
+            () = self.ended(news, key, chat, turn_id) => Ok(false),
+            never = live::tell(&self.bus, key, turn_id, drafts) => match never {},
+        };
+        if matches!(answered, Ok(true)) {
+            turn.summarise().await;
+        }
+        if turn.unreported.is_some() {
+            turn.report(None).await?;
+        }
+        answered.map(|_| Reacted::Done)
+    }
+}
+
+impl Turn<'_> {
+    /// False if the chat no longer wanted it.
+    async fn answer(&mut self) -> Result<bool> {
+        let Guide { model, budgets, .. } = self.guide;
+        self.draft.send_replace(Draft { tools: self.calls.iter().map(|(_, call)| call.name.clone()).collect(), text: self.said() });
+        let written = match model {
+            Some(model) => tokio::time::timeout(budgets.turn_time, self.converse(model)).await,
+            None => Ok(Err(Halt::Fallback(Fallback::NoModel))),
+        };
+        let (text, fallback) = match written.unwrap_or(Err(Halt::Fallback(Fallback::TimeLimit))) {
+            Ok(text) => (text, None),
+            Err(Halt::Overtaken) => return Ok(false),
+            Err(Halt::Failed(error)) if error.is_temporary() => return Err(error),
+            Err(Halt::Failed(error)) => {
+                tracing::error!(%error, "a turn goes on without its model");
+                (String::new(), Some(Fallback::ModelFailed))
+            }
+            Err(Halt::Fallback(reason)) => (String::new(), Some(reason)),
+        };
+        let text = match fallback {
+            Some(reason) => match self.answer_from_retrieval(reason).await? {
+                Some(text) => text,
+                None => return Ok(false),
+            },
+            None => text,
+        };
+        metrics::counter!("plaza_guide_turns_total", "ending" => fallback.map_or("model", <&str>::from)).increment(1);
+        let (all, is_cited) = (self.sources(), |source: &Source| cites(&text, source.number));
+        // A model that cites nothing has still been shown them all.
+        let is_any_cited = fallback.is_some() || all.iter().any(is_cited);
+        let sources = all.into_iter().filter(|source| !is_any_cited || is_cited(source)).collect();
+        let reply = self.key.seal(self.view.row.id, &Reply { text, sources })?;
+        self.report(Some(Progress::Answer { answer_id: MessageId(Uuid::now_v7()), fallback, reply })).await
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        self.calls.iter().flat_map(|(_, call)| call.sources.clone()).collect()
+    }
+
+    /// What the model has said between its calls, which the answer begins with.
+    fn said(&self) -> String {
+        self.calls.iter().filter(|(_, call)| !call.said.is_empty()).map(|(_, call)| format!("{}\n\n", call.said)).collect()
+    }
+
+    /// Tells whether the chat took it.
+    async fn report(&mut self, progress: Option<Progress>) -> Result<bool> {
+        let tokens = self.unreported.take();
+        let reported = self.guide.chats.report(self.context, (self.chat, self.view.row.id), tokens, progress).await;
+        let total = tokens.map_or(0, Tokens::total);
+        metrics::counter!("plaza_guide_tokens_total").increment(total);
+        self.tokens += total;
+        reported.map(|taken| taken.value).map_err(failure)
+    }
+}
+
+/// As `[2]`, `[1, 2]` or `【2】`.
+fn cites(text: &str, number: u32) -> bool {
+    let brackets = text.split(['[', '【']).skip(1).filter_map(|rest| Some(rest.split_once([']', '】'])?.0));
+    brackets.flat_map(|inside| inside.split([',', '，', '、'])).any(|cited| cited.trim().parse() == Ok(number))
+}

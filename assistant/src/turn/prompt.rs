@@ -1,0 +1,70 @@
+//! The messages that a model is sent.
+
+use plaza_domain::chat::Call;
+use plaza_domain::preferences::MAX_PREFERENCES;
+use plaza_infra::Result;
+use plaza_projections::PageRequest;
+use plaza_projections::chats::{TurnView, Turns};
+use serde_json::{Value, json};
+
+use super::Turn;
+use super::summary::RECENT_TURNS;
+use crate::clipped;
+use crate::tools::quoted;
+
+const PREFERENCES: usize = 8;
+/// Of an earlier message.
+const MESSAGE_BYTES: usize = 4000;
+
+impl Turn<'_> {
+    /// The rules, what is known of the user, the last turns, and the question.
+    pub(super) async fn opening(&self) -> Result<Vec<Value>> {
+        let (tools, seen, question) = (&self.guide.tools, self.asker.seen, &self.view.question);
+        let chats = &tools.read_models.chats;
+        let (chat, stated, earlier) = tokio::try_join!(
+            chats.get(seen, self.key, self.chat),
+            chats.preferences(seen, self.key, PageRequest { limit: MAX_PREFERENCES as u32, after: None }),
+            chats.turns(seen, self.key, Some(self.chat), Turns::Through(self.view.row.position - 1), RECENT_TURNS as i64),
+        )?;
+        let stated = Vec::from_iter(stated.items.iter().map(|preference| (preference.id, preference.text.as_str())));
+        let (summarised, summary) = chat.map_or((0, None), |chat| (chat.row.summarised, chat.summary));
+        let known = json!({
+            "local_time": tools.local(tools.clock.now()),
+            "user_position": question.point.map(|point| format!("{:.4},{:.4}", point.lat(), point.lon())),
+            "user_preferences": tools.retrieval.recall(self.key.id, &stated, &question.text, PREFERENCES).await?,
+            "summary_of_earlier_turns": summary,
+        });
+        let rules = json!({"role": "system", "content": format!("{}\n{}", include_str!("prompt.txt"), quoted(&known))});
+        let earlier = earlier.iter().rev().filter(|turn| turn.row.position > summarised).flat_map(exchange);
+        Ok([rules].into_iter().chain(earlier).chain([json!({"role": "user", "content": question.text})]).collect())
+    }
+}
+
+/// Some templates insist that the two roles take turns, so one that was stopped has an answer too.
+pub(super) fn exchange(turn: &TurnView) -> [Value; 2] {
+    let answer = turn.reply.as_ref().map_or("(stopped)", |reply| &reply.text);
+    [("user", turn.question.text.as_str()), ("assistant", answer)].map(|(role, text)| json!({"role": role, "content": clipped(text, MESSAGE_BYTES)}))
+}
+
+pub(super) fn steps(calls: &[(u32, Call)]) -> Vec<Value> {
+    let mut messages = Vec::new();
+    for step in calls.chunk_by(|left, right| left.0 == right.0) {
+        let requests = step.iter().map(|(_, call)| {
+            // Several endpoints refuse a history that has arguments which are not JSON.
+            let arguments = arguments(&call.arguments).unwrap_or(json!({})).to_string();
+            json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}})
+        });
+        let mut asked = json!({"role": "assistant", "content": step[0].1.said, "tool_calls": Vec::from_iter(requests)});
+        if let Some(reasoning) = &step[0].1.reasoning {
+            asked["reasoning_content"] = json!(reasoning);
+        }
+        messages.push(asked);
+        messages.extend(step.iter().map(|(_, call)| json!({"role": "tool", "tool_call_id": call.id, "content": call.result})));
+    }
+    messages
+}
+
+/// None at all stand for an empty object.
+pub(super) fn arguments(written: &str) -> Option<Value> {
+    if written.trim().is_empty() { Some(json!({})) } else { serde_json::from_str(written).ok().filter(Value::is_object) }
+}

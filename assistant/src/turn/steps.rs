@@ -1,0 +1,111 @@
+//! The loop: the model picks tools, and the code checks, runs and records them, until an answer or a limit.
+
+use futures_util::future::join_all;
+use plaza_domain::chat::{Call, Fallback, Progress, Tokens, ToolUse};
+use plaza_infra::Result;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{Halt, Turn, prompt};
+use crate::model::{Completion, MAX_TEXT_BYTES, Reader, Request};
+use crate::tools::{Failure, Outcome, Tools};
+use crate::{Service, clipped};
+
+/// For an endpoint that counts none. It is about right for Chinese, and a little high for English.
+const BYTES_PER_TOKEN: usize = 3;
+
+impl Turn<'_> {
+    pub(super) async fn converse(&mut self, model: &Service) -> Result<String, Halt> {
+        let (opening, budgets) = (self.opening().await?, self.guide.budgets);
+        let listings = Tools::listings().cloned().chain(self.guide.servers.listings());
+        let tools = Vec::from_iter(listings.map(|tool| {
+            json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": *tool.schema}})
+        }));
+        loop {
+            if self.next_step() >= budgets.steps {
+                return Err(Halt::Fallback(Fallback::StepLimit));
+            } else if self.tokens >= budgets.turn_tokens {
+                return Err(Halt::Fallback(Fallback::TokenBudget));
+            }
+            let (messages, said, draft) = ([opening.clone(), prompt::steps(&self.calls)].concat(), self.said(), self.draft);
+            let answer = |text: &str| clipped(&format!("{said}{text}"), MAX_TEXT_BYTES).to_owned();
+            let show = |text: &str| draft.send_modify(|draft| draft.text = answer(text));
+            let Completion { text, reasoning, calls, .. } = self.ask(model, &messages, &tools, &show).await?;
+            if calls.is_empty() {
+                return if text.is_empty() { Err(Halt::Fallback(Fallback::ModelFailed)) } else { Ok(answer(&text)) };
+            }
+            let is_repeat = |new: &Request| self.calls.iter().any(|(_, old)| old.name == new.name && is_same(&old.arguments, &new.arguments));
+            if calls.iter().any(is_repeat) {
+                return Err(Halt::Fallback(Fallback::RepeatedCall));
+            }
+            let calls = calls.into_iter().map(|Request { id, name, arguments, .. }| Call { id, name, arguments, ..Call::default() });
+            let mut calls = Vec::from_iter(calls);
+            (calls[0].said, calls[0].reasoning) = (text, reasoning);
+            if !self.step(calls).await? {
+                return Err(Halt::Overtaken);
+            }
+        }
+    }
+
+    /// One call of the model, within the user's budget for the day.
+    pub(super) async fn ask(&mut self, model: &Service, messages: &[Value], tools: &[Value], reader: Reader<'_>) -> Result<Completion, Halt> {
+        let (Tools { read_models, clock, .. }, estimate) = (&*self.guide.tools, |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u32);
+        let head = if self.tokens == 0 { self.asker.seen } else { Some(self.guide.log.head().await?.position) };
+        if read_models.chats.tokens_used(head, self.key.id, clock.day(clock.now())).await? >= self.guide.budgets.daily_tokens {
+            return Err(Halt::Fallback(Fallback::DailyBudget));
+        }
+        // Noted first, so that a turn which is stopped in the middle still pays.
+        let input = estimate(messages.iter().chain(tools).map(|part| part.to_string().len()).sum());
+        self.unreported = Some(Tokens { input, output: 0 });
+        let completed = model.complete(messages, tools, reader).await;
+        self.unreported = completed.as_ref().ok().map(|Completion { text, reasoning, calls, tokens, .. }| {
+            let written = [text].into_iter().chain(reasoning).chain(calls.iter().map(|call| &call.arguments));
+            tokens.unwrap_or(Tokens { input, output: estimate(written.map(String::len).sum()) })
+        });
+        completed.map_err(|error| {
+            tracing::warn!(%error, "the model failed");
+            Halt::Fallback(Fallback::ModelFailed)
+        })
+    }
+
+    fn next_step(&self) -> u32 {
+        self.calls.last().map_or(0, |(step, _)| step + 1)
+    }
+
+    /// Runs calls at once, and tells whether the chat took them.
+    pub(super) async fn step(&mut self, calls: Vec<Call>) -> Result<bool> {
+        let (step, mut uses) = (self.next_step(), Vec::new());
+        let shown = self.calls.iter().map(|(_, call)| call).chain(&calls).map(|call| call.name.clone()).collect();
+        self.draft.send_modify(|draft| draft.tools = shown);
+        let outcomes = join_all(calls.iter().map(async |call| {
+            let started = Instant::now();
+            (self.run(call).await, started.elapsed().as_millis() as u32)
+        }));
+        let (outcomes, mut sources, mut done) = (outcomes.await, self.sources(), Vec::new());
+        for (index, (mut call, (outcome, duration_ms))) in calls.into_iter().zip(outcomes).enumerate() {
+            let failed = outcome.is_err();
+            (call.result, call.sources) = outcome.map_or_else(|failure| (failure.render(), Vec::new()), |output| output.render(&sources));
+            if call.id.is_empty() {
+                call.id = format!("call{step:03}{index:02}");
+            }
+            sources.extend(call.sources.clone());
+            uses.push(ToolUse { step, duration_ms, failed, call: self.key.seal(self.view.row.id, &call)? });
+            done.push((step, call));
+        }
+        let is_taken = self.report(Some(Progress::Step(uses))).await?;
+        self.calls.extend(done);
+        Ok(is_taken)
+    }
+
+    async fn run(&self, call: &Call) -> Outcome {
+        let arguments = prompt::arguments(&call.arguments).ok_or_else(|| Failure::Refused("the arguments must be one JSON object".into()))?;
+        match self.guide.tools.call(self.asker, &call.name, arguments.clone()).await {
+            Some(outcome) => outcome,
+            None => self.guide.tools.in_time(self.guide.servers.call(&call.name, arguments)).await,
+        }
+    }
+}
+
+fn is_same(left: &str, right: &str) -> bool {
+    left == right || prompt::arguments(left).is_some_and(|left| Some(left) == prompt::arguments(right))
+}

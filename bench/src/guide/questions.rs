@@ -1,0 +1,75 @@
+//! Questions whose right answers are given by the data's own fields.
+//!
+//! The English for each dish and the wording for each aspect, in the two tables beside this, are model-labelled.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use plaza_domain::place::PlaceDetails;
+use plaza_projections::passages::Kind;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use uuid::Uuid;
+
+const OF_EACH_KIND: usize = 25;
+
+pub struct Question {
+    pub group: &'static str,
+    pub kind: Kind,
+    pub text: String,
+    pub right: BTreeSet<Uuid>,
+}
+
+/// A review's id, and its row by column.
+pub type Review = (Uuid, BTreeMap<String, String>);
+
+pub fn of_places(places: &[(Uuid, PlaceDetails)], seed: u64) -> Vec<Question> {
+    let (mut questions, mut random) = (Vec::new(), StdRng::seed_from_u64(seed));
+    let mut ask = |group, text, is_right: &dyn Fn(&PlaceDetails) -> bool| {
+        let right = places.iter().filter(|(_, place)| is_right(place)).map(|(id, _)| *id).collect();
+        questions.push(Question { group, kind: Kind::Place, text, right });
+    };
+    let serves = |place: &PlaceDetails, dish: &str| place.dishes.iter().any(|own| own.contains(dish));
+    for (number, (_, named)) in places.sample(&mut random, OF_EACH_KIND + 10).enumerate() {
+        let name = named.name.split(['(', '（']).next().unwrap_or_default();
+        let (group, text) = match number < OF_EACH_KIND {
+            true => ("Chinese, a restaurant's name", format!("{name}几点开门，人均多少钱？")),
+            false => ("English, a restaurant's Chinese name", format!("What time does {name} open?")),
+        };
+        ask(group, text, &|place| place.name.contains(name));
+    }
+    let dishes = Vec::from_iter(places.iter().flat_map(|(_, place)| &place.dishes));
+    for dish in dishes.sample(&mut random, OF_EACH_KIND) {
+        ask("Chinese, a dish", format!("我想吃{dish}，去哪家店比较好？"), &|place| serves(place, dish));
+    }
+    let streets = Vec::from_iter(places.iter().filter_map(|(_, place)| street(place.address.as_ref()?)));
+    for street in streets.sample(&mut random, OF_EACH_KIND) {
+        let is_there = |place: &PlaceDetails| place.address.as_ref().is_some_and(|address| address.contains(street));
+        ask("Chinese, a street", format!("{street}附近有什么餐馆？"), &is_there);
+    }
+    for (dish, english) in include_str!("dishes.tsv").lines().filter_map(|line| line.split_once('\t')) {
+        ask("English, a dish on a Chinese menu", format!("Where can I get {english}?"), &|place| serves(place, dish));
+    }
+    questions
+}
+
+/// What stands between the district and the first number.
+fn street(address: &str) -> Option<&str> {
+    let street = address.split_once('区')?.1.split(|c: char| c.is_ascii_digit()).next()?;
+    (street.ends_with(['路', '街']) && street.chars().count() > 2).then_some(street)
+}
+
+/// An aspect's label is -2 where a review does not speak of it.
+pub fn of_reviews(reviews: &[Review]) -> Vec<Question> {
+    let mut questions = Vec::new();
+    for line in include_str!("aspects.tsv").lines() {
+        let mut fields = line.split('\t');
+        let aspect = fields.next().unwrap_or_default();
+        let right = reviews.iter().filter(|(_, row)| row.get(aspect).is_some_and(|label| label != "-2"));
+        let right = BTreeSet::from_iter(right.map(|(id, _)| *id));
+        for (group, text) in ["Chinese, an aspect in reviews", "English, an aspect in Chinese reviews"].into_iter().zip(fields) {
+            questions.push(Question { group, kind: Kind::Review, text: text.to_owned(), right: right.clone() });
+        }
+    }
+    questions
+}

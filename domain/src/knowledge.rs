@@ -1,0 +1,75 @@
+//! A document that the guide answers from, such as the platform's rules.
+
+use cqrs_es::Aggregate;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::text::{line, optional_prose};
+use crate::{Decide, Invalid, KnowledgeId, Refusal, domain_event, handled_by_deciding};
+
+const MAX_TITLE_CHARS: usize = 255;
+const MAX_BODY_CHARS: usize = 200_000;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Document {
+    pub title: String,
+    pub body: String,
+}
+
+impl Document {
+    pub fn new(title: &str, body: &str) -> Result<Self, Invalid> {
+        // Text that was copied from a PDF has a form feed after each page.
+        let body = optional_prose("body", Some(&body.replace('\u{c}', "\n")), MAX_BODY_CHARS)?;
+        let body = body.ok_or_else(|| Invalid::new("body", "must not be empty"))?;
+        Ok(Self { title: line("title", title, MAX_TITLE_CHARS)?, body })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Knowledge {
+    added: bool,
+    removed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum KnowledgeCommand {
+    Add(Document),
+    Remove,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(tag = "type")]
+pub enum KnowledgeEvent {
+    /// An admin gave the guide a document.
+    KnowledgeAdded(Document),
+    /// It was taken away again.
+    KnowledgeRemoved,
+}
+
+domain_event!(KnowledgeEvent);
+
+impl Decide for Knowledge {
+    type Id = KnowledgeId;
+    const SNAPSHOT_FORMAT: i32 = 1;
+
+    fn decide(&self, command: KnowledgeCommand) -> Result<Vec<KnowledgeEvent>, Refusal> {
+        Ok(match command {
+            KnowledgeCommand::Add(document) if !self.added => vec![KnowledgeEvent::KnowledgeAdded(document)],
+            KnowledgeCommand::Remove if !self.added => return Err(Refusal::NotFound("document")),
+            KnowledgeCommand::Remove if !self.removed => vec![KnowledgeEvent::KnowledgeRemoved],
+            _ => Vec::new(),
+        })
+    }
+}
+
+impl Aggregate for Knowledge {
+    const TYPE: &'static str = "knowledge";
+    type Command = KnowledgeCommand;
+    type Event = KnowledgeEvent;
+    type Error = Refusal;
+    handled_by_deciding!();
+
+    fn apply(&mut self, event: KnowledgeEvent) {
+        (self.added, self.removed) = (true, event == KnowledgeEvent::KnowledgeRemoved);
+    }
+}

@@ -1,0 +1,57 @@
+//! The index of knowledge documents.
+
+use async_trait::async_trait;
+use plaza_domain::AnyEvent;
+use plaza_domain::knowledge::KnowledgeEvent;
+use plaza_domain::time::Time;
+use plaza_infra::projection::{PostgresModel, Spec};
+use plaza_infra::{Result, Timed};
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use super::Passages;
+use crate::{Event, Page, PageRequest, Seen};
+
+#[derive(sqlx::FromRow)]
+pub struct DocumentView {
+    pub id: Uuid,
+    changed: i64,
+    pub created_at: Time,
+    pub title: String,
+    pub body: String,
+}
+
+pub(super) struct Documents;
+
+#[async_trait]
+impl PostgresModel<AnyEvent> for Documents {
+    const SPEC: Spec = Spec { name: "knowledge", version: 1, follows: &["knowledge"] };
+    const TABLES: &'static [&'static str] = &["knowledge"];
+    const SCHEMA: &'static str = "CREATE TABLE knowledge (
+        id uuid PRIMARY KEY, changed bigint NOT NULL, created_at timestamptz NOT NULL, title text, body text)";
+    const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS knowledge_in_order ON knowledge (changed, id)";
+
+    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+        for recorded in events {
+            let AnyEvent::Knowledge(id, event) = &recorded.event else { continue };
+            let document = if let KnowledgeEvent::KnowledgeAdded(document) = event { Some(document) } else { None };
+            let write = sqlx::query(
+                "INSERT INTO knowledge VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (id) DO UPDATE SET changed = $2, title = $4, body = $5",
+            );
+            let write = write.bind(id.0).bind(recorded.position).bind(recorded.recorded_at);
+            write.bind(document.map(|it| &it.title)).bind(document.map(|it| &it.body)).execute(&mut *connection).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Passages {
+    /// Newest first.
+    pub async fn documents(&self, seen: Seen, page: PageRequest) -> Result<Page<DocumentView>> {
+        let select = "SELECT * FROM knowledge WHERE body IS NOT NULL AND changed < $1 ORDER BY changed DESC LIMIT $2";
+        let query = || sqlx::query_as(select).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
+        let rows = self.knowledge.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        Ok(page.page(rows, |document: &DocumentView| document.changed))
+    }
+}

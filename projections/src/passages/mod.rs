@@ -1,0 +1,181 @@
+//! What the guide retrieves from: knowledge documents, place profiles and reviews, and a user's preferences.
+//!
+//! Each is a table in which a row says when it last changed, and stays when its subject is gone. So whatever is derived
+//! from one, such as keywords and vectors, can follow it from a cursor.
+
+mod chunks;
+mod knowledge;
+mod profiles;
+mod reviews;
+
+use std::sync::Arc;
+
+use plaza_domain::place::PlaceDetails;
+use plaza_domain::post::PostText;
+use plaza_domain::time::Time;
+use plaza_domain::{AnyEvent, Sealed};
+use plaza_identity::Key;
+use plaza_infra::postgres::Pool;
+use plaza_infra::projection::Freshness;
+use plaza_infra::{Result, Timed};
+use sqlx::types::Json;
+use uuid::Uuid;
+
+pub use chunks::chunks;
+pub use knowledge::DocumentView;
+
+use crate::{Seen, Stores, people};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Knowledge,
+    Place,
+    Review,
+    Preference,
+}
+
+impl Kind {
+    pub const ALL: [Self; 4] = [Self::Knowledge, Self::Preference, Self::Review, Self::Place];
+
+    pub fn name(self) -> &'static str {
+        ["knowledge", "place", "review", "preference"][self as usize]
+    }
+
+    fn select(self) -> &'static str {
+        match self {
+            Self::Knowledge => "SELECT * FROM knowledge",
+            Self::Place => "SELECT * FROM place_profiles",
+            Self::Review => {
+                "SELECT id, changed, place_id AS subject, author_id AS owner, created_at, rating,
+                        CASE WHEN shown THEN text END AS sealed,
+                        (SELECT name FROM review_places WHERE review_places.id = place_id) AS title FROM place_reviews"
+            }
+            Self::Preference => "SELECT id, changed, user_id AS subject, user_id AS owner, text AS sealed FROM preferences",
+        }
+    }
+}
+
+/// The last entry that was read: when it changed, and its id.
+pub type Cursor = (i64, Uuid);
+
+pub struct Entry {
+    pub id: Uuid,
+    pub changed: i64,
+    /// `None` if it is gone or hidden.
+    pub item: Option<Item>,
+}
+
+#[derive(Default)]
+pub struct Item {
+    /// Of a document, or of the place.
+    pub title: String,
+    pub passages: Vec<Passage>,
+    /// A review's place, or a preference's user.
+    pub subject: Option<Uuid>,
+    pub owner: Option<Key>,
+    pub rating: Option<f64>,
+    pub created_at: Option<Time>,
+    pub place: Option<PlaceDetails>,
+}
+
+/// What a search finds.
+pub struct Passage {
+    pub text: String,
+    /// The short texts that are embedded for it.
+    pub gists: Vec<String>,
+}
+
+/// Has the columns of every kind.
+#[derive(Default, sqlx::FromRow)]
+#[sqlx(default)]
+struct Row {
+    id: Uuid,
+    changed: i64,
+    title: Option<String>,
+    body: Option<String>,
+    details: Option<Json<PlaceDetails>>,
+    sealed: Option<Json<Sealed>>,
+    subject: Option<Uuid>,
+    owner: Option<Uuid>,
+    rating: Option<f64>,
+    created_at: Option<Time>,
+}
+
+type Model = Arc<Freshness<AnyEvent>>;
+
+#[derive(Clone)]
+pub struct Passages {
+    pool: Pool,
+    pub(crate) knowledge: Model,
+    pub(crate) profiles: Model,
+    pub(crate) reviews: Model,
+    chats: Model,
+    posts: Model,
+}
+
+impl Passages {
+    pub(crate) fn new(stores: &Stores, chats: Model, posts: Model) -> Self {
+        let (knowledge, profiles) = (stores.in_postgres::<knowledge::Documents>(), stores.in_postgres::<profiles::Profiles>());
+        Self { pool: stores.pool.clone(), knowledge, profiles, reviews: stores.in_postgres::<reviews::Reviews>(), chats, posts }
+    }
+
+    /// A cursor holds only for as long as this stays the same: after a restore, a position means something else.
+    pub async fn generation(&self, kind: Kind) -> Result<Option<i64>> {
+        Ok(self.model(kind).projection().generations().await?.live.map(|live| live.number))
+    }
+
+    /// In the order in which they last changed. None means that there are no more.
+    pub async fn changes(&self, seen: Seen, kind: Kind, (changed, id): Cursor) -> Result<Vec<Entry>> {
+        let limit = if kind == Kind::Knowledge { 20 } else { 500 };
+        let select = format!("{} WHERE (changed, id) > ($1, $2) ORDER BY changed, id LIMIT {limit}", kind.select());
+        let query = || sqlx::query_as(&select).bind(changed).bind(id).fetch_all(&self.pool).timed();
+        self.open(kind, self.model(kind).read(seen, query).await?).await
+    }
+
+    /// Those that are there, in the order of their ids here.
+    pub async fn get(&self, seen: Seen, kind: Kind, ids: &[Uuid]) -> Result<Vec<(Uuid, Item)>> {
+        let select = format!("{} WHERE id = ANY ($1) ORDER BY array_position($1, id)", kind.select());
+        let rows = self.model(kind).read(seen, || sqlx::query_as(&select).bind(ids).fetch_all(&self.pool).timed()).await?;
+        Ok(self.open(kind, rows).await?.into_iter().filter_map(|entry| Some((entry.id, entry.item?))).collect())
+    }
+
+    fn model(&self, kind: Kind) -> &Model {
+        [&self.knowledge, &self.profiles, &self.reviews, &self.chats][kind as usize]
+    }
+
+    async fn open(&self, kind: Kind, rows: Vec<Row>) -> Result<Vec<Entry>> {
+        let keys = people::keys(&self.pool, rows.iter().filter_map(|row| row.owner).collect()).await?;
+        let entries = rows.into_iter().map(|row| {
+            let owner = row.owner.and_then(|owner| keys.get(&owner)).cloned();
+            Ok(Entry { id: row.id, changed: row.changed, item: item(kind, row, owner)? })
+        });
+        entries.collect()
+    }
+}
+
+fn item(kind: Kind, row: Row, owner: Option<Key>) -> Result<Option<Item>> {
+    let Row { id, title, body, details, sealed, subject, rating, created_at, .. } = row;
+    let (place, mut title) = (details.map(|Json(place)| place), title);
+    let passages = match (kind, &title, &body, &place, owner.as_ref().zip(sealed)) {
+        (Kind::Knowledge, Some(title), Some(body), ..) => {
+            let passage = |chunk: &str| Passage { text: chunk.to_owned(), gists: vec![format!("{title}\n{chunk}")] };
+            chunks(body).into_iter().map(passage).collect()
+        }
+        (Kind::Place, _, _, Some(place), _) => {
+            title = Some(place.name.clone());
+            vec![profiles::passage(place)]
+        }
+        (Kind::Review, Some(_), .., Some((key, sealed))) => {
+            let PostText { title, body } = key.open(id, &sealed)?;
+            let text = title.map_or(body.clone(), |title| format!("{title}\n{body}"));
+            vec![Passage { gists: chunks(&text).into_iter().map(str::to_owned).collect(), text }]
+        }
+        (Kind::Preference, .., Some((key, sealed))) => {
+            let text: String = key.open(id, &sealed)?;
+            vec![Passage { gists: vec![text.clone()], text }]
+        }
+        _ => return Ok(None),
+    };
+    let rating = rating.or(place.as_ref().and_then(|place| place.rating));
+    Ok(Some(Item { title: title.unwrap_or_default(), passages, subject, owner, rating, created_at, place }))
+}

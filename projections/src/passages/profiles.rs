@@ -1,0 +1,62 @@
+//! The index of place profiles.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use plaza_domain::AnyEvent;
+use plaza_domain::place::PlaceDetails;
+use plaza_infra::Result;
+use plaza_infra::projection::{PostgresModel, Spec};
+use sqlx::PgConnection;
+use sqlx::types::Json;
+
+use super::Passage;
+use crate::{Event, column};
+
+/// Of a menu, the first ones are also found by their meaning.
+const EMBEDDED_DISHES: usize = 30;
+
+pub(super) struct Profiles;
+
+#[async_trait]
+impl PostgresModel<AnyEvent> for Profiles {
+    const SPEC: Spec = Spec { name: "place_profiles", version: 1, follows: &["place", "reviews"] };
+    const TABLES: &'static [&'static str] = &["place_profiles"];
+    const SCHEMA: &'static str =
+        "CREATE TABLE place_profiles (id uuid PRIMARY KEY, changed bigint NOT NULL, details jsonb, rating float8)";
+    const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS place_profiles_in_order ON place_profiles (changed, id)";
+
+    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+        let (mut described, mut rated) = (BTreeMap::new(), BTreeMap::new());
+        for recorded in events {
+            match &recorded.event {
+                AnyEvent::Place(id, event) => _ = described.insert(id.0, (recorded.position, event.after())),
+                AnyEvent::Reviews(id, event) => _ = rated.insert(id.0, (recorded.position, event.tally().mean())),
+                _ => {}
+            }
+        }
+        let describe = sqlx::query(
+            "INSERT INTO place_profiles SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::jsonb[])
+             ON CONFLICT (id) DO UPDATE SET changed = excluded.changed, details = excluded.details",
+        );
+        let describe = describe.bind(Vec::from_iter(described.keys())).bind(column(described.values(), |it| it.0));
+        describe.bind(column(described.values(), |it| it.1.map(Json))).execute(&mut *connection).await?;
+        let rate = sqlx::query(
+            "UPDATE place_profiles profile SET changed = greatest(changed, position), rating = rated.rating
+             FROM unnest($1::uuid[], $2::bigint[], $3::float8[]) AS rated (id, position, rating) WHERE profile.id = rated.id",
+        );
+        let rate = rate.bind(Vec::from_iter(rated.keys())).bind(column(rated.values(), |it| it.0));
+        rate.bind(column(rated.values(), |it| it.1)).execute(connection).await?;
+        Ok(())
+    }
+}
+
+/// Price, rating and hours are not embedded: a vector cannot tell which number is the larger.
+pub(super) fn passage(place: &PlaceDetails) -> Passage {
+    let names = [&place.name].into_iter().chain(place.other_names.values());
+    let what = Vec::from_iter(names.chain([&place.category]).chain(&place.keywords).map(String::as_str)).join(", ");
+    let location = Vec::from_iter([&place.district, &place.address].into_iter().flatten().map(String::as_str)).join(", ");
+    let text = format!("{what}\n{location}\n{}", place.dishes.join("\n"));
+    let dishes = place.dishes.iter().take(EMBEDDED_DISHES).cloned();
+    Passage { text, gists: [what, location].into_iter().filter(|gist| !gist.is_empty()).chain(dishes).collect() }
+}

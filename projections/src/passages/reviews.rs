@@ -1,0 +1,93 @@
+//! The index of what people have written about places. Their words stay sealed in it.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use plaza_domain::post::PostEvent;
+use plaza_domain::{AnyEvent, UserId};
+use plaza_infra::projection::{PostgresModel, Spec};
+use plaza_infra::{Result, Timed};
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use uuid::Uuid;
+
+use super::Passages;
+use crate::{Event, Seen, column};
+
+pub(super) struct Reviews;
+
+#[async_trait]
+impl PostgresModel<AnyEvent> for Reviews {
+    const SPEC: Spec = Spec { name: "place_reviews", version: 1, follows: &["post", "place"] };
+    const TABLES: &'static [&'static str] = &["place_reviews", "review_places"];
+    const SCHEMA: &'static str = include_str!("reviews.sql");
+    const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS place_reviews_in_order ON place_reviews (changed, id)";
+
+    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+        let (mut places, mut published, mut changed) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
+        for Event { position, event, .. } in events {
+            match event {
+                AnyEvent::Place(id, event) => _ = places.insert(id.0, (*position, event.after().map(|it| &it.name))),
+                AnyEvent::Post(id, PostEvent::PostPublished(post)) => {
+                    published.extend(post.place_id.map(|place| (id.0, *position, place.0, post)));
+                }
+                AnyEvent::Post(id, event) => {
+                    let is_shown = matches!(event, PostEvent::PostRestored { shown: true, .. });
+                    changed.insert(id.0, (*position, is_shown, matches!(event, PostEvent::PostDeleted { .. })));
+                }
+                _ => {}
+            }
+        }
+        if !published.is_empty() {
+            let insert = "INSERT INTO place_reviews SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::uuid[], $4::uuid[],
+                          $5::timestamptz[], $6::float8[], $7::jsonb[])";
+            sqlx::query(insert)
+                .bind(column(&published, |it| it.0))
+                .bind(column(&published, |it| it.1))
+                .bind(column(&published, |it| it.2))
+                .bind(column(&published, |(.., post)| post.author_id.0))
+                .bind(column(&published, |(.., post)| post.at))
+                .bind(column(&published, |(.., post)| post.rating.map(f64::from)))
+                .bind(column(&published, |(.., post)| Json(&post.text)))
+                .execute(&mut *connection)
+                .await?;
+        }
+        if !changed.is_empty() {
+            let update = sqlx::query(
+                "UPDATE place_reviews review SET changed = position, shown = change.shown, text = CASE WHEN NOT deleted THEN text END
+                 FROM unnest($1::uuid[], $2::bigint[], $3::boolean[], $4::boolean[]) AS change (id, position, shown, deleted)
+                 WHERE review.id = change.id",
+            );
+            let update = update.bind(Vec::from_iter(changed.keys())).bind(column(changed.values(), |it| it.0));
+            let update = update.bind(column(changed.values(), |it| it.1)).bind(column(changed.values(), |it| it.2));
+            update.execute(&mut *connection).await?;
+        }
+        if !places.is_empty() {
+            let rename = sqlx::query(
+                "WITH place (id, position, name) AS (SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::text[])),
+                 named AS (INSERT INTO review_places SELECT id, name FROM place ON CONFLICT (id) DO UPDATE SET name = excluded.name)
+                 UPDATE place_reviews SET changed = greatest(changed, position) FROM place WHERE place_id = place.id",
+            );
+            let rename = rename.bind(Vec::from_iter(places.keys())).bind(column(places.values(), |it| it.0));
+            rename.bind(column(places.values(), |it| it.1)).execute(connection).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Passages {
+    /// Newest first.
+    pub async fn reviews_of(&self, seen: Seen, place: Uuid, limit: i64) -> Result<Vec<Uuid>> {
+        let select = "SELECT id FROM place_reviews WHERE place_id = $1 AND shown ORDER BY created_at DESC, id DESC LIMIT $2";
+        self.reviews.select(seen, |pool| sqlx::query_scalar(select).bind(place).bind(limit).fetch_all(pool).timed()).await
+    }
+
+    /// Those of these authors who are suspended, or whom a block hides from the reader.
+    pub async fn hidden_authors(&self, seen: Seen, reader: Option<UserId>, authors: &[Uuid]) -> Result<Vec<Uuid>> {
+        let select = "SELECT id FROM accounts WHERE id = ANY ($2) AND (suspended
+                      OR EXISTS (SELECT FROM blocks WHERE user_id = $1 AND other_id = id)
+                      OR EXISTS (SELECT FROM blocks WHERE user_id = id AND other_id = $1))";
+        let query = || sqlx::query_scalar(select).bind(reader.map(Uuid::from)).bind(authors);
+        self.posts.select(seen, |pool| query().fetch_all(pool).timed()).await
+    }
+}
