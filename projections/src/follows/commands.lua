@@ -8,14 +8,15 @@
 -- cache:outboxes        authors, by the position of the last post in their outbox.
 -- cache:since           an inbox that was made before this position is void. Without it, none was ever made.
 --
+-- A post there is its id followed by its position, since Redis takes longer to print a score than to find it.
 -- Only an inbox expires or can be evicted, and it goes as a whole.
 local OUTBOX_POSTS = 50
 -- Redis serves no one else meanwhile. Past this many pushes in one call, posts are left to be pulled.
 local pushes_left = 20000
 
 -- The members below a score, highest first, each followed by its score.
-function OWN.BEFORE(key, before, count, floor)
-  return redis.call('ZREVRANGEBYSCORE', key, '(' .. before, floor or 0, 'WITHSCORES', 'LIMIT', 0, count)
+function OWN.BEFORE(key, before, count)
+  return redis.call('ZREVRANGEBYSCORE', key, '(' .. before, 0, 'WITHSCORES', 'LIMIT', 0, count)
 end
 
 -- The same, of those that another user's set of this kind has too.
@@ -40,7 +41,8 @@ local function add(inbox, posts)
   end
 end
 
-function OWN.POST(prefix, author, post, position)
+function OWN.POST(prefix, author, id, position)
+  local post = id .. position
   if redis.call('EXISTS', prefix .. 'cache:since') == 0 then return 0 end
   local followers, readers = redis.call('ZCARD', prefix .. 'followers:' .. author), {}
   if followers >= PULL_FROM or followers > pushes_left then
@@ -65,10 +67,11 @@ function OWN.FORGET(prefix, user)
 end
 
 -- Takes in what followed authors have left in their outboxes since `pulled`. False if one no longer has all of that.
+-- 'nothing' leaves the inbox as it was.
 local function pull(prefix, reader, inbox, pulled)
   local outboxes, following, since = prefix .. 'cache:outboxes', prefix .. 'following:' .. reader, string.format('(%d', pulled)
   local changed = redis.call('ZCOUNT', outboxes, since, '+inf')
-  if changed == 0 then return true end
+  if changed == 0 then return 'nothing' end
   local is_few = changed <= redis.call('ZCARD', following)
   for _, author in ipairs(is_few and redis.call('ZRANGEBYSCORE', outboxes, since, '+inf') or redis.call('ZRANGE', following, 0, -1)) do
     if not is_few or redis.call('ZSCORE', following, author) then
@@ -82,25 +85,31 @@ local function pull(prefix, reader, inbox, pulled)
   return true
 end
 
--- Gives 'page' with the posts and, for each, whether the reader likes it; 'older' if the inbox does not go back that
--- far; or 'unfilled'. An inbox is made only for one who asks for a first page.
+-- Gives 'page' with the posts, a space between them, and for each a 1 if the reader likes it; 'older' if the inbox does
+-- not go back that far; or 'unfilled'. An inbox is made only for one who asks for a first page.
 function OWN.FEED(prefix, reader, before, count, is_first)
   local inbox = prefix .. 'cache:inbox:' .. reader
   local made, pulled, floor = unpack(redis.call('ZMSCORE', inbox, 'made', 'pulled', 'floor'))
   local is_valid = made and -made >= tonumber(redis.call('GET', prefix .. 'cache:since'))
-  if not (is_valid and (not floor or pull(prefix, reader, inbox, -pulled))) then
+  local pulling = is_valid and (not floor or pull(prefix, reader, inbox, -pulled))
+  if not pulling then
     redis.call('DEL', inbox)
-    if is_first ~= '1' then return {'older', {}, {}} end
+    if is_first ~= '1' then return {'older', '', ''} end
     redis.call('SET', prefix .. 'cache:since', 0, 'NX')
     redis.call('ZADD', inbox, '-' .. reached, 'made', '-' .. reached, 'pulled')
   end
-  redis.call('EXPIRE', inbox, ACTIVE_SECS)
-  floor = redis.call('ZSCORE', inbox, 'floor')
-  if not floor then return {is_first == '1' and 'unfilled' or 'older', {}, {}} end
-  local posts, ids = OWN.BEFORE(inbox, before, count, string.sub(floor, 2)), {}
-  if #posts < 2 * count and floor ~= '-1' then return {'older', {}, {}} end
-  for index = 2, #posts, 2 do ids[index / 2] = posts[index - 1] end
-  return {'page', posts, #ids > 0 and redis.call('ZMSCORE', prefix .. 'likes:' .. reader, unpack(ids)) or {}}
+  if pulling ~= 'nothing' then floor = redis.call('ZSCORE', inbox, 'floor') end
+  -- Each renewal is a write, which Redis also logs and replicates.
+  if redis.call('TTL', inbox) < 0.99 * ACTIVE_SECS then redis.call('EXPIRE', inbox, ACTIVE_SECS) end
+  if not floor then return {is_first == '1' and 'unfilled' or 'older', '', ''} end
+  local posts = redis.call('ZREVRANGEBYSCORE', inbox, '(' .. before, string.sub(floor, 2), 'LIMIT', '0', count)
+  if #posts < tonumber(count) and floor ~= '-1' then return {'older', '', ''} end
+  local likes, liked = prefix .. 'likes:' .. reader, {}
+  if #posts > 0 then
+    for index, post in ipairs(posts) do liked[index] = string.sub(post, 1, 32) end
+    for index, score in ipairs(redis.call('ZMSCORE', likes, unpack(liked))) do liked[index] = score and '1' or '0' end
+  end
+  return {'page', table.concat(posts, ' '), table.concat(liked)}
 end
 
 -- Takes the feed from `floor` on, as Postgres had it at the position `at` or later. An inbox that was made after

@@ -10,7 +10,7 @@ use plaza_infra::projection::RedisCommands;
 use plaza_infra::{Error, Result, Timed};
 use uuid::Uuid;
 
-use super::{Follows, sets};
+use super::Follows;
 use crate::{Seen, column};
 
 #[derive(Clone, Copy, Debug)]
@@ -69,7 +69,7 @@ impl Follows {
                 let mut all = rows(Some(at), asked).await?;
                 let floor = all.get(asked as usize - 1).map_or(1, |last| last.position);
                 let mut fill = RedisCommands::default();
-                let posts = column(&all, |post| (post.position, post.id.simple().to_string()));
+                let posts = column(&all, |post| (post.position, format!("{}{}", post.id.simple(), post.position)));
                 fill.push("FILL", "", (reader.0.simple().to_string(), at, floor, posts));
                 // If this fails, the next read tries again.
                 let _ = self.sets.read::<i64>(fill).await;
@@ -82,14 +82,15 @@ impl Follows {
     async fn inbox(&self, reader: UserId, before: i64, count: i64) -> Result<(i64, Inbox)> {
         let mut read = RedisCommands::default();
         read.push("FEED", "", (reader.0.simple().to_string(), before, count, before == i64::MAX));
-        let (at, mut answers) = self.sets.read::<Vec<redis::Value>>(read).await?;
-        let answer = redis::from_redis_value(redis::Value::Array(answers.pop().unwrap_or_default()));
-        let (kind, posts, likes): (String, _, Vec<Option<i64>>) =
-            answer.map_err(|error| Error::Unusable(error.to_string()))?;
-        let listed =
-            |((id, position), liked): (_, Option<i64>)| Listed { id, position, heat: 0.0, liked: liked.is_some() };
+        let (at, mut answers) = self.sets.read::<Vec<String>>(read).await?;
+        let damaged = || Error::Unusable("an inbox is damaged; replay follows".into());
+        let [kind, posts, likes] = answers.pop().and_then(|answer| answer.try_into().ok()).ok_or_else(damaged)?;
+        let page = posts.split_terminator(' ').zip(likes.chars()).map(|(post, liked)| {
+            let (id, position) = post.split_at_checked(uuid::fmt::Simple::LENGTH)?;
+            Some(Listed { id: id.parse().ok()?, position: position.parse().ok()?, heat: 0.0, liked: liked == '1' })
+        });
         let inbox = match kind.as_str() {
-            "page" => Inbox::Page(column(sets::members(posts)?.into_iter().zip(likes), listed)),
+            "page" => Inbox::Page(page.collect::<Option<_>>().ok_or_else(damaged)?),
             "unfilled" => Inbox::Unfilled(at),
             _ => Inbox::Older(Some(at)),
         };

@@ -114,6 +114,11 @@ impl<M> RedisProjection<M> {
     /// Those of generations that have been replaced or discarded, and of trials that have ended.
     async fn delete_old_keys(&self) -> Result<()> {
         let (last, kept): (i64, Vec<i64>) = self.run("kept", None::<&str>).await?;
+        // A scan goes through every key of the server, and finds nothing unless a generation has gone since the last.
+        let (mark, generations) = (format!("{}:swept", self.meta_key), format!("{last} {kept:?}"));
+        if self.redis.connection().get::<_, Option<String>>(&mark).timed().await?.as_ref() == Some(&generations) {
+            return Ok(());
+        }
         let (prefix, mut cursor) = (format!("{}:", self.meta_key), Some(0));
         let is_old = |key: &String| {
             let number = key.strip_prefix(&prefix).and_then(|rest| rest.split(':').next()).unwrap_or_default();
@@ -127,7 +132,7 @@ impl<M> RedisProjection<M> {
                 self.redis.connection().unlink::<_, ()>(keys).timed().await?;
             }
         }
-        Ok(())
+        self.redis.connection().set(mark, generations).timed().await
     }
 }
 

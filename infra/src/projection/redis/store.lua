@@ -3,6 +3,7 @@
 --   live, next  generation numbers
 --   <number>    "<version> <position> <commit id>", or "dirty" while it is being written
 -- A generation's keys are KEYS[1]:<number>:<name>. KEYS[1]:held names a generation that must not be written.
+-- KEYS[1]:swept has the generations that there were when old keys were last deleted.
 -- A trial is a generation that is only for comparing. The sorted set KEYS[1]:trials has when each is given up.
 local meta, trials, operation = KEYS[1], KEYS[1] .. ':trials', ARGV[1]
 local TRIAL_SECS, LARGE = 300, 1000
