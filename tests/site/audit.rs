@@ -146,7 +146,11 @@ async fn status_shows_lag_a_missing_worker_and_a_store_that_is_away() {
                 ["posts", 2, false],
                 ["follows", null, true],
                 ["links", 2, false],
-                ["clicks", 2, false]
+                ["clicks", 2, false],
+                ["chats", 2, false],
+                ["knowledge", 2, false],
+                ["place_profiles", 2, false],
+                ["place_reviews", 2, false]
             ])
         );
     }
