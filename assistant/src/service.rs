@@ -51,7 +51,8 @@ pub(crate) struct Body {
 impl Service {
     /// `url` is up to and including `/v1`.
     pub fn new(url: &str, model: String, key: Option<String>, silence: Duration) -> plaza_infra::Result<Self> {
-        let url = url.trim_end_matches('/').trim_end_matches("/chat/completions").trim_end_matches("/embeddings").to_owned();
+        let url =
+            url.trim_end_matches('/').trim_end_matches("/chat/completions").trim_end_matches("/embeddings").to_owned();
         Ok(Self { client: http::client(&url, LONGEST_CALL)?, url, key, model, silence })
     }
 

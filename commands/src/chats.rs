@@ -29,7 +29,13 @@ impl Chats {
         self.engine.run(context, unit).await
     }
 
-    pub async fn rename(&self, context: Context, user: UserId, id: ChatId, title: Option<String>) -> CommandResult<ChatId> {
+    pub async fn rename(
+        &self,
+        context: Context,
+        user: UserId,
+        id: ChatId,
+        title: Option<String>,
+    ) -> CommandResult<ChatId> {
         self.as_owner(context, user, id, ChatCommand::Rename(self.sealed_title(user, id, title).await?)).await
     }
 
@@ -43,7 +49,13 @@ impl Chats {
     }
 
     /// The preferences that it states are noted in the same commit.
-    pub async fn send(&self, context: Context, user: UserId, id: ChatId, question: Question) -> CommandResult<MessageId> {
+    pub async fn send(
+        &self,
+        context: Context,
+        user: UserId,
+        id: ChatId,
+        question: Question,
+    ) -> CommandResult<MessageId> {
         let (key, turn_id) = (self.keys.of(user).await?, MessageId(Uuid::now_v7()));
         let stated = stated_in(&question.text).into_iter().map(|text| {
             let id = PreferenceId(Uuid::now_v7());
@@ -81,17 +93,29 @@ impl Chats {
         let unit = move |work: &mut Work<'_>| {
             let chat = work.read::<Chat>(id)?;
             let is_taken = progress.as_ref().is_some_and(|progress| chat.awaits(turn_id, progress));
-            work.execute::<Chat>(id, ChatCommand::Report { turn_id, used, progress: progress.clone() }).map(|_| is_taken)
+            work.execute::<Chat>(id, ChatCommand::Report { turn_id, used, progress: progress.clone() })
+                .map(|_| is_taken)
         };
         self.engine.run(context, unit).await
     }
 
-    async fn sealed_title(&self, user: UserId, id: ChatId, title: Option<String>) -> Result<Option<Sealed>, CommandError> {
+    async fn sealed_title(
+        &self,
+        user: UserId,
+        id: ChatId,
+        title: Option<String>,
+    ) -> Result<Option<Sealed>, CommandError> {
         let Some(title) = title else { return Ok(None) };
         Ok(Some(self.keys.of(user).await?.seal(id, &title)?))
     }
 
-    async fn as_owner(&self, context: Context, user: UserId, id: ChatId, command: ChatCommand) -> CommandResult<ChatId> {
+    async fn as_owner(
+        &self,
+        context: Context,
+        user: UserId,
+        id: ChatId,
+        command: ChatCommand,
+    ) -> CommandResult<ChatId> {
         let unit = move |work: &mut Work<'_>| {
             work.read::<Chat>(id)?.require_owner(user)?;
             work.execute::<Chat>(id, command.clone()).map(|_| id)

@@ -15,7 +15,9 @@ pub struct KnowledgeBase {
 impl KnowledgeBase {
     pub async fn add(&self, context: Context, document: Document) -> CommandResult<KnowledgeId> {
         let (id, add) = (KnowledgeId(Uuid::now_v7()), KnowledgeCommand::Add(document));
-        self.engine.run(context, move |work: &mut Work<'_>| work.create::<Knowledge>(id, add.clone()).map(|()| id)).await
+        self.engine
+            .run(context, move |work: &mut Work<'_>| work.create::<Knowledge>(id, add.clone()).map(|()| id))
+            .await
     }
 
     /// Doing so again changes nothing.

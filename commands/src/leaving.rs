@@ -6,12 +6,12 @@
 use plaza_domain::UserId;
 use plaza_domain::account::{Account, Trace};
 use plaza_domain::chat::{Chat, ChatCommand};
-use plaza_domain::preferences::{Preferences, PreferencesCommand};
 use plaza_domain::favorite::{Favorite, SetFavorite};
 use plaza_domain::follow::{FollowAction, FollowCommand};
 use plaza_domain::image::{Image, ImageCommand};
 use plaza_domain::link::{Link, LinkCommand};
 use plaza_domain::post::{Ground, PostCommand};
+use plaza_domain::preferences::{Preferences, PreferencesCommand};
 use plaza_domain::staff::{SetStaff, Staff};
 use plaza_domain::time::Moment;
 use plaza_identity::{Accounts, Sessions};
@@ -59,7 +59,9 @@ impl Leaving {
                 Trace::Post => posts::change(work, id.into(), PostCommand::Delete { author_left: true }),
                 Trace::Link => work.execute::<Link>(id.into(), LinkCommand::Delete).map(drop),
                 Trace::Chat => work.execute::<Chat>(id.into(), ChatCommand::Delete).map(drop),
-                Trace::Preference => work.execute::<Preferences>(user_id, PreferencesCommand::Forget(id.into())).map(drop),
+                Trace::Preference => {
+                    work.execute::<Preferences>(user_id, PreferencesCommand::Forget(id.into())).map(drop)
+                }
                 Trace::Like => posts::set_like(work, user_id, id.into(), false),
                 Trace::Image => work.execute::<Image>(id.into(), ImageCommand::Remove).map(drop),
                 Trace::Tie => follows::execute(work, FollowCommand { user_id, other_id, action: FollowAction::Sever }),

@@ -46,8 +46,8 @@ pub use cause::{Actor, Caller, Cause, Role};
 pub use crs::Crs;
 pub use event::{AnyEvent, AnyState, EachAggregate, each_aggregate};
 pub use id::{
-    ApiKeyId, BatchId, ChallengeId, ChatId, KnowledgeId, MessageId, PreferenceId, CodeId, FavoriteId, FollowId, ImageId, LikeId, LinkId, NotificationId, OrderId,
-    PaymentId, PlaceId, PostId, RefundId, StaffId, UserId, VoucherId,
+    ApiKeyId, BatchId, ChallengeId, ChatId, CodeId, FavoriteId, FollowId, ImageId, KnowledgeId, LikeId, LinkId,
+    MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId, RefundId, StaffId, UserId, VoucherId,
 };
 pub use language::Language;
 pub use money::{Currency, Money};

@@ -8,12 +8,12 @@ use plaza_domain::account::AccountEvent;
 use plaza_domain::post::{PostEvent, PostText, Published};
 use plaza_domain::reviews::Tally;
 use plaza_domain::{AnyEvent, PostId};
+use plaza_infra::Result;
 use plaza_infra::feed::Reader;
 use plaza_infra::log::Log;
 use plaza_infra::postgres::Pool;
 use plaza_infra::projection::Spec;
 use plaza_infra::search::{Changes, Document, Documents};
-use plaza_infra::Result;
 
 use crate::{Event, challenges, column, people, places};
 

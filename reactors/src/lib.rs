@@ -27,8 +27,16 @@ pub const GUIDE: Spec =
     Spec { name: "guide", follows: &["chat"], start: Start::Beginning, reaches_outside: false, unfinished: None };
 
 /// Every reactor, for what has to know of them without running them.
-pub const SPECS: [Spec; 8] =
-    [GUIDE, expiry::SPEC, schedule::SPEC, refunds::SPEC, inquiries::SPEC, people::SPEC, pictures::SPEC, pictures::UNUSED_SPEC];
+pub const SPECS: [Spec; 8] = [
+    GUIDE,
+    expiry::SPEC,
+    schedule::SPEC,
+    refunds::SPEC,
+    inquiries::SPEC,
+    people::SPEC,
+    pictures::SPEC,
+    pictures::UNUSED_SPEC,
+];
 
 /// Together, one for each of [`SPECS`] but the guide.
 pub struct Reactors {

@@ -22,8 +22,18 @@ pub(crate) const SPEC: Spec = Spec {
 };
 
 /// What others would notice comes first.
-const OF_ONE_WHO_LEFT: [Trace; 10] =
-    [Trace::Post, Trace::Role, Trace::Slot, Trace::Like, Trace::Tie, Trace::Favorite, Trace::Image, Trace::Link, Trace::Chat, Trace::Preference];
+const OF_ONE_WHO_LEFT: [Trace; 10] = [
+    Trace::Post,
+    Trace::Role,
+    Trace::Slot,
+    Trace::Like,
+    Trace::Tie,
+    Trace::Favorite,
+    Trace::Image,
+    Trace::Link,
+    Trace::Chat,
+    Trace::Preference,
+];
 /// Enough to fill the engine's batches, and a twentieth of its queue.
 const AT_ONCE: usize = 500;
 

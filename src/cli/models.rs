@@ -29,7 +29,9 @@ impl Models {
         if !embedder.is_ready().await.unwrap_or(false) {
             ensure!(!name.starts_with('/'), "{name} is a folder and has no usable model; only a name can be fetched");
             let steps = Steps::new();
-            let fetched = download(hub.trim_end_matches('/'), &name, &folder, |file, done, total| steps.report(file, done as i64, total as i64));
+            let fetched = download(hub.trim_end_matches('/'), &name, &folder, |file, done, total| {
+                steps.report(file, done as i64, total as i64)
+            });
             fetched.await.map_err(|reason| anyhow!("cannot fetch {name}: {reason}"))?;
             embedder.is_ready().await?;
         }

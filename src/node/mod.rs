@@ -216,7 +216,11 @@ impl Node {
                 bus.clone(),
                 use_cases.clone(),
             );
-            workers::Workers { stores, feed, bus, use_cases, guide, clock, settings }.start(&database, working, stop_working);
+            workers::Workers { stores, feed, bus, use_cases, guide, clock, settings }.start(
+                &database,
+                working,
+                stop_working,
+            );
         }
         working.spawn(stop_working.clone().run_until_cancelled_owned(bus.forward(nudge)));
         serving.spawn(plaza_api::serve(listener, router, addresses.short_host().map(Into::into), stop_serving.clone()));
@@ -255,4 +259,3 @@ impl Node {
         }
     }
 }
-

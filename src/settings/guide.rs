@@ -99,7 +99,8 @@ impl EmbeddingModel {
     /// The name and the folder of a local one.
     pub fn local(&self, dir: &Path) -> Result<(String, PathBuf)> {
         let name = given(&self.embedding_model).unwrap_or(DEFAULT_MODEL.to_owned());
-        let is_plain = |part: &str| !part.starts_with('.') && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+        let is_plain =
+            |part: &str| !part.starts_with('.') && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         ensure!(
             Path::new(&name).is_absolute() || name.split('/').all(is_plain),
             "PLAZA_EMBEDDING_MODEL must be a name such as {DEFAULT_MODEL}, or an absolute path"
@@ -110,19 +111,33 @@ impl EmbeddingModel {
 
 impl GuideSettings {
     pub fn model(&self) -> Result<Option<Service>> {
-        let service = |url| self.service("PLAZA_LLM_URL", url, needed(&self.llm_model, "PLAZA_LLM_MODEL", "PLAZA_LLM_URL")?, &self.llm_key);
+        let service = |url| {
+            self.service(
+                "PLAZA_LLM_URL",
+                url,
+                needed(&self.llm_model, "PLAZA_LLM_MODEL", "PLAZA_LLM_URL")?,
+                &self.llm_key,
+            )
+        };
         given(&self.llm_url).map(service).transpose()
     }
 
     pub fn budgets(&self) -> Budgets {
         let (turn_tokens, daily_tokens) = (self.guide_turn_tokens, self.guide_daily_tokens);
-        Budgets { steps: self.guide_steps, turn_tokens, daily_tokens, turn_time: Duration::from_secs(self.guide_turn_secs.into()) }
+        Budgets {
+            steps: self.guide_steps,
+            turn_tokens,
+            daily_tokens,
+            turn_time: Duration::from_secs(self.guide_turn_secs.into()),
+        }
     }
 
     pub fn servers(&self) -> Result<Servers> {
         let Some(file) = given(&self.mcp_servers) else { return Ok(Servers::default()) };
         let text = std::fs::read_to_string(&file).map_err(|error| error.to_string());
-        text.and_then(|text| read_config(&text)).map(Servers::new).map_err(|reason| anyhow!("PLAZA_MCP_SERVERS: {file}: {reason}"))
+        text.and_then(|text| read_config(&text))
+            .map(Servers::new)
+            .map_err(|reason| anyhow!("PLAZA_MCP_SERVERS: {file}: {reason}"))
     }
 
     pub fn tools(&self, stores: &Stores, dir: &Path, clock: &Clock) -> Result<Tools> {
@@ -133,9 +148,15 @@ impl GuideSettings {
             }
             None => self.embedding.local(dir).map(|(name, folder)| Embedder::local(&name, folder))?,
         };
-        let (read_models, weather) = (ReadModels::new(stores), self.open_meteo.then(|| OpenMeteo::new(self.open_meteo_url.clone())));
+        let (read_models, weather) =
+            (ReadModels::new(stores), self.open_meteo.then(|| OpenMeteo::new(self.open_meteo_url.clone())));
         Ok(Tools {
-            retrieval: Retrieval::new(read_models.passages.clone(), stores.pool.clone(), embedder, self.embedding_floor as f32),
+            retrieval: Retrieval::new(
+                read_models.passages.clone(),
+                stores.pool.clone(),
+                embedder,
+                self.embedding_floor as f32,
+            ),
             read_models,
             weather: weather.transpose().context("PLAZA_OPEN_METEO_URL")?,
             clock: clock.clone(),

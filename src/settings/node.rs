@@ -10,7 +10,9 @@ use plaza_infra::Zone;
 use plaza_infra::webhooks::Guard;
 
 use super::values::{self, address, networks, public_url, scale, share};
-use super::{GuideSettings, LinkSettings, PaymentSettings, Payments, PoolSettings, ReadSettings, SmsSender, SmsSettings};
+use super::{
+    GuideSettings, LinkSettings, PaymentSettings, Payments, PoolSettings, ReadSettings, SmsSender, SmsSettings,
+};
 
 /// What `up` and `serve` need besides.
 #[derive(Clone, Debug, Args)]

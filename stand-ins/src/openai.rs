@@ -21,12 +21,17 @@ pub fn events(text: &str, calls: &[(&str, &str)]) -> Vec<String> {
     for (index, (name, arguments)) in calls.iter().enumerate() {
         let (first, second) = arguments.split_at(arguments.floor_char_boundary(arguments.len() / 2));
         let start = json!({"index": index, "id": format!("call_{index}"), "type": "function", "function": {"name": name, "arguments": first}});
-        deltas.extend([start, json!({"index": index, "function": {"arguments": second}})].map(|call| json!({ "tool_calls": [call] })));
+        deltas.extend(
+            [start, json!({"index": index, "function": {"arguments": second}})]
+                .map(|call| json!({ "tool_calls": [call] })),
+        );
     }
     let choices = deltas.into_iter().map(|delta| json!([{"index": 0, "delta": delta, "finish_reason": null}]));
     let choices = choices.chain([json!([{"index": 0, "delta": {}, "finish_reason": finish_reason(calls)}])]);
     let chunks = choices.map(|choices| (choices, Value::Null)).chain([(json!([]), usage())]);
-    let chunks = chunks.map(|(choices, usage)| json!({"id": "c", "object": "chat.completion.chunk", "choices": choices, "usage": usage}).to_string());
+    let chunks = chunks.map(|(choices, usage)| {
+        json!({"id": "c", "object": "chat.completion.chunk", "choices": choices, "usage": usage}).to_string()
+    });
     chunks.chain(["[DONE]".to_owned()]).map(|data| format!("data: {data}\n\n")).collect()
 }
 

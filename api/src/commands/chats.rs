@@ -48,7 +48,10 @@ pub(super) struct NewMessage {
 /// Begin a chat with the guide.
 #[utoipa::path(post, path = "/v1/chats", tag = "Guide", security(("bearer" = [])), request_body = NewChat,
     responses((status = 201, description = "It is there, and empty.", body = Identified)))]
-pub(super) async fn start_chat(State(app): State<Commands>, command: Command<SignedIn, NewChat>) -> ApiResult<Answer<Identified>> {
+pub(super) async fn start_chat(
+    State(app): State<Commands>,
+    command: Command<SignedIn, NewChat>,
+) -> ApiResult<Answer<Identified>> {
     let title = title(command.body.title.as_deref())?;
     Ok(Answer::created(app.use_cases.chats.start(command.context(), command.who.0.id, title).await?))
 }
@@ -91,7 +94,10 @@ pub(super) async fn send_message(
 ) -> ApiResult<Answer<Identified>> {
     let (body, crs) = (&command.body, crs(&command.body.crs)?);
     let question = Question::new(&body.text, Point::optional(body.lat, body.lon)?.map(|point| crs.read(point)))?;
-    Ok(Answer::new(StatusCode::ACCEPTED, app.use_cases.chats.send(command.context(), command.who.0.id, id, question).await?))
+    Ok(Answer::new(
+        StatusCode::ACCEPTED,
+        app.use_cases.chats.send(command.context(), command.who.0.id, id, question).await?,
+    ))
 }
 
 /// Stop the guide from answering.

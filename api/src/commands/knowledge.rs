@@ -29,7 +29,10 @@ pub(super) struct NewDocument {
 /// Anyone can then have parts of it quoted to them.
 #[utoipa::path(post, path = "/v1/knowledge", tag = "Guide", security(("bearer" = ["admin"])), request_body = NewDocument,
     responses((status = 201, description = "The next turn can find it.", body = Identified)))]
-pub(super) async fn add_document(State(app): State<Commands>, command: Command<Admin, NewDocument>) -> ApiResult<Answer<Identified>> {
+pub(super) async fn add_document(
+    State(app): State<Commands>,
+    command: Command<Admin, NewDocument>,
+) -> ApiResult<Answer<Identified>> {
     let document = Document::new(&command.body.title, &command.body.body)?;
     Ok(Answer::created(app.use_cases.knowledge.add(command.context(), document).await?))
 }

@@ -41,7 +41,8 @@ pub(super) async fn serve(State(app): State<Queries>, Seen(seen): Seen, request:
         true => Some(SignedIn::admit(&app.gate, &request).await?.0.id),
         false => None,
     };
-    let subject = user.map_or_else(|| plaza_infra::address_bits(app.gate.proxies.client_of(&request)), |user| user.0.as_u128());
+    let subject =
+        user.map_or_else(|| plaza_infra::address_bits(app.gate.proxies.client_of(&request)), |user| user.0.as_u128());
     if let Some(wait) = limiter.attempt(*limit, subject) {
         return Err(Problem::rate_limited(limit.name, wait));
     }

@@ -76,7 +76,9 @@ impl Weights {
 
     /// The whole of a tensor, or one row.
     fn read(&self, name: &str, row: Option<u32>) -> Result<Tensor> {
-        let Some(Stored { dtype, shape, data_offsets: (start, end) }) = self.tensors.get(name) else { bail!("it has no {name}") };
+        let Some(Stored { dtype, shape, data_offsets: (start, end) }) = self.tensors.get(name) else {
+            bail!("it has no {name}")
+        };
         let dtype: DType = dtype.to_lowercase().parse().map_err(Error::wrap)?;
         let (rows, shape) = match (row, &shape[..]) {
             (Some(row), [rows, rest @ ..]) if (row as usize) < *rows => (*rows, rest),
@@ -100,13 +102,21 @@ impl Bert {
             bail!("it is a {} with {}, and not a bert with gelu", config.model_type, config.hidden_act);
         }
         let weights = Weights::open(path)?;
-        let norm = |name: &str| weights.pair(&format!("{name}.LayerNorm")).map(|(w, b)| LayerNorm::new(w, b, config.layer_norm_eps));
+        let norm = |name: &str| {
+            weights.pair(&format!("{name}.LayerNorm")).map(|(w, b)| LayerNorm::new(w, b, config.layer_norm_eps))
+        };
         let layers = (0..config.num_hidden_layers).map(|number| {
             let name = |part: &str| format!("encoder.layer.{number}.{part}");
             // Kept by columns, which is how a product reads it fastest.
-            let linear = |part: &str| weights.pair(&name(part)).and_then(|(w, b)| Ok(Linear::new(w.t()?.contiguous()?.t()?, Some(b))));
+            let linear = |part: &str| {
+                weights.pair(&name(part)).and_then(|(w, b)| Ok(Linear::new(w.t()?.contiguous()?.t()?, Some(b))))
+            };
             Ok(Layer {
-                attention: [linear("attention.self.query")?, linear("attention.self.key")?, linear("attention.self.value")?],
+                attention: [
+                    linear("attention.self.query")?,
+                    linear("attention.self.key")?,
+                    linear("attention.self.value")?,
+                ],
                 attended: (linear("attention.output.dense")?, norm(&name("attention.output"))?),
                 widen: linear("intermediate.dense")?,
                 narrow: (linear("output.dense")?, norm(&name("output"))?),
@@ -120,15 +130,25 @@ impl Bert {
 
     /// The state of each token of each text. The texts are all of one length.
     pub fn forward(&self, texts: &[&[u32]]) -> Result<Tensor> {
-        let words = texts.concat().into_iter().map(|token| self.weights.read(WORDS, Some(token))).collect::<Result<Vec<_>>>()?;
+        let words = texts
+            .concat()
+            .into_iter()
+            .map(|token| self.weights.read(WORDS, Some(token)))
+            .collect::<Result<Vec<_>>>()?;
         let (count, length) = (texts.len(), words.len() / texts.len().max(1));
         let words = Tensor::stack(&words, 0)?.reshape((count, length, ()))?;
         let mut states = self.norm.forward(&words.broadcast_add(&self.positions.narrow(0, 0, length)?)?)?;
         for Layer { attention, attended, widen, narrow } in &self.layers {
-            let by_head = |linear: &Linear| linear.forward(&states)?.reshape((count, length, self.heads, ()))?.transpose(1, 2)?.contiguous();
+            let by_head = |linear: &Linear| {
+                linear.forward(&states)?.reshape((count, length, self.heads, ()))?.transpose(1, 2)?.contiguous()
+            };
             let (query, key, value) = (by_head(&attention[0])?, by_head(&attention[1])?, by_head(&attention[2])?);
             let scores = (query.matmul(&key.t()?)? / (query.dim(D::Minus1)? as f64).sqrt())?;
-            let context = candle_nn::ops::softmax_last_dim(&scores)?.matmul(&value)?.transpose(1, 2)?.reshape((count, length, ()))?;
+            let context = candle_nn::ops::softmax_last_dim(&scores)?.matmul(&value)?.transpose(1, 2)?.reshape((
+                count,
+                length,
+                (),
+            ))?;
             states = attended.1.forward(&(attended.0.forward(&context)? + &states)?)?;
             states = narrow.1.forward(&(narrow.0.forward(&widen.forward(&states)?.gelu_erf()?)? + &states)?)?;
         }

@@ -48,8 +48,11 @@ impl Local {
     pub async fn load(&self) -> Result<bool> {
         let (_loading, folder) = (self.loading.lock().await, self.folder.clone());
         if !self.is_loaded() && folder.join(FILES[4]).exists() {
-            let loaded = tokio::task::spawn_blocking(move || Model::load(&folder)).await.unwrap_or_else(|panic| Err(panic.into()));
-            let model = loaded.map_err(|error| Error::Unusable(format!("the model in {}: {error}", self.folder.display())))?;
+            let loaded = tokio::task::spawn_blocking(move || Model::load(&folder))
+                .await
+                .unwrap_or_else(|panic| Err(panic.into()));
+            let model =
+                loaded.map_err(|error| Error::Unusable(format!("the model in {}: {error}", self.folder.display())))?;
             self.model.get_or_init(|| model.into());
             tracing::info!(folder = %self.folder.display(), "loaded the embedding model");
         }
@@ -57,7 +60,8 @@ impl Local {
     }
 
     pub async fn embed(&self, texts: Vec<String>, urgency: Urgency) -> Result<Vec<Vector>> {
-        let (model, room) = (self.model.get().ok_or(Error::Building)?, self.room.clone().try_acquire_owned().map_err(|_| Error::Busy)?);
+        let (model, room) =
+            (self.model.get().ok_or(Error::Building)?, self.room.clone().try_acquire_owned().map_err(|_| Error::Busy)?);
         let ((answer, answered), own) = (oneshot::channel(), model.clone());
         let pool = if urgency == Urgency::Query { &model.for_queries } else { &model.for_background };
         pool.spawn(move || {
@@ -74,12 +78,16 @@ impl Local {
 impl Model {
     fn load(folder: &Path) -> Result<Self, Failure> {
         let read = |name| std::fs::read(folder.join(name)).map_err(|error| format!("{name}: {error}"));
-        let optional = |name| read(name).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok()).unwrap_or_default();
+        let optional =
+            |name| read(name).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok()).unwrap_or_default();
         let bert = Bert::load(&serde_json::from_slice(&read(FILES[0])?)?, &folder.join(FILES[4]))?;
-        let max_length = optional(FILES[2])["max_seq_length"].as_u64().map_or(usize::MAX, |it| it as usize).min(bert.max_tokens);
+        let max_length =
+            optional(FILES[2])["max_seq_length"].as_u64().map_or(usize::MAX, |it| it as usize).min(bert.max_tokens);
         let mut tokenizer = Tokenizer::from_bytes(read(FILES[1])?)?;
         tokenizer.with_padding(None).with_truncation(Some(TruncationParams { max_length, ..Default::default() }))?;
-        let thread = |name: &'static str| ThreadPoolBuilder::new().num_threads(1).thread_name(move |_| name.into()).panic_handler(drop);
+        let thread = |name: &'static str| {
+            ThreadPoolBuilder::new().num_threads(1).thread_name(move |_| name.into()).panic_handler(drop)
+        };
         Ok(Self {
             tokenizer,
             bert,
@@ -91,14 +99,18 @@ impl Model {
 
     /// Texts of one length go together, which needs no padding.
     fn embed(&self, texts: Vec<String>) -> Result<Vec<Vector>, Failure> {
-        let encoded = texts.into_iter().enumerate().map(|(index, text)| Ok((index, self.tokenizer.encode(text, true)?.get_ids().to_vec())));
+        let encoded = texts
+            .into_iter()
+            .enumerate()
+            .map(|(index, text)| Ok((index, self.tokenizer.encode(text, true)?.get_ids().to_vec())));
         let mut encoded = encoded.collect::<Result<Vec<_>, Failure>>()?;
         encoded.sort_by_key(|(_, tokens)| tokens.len());
         let mut vectors = vec![Vec::new(); encoded.len()];
         for same in encoded.chunk_by(|left, right| left.1.len() == right.1.len()) {
             for batch in same.chunks(TOKENS_AT_ONCE.div_ceil(same[0].1.len().max(1))) {
                 let states = self.bert.forward(&Vec::from_iter(batch.iter().map(|(_, tokens)| &tokens[..])))?;
-                let pooled = if self.pools_by_first_token { states.narrow(1, 0, 1)?.squeeze(1)? } else { states.mean(1)? };
+                let pooled =
+                    if self.pools_by_first_token { states.narrow(1, 0, 1)?.squeeze(1)? } else { states.mean(1)? };
                 batch.iter().zip(pooled.to_vec2()?).for_each(|((index, _), vector)| vectors[*index] = vector);
             }
         }

@@ -85,7 +85,9 @@ impl Embedder {
             Source::Remote(service) => {
                 for texts in texts.chunks(TEXTS_PER_REQUEST) {
                     let answer = remote(service, texts).await;
-                    vectors.extend(answer.map_err(|cause| Error::Interrupted(format!("the embedding endpoint: {cause}")))?);
+                    vectors.extend(
+                        answer.map_err(|cause| Error::Interrupted(format!("the embedding endpoint: {cause}")))?,
+                    );
                 }
             }
         }
@@ -95,10 +97,12 @@ impl Embedder {
 
 async fn remote(service: &Service, texts: &[String]) -> Result<Vec<Vector>, String> {
     let body = json!({"model": service.model, "input": texts, "encoding_format": "float"});
-    let answer = async { service.post("embeddings", &body).await?.json().await }.await.map_err(|failure| failure.to_string())?;
+    let answer =
+        async { service.post("embeddings", &body).await?.json().await }.await.map_err(|failure| failure.to_string())?;
     let mut data = Vec::from_iter(answer["data"].as_array().into_iter().flatten());
     data.sort_by_key(|entry| entry["index"].as_u64());
-    let vectors = data.iter().map(|entry| entry["embedding"].as_array()?.iter().map(|it| Some(it.as_f64()? as f32)).collect());
+    let vectors =
+        data.iter().map(|entry| entry["embedding"].as_array()?.iter().map(|it| Some(it.as_f64()? as f32)).collect());
     let vectors = vectors.collect::<Option<Vec<_>>>().filter(|vectors| vectors.len() == texts.len());
     vectors.ok_or_else(|| "its answer does not have a vector for each text".to_owned())
 }

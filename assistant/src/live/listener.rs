@@ -32,11 +32,18 @@ pub enum Listening {
 }
 
 impl Listener {
-    pub async fn start(chats: &Chats, bus: &Bus, log: &Log, key: Key, chat: ChatId, after: Option<Place>) -> Result<Listening> {
+    pub async fn start(
+        chats: &Chats,
+        bus: &Bus,
+        log: &Log,
+        key: Key,
+        chat: ChatId,
+        after: Option<Place>,
+    ) -> Result<Listening> {
         let Some(news) = chats.news.waiter(key.id, MAX_LISTENERS_PER_USER) else { return Ok(Listening::TooMany) };
         // Only now, so that nothing falls between the head and the news.
         let (unread, place) = (Some(log.head().await?.position), after.filter(|place| !place.is_done));
-        let listener = Self { chats: chats.clone(), bus: bus.clone(), key, chat, news, unread, place, copy: None };
+        let mut listener = Self { chats: chats.clone(), bus: bus.clone(), key, chat, news, unread, place, copy: None };
         if let Some(done) = after.filter(|place| place.is_done)
             && listener.read(unread).await?.is_some_and(|newest| newest.row.id == done.turn)
         {
@@ -69,7 +76,7 @@ impl Listener {
         }
     }
 
-    async fn read(&self, seen: Option<i64>) -> Result<Option<TurnView>> {
+    async fn read(&mut self, seen: Option<i64>) -> Result<Option<TurnView>> {
         match self.place {
             Some(place) => self.chats.turn(seen, &self.key, self.chat, place.turn).await,
             None => Ok(self.chats.turns(seen, &self.key, Some(self.chat), Turns::Through(i64::MAX), 1).await?.pop()),
@@ -88,7 +95,8 @@ impl Listener {
         self.unread = None;
         let start = Place::start(turn.row.id);
         let mut frames = Vec::from_iter(self.place.is_none().then_some((start, Frame::Thinking)));
-        let (place, tools) = (self.place.get_or_insert(start), turn.calls.iter().map(|(_, call)| call.name.clone()).collect());
+        let (place, tools) =
+            (self.place.get_or_insert(start), turn.calls.iter().map(|(_, call)| call.name.clone()).collect());
         let text = turn.reply.as_ref().map(|reply| reply.text.clone());
         frames.extend(place.advance(&Draft { tools, text: text.clone().unwrap_or_default() }, text.is_some()));
         if turn.row.ended_at.is_some() {

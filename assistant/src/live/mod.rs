@@ -87,7 +87,8 @@ impl Copy {
     async fn follow(&mut self, key: &Key) {
         while let Some(message) = self.changes.next().await {
             let sealed = serde_json::from_slice::<Sealed>(&message).ok();
-            let Some(Change { writer, number, adds, mut draft }) = sealed.and_then(|it| key.open(self.turn, &it).ok()) else {
+            let Some(Change { writer, number, adds, mut draft }) = sealed.and_then(|it| key.open(self.turn, &it).ok())
+            else {
                 continue;
             };
             if adds && self.last != Some((writer, number.wrapping_sub(1))) {

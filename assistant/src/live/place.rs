@@ -81,7 +81,9 @@ impl FromStr for Place {
         let start = |turn: &str| turn.parse().map(|turn| Self::start(MessageId(turn)));
         match Vec::from_iter(text.split('.'))[..] {
             [turn, "done"] => Ok(Self { is_done: true, ..start(turn)? }),
-            [turn, tools, bytes, hash] => Ok(Self { tools: tools.parse()?, bytes: bytes.parse()?, hash: hash.parse()?, ..start(turn)? }),
+            [turn, tools, bytes, hash] => {
+                Ok(Self { tools: tools.parse()?, bytes: bytes.parse()?, hash: hash.parse()?, ..start(turn)? })
+            }
             _ => Err("it is not an event's id".into()),
         }
     }
@@ -99,7 +101,9 @@ mod tests {
         let frames = drafts.map(|(text, is_final)| {
             place = place.to_string().parse().unwrap();
             let frames = place.advance(&Draft { tools: Vec::new(), text: text.into() }, is_final);
-            String::from_iter(frames.into_iter().map(|(_, frame)| if let Frame::Delta(text) = frame { text } else { "|".into() }))
+            String::from_iter(
+                frames.into_iter().map(|(_, frame)| if let Frame::Delta(text) = frame { text } else { "|".into() }),
+            )
         });
 
         assert_eq!(frames, ["老街", "", "面", "|Other words", "|Oh"]);

@@ -76,21 +76,33 @@ impl Servers {
         let tool = self.tools().into_iter().find(|tool| tool.listing.name == name);
         let tool = tool.ok_or_else(|| Failure::Refused("there is no such tool".into()))?;
         check(&tool.listing, &arguments)?;
-        let request = CallToolRequestParams::new(tool.own_name.clone()).with_arguments(arguments.as_object().cloned().unwrap_or_default());
-        let result = tool.peer.call_tool(request).await.map_err(|_| Failure::Unavailable("its server failed".into()))?;
+        let request = CallToolRequestParams::new(tool.own_name.clone())
+            .with_arguments(arguments.as_object().cloned().unwrap_or_default());
+        let result =
+            tool.peer.call_tool(request).await.map_err(|_| Failure::Unavailable("its server failed".into()))?;
         let texts = Vec::from_iter(result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())));
-        let text = result.structured_content.filter(|_| texts.is_empty()).map_or_else(|| texts.join("\n"), |it| it.to_string());
+        let text = result
+            .structured_content
+            .filter(|_| texts.is_empty())
+            .map_or_else(|| texts.join("\n"), |it| it.to_string());
         if result.is_error == Some(true) {
             return Err(Failure::Refused(text));
         }
-        Ok(Output::from_iter([Row { kind: "tool", id: None, title: name.to_owned(), facts: json!({"text": clipped(&text, MAX_RESULT_BYTES)}) }]))
+        Ok(Output::from_iter([Row {
+            kind: "tool",
+            id: None,
+            title: name.to_owned(),
+            facts: json!({"text": clipped(&text, MAX_RESULT_BYTES)}),
+        }]))
     }
 }
 
 async fn offer(config: &Config, offered: Offered<'_>) -> Result<()> {
     let service = connect(&config.transport).within(CONNECT_WITHIN).await?;
     loop {
-        let listed = async { service.list_all_tools().await.map_err(|_| Error::Interrupted("it did not list its tools".into())) };
+        let listed = async {
+            service.list_all_tools().await.map_err(|_| Error::Interrupted("it did not list its tools".into()))
+        };
         let tools = listed.timed().await?.into_iter().filter(|tool| is_allowed(config, tool)).take(MAX_TOOLS);
         *lock(offered.0) = tools.map(|tool| remote(&config.name, tool, service.peer().clone()).into()).collect();
         for _ in 0..LIST_EVERY.as_secs() {
@@ -123,7 +135,10 @@ async fn connect(transport: &Transport) -> Result<RunningService<RoleClient, ()>
 
 /// Those that the operator lists, or else all that do not say that they change something.
 fn is_allowed(config: &Config, tool: &Tool) -> bool {
-    let changes = tool.annotations.as_ref().is_some_and(|it| it.read_only_hint.map_or(it.destructive_hint == Some(true), |is| !is));
+    let changes = tool
+        .annotations
+        .as_ref()
+        .is_some_and(|it| it.read_only_hint.map_or(it.destructive_hint == Some(true), |is| !is));
     config.tools.as_ref().map_or(!changes, |listed| listed.iter().any(|name| *name == tool.name))
 }
 
@@ -138,6 +153,9 @@ fn remote(server: &str, tool: Tool, peer: Peer<RoleClient>) -> Remote {
 fn check(listing: &Listing, arguments: &Value) -> Result<(), Failure> {
     let (mut compiler, mut schemas, name) = (boon::Compiler::new(), boon::Schemas::new(), "urn:plaza:tool");
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-    let compiled = compiler.add_resource(name, (*listing.schema).clone().into()).and_then(|()| compiler.compile(name, &mut schemas));
-    compiled.map_or(Ok(()), |schema| schemas.validate(arguments, schema).map_err(|error| Failure::Refused(error.to_string())))
+    let added = compiler.add_resource(name, (*listing.schema).clone().into());
+    let compiled = added.ok().and_then(|()| compiler.compile(name, &mut schemas).ok());
+    compiled.map_or(Ok(()), |schema| {
+        schemas.validate(arguments, schema).map_err(|error| Failure::Refused(error.to_string()))
+    })
 }

@@ -56,8 +56,11 @@ fn transport(Entry { command, args, env, url, headers, .. }: Entry) -> Result<Tr
     match (command, url) {
         (Some(command), None) => Ok(Transport::Stdio { command, args, env }),
         (None, Some(url)) => {
-            let header = |(name, value): (String, String)| name.parse().ok().zip(value.parse().ok()).ok_or(format!("the header {name} is not valid"));
-            let client = plaza_infra::http::client(&url, std::time::Duration::from_secs(3600)).map_err(|error| format!("url: {error}"))?;
+            let header = |(name, value): (String, String)| {
+                name.parse().ok().zip(value.parse().ok()).ok_or(format!("the header {name} is not valid"))
+            };
+            let client = plaza_infra::http::client(&url, std::time::Duration::from_secs(3600))
+                .map_err(|error| format!("url: {error}"))?;
             Ok(Transport::Http { client, url, headers: headers.into_iter().map(header).collect::<Result<_, _>>()? })
         }
         _ => Err("give either a command or a url".into()),

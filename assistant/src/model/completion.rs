@@ -39,7 +39,8 @@ impl Completion {
     /// `field` is `delta` in a chunk, and `message` in a whole answer.
     pub fn add(&mut self, chunk: &Value, field: &str) {
         let count = |name| chunk["usage"][name].as_u64().map(|count| count.min(u32::MAX.into()) as u32);
-        let tokens = count("prompt_tokens").zip(count("completion_tokens")).map(|(input, output)| Tokens { input, output });
+        let tokens =
+            count("prompt_tokens").zip(count("completion_tokens")).map(|(input, output)| Tokens { input, output });
         self.tokens = tokens.filter(|tokens| tokens.total() > 0).or(self.tokens);
         self.is_finished |= chunk["choices"][0]["finish_reason"].as_str().is_some_and(|reason| !reason.is_empty());
         let part = &chunk["choices"][0][field];
@@ -96,10 +97,9 @@ mod tests {
 
     #[test]
     fn two_calls_are_told_apart_in_every_dialect() {
-        let part = |index: Value, id: Value, name: Value, arguments: Value| {
-            json!({"choices": [{"delta": {"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]}}]})
-        };
-        let interleaved = json!([[0, "a", "x", ""], [1, "b", "y", "{"], [0, null, null, "{\"q\":1}"], [1, null, null, "}"]]);
+        let part = |index: Value, id: Value, name: Value, arguments: Value| json!({"choices": [{"delta": {"tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]}}]});
+        let interleaved =
+            json!([[0, "a", "x", ""], [1, "b", "y", "{"], [0, null, null, "{\"q\":1}"], [1, null, null, "}"]]);
         let empty_ids = json!([[0, "a", "x", "{\"q\""], [0, "", "", ":1}"], [1, "b", "y", null], [1, "", "", "{}"]]);
         let one_index = json!([[0, "a", "x", "{\"q\":1}"], [0, "b", "y", "{}"]]);
         let bare = json!([[null, null, "x", {"q": 1}], [null, null, "y", {}]]);

@@ -15,13 +15,20 @@ pub(crate) type Reader<'a> = &'a (dyn Fn(&str) + Sync);
 
 impl Service {
     /// As a stream, and if that fails, once more as a whole.
-    pub(crate) async fn complete(&self, messages: &[Value], tools: &[Value], reader: Reader<'_>) -> Result<Completion, Failure> {
+    pub(crate) async fn complete(
+        &self,
+        messages: &[Value],
+        tools: &[Value],
+        reader: Reader<'_>,
+    ) -> Result<Completion, Failure> {
         let mut body = json!({"model": self.model, "messages": messages, "stream": true, "stream_options": {"include_usage": true}});
         if !tools.is_empty() {
             body["tools"] = tools.into();
         }
         match self.stream(&body, reader).await {
-            Err(Failure::Status(status)) if [401, 402, 403, 404, 429, 503].contains(&status.as_u16()) => Err(Failure::Status(status)),
+            Err(Failure::Status(status)) if [401, 402, 403, 404, 429, 503].contains(&status.as_u16()) => {
+                Err(Failure::Status(status))
+            }
             Err(error) => {
                 tracing::warn!(%error, "the model's stream failed; asking for its whole answer");
                 body["stream"] = false.into();

@@ -18,7 +18,8 @@ const PARTS_AT_ONCE: usize = 128;
 impl Retrieval {
     /// For one worker at a time. Each kind goes by itself, so a new document does not wait for a city's import.
     pub async fn embed_forever(&self) {
-        let each = Kind::ALL.map(|kind| faults::retry_and_report(&self.vectors.pool, "embedding", move || self.embed(kind)));
+        let each =
+            Kind::ALL.map(|kind| faults::retry_and_report(&self.vectors.pool, "embedding", move || self.embed(kind)));
         futures_util::future::join_all(each).await;
     }
 
@@ -27,12 +28,16 @@ impl Retrieval {
         while !self.embedder.is_ready().await? || self.passages.generation(kind).await?.is_none() {
             sleep(LOOK_EVERY).await;
         }
-        let (generation, mut cursor, mut is_indexed) = (self.passages.generation(kind).await?, Cursor::default(), false);
+        let (generation, mut cursor, mut is_indexed) =
+            (self.passages.generation(kind).await?, Cursor::default(), false);
         while self.passages.generation(kind).await? == generation {
             let entries = self.passages.changes(None, kind, cursor).await?;
             metrics::gauge!("plaza_embedding_busy", "kind" => kind.name()).set(u8::from(!entries.is_empty()));
             let Some(last) = entries.last() else {
-                if !is_indexed && let Some(first) = self.vectors.between(kind, self.vectors.last_number(kind).await? - 1, i64::MAX).await?.pop() {
+                if !is_indexed
+                    && let Some(first) =
+                        self.vectors.between(kind, self.vectors.last_number(kind).await? - 1, i64::MAX).await?.pop()
+                {
                     self.vectors.index(kind, first.vector.len()).await?;
                     is_indexed = true;
                 }
@@ -47,7 +52,9 @@ impl Retrieval {
 
     async fn embed_page(&self, kind: Kind, entries: &[Entry]) -> Result<()> {
         let kept = self.vectors.kept(&Vec::from_iter(entries.iter().map(|entry| entry.id))).await?;
-        self.vectors.remove(&Vec::from_iter(entries.iter().filter(|entry| entry.item.is_none()).map(|entry| entry.id))).await?;
+        self.vectors
+            .remove(&Vec::from_iter(entries.iter().filter(|entry| entry.item.is_none()).map(|entry| entry.id)))
+            .await?;
         let mut waiting = Vec::new();
         for entry in entries {
             let parts = parts(entry);
@@ -64,7 +71,8 @@ impl Retrieval {
     async fn embed_parts(&self, kind: Kind, parts: &[Part<'_>]) -> Result<()> {
         let mut vectors = self.vectors.by_content(&Vec::from_iter(parts.iter().map(|part| part.content))).await?;
         let missing = parts.iter().filter(|part| !vectors.contains_key(&part.content));
-        let (contents, texts): (Vec<_>, Vec<_>) = BTreeMap::from_iter(missing.map(|part| (part.content, part.text))).into_iter().unzip();
+        let (contents, texts): (Vec<_>, Vec<_>) =
+            BTreeMap::from_iter(missing.map(|part| (part.content, part.text))).into_iter().unzip();
         vectors.extend(contents.into_iter().zip(self.embedder.passages(&texts).await?));
         metrics::counter!("plaza_embedded_texts_total").increment(texts.len() as u64);
         self.vectors.store(kind, parts, &vectors).await
@@ -73,7 +81,8 @@ impl Retrieval {
 
 fn parts(Entry { id, changed, item }: &Entry) -> Vec<Part<'_>> {
     let Some(item) = item else { return Vec::new() };
-    let gists = (0..).zip(&item.passages).flat_map(|(index, passage)| passage.gists.iter().map(move |text| (index, text)));
+    let gists =
+        (0..).zip(&item.passages).flat_map(|(index, passage)| passage.gists.iter().map(move |text| (index, text)));
     let parts = (0..).zip(gists).map(|(part, (passage, text))| Part {
         id: *id,
         changed: *changed,

@@ -103,17 +103,28 @@ impl Retrieval {
     }
 
     /// Best first, and none if nothing is relevant. Without any words, the best rated.
-    pub async fn search(&self, seen: Seen, kind: Kind, query: &Query, filter: Filter, limit: usize) -> Result<Vec<Found>> {
-        let index = self.indexes.get(kind as usize).ok_or_else(|| Error::Unusable("preferences are recalled".into()))?;
+    pub async fn search(
+        &self,
+        seen: Seen,
+        kind: Kind,
+        query: &Query,
+        filter: Filter,
+        limit: usize,
+    ) -> Result<Vec<Found>> {
+        let index =
+            self.indexes.get(kind as usize).ok_or_else(|| Error::Unusable("preferences are recalled".into()))?;
         index.is_used.store(true, Ordering::Relaxed);
         self.catch_up(seen, kind, index).await?;
         let nearest = match &query.vector {
-            Some(vector) if self.vectors.has_pgvector().await? => Some(self.vectors.nearest(kind, vector, filter.subject).await?),
+            Some(vector) if self.vectors.has_pgvector().await? => {
+                Some(self.vectors.nearest(kind, vector, filter.subject).await?)
+            }
             _ => None,
         };
         let _room = self.room.acquire().await;
         let (shelf, query, floor) = (index.shelf.clone().read_owned().await, query.clone(), self.floor);
-        let hits = spawn_blocking(move || rank(&shelf, &query, &filter, nearest, floor, limit)).await.map_err(panicked)?;
+        let hits =
+            spawn_blocking(move || rank(&shelf, &query, &filter, nearest, floor, limit)).await.map_err(panicked)?;
         let items = self.passages.get(seen, kind, &Vec::from_iter(hits.iter().map(|(id, _)| *id))).await?;
         let items = Vec::from_iter(items.into_iter().map(Found::whole));
         let found = hits.into_iter().filter_map(|(id, passage)| {
@@ -123,15 +134,25 @@ impl Retrieval {
     }
 
     /// Of a user's preferences, the ones that bear on a text first, and then the others in their order.
-    pub async fn recall<'a>(&self, user: UserId, stated: &[(Uuid, &'a str)], text: &str, limit: usize) -> Result<Vec<&'a str>> {
+    pub async fn recall<'a>(
+        &self,
+        user: UserId,
+        stated: &[(Uuid, &'a str)],
+        text: &str,
+        limit: usize,
+    ) -> Result<Vec<&'a str>> {
         let mut chosen = Vec::new();
         if stated.len() > limit {
             let (mut shelf, query) = (Shelf::default(), self.query(text, Ways::Both).await);
-            for (id, item) in self.passages.get(None, Kind::Preference, &Vec::from_iter(stated.iter().map(|it| it.0))).await? {
+            for (id, item) in
+                self.passages.get(None, Kind::Preference, &Vec::from_iter(stated.iter().map(|it| it.0))).await?
+            {
                 shelf.put(&Entry { id, changed: 0, item: Some(item) });
             }
             put_vectors(&mut shelf, self.vectors.of_subject(Kind::Preference, user.0).await?);
-            chosen.extend(rank(&shelf, &query, &Filter::default(), None, self.floor / 2.0, limit).into_iter().map(|(id, _)| id));
+            chosen.extend(
+                rank(&shelf, &query, &Filter::default(), None, self.floor / 2.0, limit).into_iter().map(|(id, _)| id),
+            );
         }
         let room = limit - chosen.len();
         chosen.extend(Vec::from_iter(stated.iter().map(|it| it.0).filter(|id| !chosen.contains(id)).take(room)));
@@ -189,7 +210,14 @@ fn put_vectors(shelf: &mut Shelf, stored: Vec<Stored>) {
 }
 
 /// `nearest` is what pgvector found, if it was asked.
-fn rank(shelf: &Shelf, query: &Query, filter: &Filter, nearest: Option<fusion::Scores>, floor: f32, limit: usize) -> Vec<fusion::Hit> {
+fn rank(
+    shelf: &Shelf,
+    query: &Query,
+    filter: &Filter,
+    nearest: Option<fusion::Scores>,
+    floor: f32,
+    limit: usize,
+) -> Vec<fusion::Hit> {
     if query.text.trim().is_empty() {
         return best(shelf.by_rating(filter), limit).into_iter().map(|(hit, _)| hit).collect();
     }

@@ -130,7 +130,8 @@ impl Shelf {
             }
         }
         let found = self.slots.iter().zip(found).filter(|(_, (_, reasons))| *reasons >= 2);
-        let admitted = found.filter_map(|(slot, (score, _))| Some((slot.as_ref().filter(|it| filter.admits(it))?, score)));
+        let admitted =
+            found.filter_map(|(slot, (score, _))| Some((slot.as_ref().filter(|it| filter.admits(it))?, score)));
         admitted.map(|(slot, score)| ((slot.id, slot.passage), score / all)).collect()
     }
 
@@ -163,10 +164,16 @@ mod tests {
         let mut shelf = Shelf::default();
         for round in 0..1000 {
             let passages = vec![Passage { text: format!("word{round}x"), gists: Vec::new() }];
-            shelf.put(&Entry { id: Uuid::from_u128(round % 7), changed: 0, item: Some(Item { passages, ..Item::default() }) });
+            shelf.put(&Entry {
+                id: Uuid::from_u128(round % 7),
+                changed: 0,
+                item: Some(Item { passages, ..Item::default() }),
+            });
         }
 
-        let is_found = |round: &u32| !shelf.by_keywords(&terms::of_question(&format!("word{round}x")), &Filter::default()).is_empty();
+        let is_found = |round: &u32| {
+            !shelf.by_keywords(&terms::of_question(&format!("word{round}x")), &Filter::default()).is_empty()
+        };
         assert!((0..1000).filter(is_found).eq(993..1000));
         assert!(shelf.slots.len() < 200);
     }

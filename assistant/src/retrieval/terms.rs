@@ -90,12 +90,22 @@ mod tests {
 
     #[test]
     fn a_question_meets_a_passage_in_what_it_asks_about_and_in_nothing_else() {
-        let meets = |question, passage| of_question(question).iter().any(|it| it.suffices && of_passage(passage).contains(&it.term));
+        let meets = |question, passage| {
+            of_question(question).iter().any(|it| it.suffices && of_passage(passage).contains(&it.term))
+        };
 
-        for (question, passage) in [("Are CAFÉS refunded?", "a cafe"), ("refunding", "Refunds"), ("bakeries", "bakery"), ("哪裡有烤鴨", "果木烤鸭"), ("我想吃面", "面馆")] {
+        for (question, passage) in [
+            ("Are CAFÉS refunded?", "a cafe"),
+            ("refunding", "Refunds"),
+            ("bakeries", "bakery"),
+            ("哪裡有烤鴨", "果木烤鸭"),
+            ("我想吃面", "面馆"),
+        ] {
             assert!(meets(question, passage), "{question}");
         }
-        for (question, passage) in [("Where is the moon?", "This is the place"), ("请问有什么推荐", "有什么推荐菜"), ("烤鸭", "烤，鸭")] {
+        for (question, passage) in
+            [("Where is the moon?", "This is the place"), ("请问有什么推荐", "有什么推荐菜"), ("烤鸭", "烤，鸭")]
+        {
             assert!(!meets(question, passage), "{question}");
         }
     }

@@ -61,11 +61,19 @@ impl Vectors {
     /// A page of those numbered after one number and up to another.
     pub async fn between(&self, kind: Kind, after: i64, last: i64) -> Result<Vec<Stored>> {
         let select = "SELECT * FROM vectors WHERE model = $1 AND kind = $2 AND number > $3 AND number <= $4 ORDER BY number LIMIT 1000";
-        sqlx::query_as(select).bind(self.model).bind(kind.name()).bind(after).bind(last).fetch_all(&self.pool).timed().await
+        sqlx::query_as(select)
+            .bind(self.model)
+            .bind(kind.name())
+            .bind(after)
+            .bind(last)
+            .fetch_all(&self.pool)
+            .timed()
+            .await
     }
 
     pub async fn of_subject(&self, kind: Kind, subject: Uuid) -> Result<Vec<Stored>> {
-        let select = sqlx::query_as("SELECT * FROM vectors WHERE model = $1 AND kind = $2 AND subject = $3 ORDER BY number");
+        let select =
+            sqlx::query_as("SELECT * FROM vectors WHERE model = $1 AND kind = $2 AND subject = $3 ORDER BY number");
         select.bind(self.model).bind(kind.name()).bind(subject).fetch_all(&self.pool).timed().await
     }
 
@@ -79,7 +87,14 @@ impl Vectors {
     pub async fn by_content(&self, contents: &[Uuid]) -> Result<HashMap<Uuid, Vector>> {
         let select = "SELECT wanted, vector FROM unnest($2::uuid[]) wanted,
                       LATERAL (SELECT vector FROM vectors WHERE model = $1 AND content = wanted LIMIT 1) found";
-        Ok(sqlx::query_as(select).bind(self.model).bind(contents).fetch_all(&self.pool).timed().await?.into_iter().collect())
+        Ok(sqlx::query_as(select)
+            .bind(self.model)
+            .bind(contents)
+            .fetch_all(&self.pool)
+            .timed()
+            .await?
+            .into_iter()
+            .collect())
     }
 
     /// Those of every model, since what they were made of is gone.
@@ -98,8 +113,15 @@ impl Vectors {
                 "INSERT INTO vectors SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10
                  WHERE $8 IS NULL OR EXISTS (SELECT FROM accounts WHERE id = $8)",
             );
-            let insert = insert.bind(self.model).bind(id).bind(changed).bind(kind.name()).bind(part).bind(passage).bind(subject);
-            insert.bind(owner).bind(content).bind(vectors.get(content)).execute(transaction.connection()).timed().await?;
+            let insert =
+                insert.bind(self.model).bind(id).bind(changed).bind(kind.name()).bind(part).bind(passage).bind(subject);
+            insert
+                .bind(owner)
+                .bind(content)
+                .bind(vectors.get(content))
+                .execute(transaction.connection())
+                .timed()
+                .await?;
         }
         transaction.commit().await
     }
@@ -114,8 +136,11 @@ impl Vectors {
             return Ok(());
         }
         let (rows, mut transaction) = (self.rows(kind, dimensions), Transaction::long(&self.pool).await?);
-        let (name, method) = (crate::digest(&rows).simple(), format!("hnsw ((vector::vector({dimensions})) vector_ip_ops)"));
-        transaction.run(&format!("CREATE INDEX IF NOT EXISTS vectors_{name} ON vectors USING {method} WHERE {rows}")).await?;
+        let (name, method) =
+            (crate::digest(&rows).simple(), format!("hnsw ((vector::vector({dimensions})) vector_ip_ops)"));
+        transaction
+            .run(&format!("CREATE INDEX IF NOT EXISTS vectors_{name} ON vectors USING {method} WHERE {rows}"))
+            .await?;
         transaction.commit().await
     }
 

@@ -24,8 +24,14 @@ impl Tool for SearchKnowledge {
             return Err(Failure::Refused("query: must not be empty".into()));
         }
         let query = tools.retrieval.query(words("query", &self.query)?, Ways::Both).await;
-        let found = tools.retrieval.search(asker.seen, Kind::Knowledge, &query, Filter::default(), limit(self.limit)?).await?;
-        let rows = found.iter().map(|found| Row { kind: "knowledge", id: Some(found.id), title: found.item.title.clone(), facts: json!({"text": found.text()}) });
+        let found =
+            tools.retrieval.search(asker.seen, Kind::Knowledge, &query, Filter::default(), limit(self.limit)?).await?;
+        let rows = found.iter().map(|found| Row {
+            kind: "knowledge",
+            id: Some(found.id),
+            title: found.item.title.clone(),
+            facts: json!({"text": found.text()}),
+        });
         Ok(rows.collect())
     }
 }

@@ -99,7 +99,8 @@ static ALL: LazyLock<[(Listing, Run); 10]> = LazyLock::new(|| {
 });
 
 fn entry<T: Tool>() -> (Listing, Run) {
-    let mut schema = SchemaSettings::draft07().with(|it| it.inline_subschemas = true).into_generator().into_root_schema_for::<T>();
+    let mut schema =
+        SchemaSettings::draft07().with(|it| it.inline_subschemas = true).into_generator().into_root_schema_for::<T>();
     let [description, ..] = ["description", "title", "$schema"].map(|key| schema.remove(key));
     let mut schema = schema.as_object().cloned().unwrap_or_default();
     // Several endpoints refuse a list of types, or a format that they do not know.
@@ -112,7 +113,8 @@ fn entry<T: Tool>() -> (Listing, Run) {
     }
     let description = description.as_ref().and_then(Value::as_str).unwrap_or_default().replace('\n', " ");
     let run: Run = |tools, asker, arguments| {
-        let arguments = serde_path_to_error::deserialize::<_, T>(arguments).map_err(|error| Failure::Refused(error.to_string()));
+        let arguments =
+            serde_path_to_error::deserialize::<_, T>(arguments).map_err(|error| Failure::Refused(error.to_string()));
         async move { arguments?.run(tools, asker).await }.boxed()
     };
     (Listing { name: T::NAME.to_owned(), description, schema: schema.into() }, run)

@@ -61,7 +61,8 @@ impl Tool for OpenChallenges {
         let (place, now) = (tools.place_id(asker, &self.place).await?.map(PlaceId), tools.clock.now());
         let (page, mut challenges) = (PageRequest { limit: limit(self.limit)? as u32, after: None }, Vec::new());
         for status in [ChallengeStatus::Running, ChallengeStatus::Upcoming] {
-            challenges.extend(tools.read_models.challenges.list(asker.seen, (Some(status), now), place, page).await?.items);
+            challenges
+                .extend(tools.read_models.challenges.list(asker.seen, (Some(status), now), place, page).await?.items);
         }
         let rows = challenges.iter().map(|view| {
             let terms = &view.challenge.terms;
@@ -92,7 +93,8 @@ impl Tool for MyOrders {
         let user = asker.user.ok_or_else(|| Failure::Refused("this needs a signed-in user".into()))?;
         let page = PageRequest { limit: limit(self.limit)? as u32, after: None };
         let orders = tools.read_models.orders.list(asker.seen, OrdersOf::User(user), None, page).await?.items;
-        let vouchers = tools.read_models.vouchers.all(asker.seen, &Vec::from_iter(orders.iter().map(|it| it.voucher_id))).await?;
+        let vouchers =
+            tools.read_models.vouchers.all(asker.seen, &Vec::from_iter(orders.iter().map(|it| it.voucher_id))).await?;
         let names = tools.names(asker, orders.iter().map(|order| order.place_id).collect()).await?;
         let rows = orders.iter().map(|order| {
             let money = |amount| Currency::parse("", &order.currency).ok().map(|currency| price(Money { amount, currency }));
@@ -112,7 +114,11 @@ impl Tool for MyOrders {
 impl Tools {
     /// Of those that are open.
     async fn names(&self, asker: Asker, places: Vec<PlaceId>) -> plaza_infra::Result<HashMap<Uuid, String>> {
-        let found = self.read_models.passages.get(asker.seen, Kind::Place, &Vec::from_iter(places.iter().map(|id| id.0))).await?;
+        let found = self
+            .read_models
+            .passages
+            .get(asker.seen, Kind::Place, &Vec::from_iter(places.iter().map(|id| id.0)))
+            .await?;
         Ok(found.into_iter().map(|(id, place)| (id, place.title)).collect())
     }
 }

@@ -35,10 +35,15 @@ impl Output {
         let (mut results, mut added, mut bytes) = (Vec::new(), Vec::<Source>::new(), 0);
         for Row { kind, id, title, mut facts } in self.rows {
             let same = known.iter().chain(&added).find(|it| it.kind == kind && it.id == id && it.title == title);
-            let (is_new, number) = (same.is_none(), same.map_or((known.len() + added.len()) as u32 + 1, |it| it.number));
+            let (is_new, number) =
+                (same.is_none(), same.map_or((known.len() + added.len()) as u32 + 1, |it| it.number));
             if let Some(facts) = facts.as_object_mut() {
                 facts.retain(|_, value| !value.is_null() && *value != json!([]));
-                facts.extend([("source".into(), number.into()), ("type".into(), kind.into()), ("title".into(), title.clone().into())]);
+                facts.extend([
+                    ("source".into(), number.into()),
+                    ("type".into(), kind.into()),
+                    ("title".into(), title.clone().into()),
+                ]);
                 facts.extend(id.map(|id| ("id".into(), json!(id))));
             }
             bytes += quoted(&facts).len();

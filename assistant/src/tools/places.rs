@@ -73,9 +73,14 @@ impl Tool for NearbyPlaces {
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
         let from = tools.spot(asker, "near", given(&self.near)).await?.1;
         let near = Near { from, radius_m: radius(self.radius)?, after: None, count: limit(self.limit)? };
-        let category = given(&self.category).map(|typed| plaza_domain::place::category("category", typed)).transpose()?;
+        let category =
+            given(&self.category).map(|typed| plaza_domain::place::category("category", typed)).transpose()?;
         let nearest = tools.read_models.places.nearest(asker.seen, category.as_deref(), near).await?;
-        let places = tools.read_models.passages.get(asker.seen, Kind::Place, &Vec::from_iter(nearest.iter().map(|it| it.id))).await?;
+        let places = tools
+            .read_models
+            .passages
+            .get(asker.seen, Kind::Place, &Vec::from_iter(nearest.iter().map(|it| it.id)))
+            .await?;
         Ok(places.into_iter().map(|place| row(&Found::whole(place), Some(from), "", DISHES_IN_A_LIST)).collect())
     }
 }
@@ -106,13 +111,18 @@ impl Tools {
     pub(super) async fn place(&self, asker: Asker, field: &str, typed: &str) -> Result<Found, Failure> {
         let (typed, mut found) = (words(field, typed.trim())?, Vec::new());
         if let Ok(id) = typed.parse() {
-            found.extend(self.read_models.passages.get(asker.seen, Kind::Place, &[id]).await?.into_iter().map(Found::whole));
+            found.extend(
+                self.read_models.passages.get(asker.seen, Kind::Place, &[id]).await?.into_iter().map(Found::whole),
+            );
         } else if !typed.is_empty() {
             let query = self.retrieval.query(typed, Ways::Keywords).await;
             found = self.retrieval.search(asker.seen, Kind::Place, &query, Filter::default(), 20).await?;
             found.sort_by_key(|place| fold(&place.item.title) != fold(typed));
         }
-        found.into_iter().next().ok_or_else(|| Invalid::new(field, "there is no such place; search for it first").into())
+        found
+            .into_iter()
+            .next()
+            .ok_or_else(|| Invalid::new(field, "there is no such place; search for it first").into())
     }
 
     pub(super) async fn place_id(&self, asker: Asker, typed: &Option<String>) -> Result<Option<uuid::Uuid>, Failure> {
@@ -121,12 +131,19 @@ impl Tools {
     }
 
     /// What it is called, and where it is.
-    pub(super) async fn spot(&self, asker: Asker, field: &str, typed: Option<&str>) -> Result<(String, LatLon), Failure> {
+    pub(super) async fn spot(
+        &self,
+        asker: Asker,
+        field: &str,
+        typed: Option<&str>,
+    ) -> Result<(String, LatLon), Failure> {
         let Some(typed) = typed.filter(|typed| !typed.eq_ignore_ascii_case("me")) else {
             let unknown = Invalid::new(field, "where the user is is not known; name a place, or ask them");
             return Ok(("the user's position".to_owned(), lat_lon(asker.point.ok_or(unknown)?)));
         };
-        if let Some((lat, lon)) = typed.split_once([',', '，']).and_then(|(lat, lon)| lat.trim().parse().ok().zip(lon.trim().parse().ok())) {
+        if let Some((lat, lon)) =
+            typed.split_once([',', '，']).and_then(|(lat, lon)| lat.trim().parse().ok().zip(lon.trim().parse().ok()))
+        {
             return Ok((format!("{lat}, {lon}"), lat_lon(Point::new(lat, lon)?)));
         }
         let Found { item, .. } = self.place(asker, field, typed).await?;
@@ -137,7 +154,9 @@ impl Tools {
 
 fn radius(asked: Option<f64>) -> Result<Option<f64>, Invalid> {
     match asked {
-        Some(metres) if !(0.0..=20_000_000.0).contains(&metres) => Err(Invalid::new("radius", "must be from 0 to 20,000,000")),
+        Some(metres) if !(0.0..=20_000_000.0).contains(&metres) => {
+            Err(Invalid::new("radius", "must be from 0 to 20,000,000"))
+        }
         asked => Ok(asked.filter(|metres| *metres > 0.0)),
     }
 }

@@ -32,7 +32,10 @@ impl Tool for SearchReviews {
         let found = match (text, subject) {
             (Some(text), _) => {
                 let query = tools.retrieval.query(words("query", text)?, Ways::Both).await;
-                tools.retrieval.search(asker.seen, Kind::Review, &query, Filter { subject, ..Filter::default() }, sought).await?
+                tools
+                    .retrieval
+                    .search(asker.seen, Kind::Review, &query, Filter { subject, ..Filter::default() }, sought)
+                    .await?
             }
             (None, Some(place)) => {
                 let latest = passages.reviews_of(asker.seen, place, sought as i64).await?;

@@ -27,13 +27,19 @@ impl Tool for Route {
     const NAME: &str = "route";
 
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
-        let ((start, from), (end, to)) = (tools.spot(asker, "from", given(&self.from)).await?, tools.spot(asker, "to", Some(&self.to)).await?);
+        let ((start, from), (end, to)) =
+            (tools.spot(asker, "from", given(&self.from)).await?, tools.spot(asker, "to", Some(&self.to)).await?);
         let metres = distance_m(from, to);
         let minutes = SPEEDS.map(|(way, speed)| (way.to_owned(), json!((metres * DETOUR / speed).ceil() as u32)));
         let facts = json!({
             "is_estimate": true, "straight_line_m": metres.round() as u32, "minutes": serde_json::Map::from_iter(minutes),
             "note": "An estimate from the straight-line distance, not a real route. Say so.",
         });
-        Ok(Output::from_iter([Row { kind: "estimate", id: None, title: format!("Estimate from distance: {start} → {end}"), facts }]))
+        Ok(Output::from_iter([Row {
+            kind: "estimate",
+            id: None,
+            title: format!("Estimate from distance: {start} → {end}"),
+            facts,
+        }]))
     }
 }

@@ -38,10 +38,17 @@ impl OpenMeteo {
     async fn forecast(&self, at: LatLon, zone: &str) -> Result<Vec<Value>, String> {
         let (mut url, daily) = (self.url.clone(), format!("weather_code,{}", DAILY.map(|(name, _)| name).join(",")));
         let (lat, lon) = (format!("{:.2}", at.lat), format!("{:.2}", at.lon));
-        url.query_pairs_mut().extend_pairs([("latitude", &*lat), ("longitude", &lon), ("daily", &daily), ("timezone", zone), ("forecast_days", "7")]);
+        url.query_pairs_mut().extend_pairs([
+            ("latitude", &*lat),
+            ("longitude", &lon),
+            ("daily", &daily),
+            ("timezone", zone),
+            ("forecast_days", "7"),
+        ]);
         let answer = http::send(self.client.get(url), MAX_BYTES).await?;
         let daily = &serde_json::from_slice::<Value>(&answer.body).unwrap_or_default()["daily"];
-        let dates = daily["time"].as_array().ok_or_else(|| format!("it answered {} without a forecast", answer.status))?;
+        let dates =
+            daily["time"].as_array().ok_or_else(|| format!("it answered {} without a forecast", answer.status))?;
         let days = dates.iter().take(7).enumerate().map(|(index, date)| {
             let mut day = json!({"date": date, "sky": daily["weather_code"][index].as_u64().and_then(sky)});
             DAILY.iter().for_each(|(theirs, ours)| day[ours] = json!(daily[theirs][index].as_f64()));
@@ -81,7 +88,9 @@ impl Tool for Weather {
     const NAME: &str = "weather";
 
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
-        let unknown = || Failure::Refused("the weather is not known here; use another tool for it if there is one, or say so".into());
+        let unknown = || {
+            Failure::Refused("the weather is not known here; use another tool for it if there is one, or say so".into())
+        };
         let (service, _) = tools.weather.as_ref().zip(asker.user).ok_or_else(unknown)?;
         let at = match given(&self.at) {
             None if asker.point.is_none() => city(tools, asker).await?.ok_or_else(unknown)?,
@@ -91,7 +100,12 @@ impl Tool for Weather {
             tracing::warn!(error, "Open-Meteo failed");
             Failure::Unavailable("the forecast cannot be had now; say that you do not know".into())
         })?;
-        Ok(Output::from_iter([Row { kind: "weather", id: None, title: "Open-Meteo.com".to_owned(), facts: json!({ "days": days }) }]))
+        Ok(Output::from_iter([Row {
+            kind: "weather",
+            id: None,
+            title: "Open-Meteo.com".to_owned(),
+            facts: json!({ "days": days }),
+        }]))
     }
 }
 
@@ -99,6 +113,7 @@ impl Tool for Weather {
 async fn city(tools: &Tools, asker: Asker) -> Result<Option<LatLon>, Failure> {
     let anywhere = Filter { within: Some((LatLon { lat: 0.0, lon: 0.0 }, f64::INFINITY)), ..Filter::default() };
     let query = tools.retrieval.query("", Ways::Keywords).await;
-    let best = tools.retrieval.search(asker.seen, plaza_projections::passages::Kind::Place, &query, anywhere, 1).await?;
+    let best =
+        tools.retrieval.search(asker.seen, plaza_projections::passages::Kind::Place, &query, anywhere, 1).await?;
     Ok(best.first().and_then(|found| found.item.place.as_ref()?.point).map(lat_lon))
 }

@@ -30,7 +30,8 @@ impl Turn<'_> {
                 return Ok(None);
             }
         }
-        let results = self.calls.iter().filter(is_own).map(|(_, call)| serde_json::from_str(&call.result).unwrap_or_default());
+        let results =
+            self.calls.iter().filter(is_own).map(|(_, call)| serde_json::from_str(&call.result).unwrap_or_default());
         let text = written(&Vec::from_iter(results), reason, self.view.question.language());
         self.draft.send_modify(|draft| draft.text.clone_from(&text));
         Ok(Some(text))
@@ -42,7 +43,9 @@ fn written(results: &[Value], reason: Fallback, language: Language) -> String {
     let why = say(match reason {
         Fallback::NoModel => ["本站未配置模型", "none is set up"],
         Fallback::ModelFailed | Fallback::TimeLimit => ["模型暂时无法回答", "it is not answering"],
-        Fallback::StepLimit | Fallback::RepeatedCall | Fallback::TokenBudget => ["模型未能在限额内完成回答", "it did not finish within its limits"],
+        Fallback::StepLimit | Fallback::RepeatedCall | Fallback::TokenBudget => {
+            ["模型未能在限额内完成回答", "it did not finish within its limits"]
+        }
         Fallback::DailyBudget => ["你今天的模型额度已用完", "your budget for today is used up"],
     });
     let mut parts = Vec::new();
@@ -51,11 +54,20 @@ fn written(results: &[Value], reason: Fallback, language: Language) -> String {
         parts.extend((!lines.is_empty()).then(|| format!("{}\n{}", say(*heading), lines.join("\n"))));
     }
     if results.iter().any(|result| result["results"].is_null()) {
-        parts.push(say(["部分内容暂时无法检索，请稍后再试。", "Not everything could be searched just now. Please try again."]).to_owned());
+        parts.push(
+            say(["部分内容暂时无法检索，请稍后再试。", "Not everything could be searched just now. Please try again."])
+                .to_owned(),
+        );
     } else if parts.is_empty() {
         parts.push(say(["没有找到相关的内容。", "I found nothing relevant to that."]).to_owned());
     }
-    parts.push(say(["本回答来自检索结果，并非由模型生成（{}）。", "No model wrote this answer ({}). It lists what a search found."]).replace("{}", why));
+    parts.push(
+        say([
+            "本回答来自检索结果，并非由模型生成（{}）。",
+            "No model wrote this answer ({}). It lists what a search found.",
+        ])
+        .replace("{}", why),
+    );
     parts.join("\n\n")
 }
 
@@ -68,6 +80,8 @@ fn line(row: &Value) -> String {
     };
     let facts = Vec::from_iter(FACTS.iter().chain(&["text"]).filter_map(fact)).join(" · ");
     // No retrieved text can pass for a line or a citation of the answer's own.
-    let plain = format!("{}: {facts}", row["title"].as_str().unwrap_or_default()).replace(['[', '【'], "(").replace([']', '】'], ")");
+    let plain = format!("{}: {facts}", row["title"].as_str().unwrap_or_default())
+        .replace(['[', '【'], "(")
+        .replace([']', '】'], ")");
     format!("- {} [{}]", Vec::from_iter(plain.split_whitespace()).join(" "), row["source"])
 }

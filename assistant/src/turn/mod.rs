@@ -157,7 +157,10 @@ impl Turn<'_> {
     /// False if the chat no longer wanted it.
     async fn answer(&mut self) -> Result<bool> {
         let Guide { model, budgets, .. } = self.guide;
-        self.draft.send_replace(Draft { tools: self.calls.iter().map(|(_, call)| call.name.clone()).collect(), text: self.said() });
+        self.draft.send_replace(Draft {
+            tools: self.calls.iter().map(|(_, call)| call.name.clone()).collect(),
+            text: self.said(),
+        });
         let written = match model {
             Some(model) => tokio::time::timeout(budgets.turn_time, self.converse(model)).await,
             None => Ok(Err(Halt::Fallback(Fallback::NoModel))),
@@ -194,7 +197,11 @@ impl Turn<'_> {
 
     /// What the model has said between its calls, which the answer begins with.
     fn said(&self) -> String {
-        self.calls.iter().filter(|(_, call)| !call.said.is_empty()).map(|(_, call)| format!("{}\n\n", call.said)).collect()
+        self.calls
+            .iter()
+            .filter(|(_, call)| !call.said.is_empty())
+            .map(|(_, call)| format!("{}\n\n", call.said))
+            .collect()
     }
 
     /// Tells whether the chat took it.

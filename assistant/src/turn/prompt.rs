@@ -24,7 +24,13 @@ impl Turn<'_> {
         let (chat, stated, earlier) = tokio::try_join!(
             chats.get(seen, self.key, self.chat),
             chats.preferences(seen, self.key, PageRequest { limit: MAX_PREFERENCES as u32, after: None }),
-            chats.turns(seen, self.key, Some(self.chat), Turns::Through(self.view.row.position - 1), RECENT_TURNS as i64),
+            chats.turns(
+                seen,
+                self.key,
+                Some(self.chat),
+                Turns::Through(self.view.row.position - 1),
+                RECENT_TURNS as i64
+            ),
         )?;
         let stated = Vec::from_iter(stated.items.iter().map(|preference| (preference.id, preference.text.as_str())));
         let (summarised, summary) = chat.map_or((0, None), |chat| (chat.row.summarised, chat.summary));
@@ -43,7 +49,8 @@ impl Turn<'_> {
 /// Some templates insist that the two roles take turns, so one that was stopped has an answer too.
 pub(super) fn exchange(turn: &TurnView) -> [Value; 2] {
     let answer = turn.reply.as_ref().map_or("(stopped)", |reply| &reply.text);
-    [("user", turn.question.text.as_str()), ("assistant", answer)].map(|(role, text)| json!({"role": role, "content": clipped(text, MESSAGE_BYTES)}))
+    [("user", turn.question.text.as_str()), ("assistant", answer)]
+        .map(|(role, text)| json!({"role": role, "content": clipped(text, MESSAGE_BYTES)}))
 }
 
 pub(super) fn steps(calls: &[(u32, Call)]) -> Vec<Value> {
@@ -59,12 +66,18 @@ pub(super) fn steps(calls: &[(u32, Call)]) -> Vec<Value> {
             asked["reasoning_content"] = json!(reasoning);
         }
         messages.push(asked);
-        messages.extend(step.iter().map(|(_, call)| json!({"role": "tool", "tool_call_id": call.id, "content": call.result})));
+        messages.extend(
+            step.iter().map(|(_, call)| json!({"role": "tool", "tool_call_id": call.id, "content": call.result})),
+        );
     }
     messages
 }
 
 /// None at all stand for an empty object.
 pub(super) fn arguments(written: &str) -> Option<Value> {
-    if written.trim().is_empty() { Some(json!({})) } else { serde_json::from_str(written).ok().filter(Value::is_object) }
+    if written.trim().is_empty() {
+        Some(json!({}))
+    } else {
+        serde_json::from_str(written).ok().filter(Value::is_object)
+    }
 }

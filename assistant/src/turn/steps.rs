@@ -27,18 +27,26 @@ impl Turn<'_> {
             } else if self.tokens >= budgets.turn_tokens {
                 return Err(Halt::Fallback(Fallback::TokenBudget));
             }
-            let (messages, said, draft) = ([opening.clone(), prompt::steps(&self.calls)].concat(), self.said(), self.draft);
+            let (messages, said, draft) =
+                ([opening.clone(), prompt::steps(&self.calls)].concat(), self.said(), self.draft);
             let answer = |text: &str| clipped(&format!("{said}{text}"), MAX_TEXT_BYTES).to_owned();
             let show = |text: &str| draft.send_modify(|draft| draft.text = answer(text));
             let Completion { text, reasoning, calls, .. } = self.ask(model, &messages, &tools, &show).await?;
             if calls.is_empty() {
                 return if text.is_empty() { Err(Halt::Fallback(Fallback::ModelFailed)) } else { Ok(answer(&text)) };
             }
-            let is_repeat = |new: &Request| self.calls.iter().any(|(_, old)| old.name == new.name && is_same(&old.arguments, &new.arguments));
+            let is_repeat = |new: &Request| {
+                self.calls.iter().any(|(_, old)| old.name == new.name && is_same(&old.arguments, &new.arguments))
+            };
             if calls.iter().any(is_repeat) {
                 return Err(Halt::Fallback(Fallback::RepeatedCall));
             }
-            let calls = calls.into_iter().map(|Request { id, name, arguments, .. }| Call { id, name, arguments, ..Call::default() });
+            let calls = calls.into_iter().map(|Request { id, name, arguments, .. }| Call {
+                id,
+                name,
+                arguments,
+                ..Call::default()
+            });
             let mut calls = Vec::from_iter(calls);
             (calls[0].said, calls[0].reasoning) = (text, reasoning);
             if !self.step(calls).await? {
@@ -48,10 +56,19 @@ impl Turn<'_> {
     }
 
     /// One call of the model, within the user's budget for the day.
-    pub(super) async fn ask(&mut self, model: &Service, messages: &[Value], tools: &[Value], reader: Reader<'_>) -> Result<Completion, Halt> {
-        let (Tools { read_models, clock, .. }, estimate) = (&*self.guide.tools, |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u32);
+    pub(super) async fn ask(
+        &mut self,
+        model: &Service,
+        messages: &[Value],
+        tools: &[Value],
+        reader: Reader<'_>,
+    ) -> Result<Completion, Halt> {
+        let (Tools { read_models, clock, .. }, estimate) =
+            (&*self.guide.tools, |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u32);
         let head = if self.tokens == 0 { self.asker.seen } else { Some(self.guide.log.head().await?.position) };
-        if read_models.chats.tokens_used(head, self.key.id, clock.day(clock.now())).await? >= self.guide.budgets.daily_tokens {
+        if read_models.chats.tokens_used(head, self.key.id, clock.day(clock.now())).await?
+            >= self.guide.budgets.daily_tokens
+        {
             return Err(Halt::Fallback(Fallback::DailyBudget));
         }
         // Noted first, so that a turn which is stopped in the middle still pays.
@@ -84,7 +101,8 @@ impl Turn<'_> {
         let (outcomes, mut sources, mut done) = (outcomes.await, self.sources(), Vec::new());
         for (index, (mut call, (outcome, duration_ms))) in calls.into_iter().zip(outcomes).enumerate() {
             let failed = outcome.is_err();
-            (call.result, call.sources) = outcome.map_or_else(|failure| (failure.render(), Vec::new()), |output| output.render(&sources));
+            (call.result, call.sources) =
+                outcome.map_or_else(|failure| (failure.render(), Vec::new()), |output| output.render(&sources));
             if call.id.is_empty() {
                 call.id = format!("call{step:03}{index:02}");
             }
@@ -98,7 +116,8 @@ impl Turn<'_> {
     }
 
     async fn run(&self, call: &Call) -> Outcome {
-        let arguments = prompt::arguments(&call.arguments).ok_or_else(|| Failure::Refused("the arguments must be one JSON object".into()))?;
+        let arguments = prompt::arguments(&call.arguments)
+            .ok_or_else(|| Failure::Refused("the arguments must be one JSON object".into()))?;
         match self.guide.tools.call(self.asker, &call.name, arguments.clone()).await {
             Some(outcome) => outcome,
             None => self.guide.tools.in_time(self.guide.servers.call(&call.name, arguments)).await,

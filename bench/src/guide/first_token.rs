@@ -62,7 +62,9 @@ pub async fn measure(node: &Process, model: &str, tokens: &[String], rounds: u32
     }
     let alone = median(times[0].clone()).unwrap_or_default();
     println!("\n| To the first token | p50 ms | p95 ms | Added at p50 | Under 100 ms |\n|---|--:|--:|--:|---|");
-    for (name, mut times) in ["The model, asked directly", "Through Plaza", "… after a search with an embedding"].into_iter().zip(times) {
+    for (name, mut times) in
+        ["The model, asked directly", "Through Plaza", "… after a search with an embedding"].into_iter().zip(times)
+    {
         times.sort_by(f64::total_cmp);
         let [p50, p95] = [50, 95].map(|percent| times[times.len() * percent / 100]);
         println!("| {name} | {p50:.1} | {p95:.1} | {:.1} | {} |", p50 - alone, verdict(p50 - alone < 100.0));

@@ -49,10 +49,13 @@ pub struct GuideOptions {
 }
 
 pub async fn run(rig: &Rig, options: &GuideOptions, rounds: u32) -> Result<()> {
-    let needed = |path: &Option<PathBuf>| anyhow::Ok(std::path::absolute(path.as_ref().context("name --restaurants and --embedding-model")?)?);
+    let needed = |path: &Option<PathBuf>| {
+        anyhow::Ok(std::path::absolute(path.as_ref().context("name --restaurants and --embedding-model")?)?)
+    };
     let (restaurants, folder) = (needed(&options.restaurants)?, needed(&options.embedding_model)?);
     let (crowd, mut database, model) = (rig.crowd(1000).await?, rig.reset().await?, first_token::model().await?);
-    let flags = [format!("--llm-url={model}"), "--llm-model=instant".into(), format!("--embedding-model={}", folder.display())];
+    let flags =
+        [format!("--llm-url={model}"), "--llm-model=instant".into(), format!("--embedding-model={}", folder.display())];
     let (node, started) = (rig.plaza_with(ALL_ROLES, &flags).await?, Instant::now());
     measure(rig.cli(&["import", "places", &restaurants.to_string_lossy()]))?;
     let select = "SELECT aggregate_id::uuid, payload->'details' FROM events WHERE event_type = 'PlaceCreated' ORDER BY payload->>'source_id'";
@@ -75,7 +78,8 @@ pub async fn run(rig: &Rig, options: &GuideOptions, rounds: u32) -> Result<()> {
 /// They name no place of their own, so all are given one whose name says nothing.
 async fn publish(node: &Process, options: &GuideOptions, admin: &str, tokens: &[String]) -> Result<Vec<Review>> {
     let create = async |path, token: &str, body: Value| {
-        let (status, answer) = node.call("POST", path, &format!("authorization: Bearer {token}\r\n"), &body.to_string()).await?;
+        let (status, answer) =
+            node.call("POST", path, &format!("authorization: Bearer {token}\r\n"), &body.to_string()).await?;
         ensure!(status == 201, "{path}: {answer}");
         Ok(serde_json::from_value::<Uuid>(serde_json::from_str::<Value>(&answer)?["id"].take())?)
     };
@@ -83,7 +87,10 @@ async fn publish(node: &Process, options: &GuideOptions, admin: &str, tokens: &[
     for file in &options.reviews {
         for row in csv::Reader::from_path(file)?.deserialize::<BTreeMap<String, String>>() {
             let (row, token) = (row?, &tokens[reviews.len() % tokens.len()]);
-            reviews.push((create("/v1/posts", token, json!({"body": row.get("reviewbody"), "place_id": place})).await?, row));
+            reviews.push((
+                create("/v1/posts", token, json!({"body": row.get("reviewbody"), "place_id": place})).await?,
+                row,
+            ));
         }
     }
     ensure!(!reviews.is_empty(), "name --reviews");
@@ -92,7 +99,8 @@ async fn publish(node: &Process, options: &GuideOptions, admin: &str, tokens: &[
 
 async fn embedded(database: &mut PgConnection, items: usize) -> Result<i64> {
     for _ in 0..1800 {
-        let (done, vectors): (i64, i64) = sqlx::query_as("SELECT count(DISTINCT id), count(*) FROM vectors").fetch_one(&mut *database).await?;
+        let (done, vectors): (i64, i64) =
+            sqlx::query_as("SELECT count(DISTINCT id), count(*) FROM vectors").fetch_one(&mut *database).await?;
         if done == items as i64 {
             return Ok(vectors);
         }
@@ -108,19 +116,28 @@ async fn recall(retrieval: &Retrieval, questions: impl Iterator<Item = &Question
         let mut shares = [0.0; 3];
         for ((ways, share), times) in WAYS.into_iter().zip(&mut shares).zip(&mut times) {
             let started = Instant::now();
-            let found = retrieval.search(None, *kind, &retrieval.query(text, ways).await, Filter::default(), AT).await?;
+            let found =
+                retrieval.search(None, *kind, &retrieval.query(text, ways).await, Filter::default(), AT).await?;
             times.push(started.elapsed().as_secs_f64() * 1000.0);
             *share = found.iter().filter(|found| right.contains(&found.id)).count() as f64 / right.len().min(AT) as f64;
         }
         [*group, "All"].into_iter().for_each(|group| groups.entry(group).or_default().push(shares));
     }
-    let means = |shares: &[[f64; 3]]| [0, 1, 2].map(|way| shares.iter().map(|it| it[way]).sum::<f64>() / shares.len() as f64);
+    let means =
+        |shares: &[[f64; 3]]| [0, 1, 2].map(|way| shares.iter().map(|it| it[way]).sum::<f64>() / shares.len() as f64);
     println!("\n| Recall at {AT} | Questions | Keywords | Vectors | Both |\n|---|--:|--:|--:|--:|");
     for (group, shares) in &groups {
         println!("| {group} | {} | {} |", shares.len(), means(shares).map(|mean| format!("{mean:.3}")).join(" | "));
     }
-    println!("| Median ms | | {} |", times.map(|times| format!("{:.1}", median(times).unwrap_or_default())).join(" | "));
+    println!(
+        "| Median ms | | {} |",
+        times.map(|times| format!("{:.1}", median(times).unwrap_or_default())).join(" | ")
+    );
     let [keywords, vectors, both] = means(&groups["All"]);
-    println!("\nAt least 0.85: {}. No lower than either alone: {}.", verdict(both >= 0.85), verdict(both >= keywords.max(vectors)));
+    println!(
+        "\nAt least 0.85: {}. No lower than either alone: {}.",
+        verdict(both >= 0.85),
+        verdict(both >= keywords.max(vectors))
+    );
     Ok(())
 }

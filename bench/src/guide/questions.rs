@@ -67,7 +67,9 @@ pub fn of_reviews(reviews: &[Review]) -> Vec<Question> {
         let aspect = fields.next().unwrap_or_default();
         let right = reviews.iter().filter(|(_, row)| row.get(aspect).is_some_and(|label| label != "-2"));
         let right = BTreeSet::from_iter(right.map(|(id, _)| *id));
-        for (group, text) in ["Chinese, an aspect in reviews", "English, an aspect in Chinese reviews"].into_iter().zip(fields) {
+        for (group, text) in
+            ["Chinese, an aspect in reviews", "English, an aspect in Chinese reviews"].into_iter().zip(fields)
+        {
             questions.push(Question { group, kind: Kind::Review, text: text.to_owned(), right: right.clone() });
         }
     }

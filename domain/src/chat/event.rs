@@ -57,7 +57,13 @@ pub enum ChatEvent {
     /// A model was called. The counts are estimates where it gave none.
     ChatTokensUsed { user_id: UserId, turn_id: MessageId, day: Day, tokens: Tokens },
     /// The guide answered. With a `fallback`, no model wrote the answer.
-    ChatAnswered { user_id: UserId, turn_id: MessageId, answer_id: MessageId, fallback: Option<Fallback>, reply: Sealed },
+    ChatAnswered {
+        user_id: UserId,
+        turn_id: MessageId,
+        answer_id: MessageId,
+        fallback: Option<Fallback>,
+        reply: Sealed,
+    },
     /// The user stopped a turn before it was answered.
     ChatTurnStopped { user_id: UserId, turn_id: MessageId },
     /// A model summed up the turns that began up to the position `through`.

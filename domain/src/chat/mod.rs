@@ -31,7 +31,11 @@ pub enum ChatCommand {
     Stop,
     Delete,
     /// Tokens count even if what they bought comes too late.
-    Report { turn_id: MessageId, used: Option<(Day, Tokens)>, progress: Option<Progress> },
+    Report {
+        turn_id: MessageId,
+        used: Option<(Day, Tokens)>,
+        progress: Option<Progress>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -76,10 +80,13 @@ impl Decide for Chat {
             (owner, _) => owner.ok_or(Refusal::NotFound("chat"))?,
         };
         Ok(match command {
-            ChatCommand::Start(_, title) => Vec::from_iter(self.owner.is_none().then_some(ChatStarted { user_id, title })),
+            ChatCommand::Start(_, title) => {
+                Vec::from_iter(self.owner.is_none().then_some(ChatStarted { user_id, title }))
+            }
             ChatCommand::Delete => Vec::from_iter((!self.deleted).then_some(ChatDeleted { user_id })),
             ChatCommand::Report { turn_id, used, progress } => {
-                let mut events = Vec::from_iter(used.map(|(day, tokens)| ChatTokensUsed { user_id, turn_id, day, tokens }));
+                let mut events =
+                    Vec::from_iter(used.map(|(day, tokens)| ChatTokensUsed { user_id, turn_id, day, tokens }));
                 match progress.filter(|progress| self.awaits(turn_id, progress)) {
                     Some(Progress::Step(tools)) => {
                         events.extend(tools.into_iter().map(|tool| ChatToolCalled { user_id, turn_id, tool }));
@@ -87,14 +94,18 @@ impl Decide for Chat {
                     Some(Progress::Answer { answer_id, fallback, reply }) => {
                         events.push(ChatAnswered { user_id, turn_id, answer_id, fallback, reply });
                     }
-                    Some(Progress::Summary { through, summary }) => events.push(ChatSummarised { user_id, through, summary }),
+                    Some(Progress::Summary { through, summary }) => {
+                        events.push(ChatSummarised { user_id, through, summary })
+                    }
                     None => {}
                 }
                 events
             }
             _ if self.deleted => return Err(Refusal::NotFound("chat")),
             ChatCommand::Rename(title) => vec![ChatRenamed { user_id, title }],
-            ChatCommand::Send(..) if self.open.len() >= MAX_OPEN_TURNS => return Err(Refusal::rule(ChatError::TooManyWaiting)),
+            ChatCommand::Send(..) if self.open.len() >= MAX_OPEN_TURNS => {
+                return Err(Refusal::rule(ChatError::TooManyWaiting));
+            }
             ChatCommand::Send(turn_id, question) => vec![ChatMessageSent { user_id, turn_id, question }],
             ChatCommand::Stop => self.open.iter().map(|&(turn_id, _)| ChatTurnStopped { user_id, turn_id }).collect(),
         })
@@ -138,7 +149,8 @@ mod tests {
         let answer = Progress::Answer { answer_id: id(3), fallback: None, reply: sealed.clone() };
 
         let written = [step(0), step(0), step(1), answer.clone(), answer, step(2)].map(|progress| {
-            let report = ChatCommand::Report { turn_id: id(2), used: Some(Default::default()), progress: Some(progress) };
+            let report =
+                ChatCommand::Report { turn_id: id(2), used: Some(Default::default()), progress: Some(progress) };
             execute(&mut chat, report).unwrap().len()
         });
 

@@ -58,7 +58,7 @@ impl Decide for Preferences {
                 let (again, others): (Vec<_>, Vec<_>) =
                     self.kept.iter().partition(|(_, digest)| new.iter().any(|it| it.digest == *digest));
                 let oldest = others.iter().take((others.len() + new.len()).saturating_sub(MAX_PREFERENCES));
-                let gone = again.iter().chain(oldest).map(|kept| forgotten(kept));
+                let gone = again.iter().chain(oldest).map(forgotten);
                 gone.chain(new.into_iter().map(PreferencesEvent::PreferenceNoted)).collect()
             }
         })

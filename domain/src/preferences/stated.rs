@@ -5,18 +5,22 @@
 const MAX_CHARS: usize = 300;
 const MAX_PER_MESSAGE: usize = 10;
 
-const FILLERS: &str = "really also just usually always generally absolutely do still only actually strictly now very a an";
+const FILLERS: &str =
+    "really also just usually always generally absolutely do still only actually strictly now very a an";
 const ENGLISH: &str = "i like|i love|i prefer|i enjoy|i hate|i dislike|i avoid|i never|i live|i use wheelchair|\
     i keep kosher|i dont like|i dont eat|i dont drink|i dont drive|i cant eat|i cant have|i cant drink|i cant stand|\
     i am vegetarian|i am vegan|i am pescatarian|i am allergic|i am lactose|i am gluten|i am coeliac|i am celiac|\
     i am diabetic|i am muslim|i am on diet|i am on budget|i am fan of|i am not fan of|my favourite|my favorite|my budget";
-const CHINESE_FILLERS: [&str; 17] =
-    ["非常", "特别", "比较", "一般", "平时", "通常", "一直", "其实", "真的", "个人", "很", "最", "更", "也", "还", "挺", "太"];
+const CHINESE_FILLERS: [&str; 17] = [
+    "非常", "特别", "比较", "一般", "平时", "通常", "一直", "其实", "真的", "个人", "很", "最", "更", "也", "还", "挺",
+    "太",
+];
 const CHINESE: &str = "我喜欢|我喜歡|我不喜欢|我不喜歡|我爱吃|我愛吃|我爱喝|我不爱|我偏好|我偏爱|我讨厌|我討厭|我不吃|我不喝|我不能吃|\
     我不能喝|我吃不了|我从不|我只吃|我吃素|我是素食|我忌口|我怕辣|我口味|我的口味|我预算|我的预算|我住在|我家在";
 
 pub fn stated_in(message: &str) -> Vec<String> {
-    let sentences = message.split_inclusive(['。', '！', '？', '；', '!', '?', ';', '\n']).flat_map(|it| it.split(". "));
+    let sentences =
+        message.split_inclusive(['。', '！', '？', '；', '!', '?', ';', '\n']).flat_map(|it| it.split(". "));
     let mut found = Vec::new();
     for sentence in sentences.filter_map(without_question) {
         let text = sentence.trim_matches(|c: char| c.is_whitespace() || ".,;!。，；！".contains(c)).to_owned();
@@ -40,10 +44,12 @@ fn is_preference(text: &str) -> bool {
     let plain = text.to_lowercase().replace(['\'', '’'], "");
     let words = plain.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let words = format!(" {} ", Vec::from_iter(words).join(" "));
-    let spellings = [(" im ", " i am "), (" do not ", " dont "), (" cannot ", " cant "), (" we are ", " i am "), (" we ", " i ")];
+    let spellings =
+        [(" im ", " i am "), (" do not ", " dont "), (" cannot ", " cant "), (" we are ", " i am "), (" we ", " i ")];
     let words = spellings.iter().fold(words, |words, (one, other)| words.replace(one, other));
     let words = Vec::from_iter(words.split(' ').filter(|word| !FILLERS.split(' ').any(|it| it == *word))).join(" ");
-    let characters = CHINESE_FILLERS.iter().fold(plain.replace("我们", "我"), |text, filler| text.replace(filler, ""));
+    let characters =
+        CHINESE_FILLERS.iter().fold(plain.replace("我们", "我"), |text, filler| text.replace(filler, ""));
 
     let is_asked_for = [" remember ", " please remember "].iter().any(|it| words.starts_with(it))
         || ["记住", "请记住", "記住", "請記住"].iter().any(|it| characters.starts_with(it));
@@ -63,7 +69,10 @@ mod tests {
     fn a_statement_is_kept_in_its_own_words_without_the_question_beside_it() {
         for (message, expected) in [
             ("I’m a vegetarian, where can I eat?", &["I’m a vegetarian"][..]),
-            ("Hi. I really do not like coriander. My budget is 12.50. Any ideas?", &["I really do not like coriander", "My budget is 12.50"]),
+            (
+                "Hi. I really do not like coriander. My budget is 12.50. Any ideas?",
+                &["I really do not like coriander", "My budget is 12.50"],
+            ),
             ("I have a nut allergy", &["I have a nut allergy"]),
             ("Remember that Sam comes along", &["Remember that Sam comes along"]),
             ("我不太能吃辣，附近有什么推荐？我对花生过敏。", &["我不太能吃辣", "我对花生过敏"]),

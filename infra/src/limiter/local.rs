@@ -24,17 +24,18 @@ impl LocalWindows {
     /// Zero if the attempt is allowed, or else the time until one would be.
     pub fn attempt(&mut self, limit: Limit, subject: u128, now: Instant) -> Duration {
         let key = (limit.name, subject);
-        let mut allowed = self.0.remove(&key).unwrap_or_default();
+        let Some(allowed) = self.0.get_mut(&key) else {
+            self.0.insert(key, [now].into());
+            return Duration::ZERO;
+        };
         while allowed.pop_front_if(|at| *at + limit.window <= now).is_some() {}
-        let wait = match allowed.front() {
+        match allowed.front() {
             Some(oldest) if allowed.len() >= limit.count as usize => *oldest + limit.window - now,
             _ => {
                 allowed.push_back(now);
                 Duration::ZERO
             }
-        };
-        self.0.insert(key, allowed);
-        wait
+        }
     }
 }
 

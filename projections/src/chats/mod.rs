@@ -88,7 +88,8 @@ impl Chats {
         let select = "SELECT id, changed, created_at, text FROM preferences
                       WHERE user_id = $1 AND text IS NOT NULL AND changed < $2 ORDER BY changed DESC LIMIT $3";
         let query = || sqlx::query_as(select).bind(key.id.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
-        let rows: Vec<(Uuid, _, _, Json<Sealed>)> = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows: Vec<(Uuid, _, _, Json<Sealed>)> =
+            self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         let opened = rows.into_iter().map(|(id, position, created_at, text)| {
             Ok(PreferenceView { id, position, created_at, text: key.open(id, &text)? })
         });
@@ -103,7 +104,9 @@ impl Chats {
 }
 
 fn open(key: &Key, row: ChatRow) -> Result<ChatView> {
-    let [title, summary] = [&row.title, &row.summary].map(|text| text.as_ref().map(|text| key.open(row.id, text)).transpose());
-    let first = row.first_turn.zip(row.question.as_ref()).map(|(id, text)| key.open::<Question>(id, text)).transpose()?;
+    let [title, summary] =
+        [&row.title, &row.summary].map(|text| text.as_ref().map(|text| key.open(row.id, text)).transpose());
+    let first =
+        row.first_turn.zip(row.question.as_ref()).map(|(id, text)| key.open::<Question>(id, text)).transpose()?;
     Ok(ChatView { title: title?.or_else(|| Some(search::opening(&first?.text))), summary: summary?, row })
 }

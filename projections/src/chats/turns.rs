@@ -51,7 +51,14 @@ pub enum Turns {
 
 impl Chats {
     /// Of one of the key's owner's chats, or of all.
-    pub async fn turns(&self, seen: Seen, key: &Key, chat: Option<ChatId>, which: Turns, limit: i64) -> Result<Vec<TurnView>> {
+    pub async fn turns(
+        &self,
+        seen: Seen,
+        key: &Key,
+        chat: Option<ChatId>,
+        which: Turns,
+        limit: i64,
+    ) -> Result<Vec<TurnView>> {
         let (range, position) = match which {
             Turns::From(position) => ("position >= $3 ORDER BY position", position),
             Turns::Through(position) => ("position <= $3 ORDER BY position DESC", position),
@@ -66,12 +73,17 @@ impl Chats {
     pub async fn turn(&self, seen: Seen, key: &Key, chat: ChatId, id: MessageId) -> Result<Option<TurnView>> {
         let select = "SELECT * FROM chat_turns WHERE id = $1 AND chat_id = $2 AND user_id = $3";
         let query = || sqlx::query_as(select).bind(id.0).bind(chat.0).bind(key.id.0);
-        self.fresh.select(seen, |pool| query().fetch_optional(pool).timed()).await?.map(|row| open(key, row)).transpose()
+        self.fresh
+            .select(seen, |pool| query().fetch_optional(pool).timed())
+            .await?
+            .map(|row| open(key, row))
+            .transpose()
     }
 }
 
 fn open(key: &Key, mut row: TurnRow) -> Result<TurnView> {
-    let calls = std::mem::take(&mut row.tools).into_iter().map(|tool| key.open(row.id, &tool.call).map(|call| (tool, call)));
+    let calls =
+        std::mem::take(&mut row.tools).into_iter().map(|tool| key.open(row.id, &tool.call).map(|call| (tool, call)));
     Ok(TurnView {
         calls: calls.collect::<Result<_>>()?,
         question: key.open(row.id, &row.question)?,

@@ -26,7 +26,9 @@ mod tests {
     #[test]
     fn nothing_is_lost_and_a_sentence_is_cut_only_if_it_is_too_long() {
         let ink = |text: &str| text.replace(char::is_whitespace, "");
-        for (text, end) in [("Gold Pass costs 9.50 a month. ", "month."), ("会员每月九元，随时可退。", "可退。"), ("面", "面")] {
+        for (text, end) in
+            [("Gold Pass costs 9.50 a month. ", "month."), ("会员每月九元，随时可退。", "可退。"), ("面", "面")]
+        {
             let text = text.repeat(200);
             let chunks = chunks(&text);
 

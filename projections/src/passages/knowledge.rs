@@ -40,7 +40,11 @@ impl PostgresModel<AnyEvent> for Documents {
                  ON CONFLICT (id) DO UPDATE SET changed = $2, title = $4, body = $5",
             );
             let write = write.bind(id.0).bind(recorded.position).bind(recorded.recorded_at);
-            write.bind(document.map(|it| &it.title)).bind(document.map(|it| &it.body)).execute(&mut *connection).await?;
+            write
+                .bind(document.map(|it| &it.title))
+                .bind(document.map(|it| &it.body))
+                .execute(&mut *connection)
+                .await?;
         }
         Ok(())
     }

@@ -50,7 +50,9 @@ impl Kind {
                         CASE WHEN shown THEN text END AS sealed,
                         (SELECT name FROM review_places WHERE review_places.id = place_id) AS title FROM place_reviews"
             }
-            Self::Preference => "SELECT id, changed, user_id AS subject, user_id AS owner, text AS sealed FROM preferences",
+            Self::Preference => {
+                "SELECT id, changed, user_id AS subject, user_id AS owner, text AS sealed FROM preferences"
+            }
         }
     }
 }
@@ -115,8 +117,16 @@ pub struct Passages {
 
 impl Passages {
     pub(crate) fn new(stores: &Stores, chats: Model, posts: Model) -> Self {
-        let (knowledge, profiles) = (stores.in_postgres::<knowledge::Documents>(), stores.in_postgres::<profiles::Profiles>());
-        Self { pool: stores.pool.clone(), knowledge, profiles, reviews: stores.in_postgres::<reviews::Reviews>(), chats, posts }
+        let (knowledge, profiles) =
+            (stores.in_postgres::<knowledge::Documents>(), stores.in_postgres::<profiles::Profiles>());
+        Self {
+            pool: stores.pool.clone(),
+            knowledge,
+            profiles,
+            reviews: stores.in_postgres::<reviews::Reviews>(),
+            chats,
+            posts,
+        }
     }
 
     /// A cursor holds only for as long as this stays the same: after a restore, a position means something else.
@@ -135,7 +145,8 @@ impl Passages {
     /// Those that are there, in the order of their ids here.
     pub async fn get(&self, seen: Seen, kind: Kind, ids: &[Uuid]) -> Result<Vec<(Uuid, Item)>> {
         let select = format!("{} WHERE id = ANY ($1) ORDER BY array_position($1, id)", kind.select());
-        let rows = self.model(kind).read(seen, || sqlx::query_as(&select).bind(ids).fetch_all(&self.pool).timed()).await?;
+        let rows =
+            self.model(kind).read(seen, || sqlx::query_as(&select).bind(ids).fetch_all(&self.pool).timed()).await?;
         Ok(self.open(kind, rows).await?.into_iter().filter_map(|entry| Some((entry.id, entry.item?))).collect())
     }
 

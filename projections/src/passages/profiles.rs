@@ -55,7 +55,8 @@ impl PostgresModel<AnyEvent> for Profiles {
 pub(super) fn passage(place: &PlaceDetails) -> Passage {
     let names = [&place.name].into_iter().chain(place.other_names.values());
     let what = Vec::from_iter(names.chain([&place.category]).chain(&place.keywords).map(String::as_str)).join(", ");
-    let location = Vec::from_iter([&place.district, &place.address].into_iter().flatten().map(String::as_str)).join(", ");
+    let location =
+        Vec::from_iter([&place.district, &place.address].into_iter().flatten().map(String::as_str)).join(", ");
     let text = format!("{what}\n{location}\n{}", place.dishes.join("\n"));
     let dishes = place.dishes.iter().take(EMBEDDED_DISHES).cloned();
     Passage { text, gists: [what, location].into_iter().filter(|gist| !gist.is_empty()).chain(dishes).collect() }

@@ -39,7 +39,8 @@ impl PostgresModel<AnyEvent> for Reviews {
             }
         }
         if !published.is_empty() {
-            let insert = "INSERT INTO place_reviews SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::uuid[], $4::uuid[],
+            let insert =
+                "INSERT INTO place_reviews SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::uuid[], $4::uuid[],
                           $5::timestamptz[], $6::float8[], $7::jsonb[])";
             sqlx::query(insert)
                 .bind(column(&published, |it| it.0))
@@ -78,8 +79,11 @@ impl PostgresModel<AnyEvent> for Reviews {
 impl Passages {
     /// Newest first.
     pub async fn reviews_of(&self, seen: Seen, place: Uuid, limit: i64) -> Result<Vec<Uuid>> {
-        let select = "SELECT id FROM place_reviews WHERE place_id = $1 AND shown ORDER BY created_at DESC, id DESC LIMIT $2";
-        self.reviews.select(seen, |pool| sqlx::query_scalar(select).bind(place).bind(limit).fetch_all(pool).timed()).await
+        let select =
+            "SELECT id FROM place_reviews WHERE place_id = $1 AND shown ORDER BY created_at DESC, id DESC LIMIT $2";
+        self.reviews
+            .select(seen, |pool| sqlx::query_scalar(select).bind(place).bind(limit).fetch_all(pool).timed())
+            .await
     }
 
     /// Those of these authors who are suspended, or whom a block hides from the reader.

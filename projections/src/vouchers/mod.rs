@@ -11,9 +11,9 @@ use plaza_domain::stock::Quota;
 use plaza_domain::time::Time;
 use plaza_domain::voucher::Terms;
 use plaza_domain::{AnyEvent, PlaceId, VoucherId};
-use plaza_infra::{Result, Timed};
 use plaza_infra::cache::Cache;
 use plaza_infra::projection::{Fronted, RedisProjection};
+use plaza_infra::{Result, Timed};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 

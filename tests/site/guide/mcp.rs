@@ -30,8 +30,16 @@ async fn the_official_client_lists_and_calls_the_tools_on_a_node_that_only_answe
     let output = tokio::task::spawn_blocking(move || client.output().unwrap()).await.unwrap();
 
     assert_eq!(String::from_utf8_lossy(&output.stdout), "10 True 老街面馆 True\n".repeat(2), "{output:?}");
-    let status = async |client: crate::support::Client| client.request("POST", "/mcp", "{".into()).await.unwrap().status().as_u16();
-    assert_eq!([status(app.anyone.signed_in("", "plz_made-up")).await, status(app.anyone.with("origin", "https://other.example")).await], [401, 403]);
+    let status = async |client: crate::support::Client| {
+        client.request("POST", "/mcp", "{".into()).await.unwrap().status().as_u16()
+    };
+    assert_eq!(
+        [
+            status(app.anyone.signed_in("", "plz_made-up")).await,
+            status(app.anyone.with("origin", "https://other.example")).await
+        ],
+        [401, 403]
+    );
     let flood = futures_util::future::join_all((0..31).map(|_| status(app.anyone.clone()))).await;
     assert!(flood.contains(&429) && flood.iter().all(|status| (400..500).contains(status)), "{flood:?}");
 }
@@ -52,16 +60,23 @@ async fn the_operators_servers_add_their_tools_over_stdio_and_http_except_those_
     });
     std::fs::write(app.path("mcp.json"), json!({ "mcpServers": servers }).to_string()).unwrap();
     let flags = ["--role=workers", "--mcp-servers=mcp.json"];
-    let (_worker, user) = (Running::start(plaza(app.dir.path()).args(SERVE).args(flags).args(model_flags(&model))).await, app.user().await);
+    let (_worker, user) = (
+        Running::start(plaza(app.dir.path()).args(SERVE).args(flags).args(model_flags(&model))).await,
+        app.user().await,
+    );
     model.script(|_, _| says("Hello."));
     let offered = async || {
         app.user().await.ask("Hi").await;
-        each(model.calls().pop().unwrap().json()["tools"].as_array().unwrap()[10..].iter().map(|tool| &tool["function"]), "name")
+        each(
+            model.calls().pop().unwrap().json()["tools"].as_array().unwrap()[10..].iter().map(|tool| &tool["function"]),
+            "name",
+        )
     };
     eventually("both are connected", async || offered().await == json!(["far_directions", "near_directions"])).await;
 
     let to = r#"{"to": "the lake"}"#;
-    let asked = [("near_directions", to), ("far_directions", to), ("far_directions", r#"{"to": 7}"#), ("near_book_taxi", to)];
+    let asked =
+        [("near_directions", to), ("far_directions", to), ("far_directions", r#"{"to": 7}"#), ("near_book_taxi", to)];
     model.script(move |_, results| if results.is_empty() { calls(&asked) } else { says("Bus 7 [1].") });
     let answer = user.ask("How do I get to the lake?").await;
 

@@ -18,16 +18,24 @@ async fn without_a_model_the_guide_names_what_it_found_or_that_it_found_nothing(
     let (user, rules) = (app.user().await, app.teach("Membership", "The ZetaPass costs 9 a month.").await);
     let place = app.place().await;
 
-    let answers = [user.ask("Is ZetaPass worth it?").await, user.ask("哪里有面馆？").await, user.ask("What is a quasar?").await];
+    let answers =
+        [user.ask("Is ZetaPass worth it?").await, user.ask("哪里有面馆？").await, user.ask("What is a quasar?").await];
 
-    assert_eq!(answers.each_ref().map(|it| each(it["sources"].as_array().unwrap(), "id")), [json!([rules]), json!([place]), json!([])]);
-    let expected = [["9 a month. [1]", "No model wrote"], ["老街面馆", "并非由模型生成"], ["nothing relevant", "No model wrote"]];
+    assert_eq!(
+        answers.each_ref().map(|it| each(it["sources"].as_array().unwrap(), "id")),
+        [json!([rules]), json!([place]), json!([])]
+    );
+    let expected =
+        [["9 a month. [1]", "No model wrote"], ["老街面馆", "并非由模型生成"], ["nothing relevant", "No model wrote"]];
     for (answer, parts) in answers.iter().zip(expected) {
         assert!(parts.iter().all(|part| answer["text"].as_str().unwrap().contains(part)), "{answer}");
         assert_eq!(json!([answer["ending"], answer["reason"]]), json!(["retrieval", "no_model"]));
     }
     app.admin.delete(&format!("/v1/knowledge/{rules}")).await.expect(204);
-    assert_eq!((user.ask("ZetaPass").await["sources"].clone(), app.admin.all("/v1/knowledge", "id").await), (json!([]), json!([])));
+    assert_eq!(
+        (user.ask("ZetaPass").await["sources"].clone(), app.admin.all("/v1/knowledge", "id").await),
+        (json!([]), json!([]))
+    );
 }
 
 #[tokio::test]
@@ -55,7 +63,10 @@ async fn chats_are_listed_renamed_continued_and_deleted_by_their_owner_alone() {
             other.patch(&old, json!({"title": "Mine"})).await,
             other.delete(&old).await,
         ];
-        assert_eq!((answers.map(|answer| answer.status), other.all("/v1/me/messages", "id").await), ([404; 7], json!([])));
+        assert_eq!(
+            (answers.map(|answer| answer.status), other.all("/v1/me/messages", "id").await),
+            ([404; 7], json!([]))
+        );
     }
     user.patch(&new, json!({"title": "周末"})).await.expect(200);
     user.delete(&old).await.expect(204);
@@ -82,7 +93,9 @@ async fn messages_wait_for_a_worker_in_order_and_up_to_a_limit() {
     let node = app.another_node(&[Role::Workers, Role::Queries]).await;
     user.via(&node.public_url).hear(&chat).await;
 
-    let turns = |kind| format!("SELECT array_agg(payload->>'turn_id' ORDER BY position) FROM events WHERE event_type = '{kind}'");
+    let turns = |kind| {
+        format!("SELECT array_agg(payload->>'turn_id' ORDER BY position) FROM events WHERE event_type = '{kind}'")
+    };
     assert_eq!(app.rows(&turns("ChatAnswered")).await, app.rows(&turns("ChatMessageSent")).await);
 }
 

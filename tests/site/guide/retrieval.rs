@@ -22,12 +22,16 @@ fn meaning(text: &str) -> Vec<f32> {
 async fn with_embeddings() -> (TestApp, Endpoint) {
     let endpoint = Endpoint::start().await;
     endpoint.answer(|call| Some(Json(openai::embeddings(&call.json(), meaning))));
-    let flags = [&format!("--embedding-url={}/v1", endpoint.url), "--embedding-model=meanings", "--rate-limit-scale=1000"];
+    let flags =
+        [&format!("--embedding-url={}/v1", endpoint.url), "--embedding-model=meanings", "--rate-limit-scale=1000"];
     (TestApp::with(&Role::ALL, &flags).await, endpoint)
 }
 
 async fn until_found(app: &TestApp, tool: &str, arguments: Value, ids: Value) {
-    eventually(&format!("{arguments} finds {ids}"), async || app.anyone.finds(tool, arguments.clone(), "id").await == ids).await;
+    eventually(&format!("{arguments} finds {ids}"), async || {
+        app.anyone.finds(tool, arguments.clone(), "id").await == ids
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -40,14 +44,19 @@ async fn meaning_and_exact_terms_are_both_found_and_keywords_serve_when_the_endp
     until_found(&app, "search_knowledge", json!({"query": "Can I have my money back?"}), json!([refunds])).await;
     until_found(&app, "search_places", json!({"query": "noodles"}), json!([place])).await;
 
-    let finds = async |query: &str, limit: u32| app.anyone.finds("search_knowledge", json!({"query": query, "limit": limit}), "id").await;
+    let finds = async |query: &str, limit: u32| {
+        app.anyone.finds("search_knowledge", json!({"query": query, "limit": limit}), "id").await
+    };
     let chunk = app.anyone.finds("search_knowledge", json!({"query": "money back"}), "text").await[0].to_string();
     assert!(chunk.contains("可以退款") && chunk.len() < 600, "{chunk}");
     assert_eq!([finds("money back with ZetaPass", 1).await, finds("loud", 5).await], [json!([pass]), json!([])]);
     assert_eq!(app.anyone.finds("search_places", json!({"query": "noodles", "min_rating": 4}), "id").await, json!([]));
     let has_pgvector = std::env::var_os("PLAZA_TEST_PGVECTOR").is_some();
     let indexes = "SELECT count(*) FROM pg_indexes WHERE indexdef LIKE '%hnsw%'";
-    eventually("pgvector is used if it is there", async || app.number(indexes).await == if has_pgvector { 2 } else { 0 }).await;
+    eventually("pgvector is used if it is there", async || {
+        app.number(indexes).await == if has_pgvector { 2 } else { 0 }
+    })
+    .await;
     assert_eq!(finds("money back", 5).await, json!([refunds]));
     endpoint.answer(|_| Some(StatusCode::INTERNAL_SERVER_ERROR));
     assert_eq!([finds("ZetaPass", 5).await, finds("money back", 5).await], [json!([pass]), json!([])]);
@@ -57,13 +66,26 @@ async fn meaning_and_exact_terms_are_both_found_and_keywords_serve_when_the_endp
 async fn nothing_is_embedded_twice_and_vectors_go_with_their_text_and_their_author() {
     let (app, endpoint) = with_embeddings().await;
     let (author, place, other_place) = (app.user().await, app.place().await, app.place().await);
-    let review = async |place: &str, body| author.post("/v1/posts", json!({"body": body, "place_id": place, "rating": 2})).await.id();
+    let review = async |place: &str, body| {
+        author.post("/v1/posts", json!({"body": body, "place_id": place, "rating": 2})).await.id()
+    };
     let (loud, deleted) = (review(&place, "太吵了").await, review(&other_place, "很吵").await);
     author.ask("I like quiet rooms").await;
     let owned = format!("SELECT count(*) FROM vectors WHERE owner_id = '{}'", author.id);
-    eventually("all is embedded", async || app.number(&owned).await == 3 && app.number("SELECT count(*) FROM vectors").await == 5).await;
+    eventually("all is embedded", async || {
+        app.number(&owned).await == 3 && app.number("SELECT count(*) FROM vectors").await == 5
+    })
+    .await;
     until_found(&app, "search_reviews", json!({"query": "loud", "place": place}), json!([loud])).await;
-    let embedded = || Vec::from_iter(endpoint.calls().iter().map(|call| call.json()["input"].to_string()).filter(|input| !input.contains("loud")));
+    let embedded = || {
+        Vec::from_iter(
+            endpoint
+                .calls()
+                .iter()
+                .map(|call| call.json()["input"].to_string())
+                .filter(|input| !input.contains("loud")),
+        )
+    };
     let before = embedded();
 
     app.cli_json(&["replay", "--all"]).await;
@@ -73,7 +95,10 @@ async fn nothing_is_embedded_twice_and_vectors_go_with_their_text_and_their_auth
     until_found(&app, "search_reviews", json!({"query": "loud"}), json!([loud])).await;
     assert_eq!(embedded(), before);
     author.delete("/v1/me").await.expect(204);
-    assert_eq!((app.number(&owned).await, app.anyone.finds("search_reviews", json!({"query": "loud"}), "id").await), (0, json!([])));
+    assert_eq!(
+        (app.number(&owned).await, app.anyone.finds("search_reviews", json!({"query": "loud"}), "id").await),
+        (0, json!([]))
+    );
 }
 
 /// The cosines are those that sentence-transformers' own documentation gives for this model.
@@ -83,7 +108,8 @@ async fn a_fetched_model_is_taken_up_by_a_running_node_and_agrees_with_its_refer
     let name = "sentence-transformers/all-MiniLM-L6-v2";
     let flag = format!("--embedding-model={name}");
     let app = TestApp::with(&Role::ALL, &[&flag]).await;
-    let (rules, question) = (app.teach("Refunds", "Refunds are paid in a day.").await, json!({"query": "getting my money back"}));
+    let (rules, question) =
+        (app.teach("Refunds", "Refunds are paid in a day.").await, json!({"query": "getting my money back"}));
     assert_eq!(app.anyone.finds("search_knowledge", question.clone(), "id").await, json!([]));
 
     let fetched = app.cli_json(&["models", "fetch", &flag]).await;
@@ -91,7 +117,11 @@ async fn a_fetched_model_is_taken_up_by_a_running_node_and_agrees_with_its_refer
     until_found(&app, "search_knowledge", question, json!([rules])).await;
     let model = Embedder::local(name, fetched["folder"].as_str().unwrap().into());
     assert!(model.is_ready().await.unwrap());
-    let vectors = model.passages(&["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."]).await.unwrap();
-    let cosine = |(left, right): (usize, usize)| vectors[left].iter().zip(&vectors[right]).map(|(a, b)| a * b).sum::<f32>();
+    let vectors = model
+        .passages(&["The weather is lovely today.", "It's so sunny outside!", "He drove to the stadium."])
+        .await
+        .unwrap();
+    let cosine =
+        |(left, right): (usize, usize)| vectors[left].iter().zip(&vectors[right]).map(|(a, b)| a * b).sum::<f32>();
     assert_eq!([(0, 1), (0, 2), (1, 2)].map(|pair| format!("{:.3}", cosine(pair))), ["0.666", "0.105", "0.141"]);
 }

@@ -14,7 +14,11 @@ use crate::support::{Endpoint, TestApp, each, eventually};
 async fn a_slow_turn_is_heard_on_any_node_from_its_start_or_an_id_and_holds_up_no_other_chat() {
     let ((app, model), gate) = (TestApp::with_model(&[]).await, watch::Sender::new(false));
     let own = gate.clone();
-    model.script(move |question, _| if question == "Slow" { hesitates("Try the quetzal noodles.", &own) } else { says("Quick.") });
+    model.script(
+        move |question, _| {
+            if question == "Slow" { hesitates("Try the quetzal noodles.", &own) } else { says("Quick.") }
+        },
+    );
     let (user, node) = (app.user().await, app.another_node(&[Role::Queries]).await);
     let (chat, elsewhere) = (user.chat().await, user.via(&node.public_url));
     let mut overheard = app.jetstream().await.client().subscribe("plaza.turns.*").await.unwrap();
@@ -38,7 +42,10 @@ async fn a_slow_turn_is_heard_on_any_node_from_its_start_or_an_id_and_holds_up_n
     }
     after_its_end.listen(&stream).await.answer("Try the ").await;
     after_its_end = user.with("last-event-id", &early.last_id);
-    assert_eq!([after_its_end.get(&stream).await.status, user.with("last-event-id", "7").get(&stream).await.status], [204, 400]);
+    assert_eq!(
+        [after_its_end.get(&stream).await.status, user.with("last-event-id", "7").get(&stream).await.status],
+        [204, 400]
+    );
     assert_eq!(user.get(&stream).await.header("x-accel-buffering"), "no");
 }
 
@@ -73,7 +80,9 @@ async fn a_turn_ends_when_it_is_stopped_or_its_chat_is_deleted_and_is_paid_for()
 #[tokio::test]
 async fn another_worker_finishes_a_turn_from_its_last_step_and_it_is_answered_once() {
     let (app, model) = (TestApp::with(&[Role::Commands, Role::Queries], &[]).await, Endpoint::start().await);
-    let worker = async || Running::start(plaza(app.dir.path()).args(SERVE).arg("--role=workers").args(model_flags(&model))).await;
+    let worker = async || {
+        Running::start(plaza(app.dir.path()).args(SERVE).arg("--role=workers").args(model_flags(&model))).await
+    };
     let (first, user, place, gate) = (worker().await, app.user().await, app.place().await, watch::Sender::new(false));
     model.script(move |_, results| match results {
         [] => calls(&[("search_places", r#"{"query": "面馆"}"#)]),

@@ -32,7 +32,11 @@ pub fn hesitates(text: &str, gate: &watch::Sender<bool>) -> Response {
     let (mut events, mut gate) = (openai::events(text, &[]), gate.subscribe());
     let rest = events.split_off(3).concat();
     let rest = stream::once(async move { gate.wait_for(|is_open| *is_open).await.map(|_| rest).unwrap_or_default() });
-    ([("content-type", "text/event-stream")], Body::from_stream(stream::iter(events).chain(rest).map(Ok::<_, Infallible>))).into_response()
+    (
+        [("content-type", "text/event-stream")],
+        Body::from_stream(stream::iter(events).chain(rest).map(Ok::<_, Infallible>)),
+    )
+        .into_response()
 }
 
 impl Endpoint {
@@ -89,9 +93,12 @@ impl Client {
     /// What a tool gives at `/mcp`.
     pub async fn tool(&self, name: &str, arguments: Value) -> Value {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}});
-        let client = self.with("content-type", "application/json").with("accept", "application/json, text/event-stream");
-        let answer: Value = client.request("POST", "/mcp", call.to_string().into()).await.unwrap().json().await.unwrap();
-        serde_json::from_str(answer["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}"))).unwrap()
+        let client =
+            self.with("content-type", "application/json").with("accept", "application/json, text/event-stream");
+        let answer: Value =
+            client.request("POST", "/mcp", call.to_string().into()).await.unwrap().json().await.unwrap();
+        serde_json::from_str(answer["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}")))
+            .unwrap()
     }
 
     /// One field of each of a tool's results.

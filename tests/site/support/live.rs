@@ -44,7 +44,10 @@ impl Live {
                 "status" if data["state"] == "restarted" => heard.clear(),
                 "status" => {}
                 _ => {
-                    assert!(name == "done" && (data["text"] == heard || data["ending"] == "stopped"), "{heard}: {data}");
+                    assert!(
+                        name == "done" && (data["text"] == heard || data["ending"] == "stopped"),
+                        "{heard}: {data}"
+                    );
                     assert_eq!(self.next().await, None);
                     return data;
                 }

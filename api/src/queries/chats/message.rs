@@ -87,11 +87,21 @@ impl Message {
         };
         // One that was stopped has no event of its own to give it an id.
         let (id, created_at) = (row.answer_id.unwrap_or(Uuid::from_u128(row.id.0.as_u128() ^ 1)), row.ended_at?);
-        Some(Self { id, chat_id: row.chat_id, role: "assistant", text, created_at, lat: None, lon: None, answer: Some(answer) })
+        Some(Self {
+            id,
+            chat_id: row.chat_id,
+            role: "assistant",
+            text,
+            created_at,
+            lat: None,
+            lon: None,
+            answer: Some(answer),
+        })
     }
 }
 
 fn tool_call((tool, call): &(ToolUse, Call)) -> ToolCall {
-    let [arguments, result] = [&call.arguments, &call.result].map(|text| serde_json::from_str(text).unwrap_or(text.clone().into()));
+    let [arguments, result] =
+        [&call.arguments, &call.result].map(|text| serde_json::from_str(text).unwrap_or(text.clone().into()));
     ToolCall { name: call.name.clone(), arguments, result, failed: tool.failed, duration_ms: tool.duration_ms }
 }

@@ -68,7 +68,13 @@ impl QueryState {
     }
 
     /// A cursor is a turn's position, and whether its answer was given too.
-    async fn messages(&self, seen: Option<i64>, key: &Key, chat: Option<ChatId>, page: PageRequest<(i64, bool)>) -> ApiResult<List<Message>> {
+    async fn messages(
+        &self,
+        seen: Option<i64>,
+        key: &Key,
+        chat: Option<ChatId>,
+        page: PageRequest<(i64, bool)>,
+    ) -> ApiResult<List<Message>> {
         let from = Turns::From(page.after.map_or(0, |(position, _)| position));
         let turns = self.read_models.chats.turns(seen, key, chat, from, page.rows() + 1).await?;
         let each = turns.iter().flat_map(|turn| {
@@ -76,7 +82,11 @@ impl QueryState {
             messages.into_iter().filter_map(|(is_answer, message)| Some(((turn.row.position, is_answer), message?)))
         });
         let found = page.page(each.filter(|(cursor, _)| Some(*cursor) > page.after).collect(), |(cursor, _)| *cursor);
-        Ok(plaza_projections::Page { items: found.items.into_iter().map(|(_, message)| message).collect(), next: found.next }.into())
+        Ok(plaza_projections::Page {
+            items: found.items.into_iter().map(|(_, message)| message).collect(),
+            next: found.next,
+        }
+        .into())
     }
 }
 
@@ -95,7 +105,12 @@ pub(super) async fn list_chats(
 /// Get a chat of mine.
 #[utoipa::path(get, path = "/v1/chats/{id}", tag = "Guide", security(("bearer" = [])), params(("id" = Uuid, Path)),
     responses((status = 200, description = "The chat.", body = Chat)))]
-pub(super) async fn get_chat(State(app): State<Queries>, SignedIn(me): SignedIn, Seen(seen): Seen, Id(id): Id<ChatId>) -> ApiResult<Json<Chat>> {
+pub(super) async fn get_chat(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Id(id): Id<ChatId>,
+) -> ApiResult<Json<Chat>> {
     Ok(Json(app.own_chat(seen, me, id).await?.1.into()))
 }
 

@@ -43,7 +43,9 @@ pub(in crate::queries) async fn stream_turn(
 
 impl Source for Option<Box<Listener>> {
     async fn next(&mut self) -> Option<Events> {
-        let Ok(frames) = self.as_mut()?.next().await.inspect_err(|error| tracing::warn!(%error, "a chat's stream ends")) else {
+        let Ok(frames) =
+            self.as_mut()?.next().await.inspect_err(|error| tracing::warn!(%error, "a chat's stream ends"))
+        else {
             *self = None;
             return Some(vec![error("unavailable", "the chat cannot be read now; connect again with Last-Event-ID")]);
         };
