@@ -56,6 +56,10 @@ impl Service {
         Ok(Self { client: http::client(&url, LONGEST_CALL)?, url, key, model, silence })
     }
 
+    pub(crate) fn patient(&self) -> Self {
+        Self { silence: LONGEST_CALL, ..self.clone() }
+    }
+
     /// Waits and tries again while the service is over its rate or its capacity.
     pub(crate) async fn post(&self, path: &str, body: &Value) -> Result<Body, Failure> {
         let mut retries = 0;

@@ -2,6 +2,7 @@
 
 mod deadlines;
 mod expiry;
+mod guide;
 mod inquiries;
 mod people;
 mod pictures;
@@ -15,16 +16,13 @@ use plaza_commands::{CommandError, Context, UseCases};
 use plaza_domain::{Actor, AnyEvent, Cause};
 use plaza_infra::log::Log;
 use plaza_infra::postgres::Pool;
-use plaza_infra::reactor::{Reactor, Spec, Start};
+use plaza_infra::reactor::{Reactor, Spec};
 use plaza_infra::{Clock, Error};
 use plaza_projections::{Event, ReadModels};
 
 pub use deadlines::Deadlines;
+pub use guide::GUIDE;
 pub use sweep::Sweep;
-
-/// The assistant runs it. A restore does not pause it, as a turn that is run again leaves nothing but its answer.
-pub const GUIDE: Spec =
-    Spec { name: "guide", follows: &["chat"], start: Start::Beginning, reaches_outside: false, unfinished: None };
 
 /// Every reactor, for what has to know of them without running them.
 pub const SPECS: [Spec; 8] = [

@@ -97,7 +97,7 @@ pub(super) async fn list_links(
     Parameters(query): Parameters<LinksQuery>,
 ) -> ApiResult<Json<List<Link>>> {
     let filter = LinkFilter {
-        words: text("q", &query.q)?.unwrap_or_default().split_whitespace().map(str::to_lowercase).collect(),
+        words: text("q", &query.q)?.unwrap_or_default().split_whitespace().map(str::to_owned).collect(),
         tag: text("tag", &query.tag)?.map(|tag| tag.to_lowercase()),
         favorite: optional_flag("favorite", &query.favorite)?,
     };

@@ -15,6 +15,7 @@ use uuid::Uuid;
 pub use download::download;
 
 use self::local::Local;
+use crate::service::Failure;
 use crate::{Service, clipped, digest};
 
 pub const DEFAULT_MODEL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
@@ -84,7 +85,12 @@ impl Embedder {
             Source::Local(local) => vectors = local.embed(texts, urgency).await?,
             Source::Remote(service) => {
                 for texts in texts.chunks(TEXTS_PER_REQUEST) {
-                    let answer = remote(service, texts).await;
+                    let answer = match remote(service, texts).await {
+                        Err(failure) if is_refusal(&failure) && urgency == Urgency::Background => {
+                            singly(service, texts).await
+                        }
+                        answer => answer,
+                    };
                     vectors.extend(
                         answer.map_err(|cause| Error::Interrupted(format!("the embedding endpoint: {cause}")))?,
                     );
@@ -95,16 +101,33 @@ impl Embedder {
     }
 }
 
-async fn remote(service: &Service, texts: &[String]) -> Result<Vec<Vector>, String> {
+async fn remote(service: &Service, texts: &[String]) -> Result<Vec<Vector>, Failure> {
     let body = json!({"model": service.model, "input": texts, "encoding_format": "float"});
-    let answer =
-        async { service.post("embeddings", &body).await?.json().await }.await.map_err(|failure| failure.to_string())?;
+    let answer = service.post("embeddings", &body).await?.json().await?;
     let mut data = Vec::from_iter(answer["data"].as_array().into_iter().flatten());
     data.sort_by_key(|entry| entry["index"].as_u64());
     let vectors =
         data.iter().map(|entry| entry["embedding"].as_array()?.iter().map(|it| Some(it.as_f64()? as f32)).collect());
     let vectors = vectors.collect::<Option<Vec<_>>>().filter(|vectors| vectors.len() == texts.len());
-    vectors.ok_or_else(|| "its answer does not have a vector for each text".to_owned())
+    vectors.ok_or_else(|| Failure::Broken("its answer does not have a vector for each text".into()))
+}
+
+fn is_refusal(failure: &Failure) -> bool {
+    matches!(failure, Failure::Status(status) if [400, 413, 422].contains(&status.as_u16()))
+}
+
+/// A text that the endpoint will not take, as by a content filter, is like nothing, and so holds up no other.
+async fn singly(service: &Service, texts: &[String]) -> Result<Vec<Vector>, Failure> {
+    // If it refuses this too, the fault is not in the texts.
+    let dimensions = remote(service, &["tea".to_owned()]).await?.concat().len();
+    let mut vectors = Vec::new();
+    for text in texts.chunks(1) {
+        match remote(service, text).await {
+            Err(failure) if is_refusal(&failure) => vectors.push(vec![0.0; dimensions]),
+            answer => vectors.extend(answer?),
+        }
+    }
+    Ok(vectors)
 }
 
 fn normalised(vector: Vector) -> Result<Vector> {

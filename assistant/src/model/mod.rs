@@ -33,7 +33,9 @@ impl Service {
                 tracing::warn!(%error, "the model's stream failed; asking for its whole answer");
                 body["stream"] = false.into();
                 body.as_object_mut().map(|body| body.remove("stream_options"));
-                whole(&self.post(PATH, &body).await?.json().await?, reader)
+                // A whole answer is silent until it is finished, so only the turn's time bounds it, unless it hangs already.
+                let service = if error == Failure::Silent { self.clone() } else { self.patient() };
+                whole(&service.post(PATH, &body).await?.json().await?, reader)
             }
             completed => completed,
         }

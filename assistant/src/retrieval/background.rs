@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use plaza_infra::{Result, faults};
-use plaza_projections::passages::{Cursor, Entry, Kind};
+use plaza_projections::passages::{Entry, Kind};
+use tokio::sync::Mutex;
 use tokio::time::sleep;
 
-use super::Retrieval;
 use super::vectors::Part;
+use super::{Read, Retrieval};
 use crate::digest;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
@@ -18,35 +19,35 @@ const PARTS_AT_ONCE: usize = 128;
 impl Retrieval {
     /// For one worker at a time. Each kind goes by itself, so a new document does not wait for a city's import.
     pub async fn embed_forever(&self) {
-        let each =
-            Kind::ALL.map(|kind| faults::retry_and_report(&self.vectors.pool, "embedding", move || self.embed(kind)));
+        let each = Kind::ALL.map(async |kind| {
+            let read = Mutex::default();
+            faults::retry_and_report(&self.vectors.pool, "embedding", || self.embed_next(kind, &read)).await;
+        });
         futures_util::future::join_all(each).await;
     }
 
-    /// Returns when its cursor no longer holds.
-    async fn embed(&self, kind: Kind) -> Result<()> {
-        while !self.embedder.is_ready().await? || self.passages.generation(kind).await?.is_none() {
+    /// One page, or a pause if there is none.
+    async fn embed_next(&self, kind: Kind, read: &Mutex<Read>) -> Result<()> {
+        let mut read = read.lock().await;
+        let generation = if self.embedder.is_ready().await? { self.passages.generation(kind).await? } else { None };
+        if generation != read.generation {
+            *read = Read { generation, ..Read::default() };
+        }
+        let entries = if generation.is_some() { self.passages.changes(kind, read.cursor).await? } else { Vec::new() };
+        metrics::gauge!("plaza_embedding_busy", "kind" => kind.name()).set(u8::from(!entries.is_empty()));
+        let Some(last) = entries.last() else {
             sleep(LOOK_EVERY).await;
+            return Ok(());
+        };
+        self.embed_page(kind, &entries).await?;
+        // As early as its vectors' width is known, since building it holds up every write to the table.
+        if read.vector == 0 {
+            read.vector = self.vectors.last_number(kind).await?;
+            for last in self.vectors.between(kind, read.vector - 1, read.vector).await? {
+                self.vectors.index(kind, last.vector.len()).await.inspect_err(|_| read.vector = 0)?;
+            }
         }
-        let (generation, mut cursor, mut is_indexed) =
-            (self.passages.generation(kind).await?, Cursor::default(), false);
-        while self.passages.generation(kind).await? == generation {
-            let entries = self.passages.changes(None, kind, cursor).await?;
-            metrics::gauge!("plaza_embedding_busy", "kind" => kind.name()).set(u8::from(!entries.is_empty()));
-            let Some(last) = entries.last() else {
-                if !is_indexed
-                    && let Some(first) =
-                        self.vectors.between(kind, self.vectors.last_number(kind).await? - 1, i64::MAX).await?.pop()
-                {
-                    self.vectors.index(kind, first.vector.len()).await?;
-                    is_indexed = true;
-                }
-                sleep(LOOK_EVERY).await;
-                continue;
-            };
-            self.embed_page(kind, &entries).await?;
-            cursor = (last.changed, last.id);
-        }
+        read.cursor = (last.changed, last.id);
         Ok(())
     }
 

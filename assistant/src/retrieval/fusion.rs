@@ -12,6 +12,9 @@ pub(super) type Scores = Vec<(Hit, f32)>;
 
 /// Of each kind, for the other to choose among.
 pub(super) const CANDIDATES: usize = 200;
+/// The same text as the question counts this much of all its words.
+const VECTOR_WEIGHT: f32 = 0.4;
+const COMMON: f32 = 0.02;
 /// Below this share of the best score, a hit only pads the list.
 const LEAST_SHARE: f32 = 0.3;
 
@@ -29,8 +32,12 @@ pub(super) fn best(mut scores: Scores, count: usize) -> Scores {
 /// A cosine up to `floor` counts as no likeness. The best match by keywords is always among the hits.
 pub(super) fn fuse(keywords: Scores, cosines: Scores, floor: f32, limit: usize) -> Vec<Hit> {
     let (keywords, mut sums) = (best(keywords, CANDIDATES), HashMap::<Hit, f32>::default());
-    for (hit, cosine) in best(cosines, CANDIDATES).into_iter().filter(|(_, cosine)| *cosine > floor) {
-        sums.entry(hit).or_insert((cosine - floor) / (1.0 - floor) / 2.0);
+    // Equal cosines are of one text, such as a dish. The more places have it, the likelier it is what was meant.
+    for same in best(cosines, CANDIDATES).chunk_by(|left, right| left.1 == right.1).filter(|same| same[0].1 > floor) {
+        let likeness = (same[0].1 + COMMON * (same.len() as f32).ln() - floor) / (1.0 - floor) * VECTOR_WEIGHT;
+        for (hit, _) in same {
+            sums.entry(*hit).and_modify(|other| *other = other.max(likeness)).or_insert(likeness);
+        }
     }
     keywords.iter().for_each(|(hit, score)| *sums.entry(*hit).or_default() += score);
     let fused = best(sums.into_iter().collect(), limit);

@@ -13,6 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use plaza_domain::UserId;
 use plaza_infra::postgres::Pool;
 use plaza_infra::{Error, Result, retry};
@@ -42,11 +43,14 @@ pub enum Ways {
     Vectors,
 }
 
-/// A question, made ready for any of the indexes.
+/// A question, made ready for one index.
 #[derive(Clone)]
 pub struct Query {
-    pub text: String,
+    kind: Kind,
+    text: String,
     vector: Option<Vector>,
+    /// The cosine up to which that counts as unlike a passage's.
+    floor: f32,
     ways: Ways,
 }
 
@@ -82,7 +86,7 @@ struct Index {
     is_used: AtomicBool,
 }
 
-/// How far a shelf has come.
+/// How far a reader of an index has come.
 #[derive(Default)]
 struct Read {
     generation: Option<i64>,
@@ -97,24 +101,27 @@ impl Retrieval {
         Self { passages, embedder, vectors, floor, indexes: Default::default(), room: Semaphore::new(SEARCHES_AT_ONCE) }
     }
 
-    pub async fn query(&self, text: &str, ways: Ways) -> Query {
-        let is_wanted = ways != Ways::Keywords && !text.trim().is_empty();
-        Query { text: text.to_owned(), vector: if is_wanted { self.embedder.query(text).await } else { None }, ways }
+    /// A place's texts are a few words each. They are compared with the question's topic, and must be more like it,
+    /// since any few words are somewhat like any others. A preference is worth recalling on less.
+    pub async fn query(&self, kind: Kind, text: &str, ways: Ways) -> Query {
+        let topic = terms::topic(text).filter(|_| ways != Ways::Keywords);
+        let (embedded, floor) = match kind {
+            Kind::Place => (topic, self.floor + (1.0 - self.floor) / 4.0),
+            Kind::Preference => (topic.and(Some(text)), self.floor / 2.0),
+            Kind::Knowledge | Kind::Review => (topic.and(Some(text)), self.floor),
+        };
+        let vector = OptionFuture::from(embedded.map(|text| self.embedder.query(text))).await.flatten();
+        Query { kind, text: text.to_owned(), vector, floor, ways }
     }
 
     /// Best first, and none if nothing is relevant. Without any words, the best rated.
-    pub async fn search(
-        &self,
-        seen: Seen,
-        kind: Kind,
-        query: &Query,
-        filter: Filter,
-        limit: usize,
-    ) -> Result<Vec<Found>> {
+    pub async fn search(&self, seen: Seen, query: &Query, filter: Filter, limit: usize) -> Result<Vec<Found>> {
+        let kind = query.kind;
         let index =
             self.indexes.get(kind as usize).ok_or_else(|| Error::Unusable("preferences are recalled".into()))?;
         index.is_used.store(true, Ordering::Relaxed);
-        self.catch_up(seen, kind, index).await?;
+        self.passages.reach(seen, kind).await?;
+        self.catch_up(kind, index).await?;
         let nearest = match &query.vector {
             Some(vector) if self.vectors.has_pgvector().await? => {
                 Some(self.vectors.nearest(kind, vector, filter.subject).await?)
@@ -122,9 +129,8 @@ impl Retrieval {
             _ => None,
         };
         let _room = self.room.acquire().await;
-        let (shelf, query, floor) = (index.shelf.clone().read_owned().await, query.clone(), self.floor);
-        let hits =
-            spawn_blocking(move || rank(&shelf, &query, &filter, nearest, floor, limit)).await.map_err(panicked)?;
+        let (shelf, query) = (index.shelf.clone().read_owned().await, query.clone());
+        let hits = spawn_blocking(move || rank(&shelf, &query, &filter, nearest, limit)).await.map_err(panicked)?;
         let items = self.passages.get(seen, kind, &Vec::from_iter(hits.iter().map(|(id, _)| *id))).await?;
         let items = Vec::from_iter(items.into_iter().map(Found::whole));
         let found = hits.into_iter().filter_map(|(id, passage)| {
@@ -143,16 +149,14 @@ impl Retrieval {
     ) -> Result<Vec<&'a str>> {
         let mut chosen = Vec::new();
         if stated.len() > limit {
-            let (mut shelf, query) = (Shelf::default(), self.query(text, Ways::Both).await);
+            let (mut shelf, query) = (Shelf::default(), self.query(Kind::Preference, text, Ways::Both).await);
             for (id, item) in
                 self.passages.get(None, Kind::Preference, &Vec::from_iter(stated.iter().map(|it| it.0))).await?
             {
                 shelf.put(&Entry { id, changed: 0, item: Some(item) });
             }
             put_vectors(&mut shelf, self.vectors.of_subject(Kind::Preference, user.0).await?);
-            chosen.extend(
-                rank(&shelf, &query, &Filter::default(), None, self.floor / 2.0, limit).into_iter().map(|(id, _)| id),
-            );
+            chosen.extend(rank(&shelf, &query, &Filter::default(), None, limit).into_iter().map(|(id, _)| id));
         }
         let room = limit - chosen.len();
         chosen.extend(Vec::from_iter(stated.iter().map(|it| it.0).filter(|id| !chosen.contains(id)).take(room)));
@@ -171,7 +175,7 @@ impl Retrieval {
             tokio::time::sleep(TIDY_EVERY).await;
             for kind in Kind::ALL {
                 if let Some(index) = self.indexes.get(kind as usize).filter(|index| is_used(index)) {
-                    self.catch_up(None, kind, index).await?;
+                    self.catch_up(kind, index).await?;
                 }
             }
             Ok(())
@@ -180,7 +184,7 @@ impl Retrieval {
     }
 
     /// It may be dropped at any point, and the next call goes on from there.
-    async fn catch_up(&self, seen: Seen, kind: Kind, index: &Index) -> Result<()> {
+    async fn catch_up(&self, kind: Kind, index: &Index) -> Result<()> {
         let mut read = index.read.lock().await;
         // Read first, so that each of these vectors has its item on the shelf.
         let (generation, last) = tokio::try_join!(self.passages.generation(kind), self.vectors.last_number(kind))?;
@@ -189,7 +193,7 @@ impl Retrieval {
             *read = Read { generation, ..Read::default() };
         }
         loop {
-            let entries = self.passages.changes(seen, kind, read.cursor).await?;
+            let entries = self.passages.changes(kind, read.cursor).await?;
             let Some(cursor) = entries.last().map(|last| (last.changed, last.id)) else { break };
             let mut shelf = index.shelf.clone().write_owned().await;
             spawn_blocking(move || entries.iter().for_each(|entry| shelf.put(entry))).await.map_err(panicked)?;
@@ -215,7 +219,6 @@ fn rank(
     query: &Query,
     filter: &Filter,
     nearest: Option<fusion::Scores>,
-    floor: f32,
     limit: usize,
 ) -> Vec<fusion::Hit> {
     if query.text.trim().is_empty() {
@@ -227,7 +230,7 @@ fn rank(
         (None, Some(vector)) => shelf.by_vector(vector, filter),
         (None, None) => Vec::new(),
     };
-    fuse(shelf.by_keywords(&asked, filter), cosines, floor, limit)
+    fuse(shelf.by_keywords(&asked, filter), cosines, query.floor, limit)
 }
 
 fn panicked(error: tokio::task::JoinError) -> Error {

@@ -9,9 +9,11 @@ use plaza_projections::places::lat_lon;
 use uuid::Uuid;
 
 use super::fusion::Scores;
-use super::terms::{self, Asked, Term};
+use super::terms::{self, Asked, Strength, Term};
 use crate::embedding::{Vector, dot};
 
+/// Of a long question, the rarest.
+const MAX_QUERY_TERMS: usize = 256;
 /// BM25's: how fast repeats of a term stop counting, and how much a passage's length counts against it.
 const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.5;
@@ -31,6 +33,7 @@ struct Slot {
     id: Uuid,
     passage: u32,
     terms: u32,
+    is_document: bool,
     subject: Option<Uuid>,
     area: Box<str>,
     price: Option<f64>,
@@ -93,6 +96,7 @@ impl Shelf {
             id,
             passage,
             terms: terms.len() as u32,
+            is_document: place.is_none() && item.subject.is_none(),
             subject: item.subject,
             area: String::from_iter(area.map(|text| fold(text) + "\n")).into(),
             price: place.and_then(|place| place.average_price?.decimal().parse().ok()),
@@ -111,13 +115,15 @@ impl Shelf {
         }
     }
 
-    /// BM25, where 1 is a usual passage that has once each of the question's terms that any passage has.
+    /// BM25, where 1 is a usual passage that has each of the question's terms once. A word that no passage has counts
+    /// as a rather rare one, so that vectors decide where keywords know little of the question.
     pub fn by_keywords(&self, asked: &[Asked], filter: &Filter) -> Scores {
         let count = (self.slots.len() - self.emptied.len() - self.swept.len()) as f32;
         let (usual_terms, mut all) = (self.total_terms as f32 / count, 0.0);
         let mut found = vec![(0.0, 0_u16); self.slots.len()];
-        for Asked { term, suffices } in asked {
-            let Some(postings) = self.postings.get(term) else { continue };
+        let mut known = Vec::from_iter(asked.iter().filter_map(|it| Some((self.postings.get(&it.term)?, it.strength))));
+        known.sort_by_key(|(postings, _)| postings.len());
+        for (postings, strength) in known.into_iter().take(MAX_QUERY_TERMS) {
             let having = (postings.len() as f32).min(count);
             let rarity = ((count - having + 0.5) / (having + 0.5)).ln_1p();
             all += rarity;
@@ -126,9 +132,13 @@ impl Shelf {
                 let length = 1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * slot.terms as f32 / usual_terms;
                 let (repeats, (score, reasons)) = (f32::from(repeats), &mut found[number as usize]);
                 *score += rarity * repeats * (SATURATION + 1.0) / (repeats + SATURATION * length);
-                *reasons += if *suffices { 2 } else { 1 };
+                // A rule's name must never be missed, and documents are few.
+                let suffices = strength == Strength::Whole || (strength == Strength::Part && slot.is_document);
+                *reasons += if suffices { 2 } else { 1 };
             }
         }
+        let is_unknown = |it: &&Asked| it.strength == Strength::Whole && !self.postings.contains_key(&it.term);
+        all += asked.iter().filter(is_unknown).count() as f32 * count.ln_1p() / 2.0;
         let found = self.slots.iter().zip(found).filter(|(_, (_, reasons))| *reasons >= 2);
         let admitted =
             found.filter_map(|(slot, (score, _))| Some((slot.as_ref().filter(|it| filter.admits(it))?, score)));

@@ -5,7 +5,6 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 use plaza_infra::search::{Token, tokens};
 
-const MAX_QUERY_TERMS: usize = 256;
 /// What questions are made of, whatever they ask about.
 const ENGLISH: &str = "a about all also am an and any anything anywhere are around as at be been best but by can could did do \
     does find for from get give go good got had has have hello here hi how i id if im in is it its just know like looking \
@@ -13,15 +12,25 @@ const ENGLISH: &str = "a about all also am an and any anything anywhere are arou
     tell than thank thanks that the their them there they this to us want was we were what whats when where which who why \
     will with would you your";
 const CHINESE: &str = "有没有 怎么样 是不是 为什么 请问 推荐 什么 哪里 哪儿 哪家 哪些 怎么 如何 可以 一下 一家 一个 一些 附近 地方 告诉 \
-    知道 多少 你好 谢谢 我们 我想 想要 想吃 吃到 能吃 好吃 帮我 给我 大家 的 了 吗 呢 吧 啊 是 有 在 我 你 想 找 去 请";
+    知道 多少 你好 谢谢 我们 想要 想吃 想喝 吃到 能吃 好吃 帮我 给我 大家 的 了 吗 呢 吧 啊 是 有 在 我 你 想 找 去 请";
 
 pub(super) type Term = u64;
 
 /// A term of a question.
 pub(super) struct Asked {
     pub term: Term,
-    /// Whether a match is reason enough to show a passage. One pair out of a long run of characters is not.
-    pub suffices: bool,
+    pub strength: Strength,
+}
+
+/// How much reason a match is to show a passage.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Strength {
+    /// A word, or a pair out of a few characters. It is enough.
+    Whole,
+    /// A pair out of a long run, which may straddle two words.
+    Part,
+    /// A pair that is half idle. It counts, since a name may have such a character in it.
+    Edge,
 }
 
 fn term(tokens: &[Token]) -> Term {
@@ -50,28 +59,38 @@ pub(super) fn of_passage(text: &str) -> Vec<Term> {
     terms
 }
 
+/// For each token of a run, whether it is one of those that questions are made of.
+fn idle(run: &[Token]) -> Vec<bool> {
+    let text = String::from_iter(run.iter().map(|token| &*token.text));
+    if run[0].is_word {
+        return vec![ENGLISH.split(' ').any(|idle| idle == text)];
+    }
+    let masked = CHINESE.split(' ').fold(text, |text, idle| text.replace(idle, &" ".repeat(idle.chars().count())));
+    masked.chars().map(|c| c == ' ').collect()
+}
+
+/// "Where can I get fish and chips?" asks about "fish and chips". A greeting asks about nothing.
+pub(super) fn topic(question: &str) -> Option<&str> {
+    let tokens = tokens(question);
+    let telling =
+        Vec::from_iter(runs(&tokens).flat_map(|run| run.iter().zip(idle(run))).filter(|(_, is_idle)| !is_idle));
+    question.get(telling.first()?.0.range.start..telling.last()?.0.range.end)
+}
+
 pub(super) fn of_question(text: &str) -> Vec<Asked> {
     let (tokens, mut asked) = (tokens(text), Vec::new());
     for run in runs(&tokens) {
-        let text = String::from_iter(run.iter().map(|token| &*token.text));
-        if run[0].is_word {
-            let is_idle = ENGLISH.split(' ').any(|idle| idle == text);
-            asked.extend((!is_idle).then(|| Asked { term: term(run), suffices: true }));
-            continue;
-        }
-        let masked = CHINESE.split(' ').fold(text, |text, idle| text.replace(idle, &" ".repeat(idle.chars().count())));
-        let (is_idle, mut at) = (Vec::from_iter(masked.chars().map(|c| c == ' ')), 0);
-        for part in is_idle.chunk_by(|left, right| left == right) {
-            // A pair that is half idle still counts, since a name may have such a character in it.
-            let edge = (at > 0).then(|| Asked { term: term(&run[at - 1..=at]), suffices: false });
+        let mut at = 0;
+        for part in idle(run).chunk_by(|left, right| left == right) {
+            let strength = if part.len() <= 5 { Strength::Whole } else { Strength::Part };
+            let edge = (at > 0).then(|| Asked { term: term(&run[at - 1..=at]), strength: Strength::Edge });
             let own = run[at..at + part.len()].windows(part.len().min(2)).filter(|_| !part[0]);
-            asked.extend(edge.into_iter().chain(own.map(|pair| Asked { term: term(pair), suffices: part.len() <= 5 })));
+            asked.extend(edge.into_iter().chain(own.map(|pair| Asked { term: term(pair), strength })));
             at += part.len();
         }
     }
-    asked.sort_by_key(|asked| (asked.term, !asked.suffices));
+    asked.sort_by_key(|asked| (asked.term, asked.strength));
     asked.dedup_by_key(|asked| asked.term);
-    asked.truncate(MAX_QUERY_TERMS);
     asked
 }
 
@@ -79,8 +98,8 @@ pub(super) fn of_question(text: &str) -> Vec<Asked> {
 pub(crate) fn overlap_with(question: &str) -> impl Fn(&str) -> usize + use<> {
     let asked = of_question(question);
     move |text| {
-        let terms = of_passage(text);
-        asked.iter().filter(|asked| terms.binary_search(&asked.term).is_ok()).count()
+        let is_asked = |same: &&[Term]| asked.binary_search_by_key(&same[0], |asked| asked.term).is_ok();
+        of_passage(text).chunk_by(|left, right| left == right).filter(is_asked).count()
     }
 }
 
@@ -89,9 +108,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_topic_is_a_question_without_its_frame() {
+        let topics = ["Where can I get fish and chips?", "请问哪里有烤鸭呢", "Hello!"].map(topic);
+        assert_eq!(topics, [Some("fish and chips"), Some("烤鸭"), None]);
+    }
+
+    #[test]
     fn a_question_meets_a_passage_in_what_it_asks_about_and_in_nothing_else() {
         let meets = |question, passage| {
-            of_question(question).iter().any(|it| it.suffices && of_passage(passage).contains(&it.term))
+            of_question(question)
+                .iter()
+                .any(|it| it.strength == Strength::Whole && of_passage(passage).contains(&it.term))
         };
 
         for (question, passage) in [

@@ -23,9 +23,8 @@ impl Tool for SearchKnowledge {
         if self.query.trim().is_empty() {
             return Err(Failure::Refused("query: must not be empty".into()));
         }
-        let query = tools.retrieval.query(words("query", &self.query)?, Ways::Both).await;
-        let found =
-            tools.retrieval.search(asker.seen, Kind::Knowledge, &query, Filter::default(), limit(self.limit)?).await?;
+        let query = tools.retrieval.query(Kind::Knowledge, words("query", &self.query)?, Ways::Both).await;
+        let found = tools.retrieval.search(asker.seen, &query, Filter::default(), limit(self.limit)?).await?;
         let rows = found.iter().map(|found| Row {
             kind: "knowledge",
             id: Some(found.id),

@@ -1,5 +1,6 @@
 //! Finding places, and reading one.
 
+use plaza_domain::place::PlaceDetails;
 use plaza_domain::{Invalid, Point};
 use plaza_infra::geo::{LatLon, Near, distance_m};
 use plaza_infra::search::fold;
@@ -48,8 +49,8 @@ impl Tool for SearchPlaces {
         let (max_price, min_rating) = (self.max_price.filter(|it| *it > 0.0), self.min_rating.filter(|it| *it > 0.0));
         let within = from.zip(Some(radius(self.radius)?.unwrap_or(DEFAULT_RADIUS_M)));
         let filter = Filter { area: given(&self.area).map(fold), max_price, min_rating, within, ..Filter::default() };
-        let query = tools.retrieval.query(text, Ways::Both).await;
-        let found = tools.retrieval.search(asker.seen, Kind::Place, &query, filter, limit).await?;
+        let query = tools.retrieval.query(Kind::Place, text, Ways::Both).await;
+        let found = tools.retrieval.search(asker.seen, &query, filter, limit).await?;
         Ok(found.iter().map(|place| row(place, from.or(asker.point.map(lat_lon)), text, DISHES_IN_A_LIST)).collect())
     }
 }
@@ -115,9 +116,15 @@ impl Tools {
                 self.read_models.passages.get(asker.seen, Kind::Place, &[id]).await?.into_iter().map(Found::whole),
             );
         } else if !typed.is_empty() {
-            let query = self.retrieval.query(typed, Ways::Keywords).await;
-            found = self.retrieval.search(asker.seen, Kind::Place, &query, Filter::default(), 20).await?;
-            found.sort_by_key(|place| fold(&place.item.title) != fold(typed));
+            let query = self.retrieval.query(Kind::Place, typed, Ways::Keywords).await;
+            found = self.retrieval.search(asker.seen, &query, Filter::default(), 20).await?;
+            let (overlap, is_exact) = (overlap_with(typed), |place: &Found| fold(&place.item.title) == fold(typed));
+            // One shared word, or a dish of that name, does not make it the place that was meant.
+            let is_named = |place: &PlaceDetails| {
+                place.other_names.values().chain([&place.name]).any(|name| 2 * overlap(name) > overlap(typed))
+            };
+            found.retain(|place| is_exact(place) || place.item.place.as_ref().is_some_and(is_named));
+            found.sort_by_key(|place| !is_exact(place));
         }
         found
             .into_iter()

@@ -1,6 +1,6 @@
 //! Reading reviews. They are given without their authors.
 
-use plaza_projections::passages::{Kind, chunks};
+use plaza_projections::passages::{Kind, PASSAGE_BYTES, chunks};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -31,11 +31,8 @@ impl Tool for SearchReviews {
         let (text, subject, sought) = (given(&self.query), tools.place_id(asker, &self.place).await?, 2 * limit + 10);
         let found = match (text, subject) {
             (Some(text), _) => {
-                let query = tools.retrieval.query(words("query", text)?, Ways::Both).await;
-                tools
-                    .retrieval
-                    .search(asker.seen, Kind::Review, &query, Filter { subject, ..Filter::default() }, sought)
-                    .await?
+                let query = tools.retrieval.query(Kind::Review, words("query", text)?, Ways::Both).await;
+                tools.retrieval.search(asker.seen, &query, Filter { subject, ..Filter::default() }, sought).await?
             }
             (None, Some(place)) => {
                 let latest = passages.reviews_of(asker.seen, place, sought as i64).await?;
@@ -47,7 +44,7 @@ impl Tool for SearchReviews {
         let hidden = passages.hidden_authors(asker.seen, asker.user, &Vec::from_iter(found.iter().map(author))).await?;
         let overlap = overlap_with(text.unwrap_or_default());
         let rows = found.iter().filter(|review| !hidden.contains(&author(review))).take(limit).map(|review| {
-            let mut parts = Vec::from_iter(chunks(review.text()).into_iter().enumerate());
+            let mut parts = Vec::from_iter(chunks(review.text(), PASSAGE_BYTES).into_iter().enumerate());
             parts.sort_by_cached_key(|(_, part)| std::cmp::Reverse(overlap(part)));
             parts.truncate(CHUNKS_SHOWN);
             parts.sort_unstable();

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use plaza_infra::geo::LatLon;
 use plaza_infra::http;
+use plaza_projections::passages::Kind;
 use plaza_projections::places::lat_lon;
 use reqwest::{Client, Url};
 use schemars::JsonSchema;
@@ -112,8 +113,7 @@ impl Tool for Weather {
 /// A site is one city, so its best-rated place that has coordinates will do.
 async fn city(tools: &Tools, asker: Asker) -> Result<Option<LatLon>, Failure> {
     let anywhere = Filter { within: Some((LatLon { lat: 0.0, lon: 0.0 }, f64::INFINITY)), ..Filter::default() };
-    let query = tools.retrieval.query("", Ways::Keywords).await;
-    let best =
-        tools.retrieval.search(asker.seen, plaza_projections::passages::Kind::Place, &query, anywhere, 1).await?;
+    let query = tools.retrieval.query(Kind::Place, "", Ways::Keywords).await;
+    let best = tools.retrieval.search(asker.seen, &query, anywhere, 1).await?;
     Ok(best.first().and_then(|found| found.item.place.as_ref()?.point).map(lat_lon))
 }

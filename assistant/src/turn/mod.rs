@@ -2,6 +2,7 @@
 //!
 //! Each step is an event, so a worker that takes a turn over goes on from the last one.
 
+mod answer;
 mod fallback;
 mod prompt;
 mod steps;
@@ -13,7 +14,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use plaza_commands::Context;
 use plaza_commands::chats::Chats;
-use plaza_domain::chat::{Call, ChatEvent, Fallback, Progress, Reply, Source, Tokens};
+use plaza_domain::chat::{Call, ChatEvent, Fallback, Tokens};
 use plaza_domain::{AnyEvent, ChatId, MessageId};
 use plaza_identity::Key;
 use plaza_infra::bus::Bus;
@@ -23,9 +24,8 @@ use plaza_infra::reactor::{Reacted, Reactor, Spec};
 use plaza_infra::{Error, Result};
 use plaza_projections::Event;
 use plaza_projections::chats::{TurnView, Waiter};
-use plaza_reactors::{GUIDE, because_of, failure};
+use plaza_reactors::{GUIDE, because_of};
 use tokio::sync::watch;
-use uuid::Uuid;
 
 use crate::Service;
 use crate::live::{self, Draft};
@@ -64,6 +64,8 @@ struct Turn<'a> {
     tokens: u64,
     /// What has been spent, or is being spent, and is not in the log yet.
     unreported: Option<Tokens>,
+    /// Whether a model wrote its answer.
+    has_model: bool,
     draft: &'a watch::Sender<Draft>,
 }
 
@@ -110,7 +112,7 @@ impl Reactor<AnyEvent> for Guide {
 
     /// The model's turn, the answer without it, and a summary.
     fn patience(&self) -> Duration {
-        2 * self.budgets.turn_time + self.tools.timeout + Duration::from_secs(120)
+        self.budgets.turn_time + self.tools.timeout + Duration::from_secs(120)
     }
 
     async fn react(&self, event: &Event) -> Result<Reacted> {
@@ -135,6 +137,7 @@ impl Reactor<AnyEvent> for Guide {
             calls: view.calls.iter().map(|(tool, call)| (tool.step, call.clone())).collect(),
             tokens: (view.row.input_tokens + view.row.output_tokens).unsigned_abs(),
             unreported: None,
+            has_model: false,
             view,
             draft: &draft,
         };
@@ -143,80 +146,13 @@ impl Reactor<AnyEvent> for Guide {
             () = self.ended(news, key, chat, turn_id) => Ok(false),
             never = live::tell(&self.bus, key, turn_id, drafts) => match never {},
         };
-        if matches!(answered, Ok(true)) {
+        if matches!(answered, Ok(true)) && turn.has_model {
             turn.summarise().await;
         }
         if turn.unreported.is_some() {
             turn.report(None).await?;
         }
-        answered.map(|_| Reacted::Done)
+        // A turn whose step was refused may still be open, with a step that this try did not know of.
+        Ok(if answered? { Reacted::Done } else { Reacted::AgainAt(self.tools.clock.now()) })
     }
-}
-
-impl Turn<'_> {
-    /// False if the chat no longer wanted it.
-    async fn answer(&mut self) -> Result<bool> {
-        let Guide { model, budgets, .. } = self.guide;
-        self.draft.send_replace(Draft {
-            tools: self.calls.iter().map(|(_, call)| call.name.clone()).collect(),
-            text: self.said(),
-        });
-        let written = match model {
-            Some(model) => tokio::time::timeout(budgets.turn_time, self.converse(model)).await,
-            None => Ok(Err(Halt::Fallback(Fallback::NoModel))),
-        };
-        let (text, fallback) = match written.unwrap_or(Err(Halt::Fallback(Fallback::TimeLimit))) {
-            Ok(text) => (text, None),
-            Err(Halt::Overtaken) => return Ok(false),
-            Err(Halt::Failed(error)) if error.is_temporary() => return Err(error),
-            Err(Halt::Failed(error)) => {
-                tracing::error!(%error, "a turn goes on without its model");
-                (String::new(), Some(Fallback::ModelFailed))
-            }
-            Err(Halt::Fallback(reason)) => (String::new(), Some(reason)),
-        };
-        let text = match fallback {
-            Some(reason) => match self.answer_from_retrieval(reason).await? {
-                Some(text) => text,
-                None => return Ok(false),
-            },
-            None => text,
-        };
-        metrics::counter!("plaza_guide_turns_total", "ending" => fallback.map_or("model", <&str>::from)).increment(1);
-        let (all, is_cited) = (self.sources(), |source: &Source| cites(&text, source.number));
-        // A model that cites nothing has still been shown them all.
-        let is_any_cited = fallback.is_some() || all.iter().any(is_cited);
-        let sources = all.into_iter().filter(|source| !is_any_cited || is_cited(source)).collect();
-        let reply = self.key.seal(self.view.row.id, &Reply { text, sources })?;
-        self.report(Some(Progress::Answer { answer_id: MessageId(Uuid::now_v7()), fallback, reply })).await
-    }
-
-    fn sources(&self) -> Vec<Source> {
-        self.calls.iter().flat_map(|(_, call)| call.sources.clone()).collect()
-    }
-
-    /// What the model has said between its calls, which the answer begins with.
-    fn said(&self) -> String {
-        self.calls
-            .iter()
-            .filter(|(_, call)| !call.said.is_empty())
-            .map(|(_, call)| format!("{}\n\n", call.said))
-            .collect()
-    }
-
-    /// Tells whether the chat took it.
-    async fn report(&mut self, progress: Option<Progress>) -> Result<bool> {
-        let tokens = self.unreported.take();
-        let reported = self.guide.chats.report(self.context, (self.chat, self.view.row.id), tokens, progress).await;
-        let total = tokens.map_or(0, Tokens::total);
-        metrics::counter!("plaza_guide_tokens_total").increment(total);
-        self.tokens += total;
-        reported.map(|taken| taken.value).map_err(failure)
-    }
-}
-
-/// As `[2]`, `[1, 2]` or `【2】`.
-fn cites(text: &str, number: u32) -> bool {
-    let brackets = text.split(['[', '【']).skip(1).filter_map(|rest| Some(rest.split_once([']', '】'])?.0));
-    brackets.flat_map(|inside| inside.split([',', '，', '、'])).any(|cited| cited.trim().parse() == Ok(number))
 }

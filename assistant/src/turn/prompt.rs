@@ -48,9 +48,28 @@ impl Turn<'_> {
 
 /// Some templates insist that the two roles take turns, so one that was stopped has an answer too.
 pub(super) fn exchange(turn: &TurnView) -> [Value; 2] {
-    let answer = turn.reply.as_ref().map_or("(stopped)", |reply| &reply.text);
-    [("user", turn.question.text.as_str()), ("assistant", answer)]
-        .map(|(role, text)| json!({"role": role, "content": clipped(text, MESSAGE_BYTES)}))
+    let answer = match &turn.reply {
+        None => "(stopped)".to_owned(),
+        // It quotes other people, who must not come to speak as the guide.
+        Some(reply) if turn.row.fallback.is_some() => quoted(&json!({"search_results_shown": uncited(&reply.text)})),
+        Some(reply) => uncited(&reply.text).replace('<', "‹"),
+    };
+    [
+        json!({"role": "user", "content": clipped(&turn.question.text, MESSAGE_BYTES)}),
+        json!({"role": "assistant", "content": answer}),
+    ]
+}
+
+/// Each turn numbers its sources anew, so an old number would cite the wrong one.
+fn uncited(answer: &str) -> String {
+    let pieces =
+        clipped(answer, MESSAGE_BYTES).split_inclusive([']', '】']).map(|piece| match piece.rsplit_once(['[', '【']) {
+            Some((text, inside)) if inside.chars().all(|c| c.is_ascii_digit() || " ,，、]】".contains(c)) => {
+                text.trim_end_matches(' ')
+            }
+            _ => piece,
+        });
+    pieces.collect()
 }
 
 pub(super) fn steps(calls: &[(u32, Call)]) -> Vec<Value> {

@@ -11,6 +11,8 @@ use crate::{Service, clipped};
 /// The model is shown at most so many word for word. When there are as many, all but the last few are summed up.
 pub(super) const RECENT_TURNS: usize = 10;
 const KEPT_TURNS: usize = 4;
+/// The chat's next message waits meanwhile.
+const WRITE_WITHIN: std::time::Duration = std::time::Duration::from_secs(45);
 const MAX_BYTES: usize = 4000;
 const TASK: &str = "Summarise this conversation between a user and a city guide in at most 200 words, in its own language. \
     Merge the earlier summary with the newer messages. Keep names, dates, plans and open questions. \
@@ -20,7 +22,7 @@ impl Turn<'_> {
     /// If it fails, the next turn tries again.
     pub(super) async fn summarise(&mut self) {
         if let Some(model) = &self.guide.model {
-            let _ = tokio::time::timeout(self.guide.budgets.turn_time, self.fold(model)).await;
+            let _ = tokio::time::timeout(WRITE_WITHIN, self.fold(model)).await;
         }
     }
 

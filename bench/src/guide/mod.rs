@@ -117,7 +117,7 @@ async fn recall(retrieval: &Retrieval, questions: impl Iterator<Item = &Question
         for ((ways, share), times) in WAYS.into_iter().zip(&mut shares).zip(&mut times) {
             let started = Instant::now();
             let found =
-                retrieval.search(None, *kind, &retrieval.query(text, ways).await, Filter::default(), AT).await?;
+                retrieval.search(None, &retrieval.query(*kind, text, ways).await, Filter::default(), AT).await?;
             times.push(started.elapsed().as_secs_f64() * 1000.0);
             *share = found.iter().filter(|found| right.contains(&found.id)).count() as f64 / right.len().min(AT) as f64;
         }

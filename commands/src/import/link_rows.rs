@@ -7,7 +7,7 @@ use encoding_rs::Encoding;
 use plaza_domain::Invalid;
 use plaza_domain::link::{Code, Limits, LinkText, Target};
 use plaza_domain::time::{self, Time};
-use plaza_infra::Zone;
+use plaza_infra::{Clock, Zone};
 
 use super::formats::csv_rows;
 use crate::links::Draft;
@@ -15,14 +15,15 @@ use crate::links::Draft;
 const MAX_ROWS: usize = 100_000;
 
 /// The names that each column goes by, in small letters and without spaces or signs. An earlier name wins.
-const COLUMNS: [&str; 9] = [
+const COLUMNS: [&str; 10] = [
     "longurl target targeturl destination destinationurl originalurl longlink url link 长链接 原链接 目标链接 目标 网址 链接",
     "shortcode keyword alias slug customslug source code key 短码 别名",
-    "shorturl shortlink 短链接",
+    "shorturl shortlink 短链接 link",
     "title name 标题",
     "tags tag 标签",
     "createdat datecreated created timestamp date 创建时间",
     "expiresat validuntil expires expiry 过期时间",
+    "validsince",
     "maxclicks maxvisits",
     "visits visitscount clicks hits 点击量 访问量",
 ];
@@ -42,16 +43,21 @@ pub(super) type LinkRows = Vec<(u64, Result<LinkRow, String>)>;
 fn columns(cells: &[String]) -> Columns {
     let names =
         Vec::from_iter(cells.iter().map(|cell| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")));
-    COLUMNS.map(|known| known.split(' ').find_map(|known| names.iter().position(|name| name == known)))
+    let mut columns =
+        COLUMNS.map(|known| known.split(' ').find_map(|known| names.iter().position(|name| name == known)));
+    // `link` is the short address only beside another column of targets.
+    columns[2] = columns[2].filter(|short| Some(*short) != columns[0]);
+    columns
 }
 
 /// With notes on what was assumed.
 pub(super) fn read(
     file: File,
     encoding: Option<&'static Encoding>,
-    zone: Zone,
+    clock: &Clock,
 ) -> Result<(LinkRows, Vec<String>), String> {
     let (mut rows, mut notes, mut header) = (Vec::new(), Vec::new(), None::<(Vec<String>, Columns)>);
+    let zone = clock.zone();
     let known = |cells: &[String]| columns(cells).iter().flatten().count();
     csv_rows(file, encoding, &mut notes, known, |line, cells| {
         // A title above the header may be a column's name by chance.
@@ -68,7 +74,7 @@ pub(super) fn read(
                     true => {
                         Err("it has more cells than the header; a value with the separator in it needs quotes".into())
                     }
-                    false => row(values, zone).map_err(|invalid| invalid.to_string()),
+                    false => row(values, zone, clock.now()).map_err(|invalid| invalid.to_string()),
                 };
                 rows.push((line, row));
             }
@@ -85,12 +91,15 @@ pub(super) fn read(
     Ok((rows, notes))
 }
 
-fn row(values: [Option<&str>; COLUMNS.len()], zone: Zone) -> Result<LinkRow, Invalid> {
-    let [url, code, short_url, title, tags, created_at, expires_at, max_clicks, clicks] = values;
+fn row(values: [Option<&str>; COLUMNS.len()], zone: Zone, now: Time) -> Result<LinkRow, Invalid> {
+    let [url, code, short_url, title, tags, created_at, expires_at, valid_since, max_clicks, clicks] = values;
     let (target, mut warnings) = (Target::parse(url.unwrap_or_default())?, Vec::new());
     let alias = code.map(|code| if code.contains("://") { Code::of_url(code) } else { Code::alias(code) });
     let alias = alias.or(short_url.map(Code::of_url)).transpose()?;
-    let limits = Limits {
+    if valid_since.map(|typed| instant("validSince", typed, zone, false)).transpose()? > Some(now) {
+        return Err(Invalid::new("validSince", "is still to come, and a link here works at once; import it then"));
+    }
+    let mut limits = Limits {
         expires_at: expires_at.map(|typed| instant("expires_at", typed, zone, true)).transpose()?,
         max_clicks: Limits::max_clicks(max_clicks.map(|typed| count("max_clicks", typed)).transpose()?)?,
     };
@@ -102,11 +111,16 @@ fn row(values: [Option<&str>; COLUMNS.len()], zone: Zone) -> Result<LinkRow, Inv
     let tags = or_warn(&mut warnings, LinkText::tags(tags.unwrap_or_default().split(['|', ',', ';', '，'])));
     let at = or_warn(&mut warnings, created_at.map(|typed| instant("created_at", typed, zone, false)).transpose());
     let clicks = or_warn(&mut warnings, count("clicks", clicks.unwrap_or("0")));
+    if let Some(most) = &mut limits.max_clicks {
+        let left = most.checked_sub(clicks).filter(|left| *left > 0);
+        *most = left.ok_or_else(|| Invalid::new("max_clicks", "is used up already"))?;
+    }
     Ok(LinkRow { target, draft: Draft { alias, title, tags, limits, at, imported: None }, clicks, warnings })
 }
 
 /// Also with its thousands set apart, or with `.0` after it.
 fn count(field: &str, typed: &str) -> Result<u32, Invalid> {
+    let typed = &plaza_infra::search::fold(typed);
     let whole = [".0", ",0", ".00", ",00"].iter().find_map(|zeros| typed.strip_suffix(zeros)).unwrap_or(typed);
     let groups = Vec::from_iter(whole.split(|c: char| c.is_whitespace() || ",.'’".contains(c)));
     let number = groups.concat().parse().ok().filter(|_| groups[1..].iter().all(|group| group.len() == 3));
@@ -115,7 +129,9 @@ fn count(field: &str, typed: &str) -> Result<u32, Invalid> {
 
 /// One without an offset is in the site's zone, and a day alone is its start or its end.
 fn instant(field: &str, typed: &str, zone: Zone, is_end: bool) -> Result<Time, Invalid> {
-    time::parse(field, typed).or_else(|_| {
+    // ISO 8601 may leave the colon out of an offset.
+    let with_offset = chrono::DateTime::parse_from_str(typed, "%FT%T%.f%z").map(|time| time.to_rfc3339());
+    time::parse(field, with_offset.as_deref().unwrap_or(typed)).or_else(|_| {
         let Some((day, clock)) = typed.split_once([' ', 'T']) else {
             let day = time::parse_day(field, typed)? + chrono::Days::new(is_end.into());
             return Ok(zone.instant(day.into()));

@@ -31,11 +31,11 @@ impl Links {
         (encoding, dry_run): (Option<&'static Encoding>, bool),
         progress: &mut impl ImportProgress,
     ) -> Result<Committed<ImportCounts>, ImportError> {
-        let (zone, context) = (self.clock.zone(), Context::from(context.cause));
+        let (clock, context) = (self.clock.clone(), Context::from(context.cause));
         let may_speak = self.engine.run(context, move |work| Ok(work.read::<Account>(owner)?.require_voice()?));
         let mut position = may_speak.await.map_err(ImportError::Refused)?.position;
         let key = &self.keys.of(owner).await.map_err(|error| ImportError::Refused(error.into()))?;
-        let (rows, notes) = finished(spawn_blocking(move || link_rows::read(file, encoding, zone))).await?;
+        let (rows, notes) = finished(spawn_blocking(move || link_rows::read(file, encoding, &clock))).await?;
         progress.started(rows.len() as u64, notes);
 
         let mut seen = HashSet::new();

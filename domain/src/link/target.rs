@@ -91,7 +91,11 @@ impl OwnAddresses {
         let path = percent_decode_str(target.0.path()).decode_utf8_lossy().to_lowercase();
         // A proxy may decode a path and merge its slashes, so no spelling of /s/ is let through.
         let has_code = path.split(['/', '\\']).any(|segment| segment == "s");
-        if (has_code && target.is_on(&self.public)) || self.short.as_ref().is_some_and(|short| target.is_on(short)) {
+        // On any port, as the nodes' own may be reached under that name too.
+        let is_on_short = |short: &Target| {
+            target.is_on(short) || (target.host() == short.host() && short.host() != self.public.host())
+        };
+        if (has_code && target.is_on(&self.public)) || self.short.as_ref().is_some_and(is_on_short) {
             return Err(Invalid::new("url", "must not be a short link of this site"));
         }
         Ok(())
@@ -127,7 +131,9 @@ mod tests {
         let own = OwnAddresses::new(target("https://city.example"), Some(target("https://c.example"))).unwrap();
         let local = OwnAddresses::new(target("http://127.0.0.1:8080"), None).unwrap();
 
-        for typed in ["http://CITY.example.:443//%73/x", "https://u@www.city.example/a/../s/x", "http://c.example/x"] {
+        for typed in
+            ["http://CITY.example.:443//%73/x", "https://u@www.city.example/a/../s/x", "http://c.example:8080/x"]
+        {
             assert!(own.refuse_loop(&target(typed)).is_err(), "{typed}");
         }
         for typed in ["http://localhost:8080/s/x", "http://2130706433:8080/s/x", "http://[::1]:8080/s/x"] {

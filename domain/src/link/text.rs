@@ -40,11 +40,10 @@ impl LinkText {
         Ok(tags)
     }
 
-    /// Whether each of these words, in small letters, is somewhere in it.
-    pub fn has_all(&self, words: &[String]) -> bool {
+    /// All that it can be searched by.
+    pub fn words(&self) -> String {
         let (title, url) = (self.title.as_deref().unwrap_or_default(), Target::readable(&self.url));
-        let all = [self.code.as_str(), &self.url, &url, title, &self.tags.join(" ")].join(" ").to_lowercase();
-        words.iter().all(|word| all.contains(word))
+        [self.code.as_str(), &self.url, &url, title, &self.tags.join(" ")].join(" ")
     }
 }
 

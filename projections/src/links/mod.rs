@@ -13,6 +13,7 @@ use plaza_domain::{AnyEvent, LinkId, Sealed, UserId};
 use plaza_infra::cache::{Cache, CacheSettings};
 use plaza_infra::feed::Feed;
 use plaza_infra::projection::Freshness;
+use plaza_infra::search::fold;
 use plaza_infra::{Clock, Redis, Result, Timed};
 use uuid::Uuid;
 
@@ -62,7 +63,7 @@ impl LinkView {
     }
 }
 
-/// Words and the tag are in small letters.
+/// The tag is in small letters.
 #[derive(Default)]
 pub struct LinkFilter {
     pub words: Vec<String>,
@@ -151,11 +152,11 @@ impl Links {
         let Some((key, owner)) = owner.as_ref().and_then(|owner| Some((owner.key.as_ref()?, owner))) else {
             return Ok(Vec::new());
         };
-        let mut links = Vec::new();
+        let (mut links, words) = (Vec::new(), column(&filter.words, |word| fold(word)));
         for row in rows {
             let text: LinkText = key.open(row.link_id, &row.text)?;
             let has_tag = |wanted: &String| text.tags.iter().any(|tag| tag.to_lowercase() == *wanted);
-            if filter.tag.as_ref().is_none_or(has_tag) && (filter.words.is_empty() || text.has_all(&filter.words)) {
+            if filter.tag.as_ref().is_none_or(has_tag) && (filter.words.is_empty() || has_all(&text, &words)) {
                 let is_blocked =
                     row.blocked || owner.suspended || Target::parse(&text.url).is_ok_and(|to| domains.has(&to));
                 links.push(LinkView { row, text, clicks: 0, bots: 0, is_blocked });
@@ -173,4 +174,10 @@ impl Links {
         }
         Ok(links)
     }
+}
+
+/// A pasted short address finds its link too.
+fn has_all(text: &LinkText, folded: &[String]) -> bool {
+    let (all, end) = (fold(&text.words()), fold(&format!("/{}", text.code.as_str())));
+    folded.iter().all(|word| all.contains(word) || word.ends_with(&end))
 }

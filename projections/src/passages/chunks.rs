@@ -1,17 +1,20 @@
 //! Cuts a text to what a small embedding model reads at once.
 
 /// Some 110 tokens, of English and of Chinese alike.
-const MAX_BYTES: usize = 480;
+pub const PASSAGE_BYTES: usize = 480;
+/// A review goes from one subject to the next in a sentence or two, and a vector of several is like none of them.
+pub(super) const REMARK_BYTES: usize = 160;
 /// Best first.
-const BREAKS: [&[&str]; 3] = [&["\n\n"], &["\n", ". ", "! ", "? ", "。", "！", "？"], &[" ", "，", "；", "、"]];
+const BREAKS: [&[&str]; 3] =
+    [&["\n\n"], &["\n", ". ", "! ", "? ", "。", "！", "？"], &[" ", "，", "；", "、", ",", "!", "~"]];
 
 /// Each ends at the best break in its last two thirds.
-pub fn chunks(text: &str) -> Vec<&str> {
+pub fn chunks(text: &str, max_bytes: usize) -> Vec<&str> {
     let (mut chunks, mut rest) = (Vec::new(), text.trim());
     while !rest.is_empty() {
-        let window = &rest[..rest.floor_char_boundary(MAX_BYTES)];
+        let window = &rest[..rest.floor_char_boundary(max_bytes)];
         let last = |marks: &&[&str]| marks.iter().filter_map(|mark| Some(window.rfind(mark)? + mark.len())).max();
-        let cut = BREAKS.iter().filter_map(last).find(|end| *end > MAX_BYTES / 3).filter(|_| window.len() < rest.len());
+        let cut = BREAKS.iter().filter_map(last).find(|end| *end > max_bytes / 3).filter(|_| window.len() < rest.len());
         let (chunk, after) = rest.split_at(cut.unwrap_or(window.len()));
         chunks.push(chunk.trim_end());
         rest = after.trim_start();
@@ -30,9 +33,11 @@ mod tests {
             [("Gold Pass costs 9.50 a month. ", "month."), ("会员每月九元，随时可退。", "可退。"), ("面", "面")]
         {
             let text = text.repeat(200);
-            let chunks = chunks(&text);
+            let chunks = chunks(&text, PASSAGE_BYTES);
 
-            assert!(chunks.len() > 1 && chunks.iter().all(|chunk| chunk.len() <= MAX_BYTES && chunk.ends_with(end)));
+            assert!(
+                chunks.len() > 1 && chunks.iter().all(|chunk| chunk.len() <= PASSAGE_BYTES && chunk.ends_with(end))
+            );
             assert_eq!(ink(&chunks.concat()), ink(&text));
         }
     }

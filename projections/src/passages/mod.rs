@@ -21,7 +21,7 @@ use plaza_infra::{Result, Timed};
 use sqlx::types::Json;
 use uuid::Uuid;
 
-pub use chunks::chunks;
+pub use chunks::{PASSAGE_BYTES, chunks};
 pub use knowledge::DocumentView;
 
 use crate::{Seen, Stores, people};
@@ -134,12 +134,16 @@ impl Passages {
         Ok(self.model(kind).projection().generations().await?.live.map(|live| live.number))
     }
 
+    pub async fn reach(&self, seen: Seen, kind: Kind) -> Result<()> {
+        self.model(kind).reach(seen.unwrap_or(0)).await
+    }
+
     /// In the order in which they last changed. None means that there are no more.
-    pub async fn changes(&self, seen: Seen, kind: Kind, (changed, id): Cursor) -> Result<Vec<Entry>> {
+    pub async fn changes(&self, kind: Kind, (changed, id): Cursor) -> Result<Vec<Entry>> {
         let limit = if kind == Kind::Knowledge { 20 } else { 500 };
         let select = format!("{} WHERE (changed, id) > ($1, $2) ORDER BY changed, id LIMIT {limit}", kind.select());
         let query = || sqlx::query_as(&select).bind(changed).bind(id).fetch_all(&self.pool).timed();
-        self.open(kind, self.model(kind).read(seen, query).await?).await
+        self.open(kind, self.model(kind).read(None, query).await?).await
     }
 
     /// Those that are there, in the order of their ids here.
@@ -170,7 +174,7 @@ fn item(kind: Kind, row: Row, owner: Option<Key>) -> Result<Option<Item>> {
     let passages = match (kind, &title, &body, &place, owner.as_ref().zip(sealed)) {
         (Kind::Knowledge, Some(title), Some(body), ..) => {
             let passage = |chunk: &str| Passage { text: chunk.to_owned(), gists: vec![format!("{title}\n{chunk}")] };
-            chunks(body).into_iter().map(passage).collect()
+            chunks(body, PASSAGE_BYTES).into_iter().map(passage).collect()
         }
         (Kind::Place, _, _, Some(place), _) => {
             title = Some(place.name.clone());
@@ -179,7 +183,7 @@ fn item(kind: Kind, row: Row, owner: Option<Key>) -> Result<Option<Item>> {
         (Kind::Review, Some(_), .., Some((key, sealed))) => {
             let PostText { title, body } = key.open(id, &sealed)?;
             let text = title.map_or(body.clone(), |title| format!("{title}\n{body}"));
-            vec![Passage { gists: chunks(&text).into_iter().map(str::to_owned).collect(), text }]
+            vec![Passage { gists: chunks(&text, chunks::REMARK_BYTES).into_iter().map(str::to_owned).collect(), text }]
         }
         (Kind::Preference, .., Some((key, sealed))) => {
             let text: String = key.open(id, &sealed)?;

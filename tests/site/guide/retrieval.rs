@@ -21,7 +21,10 @@ fn meaning(text: &str) -> Vec<f32> {
 
 async fn with_embeddings() -> (TestApp, Endpoint) {
     let endpoint = Endpoint::start().await;
-    endpoint.answer(|call| Some(Json(openai::embeddings(&call.json(), meaning))));
+    endpoint.answer(|call| match call.body.contains("filtered") {
+        true => Some(Err(StatusCode::BAD_REQUEST)),
+        false => Some(Ok(Json(openai::embeddings(&call.json(), meaning)))),
+    });
     let flags =
         [&format!("--embedding-url={}/v1", endpoint.url), "--embedding-model=meanings", "--rate-limit-scale=1000"];
     (TestApp::with(&Role::ALL, &flags).await, endpoint)
@@ -38,6 +41,7 @@ async fn until_found(app: &TestApp, tool: &str, arguments: Value, ids: Value) {
 async fn meaning_and_exact_terms_are_both_found_and_keywords_serve_when_the_endpoint_fails() {
     let (app, endpoint) = with_embeddings().await;
     let (filler, place) = ("Nothing of note is in this paragraph at all.\n\n".repeat(40), app.place().await);
+    app.teach("First", "The endpoint has this filtered out.").await;
     let refunds = app.teach("规则", &format!("{filler}未使用的代金券可以退款。\n\n{filler}")).await;
     let pass = app.teach("Membership", "ZetaPass is 9 a month.").await;
 

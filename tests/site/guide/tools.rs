@@ -24,7 +24,7 @@ async fn places_are_found_by_words_filters_and_distance() {
     let (house, express) = ("Duck House", "Duck House Express");
 
     for (tool, arguments, expected) in [
-        ("search_places", json!({"query": "哪里有果木烤鸭"}), json!([house, express])),
+        ("search_places", json!({"query": "哪里有果木烤鸭"}), json!([house])),
         ("search_places", json!({"query": "烤鴨", "max_price": 50}), json!([express])),
         ("search_places", json!({"query": "ducks", "area": "XIHU"}), json!([house])),
         ("search_places", json!({"query": "", "min_rating": 4}), json!([house, "Far Tea"])),
@@ -35,6 +35,7 @@ async fn places_are_found_by_words_filters_and_distance() {
     ] {
         assert_eq!(app.anyone.finds(tool, arguments.clone(), "title").await, expected, "{arguments}");
     }
+    assert!(app.anyone.tool("place_details", json!({"place": "Green Tea Garden"})).await["error"].is_string());
     let route = &app.anyone.tool("route", json!({"from": house, "to": express})).await["results"][0];
     assert_eq!(
         json!([route["is_estimate"], route["straight_line_m"], route["minutes"]["walking"]]),

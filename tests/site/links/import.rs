@@ -86,3 +86,18 @@ async fn a_wrong_row_is_named_a_second_import_adds_nothing_and_a_wrong_file_writ
     }
     assert_eq!((app.count("LinkCreated").await, &app.cli_json(&["verify"]).await["ok"]), (3, &json!(true)));
 }
+
+#[tokio::test]
+async fn a_link_that_did_not_work_does_not_come_to_life_and_a_cap_keeps_what_is_left_of_it() {
+    let app = TestApp::start().await;
+    let file = "link,url,visits,maxVisits,validSince\nhttps://s.example/full,https://a.example,10,10,\n\
+                https://s.example/soon,https://a.example,0,,2999-01-01T00:00:00+0000\n\
+                https://s.example/half,https://a.example,４,10,2020-01-01";
+
+    let report = import(&app.admin, "", file).await;
+
+    let causes = each(report["skipped_rows"].as_array().unwrap(), "cause").to_string();
+    assert!(causes.contains("used up") && causes.contains("still to come"), "{report}");
+    let links = app.admin.list("/v1/links?q=https://s.example/s/HALF", 9).await;
+    assert_eq!(json!([each(&links, "code"), each(&links, "max_clicks")]), json!([["half"], [6]]));
+}

@@ -29,7 +29,11 @@ pub fn sends(events: Vec<String>) -> Response {
 
 /// Says its first two words, and the rest once the gate is true.
 pub fn hesitates(text: &str, gate: &watch::Sender<bool>) -> Response {
-    let (mut events, mut gate) = (openai::events(text, &[]), gate.subscribe());
+    held_back(openai::events(text, &[]), gate)
+}
+
+pub fn held_back(mut events: Vec<String>, gate: &watch::Sender<bool>) -> Response {
+    let mut gate = gate.subscribe();
     let rest = events.split_off(3).concat();
     let rest = stream::once(async move { gate.wait_for(|is_open| *is_open).await.map(|_| rest).unwrap_or_default() });
     (

@@ -1,0 +1,94 @@
+//! A turn's one answer, with or without its model, and the reporting of its progress.
+
+use std::time::Duration;
+
+use plaza_commands::CommandError;
+use plaza_domain::MessageId;
+use plaza_domain::chat::{Fallback, Progress, Reply, Source, Tokens};
+use plaza_infra::Result;
+use plaza_reactors::failure;
+use uuid::Uuid;
+
+use super::{Guide, Halt, Turn};
+use crate::live::Draft;
+
+const WHILE_BUSY: Duration = Duration::from_millis(200);
+
+impl Turn<'_> {
+    /// False if the chat no longer wanted it.
+    pub(super) async fn answer(&mut self) -> Result<bool> {
+        let Guide { model, budgets, .. } = self.guide;
+        self.draft.send_replace(Draft {
+            tools: self.calls.iter().map(|(_, call)| call.name.clone()).collect(),
+            text: self.said(),
+        });
+        let written = match model {
+            Some(model) => tokio::time::timeout(budgets.turn_time, self.converse(model)).await,
+            None => Ok(Err(Halt::Fallback(Fallback::NoModel))),
+        };
+        let (text, fallback) = match written.unwrap_or(Err(Halt::Fallback(Fallback::TimeLimit))) {
+            Ok(text) => (text, None),
+            Err(Halt::Overtaken) => return Ok(false),
+            Err(Halt::Failed(error)) if error.is_temporary() => return Err(error),
+            Err(Halt::Failed(error)) => {
+                tracing::error!(%error, "a turn goes on without its model");
+                (String::new(), Some(Fallback::ModelFailed))
+            }
+            Err(Halt::Fallback(reason)) => (String::new(), Some(reason)),
+        };
+        self.has_model = fallback.is_none();
+        let text = match fallback {
+            Some(reason) => match self.answer_from_retrieval(reason).await? {
+                Some(text) => text,
+                None => return Ok(false),
+            },
+            None => text,
+        };
+        metrics::counter!("plaza_guide_turns_total", "ending" => fallback.map_or("model", <&str>::from)).increment(1);
+        let (all, is_cited) = (self.sources(), |source: &Source| cites(&text, source.number));
+        // A model that cites nothing has still been shown them all.
+        let is_any_cited = fallback.is_some() || all.iter().any(is_cited);
+        let sources = all.into_iter().filter(|source| !is_any_cited || is_cited(source)).collect();
+        let reply = self.key.seal(self.view.row.id, &Reply { text, sources })?;
+        self.report(Some(Progress::Answer { answer_id: MessageId(Uuid::now_v7()), fallback, reply })).await
+    }
+
+    pub(super) fn sources(&self) -> Vec<Source> {
+        self.calls.iter().flat_map(|(_, call)| call.sources.clone()).collect()
+    }
+
+    /// What the model has said between its calls, which the answer begins with.
+    pub(super) fn said(&self) -> String {
+        self.calls
+            .iter()
+            .filter(|(_, call)| !call.said.is_empty())
+            .map(|(_, call)| format!("{}\n\n", call.said))
+            .collect()
+    }
+
+    /// Tells whether the chat took it.
+    pub(super) async fn report(&mut self, progress: Option<Progress>) -> Result<bool> {
+        let (tokens, ids) = (self.unreported.take(), (self.chat, self.view.row.id));
+        let reported = loop {
+            match self.guide.chats.report(self.context, ids, tokens, progress.clone()).await {
+                // What the model wrote has been paid for, and is not given up for a full queue.
+                Err(CommandError::Busy) => tokio::time::sleep(WHILE_BUSY).await,
+                Err(error @ CommandError::Unstorable(_)) => {
+                    self.unreported = tokens;
+                    return Err(failure(error));
+                }
+                reported => break reported,
+            }
+        };
+        let total = tokens.map_or(0, Tokens::total);
+        metrics::counter!("plaza_guide_tokens_total").increment(total);
+        self.tokens += total;
+        reported.map(|taken| taken.value).map_err(failure)
+    }
+}
+
+/// As `[2]`, `[1, 2]` or `【2】`.
+fn cites(text: &str, number: u32) -> bool {
+    let brackets = text.split(['[', '【']).skip(1).filter_map(|rest| Some(rest.split_once([']', '】'])?.0));
+    brackets.flat_map(|inside| inside.split([',', '，', '、'])).any(|cited| cited.trim().parse() == Ok(number))
+}
