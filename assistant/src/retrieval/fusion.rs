@@ -32,9 +32,11 @@ pub(super) fn best(mut scores: Scores, count: usize) -> Scores {
 /// A cosine up to `floor` counts as no likeness. The best match by keywords is always among the hits.
 pub(super) fn fuse(keywords: Scores, cosines: Scores, floor: f32, limit: usize) -> Vec<Hit> {
     let (keywords, mut sums) = (best(keywords, CANDIDATES), HashMap::<Hit, f32>::default());
+    // The more of the question one passage has word for word, the less there is left for vectors to say.
+    let weight = VECTOR_WEIGHT * (1.0 - 0.9 * keywords.first().map_or(0.0, |(_, score)| score.min(1.0)));
     // Equal cosines are of one text, such as a dish. The more places have it, the likelier it is what was meant.
     for same in best(cosines, CANDIDATES).chunk_by(|left, right| left.1 == right.1).filter(|same| same[0].1 > floor) {
-        let likeness = (same[0].1 + COMMON * (same.len() as f32).ln() - floor) / (1.0 - floor) * VECTOR_WEIGHT;
+        let likeness = (same[0].1 + COMMON * (same.len() as f32).ln() - floor) / (1.0 - floor) * weight;
         for (hit, _) in same {
             sums.entry(*hit).and_modify(|other| *other = other.max(likeness)).or_insert(likeness);
         }

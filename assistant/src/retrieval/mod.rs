@@ -24,7 +24,7 @@ use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
 pub use shelf::Filter;
-pub(crate) use terms::overlap_with;
+pub(crate) use terms::{overlap_with, topic};
 
 use self::fusion::{best, fuse};
 use self::shelf::Shelf;

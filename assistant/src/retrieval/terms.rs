@@ -70,7 +70,7 @@ fn idle(run: &[Token]) -> Vec<bool> {
 }
 
 /// "Where can I get fish and chips?" asks about "fish and chips". A greeting asks about nothing.
-pub(super) fn topic(question: &str) -> Option<&str> {
+pub(crate) fn topic(question: &str) -> Option<&str> {
     let tokens = tokens(question);
     let telling =
         Vec::from_iter(runs(&tokens).flat_map(|run| run.iter().zip(idle(run))).filter(|(_, is_idle)| !is_idle));

@@ -113,8 +113,9 @@ fn entry<T: Tool>() -> (Listing, Run) {
     }
     let description = description.as_ref().and_then(Value::as_str).unwrap_or_default().replace('\n', " ");
     let run: Run = |tools, asker, arguments| {
-        let arguments =
-            serde_path_to_error::deserialize::<_, T>(arguments).map_err(|error| Failure::Refused(error.to_string()));
+        let arguments = serde_path_to_error::deserialize::<_, T>(arguments).map_err(|error| {
+            Failure::Refused(error.to_string().replace("u32", "a whole number").replace("f64", "a number"))
+        });
         async move { arguments?.run(tools, asker).await }.boxed()
     };
     (Listing { name: T::NAME.to_owned(), description, schema: schema.into() }, run)

@@ -1,44 +1,40 @@
-//! The answer that no model writes: what retrieval finds for the question, listed with its sources.
+//! The answer that no model writes: what the tools find for the question, listed with its sources.
 
 use plaza_domain::Language;
 use plaza_domain::chat::{Call, Fallback};
 use plaza_infra::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Turn;
+use super::plan::plan;
 
-/// Each tool, how much it is asked for, and its heading in Chinese and in English.
-const SEARCHES: [(&str, u32, [&str; 2]); 3] = [
-    ("search_knowledge", 3, ["平台资料：", "From the platform's documents:"]),
-    ("search_places", 5, ["地点：", "Places:"]),
-    ("search_reviews", 3, ["点评：", "Reviews:"]),
-];
-const FACTS: [&str; 6] = ["category", "address", "price_per_person", "rating", "hours", "dishes"];
-/// The ids of its calls, by which another worker knows them.
+/// Those that are shown, in this order.
+const FACTS: &str = "place status amount price starts category address distance_m straight_line_m price_per_person rating \
+    hours dishes days text";
+/// The ids of its calls begin with this, by which another worker knows them.
 const CALL_ID: &str = "retrieval";
 
 impl Turn<'_> {
     /// `None` if the chat no longer wanted it.
     pub(super) async fn answer_from_retrieval(&mut self, reason: Fallback) -> Result<Option<String>> {
-        let is_own = |(_, call): &&(u32, Call)| call.id.starts_with(CALL_ID);
-        if !self.calls.iter().any(|call| is_own(&call)) {
-            let calls = SEARCHES.map(|(name, limit, _)| {
-                let arguments = json!({"query": self.view.question.text, "limit": limit}).to_string();
-                Call { id: format!("{CALL_ID}_{name}"), name: name.to_owned(), arguments, ..Call::default() }
-            });
-            if !self.step(calls.into()).await? {
-                return Ok(None);
-            }
+        let is_own = |call: &&Call| call.id.starts_with(CALL_ID);
+        let calls = Vec::from_iter(plan(&self.view.question).into_iter().map(|(name, arguments)| Call {
+            id: format!("{CALL_ID}_{name}"),
+            name: name.to_owned(),
+            arguments: arguments.to_string(),
+            ..Call::default()
+        }));
+        if !calls.is_empty() && !self.calls.iter().any(|(_, call)| is_own(&call)) && !self.step(calls).await? {
+            return Ok(None);
         }
-        let results =
-            self.calls.iter().filter(is_own).map(|(_, call)| serde_json::from_str(&call.result).unwrap_or_default());
-        let text = written(&Vec::from_iter(results), reason, self.view.question.language());
+        let text =
+            written(self.calls.iter().map(|(_, call)| call).filter(is_own), reason, self.view.question.language());
         self.draft.send_modify(|draft| draft.text.clone_from(&text));
         Ok(Some(text))
     }
 }
 
-fn written(results: &[Value], reason: Fallback, language: Language) -> String {
+fn written<'a>(calls: impl Iterator<Item = &'a Call>, reason: Fallback, language: Language) -> String {
     let say = |[chinese, english]: [&'static str; 2]| if language == Language::Chinese { chinese } else { english };
     let why = say(match reason {
         Fallback::NoModel => ["本站未配置模型", "none is set up"],
@@ -49,16 +45,19 @@ fn written(results: &[Value], reason: Fallback, language: Language) -> String {
         Fallback::DailyBudget => ["你今天的模型额度已用完", "your budget for today is used up"],
     });
     let mut parts = Vec::new();
-    for ((.., heading), result) in SEARCHES.iter().zip(results) {
-        let lines = Vec::from_iter(result["results"].as_array().into_iter().flatten().map(line));
-        parts.extend((!lines.is_empty()).then(|| format!("{}\n{}", say(*heading), lines.join("\n"))));
+    for Call { name, result, .. } in calls {
+        let result: Value = serde_json::from_str(result).unwrap_or_default();
+        let lines = result["results"].as_array().map(|rows| Vec::from_iter(rows.iter().map(line)).join("\n"));
+        parts.extend(match (name.as_str(), lines) {
+            // "From nine to five" is no route.
+            ("route", None) => None,
+            ("weather", None) => Some(say(["我不知道天气情况。", "I do not know the weather."]).to_owned()),
+            (_, None) => Some(say(["部分内容暂时无法检索。", "Not everything could be searched just now."]).to_owned()),
+            (_, Some(lines)) => (!lines.is_empty()).then(|| format!("{}\n{lines}", say(heading(name)))),
+        });
     }
-    if results.iter().any(|result| result["results"].is_null()) {
-        parts.push(
-            say(["部分内容暂时无法检索，请稍后再试。", "Not everything could be searched just now. Please try again."])
-                .to_owned(),
-        );
-    } else if parts.is_empty() {
+    parts.dedup();
+    if parts.is_empty() {
         parts.push(say(["没有找到相关的内容。", "I found nothing relevant to that."]).to_owned());
     }
     parts.push(
@@ -71,14 +70,37 @@ fn written(results: &[Value], reason: Fallback, language: Language) -> String {
     parts.join("\n\n")
 }
 
+fn heading(tool: &str) -> [&'static str; 2] {
+    match tool {
+        "search_knowledge" => ["平台资料：", "From the platform's documents:"],
+        "search_reviews" => ["点评：", "Reviews:"],
+        "my_orders" => ["你的订单：", "Your orders:"],
+        "open_vouchers" => ["代金券：", "Vouchers:"],
+        "open_challenges" => ["挑战：", "Challenges:"],
+        "route" => ["直线距离，仅为估算：", "In a straight line, as an estimate:"],
+        "weather" => ["天气：", "The weather:"],
+        _ => ["地点：", "Places:"],
+    }
+}
+
 fn line(row: &Value) -> String {
-    let fact = |name: &&str| match &row[*name] {
+    let entry = |entry: &Value| match entry["date"].as_str() {
+        Some(date) => format!(
+            "{date} {} {}–{} °C",
+            entry["sky"].as_str().unwrap_or_default(),
+            entry["min_celsius"],
+            entry["max_celsius"]
+        ),
+        None => entry.as_str().unwrap_or_default().to_owned(),
+    };
+    let fact = |name: &str| match &row[name] {
         Value::String(text) => Some(text.clone()),
-        Value::Number(stars) => Some(format!("★{}", stars.as_f64()?)),
-        Value::Array(list) => Some(Vec::from_iter(list.iter().take(5).filter_map(Value::as_str)).join(", ")),
+        Value::Number(stars) if name == "rating" => Some(format!("★{}", stars.as_f64()?)),
+        Value::Number(metres) => Some(format!("{metres} m")),
+        Value::Array(list) => Some(Vec::from_iter(list.iter().take(5).map(entry)).join(", ")),
         _ => None,
     };
-    let facts = Vec::from_iter(FACTS.iter().chain(&["text"]).filter_map(fact)).join(" · ");
+    let facts = Vec::from_iter(FACTS.split(' ').filter_map(fact)).join(" · ");
     // No retrieved text can pass for a line or a citation of the answer's own.
     let plain = format!("{}: {facts}", row["title"].as_str().unwrap_or_default())
         .replace(['[', '【'], "(")

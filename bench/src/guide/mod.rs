@@ -112,16 +112,17 @@ async fn embedded(database: &mut PgConnection, items: usize) -> Result<i64> {
 /// The share of the first five that is right, or of all right answers if there are fewer.
 async fn recall(retrieval: &Retrieval, questions: impl Iterator<Item = &Question>) -> Result<()> {
     let (mut groups, mut times) = (BTreeMap::<&str, Vec<[f64; 3]>>::new(), [const { Vec::new() }; 3]);
-    for Question { group, kind, text, right } in questions.filter(|question| !question.right.is_empty()) {
-        let mut shares = [0.0; 3];
-        for ((ways, share), times) in WAYS.into_iter().zip(&mut shares).zip(&mut times) {
+    for Question { group, kind, text, right, strictly } in questions.filter(|question| !question.strictly.is_empty()) {
+        let mut found = Vec::new();
+        for (ways, times) in WAYS.into_iter().zip(&mut times) {
             let started = Instant::now();
-            let found =
-                retrieval.search(None, &retrieval.query(*kind, text, ways).await, Filter::default(), AT).await?;
+            found.push(retrieval.search(None, &retrieval.query(*kind, text, ways).await, Filter::default(), AT).await?);
             times.push(started.elapsed().as_secs_f64() * 1000.0);
-            *share = found.iter().filter(|found| right.contains(&found.id)).count() as f64 / right.len().min(AT) as f64;
         }
-        [*group, "All"].into_iter().for_each(|group| groups.entry(group).or_default().push(shares));
+        for (group, right) in [(*group, right), ("All", right), ("All, with one name for each dish", strictly)] {
+            let hits = |way: usize| found[way].iter().filter(|found| right.contains(&found.id)).count();
+            groups.entry(group).or_default().push([0, 1, 2].map(|way| hits(way) as f64 / right.len().min(AT) as f64));
+        }
     }
     let means =
         |shares: &[[f64; 3]]| [0, 1, 2].map(|way| shares.iter().map(|it| it[way]).sum::<f64>() / shares.len() as f64);

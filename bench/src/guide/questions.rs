@@ -1,6 +1,6 @@
 //! Questions whose right answers are given by the data's own fields.
 //!
-//! The English for each dish and the wording for each aspect, in the two tables beside this, are model-labelled.
+//! The English for each dish, its other names on menus, and the wording for each aspect, in the two tables beside this, are model-labelled.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,6 +18,8 @@ pub struct Question {
     pub kind: Kind,
     pub text: String,
     pub right: BTreeSet<Uuid>,
+    /// The same, but a dish counts only under its first name.
+    pub strictly: BTreeSet<Uuid>,
 }
 
 /// A review's id, and its row by column.
@@ -25,11 +27,15 @@ pub type Review = (Uuid, BTreeMap<String, String>);
 
 pub fn of_places(places: &[(Uuid, PlaceDetails)], seed: u64) -> Vec<Question> {
     let (mut questions, mut random) = (Vec::new(), StdRng::seed_from_u64(seed));
-    let mut ask = |group, text, is_right: &dyn Fn(&PlaceDetails) -> bool| {
-        let right = places.iter().filter(|(_, place)| is_right(place)).map(|(id, _)| *id).collect();
-        questions.push(Question { group, kind: Kind::Place, text, right });
+    let those = |is_right: &dyn Fn(&PlaceDetails) -> bool| {
+        BTreeSet::from_iter(places.iter().filter(|(_, place)| is_right(place)).map(|(id, _)| *id))
     };
-    let serves = |place: &PlaceDetails, dish: &str| place.dishes.iter().any(|own| own.contains(dish));
+    let mut ask = |group, text, is_right: &dyn Fn(&PlaceDetails) -> bool| {
+        questions.push(Question { group, kind: Kind::Place, text, right: those(is_right), strictly: those(is_right) });
+    };
+    let serves = |place: &PlaceDetails, dish: &str| {
+        place.dishes.iter().any(|own| own.to_lowercase().contains(&dish.to_lowercase()))
+    };
     for (number, (_, named)) in places.sample(&mut random, OF_EACH_KIND + 10).enumerate() {
         let name = named.name.split(['(', '（']).next().unwrap_or_default();
         let (group, text) = match number < OF_EACH_KIND {
@@ -47,8 +53,11 @@ pub fn of_places(places: &[(Uuid, PlaceDetails)], seed: u64) -> Vec<Question> {
         let is_there = |place: &PlaceDetails| place.address.as_ref().is_some_and(|address| address.contains(street));
         ask("Chinese, a street", format!("{street}附近有什么餐馆？"), &is_there);
     }
-    for (dish, english) in include_str!("dishes.tsv").lines().filter_map(|line| line.split_once('\t')) {
-        ask("English, a dish on a Chinese menu", format!("Where can I get {english}?"), &|place| serves(place, dish));
+    for (names, english) in include_str!("dishes.tsv").lines().filter_map(|line| line.split_once('\t')) {
+        let [right, strictly] =
+            [usize::MAX, 1].map(|most| those(&|place| names.split('|').take(most).any(|name| serves(place, name))));
+        let (group, text) = ("English, a dish on a Chinese menu", format!("Where can I get {english}?"));
+        questions.push(Question { group, kind: Kind::Place, text, right, strictly });
     }
     questions
 }
@@ -70,7 +79,13 @@ pub fn of_reviews(reviews: &[Review]) -> Vec<Question> {
         for (group, text) in
             ["Chinese, an aspect in reviews", "English, an aspect in Chinese reviews"].into_iter().zip(fields)
         {
-            questions.push(Question { group, kind: Kind::Review, text: text.to_owned(), right: right.clone() });
+            questions.push(Question {
+                group,
+                kind: Kind::Review,
+                text: text.to_owned(),
+                right: right.clone(),
+                strictly: right.clone(),
+            });
         }
     }
     questions

@@ -18,11 +18,16 @@ const CHINESE_FILLERS: [&str; 17] = [
 const CHINESE: &str = "我喜欢|我喜歡|我不喜欢|我不喜歡|我爱吃|我愛吃|我爱喝|我不爱|我偏好|我偏爱|我讨厌|我討厭|我不吃|我不喝|我不能吃|\
     我不能喝|我吃不了|我从不|我只吃|我吃素|我是素食|我忌口|我怕辣|我口味|我的口味|我预算|我的预算|我住在|我家在";
 
+const REQUESTS: &str = "please|recommend|suggest|find |show |so |推荐|请|帮|给我|找";
+/// What is said of the answer at hand, or quoted from someone, is no lasting taste.
+const PASSING: &str = " like this | like that | like it | like you | like your | love this | love that | love it | love you | said |\
+    喜欢这|喜欢那|喜欢你|说我";
+
 pub fn stated_in(message: &str) -> Vec<String> {
     let sentences =
         message.split_inclusive(['。', '！', '？', '；', '!', '?', ';', '\n']).flat_map(|it| it.split(". "));
     let mut found = Vec::new();
-    for sentence in sentences.filter_map(without_question) {
+    for sentence in sentences.filter_map(without_question).map(without_request) {
         let text = sentence.trim_matches(|c: char| c.is_whitespace() || ".,;!。，；！".contains(c)).to_owned();
         if text.chars().count() <= MAX_CHARS && is_preference(&text) && !found.contains(&text) {
             found.push(text);
@@ -40,6 +45,11 @@ fn without_question(sentence: &str) -> Option<&str> {
     }
 }
 
+fn without_request(sentence: &str) -> &str {
+    let is_request = |clause: &str| REQUESTS.split('|').any(|cue| clause.trim_start().to_lowercase().starts_with(cue));
+    sentence.rsplit_once([',', '，']).filter(|(_, last)| is_request(last)).map_or(sentence, |(stated, _)| stated)
+}
+
 fn is_preference(text: &str) -> bool {
     let plain = text.to_lowercase().replace(['\'', '’'], "");
     let words = plain.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -55,10 +65,10 @@ fn is_preference(text: &str) -> bool {
         || ["记住", "请记住", "記住", "請記住"].iter().any(|it| characters.starts_with(it));
     let is_allergy = (characters.contains('我') && ["过敏", "過敏"].iter().any(|it| characters.contains(it)))
         || (words.contains(" i have ") && [" allerg", " intoleran"].iter().any(|it| words.contains(it)));
-    is_asked_for
-        || is_allergy
-        || ENGLISH.split('|').any(|cue| words.contains(&format!(" {cue} ")))
-        || CHINESE.split('|').any(|cue| characters.contains(cue))
+    let is_stated = ENGLISH.split('|').any(|cue| words.contains(&format!(" {cue} ")))
+        || CHINESE.split('|').any(|cue| characters.contains(cue));
+    let is_passing = PASSING.split('|').any(|cue| words.contains(cue) || characters.contains(cue));
+    is_asked_for || is_allergy || (is_stated && !is_passing)
 }
 
 #[cfg(test)]
@@ -76,6 +86,8 @@ mod tests {
             ("I have a nut allergy", &["I have a nut allergy"]),
             ("Remember that Sam comes along", &["Remember that Sam comes along"]),
             ("我不太能吃辣，附近有什么推荐？我对花生过敏。", &["我不太能吃辣", "我对花生过敏"]),
+            ("我对花生过敏，推荐一家店", &["我对花生过敏"]),
+            ("I like this answer! 我喜欢这个回答。Sam said I love durian", &[]),
             ("Where can I eat noodles?", &[]),
             ("Would I like it there? I would like a table", &[]),
             ("我喜欢什么菜你知道吗", &[]),

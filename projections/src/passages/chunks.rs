@@ -3,7 +3,7 @@
 /// Some 110 tokens, of English and of Chinese alike.
 pub const PASSAGE_BYTES: usize = 480;
 /// A review goes from one subject to the next in a sentence or two, and a vector of several is like none of them.
-pub(super) const REMARK_BYTES: usize = 160;
+pub(super) const REMARK_BYTES: usize = 100;
 /// Best first.
 const BREAKS: [&[&str]; 3] =
     [&["\n\n"], &["\n", ". ", "! ", "? ", "。", "！", "？"], &[" ", "，", "；", "、", ",", "!", "~"]];

@@ -31,6 +31,11 @@ async fn without_a_model_the_guide_names_what_it_found_or_that_it_found_nothing(
         assert!(parts.iter().all(|part| answer["text"].as_str().unwrap().contains(part)), "{answer}");
         assert_eq!(json!([answer["ending"], answer["reason"]]), json!(["retrieval", "no_model"]));
     }
+    for (question, part) in
+        [("Where can I eat?", "老街面馆"), ("Will it rain?", "do not know the weather"), ("Hello", "nothing")]
+    {
+        assert!(user.ask(question).await["text"].as_str().unwrap().contains(part), "{question}");
+    }
     app.admin.delete(&format!("/v1/knowledge/{rules}")).await.expect(204);
     assert_eq!(
         (user.ask("ZetaPass").await["sources"].clone(), app.admin.all("/v1/knowledge", "id").await),
