@@ -1,9 +1,10 @@
 //! The keywords of a passage and of a question: words, and characters and pairs of them where there are no spaces.
 
 use std::hash::BuildHasher;
+use std::sync::LazyLock;
 
 use foldhash::fast::FixedState;
-use plaza_infra::search::{Token, tokens};
+use plaza_infra::search::{Token, fold, tokens};
 
 /// What questions are made of, whatever they ask about.
 const ENGLISH: &str = "a about all also am an and any anything anywhere are around as at be been best but by can could did do \
@@ -65,7 +66,8 @@ fn idle(run: &[Token]) -> Vec<bool> {
     if run[0].is_word {
         return vec![ENGLISH.split(' ').any(|idle| idle == text)];
     }
-    let masked = CHINESE.split(' ').fold(text, |text, idle| text.replace(idle, &" ".repeat(idle.chars().count())));
+    static FOLDED: LazyLock<String> = LazyLock::new(|| fold(CHINESE));
+    let masked = FOLDED.split(' ').fold(text, |text, idle| text.replace(idle, &" ".repeat(idle.chars().count())));
     masked.chars().map(|c| c == ' ').collect()
 }
 
