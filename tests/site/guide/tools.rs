@@ -5,16 +5,17 @@ use plaza::node::Role;
 use serde_json::json;
 
 use crate::support::guide::{calls, says};
-use crate::support::{Endpoint, TestApp};
+use crate::support::{Endpoint, TestApp, with};
 
 async fn city(app: &TestApp) {
-    let yuan = |amount| json!({"amount": amount, "currency": "CNY"});
     let places = [
-        json!({"name": "Duck House", "district": "Xihu", "dishes": ["果木烤鸭"], "rating": 4.8, "average_price": yuan(20_000), "lat": 30.0, "lon": 120.0}),
-        json!({"name": "Duck House Express", "district": "Binjiang", "dishes": ["烤鸭卷"], "rating": 3.9, "average_price": yuan(3000), "lat": 30.01, "lon": 120.0}),
+        json!({"name": "Duck House", "district": "Xihu", "dishes": ["果木烤鸭"], "rating": 4.8, "average_price": 20_000, "currency": "CNY", "lat": 30.0, "lon": 120.0}),
+        json!({"name": "Duck House Express", "district": "Binjiang", "dishes": ["烤鸭卷"], "rating": 3.9, "average_price": 3000, "currency": "CNY", "lat": 30.01, "lon": 120.0}),
         json!({"name": "Far Tea", "opening_hours": "9-17", "rating": 4.0, "lat": 31.0, "lon": 120.0}),
     ];
-    app.places(places).await;
+    for place in places {
+        app.admin.post("/v1/places", with(place, json!({"category": "shop"}))).await.id();
+    }
 }
 
 #[tokio::test]
