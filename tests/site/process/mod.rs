@@ -16,10 +16,12 @@ pub use serve::SERVE;
 
 use crate::support::{Client, eventually};
 
-/// In `dir`, with none of the caller's settings.
+/// In `dir`, with none of the caller's settings but where the servers and the pictures are.
 pub fn plaza(dir: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_plaza"));
-    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("PLAZA_") && name != "PLAZA_SERVERS_PATH") {
+    let is_kept =
+        |name: &str| ["PLAZA_SERVERS_PATH", "PLAZA_PICTURES", "PLAZA_S3_"].iter().any(|it| name.starts_with(it));
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("PLAZA_") && !is_kept(name)) {
         command.env_remove(name);
     }
     command.envs(crate::search::server_url().map(|url| ("PLAZA_SEARCH_URL", url)));
