@@ -15,7 +15,7 @@ pub(super) const CANDIDATES: usize = 200;
 /// The same text as the question counts this much of all its words.
 const VECTOR_WEIGHT: f32 = 0.4;
 const COMMON: f32 = 0.02;
-/// Below this share of the best score, a hit only pads the list.
+/// Below this share of the best, a match by keywords alone only pads the list.
 const LEAST_SHARE: f32 = 0.3;
 
 /// Best first. Ties go by id, so that every node agrees.
@@ -41,10 +41,13 @@ pub(super) fn fuse(keywords: Scores, cosines: Scores, floor: f32, limit: usize) 
             sums.entry(*hit).and_modify(|other| *other = other.max(likeness)).or_insert(likeness);
         }
     }
-    keywords.iter().for_each(|(hit, score)| *sums.entry(*hit).or_default() += score);
-    let fused = best(sums.into_iter().collect(), limit);
-    let least = fused.first().map_or(0.0, |(_, score)| score * LEAST_SHARE);
-    let mut hits = Vec::from_iter(fused.into_iter().filter(|(_, score)| *score >= least).map(|(hit, _)| hit));
+    let least = keywords.first().map_or(0.0, |(_, score)| score * LEAST_SHARE);
+    for (hit, score) in &keywords {
+        if *score >= least || sums.contains_key(hit) {
+            *sums.entry(*hit).or_default() += score;
+        }
+    }
+    let mut hits = Vec::from_iter(best(sums.into_iter().collect(), limit).into_iter().map(|(hit, _)| hit));
     if let Some((exact, _)) = keywords.first().filter(|(exact, _)| !hits.contains(exact)) {
         hits.truncate(limit.saturating_sub(1));
         hits.push(*exact);
@@ -62,6 +65,7 @@ mod tests {
         let alike = Vec::from_iter((1..50).map(|number| (hit(number), 0.99)));
 
         assert_eq!(fuse(vec![(hit(99), 0.01)], alike, 0.4, 3), [hit(1), hit(2), hit(99)]);
+        assert_eq!(fuse(vec![(hit(99), 2.0)], vec![(hit(1), 0.9)], 0.4, 3), [hit(99), hit(1)]);
         assert_eq!(fuse(Vec::new(), vec![(hit(1), 0.39)], 0.4, 3), []);
     }
 }
