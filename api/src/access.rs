@@ -9,6 +9,7 @@ use plaza_identity::{Sessions, api_keys};
 use plaza_infra::postgres::Pool;
 
 use crate::address::TrustedProxies;
+use crate::browser::{self, SessionCookie};
 use crate::problem::{ApiResult, Problem};
 use crate::scopes;
 
@@ -19,6 +20,18 @@ pub struct Gate {
     pub proxies: TrustedProxies,
     /// For API keys.
     pub pool: Pool,
+    pub cookie: SessionCookie,
+}
+
+impl Gate {
+    /// That of `Authorization`, or without that header that of the cookie.
+    pub(crate) fn token<'a>(&self, headers: &'a header::HeaderMap) -> ApiResult<&'a [u8]> {
+        let token = match headers.get(header::AUTHORIZATION) {
+            Some(value) => bearer_token(value.as_bytes()),
+            None => self.cookie.token(headers),
+        };
+        token.ok_or_else(|| unauthorized("sign in, and send the token as \"Authorization: Bearer TOKEN\""))
+    }
 }
 
 /// A router's state.
@@ -52,7 +65,10 @@ impl Access for Anyone {
 
 impl Access for SignedIn {
     async fn admit(gate: &Gate, request: &Parts) -> ApiResult<Self> {
-        let token = bearer_token(&request.headers)?;
+        let token = gate.token(&request.headers)?;
+        if !request.headers.contains_key(header::AUTHORIZATION) {
+            browser::refuse_cross_site(request)?;
+        }
         if token.starts_with(api_keys::PREFIX.as_bytes()) {
             return admit_key(gate, request, token).await.map(Self);
         }
@@ -98,7 +114,7 @@ impl<S: Gated> FromRequestParts<S> for Viewer {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> ApiResult<Self> {
-        let Ok(token) = bearer_token(&request.headers) else { return Ok(Self(None)) };
+        let Ok(token) = state.gate().token(&request.headers) else { return Ok(Self(None)) };
         // Without Postgres, what is cached is served to all.
         Ok(Self(state.gate().sessions.caller(token).await.or_else(|error| match error {
             plaza_infra::Error::Down(_) => Ok(None),
@@ -127,11 +143,9 @@ async fn admit_key(gate: &Gate, request: &Parts, token: &[u8]) -> ApiResult<Call
     Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail))
 }
 
-pub(crate) fn bearer_token(headers: &header::HeaderMap) -> ApiResult<&[u8]> {
-    let parts = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()));
-    let token =
-        parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"Bearer ")).map(|(_, token)| token.trim_ascii());
-    token.ok_or_else(|| unauthorized("sign in, and send the token as \"Authorization: Bearer TOKEN\""))
+fn bearer_token(authorization: &[u8]) -> Option<&[u8]> {
+    let (scheme, token) = authorization.split_at_checked("Bearer ".len())?;
+    scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())
 }
 
 fn unauthorized(detail: &str) -> Problem {

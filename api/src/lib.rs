@@ -5,6 +5,7 @@
 
 mod access;
 mod address;
+mod browser;
 mod commands;
 mod limits;
 mod observe;
@@ -26,10 +27,14 @@ mod webhook;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::{Method, StatusCode, Uri};
+use axum::extract::Request;
+use axum::http::{Method, StatusCode, Uri, header};
+use axum::response::IntoResponse;
+use tower_service::Service;
 
 pub use access::Gate;
 pub use address::TrustedProxies;
+pub use browser::SessionCookie;
 pub use commands::{CommandState, Uploads};
 pub use limits::Limits;
 pub use operations::Operations;
@@ -47,28 +52,37 @@ pub struct Routes {
     pub sandbox: bool,
 }
 
-pub fn router(routes: Routes) -> Router {
+/// `pages` is given the query router, and makes the pages that are served beside it.
+pub fn router(routes: Routes, pages: impl FnOnce(Router) -> Router) -> Router {
     let Routes { commands, queries, operations, sandbox } = routes;
     let (command_router, command_document) = commands::router(sandbox).split_for_parts();
-    let (query_router, query_document) = queries::router(sandbox).split_for_parts();
+    let (query_router, query_document) = queries::router().split_for_parts();
     let roles = Roles { commands: commands.is_some(), queries: queries.is_some() };
 
     let mut router = operations.router();
     if let Some(state) = commands {
         router = router.merge(command_router.with_state(Arc::new(state)));
     }
-    if let Some(state) = queries {
-        router = router.merge(query_router.with_state(Arc::new(state)));
-    }
+    let queries = queries.map(|state| query_router.with_state(Arc::new(state)));
+    let pages = queries.clone().map(pages);
+    router = queries.into_iter().chain(pages.clone()).fold(router, Router::merge);
     if roles.commands || roles.queries {
         router = router.merge(openapi::router(command_document.merge_from(query_document)));
     }
     router
-        .fallback(async move |method: Method, uri: Uri| roles.unserved(&method, &uri, StatusCode::NOT_FOUND))
+        .fallback(async move |request: Request| match pages.filter(|_| wants_page(&request)) {
+            Some(mut pages) => pages.call(request).await.into_response(),
+            None => roles.unserved(request.method(), request.uri(), StatusCode::NOT_FOUND).into_response(),
+        })
         .method_not_allowed_fallback(async move |method: Method, uri: Uri| {
             roles.unserved(&method, &uri, StatusCode::METHOD_NOT_ALLOWED)
         })
         .layer(axum::middleware::from_fn_with_state(Arc::default(), observe::observe))
+}
+
+fn wants_page(request: &Request) -> bool {
+    let accepted = request.headers().get(header::ACCEPT).and_then(|kinds| kinds.to_str().ok()).unwrap_or_default();
+    request.method() == Method::GET && accepted.contains("text/html") && !request.uri().path().starts_with("/v1/")
 }
 
 #[derive(Clone, Copy)]

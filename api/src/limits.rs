@@ -14,7 +14,7 @@ const OTHER_COMMANDS: &str = "command";
 
 /// A name, a count, a window in seconds, and the routes that it applies to. A route's limit is for each user, or
 /// for each address where no one is signed in. The handlers apply those that have no route.
-const DEFAULTS: [(&str, u32, u64, &[&str]); 23] = [
+const DEFAULTS: [(&str, u32, u64, &[&str]); 24] = [
     (OTHER_COMMANDS, 100, 1, &[]),
     ("buy", 5, 1, &["/v1/vouchers/{id}/orders"]),
     ("join", 5, 1, &["/v1/challenges/{id}/participation"]),
@@ -41,6 +41,7 @@ const DEFAULTS: [(&str, u32, u64, &[&str]); 23] = [
         1,
         &["/v1/payments/sandbox/{payment_id}/confirm", "/v1/payments/stripe/webhook", "/v1/payments/gateway/callback"],
     ),
+    ("scan", 10, 1, &["/v1/places/{id}/scans"]),
     ("post", 600, 600, &["/v1/posts"]),
     ("picture", 300, 600, &["/v1/images", "/v1/me/avatar"]),
     ("follow", 1000, 3600, &["/v1/users/{id}/follow"]),

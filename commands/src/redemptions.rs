@@ -35,6 +35,13 @@ impl Redemptions {
         Self { engine, clock, site, log }
     }
 
+    /// Succeeds for one who may take codes at this place, and changes nothing.
+    pub async fn admit(&self, context: Context, caller: Caller, place: PlaceId) -> CommandResult<PlaceId> {
+        self.engine
+            .run(context, move |work| staff::require(work, caller, place, StaffRole::Staff).map(|()| place))
+            .await
+    }
+
     /// `counter` is where the code is shown, for someone who works at several places.
     pub async fn redeem(
         &self,

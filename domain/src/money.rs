@@ -38,6 +38,13 @@ impl Currency {
         iso_currency::Currency::from_code(self.as_str()).and_then(|known| known.exponent()).unwrap_or(2)
     }
 
+    /// Such as `£`. Several currencies share some of them.
+    pub fn symbol(self) -> Option<String> {
+        iso_currency::Currency::from_code(self.as_str())
+            .map(|known| known.symbol().to_string())
+            .filter(|sign| sign != "¤")
+    }
+
     pub fn as_str(&self) -> &str {
         std::str::from_utf8(&self.0).unwrap_or_default()
     }

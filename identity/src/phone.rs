@@ -23,6 +23,11 @@ impl Region {
         if ["CN", "HK", "MO", "TW"].contains(&self.0.as_ref()) { Language::Chinese } else { Language::English }
     }
 
+    /// Its two capital letters.
+    pub fn code(&self) -> &str {
+        self.0.as_ref()
+    }
+
     pub fn currency(self) -> Option<plaza_domain::Currency> {
         plaza_domain::Currency::of_country(self.0.as_ref())
     }

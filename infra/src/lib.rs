@@ -24,6 +24,7 @@ pub mod reactor;
 mod redis;
 mod regions;
 pub mod retry;
+pub mod scan;
 pub mod search;
 mod segments;
 mod shared_read;

@@ -1,16 +1,22 @@
-//! One aggregate's past, read from the log itself and never from a snapshot.
+//! The past, read from the log itself and never from a snapshot.
 
 use plaza_domain::time::{self, Time};
 use plaza_domain::{AnyState, Invalid};
 use plaza_infra::log::Log;
-use plaza_infra::log::audit::Entry;
+use plaza_infra::log::audit::{Entry, Filter};
 use plaza_infra::log::streams::StreamId;
 use plaza_infra::{Error, Result};
+use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::{Page, PageRequest};
 
 const FOLD_STEP: u32 = 2000;
+/// How many events a filter looks at for one page.
+const LOOKED_AT: i64 = 20_000;
+const MAX_CAUSES: usize = 20;
+/// How far on each side of an event those of the same request are looked for.
+const NEIGHBOURS: i64 = 49;
 
 /// A point in the log's past.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,4 +87,41 @@ impl History {
             }
         }
     }
+}
+
+/// Newest first. Here a cursor is a position.
+pub async fn latest(log: &Log, filter: &Filter, page: PageRequest) -> Result<Page<Entry>> {
+    let head = log.head().await?.position;
+    let mut last = page.after.map_or(head, |after| after.clamp(1, head + 1) - 1);
+    let (end, mut step, mut items) = ((last - LOOKED_AT).max(0), page.rows(), Vec::new());
+    while last > end && items.len() <= page.limit as usize {
+        let first = (last - step).max(end) + 1;
+        items.extend(log.matching(filter, first..=last).await?.into_iter().rev());
+        (last, step) = (first - 1, Log::AUDIT_STEP);
+    }
+    let Page { items, next } = page.page(items, |entry| entry.position);
+    Ok(Page { items, next: next.or((last > 0).then_some(last + 1)) })
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+struct Origin {
+    /// A position, or the id of a request.
+    causation_id: String,
+}
+
+/// An event with those of the same unit of work, after the same for each event that led to it.
+pub async fn causes(log: &Log, position: i64) -> Result<Page<Entry>> {
+    let origin =
+        |entry: &Entry| (entry.commit_id, serde_json::from_str::<Origin>(entry.metadata.get()).unwrap_or_default());
+    let (mut items, mut next) = (Vec::new(), Some(position));
+    for _ in 0..MAX_CAUSES {
+        let Some(at) = next else { break };
+        let mut near =
+            log.matching(&Filter::default(), at.saturating_sub(NEIGHBOURS)..=at.saturating_add(NEIGHBOURS)).await?;
+        let Some(own) = near.iter().find(|entry| entry.position == at).map(origin) else { break };
+        near.retain(|entry| origin(entry) == own);
+        items.splice(..0, near);
+        next = own.1.causation_id.parse().ok().filter(|cause| *cause < at);
+    }
+    Ok(Page { items, next: None })
 }

@@ -140,7 +140,12 @@ impl ReadModels {
         Vec::from_iter(self.search.as_ref().is_none_or(|search| search.index.is_on_nodes()).then_some(search::NAME))
     }
 
-    /// This node's own of those.
+    /// Of all that can be rebuilt: those of [`Self::all`], and then those of [`Self::on_nodes`].
+    pub fn names(&self) -> Vec<&'static str> {
+        self.all().iter().map(|model| model.projection().spec().name).chain(self.on_nodes()).collect()
+    }
+
+    /// This node's own of those that live in nodes.
     pub fn on_this_node(&self) -> Vec<Arc<Freshness<AnyEvent>>> {
         self.search.iter().filter(|search| search.index.is_on_nodes()).map(|search| search.fresh.clone()).collect()
     }

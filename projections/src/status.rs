@@ -24,7 +24,7 @@ pub struct Status {
     pub reactors: Vec<Reactor>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Projection {
     pub name: String,
     /// The address of the node that it lives in, if it does.

@@ -32,8 +32,7 @@ pub(super) struct Replay {
 impl Replay {
     pub async fn run(self, settings: &Settings, output: Output) -> Result<()> {
         let stores = open_stores(settings, CONNECTIONS).await?;
-        let (models, on_nodes) = (ReadModels::new(&stores).all(), ReadModels::new(&stores).on_nodes());
-        let names: Vec<&str> = models.iter().map(|model| model.projection().spec().name).chain(on_nodes).collect();
+        let (models, names) = (ReadModels::new(&stores).all(), ReadModels::new(&stores).names());
         let chosen = self.names.iter().map(|typed| {
             let index = names.iter().position(|name| name.eq_ignore_ascii_case(typed));
             index.with_context(|| format!("there is no read model \"{typed}\"; there are {}", names.join(", ")))

@@ -122,14 +122,18 @@ async fn if_valid<'a>(node: &Node, login: &'a Login) -> Result<Option<&'a Login>
 async fn announce(node: &Node, stack: &Stack, made: &Made, output: Output) -> Result<()> {
     let url = node::local_url(node.address);
     let (admin, visitor) = (if_valid(node, &made.admin).await?, if_valid(node, &made.visitor).await?);
-    let sign_in =
-        |who: &str, login: &Login| format!("Sign in as {who}:\n  curl {url}/v1/auth/sessions -d '{}'\n", json!(login));
-    let mut text = format!("\nPlaza is up at {url}, and its API is described at {url}/docs\n\n");
+    let sign_in = |who: &str, login: &Login| {
+        format!("Sign in as {who}: {}, with the password {}\n", login.username, login.password)
+    };
+    let mut text = format!("\nPlaza is up. Open {url}\n\n");
     let elsewhere =
         "The admin has the password of the restored site. `plaza users create --role admin` gives a token.\n";
     text += &admin.map_or(elsewhere.to_owned(), |admin| sign_in("the admin", admin));
     text.extend(visitor.map(|visitor| sign_in("the demo visitor", visitor)));
-    text += "Send the token in the answer as \"Authorization: Bearer TOKEN\".\n\n";
+    text += &format!("\nBuy something, and as the admin watch it in the log at {url}/admin\n");
+    text += &format!("The API is described at {url}/docs. Its tokens go in \"Authorization: Bearer TOKEN\".\n");
+    text.extend(admin.map(|admin| format!("  curl {url}/v1/auth/sessions -d '{}'\n", json!(admin))));
+    text += "\n";
     if let Some(folder) = stack.system_folder() {
         text +=
             &format!("The servers' user cannot reach this stack's folder, so their data is in {}\n", folder.display());

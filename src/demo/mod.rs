@@ -18,6 +18,7 @@ use plaza_domain::knowledge::Document;
 use plaza_domain::link::Code;
 use plaza_domain::order::{PaymentReport, PaymentStatus};
 use plaza_domain::place::PlaceDetails;
+use plaza_domain::staff::{SetStaff, StaffRole};
 use plaza_domain::stock::Quota;
 use plaza_domain::voucher::{Rights, Terms};
 use plaza_domain::{Actor, Caller, Currency, Money, PlaceId, Role, UserId, VoucherId};
@@ -53,6 +54,7 @@ struct DemoVoucher {
     price: i64,
     stock: Option<u32>,
     per_user_limit: Option<u32>,
+    starts_in_minutes: Option<i64>,
 }
 
 pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
@@ -60,10 +62,12 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
     let mut place_ids = HashMap::new();
     for DemoPlace { key, place, vouchers, challenges } in serde_json::from_str::<Vec<_>>(include_str!("city.json"))? {
         let (place_id, _) = places.import(once(node, admin, &key), format!("demo:{key}"), place, false).await?.value;
-        for DemoVoucher { title, price, stock, per_user_limit } in vouchers {
+        for DemoVoucher { title, price, stock, per_user_limit, starts_in_minutes } in vouchers {
             let (context, quota) = (once(node, admin, &title), Quota::optional(stock, per_user_limit)?);
             let price = Money::new("price", price, Currency::parse("currency", "CNY")?)?;
+            let minute = Utc::now().duration_trunc(TimeDelta::minutes(1))?;
             let terms = Terms {
+                starts_at: starts_in_minutes.map(|minutes| minute + TimeDelta::minutes(minutes)),
                 rights: Rights { refundable: quota.is_none(), ..Rights::default() },
                 ..Terms::new(title, price)
             };
@@ -76,6 +80,9 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
         }
         place_ids.insert(key, place_id);
     }
+    let place_id = *place_ids.get("noodles").context("the demo has no noodles")?;
+    let owner = SetStaff { place_id, user_id: admin, role: Some(StaffRole::Owner) };
+    places.set_staff(once(node, admin, "owner"), caller, owner).await?;
     let shared = Destination::Voucher(ordinary.context("the demo has no ordinary voucher")?);
     let draft = Draft { alias: Some(Code::alias("welcome")?), ..Draft::default() };
     match node.use_cases.links.create(once(node, visitor, "link"), visitor, shared, draft).await {

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use plaza_api::{CommandState, Gate, GuideState, Operations, QueryState, Redirects, Routes};
+use plaza_api::{CommandState, Gate, GuideState, Operations, QueryState, Redirects, Routes, SessionCookie};
 use plaza_commands::engine::EngineSettings;
 use plaza_commands::payments::Sandbox;
 use plaza_commands::{Engine, UseCases};
@@ -126,7 +126,8 @@ impl Node {
         let origin = url::Url::parse(&public_url)?.origin().ascii_serialization();
         let cache = settings.session_cache as usize;
         let sessions = Sessions::start(pool.clone(), database.pool(1), clock.clone(), cache);
-        let gate = Gate { sessions, proxies: settings.trusted_proxies.clone(), pool: pool.clone() };
+        let cookie = SessionCookie { secure: origin.starts_with("https:") };
+        let gate = Gate { sessions, proxies: settings.trusted_proxies.clone(), pool: pool.clone(), cookie };
 
         let commands = roles.contains(&Role::Commands).then(|| {
             let codes = Codes {
@@ -148,6 +149,7 @@ impl Node {
                 webhooks: Webhooks { pool: pool.clone(), clock: clock.clone() },
                 webhook_guard: settings.webhook_networks.clone(),
                 dead_letters: DeadLetters(pool),
+                projection_names: read_models.names(),
                 dir,
                 uploads: Default::default(),
                 local_currency: phone_region.currency(),
@@ -179,12 +181,17 @@ impl Node {
         });
         let ready = Arc::new(AtomicBool::new(false));
         let operations = Operations { ready: ready.clone(), log, metrics };
-        let router = plaza_api::router(Routes {
-            commands,
-            queries,
-            operations,
-            sandbox: use_cases.payments.provider_name() == Sandbox::NAME,
-        });
+        let sandbox = use_cases.payments.provider_name() == Sandbox::NAME;
+        let site = plaza_web::Site {
+            name: settings.site_name.clone(),
+            public_url: public_url.clone(),
+            clock: clock.clone(),
+            language: phone_region.language(),
+            country: phone_region.code().to_owned(),
+            sandbox,
+        };
+        let router =
+            plaza_api::router(Routes { commands, queries, operations, sandbox }, |queries| site.pages(queries));
 
         let feed = Arc::new(Feed::new(plaza_projections::reader(Log::new(for_workers.clone()))));
         let until_stopped = || stop_working.clone();

@@ -65,6 +65,10 @@ impl Workers {
             let feed = feed.clone();
             tasks.spawn(async move { projection::keep_current(model.projection(), &feed).await });
         }
+        let (models, reader) = (read_models.all(), feed.reader().clone());
+        tasks.spawn(
+            async move { retry::forever("rebuilds", || projection::requests::serve_next(&models, &reader)).await },
+        );
         let (Stores { pool, site, log, redis, .. }, bus, clock) =
             (self.stores.clone(), self.bus.clone(), self.clock.clone());
         let Reactors { deadlines, of_events: mut reactors } =

@@ -25,6 +25,10 @@ pub struct NodeSettings {
     #[arg(long, env = "PLAZA_PUBLIC_URL", value_parser = public_url, value_name = "URL")]
     pub public_url: Option<String>,
 
+    /// The site's name, on its pages
+    #[arg(long, env = "PLAZA_SITE_NAME", default_value = "Plaza", value_name = "NAME")]
+    pub site_name: String,
+
     /// The site's time zone, such as Europe/London [default: Asia/Shanghai for the phone region CN, and else UTC]
     #[arg(long, env = "PLAZA_TIMEZONE", value_name = "ZONE")]
     pub timezone: Option<Zone>,

@@ -66,7 +66,7 @@ impl PaymentSettings {
     }
 
     pub fn provider(&self, public_url: &str, site: &Site, clock: &Clock) -> Result<Arc<dyn PaymentProvider>> {
-        let return_url = given(&self.payment_return_url).unwrap_or_else(|| format!("{public_url}/v1/payments/return"));
+        let return_url = given(&self.payment_return_url).unwrap_or_else(|| format!("{public_url}/paid/{{order_id}}"));
         url::Url::parse(&return_url).context("PLAZA_PAYMENT_RETURN_URL")?;
         ensure!(
             !return_url.replace("{order_id}", "").replace("{CHECKOUT_SESSION_ID}", "").contains('{'),

@@ -8,7 +8,7 @@ use crate::support::TestApp;
 const SOME_ID: &str = "01900000-0000-7000-8000-000000000000";
 
 pub fn with_ids(route: &str, id: &str) -> String {
-    ["{id}", "{user_id}", "{payment_id}", "{key_id}", "{code}", "{domain}"]
+    ["{id}", "{user_id}", "{payment_id}", "{key_id}", "{code}", "{domain}", "{name}", "{position}"]
         .iter()
         .fold(route.replace("{type}", "order"), |path, name| path.replace(name, id))
 }

@@ -155,3 +155,23 @@ async fn status_shows_lag_a_missing_worker_and_a_store_that_is_away() {
         );
     }
 }
+
+#[tokio::test]
+async fn the_log_is_listed_from_its_end_and_an_event_has_its_chain_of_causes() {
+    let app = TestApp::start().await;
+    let (sale, buyers) = (app.flash_sale(2).await, app.users(2).await);
+    let (order, _) = tokio::join!(buyers[0].buy(&sale), buyers[1].buy(&sale));
+    app.advance_clock_and_settle(1000).await;
+
+    let all = crate::support::each(&app.admin.list("/v1/admin/events", 3).await, "position");
+    assert_eq!(all, serde_json::Value::from_iter((1..=app.head().await).rev()));
+    let expired = app.admin.list("/v1/admin/events?type=Order&event_type=orderexpired", 1).await;
+    assert_eq!(expired.len(), 2);
+    let position = &expired.iter().find(|event| event["aggregate_id"] == order).unwrap()["position"];
+    let chain = app.admin.read(&format!("/v1/admin/events/{position}/causes")).await;
+    let mut kinds =
+        Vec::from_iter(chain["items"].as_array().unwrap().iter().map(|event| event["event_type"].as_str().unwrap()));
+    kinds.chunks_mut(2).for_each(<[_]>::sort_unstable);
+    assert_eq!(kinds, ["OrderPlaced", "StockReserved", "OrderExpired", "StockReleased"]);
+    assert_eq!(app.admin.get("/v1/admin/events/999999/causes").await.outcome(), "404 not_found");
+}

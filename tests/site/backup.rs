@@ -167,7 +167,7 @@ async fn a_backup_of_an_older_schema_is_migrated() {
     let (app, new) = (TestApp::start().await, Servers::start().await);
     busy_sale(&app).await;
     let file = app.path("site.backup");
-    app.sql("DROP TABLE vectors").await;
+    app.sql("DROP TABLE vectors, rebuild_requests").await;
     app.sql("DROP TABLE sessions, accounts, session_changes, provider_sweeps, sms_days, webhooks, webhook_deliveries")
         .await;
     app.sql("DROP TABLE id_segments; DELETE FROM _sqlx_migrations WHERE version > 2").await;

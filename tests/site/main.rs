@@ -31,6 +31,7 @@ mod nearby;
 mod notifications;
 mod orders;
 mod outages;
+mod pages;
 mod participation;
 mod payments;
 mod pictures;

@@ -153,3 +153,27 @@ async fn a_frozen_worker_loses_its_lock_on_a_read_model() {
     eventually("it is readable", async || app.admin.get(&format!("/v1/orders/{order}")).await.status == 200).await;
     assert!(frozen.commit().await.is_err());
 }
+
+#[tokio::test]
+async fn a_rebuild_that_is_asked_for_waits_for_a_worker_and_mends_the_read_model() {
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
+    let worker = app.another_node(&[Role::Workers]).await;
+    let order = app.admin.buy(&app.flash_sale(1).await).await;
+    app.settle().await;
+    worker.stop().await;
+    app.sql("UPDATE orders SET amount = 1").await;
+    let ask = async |name| app.admin.post(&format!("/v1/admin/projections/{name}/rebuild"), json!({})).await;
+    let rebuild = async || {
+        let all = app.admin.list("/v1/admin/projections", 100).await;
+        all.into_iter().find(|it| it["name"] == "orders").unwrap()["rebuild"].take()
+    };
+
+    let first = ask("orders").await.expect(202);
+    assert_eq!((ask("Orders").await.expect(202), ask("nothing").await.status), (first.clone(), 404));
+    assert!(rebuild().await["asked_at"].is_string() && rebuild().await["ended_at"].is_null());
+    let _worker = app.another_node(&[Role::Workers]).await;
+
+    eventually("it has ended", async || rebuild().await["ended_at"].is_string()).await;
+    assert_eq!(json!([rebuild().await["error"], app.admin.order(&order).await["amount"]]), json!([null, 500]));
+    assert_ne!(ask("orders").await.expect(202), first);
+}

@@ -99,3 +99,22 @@ async fn the_qr_image_reads_as_the_code_and_is_only_for_the_buyer() {
     assert_eq!(app.staff_of(&place, "owner").await.get(&path).await.status, 404);
     assert_eq!(buyer.get(&format!("/v1/orders/{}/qr", buyer.buy(&sale).await)).await.status, 404);
 }
+
+#[tokio::test]
+async fn a_picture_of_a_code_is_read_and_redeems_nothing() {
+    let (app, mut too_wide) = (TestApp::start().await, std::io::Cursor::new(Vec::new()));
+    let (order, code) = app.admin.buy_and_pay(&app.flash_sale(1).await).await;
+    let link = app.admin.post("/v1/links", json!({"url": "https://example.com"})).await.id();
+    let picture =
+        async |path: String| app.admin.request("GET", &path, Vec::new()).await.unwrap().bytes().await.unwrap().to_vec();
+    let path = format!("/v1/places/{}/scans", app.place().await);
+    let scan = async |picture: Vec<u8>| app.admin.send("POST", &path, picture).await;
+    image::GrayImage::new(1281, 1).write_to(&mut too_wide, image::ImageFormat::Png).unwrap();
+
+    assert_eq!(scan(picture(format!("/v1/orders/{order}/qr")).await).await.expect(200), json!({ "code": code }));
+    assert_eq!(scan(picture(format!("/v1/links/{link}/qr")).await).await.expect(200), json!({"code": null}));
+    for wrong in [too_wide.into_inner(), b"text".to_vec(), Vec::new()] {
+        assert_eq!(scan(wrong).await.outcome(), "422 invalid");
+    }
+    assert_eq!(app.admin.order(&order).await["status"], "paid");
+}

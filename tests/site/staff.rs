@@ -67,11 +67,16 @@ async fn every_route_for_staff_or_owners_admits_those_of_its_place_and_of_no_oth
             let ((path, body), mut statuses) = (valid_request(&app, &place, method, path).await, Vec::new());
             for caller in [user, other_owner, staff, owner] {
                 let answer = caller.send(&method.to_uppercase(), &path, body.to_string()).await;
-                statuses.push(if answer.status < 300 || answer.body["code"] == "already_redeemed" {
-                    200
-                } else {
-                    answer.status
-                });
+                statuses.push(
+                    if answer.status < 300
+                        || answer.body["code"] == "already_redeemed"
+                        || (path.ends_with("/scans") && answer.status == 422)
+                    {
+                        200
+                    } else {
+                        answer.status
+                    },
+                );
             }
 
             assert_eq!(statuses, [403, 403, if needed == "staff" { 200 } else { 403 }, 200], "{method} {path}");

@@ -78,3 +78,22 @@ async fn a_place_lists_its_own_vouchers_newest_first() {
     let at_no_place = json!({"place_id": elsewhere, "title": "Lost", "price": 1, "currency": "GBP"});
     assert_eq!(app.admin.post("/v1/vouchers", at_no_place).await.outcome(), "404 not_found");
 }
+
+#[tokio::test]
+async fn the_citys_vouchers_are_listed_as_on_sale_or_to_come() {
+    let app = TestApp::start().await;
+    let starting = async |secs| app.voucher(json!({"starts_at": app.in_secs(secs)})).await;
+    let (last, soon, next) = (starting(9000).await, starting(600).await, starting(3000).await);
+    let (older, newer, sold_out) = (starting(-60).await, app.flash_sale(1).await, app.flash_sale(1).await);
+    app.admin.buy(&sold_out).await;
+    app.voucher(json!({"paused": true})).await;
+    let closed = app.place().await;
+    app.voucher(json!({ "place_id": closed })).await;
+    app.admin.delete(&format!("/v1/places/{closed}")).await.expect(204);
+    let listed =
+        async |status| crate::support::each(&app.anyone.list(&format!("/v1/vouchers?status={status}"), 1).await, "id");
+
+    assert_eq!([listed("").await, listed("upcoming").await], [json!([newer, older]), json!([soon, next, last])]);
+    app.advance_clock_and_settle(700).await;
+    assert_eq!([listed("open").await, listed("upcoming").await], [json!([newer, older, soon]), json!([next, last])]);
+}

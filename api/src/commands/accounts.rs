@@ -2,6 +2,7 @@
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
 use plaza_commands::Committed;
 use plaza_domain::{Invalid, Language, UserId};
 use plaza_identity::{IdentityError, Password, Phone, ProfileChange, Session, Username};
@@ -12,11 +13,11 @@ use super::answer::Answer;
 use super::body::{Empty, nullable};
 use super::request::Command;
 use super::{CommandState, Commands};
-use crate::access::{Admin, Anyone, SignedIn, bearer_token};
-use crate::limits;
+use crate::access::{Admin, Anyone, SignedIn};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::user::Me;
+use crate::{browser, limits};
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -63,14 +64,9 @@ pub(super) struct MeChange {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct NewSession {
+    /// Empty for the site's own pages, which get it as a cookie that their script cannot read.
     token: String,
     user: Me,
-}
-
-impl From<Session> for NewSession {
-    fn from(session: Session) -> Self {
-        Self { token: session.token.as_str().to_owned(), user: session.user.into() }
-    }
 }
 
 /// Send a sign-in code to a phone.
@@ -97,8 +93,9 @@ pub(super) async fn send_code(
     responses((status = 201, description = "Signed in.", body = NewSession)))]
 pub(super) async fn sign_in(
     State(app): State<Commands>,
+    headers: HeaderMap,
     command: Command<Anyone, Credentials>,
-) -> ApiResult<Answer<NewSession>> {
+) -> ApiResult<Response> {
     let required = |field, value: Option<String>| value.ok_or_else(|| Invalid::new(field, "is required"));
     let session = match command.body {
         Credentials { phone: None, code: None, username, password } => {
@@ -116,7 +113,7 @@ pub(super) async fn sign_in(
         }
         _ => return Err(Invalid::new("phone", "goes with code, and not with username or password").into()),
     };
-    Ok(Answer::created(app.at_head(session).await?))
+    Ok(app.hand_over(app.at_head(session).await?, &headers))
 }
 
 /// Sign out.
@@ -128,9 +125,9 @@ pub(super) async fn sign_out(
     State(app): State<Commands>,
     headers: HeaderMap,
     _: Command<SignedIn, Empty>,
-) -> ApiResult<Answer<()>> {
-    app.gate.sessions.end(bearer_token(&headers)?).await?;
-    Ok(Answer::no_content(app.at_head(Ok(())).await?))
+) -> ApiResult<Response> {
+    app.gate.sessions.end(app.gate.token(&headers)?).await?;
+    Ok(app.gate.cookie.remove(&headers, Answer::no_content(app.at_head(Ok(())).await?)))
 }
 
 /// Open an account with a username and a password.
@@ -140,12 +137,13 @@ pub(super) async fn sign_out(
     responses((status = 201, description = "Signed up and in.", body = NewSession)))]
 pub(super) async fn sign_up(
     State(app): State<Commands>,
+    headers: HeaderMap,
     command: Command<Anyone, NewUser>,
-) -> ApiResult<Answer<NewSession>> {
+) -> ApiResult<Response> {
     let NewUser { username, password, name } = command.body;
     let (username, password) = (Username::parse(&username)?, Password::new(&password)?);
     let session = app.sign_in.register(command.request_id, username, password, name.as_deref()).await;
-    Ok(Answer::created(app.at_head(session).await?))
+    Ok(app.hand_over(app.at_head(session).await?, &headers))
 }
 
 /// Change my name or my language.
@@ -169,8 +167,13 @@ pub(super) async fn change_me(
 /// in the books under an id that leads to no one, and I can no longer use or refund them.
 #[utoipa::path(delete, path = "/v1/me", tag = "Accounts", security(("bearer" = [])),
     responses((status = 204, description = "I have left.")))]
-pub(super) async fn leave(State(app): State<Commands>, command: Command<SignedIn, Empty>) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.leaving.leave(command.context(), command.who.0.id, &app.gate.sessions).await?))
+pub(super) async fn leave(
+    State(app): State<Commands>,
+    headers: HeaderMap,
+    command: Command<SignedIn, Empty>,
+) -> ApiResult<Response> {
+    let left = app.use_cases.leaving.leave(command.context(), command.who.0.id, &app.gate.sessions).await?;
+    Ok(app.gate.cookie.remove(&headers, Answer::no_content(left)))
 }
 
 /// Erase someone's account, as if they had left.
@@ -187,6 +190,16 @@ pub(super) async fn erase_user(
 }
 
 impl CommandState {
+    fn hand_over(&self, session: Committed<Session>, headers: &HeaderMap) -> Response {
+        let token = session.value.token.as_str().to_owned();
+        let answer =
+            |token| Answer::<NewSession>::created(session.map(|it| NewSession { token, user: it.user.into() }));
+        match browser::is_from_page(headers) {
+            true => self.gate.cookie.set(Some(&token), answer(String::new())),
+            false => answer(token).into_response(),
+        }
+    }
+
     /// Gives an outcome that did not go through the engine the log's head as its position.
     async fn at_head<T>(&self, outcome: Result<T, IdentityError>) -> ApiResult<Committed<T>> {
         match outcome {

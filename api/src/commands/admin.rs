@@ -1,8 +1,10 @@
 //! What operators do.
 
-use axum::extract::State;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use plaza_domain::Refusal;
+use plaza_infra::projection::requests;
 use uuid::Uuid;
 
 use super::Commands;
@@ -25,4 +27,22 @@ pub(super) async fn retry_dead_letter(
 ) -> ApiResult<Answer<Identified>> {
     let retried = app.dead_letters.retry(id, command.context().idempotency).await?;
     Ok(Answer::new(StatusCode::ACCEPTED, settled(retried, Refusal::NotFound("dead letter"))?))
+}
+
+/// Have a worker rebuild a read model from the log, while the old one goes on answering.
+///
+/// The list of projections shows how far it has come. While it has not ended, asking again changes nothing.
+#[utoipa::path(post, path = "/v1/admin/projections/{name}/rebuild", tag = "Operators", security(("bearer" = ["admin"])),
+    params(("name" = String, Path, example = "orders")),
+    responses((status = 202, description = "It is queued.", body = Identified)))]
+pub(super) async fn rebuild_projection(
+    State(app): State<Commands>,
+    typed: Result<Path<String>, PathRejection>,
+    command: Command<Admin, Empty>,
+) -> ApiResult<Answer<Identified>> {
+    let unknown = || Refusal::NotFound("projection");
+    let Path(typed) = typed.map_err(|_| unknown())?;
+    let name = app.projection_names.iter().find(|name| name.eq_ignore_ascii_case(&typed)).ok_or_else(unknown)?;
+    let asked = requests::ask(&app.log, name, command.context().idempotency).await?;
+    Ok(Answer::new(StatusCode::ACCEPTED, settled(asked, unknown())?))
 }

@@ -21,6 +21,7 @@ mod places;
 mod posts;
 mod redemptions;
 mod request;
+mod scans;
 mod staff;
 mod upload;
 mod vouchers;
@@ -56,6 +57,8 @@ pub struct CommandState {
     pub phone_region: plaza_identity::Region,
     pub use_cases: UseCases,
     pub dead_letters: DeadLetters,
+    /// Those that a rebuild may be asked for.
+    pub projection_names: Vec<&'static str>,
     pub webhooks: Webhooks,
     pub webhook_guard: Guard,
     /// Where a file waits while it is imported or decoded.
@@ -86,6 +89,8 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Commands> {
         .routes(routes!(accounts::change_me, accounts::leave))
         .routes(routes!(accounts::erase_user))
         .routes(routes!(admin::retry_dead_letter))
+        .routes(routes!(admin::rebuild_projection))
+        .routes(routes!(scans::scan))
         .routes(routes!(places::create_place))
         .routes(routes!(places::change_place, places::close_place))
         .routes(routes!(places::reopen_place))

@@ -99,7 +99,8 @@ pub(super) async fn gateway_callback(
 ) -> ApiResult<Answer<ReceivedPayment>> {
     let (context, report) = notice(&app, Gateway::NAME, signed).await?;
     let report = report.ok_or_else(|| Problem::not_found("payment"))?;
-    Ok(Answer::ok(app.use_cases.payments.record(context, report).await?.map(Some)))
+    let recorded = app.use_cases.payments.record_if_known(context, report).await?;
+    recorded.value.is_some().then(|| Answer::ok(recorded)).ok_or_else(|| Problem::not_found("payment"))
 }
 
 async fn notice(

@@ -41,7 +41,7 @@ const LISTS: [&str; 17] = [
     "/v1/me/notifications",
 ];
 
-static ROUTER: LazyLock<Router<Queries>> = LazyLock::new(|| super::router(false).into());
+static ROUTER: LazyLock<Router<Queries>> = LazyLock::new(|| super::router().into());
 
 struct Export {
     router: Router,

@@ -3,6 +3,7 @@
 mod accounts;
 mod admin;
 mod api_keys;
+mod audit;
 mod books;
 mod challenges;
 mod chats;
@@ -18,7 +19,6 @@ mod moderation;
 mod notifications;
 mod orders;
 mod participation;
-mod payments;
 mod people;
 mod places;
 mod posts;
@@ -68,26 +68,29 @@ impl Gated for Queries {
     }
 }
 
-pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Queries> {
-    let router = OpenApiRouter::new()
+pub(crate) fn router() -> OpenApiRouter<Queries> {
+    OpenApiRouter::new()
         .routes(routes!(accounts::get_me))
         .routes(routes!(export::export_me))
         .routes(routes!(admin::list_projections))
         .routes(routes!(admin::list_dead_letters))
-        .routes(routes!(admin::get_stream))
+        .routes(routes!(audit::get_stream))
+        .routes(routes!(audit::list_events))
+        .routes(routes!(audit::list_causes))
         .routes(routes!(places::list_places))
         .routes(routes!(places::get_place))
         .routes(routes!(places::list_categories))
         .routes(routes!(places::list_favorites))
+        .routes(routes!(places::get_favorite))
         .routes(routes!(staff::list_staff))
         .routes(routes!(staff::list_my_roles))
         .routes(routes!(search::search_all))
         .routes(routes!(search::suggest))
         .routes(routes!(vouchers::get_voucher))
         .routes(routes!(vouchers::list_vouchers))
+        .routes(routes!(vouchers::list_on_sale))
         .routes(routes!(orders::get_order))
         .routes(routes!(orders::get_order_qr))
-        .routes(routes!(payments::payment_return))
         .routes(routes!(books::get_books))
         .routes(routes!(books::get_all_books))
         .routes(routes!(api_keys::list_keys))
@@ -131,7 +134,7 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Queries> {
         .routes(routes!(link_stats::get_link_stats))
         .routes(routes!(link_stats::export_link_stats))
         .routes(routes!(redirect::redirect))
-        .merge(redirect::other_ways().into())
+        .route("/s/{code}/", axum::routing::get(redirect::redirect))
         .routes(routes!(chats::list_chats))
         .routes(routes!(chats::get_chat))
         .routes(routes!(chats::list_messages))
@@ -141,6 +144,5 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Queries> {
         .routes(routes!(knowledge::list_documents))
         .route("/mcp", axum::routing::post(mcp::serve))
         .routes(routes!(moderation::list_cases))
-        .routes(routes!(moderation::list_my_reports));
-    if sandbox { router.routes(routes!(payments::sandbox_checkout)) } else { router }
+        .routes(routes!(moderation::list_my_reports))
 }

@@ -18,6 +18,7 @@ use super::people::Person;
 use super::request::{List, Parameters, Seen, page};
 use super::{Queries, QueryState};
 use crate::access::SignedIn;
+use crate::browser;
 use crate::parameters::flag;
 use crate::problem::{ApiResult, Problem};
 
@@ -128,7 +129,8 @@ pub(super) struct NotificationsQuery {
 impl QueryState {
     async fn language_of(&self, user: UserId, headers: &HeaderMap) -> ApiResult<Language> {
         let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|value| Language::accepted(value.to_str().ok()?));
-        Ok(self.accounts.get(user).await?.language.or(accepted).unwrap_or(self.language))
+        let chosen = browser::cookie(headers, browser::LANGUAGE).and_then(|tag| tag.parse().ok());
+        Ok(chosen.or(self.accounts.get(user).await?.language).or(accepted).unwrap_or(self.language))
     }
 }
 

@@ -194,3 +194,20 @@ pub(super) async fn list_favorites(
     let found = app.read_models.places.favorites(seen, me.id, page(&query.limit, &query.cursor)?).await?;
     Ok(Json(List::of(&found, |place| Place::new(place, crs))).into_response())
 }
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Favorite {
+    favorite: bool,
+}
+
+/// Whether a place is one of my favourites.
+#[utoipa::path(get, path = "/v1/places/{id}/favorite", tag = "Places", security(("bearer" = [])), params(("id" = Uuid, Path)),
+    responses((status = 200, description = "Whether it is.", body = Favorite)))]
+pub(super) async fn get_favorite(
+    State(app): State<Queries>,
+    SignedIn(me): SignedIn,
+    Seen(seen): Seen,
+    Id(id): Id<PlaceId>,
+) -> ApiResult<Json<Favorite>> {
+    Ok(Json(Favorite { favorite: app.read_models.places.is_favorite(seen, me.id, id).await? }))
+}

@@ -3,25 +3,21 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
-use axum::response::{Redirect, Response};
-use axum::routing::get;
+use axum::response::Response;
 use plaza_commands::clicks::{Counter, Visit};
 use plaza_domain::CodeId;
 use plaza_domain::link::OwnAddresses;
 use plaza_infra::agent::Agent;
 use plaza_infra::limiter::{Limit, NodeLimiter};
 use plaza_projections::links::Gone;
-use uuid::Uuid;
 
 use super::Queries;
 use super::request::Seen;
 use crate::Limits;
-use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 
 /// Of a code, percent-encoded.
@@ -51,17 +47,6 @@ pub(crate) fn at_root<B>(request: &mut axum::http::Request<B>, short_host: &str)
     {
         *request.uri_mut() = uri;
     }
-}
-
-/// A code with a slash after it, and the addresses that a shared place, voucher or post has.
-pub(super) fn other_ways() -> Router<Queries> {
-    ["places", "vouchers", "posts"].into_iter().fold(
-        Router::new().route("/s/{code}/", get(redirect)),
-        |router, kind| {
-            let to_api = move |Id(id): Id<Uuid>| async move { Redirect::temporary(&format!("/v1/{kind}/{id}")) };
-            router.route(&format!("/{kind}/{{id}}"), get(to_api))
-        },
-    )
 }
 
 /// Follow a short link.

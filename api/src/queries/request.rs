@@ -10,20 +10,25 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
+use crate::browser;
 pub(super) use crate::parameters::{Parameters, given};
 use crate::problem::{ApiResult, POSITION, Problem};
 
 const DEFAULT_LIMIT: u32 = 20;
 const MAX_LIMIT: u32 = 100;
 
-/// The request's `Plaza-Position`.
+/// The request's `Plaza-Position`, or the cookie that stands for it.
 pub(super) struct Seen(pub Option<i64>);
 
 impl<S: Send + Sync> FromRequestParts<S> for Seen {
     type Rejection = Problem;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> ApiResult<Self> {
-        let digits = request.headers.get(POSITION).map_or(&[][..], |value| value.as_bytes());
+        let Some(digits) = request.headers.get(POSITION).map(|value| value.as_bytes()) else {
+            return Ok(Self(
+                browser::cookie(&request.headers, browser::POSITION).and_then(|digits| digits.parse().ok()),
+            ));
+        };
         if !digits.iter().all(u8::is_ascii_digit) {
             return Err(Problem::unreadable("Plaza-Position must be a whole number, as a command's answer gave it"));
         }

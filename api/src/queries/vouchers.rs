@@ -6,12 +6,13 @@ use plaza_domain::time::Time;
 use plaza_domain::voucher::Terms;
 use plaza_domain::{PlaceId, VoucherId};
 use plaza_projections::vouchers::VoucherView;
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 
 use super::Queries;
-use super::request::{List, PageQuery, Parameters, Seen};
+use super::request::{List, PageQuery, Parameters, Seen, page};
+use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 
@@ -98,4 +99,36 @@ pub(super) async fn list_vouchers(
         _ => {}
     }
     Ok(Json(vouchers.into()))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct OnSaleQuery {
+    /// `open` (the default) or `upcoming`.
+    status: Option<String>,
+    #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
+    limit: Option<String>,
+    cursor: Option<String>,
+}
+
+/// List the city's vouchers that can be bought now, newest first, or those whose sale starts later, the soonest first.
+///
+/// Those of closed places are left out, so a page may be short.
+#[utoipa::path(get, path = "/v1/vouchers", tag = "Vouchers", security(()), params(OnSaleQuery),
+    responses((status = 200, description = "A page of vouchers.", body = List<Voucher>)))]
+pub(super) async fn list_on_sale(
+    State(app): State<Queries>,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<OnSaleQuery>,
+) -> ApiResult<Json<List<Voucher>>> {
+    let (models, now, page) = (&app.read_models, app.clock.now(), page(&query.limit, &query.cursor)?);
+    let mut found = match is_second("status", &query.status, ["open", "upcoming"])? {
+        true => models.vouchers.upcoming(seen, now, page).await?,
+        false => models.vouchers.on_sale(seen, now, page).await?,
+    };
+    for voucher in std::mem::take(&mut found.items) {
+        found.items.extend(models.places.get(seen, voucher.place_id).await?.map(|_| voucher));
+    }
+    Ok(Json(found.into()))
 }

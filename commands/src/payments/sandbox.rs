@@ -21,7 +21,7 @@ impl PaymentProvider for Sandbox {
     }
 
     async fn checkout(&self, checkout: &Checkout) -> Result<Opened, ProviderError> {
-        Ok(Opened { url: format!("{}/v1/payments/sandbox/{}", self.public_url, checkout.payment_id), reference: None })
+        Ok(Opened { url: format!("{}/checkout/{}", self.public_url, checkout.payment_id), reference: None })
     }
 
     async fn inquire(&self, payment: &Payment, _: bool) -> Result<PaymentReport, ProviderError> {

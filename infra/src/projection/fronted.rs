@@ -102,8 +102,9 @@ impl<E> Fronted<E> {
         }
         let verdict = self.compare().within(CHECK_WITHIN).await;
         let mut check = self.check();
-        // Without Postgres, what is cached is served.
-        *check = Check { started: Some(Instant::now()), trusted: verdict.ok().or(check.trusted).or(Some(true)) };
+        // Without Postgres, what is cached is served. One that is only slow is waited for.
+        let unchecked = self.log.breaker().check().is_err().then_some(true);
+        *check = Check { started: Some(Instant::now()), trusted: verdict.ok().or(check.trusted).or(unchecked) };
         check.trusted == Some(true)
     }
 

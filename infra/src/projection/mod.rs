@@ -8,6 +8,7 @@ pub mod on_nodes;
 mod postgres;
 mod rebuild;
 mod redis;
+pub mod requests;
 mod runner;
 
 use std::time::Duration;

@@ -22,7 +22,14 @@ impl NotificationView {
 fn english(view @ NotificationView { fact, title, starts_at, .. }: &NotificationView, zone: Zone) -> String {
     let time = |at: Time| zone.local(at).format("%a %-d %b %Y at %H:%M");
     let count = |points| if points == 1 { "1 point".to_owned() } else { format!("{points} points") };
-    let sum = |money: Money| format!("{} {}", money.currency, money.decimal());
+    let sum = |money: Money| match money
+        .currency
+        .symbol()
+        .filter(|_| ["CNY", "EUR", "GBP"].contains(&money.currency.as_str()))
+    {
+        Some(sign) => format!("{sign}{}", money.decimal()),
+        None => format!("{} {}", money.currency, money.decimal()),
+    };
     let start = time(starts_at.unwrap_or_default());
     let who = |crowd: Crowd| match (view.first_name(), crowd.count) {
         (name, 1) => name.unwrap_or("Someone").to_owned(),

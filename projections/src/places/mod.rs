@@ -142,6 +142,13 @@ impl Places {
         Ok(page.page(rows, |category: &Category| (category.places, category.key.clone())))
     }
 
+    pub async fn is_favorite(&self, seen: Seen, user: UserId, place: PlaceId) -> Result<bool> {
+        let select = "SELECT EXISTS (SELECT FROM favorites WHERE user_id = $1 AND place_id = $2)";
+        self.fresh
+            .select(seen, |pool| sqlx::query_scalar(select).bind(user.0).bind(place.0).fetch_one(pool).timed())
+            .await
+    }
+
     /// The last added first.
     pub async fn favorites(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<Page<PlaceView>> {
         let select = "SELECT id, favorites.position, created_at, updated_at, version, details, reviewers, stars

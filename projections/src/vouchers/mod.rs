@@ -23,6 +23,10 @@ use self::rows::Rows;
 use crate::{Page, PageRequest, Seen, Stores};
 
 const FOLLOWS: &[&str] = &["voucher", "stock"];
+const STARTS: &str = r#"left(terms->>'starts_at', 19) COLLATE "C""#;
+/// Can be bought at the time `$2`, or later.
+const OPEN: &str = "terms->>'paused' = 'false' AND coalesce((quota->>'stock')::bigint > taken, true)
+    AND coalesce((terms->>'ends_at')::timestamptz > $2, true) AND coalesce((terms->>'valid_until')::timestamptz > $2, true)";
 
 #[derive(Clone, Debug, Serialize, Deserialize, sqlx::FromRow)]
 pub struct VoucherView {
@@ -71,13 +75,34 @@ impl Vouchers {
     /// Those that can be bought now or later, newest first. Some may be of places that have closed.
     pub async fn open(&self, seen: Seen, place: Option<Uuid>, now: Time, limit: i64) -> Result<Vec<VoucherView>> {
         let at_place = if place.is_some() { "place_id = $1" } else { "true" };
-        let select = format!(
-            "SELECT * FROM vouchers WHERE {at_place} AND terms->>'paused' = 'false'
-             AND coalesce((terms->>'ends_at')::timestamptz > $2, true) AND coalesce((terms->>'valid_until')::timestamptz > $2, true)
-             AND coalesce((quota->>'stock')::bigint > taken, true) ORDER BY position DESC LIMIT $3"
-        );
+        let select = format!("SELECT * FROM vouchers WHERE {at_place} AND {OPEN} ORDER BY position DESC LIMIT $3");
         let query = |pool| sqlx::query_as(&select).bind(place).bind(now).bind(limit).fetch_all(pool).timed();
         self.stores.back.select(seen, query).await
+    }
+
+    /// Those that can be bought now, newest first. Some may be of places that have closed.
+    pub async fn on_sale(&self, seen: Seen, now: Time, page: PageRequest) -> Result<Page<VoucherView>> {
+        let select = format!(
+            "SELECT * FROM vouchers WHERE position < $1 AND {OPEN} AND coalesce((terms->>'starts_at')::timestamptz <= $2, true)
+             ORDER BY position DESC LIMIT $3"
+        );
+        let query = || sqlx::query_as(&select).bind(page.after.unwrap_or(i64::MAX)).bind(now).bind(page.rows());
+        let rows = self.stores.back.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        Ok(page.page(rows, |voucher: &VoucherView| voucher.position))
+    }
+
+    /// Those whose sale starts later, the soonest first. Some may be of places that have closed.
+    pub async fn upcoming(&self, seen: Seen, now: Time, page: PageRequest) -> Result<Page<VoucherView>> {
+        // A stored time is in UTC, so its first 19 characters sort as its second does, and can have an index.
+        let select = format!(
+            "SELECT * FROM vouchers WHERE {STARTS} >= $4 AND (terms->>'starts_at')::timestamptz > $2 AND {OPEN}
+             AND ($1::bigint IS NULL OR ({STARTS}, position) > (SELECT {STARTS}, position FROM vouchers WHERE position = $1))
+             ORDER BY {STARTS}, position LIMIT $3"
+        );
+        let second = now.format("%FT%T").to_string();
+        let query = || sqlx::query_as(&select).bind(page.after).bind(now).bind(page.rows()).bind(&second);
+        let rows = self.stores.back.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        Ok(page.page(rows, |voucher: &VoucherView| voucher.position))
     }
 
     /// Past the cache, which only a node that answers queries has.

@@ -44,7 +44,10 @@ impl PostgresModel<AnyEvent> for Rows {
     const SPEC: Spec = Spec { name: "vouchers", version: 1, follows: FOLLOWS };
     const TABLES: &'static [&'static str] = &["vouchers"];
     const SCHEMA: &'static str = include_str!("schema.sql");
-    const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS vouchers_by_place ON vouchers (place_id, position)";
+    const INDEXES: &'static str = r#"
+        CREATE INDEX IF NOT EXISTS vouchers_by_place ON vouchers (place_id, position);
+        CREATE INDEX IF NOT EXISTS vouchers_in_order ON vouchers (position);
+        CREATE INDEX IF NOT EXISTS vouchers_by_start ON vouchers ((left(terms->>'starts_at', 19) COLLATE "C"), position)"#;
 
     async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
         let changes = changes(events);

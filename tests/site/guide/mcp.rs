@@ -59,7 +59,8 @@ async fn the_operators_servers_add_their_tools_over_stdio_and_http_except_those_
         "gone": {"command": app.path("missing")},
     });
     std::fs::write(app.path("mcp.json"), json!({ "mcpServers": servers }).to_string()).unwrap();
-    let flags = ["--role=workers", "--mcp-servers=mcp.json"];
+    // A busy machine may keep Python waiting.
+    let flags = ["--role=workers", "--mcp-servers=mcp.json", "--guide-tool-secs=50"];
     let (_worker, user) = (
         Running::start(plaza(app.dir.path()).args(SERVE).args(flags).args(model_flags(&model))).await,
         app.user().await,
@@ -67,10 +68,8 @@ async fn the_operators_servers_add_their_tools_over_stdio_and_http_except_those_
     model.script(|_, _| says("Hello."));
     let offered = async || {
         app.user().await.ask("Hi").await;
-        each(
-            model.calls().pop().unwrap().json()["tools"].as_array().unwrap()[10..].iter().map(|tool| &tool["function"]),
-            "name",
-        )
+        let tools = model.calls().pop().map_or(Value::Null, |call| call.json()["tools"].take());
+        each(tools.as_array().into_iter().flatten().skip(10).map(|tool| &tool["function"]), "name")
     };
     eventually("both are connected", async || offered().await == json!(["far_directions", "near_directions"])).await;
 
@@ -84,5 +83,6 @@ async fn the_operators_servers_add_their_tools_over_stdio_and_http_except_those_
     assert_eq!(each(used, "failed"), json!([false, false, true, true]), "{answer}");
     assert_eq!(used[0]["result"]["results"][0]["text"], "Take bus 7 to the lake. Secrets seen: 0");
     assert_eq!(answer["sources"][0]["title"], "near_directions");
-    assert!(app.cli_json(&["status"]).await["job_errors"]["mcp gone"].as_str().unwrap().contains("cannot run"));
+    let said = async || app.cli_json(&["status"]).await["job_errors"]["mcp gone"].to_string();
+    eventually("the missing one is reported", async || said().await.contains("cannot run")).await;
 }

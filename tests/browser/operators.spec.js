@@ -1,0 +1,130 @@
+import { PHONE, expect, fill, findings, look, press, test } from "./support/index.js";
+
+test("an operator signs in, rebuilds read models, and follows an event to its causes", async ({ site, open }) => {
+  const page = await open("/admin/projections");
+  await fill(page, { username: "admin", password: "not the one" });
+  await press(page, "Sign in");
+  await expect(page.getByRole("alert")).toContainText("That is not right");
+  await page.refused(401);
+  await fill(page, { password: site.admin.password });
+  await press(page, "Sign in");
+
+  for (const name of ["orders", "search"]) {
+    await press(page, `Rebuild ${name}`);
+    await expect(page.locator(`[id^=model-${name}-]`)).toContainText(/No lag[^]*Rebuilt in/);
+  }
+  await look(page);
+
+  await page.getByRole("link", { name: "Events" }).click();
+  const place = await site.place("Log Café");
+  await place.owner.call("POST", `/vouchers/${(await place.voucher({ stock: 1, pay_within_secs: 1 })).id}/orders`);
+  await page.getByRole("link", { name: "OrderExpired" }).first().click();
+  await expect(page.locator("#steps b")).toHaveText(["1. OrderPlaced", "2. OrderExpired"]);
+  await expect(page.locator("#state .changed").filter({ hasText: "status" })).toContainText(/pending\s+expired/i);
+  await expect(page.locator("#causes")).toContainText(/OrderPlaced[^]*by a request[^]*OrderExpired[^]*because of/);
+  await look(page);
+  await page.locator("#steps a").first().click();
+  await expect(page.locator("#state")).not.toContainText(/expired/i);
+});
+
+test("an import is previewed before anything is written", async ({ site, open }) => {
+  const page = await open("/admin/import", site.admin);
+  const buffer = Buffer.from("name;category;lat;lon\nZebra Deli;deli;30,1;120,1\n;deli;1;1\n");
+  await page.locator("[type=file]").setInputFiles({ name: "places.csv", mimeType: "text/csv", buffer });
+  await press(page, "Preview");
+  await expect(page.locator(".figures dd")).toHaveText(["1", "0", "0", "1"]);
+  await expect(page.locator(".notes")).toContainText("line 3");
+  expect((await site.admin.call("GET", "/places?category=deli")).items).toEqual([]);
+  await look(page);
+
+  await press(page, "Import");
+  await expect(page.getByText("The import is done")).toBeVisible();
+  await page.goto("/search?q=zebra");
+  await expect(page.locator("#hits mark")).toHaveText("Zebra");
+});
+
+test("an operator moderates, teaches the guide and sets up a webhook", async ({ site, model, open }) => {
+  const post = await (await site.user("Seller")).call("POST", "/posts", { body: "Cheap watches" });
+  const reporter = await open(`/posts/${post.id}`, await site.user());
+  await reporter.getByText("Report", { exact: true }).click();
+  await press(reporter, "Send the report");
+  await expect(reporter.locator("#toasts")).toContainText("Thank you");
+  await site.admin.call("PATCH", "/me", {});
+
+  const page = await open("/admin/reports", site.admin);
+  await look(page);
+  await press(page, "Hide the post");
+  await expect(page.getByText("No report is waiting")).toBeVisible();
+  await page.goto(`/posts/${post.id}`);
+  await press(page, "Restore");
+  await expect(page.getByRole("button", { name: "Hide" })).toBeVisible();
+
+  await page.goto("/admin/knowledge");
+  await page.getByText("Add a document").click();
+  await fill(page, { title: "Dogs", body: "They are welcome." });
+  await press(page, "Add");
+  await expect(page.locator("#documents")).toContainText("Dogs");
+
+  await page.goto("/admin/webhooks");
+  await fill(page, { url: `${model.url}/hook`, event_types: "place.*" });
+  await press(page, "Add");
+  await page.waitForURL(/webhooks\/./);
+  await site.place("Hook Café");
+  await expect(page.locator("#deliveries")).toContainText(/PlaceCreated[^]*Delivered/);
+  await look(page);
+  await press(page, "Delete");
+  await expect(page.getByText("There are no webhooks yet")).toBeVisible();
+});
+
+const LOOKS = [
+  ["on a phone, dark and in Chinese", { ...PHONE, colorScheme: "dark", locale: "zh-CN" }],
+  ["on a wide screen, light and in English", {}],
+];
+for (const [how, options] of LOOKS) {
+  test(`every other page is sound ${how}`, async ({ site, open }) => {
+    const first = async (path) => (await site.admin.call("GET", path)).items[0];
+    const [{ place_id: place }, sale, post] = [
+      await first("/me/roles"),
+      await first("/vouchers?status=upcoming"),
+      await first("/posts"),
+    ];
+    const paths = [
+      ...["/", "/search?q=noodles", `/places/${place}`, "/vouchers", `/vouchers/${sale.id}`, "/orders", "/challenges"],
+      ...[
+        "/leaderboards",
+        "/feed?tab=hot",
+        `/posts/${post.id}`,
+        "/links",
+        "/guide",
+        "/me",
+        "/notifications",
+        "/manage",
+      ],
+      ...["", "/vouchers", "/challenges", "/staff"].map((tab) => `/manage/places/${place}${tab}`),
+      ...["", "/dead-letters", "/knowledge", `/streams/place/${place}`].map((tab) => `/admin${tab}`),
+    ];
+    const page = await open("/sign-in", null, options);
+    await look(page);
+    await page.context().addCookies([{ name: "plaza_session", value: site.admin.token, url: site.url }]);
+    for (const path of paths) {
+      await page.goto(path);
+      await page.evaluate(() => document.querySelectorAll("details").forEach((part) => (part.open = true)));
+      await look(page);
+    }
+  });
+}
+
+test("the checks can fail, and the policy stops inline script", async ({ open }) => {
+  const page = await open("/no/such/page");
+  await expect(page.locator("h1")).toHaveText("There is nothing here");
+  await page.refused(404);
+
+  await page.evaluate(() => {
+    document.body.append(Object.assign(document.createElement("script"), { text: "window.ran = true" }));
+    document.querySelector("main").append(document.createElement("button"));
+  });
+
+  await page.refused("Content Security Policy");
+  expect(await page.evaluate(() => window.ran)).toBeUndefined();
+  expect(await findings(page)).toEqual([expect.stringContaining("button-name")]);
+});

@@ -1,0 +1,163 @@
+//! What pages need of the server. `tests/browser` walks through them.
+
+use serde_json::json;
+
+use crate::support::{Client, TestApp};
+
+async fn page(client: &Client, path: &str) -> (u16, reqwest::header::HeaderMap, String) {
+    let response = client.with("accept", "text/html").request("GET", path, Vec::new()).await.unwrap();
+    (response.status().as_u16(), response.headers().clone(), response.text().await.unwrap())
+}
+
+#[tokio::test]
+async fn a_page_gets_its_session_as_a_cookie_which_no_other_site_can_use() {
+    let app = TestApp::start().await;
+    let login = json!({"username": "someone", "password": "long enough"});
+    let for_a_program = app.anyone.post("/v1/users", login.clone()).await;
+    assert!(!for_a_program.headers.contains_key("set-cookie"));
+
+    let signed_in = app.anyone.with("plaza-page", 1).post("/v1/auth/sessions", login).await;
+
+    let (cookie, attributes) = signed_in.header("set-cookie").split_once("; ").unwrap();
+    assert_eq!(
+        (attributes, &signed_in.body["token"]),
+        ("Path=/; Max-Age=34560000; HttpOnly; SameSite=Lax", &json!(""))
+    );
+    let browser = app.anyone.with("cookie", format!("other=1; {cookie}"));
+    let own = browser.with("plaza-page", 1);
+    for forged in [browser.clone(), own.with("sec-fetch-site", "cross-site"), own.with("sec-fetch-site", "same-site")] {
+        assert_eq!(forged.delete("/v1/me").await.outcome(), "403 cross_site");
+    }
+    let preflight = browser.with("origin", "https://other.example").send("OPTIONS", "/v1/me", "").await;
+    assert!(!preflight.headers.contains_key("access-control-allow-origin"));
+    assert_eq!(browser.read("/v1/me").await["username"], "someone");
+    let signed_out = own.with("sec-fetch-site", "same-origin").delete("/v1/auth/sessions/current").await;
+    assert!(signed_out.header("set-cookie").starts_with("plaza_session=; Path=/; Max-Age=0"));
+    assert_eq!(browser.get("/v1/me").await.status, 401);
+}
+
+#[tokio::test]
+async fn on_https_the_cookie_is_secure_and_bound_to_the_host() {
+    let app = TestApp::with(&plaza::node::Role::ALL, &["--public-url=https://city.example"]).await;
+    let client = app.anyone.via(&format!("http://{}", app.node.address));
+
+    let answer =
+        client.with("plaza-page", 1).post("/v1/users", json!({"username": "someone", "password": "long enough"})).await;
+
+    let cookie = answer.header("set-cookie");
+    assert!(cookie.starts_with("__Host-plaza_session=") && cookie.ends_with("; Secure"), "{cookie}");
+    assert_eq!(client.with("cookie", cookie).get("/v1/me").await.status, 200);
+    assert_eq!(client.with("cookie", &cookie["__Host-".len()..]).get("/v1/me").await.status, 401);
+}
+
+#[tokio::test]
+async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_500() {
+    let app =
+        TestApp::with(&plaza::node::Role::ALL, &["--rate-limit-scale=1000", "--webhook-networks=127.0.0.1"]).await;
+    let (place, users) = (app.place().await, app.users(3).await);
+    let [stranger, staff, owner] = &users[..] else { panic!() };
+    for (user, role) in [(staff, "staff"), (owner, "owner")] {
+        let (path, body) = (format!("/v1/places/{place}/staff/{}", user.id), json!({ "role": role }).to_string());
+        app.admin.send("PUT", &path, body).await.expect(200);
+    }
+    let at_place = json!({ "place_id": place });
+    let (sale, challenge) = (app.voucher(at_place.clone()).await, app.challenge(at_place).await);
+    let (order, post) = (owner.buy(&sale).await, owner.post("/v1/posts", json!({"body": "Hello"})).await.id());
+    let link = owner.post("/v1/links", json!({"url": "https://example.com"})).await.id();
+    let chat = owner.post("/v1/chats", json!({})).await.id();
+    let webhook = json!({"url": crate::support::Endpoint::start().await.url, "event_types": ["ApiKeyRevoked"]});
+    let webhook = app.admin.post("/v1/admin/webhooks", webhook).await.id();
+    let (open, user, admin) = ([200; 5], [303, 200, 200, 200, 200], [303, 403, 403, 403, 200]);
+    let (for_staff, for_owner) = ([303, 403, 200, 200, 200], [303, 403, 403, 200, 200]);
+    let (desk, person) = (format!("/manage/places/{place}"), format!("/people/{}", owner.id));
+    let pages = [
+        (open, format!("/ /search /places/{place} /vouchers /vouchers/{sale} /checkout/{order} /challenges")),
+        (open, format!("/challenges/{challenge} /leaderboards /feed /posts/{post} /guide")),
+        ([200, 303, 303, 303, 303], "/sign-in".into()),
+        ([303; 5], "/language".into()),
+        (user, format!("/orders {person} /links /me /notifications /manage")),
+        ([303, 404, 200, 200, 200], format!("/orders/{order}")),
+        ([200, 200, 303, 303, 303], format!("/paid/{order}")),
+        ([303, 404, 404, 200, 200], format!("/links/{link}")),
+        ([303, 404, 404, 200, 404], format!("/guide/{chat}")),
+        (for_staff, format!("{desk} {desk}/vouchers {desk}/challenges {desk}/staff {desk}/redeem")),
+        (for_staff, format!("/manage/vouchers/{sale} /manage/challenges/{challenge}")),
+        (for_owner, format!("{desk}/books")),
+        (admin, format!("/admin /admin/streams/order/{order} /admin/projections /admin/dead-letters /admin/import")),
+        (admin, format!("/admin/reports /admin/knowledge /admin/webhooks /admin/webhooks/{webhook}")),
+        ([303, 403, 403, 403, 404], "/admin/streams".into()),
+    ];
+    let pages =
+        Vec::from_iter(pages.iter().flat_map(|(expected, paths)| paths.split(' ').map(move |path| (path, expected))));
+    assert_eq!(pages.len(), include_str!("../../web/src/pages/mod.rs").matches(".route(").count());
+
+    for (path, expected) in pages {
+        let mut statuses = Vec::new();
+        for caller in [&app.anyone, stranger, staff, owner, &app.admin] {
+            let (status, headers, _) = page(caller, path).await;
+            assert!(
+                headers["content-security-policy"]
+                    .to_str()
+                    .unwrap()
+                    .starts_with("default-src 'none'; script-src 'self';")
+            );
+            statuses.push(status);
+        }
+        assert_eq!(statuses, expected, "{path}");
+        for value in ["%00%ff%22%3E%3Cxss%3E", "0", "9223372036854775807"] {
+            for names in ["cursor", "q&type&status&tab&lat&sort&actor&id", "days&at&next&order&by&board&to"] {
+                let query = names.split('&').map(|name| format!("{name}={value}&")).collect::<String>();
+                let (status, _, html) = page(&app.admin, &format!("{path}?{query}")).await;
+                assert!(status < 500 && !html.contains("<xss"), "{path}?{query}: {status}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_page_speaks_the_visitors_language_and_leads_only_to_this_site() {
+    let app = TestApp::start().await;
+    let language = async |client: Client| page(&client, "/").await.2.split('"').nth(1).unwrap().to_owned();
+    let english = app.anyone.with("accept-language", "fr, en-GB;q=0.8, zh;q=0.5");
+
+    assert_eq!(language(app.anyone.clone()).await, "zh-Hans");
+    assert_eq!(language(english.clone()).await, "en");
+    assert_eq!(language(english.with("cookie", "plaza_language=zh")).await, "zh-Hans");
+    assert_eq!(page(&app.anyone, "/language?to=en&next=%2Fsearch%3Fq%3Da.b").await.1["location"], "/search?q=a.b");
+    for next in [
+        "https://other.example",
+        "//other.example",
+        "/%5Cother.example",
+        "/%09/other.example",
+        "/.//other.example",
+        "/%252e//x",
+    ] {
+        assert_eq!(page(&app.admin, &format!("/sign-in?next={next}")).await.1["location"], "/", "{next}");
+    }
+    assert_eq!(page(&app.anyone, "/no/page").await.1["content-type"], "text/html; charset=utf-8");
+    assert_eq!(page(&app.anyone, "/v1/nothing").await.1["content-type"], "application/problem+json");
+}
+
+#[tokio::test]
+async fn a_page_waits_for_its_visitors_last_action_and_says_so_if_that_takes_too_long() {
+    use plaza::node::Role::{Commands, Queries, Workers};
+    let app = TestApp::with(&[Commands, Queries], &[]).await;
+    let (worker, user) = (app.another_node(&[Workers]).await, app.user().await);
+    let sale = app.flash_sale(1).await;
+    app.settle().await;
+    worker.stop().await;
+    let position = user.try_buy(&sale).await.position();
+    let cookie = format!("plaza_session={}; plaza_position={position}", user.token.as_ref().unwrap());
+    let request = || {
+        reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap().get(format!("{}/orders", user.url))
+    };
+    let orders = async || request().header("cookie", &cookie).header("accept-language", "en").send().await.unwrap();
+
+    let late = orders().await;
+    assert_eq!(late.status(), 503);
+    assert!(late.text().await.unwrap().contains("Try again in a moment"));
+    let _worker = app.another_node(&[Workers]).await;
+    app.settle().await;
+
+    assert!(orders().await.text().await.unwrap().contains("Two teas"));
+}

@@ -1,0 +1,78 @@
+// Asks the guide, and shows its answer as it is written.
+
+import { send, sleep } from "./api.js";
+import { act, leave } from "./forms.js";
+import { find, make, on, refresh } from "./page.js";
+import { t } from "./words.js";
+
+const RECONNECT_MS = 3000;
+
+const { chat: shownChat, tools = "{}" } = find("#guide", HTMLElement).dataset;
+/** @type {Record<string, string>} */
+const toolNames = JSON.parse(tools);
+let chat = shownChat;
+/** @type {EventSource | undefined} */
+let stream;
+
+/** The server writes the finished answer, with its sources as links. */
+async function showThread() {
+  stream?.close();
+  await refresh("thread");
+  find("#thread", HTMLElement).lastElementChild?.scrollIntoView({ block: "nearest" });
+  follow();
+}
+
+/** @param {number} afterMs */
+async function settle(afterMs) {
+  stream?.close();
+  await sleep(afterMs);
+  await showThread().catch(() => settle(RECONNECT_MS));
+}
+
+function follow() {
+  const turn = document.getElementById("turn");
+  if (!turn) return;
+  const [steps, text, state] = [".steps", ".prose", "[data-state]"].map((part) => find(part, HTMLElement, turn));
+  for (const part of [steps, text]) part.replaceChildren();
+  const own = (stream = new EventSource(`/v1/chats/${chat}/stream`));
+  own.addEventListener("status", ({ data }) => {
+    const status = JSON.parse(data);
+    if (status.state === "tool") steps.append(make("li", { textContent: toolNames[status.name] ?? status.name }));
+    if (status.state === "restarted") text.replaceChildren();
+    state.textContent = t("Thinking", "正在思考");
+  });
+  own.addEventListener("delta", ({ data }) => {
+    const isAtEnd = turn.getBoundingClientRect().bottom < innerHeight;
+    text.append(JSON.parse(data).text);
+    state.textContent = t("Writing", "正在回答");
+    if (isAtEnd) turn.scrollIntoView({ block: "nearest" });
+  });
+  // The stream can be a moment ahead of the list of messages.
+  own.addEventListener("done", () => settle(150));
+  own.addEventListener("error", (event) => {
+    state.textContent = t("The connection was lost. Trying again", "连接中断，正在重连");
+    if ("data" in event || own.readyState === EventSource.CLOSED) settle(RECONNECT_MS);
+  });
+}
+
+async function ask() {
+  const field = find("#ask textarea", HTMLTextAreaElement);
+  chat ??= (await send("POST", "/v1/chats", {})).id;
+  await send("POST", `/v1/chats/${chat}/messages`, { text: field.value });
+  field.value = "";
+  await (shownChat ? showThread() : leave(`/guide/${chat}`));
+}
+
+on("submit", "#ask", (form) => act(form, ask));
+on("keydown", "#ask textarea", (_, event) => {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  find("#ask", HTMLFormElement).requestSubmit();
+});
+on("click", "[data-example]", (button) => {
+  find("#ask textarea", HTMLTextAreaElement).value = button.textContent ?? "";
+  find("#ask", HTMLFormElement).requestSubmit();
+});
+
+if (shownChat) find("#thread", HTMLElement).lastElementChild?.scrollIntoView({ block: "nearest" });
+follow();

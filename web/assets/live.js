@@ -1,0 +1,88 @@
+// Keeps a page current while it is looked at: `data-poll` every so many milliseconds, and `data-live` on a notification.
+
+import { call, sleep } from "./api.js";
+import { leave } from "./forms.js";
+import { find, isSignedIn, on, refresh, toast } from "./page.js";
+import { t } from "./words.js";
+
+const RECONNECT_MS = 15_000;
+
+let isPressing = false;
+addEventListener("pointerdown", () => (isPressing = true));
+for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => (isPressing = false));
+
+/**
+ * Nothing is taken from under a finger, a selection or a form that is being filled in.
+ * @param {Element} region
+ */
+function isFree(region) {
+  const selection = getSelection();
+  const isSelected = selection && !selection.isCollapsed && region.contains(selection.anchorNode);
+  const isInUse = region.querySelector("[aria-busy=true], details[open] form");
+  return (
+    !document.hidden &&
+    !isPressing &&
+    !isSelected &&
+    !isInUse &&
+    !document.querySelector("[data-pause][aria-pressed=true]")
+  );
+}
+
+/** @param {Element} region */
+async function update(region) {
+  try {
+    if (isFree(region)) await refresh(region.id, () => isFree(region));
+    document.getElementById(region.id)?.removeAttribute("data-stale");
+  } catch {
+    region.setAttribute("data-stale", t("This is not up to date. Trying again…", "内容可能不是最新的，正在重试…"));
+  }
+}
+
+async function poll() {
+  for (;;) {
+    await sleep(Number(document.querySelector("[data-poll]")?.getAttribute("data-poll") ?? 1000));
+    await Promise.all([...document.querySelectorAll("[data-poll]")].map(update));
+  }
+}
+
+/** @type {EventSource | undefined} */
+let stream;
+
+/** A hidden page gives its connection back, as a browser has only six for a site. */
+function listen() {
+  stream?.close();
+  if (document.hidden) return;
+  const own = (stream = new EventSource("/v1/me/notifications/stream"));
+  own.addEventListener("unread", ({ data }) => {
+    const { unread } = JSON.parse(data);
+    Object.assign(find("#unread", HTMLElement), { hidden: unread === 0, textContent: unread > 99 ? "99+" : unread });
+  });
+  own.addEventListener("notification", ({ data }) => {
+    toast(JSON.parse(data).text);
+    document.querySelectorAll("[data-live]").forEach(update);
+  });
+  own.addEventListener("error", () => {
+    // The browser itself connects again, unless it was refused.
+    if (own.readyState === EventSource.CLOSED) setTimeout(() => stream === own && listen(), RECONNECT_MS);
+  });
+}
+
+poll();
+if (isSignedIn()) {
+  listen();
+  document.addEventListener("visibilitychange", () => {
+    listen();
+    document.querySelectorAll("[data-live]").forEach(update);
+  });
+}
+
+on("click", "[data-pause]", (button) =>
+  button.setAttribute("aria-pressed", String(button.getAttribute("aria-pressed") !== "true")),
+);
+on("click", "a[data-read]", async (link, event) => {
+  const opensHere = !event.ctrlKey && !event.metaKey && !event.shiftKey;
+  if (opensHere) event.preventDefault();
+  // It is worth following even if it stays unread.
+  await call("PUT", `/v1/me/notifications/${link.dataset.read}/read`).catch(() => {});
+  if (opensHere) leave(link.getAttribute("href") ?? "/");
+});

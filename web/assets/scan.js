@@ -1,0 +1,115 @@
+// Takes a voucher at the counter: by camera, from a photo, or typed.
+
+import { Problem, call, send, sleep } from "./api.js";
+import { act } from "./forms.js";
+import { find, make } from "./page.js";
+import { t } from "./words.js";
+
+const FRAME_EVERY_MS = 300;
+const VIDEO_SIDE = 640;
+const PHOTO_SIDE = 1024;
+
+const form = find("#redeem", HTMLFormElement);
+const [video, camera] = [find("video", HTMLVideoElement), find("#camera", HTMLElement)];
+const [code, photo] = [find("[name=code]", HTMLInputElement), find("[type=file]", HTMLInputElement)];
+const redeemed = find("#redeemed", HTMLElement);
+const { place } = form.dataset;
+
+/** @param {string} detail */
+const trouble = (detail) => new Problem(400, { code: "", detail });
+
+/**
+ * The server reads it, since most browsers cannot.
+ * @param {CanvasImageSource} source
+ * @param {[number, number]} size
+ * @param {number} side
+ * @returns {Promise<string | null>}
+ */
+async function read(source, [width, height], side) {
+  const scale = Math.min(1, side / Math.max(width, height));
+  const canvas = make("canvas", { width: width * scale, height: height * scale });
+  canvas.getContext("2d")?.drawImage(source, 0, 0, canvas.width, canvas.height);
+  const body = await new Promise((resolve) => canvas.toBlob(resolve, "image/jpeg", 0.6));
+  return body && (await call("POST", `/v1/places/${place}/scans`, { body })).code;
+}
+
+async function redeem() {
+  const done = await send("POST", "/v1/redemptions", { code: code.value, place_id: place }).catch((error) => {
+    throw error.status === 404
+      ? trouble(t("No paid voucher has this code. Check it again.", "没有找到这个券码，请核对后重试。"))
+      : error;
+  });
+  redeemed.hidden = false;
+  find("[data-title]", HTMLElement, redeemed).textContent = done.title;
+  find("a", HTMLAnchorElement, redeemed).href = `/orders/${done.order_id}`;
+  code.value = "";
+  navigator.vibrate?.(80);
+}
+
+/**
+ * The last success must not stand beside the next refusal.
+ * @param {HTMLElement} source
+ * @param {() => Promise<unknown>} work
+ */
+function attempt(source, work) {
+  redeemed.hidden = true;
+  act(source, work);
+}
+
+function stopCamera() {
+  if (video.srcObject instanceof MediaStream) video.srcObject.getTracks().forEach((track) => track.stop());
+  Object.assign(video, { srcObject: null, hidden: true });
+  camera.setAttribute("aria-pressed", "false");
+}
+
+async function startCamera() {
+  try {
+    video.srcObject = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "environment" } });
+    video.hidden = false;
+    await video.play();
+  } catch {
+    stopCamera();
+    throw trouble(
+      t(
+        "The camera cannot be used. Allow it for this site, use a photo, or type the code.",
+        "无法使用摄像头。请允许本站使用，或改用照片、手动输入。",
+      ),
+    );
+  }
+  camera.setAttribute("aria-pressed", "true");
+  watch(video.srcObject);
+}
+
+/** @param {MediaProvider | null} stream */
+async function watch(stream) {
+  while (video.srcObject === stream) {
+    const found = await read(video, [video.videoWidth, video.videoHeight], VIDEO_SIDE).catch((error) => error);
+    if (video.srcObject !== stream) return;
+    // A node that is busy gets the next frame.
+    if (found && ![429, 503].includes(found.status)) {
+      stopCamera();
+      if (found instanceof Error) return attempt(form, () => Promise.reject(found));
+      code.value = found;
+      return attempt(form, redeem);
+    }
+    await sleep(FRAME_EVERY_MS);
+  }
+}
+
+/** @param {File} file */
+async function redeemPhoto(file) {
+  const picture = await createImageBitmap(file).catch(() => null);
+  const found = picture && (await read(picture, [picture.width, picture.height], PHOTO_SIDE));
+  if (!found)
+    throw trouble(t("This photo shows no voucher’s code. Try from closer.", "照片中没有识别到券码，请靠近一些重拍。"));
+  code.value = found;
+  await redeem();
+}
+
+form.addEventListener("submit", () => attempt(form, redeem));
+camera.addEventListener("click", () => (video.srcObject ? stopCamera() : attempt(camera, startCamera)));
+photo.addEventListener("change", () => {
+  const file = photo.files?.[0];
+  photo.value = "";
+  if (file) attempt(form, () => redeemPhoto(file));
+});

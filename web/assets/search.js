@@ -1,0 +1,78 @@
+// Suggestions while typing, and what is near me.
+
+import { call, sleep } from "./api.js";
+import { find, make, on, toast } from "./page.js";
+import { t } from "./words.js";
+
+const TYPING_MS = 120;
+const LOCATE_WITHIN_MS = 15_000;
+
+const [field, list] = [find("#q", HTMLInputElement), find("#suggestions", HTMLElement)];
+let chosen = -1;
+
+/** @param {number} index */
+function choose(index) {
+  chosen = index;
+  [...list.children].forEach((option, at) => option.setAttribute("aria-selected", String(at === index)));
+  if (index < 0) field.removeAttribute("aria-activedescendant");
+  else field.setAttribute("aria-activedescendant", list.children[index].id);
+}
+
+/** @param {{type: string, id: string, name: string, district: string | null, address: string | null}[]} hits */
+function show(hits) {
+  const options = hits.map(({ type, id, name, district, address }, index) => {
+    const option = make("li", { id: `suggestion-${index}`, role: "option", textContent: name });
+    option.append(make("small", { textContent: address ?? district ?? "" }));
+    option.dataset.href = `/${type}s/${id}`;
+    return option;
+  });
+  list.replaceChildren(...options);
+  list.hidden = hits.length === 0;
+  field.setAttribute("aria-expanded", String(!list.hidden));
+  choose(-1);
+}
+
+field.addEventListener("input", async () => {
+  const typed = field.value;
+  await sleep(TYPING_MS);
+  if (field.value !== typed) return;
+  // Searching works without suggestions, so their failure is not worth a word.
+  const found =
+    typed.trim() && (await call("GET", `/v1/search/suggestions?q=${encodeURIComponent(typed)}`).catch(() => {}));
+  if (field.value === typed && document.activeElement === field) show(found?.items ?? []);
+});
+field.addEventListener("blur", () => show([]));
+field.addEventListener("keydown", (event) => {
+  // While an input method is open, these keys are its own.
+  if (list.hidden || event.isComposing) return;
+  const count = list.children.length;
+  if (event.key === "ArrowDown") choose((chosen + 1) % count);
+  else if (event.key === "ArrowUp") choose((Math.max(chosen, 0) + count - 1) % count);
+  else if (event.key === "Escape") show([]);
+  else if (event.key === "Enter" && chosen >= 0) /** @type {HTMLElement} */ (list.children[chosen]).click();
+  else return;
+  event.preventDefault();
+});
+list.addEventListener("mousedown", (event) => event.preventDefault());
+on("click", "[role=option]", (option) => location.assign(option.dataset.href ?? "/"));
+
+on("click", "[data-near-me]", (button) => {
+  /** @param {GeolocationPosition} position */
+  const found = ({ coords }) => {
+    button.removeAttribute("aria-busy");
+    // To about ten metres, since the address stays in the browser's history.
+    const [lat, lon] = [coords.latitude.toFixed(4), coords.longitude.toFixed(4)];
+    location.assign(`/search?${new URLSearchParams({ q: field.value, type: "place", lat, lon })}`);
+  };
+  const failed = () => {
+    button.removeAttribute("aria-busy");
+    toast(
+      t(
+        "Your location is not known. Allow it for this site, or search by district.",
+        "无法获取你的位置。请允许本站定位，或按区域搜索。",
+      ),
+    );
+  };
+  button.setAttribute("aria-busy", "true");
+  navigator.geolocation.getCurrentPosition(found, failed, { timeout: LOCATE_WITHIN_MS, maximumAge: 60_000 });
+});

@@ -1,0 +1,130 @@
+// Makes what people type into what the API takes.
+
+import { Problem } from "./api.js";
+import { t } from "./words.js";
+
+/** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Field */
+
+/**
+ * Takes full-width digits, a currency's sign, and either separator. Where one mark could be either, it refuses.
+ * @param {string} typed
+ * @param {number} decimals
+ * @returns {number | undefined} In units of its last decimal place.
+ */
+export function scaled(typed, decimals) {
+  const text = typed
+    .normalize("NFKC")
+    .replace("。", ".")
+    .replace(/^\p{Sc}|[\p{Sc}元]$|[\s']/gu, "");
+  const [, grouped, mark, rest] = text.match(/^([1-9]\d{0,2}([.,])\d{3}(?:\2\d{3})*)([.,]\d*)?$/) ?? [];
+  // 1.000 and 1,000 are a thousand in one country and one in another.
+  const isAmbiguous =
+    grouped && !rest && grouped.split(mark).length === 2 && decimals > 0 && (mark === "." || decimals > 2);
+  if (isAmbiguous || (rest && rest[0] === mark)) return undefined;
+  const plain = grouped ? grouped.replaceAll(mark, "") + (rest ?? "") : text;
+  const [, whole, fraction = ""] = plain.match(/^(?=[.,]?\d)(\d*)(?:[.,](\d*?)0*)?$/) ?? [];
+  const units =
+    whole !== undefined && fraction.length <= decimals ? Number(whole + fraction.padEnd(decimals, "0")) : NaN;
+  return Number.isSafeInteger(units) ? units : undefined;
+}
+
+/**
+ * @param {string} local As a `datetime-local` field has it.
+ * @param {string | undefined} timeZone The site's, wherever the visitor is.
+ */
+export function instant(local, timeZone) {
+  const clock = new Intl.DateTimeFormat("sv", { timeZone, dateStyle: "short", timeStyle: "medium" });
+  const shown = Date.parse(`${local}Z`);
+  const offset = (/** @type {number} */ at) => Date.parse(`${clock.format(at).replace(" ", "T")}Z`) - at;
+  // The offset at the first guess may be that of the other side of a change of the clocks.
+  return new Date(shown - offset(shown - offset(shown))).toISOString();
+}
+
+/** @param {HTMLFormElement | null} form */
+function decimalsOf(form) {
+  const currency = form?.elements.namedItem("currency");
+  return Number((currency instanceof HTMLSelectElement ? currency.selectedOptions[0] : form)?.dataset.decimals ?? 2);
+}
+
+/**
+ * @param {string} typed
+ * @param {RegExp} separator
+ */
+const entries = (typed, separator) =>
+  typed
+    .split(separator)
+    .map((entry) => entry.trim())
+    .filter(Boolean);
+
+/** @param {string} typed */
+function pairs(typed) {
+  const found = entries(typed, /\n/).map((line) => line.match(/^([\w-]+)\s*[:：=]\s*(.+)$/)?.slice(1));
+  return found.every((pair) => pair !== undefined) ? Object.fromEntries(found) : undefined;
+}
+
+/** @param {string} typed */
+function number(typed) {
+  const value = Number(typed.normalize("NFKC").replace(/[,。]/, ".").replace(/°$/, ""));
+  return Number.isFinite(value) ? value : undefined;
+}
+
+/** @param {number | undefined} hundredths */
+const secsOf = (hundredths) => hundredths && Math.round(hundredths * 0.6);
+
+/** @type {Record<string, [(typed: string, field: Field) => unknown, string]>} How to read each kind, and what it must be. */
+const KINDS = {
+  whole: [(typed) => scaled(typed, 0), t("must be a whole number", "应为整数")],
+  money: [
+    (typed, field) => scaled(typed, decimalsOf(field.form)),
+    t("must be an amount, such as 1200 or 9.50", "应为金额，如 1200 或 9.50"),
+  ],
+  minutes: [(typed) => secsOf(scaled(typed, 2)), t("must be a number of minutes", "应为分钟数")],
+  number: [number, t("must be a number, such as 31.23", "应为数字，如 31.23")],
+  time: [
+    (typed) => (/^\d{4}-/.test(typed) ? instant(typed, document.documentElement.dataset.zone) : undefined),
+    t("must be a date and a time", "应为日期和时间"),
+  ],
+  lines: [(typed) => entries(typed, /\n/), ""],
+  list: [(typed) => entries(typed, /[,，、;；]/), ""],
+  pairs: [pairs, t("must have lines such as “en: Old Street Noodles”", "每行格式应为“en: Old Street Noodles”")],
+  address: [(typed) => (/^[a-z][a-z+-]*:(?!\d)/i.test(typed) ? typed : `https://${typed.replace(/^\/+/, "")}`), ""],
+  id: [
+    (typed) => typed.match(/[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i)?.[0],
+    t("must be a person’s id", "应为用户 ID"),
+  ],
+};
+
+/**
+ * @param {Field} field
+ * @returns {unknown} `null` if it is empty.
+ */
+function read(field) {
+  if (field instanceof HTMLInputElement && field.type === "checkbox") return field.checked;
+  const typed = field.dataset.kind === "exact" ? field.value : field.value.trim();
+  const [parse, detail] = KINDS[field.dataset.kind ?? ""] ?? [() => typed, ""];
+  const value = typed === "" ? null : parse(typed, field);
+  if (value === undefined) throw new Problem(422, { code: "invalid", errors: [{ field: field.name, detail }] });
+  return value;
+}
+
+/** @param {Field} field */
+function isChanged(field) {
+  if (field instanceof HTMLSelectElement) return !field.selectedOptions[0]?.defaultSelected;
+  if (field instanceof HTMLInputElement && field.type === "checkbox") return field.checked !== field.defaultChecked;
+  return field.value !== field.defaultValue;
+}
+
+/**
+ * An edit sends only what was changed, so it undoes nothing that a colleague has saved meanwhile.
+ * @param {HTMLFormElement} form
+ * @param {boolean} [isEdit]
+ * @returns {Record<string, any>}
+ */
+export function valuesOf(form, isEdit = false) {
+  const named = /** @type {Field[]} */ ([...form.querySelectorAll("[name]:not([type=radio]:not(:checked))")]);
+  const changed = named.filter(isChanged).flatMap((field) => [field.name, field.dataset.with]);
+  const values = named
+    .filter((field) => !isEdit || changed.includes(field.name))
+    .map((field) => [field.name, read(field)]);
+  return Object.fromEntries(values.filter(([, value]) => isEdit || value !== null));
+}

@@ -1,0 +1,99 @@
+// What the scripts say, in both languages. All other words are in the pages.
+
+const isChinese = document.documentElement.lang.startsWith("zh");
+
+/**
+ * @param {string} english
+ * @param {string} chinese
+ */
+export const t = (english, chinese) => (isChinese ? chinese : english);
+
+/** @type {Record<string, [string, string]>} By the API's code. */
+const REFUSALS = {
+  offline: ["The site cannot be reached. Check your connection, and try again.", "连接不上网站。请检查网络后重试。"],
+  unavailable: ["The site is not answering just now. Try again in a moment.", "网站暂时没有响应，请稍后再试。"],
+  rate_limited: ["That was too quick. Wait a moment, and try again.", "操作太频繁，请稍后再试。"],
+  sms_cap_reached: [
+    "No more codes can be sent today. Sign in with a password.",
+    "今日验证码已达上限，请使用密码登录。",
+  ],
+  wrong_credentials: ["That is not right. Check it, and try again.", "输入有误，请核对后重试。"],
+  username_taken: ["That username is taken.", "该用户名已被使用。"],
+  forbidden: ["Your account may not do this.", "你的账号无权执行此操作。"],
+  suspended: ["Your account is suspended.", "你的账号已被禁言。"],
+  not_found: ["That is not there, or no longer.", "没有找到，可能已被删除。"],
+  too_large: ["That is too large.", "内容太大了。"],
+  sold_out: ["Sold out. Unpaid orders may still come back.", "已售罄。未付款的订单取消后可能会有余量。"],
+  limit_reached: [
+    "You already have as many as one person may. See My orders.",
+    "你已达到限购数量，请到“我的订单”查看。",
+  ],
+  not_started: ["It has not started yet.", "还没有开始。"],
+  ended: ["The sale has ended.", "抢购已结束。"],
+  paused: ["The sale is paused.", "销售已暂停。"],
+  already_paid: ["This order is paid already.", "这笔订单已支付。"],
+  order_cancelled: ["This order was cancelled.", "这笔订单已取消。"],
+  order_expired: ["This order was not paid in time.", "这笔订单已超时。"],
+  payment_refused: ["The payment provider will not take this payment.", "支付渠道不接受这笔付款。"],
+  not_paid: ["This has not been paid.", "这笔订单尚未支付。"],
+  refunded: ["This has been refunded.", "这张券已退款。"],
+  not_refundable: ["Only the place can refund this.", "这张券只能由商家退款。"],
+  exceeds_payment: ["That is more than is left to refund.", "超出了可退金额。"],
+  already_redeemed: ["This voucher has been used already.", "这张券已经核销过了。"],
+  not_yet_valid: ["This voucher is not valid yet.", "这张券还未到可用时间。"],
+  out_of_date: ["This voucher is out of date.", "这张券已过有效期。"],
+  wrong_place: ["This voucher is for another place.", "这张券不属于本店。"],
+  stock_below_taken: ["The stock cannot be less than what is taken.", "库存不能少于已抢数量。"],
+  not_counted: [
+    "This voucher was made without a stock or a limit. Make a new one.",
+    "这张券创建时未设库存或限购，请新建一张。",
+  ],
+  full: ["Every slot has just been taken.", "名额刚刚被抢完了。"],
+  waitlist_full: ["The waiting list is full.", "候补名单已满。"],
+  signup_not_open: ["Sign-up has not opened yet.", "报名还未开始。"],
+  signup_closed: ["Sign-up has closed.", "报名已截止。"],
+  cancelled: ["This challenge was cancelled.", "这项挑战已取消。"],
+  already_completed: ["You have completed it, so you cannot leave.", "你已完成挑战，无法退出。"],
+  not_joined: ["This person has no slot.", "此人没有报名。"],
+  slots_below_taken: ["The slots cannot be fewer than those taken.", "名额不能少于已报名人数。"],
+  blocked: ["You have blocked this person.", "你已拉黑此人。"],
+  alias_taken: ["That alias is taken.", "该短码已被占用。"],
+  domain_blocked: ["Links to that site are not allowed.", "不允许链接到该网站。"],
+  too_many_waiting: ["The guide is still answering your earlier questions.", "向导还在回答你之前的问题。"],
+};
+
+/** @type {[RegExp, string][]} The API's usual reasons for refusing a field. Any other is shown in English. */
+const CHINESE_REASONS = [
+  [/^(is required|must not be empty).*/, "不能为空"],
+  [/^must be at most (\d+) characters long$/, "最多 $1 个字符"],
+  [/^must be (\d+) to (\d+) characters long$/, "长度应为 $1 到 $2 个字符"],
+  [/^must be (?:a whole number .*)?from (\d+) to (\d+).*/, "应在 $1 到 $2 之间"],
+  [/^must have at most (\d+) entries$/, "最多 $1 项"],
+  [/^must be later than .*/, "应晚于开始时间"],
+  [/^must (not be later|be earlier) than .*/, "应早于结束时间"],
+  [/^must be an http or https address$/, "应为 http 或 https 网址"],
+  [/^must not be a short link of this site$/, "不能是本站的短链接"],
+  [/^must be 12 digits and letters.*/, "应为 12 位数字和字母"],
+  [/^may have (only )?letters.*/, "含有不允许使用的字符"],
+  [/^is needed when .*/, "也需要填写"],
+  [/.* is not a (latitude|longitude).*/, "超出了有效范围"],
+  [/.*(phone|valid) number.*/, "不是有效的手机号"],
+];
+
+/** @param {string} reason */
+export function reasonInWords(reason) {
+  const known = isChinese && CHINESE_REASONS.find(([pattern]) => pattern.test(reason));
+  return known
+    ? reason.replace(known[0], known[1])
+    : reason.replace(/\b\w+_\w+\b/g, (name) => name.replaceAll("_", " "));
+}
+
+/** @param {import("./api.js").Problem} problem */
+export function inWords(problem) {
+  const known = REFUSALS[problem.status >= 500 ? "unavailable" : problem.code];
+  const time = problem.body.redeemed_at ?? problem.body.valid_from ?? problem.body.valid_until;
+  if (!known) return problem.message;
+  if (typeof time !== "string") return t(...known);
+  const timeZone = document.documentElement.dataset.zone;
+  return `${t(...known)} (${new Date(time).toLocaleString(t("en-GB", "zh"), { timeZone, dateStyle: "medium", timeStyle: "short" })})`;
+}

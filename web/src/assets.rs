@@ -1,0 +1,66 @@
+//! The stylesheet, scripts and icons, which are part of the binary.
+
+use std::sync::LazyLock;
+
+use axum::Router;
+use axum::extract::Path;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
+
+macro_rules! files {
+    ($($name:literal),+ $(,)?) => { &[$(($name, include_str!(concat!("../assets/", $name)))),+] };
+}
+
+const FILES: &[(&str, &str)] = files![
+    "api.js",
+    "app.js",
+    "chat.js",
+    "compose.js",
+    "forms.js",
+    "import.js",
+    "live.js",
+    "page.js",
+    "pay.js",
+    "sale.js",
+    "scan.js",
+    "search.js",
+    "share.js",
+    "sign-in.js",
+    "values.js",
+    "words.js",
+    "icons.svg",
+    "logo.svg",
+    "plaza.css"
+];
+
+/// Their folder is named after their content, so a browser keeps them until they change.
+pub(crate) static FOLDER: LazyLock<String> = LazyLock::new(|| {
+    let mut digest = blake3::Hasher::new();
+    FILES.iter().for_each(|(_, content)| _ = digest.update(content.as_bytes()));
+    format!("/assets/{:.12}", digest.finalize().to_hex())
+});
+
+pub(crate) fn router() -> Router {
+    let logo = async || Redirect::temporary(&format!("{}/logo.svg", *FOLDER));
+    Router::new().route("/assets/{version}/{name}", get(serve)).route("/favicon.ico", get(logo))
+}
+
+async fn serve(Path((version, name)): Path<(String, String)>) -> Response {
+    let Some((_, content)) = FILES.iter().find(|file| file.0 == name) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let kind = match name.rsplit('.').next() {
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        _ => "image/svg+xml",
+    };
+    // During a rolling deploy, a page from another release asks for its own.
+    let is_own = FOLDER.strip_prefix("/assets/") == Some(&version);
+    let kept = if is_own { "public, max-age=31536000, immutable" } else { "no-store" };
+    (
+        [(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, kept), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")],
+        *content,
+    )
+        .into_response()
+}

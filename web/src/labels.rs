@@ -1,0 +1,151 @@
+//! Words for the API's codes, in both languages.
+
+use crate::locale::Locale;
+
+type Words = &'static [(&'static str, &'static str, &'static str)];
+
+/// OpenStreetMap's commonest. A category is free text, so any other is shown as it is.
+const CATEGORIES: Words = &[
+    ("restaurant", "Restaurant", "餐厅"),
+    ("cafe", "Café", "咖啡茶饮"),
+    ("fast_food", "Fast food", "快餐"),
+    ("bar", "Bar", "酒吧"),
+    ("pub", "Pub", "酒馆"),
+    ("bakery", "Bakery", "面包烘焙"),
+    ("books", "Bookshop", "书店"),
+    ("convenience", "Corner shop", "便利店"),
+    ("supermarket", "Supermarket", "超市"),
+    ("shop", "Shop", "商店"),
+    ("marketplace", "Market", "市场"),
+    ("mall", "Mall", "商场"),
+    ("clothes", "Clothes", "服装"),
+    ("hairdresser", "Hairdresser", "美发"),
+    ("beauty", "Beauty", "美容"),
+    ("gift", "Gifts", "礼品"),
+    ("pharmacy", "Pharmacy", "药店"),
+    ("sport", "Sport", "运动"),
+    ("sports_centre", "Sports centre", "体育中心"),
+    ("fitness_centre", "Gym", "健身房"),
+    ("swimming_pool", "Pool", "游泳馆"),
+    ("pitch", "Pitch", "球场"),
+    ("stadium", "Stadium", "体育场"),
+    ("track", "Track", "跑道"),
+    ("park", "Park", "公园"),
+    ("museum", "Museum", "博物馆"),
+    ("cinema", "Cinema", "电影院"),
+    ("theatre", "Theatre", "剧院"),
+    ("library", "Library", "图书馆"),
+    ("hotel", "Hotel", "酒店"),
+    ("attraction", "Sight", "景点"),
+];
+
+const CODES: Words = &[
+    ("pending", "To pay", "待付款"),
+    ("paid", "Ready to use", "待使用"),
+    ("redeemed", "Used", "已使用"),
+    ("cancelled", "Cancelled", "已取消"),
+    ("expired", "Expired", "已过期"),
+    ("refunded", "Refunded", "已退款"),
+    ("requested", "Under way", "处理中"),
+    ("confirmed", "Done", "已完成"),
+    ("failed", "Failed", "失败"),
+    ("delivered", "Delivered", "已送达"),
+    ("open", "On sale", "在售"),
+    ("upcoming", "Coming up", "即将开始"),
+    ("running", "On now", "进行中"),
+    ("ended", "Ended", "已结束"),
+    ("paused", "Paused", "已暂停"),
+    ("sold_out", "Sold out", "已售罄"),
+    ("joined", "Joined", "已报名"),
+    ("waiting", "Waiting", "候补中"),
+    ("completed", "Completed", "已完成"),
+    ("corrected", "Corrected", "已更正"),
+    ("owner", "Owner", "店主"),
+    ("staff", "Staff", "店员"),
+    ("active", "Active", "有效"),
+    ("blocked", "Blocked", "已封禁"),
+    ("used_up", "Used up", "次数已用完"),
+    ("place", "Place", "地点"),
+    ("challenge", "Challenge", "挑战"),
+    ("post", "Post", "动态"),
+    ("user", "Person", "用户"),
+    ("review", "Review", "评价"),
+    ("voucher", "Voucher", "优惠券"),
+    ("order", "Order", "订单"),
+    ("knowledge", "Help", "帮助文档"),
+    ("estimate", "Estimate", "估算"),
+    ("weather", "Weather", "天气"),
+    ("tool", "Tool", "工具"),
+    ("all", "All time", "总榜"),
+    ("month", "This month", "本月"),
+    ("week", "This week", "本周"),
+    ("spam", "Spam", "垃圾广告"),
+    ("abuse", "Abuse", "辱骂骚扰"),
+    ("fake", "Fake", "虚假信息"),
+    ("illegal", "Illegal", "违法内容"),
+    ("privacy", "Privacy", "侵犯隐私"),
+    ("other", "Other", "其他"),
+    ("direct", "Direct", "直接访问"),
+    ("desktop", "Computer", "电脑"),
+    ("mobile", "Phone", "手机"),
+    ("tablet", "Tablet", "平板"),
+];
+
+pub(crate) const TOOLS: Words = &[
+    ("search_places", "Searching places", "搜索地点"),
+    ("nearby_places", "Looking nearby", "查看附近"),
+    ("place_details", "Reading about a place", "查看地点详情"),
+    ("search_reviews", "Reading reviews", "查阅评价"),
+    ("open_vouchers", "Checking deals", "查看优惠"),
+    ("open_challenges", "Checking challenges", "查看挑战"),
+    ("my_orders", "Checking your orders", "查看你的订单"),
+    ("search_knowledge", "Reading the help pages", "查阅帮助文档"),
+    ("route", "Estimating the way", "估算路线"),
+    ("weather", "Checking the weather", "查询天气"),
+];
+
+impl Locale {
+    fn word(&self, words: Words, code: &str) -> String {
+        let known = words.iter().find(|word| word.0.eq_ignore_ascii_case(code));
+        known.map_or_else(|| code.replace('_', " "), |word| self.t(word.1, word.2).to_owned())
+    }
+
+    pub fn category(&self, category: &str) -> String {
+        self.word(CATEGORIES, category)
+    }
+
+    pub fn label(&self, code: &str) -> String {
+        self.word(CODES, code)
+    }
+
+    pub fn facet(&self, name: &str, value: &str) -> String {
+        match name {
+            "type" => self.label(value),
+            "category" => self.category(value),
+            _ => value.into(),
+        }
+    }
+
+    /// Where clicks come from: a code, or a name that stays as it is.
+    pub fn origin(&self, name: &str) -> String {
+        if ["direct", "other", "desktop", "mobile", "tablet"].contains(&name) { self.label(name) } else { name.into() }
+    }
+
+    pub fn tool(&self, name: &str) -> String {
+        self.word(TOOLS, name)
+    }
+
+    pub fn person<'a>(&self, name: &'a Option<String>) -> &'a str {
+        name.as_deref().unwrap_or(self.t("Neighbour", "街坊"))
+    }
+
+    /// The character on a seal, which stands in for a picture.
+    pub fn initial(&self, name: &str) -> String {
+        name.chars().find(|c| c.is_alphanumeric()).unwrap_or('·').to_uppercase().collect()
+    }
+
+    /// One of the stylesheet's six colours, always the same for one text.
+    pub fn hue(&self, text: impl ToString) -> u8 {
+        blake3::hash(text.to_string().as_bytes()).as_bytes()[0] % 6
+    }
+}

@@ -1,0 +1,201 @@
+//! Prices, times and numbers as local people write them.
+
+use chrono::Datelike;
+use plaza_domain::time::{Day, Time};
+use plaza_domain::{Currency, Language, Money};
+use plaza_infra::Zone;
+
+const WEEKDAYS: [(&str, &str, &str); 7] = [
+    ("Mo", "Mon", "周一"),
+    ("Tu", "Tue", "周二"),
+    ("We", "Wed", "周三"),
+    ("Th", "Thu", "周四"),
+    ("Fr", "Fri", "周五"),
+    ("Sa", "Sat", "周六"),
+    ("Su", "Sun", "周日"),
+];
+/// Their fractions are rare, and are written only when there are some.
+const WHOLE_UNITS: [&str; 4] = ["CNY", "HKD", "MOP", "TWD"];
+
+#[derive(Clone, Copy)]
+pub(crate) struct Locale {
+    pub language: Language,
+    pub zone: Zone,
+    pub currency: Option<Currency>,
+    pub today: Day,
+    now: Time,
+    /// The month before the day, and a clock of 12 hours.
+    is_american: bool,
+}
+
+impl Locale {
+    pub fn new(language: Language, country: &str, zone: Zone, now: Time) -> Self {
+        let (currency, is_american) = (Currency::of_country(country), ["US", "CA", "PH"].contains(&country));
+        Self { language, zone, currency, today: zone.local(now).date_naive(), now, is_american }
+    }
+
+    /// A text in both languages, so that neither can be forgotten.
+    pub fn t<'a>(&self, english: &'a str, chinese: &'a str) -> &'a str {
+        if self.language == Language::Chinese { chinese } else { english }
+    }
+
+    /// A count with its noun, whose place is `#`.
+    pub fn count(&self, count: &i64, one: &str, many: &str, chinese: &str) -> String {
+        self.t(if *count == 1 { one } else { many }, chinese).replace('#', &self.number(count))
+    }
+
+    pub fn number(&self, number: &i64) -> String {
+        format!("{}{}", if *number < 0 { "-" } else { "" }, grouped(&number.unsigned_abs().to_string()))
+    }
+
+    /// A sign that several currencies share stands only for the local one.
+    pub fn money(&self, amount: &i64, currency: &Currency) -> String {
+        let decimal = Money { amount: *amount, currency: *currency }.decimal();
+        let (minus, decimal) = decimal.strip_prefix('-').map_or(("", &*decimal), |rest| ("-", rest));
+        let (whole, fraction) = decimal.split_at(decimal.find('.').unwrap_or(decimal.len()));
+        let fraction = match WHOLE_UNITS.contains(&currency.as_str()) {
+            true => fraction.trim_end_matches('0').trim_end_matches('.'),
+            false => fraction,
+        };
+        let sign = currency
+            .symbol()
+            .filter(|_| self.currency == Some(*currency) || ["EUR", "GBP"].contains(&currency.as_str()));
+        format!("{minus}{}{}{fraction}", sign.unwrap_or_else(|| format!("{currency}\u{a0}")), grouped(whole))
+    }
+
+    pub fn price(&self, amount: &i64, currency: &Currency) -> String {
+        if *amount == 0 { self.t("Free", "免费").into() } else { self.money(amount, currency) }
+    }
+
+    /// For a form's field.
+    pub fn typed_money(&self, amount: &i64, currency: &Currency) -> String {
+        Money { amount: *amount, currency: *currency }.decimal()
+    }
+
+    /// Those that a form offers, the local one first.
+    pub fn currencies(&self, chosen: Option<Currency>) -> Vec<Currency> {
+        let usual = ["CNY", "EUR", "GBP", "HKD", "JPY", "USD"].map(|code| Currency::parse("", code).ok());
+        let first = chosen.into_iter().chain(self.currency.filter(|local| Some(*local) != chosen));
+        first.chain(usual.into_iter().filter(|other| ![chosen, self.currency].contains(other)).flatten()).collect()
+    }
+
+    pub fn day(&self, day: &Day) -> String {
+        let form = match (self.language, day.year() == self.today.year(), self.is_american) {
+            (Language::Chinese, true, _) => "%-m月%-d日",
+            (Language::Chinese, false, _) => "%Y年%-m月%-d日",
+            (_, true, true) => "%b %-d",
+            (_, false, true) => "%b %-d, %Y",
+            (_, true, false) => "%-d %b",
+            (_, false, false) => "%-d %b %Y",
+        };
+        day.format(form).to_string()
+    }
+
+    pub fn time(&self, at: &Time) -> String {
+        let local = self.zone.local(*at);
+        let day = match (local.date_naive() - self.today).num_days() {
+            -1 => self.t("Yesterday", "昨天").into(),
+            0 => self.t("Today", "今天").into(),
+            1 => self.t("Tomorrow", "明天").into(),
+            _ => self.day(&local.date_naive()),
+        };
+        let clock = if self.is_american { self.t("%-I:%M %p", "%H:%M") } else { "%H:%M" };
+        format!("{day}{}{}", self.t(", ", " "), local.format(clock))
+    }
+
+    pub fn ago(&self, at: &Time) -> String {
+        match (self.now - *at).num_minutes() {
+            ..1 => self.t("Just now", "刚刚").into(),
+            minutes @ ..60 => self.count(&minutes, "# minute ago", "# minutes ago", "#分钟前"),
+            _ => self.time(at),
+        }
+    }
+
+    /// For the log.
+    pub fn instant(&self, at: &Time) -> String {
+        let local = self.zone.local(*at);
+        local.format(if local.date_naive() == self.today { "%T%.3f" } else { "%F %T%.3f" }).to_string()
+    }
+
+    /// For a form's field.
+    pub fn typed_time(&self, at: &Option<Time>) -> String {
+        at.map(|at| self.zone.local(at).format("%FT%H:%M").to_string()).unwrap_or_default()
+    }
+
+    pub fn duration(&self, secs: &i64) -> String {
+        match *secs {
+            secs if secs % 3600 == 0 => self.count(&(secs / 3600), "# hour", "# hours", "#小时"),
+            secs if secs % 60 == 0 => self.count(&(secs / 60), "# minute", "# minutes", "#分钟"),
+            secs => self.count(&secs, "# second", "# seconds", "#秒"),
+        }
+    }
+
+    pub fn distance(&self, metres: &f64) -> String {
+        match *metres {
+            ..995.0 => format!("{:.0}{}", (metres / 10.0).round() * 10.0, self.t(" m", "米")),
+            _ => format!("{:.1}{}", metres / 1000.0, self.t(" km", "公里")),
+        }
+    }
+
+    /// OpenStreetMap's abbreviations become words, and any other text stays.
+    pub fn hours(&self, written: &str) -> String {
+        let written =
+            written.replace("24/7", self.t("Always open", "24小时营业")).replace("Mo-Su", self.t("Daily", "每天"));
+        let is_letter = |c: char| c.is_ascii_alphabetic();
+        let pieces = written.split_inclusive(|c| !is_letter(c)).map(|piece| {
+            let (word, rest) = piece.split_at(piece.find(|c| !is_letter(c)).unwrap_or(piece.len()));
+            match WEEKDAYS.iter().find(|day| day.0 == word) {
+                Some(day) => format!("{}{}", self.t(day.1, day.2), if rest == "-" { self.t("–", "至") } else { rest }),
+                None if word == "off" => format!("{}{rest}", self.t("closed", "休息")),
+                None => piece.to_owned(),
+            }
+        });
+        pieces.collect()
+    }
+}
+
+fn grouped(digits: &str) -> String {
+    let comma = |index: usize| (index > 0 && (digits.len() - index).is_multiple_of(3)).then_some(',');
+    digits.chars().enumerate().flat_map(|(index, digit)| comma(index).into_iter().chain([digit])).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn locale(language: &str, country: &str, zone: &str) -> Locale {
+        Locale::new(language.parse().unwrap(), country, zone.parse().unwrap(), "2027-03-01T17:00:00Z".parse().unwrap())
+    }
+
+    #[test]
+    fn a_price_is_written_as_its_country_does() {
+        let price =
+            |country, amount, code| locale("en", country, "UTC").price(&amount, &Currency::parse("", code).unwrap());
+        assert_eq!(
+            [price("CN", 4200, "CNY"), price("CN", 990, "CNY"), price("CN", 100_000, "CNY")],
+            ["¥42", "¥9.9", "¥1,000"]
+        );
+        assert_eq!(
+            [price("GB", 300, "GBP"), price("US", -123_456, "USD"), price("GB", 0, "GBP")],
+            ["£3.00", "-$1,234.56", "Free"]
+        );
+        assert_eq!([price("CN", 500, "JPY"), price("JP", 500, "JPY")], ["JPY\u{a0}500", "¥500"]);
+    }
+
+    #[test]
+    fn a_time_is_written_in_the_sites_zone_and_custom() {
+        let times = |locale: Locale| {
+            ["2027-03-02T11:30:00Z", "2026-12-31T16:05:00Z"].map(|at| locale.time(&at.parse().unwrap()))
+        };
+        assert_eq!(times(locale("zh", "CN", "Asia/Shanghai")), ["今天 19:30", "1月1日 00:05"]);
+        assert_eq!(times(locale("en", "GB", "Europe/London")), ["Tomorrow, 11:30", "31 Dec 2026, 16:05"]);
+        assert_eq!(times(locale("en", "US", "America/New_York")), ["Tomorrow, 6:30 AM", "Dec 31, 2026, 11:05 AM"]);
+    }
+
+    #[test]
+    fn opening_hours_get_words_and_lose_nothing() {
+        let written = "Mo-Fr 09:00-17:00; Su off; Monday 早市";
+        assert_eq!(locale("zh", "CN", "UTC").hours(written), "周一至周五 09:00-17:00; 周日 休息; Monday 早市");
+        assert_eq!(locale("en", "CN", "UTC").hours(written), "Mon–Fri 09:00-17:00; Sun closed; Monday 早市");
+    }
+}

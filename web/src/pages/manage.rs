@@ -1,0 +1,246 @@
+//! What a place's owners and staff see.
+
+use std::collections::BTreeMap;
+
+use askama::Template;
+use chrono::Days;
+use futures_util::future::join_all;
+use plaza_domain::Currency;
+use plaza_domain::time::Day;
+use serde::Deserialize;
+use uuid::Uuid;
+
+use crate::chart::Chart;
+use crate::drafts::{ChallengeDraft, Typed, VoucherDraft};
+use crate::failure::{Failure, Page, show};
+use crate::queries::Role;
+use crate::views::{Challenge, List, Order, Participant, Person, Place, Voucher};
+use crate::visit::{Id, Visit};
+
+/// Fails for one who has none there. An admin counts as every place's owner.
+pub(super) async fn role_at(v: &Visit, place: Uuid) -> Result<String, Failure> {
+    v.signed_in()?;
+    if v.is_admin() {
+        return Ok("owner".into());
+    }
+    let roles: Vec<Role> = v.api.all("/v1/me/roles").await?;
+    roles.into_iter().find(|role| role.place_id == place).map(|role| role.role).ok_or(Failure::FORBIDDEN)
+}
+
+/// A place, for one who works there.
+struct Desk {
+    place: Place,
+    is_owner: bool,
+}
+
+impl Desk {
+    /// A voucher's or a challenge's own page lies under that tab too.
+    fn is_at(&self, v: &Visit, tab: &str) -> bool {
+        let rest = v.path.strip_prefix(&format!("/manage/places/{}", self.place.id));
+        rest.map_or(!tab.is_empty() && v.path.contains(tab), |rest| rest == tab)
+    }
+
+    async fn open(v: &Visit, id: Uuid) -> Result<Self, Failure> {
+        let is_owner = role_at(v, id).await? == "owner";
+        Ok(Self { place: v.api.get(format!("/v1/places/{id}")).await?, is_owner })
+    }
+}
+
+#[derive(Template)]
+#[template(path = "manage/places.html")]
+struct PlacesPage {
+    v: Visit,
+    places: Vec<Place>,
+    next: Option<String>,
+    blank: Place,
+}
+
+pub(super) async fn places(v: Visit) -> Page {
+    let roles: List<Role> = v.api.get(v.passing("/v1/me/roles", &["cursor"])).await?;
+    let places = join_all(roles.items.iter().map(|role| v.api.place(Some(role.place_id)))).await;
+    show(PlacesPage { v, places: places.into_iter().flatten().collect(), next: roles.next, blank: Place::default() })
+}
+
+#[derive(Template)]
+#[template(path = "manage/details.html")]
+struct DetailsPage {
+    v: Visit,
+    desk: Desk,
+}
+
+pub(super) async fn details(v: Visit, Id(id): Id) -> Page {
+    show(DetailsPage { desk: Desk::open(&v, id).await?, v })
+}
+
+#[derive(Template)]
+#[template(path = "manage/vouchers.html")]
+struct VouchersPage {
+    v: Visit,
+    desk: Desk,
+    vouchers: List<Voucher>,
+    draft: VoucherDraft,
+}
+
+pub(super) async fn vouchers(v: Visit, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, id).await?;
+    show(VouchersPage {
+        draft: VoucherDraft::blank(),
+        vouchers: v.api.get(v.passing(format!("/v1/places/{id}/vouchers"), &["cursor"])).await?,
+        desk,
+        v,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "manage/sale.html")]
+struct SalePage {
+    v: Visit,
+    desk: Desk,
+    voucher: Voucher,
+    orders: List<Order>,
+    draft: VoucherDraft,
+}
+
+pub(super) async fn sale(v: Visit, Id(id): Id) -> Page {
+    let orders = v.api.get(v.passing(format!("/v1/vouchers/{id}/orders"), &["status", "cursor"])).await?;
+    let voucher: Voucher = v.api.get(format!("/v1/vouchers/{id}")).await?;
+    show(SalePage {
+        draft: VoucherDraft::of(&voucher, &v),
+        desk: Desk::open(&v, voucher.place_id).await?,
+        voucher,
+        orders,
+        v,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "manage/challenges.html")]
+struct ChallengesPage {
+    v: Visit,
+    desk: Desk,
+    challenges: List<Challenge>,
+    draft: ChallengeDraft,
+}
+
+pub(super) async fn challenges(v: Visit, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, id).await?;
+    show(ChallengesPage {
+        draft: ChallengeDraft::default(),
+        challenges: v.api.get(v.passing(format!("/v1/challenges?place_id={id}"), &["cursor"])).await?,
+        desk,
+        v,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "manage/results.html")]
+struct ResultsPage {
+    v: Visit,
+    desk: Desk,
+    challenge: Challenge,
+    participants: List<Participant>,
+    draft: ChallengeDraft,
+}
+
+pub(super) async fn results(v: Visit, Id(id): Id) -> Page {
+    let participants = v.api.get(v.passing(format!("/v1/challenges/{id}/participants?limit=100"), &["cursor"])).await?;
+    let challenge: Challenge = v.api.get(format!("/v1/challenges/{id}")).await?;
+    show(ResultsPage {
+        draft: ChallengeDraft::of(&challenge),
+        desk: Desk::open(&v, challenge.place_id).await?,
+        challenge,
+        participants,
+        v,
+    })
+}
+
+#[derive(Template)]
+#[template(path = "manage/staff.html")]
+struct StaffPage {
+    v: Visit,
+    desk: Desk,
+    staff: Vec<(Person, String)>,
+    next: Option<String>,
+}
+
+pub(super) async fn staff(v: Visit, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, id).await?;
+    let roles: List<Role> = v.api.get(v.passing(format!("/v1/places/{id}/staff"), &["cursor"])).await?;
+    let staff = roles.items.into_iter().map(async |Role { user_id: id, role, .. }| {
+        (v.api.get(format!("/v1/users/{id}")).await.unwrap_or(Person { id, name: None, avatar_url: None }), role)
+    });
+    show(StaffPage { staff: join_all(staff).await, next: roles.next, desk, v })
+}
+
+#[derive(Template)]
+#[template(path = "manage/redeem.html")]
+struct RedeemPage {
+    v: Visit,
+    desk: Desk,
+}
+
+pub(super) async fn redeem(v: Visit, Id(id): Id) -> Page {
+    show(RedeemPage { desk: Desk::open(&v, id).await?, v })
+}
+
+#[derive(Deserialize)]
+struct Sum {
+    count: i64,
+    amount: i64,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    day: Day,
+    currency: Currency,
+    sold: Sum,
+    paid: Sum,
+    refunded: Sum,
+    redeemed: Sum,
+    net_amount: i64,
+}
+
+/// The books in one currency.
+struct Ledger {
+    currency: Currency,
+    lines: Vec<Line>,
+    chart: Chart,
+    /// Paid, refunded and net.
+    totals: [i64; 3],
+}
+
+impl Ledger {
+    fn new(v: &Visit, from: Day, lines: Vec<Line>) -> Option<Self> {
+        let amounts =
+            |day| lines.iter().find(|line| line.day == day).map_or([0, 0], |it| [it.paid.amount, it.refunded.amount]);
+        let chart = Chart::new(
+            from.iter_days().take_while(|day| *day <= v.today).map(|day| (v.day(&day), amounts(day))).collect(),
+        );
+        let total = |amount: fn(&Line) -> i64| lines.iter().map(amount).fold(0, i64::saturating_add);
+        let totals = [total(|it| it.paid.amount), total(|it| it.refunded.amount), total(|it| it.net_amount)];
+        Some(Self { currency: lines.first()?.currency, chart, totals, lines })
+    }
+}
+
+#[derive(Template)]
+#[template(path = "manage/books.html")]
+struct BooksPage {
+    v: Visit,
+    desk: Desk,
+    days: &'static str,
+    /// Of the books for these days.
+    path: String,
+    ledgers: Vec<Ledger>,
+}
+
+pub(super) async fn books(v: Visit, Id(id): Id) -> Page {
+    let (desk, days) = (Desk::open(&v, id).await?, v.choice("days", &["30", "7", "90", "366"]));
+    let from = v.today - Days::new(days.parse().unwrap_or(1) - 1);
+    let (path, mut by_currency) =
+        (format!("/v1/places/{id}/books?from={from}&to={}", v.today), BTreeMap::<_, Vec<_>>::new());
+    for line in v.api.all::<Line>(&path).await? {
+        by_currency.entry(line.currency.to_string()).or_default().push(line);
+    }
+    let ledgers = by_currency.into_values().filter_map(|lines| Ledger::new(&v, from, lines)).collect();
+    show(BooksPage { v, desk, days, path, ledgers })
+}

@@ -1,0 +1,64 @@
+//! Every page's address. Who may see one is said by its extractor, or by the queries that it makes.
+
+mod account;
+mod admin;
+mod challenges;
+mod guide;
+mod links;
+mod log;
+mod manage;
+mod orders;
+mod places;
+mod posts;
+
+use axum::Router;
+use axum::routing::get;
+
+use crate::failure::Failure;
+
+pub(crate) fn router() -> Router {
+    Router::new()
+        .route("/", get(places::home))
+        .route("/search", get(places::search))
+        .route("/places/{id}", get(places::place))
+        .route("/vouchers", get(orders::deals))
+        .route("/vouchers/{id}", get(orders::sale))
+        .route("/orders", get(orders::orders))
+        .route("/orders/{id}", get(orders::order))
+        .route("/checkout/{id}", get(orders::checkout))
+        .route("/paid/{id}", get(orders::paid))
+        .route("/challenges", get(challenges::challenges))
+        .route("/challenges/{id}", get(challenges::challenge))
+        .route("/leaderboards", get(challenges::leaderboards))
+        .route("/feed", get(posts::feed))
+        .route("/posts/{id}", get(posts::post))
+        .route("/people/{id}", get(posts::person))
+        .route("/links", get(links::links))
+        .route("/links/{id}", get(links::link))
+        .route("/guide", get(guide::new_chat))
+        .route("/guide/{id}", get(guide::chat))
+        .route("/sign-in", get(account::sign_in))
+        .route("/language", get(account::language))
+        .route("/me", get(account::me))
+        .route("/notifications", get(account::notifications))
+        .route("/manage", get(manage::places))
+        .route("/manage/places/{id}", get(manage::details))
+        .route("/manage/places/{id}/vouchers", get(manage::vouchers))
+        .route("/manage/places/{id}/challenges", get(manage::challenges))
+        .route("/manage/places/{id}/staff", get(manage::staff))
+        .route("/manage/places/{id}/redeem", get(manage::redeem))
+        .route("/manage/places/{id}/books", get(manage::books))
+        .route("/manage/vouchers/{id}", get(manage::sale))
+        .route("/manage/challenges/{id}", get(manage::results))
+        .route("/admin", get(log::events))
+        .route("/admin/streams", get(log::find))
+        .route("/admin/streams/{type}/{id}", get(log::timeline))
+        .route("/admin/projections", get(admin::projections))
+        .route("/admin/dead-letters", get(admin::dead_letters))
+        .route("/admin/import", get(admin::import))
+        .route("/admin/reports", get(admin::reports))
+        .route("/admin/knowledge", get(admin::knowledge))
+        .route("/admin/webhooks", get(admin::webhooks))
+        .route("/admin/webhooks/{id}", get(admin::webhook))
+        .fallback(async || Failure::NOT_FOUND)
+}
