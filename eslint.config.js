@@ -5,7 +5,7 @@ import globals from "globals";
 const markup = ["innerHTML", "insertAdjacentHTML", "setHTMLUnsafe", "createContextualFragment"];
 
 export default [
-  { ignores: ["target", ".plaza"] },
+  { ignores: ["target", ".plaza", ".plaza-cluster"] },
   js.configs.recommended,
   {
     files: ["web/assets/*.js"],

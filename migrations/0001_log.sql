@@ -46,16 +46,11 @@ CREATE TABLE aggregate_snapshots (
 -- Mostly ids, which cost more to compress than they save.
 ALTER TABLE aggregate_snapshots ALTER state SET STORAGE EXTERNAL;
 
--- One row. An engine updates it on connecting, and so waits until a synchronous standby has all that it will read.
-CREATE TABLE log_fence (connected_at timestamptz NOT NULL);
-INSERT INTO log_fence VALUES (now());
-
 -- Every table says whether a backup holds it, or whether a restore empties it or leaves it alone.
 COMMENT ON TABLE events IS 'plaza: backed up';
 COMMENT ON TABLE claims IS 'plaza: backed up';
 COMMENT ON TABLE receipts IS 'plaza: backed up';
 COMMENT ON TABLE aggregate_snapshots IS 'plaza: emptied by a restore';
-COMMENT ON TABLE log_fence IS 'plaza: left alone';
 
 -- Takes one of Plaza's locks until the transaction ends. No timeout of Postgres's ends a holder whose client stalled in
 -- mid-protocol, so a waiter ends any holder that has been waiting for its client for two seconds.
@@ -114,16 +109,22 @@ AS $$
 DECLARE
     -- A refusal with a key waits as well: it may be the repeat of a request that is committing now.
     waits CONSTANT boolean := cardinality(new_ids) + cardinality(unused_receipt_keys) > 0;
+    is_first CONSTANT boolean := current_setting('plaza.has_written', true) IS DISTINCT FROM 'yes';
     head bigint;
     moment timestamptz;
     stale boolean;
 BEGIN
     IF waits THEN
         PERFORM lock_log();
-        -- An answer promises that its events are on disk, whatever the server's default.
-        IF current_setting('synchronous_commit') = 'off' THEN
-            PERFORM set_config('synchronous_commit', 'on', true);
-        END IF;
+    END IF;
+    -- A restarted primary shows rows that its synchronous standby never got. So each of its processes commits a real
+    -- write with its first check, which waits for the standby. A client cannot see to that through a pooler.
+    IF is_first THEN
+        PERFORM pg_logical_emit_message(true, 'plaza', ''::text), set_config('plaza.has_written', 'yes', false);
+    END IF;
+    -- An answer promises that its events are on disk, whatever the server's default.
+    IF (waits OR is_first) AND current_setting('synchronous_commit') = 'off' THEN
+        PERFORM set_config('synchronous_commit', 'on', true);
     END IF;
 
     -- One statement, so that a batch of refusals without the lock is confirmed at a single position.

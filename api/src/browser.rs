@@ -53,6 +53,10 @@ pub(crate) fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> 
     all.find_map(|pair| str::from_utf8(pair.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?).ok())
 }
 
+pub(crate) fn wants_page(headers: &HeaderMap) -> bool {
+    headers.get(header::ACCEPT).and_then(|kinds| kinds.to_str().ok()).is_some_and(|kinds| kinds.contains("text/html"))
+}
+
 pub(crate) fn is_from_page(headers: &HeaderMap) -> bool {
     headers.contains_key(FROM_PAGE) && headers.get("sec-fetch-site").is_none_or(|site| site == "same-origin")
 }

@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Request;
-use axum::http::{Method, StatusCode, Uri, header};
+use axum::http::{Method, StatusCode, Uri};
 use axum::response::IntoResponse;
 use tower_service::Service;
 
@@ -81,8 +81,9 @@ pub fn router(routes: Routes, pages: impl FnOnce(Router) -> Router) -> Router {
 }
 
 fn wants_page(request: &Request) -> bool {
-    let accepted = request.headers().get(header::ACCEPT).and_then(|kinds| kinds.to_str().ok()).unwrap_or_default();
-    request.method() == Method::GET && accepted.contains("text/html") && !request.uri().path().starts_with("/v1/")
+    request.method() == Method::GET
+        && browser::wants_page(request.headers())
+        && !request.uri().path().starts_with("/v1/")
 }
 
 #[derive(Clone, Copy)]

@@ -107,6 +107,8 @@ enum Part {
 enum Instead {
     /// Runs the fault test
     Faults(faults::Options),
+    /// Runs the fault test's clients on scripts/cluster, through each failover and a rolling restart
+    Cluster(faults::failover::Options),
     /// Checks how user agents are read
     Agents {
         /// Has uap-core's uap-test_ua.yaml, and woothee's test sets in woothee/
@@ -132,9 +134,15 @@ fn main() -> Result<()> {
         None => tokio::runtime::Builder::new_current_thread(),
     };
     runtime.worker_threads(1).enable_all().build()?.block_on(async {
-        let rig = Rig::start(std::path::absolute(&options.plaza)?).await?;
+        let plaza = std::path::absolute(&options.plaza)?;
+        let run = async {
+            match &options.instead {
+                Some(Instead::Cluster(options)) => faults::failover::run(&plaza, options).await,
+                _ => run(&Rig::start(plaza).await?, &options).await,
+            }
+        };
         tokio::select! {
-            done = run(&rig, &options) => done,
+            done = run => done,
             _ = tokio::signal::ctrl_c() => Err(anyhow::anyhow!("interrupted")),
         }
     })

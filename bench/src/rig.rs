@@ -38,22 +38,11 @@ struct Account {
     token: String,
 }
 
-impl Rig {
-    pub async fn start(binary: PathBuf) -> Result<Self> {
-        ensure!(binary.exists(), "{} is missing; bench/run builds it", binary.display());
-        // Open to the servers' user, so that under root too all their data is in it and goes with it.
-        let dir =
-            tempfile::Builder::new().prefix("plaza-bench-").permissions(Permissions::from_mode(0o755)).tempdir()?;
-        let programs = Programs::new(std::env::var_os("PLAZA_SERVERS_PATH").as_deref());
-        Ok(Self { stack: Stack::start(dir.path(), &programs).await?, binary, dir })
-    }
-
-    /// Opens the accounts through the command line.
-    pub async fn crowd(&self, buyers: usize) -> Result<Crowd> {
-        eprintln!("Opening {buyers} accounts");
-        self.recreate(TEMPLATE, "template0").await?;
+impl Crowd {
+    /// Migrates the database, and opens the accounts through the command line.
+    pub fn open(plaza: impl Fn() -> Command, buyers: usize) -> Result<Self> {
         let run = |arguments: &[&str]| {
-            let output = self.command(self.binary.clone(), TEMPLATE).args(arguments).arg("--json").output()?;
+            let output = plaza().args(arguments).arg("--json").output()?;
             ensure!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
             Ok(output.stdout)
         };
@@ -64,11 +53,39 @@ impl Rig {
             serde_json::Deserializer::from_slice(&lines).into_iter().collect::<Result<_, _>>()?;
         // Real buyers do not come in the order of their ids, which would flatter every index on them.
         accounts.sort_by(|left, right| left.token.cmp(&right.token));
+        let (ids, tokens): (Vec<_>, Vec<_>) = accounts.into_iter().map(|account| (account.id, account.token)).unzip();
+        Ok(Self { admin_token: admin.token, tokens: tokens.into(), ids: ids.into() })
+    }
+}
+
+/// On any of a list of servers.
+pub async fn jetstream(urls: &str) -> Result<async_nats::jetstream::Context> {
+    let servers = urls.split(',').map(str::parse).collect::<Result<Vec<async_nats::ServerAddr>, _>>()?;
+    let [user, password] =
+        [servers[0].username(), servers[0].password()].map(|part| part.unwrap_or_default().to_owned());
+    Ok(async_nats::jetstream::new(
+        async_nats::ConnectOptions::with_user_and_password(user, password).connect(servers).await?,
+    ))
+}
+
+impl Rig {
+    pub async fn start(binary: PathBuf) -> Result<Self> {
+        ensure!(binary.exists(), "{} is missing; bench/run builds it", binary.display());
+        // Open to the servers' user, so that under root too all their data is in it and goes with it.
+        let dir =
+            tempfile::Builder::new().prefix("plaza-bench-").permissions(Permissions::from_mode(0o755)).tempdir()?;
+        let programs = Programs::new(std::env::var_os("PLAZA_SERVERS_PATH").as_deref());
+        Ok(Self { stack: Stack::start(dir.path(), &programs).await?, binary, dir })
+    }
+
+    pub async fn crowd(&self, buyers: usize) -> Result<Crowd> {
+        eprintln!("Opening {buyers} accounts");
+        self.recreate(TEMPLATE, "template0").await?;
+        let crowd = Crowd::open(|| self.command(self.binary.clone(), TEMPLATE), buyers)?;
         let mut template = PgConnection::connect(&self.database_url(TEMPLATE)).await?;
         template.execute("VACUUM (FREEZE, ANALYZE)").await?;
         template.close().await?;
-        let (ids, tokens): (Vec<_>, Vec<_>) = accounts.into_iter().map(|account| (account.id, account.token)).unzip();
-        Ok(Crowd { admin_token: admin.token, tokens: tokens.into(), ids: ids.into() })
+        Ok(crowd)
     }
 
     /// A fresh copy of the crowd's database, and an empty Redis and NATS.
@@ -90,10 +107,7 @@ impl Rig {
     }
 
     pub async fn jetstream(&self) -> Result<async_nats::jetstream::Context> {
-        let url = url::Url::parse(&self.stack.urls.nats)?;
-        let (user, password) = (url.username().to_owned(), url.password().unwrap_or_default().to_owned());
-        let client = async_nats::ConnectOptions::with_user_and_password(user, password).connect(url.as_str()).await?;
-        Ok(async_nats::jetstream::new(client))
+        jetstream(&self.stack.urls.nats).await
     }
 
     pub fn urls(&self) -> Urls {

@@ -96,7 +96,8 @@ impl Node {
             stores::equip_for_queries(&mut stores, &dir, &for_workers, &postgres, &settings)?;
         }
         let read_models = ReadModels::new(&stores);
-        let bus = Bus::connect(&urls.nats).await.context("PLAZA_NATS_URL")?;
+        let bus =
+            Bus::connect(&urls.nats).await.context("PLAZA_NATS_URL")?.with_replicas(settings.stream_replicas.into());
         let listener = plaza_api::listen(settings.listen)
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", settings.listen))?;
         let address = listener.local_addr()?;
@@ -167,8 +168,17 @@ impl Node {
         if commands.is_some() {
             use_cases.links.prepare().await;
         }
+        let sandbox = use_cases.payments.provider_name() == Sandbox::NAME;
+        let site = plaza_web::Site {
+            name: settings.site_name.clone(),
+            public_url: public_url.clone(),
+            clock: clock.clone(),
+            language: phone_region.language(),
+            country: phone_region.code().to_owned(),
+            sandbox,
+        };
         let queries = counter.map(|counter| QueryState {
-            redirects: Redirects::new(addresses.clone(), counter, &limits),
+            redirects: Redirects::new(addresses.clone(), counter, &limits, site.clone().dead_end()),
             guide: GuideState::new(bus.clone(), guide.tools.clone(), origin, &limits),
             gate,
             accounts: Accounts { pool: stores.pool.clone(), ..accounts.clone() },
@@ -181,15 +191,6 @@ impl Node {
         });
         let ready = Arc::new(AtomicBool::new(false));
         let operations = Operations { ready: ready.clone(), log, metrics };
-        let sandbox = use_cases.payments.provider_name() == Sandbox::NAME;
-        let site = plaza_web::Site {
-            name: settings.site_name.clone(),
-            public_url: public_url.clone(),
-            clock: clock.clone(),
-            language: phone_region.language(),
-            country: phone_region.code().to_owned(),
-            sandbox,
-        };
         let router =
             plaza_api::router(Routes { commands, queries, operations, sandbox }, |queries| site.pages(queries));
 

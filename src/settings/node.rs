@@ -92,6 +92,11 @@ pub struct NodeSettings {
     #[arg(value_parser = value_parser!(u32).range(1..=36_500))]
     pub stream_max_days: u32,
 
+    /// How many servers of a NATS cluster keep each stream
+    #[arg(long, env = "PLAZA_STREAM_REPLICAS", default_value = "1", value_name = "N")]
+    #[arg(value_parser = value_parser!(u8).range(1..=5))]
+    pub stream_replicas: u8,
+
     /// How often a reactor's work may fail before it is parked
     #[arg(long, env = "PLAZA_REACTOR_ATTEMPTS", default_value = "8", value_name = "N")]
     #[arg(value_parser = value_parser!(u32).range(1..=1000))]

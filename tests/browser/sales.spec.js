@@ -149,6 +149,30 @@ test("an owner edits the place and takes on staff", async ({ site, open }) => {
   });
 });
 
+test("an edit outlasts a pause, and a closed place can still refund what it sold", async ({ site, open }) => {
+  const place = await site.place("Last Café");
+  const voucher = await place.voucher();
+  const order = await paidOrder(site, voucher);
+  const page = await open(`/manage/vouchers/${voucher.id}`, place.owner);
+  await page.getByText("Change this voucher").click();
+  await fill(page, { title: "Three teas" });
+  await press(page, "Pause");
+  await expect(page.locator("#pause")).toHaveText("Resume");
+  await press(page, "Save");
+  await expect(page.getByRole("heading", { name: "Three teas" })).toBeVisible();
+
+  await page.getByRole("link", { name: "Details" }).click();
+  await press(page, "Close this place");
+  await page.getByRole("link", { name: "A closed place" }).click();
+  await page.getByRole("link", { name: "Books" }).click();
+  await expect(page.locator(".figures dd").first()).toHaveText("¥9.9");
+  await page.goto(`/orders/${order.id}`);
+  await expect(page.locator("#order")).toContainText("This place has closed");
+  await page.getByText("Refund as the place").click();
+  await press(page, "Refund");
+  await expect(page.locator("#status")).toHaveText("Refunded");
+});
+
 test("amounts and times are read as people type them, or refused", async ({ open }) => {
   const page = await open("/");
   const read = await page.evaluate(async () => {

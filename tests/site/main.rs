@@ -44,6 +44,7 @@ mod redemptions;
 mod refunds;
 mod replica;
 mod search;
+mod sentinel;
 mod sms;
 mod staff;
 mod stream;

@@ -135,6 +135,11 @@ async fn a_page_speaks_the_visitors_language_and_leads_only_to_this_site() {
         assert_eq!(page(&app.admin, &format!("/sign-in?next={next}")).await.1["location"], "/", "{next}");
     }
     assert_eq!(page(&app.anyone, "/no/page").await.1["content-type"], "text/html; charset=utf-8");
+    let link = app.admin.post("/v1/links", json!({"url": "https://example.com", "alias": "gone"})).await.id();
+    app.admin.delete(&format!("/v1/links/{link}")).await.expect(204);
+    let (gone, unknown) = (page(&english, "/s/gone").await, page(&english, "/s/never").await);
+    assert!(gone.0 == 410 && gone.2.contains("This link no longer works") && unknown.0 == 404, "{gone:?}");
+    assert_eq!(unknown.1["content-type"], "text/html; charset=utf-8");
     assert_eq!(page(&app.anyone, "/v1/nothing").await.1["content-type"], "application/problem+json");
 }
 

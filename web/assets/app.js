@@ -6,6 +6,8 @@ import { copy, on, showMore } from "./page.js";
 import "./share.js";
 
 on("click", "a[data-more]", (link, event) => {
+  // The next refresh would take them away again, so there it leads to a page of its own.
+  if (link.closest("[data-poll]")) return;
   event.preventDefault();
   act(link, () => showMore(/** @type {HTMLAnchorElement} */ (link)));
 });

@@ -2,7 +2,7 @@
 
 import { send, sleep } from "./api.js";
 import { act, leave } from "./forms.js";
-import { find, make, on, refresh } from "./page.js";
+import { find, isSignedIn, make, on, refresh } from "./page.js";
 import { t } from "./words.js";
 
 const RECONNECT_MS = 3000;
@@ -57,13 +57,18 @@ function follow() {
 
 async function ask() {
   const field = find("#ask textarea", HTMLTextAreaElement);
+  if (!field.value.trim()) return;
   chat ??= (await send("POST", "/v1/chats", {})).id;
   await send("POST", `/v1/chats/${chat}/messages`, { text: field.value });
   field.value = "";
   await (shownChat ? showThread() : leave(`/guide/${chat}`));
 }
 
-on("submit", "#ask", (form) => act(form, ask));
+on("submit", "#ask", (form) => {
+  // It waits here while its asker signs in.
+  if (!isSignedIn()) sessionStorage.setItem("question", find("textarea", HTMLTextAreaElement, form).value);
+  act(form, ask);
+});
 on("keydown", "#ask textarea", (_, event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
@@ -74,5 +79,7 @@ on("click", "[data-example]", (button) => {
   find("#ask", HTMLFormElement).requestSubmit();
 });
 
+find("#ask textarea", HTMLTextAreaElement).value ||= sessionStorage.getItem("question") ?? "";
+sessionStorage.removeItem("question");
 if (shownChat) find("#thread", HTMLElement).lastElementChild?.scrollIntoView({ block: "nearest" });
 follow();

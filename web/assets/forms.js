@@ -8,7 +8,7 @@
 //   data-then                 `remove` its item, `stay`, or go to a path, with the answer's fields in braces.
 //                             Without it, the page is refreshed.
 //   data-go                   Go to a path as it stands, with a full load.
-//   data-toggle="/path"       PUT or DELETE by `aria-pressed`; or with data-field, PUT that field.
+//   data-toggle="/path"       PUT or DELETE by `aria-pressed`.
 //   data-upload="METHOD /path"  On a file field: the file is the body.
 
 import { Problem, send } from "./api.js";
@@ -27,7 +27,11 @@ function explain(source, problem) {
   const mistake = problem.body.errors?.[0];
   const field = mistake && form?.querySelector(`[name="${CSS.escape(mistake.field.replace(/[.[].*/, ""))}"]`);
   const label = field?.closest("label")?.querySelector("span")?.textContent;
-  const text = mistake ? [label ?? mistake.field, reasonInWords(mistake.detail)].join(t(": ", "：")) : inWords(problem);
+  const text = mistake
+    ? [label ?? (mistake.field === "file" ? t("File", "文件") : mistake.field), reasonInWords(mistake.detail)].join(
+        t(": ", "："),
+      )
+    : inWords(problem);
   if (!form) return toast(text);
   const note = make("p", { className: "problem", id: "problem", role: "alert", textContent: text });
   (field?.closest("label") ?? form).append(note);
@@ -98,6 +102,7 @@ export async function submit(source, more) {
   if (go ?? then?.startsWith("/"))
     return leave(go ?? then?.replace(/\{(\w+)\}/g, (_, name) => answer[name]) ?? "/", done);
   toast(done);
+  delete source.dataset.typed;
   if (then === "remove") return remove(source.closest("[data-item]"));
   if (source instanceof HTMLFormElement && method !== "PATCH") source.reset();
   if (then !== "stay") await Promise.all([refresh(), path.startsWith("/v1/me") && refresh("me")]);
@@ -113,9 +118,9 @@ async function remove(item) {
 
 /** @param {HTMLElement} button */
 async function toggle(button) {
-  const { toggle: path = "", field } = button.dataset;
+  const { toggle: path = "" } = button.dataset;
   const isOn = button.getAttribute("aria-pressed") !== "true";
-  await send(isOn || field ? "PUT" : "DELETE", path, field && { [field]: isOn });
+  await send(isOn ? "PUT" : "DELETE", path);
   button.setAttribute("aria-pressed", String(isOn));
   const count = button.querySelector("[data-count]");
   if (count) count.textContent = String(Math.max(0, Number(count.textContent) + (isOn ? 1 : -1)));
@@ -130,6 +135,7 @@ async function upload(field) {
   await Promise.all([refresh(), refresh("me")]);
 }
 
+on("input", "form[data-send] [name]", (field) => field.closest("form")?.setAttribute("data-typed", ""));
 on("submit", "form[method=post]", (_, event) => event.preventDefault());
 on("submit", "form[data-send]:not([data-compose])", (form) => act(form, () => submit(form)));
 on("click", "button[data-send]", (button) => act(button, () => submit(button)));

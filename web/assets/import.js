@@ -44,7 +44,7 @@ async function run(form, isPreview) {
   find(".notes", HTMLElement, shown).replaceChildren(...lines.map((textContent) => make("li", { textContent })));
   shown.hidden = false;
   shown.focus();
-  if (!isPreview && document.getElementById("links")) await refresh("links");
+  if (!isPreview && document.getElementById("own-links")) await refresh("own-links");
 }
 
 /**

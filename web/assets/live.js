@@ -2,8 +2,7 @@
 
 import { call, sleep } from "./api.js";
 import { leave } from "./forms.js";
-import { find, isSignedIn, on, refresh, toast } from "./page.js";
-import { t } from "./words.js";
+import { find, isSignedIn, markStale, on, refresh, toast } from "./page.js";
 
 const RECONNECT_MS = 15_000;
 
@@ -30,11 +29,13 @@ function isFree(region) {
 
 /** @param {Element} region */
 async function update(region) {
+  // An answer that was asked for before the visitor's last command would undo it on the page.
+  const before = document.cookie;
   try {
-    if (isFree(region)) await refresh(region.id, () => isFree(region));
-    document.getElementById(region.id)?.removeAttribute("data-stale");
+    if (isFree(region)) await refresh(region.id, () => isFree(region) && document.cookie === before);
+    markStale(document.getElementById(region.id), false);
   } catch {
-    region.setAttribute("data-stale", t("This is not up to date. Trying again…", "内容可能不是最新的，正在重试…"));
+    markStale(region, true);
   }
 }
 

@@ -49,6 +49,16 @@ export function toast(text) {
   setTimeout(() => note.remove(), TOAST_MS);
 }
 
+/**
+ * @param {Element | null} region
+ * @param {boolean} isStale
+ */
+export function markStale(region, isStale) {
+  if (isStale)
+    region?.setAttribute("data-stale", t("This is not up to date. Trying again…", "内容可能不是最新的，正在重试…"));
+  else region?.removeAttribute("data-stale");
+}
+
 export const isSignedIn = () => "signedIn" in document.documentElement.dataset;
 
 export const signIn = () => location.assign(`/sign-in?next=${encodeURIComponent(location.pathname + location.search)}`);
@@ -74,6 +84,19 @@ const latest = new Map();
 const sent = new WeakMap();
 
 /**
+ * What is typed into one form outlasts a refresh that another has caused.
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+function keepTyped(old, fresh) {
+  for (const form of old.querySelectorAll("form[data-typed]")) {
+    const twin = fresh.querySelector(`form[data-send="${CSS.escape(form.getAttribute("data-send") ?? "")}"]`);
+    twin?.closest("details")?.setAttribute("open", "");
+    twin?.replaceWith(form);
+  }
+}
+
+/**
  * Shows an element as the server has it now, and keeps the focus and what is unfolded.
  * @param {string} [id]
  * @param {() => boolean} [isWanted] Asked again once the answer is here.
@@ -92,6 +115,7 @@ export async function refresh(id = "main", isWanted = () => true) {
     left: it.scrollLeft,
     isOpen: it.matches("details[open]"),
   }));
+  keepTyped(old, fresh);
   old.replaceWith(fresh);
   for (const { id, left, isOpen } of kept) {
     if (isOpen) document.getElementById(id)?.setAttribute("open", "");
@@ -109,8 +133,6 @@ export async function showMore(link) {
   const [page, id] = [await load(link.href), link.dataset.more ?? ""];
   const items = [...(page.getElementById(id)?.children ?? [])].filter((item) => !item.matches(".empty, .quiet"));
   const next = page.querySelector(`[data-more="${id}"]`);
-  // A refresh would take them away again.
-  link.closest("[data-poll]")?.removeAttribute("data-poll");
   find(`#${id}`, HTMLElement).append(...items);
   link.replaceWith(...(next ? [next] : []));
   items[0]?.querySelector("a")?.focus({ preventScroll: true });

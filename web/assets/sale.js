@@ -2,7 +2,7 @@
 
 import { Problem, call, newKey, send, sleep } from "./api.js";
 import { leave } from "./forms.js";
-import { find, isSignedIn, signIn } from "./page.js";
+import { find, isSignedIn, markStale, signIn } from "./page.js";
 import { inWords, t } from "./words.js";
 
 const STOCK_EVERY_MS = 1500;
@@ -74,7 +74,8 @@ function draw() {
 async function watch() {
   for (;;) {
     await sleep(STOCK_EVERY_MS * (0.75 + Math.random() / 2));
-    const voucher = !document.hidden && !isBuying && (await call("GET", `/v1/vouchers/${id}`).catch(() => {}));
+    const voucher = !document.hidden && !isBuying && (await call("GET", `/v1/vouchers/${id}`).catch(() => null));
+    if (voucher !== false) markStale(sale, voucher === null);
     if (!voucher) continue;
     // No one buys at a price that they were not shown.
     if (`${voucher.price} ${voucher.currency}` !== shown && !isBuying) return location.reload();

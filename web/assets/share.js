@@ -1,6 +1,6 @@
 // Shares a place, a voucher or a post: by a short link of one's own, or signed out by its address.
 
-import { send } from "./api.js";
+import { call, send } from "./api.js";
 import { act } from "./forms.js";
 import { find, isSignedIn, on } from "./page.js";
 
@@ -26,6 +26,8 @@ function open() {
 on("click", "[data-share]", (button) => {
   if (!isSignedIn()) return open();
   return act(button, async () => {
+    const mine = await call("GET", `/v1/links?q=${button.dataset.id}`);
+    link = mine.items.find((/** @type {{status: string}} */ it) => it.status === "active");
     link ??= await send("POST", "/v1/links", { [`${button.dataset.share}_id`]: button.dataset.id });
     open();
   });

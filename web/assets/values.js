@@ -69,7 +69,8 @@ function number(typed) {
 }
 
 /** @param {number | undefined} hundredths */
-const secsOf = (hundredths) => hundredths && Math.round(hundredths * 0.6);
+const secsOf = (hundredths) =>
+  hundredths && hundredths <= 366 * 1440 * 100 ? Math.round(hundredths * 0.6) : undefined;
 
 /** @type {Record<string, [(typed: string, field: Field) => unknown, string]>} How to read each kind, and what it must be. */
 const KINDS = {
@@ -78,7 +79,10 @@ const KINDS = {
     (typed, field) => scaled(typed, decimalsOf(field.form)),
     t("must be an amount, such as 1200 or 9.50", "应为金额，如 1200 或 9.50"),
   ],
-  minutes: [(typed) => secsOf(scaled(typed, 2)), t("must be a number of minutes", "应为分钟数")],
+  minutes: [
+    (typed) => secsOf(scaled(typed, 2)),
+    t("must be more than 0, and at most a year", "应大于 0，且不超过一年"),
+  ],
   number: [number, t("must be a number, such as 31.23", "应为数字，如 31.23")],
   time: [
     (typed) => (/^\d{4}-/.test(typed) ? instant(typed, document.documentElement.dataset.zone) : undefined),

@@ -67,11 +67,16 @@ const CHINESE_REASONS = [
   [/^(is required|must not be empty).*/, "不能为空"],
   [/^must be at most (\d+) characters long$/, "最多 $1 个字符"],
   [/^must be (\d+) to (\d+) characters long$/, "长度应为 $1 到 $2 个字符"],
-  [/^must be (?:a whole number .*)?from (\d+) to (\d+).*/, "应在 $1 到 $2 之间"],
+  [/^must be a whole number of minor units.*/, "金额太大"],
+  [/^must be from (\d+) to (\d+).*/, "应在 $1 到 $2 之间"],
   [/^must have at most (\d+) entries$/, "最多 $1 项"],
+  [/^cannot be null or removed.*/, "设置后不能清空"],
+  [/^must be 1 or more, in minor units.*/, "应大于 0"],
+  [/^must be at least (\d+)$/, "至少为 $1"],
+  [/.*JPEG.*/, "应为完整的 JPEG、PNG 或 WebP 图片"],
   [/^must be later than .*/, "应晚于开始时间"],
   [/^must (not be later|be earlier) than .*/, "应早于结束时间"],
-  [/^must be an http or https address$/, "应为 http 或 https 网址"],
+  [/.*http or https.*/, "应为 http 或 https 网址"],
   [/^must not be a short link of this site$/, "不能是本站的短链接"],
   [/^must be 12 digits and letters.*/, "应为 12 位数字和字母"],
   [/^may have (only )?letters.*/, "含有不允许使用的字符"],
@@ -80,9 +85,16 @@ const CHINESE_REASONS = [
   [/.*(phone|valid) number.*/, "不是有效的手机号"],
 ];
 
+/** @type {[RegExp, string][]} Those that speak of the API's own units and values. */
+const ENGLISH_REASONS = [
+  [/^cannot be null or removed.*/, "cannot be emptied once it is set"],
+  [/^must be 1 or more, in minor units.*/, "must be more than 0"],
+  [/^must be a whole number of minor units.*/, "is too large"],
+];
+
 /** @param {string} reason */
 export function reasonInWords(reason) {
-  const known = isChinese && CHINESE_REASONS.find(([pattern]) => pattern.test(reason));
+  const known = (isChinese ? CHINESE_REASONS : ENGLISH_REASONS).find(([pattern]) => pattern.test(reason));
   return known
     ? reason.replace(known[0], known[1])
     : reason.replace(/\b\w+_\w+\b/g, (name) => name.replaceAll("_", " "));

@@ -16,10 +16,13 @@ mod visit;
 
 use std::sync::Arc;
 
-use axum::Router;
+use axum::{Extension, Router};
 use plaza_domain::Language;
 use plaza_infra::Clock;
 
+use self::failure::Failure;
+
+#[derive(Clone)]
 pub struct Site {
     pub name: String,
     pub public_url: String,
@@ -33,6 +36,13 @@ pub struct Site {
 }
 
 impl Site {
+    /// The page for a short link that leads nowhere. Its request has the status as an extension. It reads nothing, as
+    /// anyone can ask for it at any rate.
+    pub fn dead_end(self) -> Router {
+        let visits = axum::middleware::from_fn_with_state((Arc::new(self), Router::new()), visit::receive);
+        Router::new().fallback(async |Extension(status)| Failure { status, ..Failure::NOT_FOUND }).layer(visits)
+    }
+
     /// Its fallback is the page for an address that is not known.
     pub fn pages(self, queries: Router) -> Router {
         let visits = axum::middleware::from_fn_with_state((Arc::new(self), queries), visit::receive);

@@ -3,21 +3,24 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use plaza_commands::clicks::{Counter, Visit};
 use plaza_domain::CodeId;
 use plaza_domain::link::OwnAddresses;
 use plaza_infra::agent::Agent;
 use plaza_infra::limiter::{Limit, NodeLimiter};
 use plaza_projections::links::Gone;
+use tower_service::Service;
 
 use super::Queries;
 use super::request::Seen;
 use crate::Limits;
+use crate::browser::wants_page;
 use crate::problem::{ApiResult, Problem};
 
 /// Of a code, percent-encoded.
@@ -28,11 +31,19 @@ pub struct Redirects {
     counter: Counter,
     limit: Limit,
     limiter: NodeLimiter,
+    /// Makes the page for a browser that is refused, from the status in its request's extensions.
+    dead_end: Router,
 }
 
 impl Redirects {
-    pub fn new(addresses: Arc<OwnAddresses>, counter: Counter, limits: &Limits) -> Self {
-        Self { addresses, counter, limit: limits.named(crate::limits::REDIRECT), limiter: NodeLimiter::default() }
+    pub fn new(addresses: Arc<OwnAddresses>, counter: Counter, limits: &Limits, dead_end: Router) -> Self {
+        Self {
+            addresses,
+            counter,
+            limit: limits.named(crate::limits::REDIRECT),
+            limiter: NodeLimiter::default(),
+            dead_end,
+        }
     }
 }
 
@@ -55,9 +66,22 @@ pub(crate) fn at_root<B>(request: &mut axum::http::Request<B>, short_host: &str)
 /// `expired` or `used_up`.
 #[utoipa::path(get, path = "/s/{code}", tag = "Links", security(()), params(("code" = String, Path)),
     responses((status = 302, description = "`Location` has its target.")))]
-pub(super) async fn redirect(State(app): State<Queries>, Seen(seen): Seen, request: Request) -> ApiResult<Response> {
-    let (Redirects { counter, limit, limiter, .. }, (request, _)) = (&app.redirects, request.into_parts());
-    let address = app.gate.proxies.client_of(&request);
+pub(super) async fn redirect(State(app): State<Queries>, Seen(seen): Seen, request: Request) -> Response {
+    let (mut request, body) = request.into_parts();
+    let mut refusal = match follow(&app, seen, &request).await {
+        Err(problem) if wants_page(&request.headers) => problem.into_response(),
+        answer => return answer.into_response(),
+    };
+    request.extensions.insert(refusal.status());
+    let Ok(page) = app.redirects.dead_end.clone().call(Request::from_parts(request, body)).await;
+    let (page, body) = page.into_parts();
+    refusal.headers_mut().extend(page.headers);
+    refusal.map(|_| body)
+}
+
+async fn follow(app: &Queries, seen: Option<i64>, request: &Parts) -> ApiResult<Response> {
+    let Redirects { counter, limit, limiter, .. } = &app.redirects;
+    let address = app.gate.proxies.client_of(request);
     if let Some(wait) = limiter.attempt(*limit, plaza_infra::address_bits(address)) {
         return Err(Problem::rate_limited(limit.name, wait));
     }
@@ -65,7 +89,7 @@ pub(super) async fn redirect(State(app): State<Queries>, Seen(seen): Seen, reque
         request.uri.path().trim_end_matches('/').strip_prefix("/s/").filter(|code| code.len() <= MAX_CODE_BYTES);
     let typed =
         percent_encoding::percent_decode_str(typed.ok_or_else(|| Problem::not_found("link"))?).decode_utf8_lossy();
-    let (now, visit) = (app.clock.now(), visit(&request, address));
+    let (now, visit) = (app.clock.now(), visit(request, address));
     let found = app.read_models.links.redirect(seen, CodeId::of(&typed), now, visit.is_some()).await?;
     let link = found.ok_or_else(|| Problem::not_found("link"))?.map_err(gone)?;
 

@@ -9,10 +9,10 @@ use serde_json::Value;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::rig::Rig;
+use crate::rig::jetstream;
 
-pub async fn first_difference(rig: &Rig, database: &mut PgConnection) -> Result<Option<i64>> {
-    let stream = rig.jetstream().await?.get_stream("PLAZA_EVENTS").await?;
+pub async fn first_difference(nats: &str, database: &mut PgConnection) -> Result<Option<i64>> {
+    let stream = jetstream(nats).await?.get_stream("PLAZA_EVENTS").await?;
     let mut messages = stream.create_consumer(OrderedConfig::default()).await?.messages().await?;
     let kept = sqlx::query_as("SELECT position, commit_id, payload FROM events WHERE position >= $1 ORDER BY position");
     let mut kept = kept.bind(stream.cached_info().state.first_sequence as i64).fetch(database);

@@ -21,7 +21,7 @@ use plaza_domain::{Actor, Cause, Refusal};
 use plaza_identity::IdentityError;
 use plaza_infra::Breaker;
 use plaza_infra::log::receipts::Idempotency;
-use plaza_infra::log::{self, Nudge, Unstorable};
+use plaza_infra::log::{Nudge, Unstorable};
 use plaza_infra::postgres::Database;
 use plaza_infra::trace::Span;
 use serde::Serialize;
@@ -158,7 +158,7 @@ impl Engine {
         let (jobs, queue) = mpsc::channel(settings.queue);
         let reads = database.pool(settings.loads as u32 + 1);
         let (postgres, depth) = (reads.breaker().clone(), metrics::gauge!("plaza_engine_queue_depth"));
-        tokio::spawn(writer::Writer::new(log::writer_pool(database), reads, settings, nudge).run(queue));
+        tokio::spawn(writer::Writer::new(database.pool(1), reads, settings, nudge).run(queue));
         Self { jobs, room: Arc::new(Semaphore::new(settings.queue)), postgres, depth }
     }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_nats::jetstream::consumer::{DeliverPolicy, push};
 use async_nats::jetstream::context::GetStreamErrorKind;
 use async_nats::jetstream::response::Response;
-use async_nats::jetstream::stream::RawMessageErrorKind;
+use async_nats::jetstream::stream::{Config, RawMessageErrorKind, Stream};
 use async_nats::{Client, ConnectErrorKind, ConnectOptions, ServerAddr, jetstream};
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
@@ -31,6 +31,8 @@ pub struct Bus {
     client: Client,
     jetstream: jetstream::Context,
     breaker: Breaker,
+    /// How many servers keep each of Plaza's streams.
+    replicas: usize,
 }
 
 impl Probe for jetstream::Context {
@@ -75,9 +77,28 @@ impl Bus {
             .ping_interval(Duration::from_secs(5))
             .reconnect_delay_callback(|attempts| Duration::from_millis(50 * attempts.min(20) as u64));
         let client = options.connect(servers).await.map_err(Error::nats)?;
-        let bus = Self { jetstream: jetstream::new(client.clone()), client, breaker: Breaker::new("NATS") };
+        let bus =
+            Self { jetstream: jetstream::new(client.clone()), client, breaker: Breaker::new("NATS"), replicas: 1 };
         bus.breaker.watch(bus.jetstream.clone());
         Ok(bus)
+    }
+
+    pub fn with_replicas(self, replicas: usize) -> Self {
+        Self { replicas, ..self }
+    }
+
+    /// Makes a stream, or brings its bounds and its replicas up to date. It never takes away replicas that an operator
+    /// has given it.
+    async fn configured(&self, config: Config) -> Result<Stream> {
+        let config = Config { num_replicas: self.replicas, ..config };
+        let stream = self.jetstream.get_or_create_stream(config.clone()).await.map_err(Error::nats)?;
+        let (actual, Config { max_bytes, max_age, .. }) = (&stream.cached_info().config, config);
+        let wanted =
+            Config { max_bytes, max_age, num_replicas: self.replicas.max(actual.num_replicas), ..actual.clone() };
+        if wanted != *actual {
+            self.jetstream.update_stream(wanted).await.map_err(Error::nats)?;
+        }
+        Ok(stream)
     }
 
     /// Once JetStream has answered.

@@ -57,7 +57,7 @@ impl Queue {
         loop {
             // Each round, since a server that has lost either does not say so to one who listens.
             let listen = async {
-                let stream = self.bus.jetstream.get_or_create_stream(config.clone()).await.map_err(Error::nats)?;
+                let stream = self.bus.configured(config.clone()).await?;
                 let consumer = stream.get_or_create_consumer(CONSUMER, durable.clone()).await.map_err(Error::nats)?;
                 consumer.batch().max_messages(AT_ONCE).expires(LISTEN_FOR).messages().await.map_err(Error::nats)
             };

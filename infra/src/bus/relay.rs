@@ -125,13 +125,7 @@ impl Relay {
             duplicate_window: REMEMBER_IDS_FOR,
             ..Config::default()
         };
-        let stream = self.bus.jetstream.get_or_create_stream(config).await.map_err(Error::nats)?;
-        let actual = &stream.cached_info().config;
-        if (actual.max_bytes, actual.max_age) != (max_bytes, max_age) {
-            let config = Config { max_bytes, max_age, ..actual.clone() };
-            self.bus.jetstream.update_stream(config).await.map_err(Error::nats)?;
-        }
-        Ok(stream)
+        self.bus.configured(config).await
     }
 
     async fn end_in_log(&self, stream: &Stream) -> Result<Option<Checkpoint>> {

@@ -29,6 +29,10 @@ impl Programs {
         self.folders.iter().map(move |folder| folder.join(name)).filter(is_program)
     }
 
+    pub fn redis(&self) -> Result<PathBuf> {
+        self.require(&["redis-server", "valkey-server"], ["redis-server", "redis", "redis-server"])
+    }
+
     /// The first program with any of these names. `packages` are its names for apt, Homebrew and conda-forge.
     pub(super) fn require(&self, names: &[&str], packages: [&str; 3]) -> Result<PathBuf> {
         names.iter().find_map(|name| self.all(name).next()).ok_or_else(|| missing(names[0], packages))

@@ -6,7 +6,7 @@ use super::folder::{Access, Folder};
 use super::{Programs, Result, Server};
 
 pub(super) async fn start_redis(folder: &Folder, programs: &Programs) -> Result<Server> {
-    let program = programs.require(&["redis-server", "valkey-server"], ["redis-server", "redis", "redis-server"])?;
+    let program = programs.redis()?;
     let Access { port, password } = &folder.state.redis;
     let config = format!(
         "bind 127.0.0.1\nport {port}\nrequirepass {password}\n\

@@ -8,7 +8,7 @@ use uuid::Uuid;
 use super::claims::ClaimHolder;
 use super::receipts::NewReceipt;
 use super::streams::{StreamEnd, StreamId};
-use crate::postgres::{Database, Pool, Transaction};
+use crate::postgres::Transaction;
 use crate::{Result, Timed};
 
 const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
@@ -136,10 +136,4 @@ impl Append {
 pub async fn lock(transaction: &mut Transaction) -> Result<()> {
     transaction.connection().execute("SELECT lock_log()").timed().await?;
     Ok(())
-}
-
-/// The engine's one connection. It commits a real write whenever it is made: a restarted primary shows rows that
-/// its synchronous standby never got, and nothing may be decided on those until it has them.
-pub fn writer_pool(database: &Database) -> Pool {
-    database.with_setup("UPDATE log_fence SET connected_at = now()").pool(1)
 }

@@ -15,7 +15,7 @@ use serde::Deserialize;
 use tokio::sync::Notify;
 use uuid::Uuid;
 
-pub use append::{Append, NewEvent, Unstorable, lock, writer_pool};
+pub use append::{Append, NewEvent, Unstorable, lock};
 
 use crate::postgres::Pool;
 use crate::shared_read::SharedRead;

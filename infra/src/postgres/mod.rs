@@ -1,4 +1,4 @@
-//! Connections to Postgres. Nothing here depends on session state, so a transaction pooler can stand in between.
+//! Connections to Postgres. Only a timeout depends on session state, so a transaction pooler can stand in between.
 
 mod compare;
 mod pool;
@@ -47,11 +47,7 @@ impl Database {
     /// Has the server end a statement that takes longer. One that only its caller gave up on would run on.
     pub fn with_statement_timeout(&self, timeout: Duration) -> Self {
         error::allow_calls_of(timeout);
-        self.with_setup(&format!("SET statement_timeout = {}", timeout.as_millis()))
-    }
-
-    pub(crate) fn with_setup(&self, statement: &str) -> Self {
-        Self { setup: format!("{}{statement};", self.setup).into(), ..self.clone() }
+        Self { setup: format!("SET statement_timeout = {}", timeout.as_millis()).into(), ..self.clone() }
     }
 
     /// A pool that connects when it is first used.

@@ -73,13 +73,10 @@ async fn a_frozen_holder_loses_the_lock() {
 }
 
 #[tokio::test]
-async fn a_broken_connection_is_unavailable_and_the_next_one_commits_a_write_first() {
+async fn a_broken_connection_is_unavailable_and_the_next_one_waits_for_the_standby_even_to_read() {
     let servers = Servers::start().await;
     let engine = engine(&servers);
     fill(&engine, A, 1).await.unwrap();
-    let fenced_at =
-        async || servers.number("SELECT (extract(epoch FROM connected_at) * 1e6)::bigint FROM log_fence").await;
-    let first = fenced_at().await;
     let mut blocker = servers.database.begin().await.unwrap();
     blocker.execute("LOCK receipts").await.unwrap();
 
@@ -91,8 +88,20 @@ async fn a_broken_connection_is_unavailable_and_the_next_one_commits_a_write_fir
     blocker.commit().await.unwrap();
 
     assert_eq!(outcome(&lost), "Unavailable");
-    assert_eq!(cents(&engine, A).await, 1);
-    assert!(fenced_at().await > first);
+    let await_standby = async |name: &str| {
+        servers.sql(&format!("ALTER SYSTEM SET synchronous_standby_names = '{name}'")).await;
+        servers.sql("SELECT pg_reload_conf()").await;
+    };
+    let count = async |of: &str| servers.number(&format!("SELECT count(*) FROM pg_stat_activity WHERE {of}")).await;
+    await_standby("absent").await;
+    // Commits heed it once the checkpointer has read it, which it does before any checkpoint.
+    eventually("it is set", async || count("current_setting('synchronous_standby_names') = 'absent'").await > 0).await;
+    servers.sql("CHECKPOINT").await;
+    let released = async {
+        eventually("it waits for the standby", async || count("wait_event = 'SyncRep'").await == 1).await;
+        await_standby("").await;
+    };
+    assert_eq!(tokio::join!(cents(&engine, A), released).0, 1);
 }
 
 #[tokio::test]

@@ -207,7 +207,7 @@ async fn one_call_shares_a_place_a_voucher_or_a_post_and_a_wrong_field_is_named(
         user.post("/v1/links", json!({format!("{kind}_id"): id, "alias": kind})).await.expect(201);
         let page = format!("/{kind}s/{id}");
         assert_eq!(app.anyone.click(kind).await, format!("{}{page}", app.anyone.url));
-        assert_eq!(app.anyone.read(app.anyone.get(&page).await.header("location")).await["id"], id);
+        assert!(app.anyone.read(&page).await.as_str().unwrap().contains(&format!("data-id=\"{id}\"")));
         assert_eq!(user.post("/v1/links", json!({format!("{kind}_id"): user.id})).await.status, 404);
     }
     assert_eq!(user.all("/v1/links", "title").await, json!([null, "Two teas", "老街面馆"]));

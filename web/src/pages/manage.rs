@@ -27,10 +27,16 @@ pub(super) async fn role_at(v: &Visit, place: Uuid) -> Result<String, Failure> {
     roles.into_iter().find(|role| role.place_id == place).map(|role| role.role).ok_or(Failure::FORBIDDEN)
 }
 
+fn closed(v: &Visit, id: Uuid) -> Place {
+    Place { id, name: v.t("A closed place", "已关闭的店铺").into(), ..Place::default() }
+}
+
 /// A place, for one who works there.
 struct Desk {
     place: Place,
     is_owner: bool,
+    /// Its orders and books are still looked after.
+    is_closed: bool,
 }
 
 impl Desk {
@@ -42,7 +48,8 @@ impl Desk {
 
     async fn open(v: &Visit, id: Uuid) -> Result<Self, Failure> {
         let is_owner = role_at(v, id).await? == "owner";
-        Ok(Self { place: v.api.get(format!("/v1/places/{id}")).await?, is_owner })
+        let place = v.api.find(format!("/v1/places/{id}")).await?;
+        Ok(Self { is_closed: place.is_none(), place: place.unwrap_or_else(|| closed(v, id)), is_owner })
     }
 }
 
@@ -57,8 +64,13 @@ struct PlacesPage {
 
 pub(super) async fn places(v: Visit) -> Page {
     let roles: List<Role> = v.api.get(v.passing("/v1/me/roles", &["cursor"])).await?;
-    let places = join_all(roles.items.iter().map(|role| v.api.place(Some(role.place_id)))).await;
-    show(PlacesPage { v, places: places.into_iter().flatten().collect(), next: roles.next, blank: Place::default() })
+    let places = join_all(roles.items.iter().map(|role| v.api.find(format!("/v1/places/{}", role.place_id)))).await;
+    let places = places
+        .into_iter()
+        .zip(&roles.items)
+        .map(|(place, role)| Ok(place?.unwrap_or_else(|| closed(&v, role.place_id))));
+    let places = places.collect::<Result<_, Failure>>()?;
+    show(PlacesPage { v, places, next: roles.next, blank: Place::default() })
 }
 
 #[derive(Template)]

@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::manage::role_at;
 use crate::failure::{Failure, Page, go, show};
-use crate::views::{List, Order, Voucher};
+use crate::views::{List, Order, Place, Voucher};
 use crate::visit::{Id, Visit};
 
 #[derive(Template)]
@@ -55,11 +55,14 @@ struct OrderPage {
     v: Visit,
     order: Order,
     is_staff: bool,
+    has_closed: bool,
 }
 
 pub(super) async fn order(v: Visit, Id(id): Id) -> Page {
     let order = order_with_voucher(&v, id).await?;
-    show(OrderPage { is_staff: role_at(&v, order.place_id).await.is_ok(), order, v })
+    let has_closed = order.place().is_none()
+        && matches!(v.api.find::<Place>(format!("/v1/places/{}", order.place_id)).await, Ok(None));
+    show(OrderPage { has_closed, is_staff: role_at(&v, order.place_id).await.is_ok(), order, v })
 }
 
 #[derive(Template)]
@@ -68,6 +71,12 @@ struct CheckoutPage {
     v: Visit,
     payment: Uuid,
     order: Option<Order>,
+}
+
+impl CheckoutPage {
+    fn is_over(&self) -> bool {
+        self.order.as_ref().is_some_and(|order| order.status != "pending")
+    }
 }
 
 /// The sandbox's own. Like a real provider's, it is for anyone who has its address.

@@ -99,6 +99,19 @@ struct SearchPage {
     hits: Hits,
 }
 
+impl Hits {
+    fn offers(&self, facet: &str, value: &str) -> bool {
+        self.facets.get(facet).into_iter().flatten().any(|it| it.value.eq_ignore_ascii_case(value))
+    }
+}
+
+impl SearchPage {
+    /// The same search without its point.
+    fn anywhere(&self) -> String {
+        self.v.passing("/search", &["q", "type", "category", "district", "min_rating"])
+    }
+}
+
 pub(super) async fn search(v: Visit) -> Page {
     let filters = ["q", "type", "category", "district", "min_rating", "lat", "lon", "radius", "sort", "cursor"];
     show(SearchPage { hits: v.api.get(v.passing("/v1/search", &filters)).await?, v })

@@ -28,21 +28,23 @@ const PATIENCE: Duration = Duration::from_secs(2);
 const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
 
 pub struct Shared {
-    crowd: Crowd,
+    pub crowd: Crowd,
     addresses: Addresses,
     stripe: Arc<Stripe>,
     place: watch::Sender<Uuid>,
     sales: watch::Sender<[Sale; SALES]>,
     challenges: watch::Sender<[Uuid; CHALLENGES]>,
-    highest_position: AtomicI64,
+    pub highest_position: AtomicI64,
     pub answered: AtomicU64,
+    /// Requests that got a 5xx, or no answer in time.
+    pub failed: AtomicU64,
     pub stop: AtomicBool,
 }
 
 impl Shared {
     pub fn new(crowd: Crowd, addresses: Addresses, stripe: Arc<Stripe>) -> Self {
-        let (place, sales, challenges, highest_position, answered, stop) = Default::default();
-        Self { crowd, addresses, stripe, place, sales, challenges, highest_position, answered, stop }
+        let (place, sales, challenges, highest_position, answered, failed, stop) = Default::default();
+        Self { crowd, addresses, stripe, place, sales, challenges, highest_position, answered, failed, stop }
     }
 }
 
@@ -162,6 +164,12 @@ impl Client {
     }
 
     async fn exchange(&mut self, request: &str) -> Option<(u16, i64, Value)> {
+        let answer = self.try_exchange(request).await;
+        self.shared.failed.fetch_add(u64::from(answer.as_ref().is_none_or(|answer| answer.0 >= 500)), Relaxed);
+        answer
+    }
+
+    async fn try_exchange(&mut self, request: &str) -> Option<(u16, i64, Value)> {
         let mut connection = self.connection().await?;
         let answer = timeout(PATIENCE, connection.exchange(request.as_bytes())).await.ok()?.ok()?;
         let answer = (answer.status, answer.position as i64, serde_json::from_slice(answer.body).unwrap_or_default());

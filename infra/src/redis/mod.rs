@@ -1,12 +1,15 @@
 //! The connection to Redis.
 
+mod server;
+
 use std::sync::{Arc, PoisonError, RwLock};
-use std::time::Duration;
 
 use futures_util::FutureExt;
-use redis::aio::{ConnectionLike, ConnectionManager, ConnectionManagerConfig};
-use redis::{Cmd, Pipeline, RedisFuture, Value};
+use redis::aio::{ConnectionLike, ConnectionManager};
+use redis::{Cmd, Pipeline, RedisFuture, RedisResult, Value};
+use tokio::sync::OnceCell;
 
+use self::server::Server;
 use crate::breaker::Probe;
 use crate::{Breaker, Error, Result, Site, Timed};
 
@@ -20,34 +23,25 @@ pub struct Redis {
 
 #[derive(Clone)]
 struct Shared {
-    client: Arc<redis::Client>,
-    manager: Arc<RwLock<ConnectionManager>>,
+    server: Arc<Server>,
+    /// Emptied to connect again, perhaps to another primary.
+    manager: Arc<RwLock<Arc<OnceCell<ConnectionManager>>>>,
 }
 
 impl Shared {
-    fn manager(&self) -> ConnectionManager {
-        self.manager.read().unwrap_or_else(PoisonError::into_inner).clone()
+    async fn manager(&self) -> RedisResult<ConnectionManager> {
+        let current = self.manager.read().unwrap_or_else(PoisonError::into_inner).clone();
+        current.get_or_try_init(|| self.server.connect().boxed()).await.cloned()
     }
-}
-
-fn lazy_manager(client: &redis::Client) -> Result<ConnectionManager> {
-    let config = ConnectionManagerConfig::new()
-        .set_connection_timeout(Some(Duration::from_secs(1)))
-        .set_response_timeout(Some(Duration::from_secs(3)))
-        // A caller waits through the retries, and every caller has something better to do.
-        .set_number_of_retries(0);
-    Ok(ConnectionManager::new_lazy_with_config(client.clone(), config)?)
 }
 
 impl Probe for Shared {
     async fn ask(&mut self) -> Result<()> {
-        Ok(redis::cmd("PING").exec_async(&mut self.manager()).await?)
+        Ok(self.server.check(&mut self.manager().await?).await?)
     }
 
     fn reconnect(&mut self) {
-        if let Ok(fresh) = lazy_manager(&self.client) {
-            *self.manager.write().unwrap_or_else(PoisonError::into_inner) = fresh;
-        }
+        *self.manager.write().unwrap_or_else(PoisonError::into_inner) = Arc::default();
     }
 }
 
@@ -57,8 +51,9 @@ fn down(_: Error) -> redis::RedisError {
 
 impl ConnectionLike for Redis {
     fn req_packed_command<'a>(&'a mut self, command: &'a Cmd) -> RedisFuture<'a, Value> {
-        async move { self.breaker.guard(self.shared.manager().req_packed_command(command)).await.map_err(down)? }
-            .boxed()
+        let Self { shared, breaker, .. } = self;
+        let call = async { shared.manager().await?.req_packed_command(command).await };
+        breaker.guard(call).map(|answer| answer.map_err(down)?).boxed()
     }
 
     fn req_packed_commands<'a>(
@@ -67,20 +62,19 @@ impl ConnectionLike for Redis {
         offset: usize,
         count: usize,
     ) -> RedisFuture<'a, Vec<Value>> {
-        let mut manager = self.shared.manager();
-        async move { self.breaker.guard(manager.req_packed_commands(pipeline, offset, count)).await.map_err(down)? }
-            .boxed()
+        let Self { shared, breaker, .. } = self;
+        let call = async move { shared.manager().await?.req_packed_commands(pipeline, offset, count).await };
+        breaker.guard(call).map(|answer| answer.map_err(down)?).boxed()
     }
 
     fn get_db(&self) -> i64 {
-        self.shared.manager().get_db()
+        self.shared.manager.read().unwrap_or_else(PoisonError::into_inner).get().map_or(0, |manager| manager.get_db())
     }
 }
 
 impl Redis {
     pub fn new(url: &str, site: &Site) -> Result<Self> {
-        let client = redis::Client::open(url)?;
-        let shared = Shared { manager: Arc::new(RwLock::new(lazy_manager(&client)?)), client: client.into() };
+        let shared = Shared { server: Server::parse(url)?.into(), manager: Arc::default() };
         let breaker = Breaker::new("Redis");
         breaker.watch(shared.clone());
         Ok(Self { shared, breaker, prefix: format!("plaza:{:08x}:", site.id.as_fields().0).into() })
@@ -98,15 +92,15 @@ impl Redis {
     /// Refuses a wrong password, and a server that may evict keys without an expiry: a read model would lose rows
     /// and not know it.
     pub async fn check(&self) -> Result<()> {
-        let info: redis::InfoDict =
-            match redis::cmd("INFO").arg("memory").query_async(&mut self.shared.manager()).timed().await {
-                Err(Error::Redis(error))
-                    if ["WRONGPASS", "NOAUTH", "uthentication"].iter().any(|sign| error.to_string().contains(sign)) =>
-                {
-                    return Err(Error::Unusable(format!("Redis refused the password: {error}")));
-                }
-                info => info?,
-            };
+        let ask = async { redis::cmd("INFO").arg("memory").query_async(&mut self.shared.manager().await?).await };
+        let info: redis::InfoDict = match ask.timed().await {
+            Err(Error::Redis(error))
+                if ["WRONGPASS", "NOAUTH", "uthentication"].iter().any(|sign| error.to_string().contains(sign)) =>
+            {
+                return Err(Error::Unusable(format!("Redis refused the password: {error}")));
+            }
+            info => info?,
+        };
         let policy = info.get::<String>("maxmemory_policy").unwrap_or_default();
         if policy.starts_with("allkeys") && info.get::<u64>("maxmemory") != Some(0) {
             return Err(Error::Unusable(format!(

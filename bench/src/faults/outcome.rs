@@ -1,0 +1,80 @@
+//! Lets a site settle after its faults, and then holds it against what its clients were told.
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use plaza_infra::local::Urls;
+use plaza_stand_ins::stripe::Stripe;
+use sqlx::{Connection, PgConnection};
+use tokio::time::sleep;
+
+use super::checker::{self, Broken};
+use super::history::History;
+use super::{books, rosters, stream};
+
+/// Without less work waiting. The provider is called at a bounded rate, so a long run leaves a long queue.
+const SETTLE_WITHIN: Duration = Duration::from_secs(600);
+
+/// One of Plaza's commands, against the site.
+type Cli<'a> = &'a dyn Fn(&[&str]) -> Command;
+
+pub async fn judge(urls: &Urls, cli: Cli<'_>, stripe: &Stripe, history: &History) -> Result<()> {
+    let mut database = PgConnection::connect(&urls.database).await?;
+    settle(urls, cli, &mut database).await?;
+    let mut verdict = checker::check(history, &mut database).await?;
+    books::check(stripe, &mut database, &mut verdict).await?;
+    rosters::check_scores(&mut database, &mut verdict).await?;
+    if let Some(position) = stream::first_difference(&urls.nats, &mut database).await? {
+        verdict.add(Broken::Stream, format_args!("it differs from the log at position {position}"));
+    }
+    let verify = cli(&["verify"]).output()?;
+    if !verify.status.success() {
+        verdict.add(Broken::Verify, String::from_utf8_lossy(&[verify.stdout, verify.stderr].concat()));
+    }
+    print!("{verdict}");
+    ensure!(verdict.is_clean(), "the checker fails");
+    println!(
+        "Nothing was lost, applied twice, oversold or falsely refused, the books are the provider's, and `verify` passes."
+    );
+    Ok(())
+}
+
+/// Without a person's help, every order must end, every refund be made, and the stream and the read models catch up.
+async fn settle(urls: &Urls, cli: Cli<'_>, database: &mut PgConnection) -> Result<()> {
+    let (started, site) =
+        (Instant::now(), plaza_infra::Site::load(&plaza_infra::postgres::pool(&urls.database, 1)?).await?);
+    let bus = plaza_infra::bus::Bus::connect(&urls.nats).await?;
+    // The provider's news is read every minute. This has it read now, and from the start.
+    let stopped: String = sqlx::query_scalar("SELECT now()::text").fetch_one(&mut *database).await?;
+    sqlx::query("DELETE FROM provider_sweeps").execute(&mut *database).await?;
+    let (mut least_waiting, mut shrank) = (i64::MAX, started);
+    loop {
+        let has_swept =
+            sqlx::query_scalar("SELECT EXISTS (SELECT FROM provider_sweeps WHERE swept_at > $1::timestamptz)");
+        let has_swept: bool = has_swept.bind(&stopped).fetch_one(&mut *database).await?;
+        let status: serde_json::Value = serde_json::from_slice(&cli(&["status", "--json"]).output()?.stdout)?;
+        let all =
+            |list: &str, field: &str| status[list].as_array().is_some_and(|list| list.iter().all(|it| it[field] == 0));
+        let streamed = bus.stream_end(&site).await.ok().flatten().map(|end| end.sequence);
+        let is_quiet =
+            all("projections", "lag") && ["lag", "waiting", "dead_letters"].iter().all(|it| all("reactors", it));
+        let pending = "SELECT EXISTS (SELECT FROM orders WHERE status = 'pending') OR EXISTS (SELECT FROM challenges WHERE due_at < now())";
+        if is_quiet
+            && has_swept
+            && streamed == status["head"].as_i64()
+            && !sqlx::query_scalar(pending).fetch_one(&mut *database).await?
+        {
+            println!("All had settled {:.0} s later, at position {}.", started.elapsed().as_secs_f64(), status["head"]);
+            return Ok(());
+        }
+        let waiting = status["reactors"].as_array().into_iter().flatten().filter_map(|it| it["waiting"].as_i64()).sum();
+        if waiting < least_waiting {
+            (least_waiting, shrank) = (waiting, Instant::now());
+        }
+        if shrank.elapsed() > SETTLE_WITHIN {
+            bail!("the site did not settle: the stream is at {streamed:?}, and the status is {status}");
+        }
+        sleep(Duration::from_millis(500)).await;
+    }
+}
