@@ -13,7 +13,7 @@ FROM debian:trixie-slim
 # A new volume takes the owner of the folder that it covers.
 RUN groupadd --gid 10001 plaza \
     && useradd --uid 10001 --gid plaza --home-dir /var/lib/plaza --no-create-home --shell /usr/sbin/nologin plaza \
-    && install -d -o plaza -g plaza -m 700 /var/lib/plaza
+    && install -d -o plaza -g plaza -m 700 /var/lib/plaza /var/lib/pictures
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /plaza /usr/local/bin/
 COPY LICENSE /usr/share/doc/plaza/

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks docker/ without a Docker engine: the compose file, the alert rules, that Plaza starts with the compose file's
+# Checks docker/ without a Docker engine: the compose files, the alert rules, that Plaza starts with compose.yaml's
 # settings, and that real nodes have every metric and label that the rules and the dashboard name. Build Plaza first.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -75,21 +75,23 @@ call() { curl -sS --max-time 30 "$@"; }
 
 start demo "$plaza" up --demo --json
 
-say "The compose file"
-configure() { "${compose[@]}" --file docker/compose.yaml --profile monitoring config --format json; }
+say "The compose files"
+configure() { "${compose[@]}" --file "docker/$1.yaml" --profile monitoring config --format json; }
 cp docker/.env.example docker/.env
-refuses "add it to .env" configure
+for file in compose compose.cluster; do refuses "add it to .env" configure $file; done
 printf '%s_PASSWORD=secret\n' POSTGRES REDIS NATS GRAFANA >>docker/.env
-configure >compose.json
-jq -e '[.services[].ports[]?.host_ip] | unique == ["127.0.0.1"]' compose.json >/dev/null ||
-  fail "A port is published beyond loopback."
-jq -r '.services[].volumes[]? | select(.type == "bind").source' compose.json | while read -r path; do
-  [ -e "$path" ] || fail "The compose file mounts $path, which does not exist."
+for file in compose compose.cluster; do
+  configure $file >$file.json
+  jq -e '[.services[].ports[]?.host_ip] | unique == ["127.0.0.1"]' $file.json >/dev/null ||
+    fail "$file.yaml publishes a port beyond loopback."
+  jq -r '.services[].volumes[]? | select(.type == "bind").source' $file.json | while read -r path; do
+    [ -e "$path" ] || fail "$file.yaml mounts $path, which does not exist."
+  done
 done
 
 say "The alert rules"
 rules=docker/prometheus/alerts.yml dashboard=docker/grafana/plaza.json
-promtool check config docker/prometheus/prometheus.yml
+promtool check config docker/prometheus/{prometheus,cluster}.yml
 promtool test rules docker/prometheus/alerts.test.yml
 sed -n 's/^ *- alert: //p' $rules | while read -r alert; do
   grep -q -- "- alertname: $alert$" docker/prometheus/alerts.test.yml || fail "No test has $alert fire."
