@@ -21,7 +21,9 @@ ssl = on
 ssl_cert_file = '$dir/tls/cert.pem'
 ssl_key_file = '$dir/tls/key.pem'
 # No commit is answered before a standby has it on its disk.
-synchronous_standby_names = 'ANY 1 (*)'
+# It goes by this name, which keeps a base backup's stream from counting as one.
+cluster_name = 'plaza'
+synchronous_standby_names = 'ANY 1 (plaza)'
 wal_keep_size = 1GB
 END
   printf 'hostssl %s plaza 127.0.0.1/32 scram-sha-256\n' all replication >"$dir/$1/pg_hba.conf"

@@ -9,7 +9,7 @@ use axum::extract::{MatchedPath, Request, State};
 use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
-use metrics::Histogram;
+use metrics::{Counter, Histogram};
 use plaza_infra::trace::{Span, TraceParent};
 use uuid::Uuid;
 
@@ -31,6 +31,8 @@ pub(crate) struct Observer {
     failures: LineBudget,
     /// By route. Asking the recorder for a histogram costs more than recording in it.
     durations: RwLock<HashMap<Box<str>, Vec<Series>>>,
+    /// By code, for the same reason.
+    refusals: RwLock<Vec<(&'static str, Counter)>>,
 }
 
 pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: Request, next: Next) -> Response {
@@ -53,7 +55,7 @@ pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: 
     let (status, secs) = (response.status(), started.elapsed().as_secs_f64());
     observer.record(route, &method, status, secs);
     let code = response.extensions().get::<Code>().map(|code| code.0);
-    code.into_iter().for_each(|code| metrics::counter!("plaza_refusals_total", "code" => code).increment(1));
+    code.into_iter().for_each(|code| observer.count_refusal(code));
     if let Some(span) = &mut span {
         span.set("http.request.method", || method.to_string());
         span.set("http.route", || route.to_owned());
@@ -75,6 +77,17 @@ pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: 
 }
 
 impl Observer {
+    fn count_refusal(&self, code: &'static str) {
+        let known = self.refusals.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, counter)) = known.iter().find(|known| known.0 == code) {
+            return counter.increment(1);
+        }
+        drop(known);
+        let counter = metrics::counter!("plaza_refusals_total", "code" => code);
+        counter.increment(1);
+        self.refusals.write().unwrap_or_else(PoisonError::into_inner).push((code, counter));
+    }
+
     fn record(&self, route: &str, method: &Method, status: StatusCode, secs: f64) {
         // A caller can invent methods, and each would be a new series.
         let unrouted = route == "none" || status == StatusCode::METHOD_NOT_ALLOWED;

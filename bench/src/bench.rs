@@ -12,6 +12,7 @@ mod links;
 mod load;
 mod million;
 mod plaza;
+mod pressure;
 mod process;
 mod rank;
 mod replay;
@@ -41,7 +42,7 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "sale,million,replay,freshness,takeover,cache,challenge,rank,feed,links"
+        default_value = "sale,pressure,million,replay,freshness,takeover,cache,challenge,rank,feed,links"
     )]
     only: Vec<Part>,
 
@@ -79,6 +80,8 @@ struct Options {
 enum Part {
     /// Plaza and the baselines
     Sale,
+    /// One sale for a minute, on two nodes, sold out, for one buyer, and at twice what a node can take
+    Pressure,
     /// Whether Plaza slows down or swells over a million units
     Million,
     /// Rebuilding the orders from a million events
@@ -155,6 +158,7 @@ async fn run(rig: &Rig, options: &Options) -> Result<()> {
     for part in &options.only {
         match part {
             Part::Sale => sale(rig, options).await?,
+            Part::Pressure => pressure::run(rig, options.buyers as usize, options.rounds).await?,
             Part::Million => million::run(rig, options.million_rounds).await?,
             Part::Replay => replay::run(rig, options.rounds).await?,
             Part::Freshness => freshness::run(rig, options.rounds).await?,

@@ -42,6 +42,10 @@ impl Outcome {
     pub fn rate(&self) -> f64 {
         self.answers.len() as f64 / self.elapsed.as_secs_f64()
     }
+
+    pub fn p50_ms(&self) -> f64 {
+        crate::report::median_of(&self.answers, |(_, wait)| wait.as_secs_f64() * 1e3)
+    }
 }
 
 #[derive(Default)]
@@ -54,15 +58,24 @@ struct Tally {
 impl Rush {
     /// Fails unless every answer has the expected status.
     pub async fn expecting(self, expected: u16) -> Result<Outcome> {
-        let (outcome, statuses) = self.run().await?;
+        self.over(CONNECTIONS, expected).await
+    }
+
+    /// The same over another number of connections.
+    pub async fn over(self, connections: usize, expected: u16) -> Result<Outcome> {
+        let (outcome, statuses) = self.run_over(connections).await?;
         ensure!(statuses.keys().eq([&expected]), "expected only {expected}, and got {statuses:?}");
         Ok(outcome)
     }
 
     /// Also gives how often each status came.
     pub async fn run(self) -> Result<(Outcome, BTreeMap<u16, usize>)> {
+        self.run_over(CONNECTIONS).await
+    }
+
+    async fn run_over(self, connections: usize) -> Result<(Outcome, BTreeMap<u16, usize>)> {
         let mut streams = Vec::new();
-        for _ in 0..CONNECTIONS {
+        for _ in 0..connections {
             streams.push(Connection::open(self.address).await?);
         }
         let (next, started, mut tasks) = (Arc::new(AtomicUsize::new(0)), Instant::now(), JoinSet::new());
@@ -198,7 +211,7 @@ impl Connection {
             let mut response = httparse::Response::new(&mut headers);
             let httparse::Status::Complete(body_at) = response.parse(&self.buffer)? else { continue };
             let number = |name: &str| {
-                let header = response.headers.iter().find(|header| header.name == name)?;
+                let header = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(name))?;
                 std::str::from_utf8(header.value).ok()?.parse::<u64>().ok()
             };
             if self.buffer.len() as u64 >= body_at as u64 + number("content-length").unwrap_or(0) {

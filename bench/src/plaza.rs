@@ -71,7 +71,14 @@ impl Site {
     }
 
     pub async fn open_sale(&self, stock: usize) -> Result<Uuid> {
-        let sale = json!({"place_id": self.place, "title": "Bench", "price": 100, "currency": "GBP", "stock": stock});
+        self.open_sale_of(stock, 1).await
+    }
+
+    pub async fn open_sale_of(&self, stock: usize, for_each: usize) -> Result<Uuid> {
+        let sale = json!({
+            "place_id": self.place, "title": "Bench", "price": 100, "currency": "GBP", "stock": stock,
+            "per_user_limit": for_each,
+        });
         Ok(serde_json::from_value(self.create("/v1/vouchers", sale).await?)?)
     }
 
@@ -100,7 +107,7 @@ impl Site {
         self.refusals().await.map(drop)
     }
 
-    async fn refusals(&self) -> Result<Outcome> {
+    pub async fn refusals(&self) -> Result<Outcome> {
         self.rush(self.open_sale(0).await?).expecting(409).await
     }
 
@@ -153,18 +160,20 @@ impl Site {
     }
 }
 
-/// Waits until this worker has brought the stream and every read model to this position.
+/// How far this worker has brought the stream and every read model.
+pub async fn reached(worker: &Process) -> Result<u64> {
+    let (_, metrics) = worker.call("GET", "/metrics", "", "").await?;
+    let gauges = metrics.lines().filter(|line| line.starts_with("plaza_") && line.contains("_position"));
+    let reached: Vec<u64> = gauges.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect();
+    // The relay's and the projections'. One that has not yet reported would be missed by a smaller count.
+    Ok(reached.iter().copied().min().filter(|_| reached.len() >= 18).unwrap_or(0))
+}
+
 pub async fn caught_up(worker: &Process, position: u64) -> Result<()> {
     let deadline = tokio::time::Instant::now() + NO_LIMIT;
-    loop {
-        let (_, metrics) = worker.call("GET", "/metrics", "", "").await?;
-        let gauges = metrics.lines().filter(|line| line.starts_with("plaza_") && line.contains("_position"));
-        let reached: Vec<f64> = gauges.filter_map(|line| line.rsplit(' ').next()?.parse().ok()).collect();
-        // The relay's and the projections'. One that has not yet reported would be missed by a smaller count.
-        if reached.len() >= 18 && reached.iter().all(|reached| *reached >= position as f64) {
-            return Ok(());
-        }
-        ensure!(tokio::time::Instant::now() < deadline, "the workers stand at {reached:?}, not {position}");
+    while reached(worker).await? < position {
+        ensure!(tokio::time::Instant::now() < deadline, "the workers did not reach position {position}");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
+    Ok(())
 }

@@ -3,7 +3,7 @@
 use crate::load::{CONNECTIONS, Outcome};
 use crate::plaza::{COMMANDS_NODE, EVERY_ROLE};
 
-const TARGETS: [(&str, f64); 2] = [(COMMANDS_NODE, 3.5), (EVERY_ROLE, 1.5)];
+const TARGETS: [(&str, f64); 2] = [(COMMANDS_NODE, 6.0), (EVERY_ROLE, 1.5)];
 
 struct Round {
     rate: f64,

@@ -115,7 +115,7 @@ impl Node {
         let (addresses, limits) =
             (settings.links.addresses(&public_url)?, settings.rate_limits.clone().scaled(settings.rate_limit_scale));
         let use_cases = UseCases::new(
-            engine,
+            engine.clone(),
             accounts.clone(),
             files.clone(),
             stores.site.clone(),
@@ -146,6 +146,7 @@ impl Node {
                 log: log.clone(),
                 sign_in: SignIn { accounts: accounts.clone(), codes },
                 phone_region,
+                engine,
                 use_cases: use_cases.clone(),
                 webhooks: Webhooks { pool: pool.clone(), clock: clock.clone() },
                 webhook_guard: settings.webhook_networks.clone(),

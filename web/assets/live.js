@@ -17,7 +17,7 @@ for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type
 function isFree(region) {
   const selection = getSelection();
   const isSelected = selection && !selection.isCollapsed && region.contains(selection.anchorNode);
-  const isInUse = region.querySelector("[aria-busy=true], details[open] form");
+  const isInUse = region.querySelector("[aria-busy=true], form[data-typed], form:focus-within");
   return (
     !document.hidden &&
     !isPressing &&

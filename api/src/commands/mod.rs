@@ -30,7 +30,7 @@ mod webhooks;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use plaza_commands::UseCases;
+use plaza_commands::{Engine, UseCases};
 use plaza_identity::SignIn;
 use plaza_infra::Site;
 use plaza_infra::limiter::{Limit, Limiter};
@@ -55,6 +55,7 @@ pub struct CommandState {
     pub log: Log,
     pub sign_in: SignIn,
     pub phone_region: plaza_identity::Region,
+    pub engine: Engine,
     pub use_cases: UseCases,
     pub dead_letters: DeadLetters,
     /// Those that a rebuild may be asked for.

@@ -79,6 +79,10 @@ impl FromRequest<Commands> for Signed {
 impl<Who: Access> Command<Who, ()> {
     pub async fn admit(app: &CommandState, request: &Parts) -> ApiResult<Self> {
         app.log.breaker().check()?;
+        // Before anything that costs, since what is spent on a refusal is taken from those who are served.
+        if app.engine.is_full() {
+            return Err(Problem::busy());
+        }
         let who = Who::admit(&app.gate, request).await?;
         let address = app.gate.proxies.client_of(request);
         limit(app, request, who.caller(), address).await?;

@@ -114,7 +114,7 @@ impl Problem {
         self
     }
 
-    fn busy() -> Self {
+    pub fn busy() -> Self {
         Self::unavailable("busy", "too many requests are waiting; nothing was done")
     }
 

@@ -92,6 +92,12 @@ impl Tuned {
         Ok(self.sell(&self.start(rig).await?, crowd, limit).await?.rate())
     }
 
+    /// For one buyer at a time.
+    pub async fn p50_ms(&self, rig: &Rig, crowd: &Crowd, limit: Duration) -> Result<f64> {
+        let server = self.start(rig).await?;
+        Ok(rush(&server, crowd, crowd.ids.len(), limit).await?.1.over(1, 201).await?.p50_ms())
+    }
+
     async fn start(&self, rig: &Rig) -> Result<Process> {
         rig.reset().await?;
         let design = self.design.to_possible_value().context("a design has a name")?;

@@ -20,7 +20,7 @@ const SETTLE_WITHIN: Duration = Duration::from_secs(600);
 type Cli<'a> = &'a dyn Fn(&[&str]) -> Command;
 
 pub async fn judge(urls: &Urls, cli: Cli<'_>, stripe: &Stripe, history: &History) -> Result<()> {
-    let mut database = PgConnection::connect(&urls.database).await?;
+    let mut database = PgConnection::connect_with(&plaza_infra::postgres::connect_options(&urls.database)?).await?;
     settle(urls, cli, &mut database).await?;
     let mut verdict = checker::check(history, &mut database).await?;
     books::check(stripe, &mut database, &mut verdict).await?;

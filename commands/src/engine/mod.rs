@@ -162,6 +162,11 @@ impl Engine {
         Self { jobs, room: Arc::new(Semaphore::new(settings.queue)), postgres, depth }
     }
 
+    /// Whether a unit would be turned away now.
+    pub fn is_full(&self) -> bool {
+        self.room.available_permits() == 0
+    }
+
     /// Commits all of the unit's events or none.
     ///
     /// The unit may be run several times, on different states, so it has no effects: ids are made outside it.
