@@ -71,11 +71,6 @@ impl<E> Feed<E> {
         &self.reader
     }
 
-    /// Whether this node knows of nothing after it.
-    pub fn ends_at(&self, checkpoint: Checkpoint) -> bool {
-        self.recent.borrow().head == checkpoint
-    }
-
     /// The next commits, or none if half a second passes without news.
     pub async fn after(&self, checkpoint: Checkpoint) -> Result<Vec<Arc<Commit<E>>>> {
         let mut recent = self.recent.subscribe();

@@ -12,9 +12,6 @@ use crate::{Error, Result, faults};
 
 /// In a rush, fewer and larger writes cost less.
 const WRITE_AT_MOST_EVERY: Duration = Duration::from_millis(10);
-/// In a rush of events that it does not follow, it has only its checkpoint to write, and does that this often.
-const PASS_OVER_EVERY: Duration = Duration::from_millis(100);
-const RUSH_EVENTS: i64 = 32;
 
 /// Builds a live generation whenever there is none that can be kept current.
 pub async fn keep_current<E: Send + Sync + 'static>(projection: &dyn Projection<E>, feed: &Feed<E>) {
@@ -41,21 +38,10 @@ pub async fn keep_current<E: Send + Sync + 'static>(projection: &dyn Projection<
 async fn follow<E>(projection: &dyn Projection<E>, feed: &Feed<E>, mut live: Generation) -> Result<()> {
     let spec = projection.spec();
     let position = metrics::gauge!("plaza_projection_position", "projection" => spec.name);
-    let mut written = Instant::now();
     loop {
         position.set(live.checkpoint.position as f64);
         let commits = feed.after(live.checkpoint).await;
         let started = Instant::now();
-        if let Ok(commits @ [.., last]) = commits.as_deref()
-            && started < written + PASS_OVER_EVERY
-            && last.end.position - live.checkpoint.position >= RUSH_EVENTS
-            && feed.ends_at(last.end)
-            && commits.iter().all(|commit| commit.followed(spec.follows).next().is_none())
-        {
-            sleep_until(started + WRITE_AT_MOST_EVERY).await;
-            continue;
-        }
-        written = started;
         let events = commits.iter().flatten().flat_map(|commit| commit.followed(spec.follows));
         let traces = events.map(|entry| entry.decoded.as_ref().ok()?.trace);
         let mut spans = Span::children(traces, || format!("project {}", spec.name));
