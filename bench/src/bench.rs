@@ -7,6 +7,7 @@ mod city;
 mod faults;
 mod feed;
 mod freshness;
+mod growth;
 mod guide;
 mod links;
 mod load;
@@ -42,7 +43,7 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "sale,pressure,million,replay,freshness,takeover,cache,challenge,rank,feed,links"
+        default_value = "sale,pressure,million,growth,replay,freshness,takeover,cache,challenge,rank,feed,links"
     )]
     only: Vec<Part>,
 
@@ -50,7 +51,7 @@ struct Options {
     #[arg(long, default_value = "5", value_parser = clap::value_parser!(u32).range(1..=100))]
     rounds: u32,
 
-    /// Rounds of the million, which take minutes each
+    /// Rounds of the million and of growth, which take minutes each
     #[arg(long, default_value = "3", value_parser = clap::value_parser!(u32).range(1..=100))]
     million_rounds: u32,
 
@@ -84,6 +85,8 @@ enum Part {
     Pressure,
     /// Whether Plaza slows down or swells over a million units
     Million,
+    /// A site with ten million events against one with a million
+    Growth,
     /// Rebuilding the orders from a million events
     Replay,
     /// From a purchase to its being readable
@@ -160,6 +163,7 @@ async fn run(rig: &Rig, options: &Options) -> Result<()> {
             Part::Sale => sale(rig, options).await?,
             Part::Pressure => pressure::run(rig, options.buyers as usize, options.rounds).await?,
             Part::Million => million::run(rig, options.million_rounds).await?,
+            Part::Growth => growth::run(rig, options.million_rounds).await?,
             Part::Replay => replay::run(rig, options.rounds).await?,
             Part::Freshness => freshness::run(rig, options.rounds).await?,
             Part::Cache => cache::run(rig, options.rounds).await?,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use sqlx::PgConnection;
+use sqlx::{Connection, PgConnection};
 use uuid::Uuid;
 
 use crate::load::{NO_LIMIT, Outcome, Rush, buy};
@@ -58,7 +58,13 @@ pub async fn measure_every_role(rig: &Rig, crowd: &Crowd, report: &mut Report) -
 
 impl Site {
     pub async fn start(rig: &Rig, crowd: &Crowd, roles: &str) -> Result<Self> {
-        let (database, node) = (rig.reset().await?, rig.plaza(roles).await?);
+        rig.reset().await?;
+        Self::resume(rig, crowd, roles).await
+    }
+
+    /// On whatever the database holds.
+    pub async fn resume(rig: &Rig, crowd: &Crowd, roles: &str) -> Result<Self> {
+        let (database, node) = (PgConnection::connect(&rig.urls().database).await?, rig.plaza(roles).await?);
         let admin = format!("authorization: Bearer {}\r\n", crowd.admin_token);
         let mut site = Self { node, database, admin, tokens: crowd.tokens.clone(), place: Value::Null };
         site.place = site.create("/v1/places", json!({"name": "Bench", "category": "shop"})).await?;

@@ -78,6 +78,11 @@ impl Rig {
         Ok(Self { stack: Stack::start(dir.path(), &programs).await?, binary, dir })
     }
 
+    /// With servers of its own.
+    pub async fn another(&self) -> Result<Self> {
+        Self::start(self.binary.clone()).await
+    }
+
     pub async fn crowd(&self, buyers: usize) -> Result<Crowd> {
         eprintln!("Opening {buyers} accounts");
         self.recreate(TEMPLATE, "template0").await?;

@@ -59,7 +59,7 @@ pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
     Ok(())
 }
 
-async fn write_log(rig: &Rig, order_events: i32) -> Result<PgConnection> {
+pub async fn write_log(rig: &Rig, order_events: i32) -> Result<PgConnection> {
     eprintln!("Writing a log with {order_events} events of orders");
     let mut database = rig.reset().await?;
     database.execute("SET work_mem = '512MB'").await?;
