@@ -1,4 +1,4 @@
-//! Plaza over HTTP. This is the only crate that knows the wire format.
+//! Plaza over HTTP. It defines the wire format, which the pages read as any client would.
 //!
 //! `GET` and `HEAD` belong to the query router, whose state has no engine. Every other method belongs to the command
 //! router, whose state has no read model. The one exception is `/mcp`, which only reads.
@@ -64,7 +64,8 @@ pub fn router(routes: Routes, pages: impl FnOnce(Router) -> Router) -> Router {
         router = router.merge(command_router.with_state(Arc::new(state)));
     }
     let queries = queries.map(|state| query_router.with_state(Arc::new(state)));
-    let pages = queries.clone().map(pages);
+    let pages =
+        queries.clone().map(|queries| pages(queries.route_layer(axum::middleware::map_response(observe::log_cause))));
     router = queries.into_iter().chain(pages.clone()).fold(router, Router::merge);
     if roles.commands || roles.queries {
         router = router.merge(openapi::router(command_document.merge_from(query_document)));

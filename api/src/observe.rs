@@ -76,6 +76,15 @@ pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: 
     response
 }
 
+/// For the queries that a page or an export makes in process, whose own answer has no cause.
+pub(crate) async fn log_cause(route: MatchedPath, response: Response) -> Response {
+    static LINES: LineBudget = LineBudget(AtomicU64::new(0));
+    if let Some(Cause(error)) = response.extensions().get().filter(|_| LINES.take()) {
+        tracing::error!(route = route.as_str(), status = response.status().as_u16(), error, "inner request");
+    }
+    response
+}
+
 impl Observer {
     fn count_refusal(&self, code: &'static str) {
         let known = self.refusals.read().unwrap_or_else(PoisonError::into_inner);

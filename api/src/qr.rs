@@ -1,13 +1,12 @@
 //! QR images.
 
 use axum::http::header;
-use plaza_domain::Invalid;
 use qrcode::render::svg;
 use qrcode::{Color, QrCode};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::parameters::given;
+use crate::parameters::is_second;
 use crate::problem::{ApiResult, Problem};
 
 const PIXELS_PER_MODULE: usize = 12;
@@ -27,10 +26,9 @@ pub(crate) struct QrQuery {
 impl QrQuery {
     pub fn image(&self, text: &str) -> ApiResult<Qr> {
         let code = QrCode::new(text).map_err(Problem::fault)?;
-        let (kind, image) = match given(&self.format).map(str::to_ascii_lowercase).as_deref() {
-            None | Some("png") => ("image/png", png(&code).map_err(Problem::fault)?),
-            Some("svg") => ("image/svg+xml", code.render::<svg::Color>().build().into_bytes()),
-            _ => return Err(Invalid::new("format", "must be png or svg").into()),
+        let (kind, image) = match is_second("format", &self.format, ["png", "svg"])? {
+            false => ("image/png", png(&code).map_err(Problem::fault)?),
+            true => ("image/svg+xml", code.render::<svg::Color>().build().into_bytes()),
         };
         Ok(([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "private, no-store")], image))
     }

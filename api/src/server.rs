@@ -50,6 +50,9 @@ pub async fn serve(listener: TcpListener, router: Router, short_host: Option<Arc
                 }
             };
             let _ = stream.set_nodelay(true);
+            // A client that stops reading would otherwise keep its connection, and its answer, for ever.
+            #[cfg(target_os = "linux")]
+            let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(HEAD_TIMEOUT));
             let (router, short_host) = (router.clone(), short_host.clone());
             let service = service_fn(move |mut request| {
                 request.extensions_mut().insert(Peer(peer.ip()));

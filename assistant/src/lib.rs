@@ -1,6 +1,8 @@
 //! The guide: a loop in which a model picks tools that only read, over retrieval that works without one.
 
 pub mod embedding;
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod live;
 pub mod mcp;
 mod model;

@@ -20,12 +20,13 @@ impl Notifications {
     }
 
     pub async fn read_one(&self, context: Context, user: UserId, id: NotificationId) -> CommandResult<()> {
-        self.mark(context, user, self.position(user, id).map(MarkRead::One)).await
+        // An id from before a restore can lie beyond the head.
+        let head = self.log.head().await?.position;
+        self.mark(context, user, self.position(user, id).filter(|position| *position <= head).map(MarkRead::One)).await
     }
 
     /// Up to and including one notification, or else all that there are now.
     pub async fn read_all(&self, context: Context, user: UserId, through: Option<NotificationId>) -> CommandResult<()> {
-        // An id from before a restore can lie beyond the head.
         let head = self.log.head().await?.position;
         let through = through.map_or(Some(head), |id| Some(self.position(user, id)?.min(head)));
         self.mark(context, user, through.map(MarkRead::Through)).await

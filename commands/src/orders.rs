@@ -1,4 +1,4 @@
-//! Buying, cancelling, expiring and refunding. An order and its unit of stock always move together.
+//! Buying, cancelling and refunding. An order and its unit of stock always move together.
 
 use plaza_domain::order::{
     Order, OrderAction, OrderChange, OrderCommand, OrderError, OrderStatus, Purchase, RefundOrigin, RefundRequest,

@@ -113,7 +113,7 @@ pub enum PostEvent {
     PostHidden { author_id: UserId, ground: Ground },
     /// One ground for hiding it is gone. It is `shown` again unless the other holds.
     PostRestored { author_id: UserId, ground: Ground, shown: bool },
-    /// It was deleted, by its author or because they left.
+    /// It was deleted, by its author or an admin, or because its author left.
     PostDeleted { author_id: UserId, author_left: bool },
 }
 

@@ -70,7 +70,7 @@ pub enum ReportCommand {
 pub enum ReportEvent {
     /// A user reported a post or a person.
     ReportFiled(Box<Filed>),
-    /// An admin saw to all open reports on it.
+    /// All open reports on it were closed, by an admin or because its subject has gone.
     ReportsClosed { outcome: Outcome },
 }
 

@@ -27,6 +27,12 @@ pub fn parse(field: &str, typed: &str) -> Result<Time, Invalid> {
     time.ok_or_else(|| Invalid::new(field, "must lie in the years 1970 to 9999"))
 }
 
+/// To the millisecond, and within the years that [`parse`] takes.
+pub fn nearest_kept(time: Time) -> Time {
+    const END_OF_9999_MS: i64 = 253_402_300_799_999;
+    Time::from_timestamp_millis(time.timestamp_millis().clamp(0, END_OF_9999_MS)).unwrap_or_default()
+}
+
 pub fn optional(field: &str, typed: Option<String>) -> Result<Option<Time>, Invalid> {
     typed.map(|typed| parse(field, &typed)).transpose()
 }

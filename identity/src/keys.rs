@@ -27,7 +27,7 @@ impl Keys {
     pub async fn of(&self, user: UserId) -> Result<Key> {
         let (answer, answered) = oneshot::channel();
         self.0.try_send((user, answer)).map_err(|_| Error::Busy)?;
-        answered.await.map_err(|_| Error::Busy)?
+        async { answered.await.map_err(|_| Error::Busy) }.timed().await?
     }
 }
 

@@ -59,7 +59,8 @@ impl Phone {
         })
     }
 
-    fn read(typed: &str, region: Region) -> Option<Self> {
+    /// As [`Self::parse`], on this thread.
+    pub fn read(typed: &str, region: Region) -> Option<Self> {
         if typed.len() > MAX_TYPED_BYTES {
             return None;
         }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use futures_util::FutureExt;
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
@@ -34,7 +35,7 @@ impl Segments {
     }
 
     pub async fn next(&self) -> Result<u64> {
-        let mut held = self.held.lock().await;
+        let mut held = self.held.lock().map(Result::<_>::Ok).timed().await?;
         loop {
             if let Some(number) = held.left.next() {
                 held.next.get_or_insert_with(|| tokio::spawn(self.lease()));

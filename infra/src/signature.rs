@@ -8,7 +8,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use ring::hmac;
 
 /// How far a signature's time may be from this node's.
-pub const TOLERANCE_SECS: u64 = 300;
+const TOLERANCE_SECS: u64 = 300;
 const PREFIX: &str = "whsec_";
 
 /// All of them sign, and any of them may have signed, so one can be replaced without a pause.

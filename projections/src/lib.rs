@@ -21,6 +21,7 @@ pub mod search;
 pub mod status;
 mod traces;
 pub mod vouchers;
+pub mod waiters;
 
 use std::sync::Arc;
 

@@ -55,7 +55,7 @@ impl Reactors {
             of_events: vec![
                 Arc::new(refunds::Refunds(use_cases.payments.clone())),
                 Arc::new(inquiries::Inquiries(use_cases.payments.clone())),
-                Arc::new(people::People(use_cases.clone(), read_models.clone(), Log::new(pool.clone()))),
+                Arc::new(people::People(use_cases.clone(), read_models.clone(), Log::new(pool.clone()), clock.clone())),
                 Arc::new(pictures::Pictures(use_cases.images.clone())),
             ],
         }

@@ -39,5 +39,5 @@ pub(super) fn guide(
 /// On every node that has a use for its tools. A worker with a model has its indexes ready before the first turn.
 pub(super) async fn keep(guide: Arc<Guide>, feed: Arc<Feed<AnyEvent>>, is_worker: bool) {
     let tools = &guide.tools;
-    tokio::join!(tools.retrieval.keep(is_worker && guide.model.is_some()), tools.read_models.chats.news.follow(&feed));
+    tokio::join!(tools.retrieval.keep(is_worker && guide.model.is_some()), tools.read_models.chats.wake_waiters(&feed));
 }

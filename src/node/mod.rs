@@ -41,9 +41,9 @@ use crate::{schema, telemetry};
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Role {
-    /// Every method but GET and HEAD
+    /// All that changes something
     Commands,
-    /// GET and HEAD
+    /// GET, HEAD and /mcp
     Queries,
     /// The relay, projections and reactors
     Workers,

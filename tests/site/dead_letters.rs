@@ -1,5 +1,6 @@
 //! Reactors' work that fails.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
@@ -13,6 +14,7 @@ use plaza_infra::reactor::{Reacted, Reactor, Runner, Spec, Start};
 use plaza_infra::{Clock, Error};
 use plaza_projections::Event;
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
 use crate::support::{TestApp, eventually, late_payment};
 
@@ -121,20 +123,68 @@ impl Reactor<AnyEvent> for Notary {
     }
 }
 
+/// Gives the clock that it goes by.
+async fn run(app: &TestApp, reactor: Arc<dyn Reactor<AnyEvent>>) -> Clock {
+    let (clock, stores) = (Clock::default(), app.node.stores.clone());
+    let feed = Arc::new(Feed::new(plaza_projections::reader(stores.log.clone())));
+    let bus = Bus::connect(&app.stack.urls.nats).await.unwrap();
+    let witnesses = Witnesses { log: stores.log, bus: bus.clone(), redis: stores.redis, site: stores.site };
+    let runner = Runner { feed: feed.clone(), pool: app.pool(), witnesses, clock: clock.clone(), attempts: 2 };
+    tokio::spawn(async move { tokio::join!(runner.run(reactor), feed.tail(&bus)) });
+    clock
+}
+
+/// Its first piece of work waits to be let go, and then asks to be done again tomorrow.
+#[derive(Default)]
+struct Sleeper {
+    has_begun: AtomicBool,
+    go_on: Notify,
+}
+
+#[async_trait]
+impl Reactor<AnyEvent> for Sleeper {
+    fn spec(&self) -> Spec {
+        Notary::default().spec()
+    }
+
+    fn wants(&self, _: &AnyEvent) -> bool {
+        true
+    }
+
+    async fn react(&self, event: &Event) -> plaza_infra::Result<Reacted> {
+        if self.has_begun.swap(true, Ordering::SeqCst) {
+            return Ok(Reacted::Done);
+        }
+        self.go_on.notified().await;
+        Ok(Reacted::AgainAt(event.recorded_at + TimeDelta::days(1)))
+    }
+}
+
+#[tokio::test]
+async fn work_does_not_go_to_sleep_in_front_of_more_that_came_while_it_was_done() {
+    let (app, sleeper) = (TestApp::start().await, Arc::new(Sleeper::default()));
+    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
+    let order = buyer.buy(&sale).await;
+    let waiting = async || app.number("SELECT count(*) FROM reactor_work WHERE reactor = 'test'").await;
+    run(&app, sleeper.clone()).await;
+    eventually("it has begun", async || sleeper.has_begun.load(Ordering::SeqCst)).await;
+
+    buyer.cancel(&order).await.expect(200);
+    eventually("more is noted", async || waiting().await == 2).await;
+    sleeper.go_on.notify_one();
+
+    eventually("both are done", async || waiting().await == 0).await;
+}
+
 #[tokio::test]
 async fn an_outage_parks_nothing_and_an_aggregates_later_work_waits_behind_its_dead_letter() {
     let app = TestApp::start().await;
     let sale = app.flash_sale(5).await;
     let [stuck, other] = [late_payment(&app, &sale).await, late_payment(&app, &sale).await];
     app.settle().await;
-    let (notary, clock, stores) = (Arc::new(Notary::default()), Clock::default(), app.node.stores.clone());
+    let notary = Arc::new(Notary::default());
     *notary.failing.lock().unwrap() = Some((stuck.clone(), true));
-    let feed = Arc::new(Feed::new(plaza_projections::reader(stores.log.clone())));
-    let bus = Bus::connect(&app.stack.urls.nats).await.unwrap();
-    let witnesses = Witnesses { log: stores.log, bus: bus.clone(), redis: stores.redis, site: stores.site };
-    let runner = Runner { feed: feed.clone(), pool: app.pool(), witnesses, clock: clock.clone(), attempts: 2 };
-    let reactor = notary.clone();
-    tokio::spawn(async move { tokio::join!(runner.run(reactor), feed.tail(&bus)) });
+    let clock = run(&app, notary.clone()).await;
     let done =
         |order: &str| Vec::from_iter(notary.done.lock().unwrap().iter().filter(|it| it.0 == order).map(|it| it.1));
 

@@ -24,6 +24,33 @@ async fn call_back(app: &TestApp, secret: &str, report: Value) -> Answer {
         .await
 }
 
+async fn site_with(gateway: &Endpoint) -> TestApp {
+    let [url, secrets] = [format!("--gateway-url={}/pay/", gateway.url), format!("--gateway-secrets={SECRET}")];
+    TestApp::with(&Role::ALL, &["--payments=gateway", &url, &secrets]).await
+}
+
+#[tokio::test]
+async fn a_payment_that_cannot_be_asked_about_does_not_hide_a_later_one() {
+    let gateway = Endpoint::start().await;
+    gateway.answer(|_| Some(Json(json!({"checkout_url": "weixin://pay/1"}))));
+    let app = site_with(&gateway).await;
+    let (sale, buyer) = (app.voucher(json!({"price": 100, "currency": "CNY"})).await, app.user().await);
+    let order = buyer.buy(&sale).await;
+    let [first, second] = [json!(buyer.start_payment(&order).await), json!(buyer.start_payment(&order).await)];
+    assert_ne!(first, second);
+
+    gateway.answer(move |call| {
+        Some(Json(if call.json()["payment_id"] == second { paid(&second, json!([])) } else { json!({}) }))
+    });
+    app.clock.advance(TimeDelta::seconds(40));
+
+    eventually("it is paid", async || {
+        app.clock.advance(TimeDelta::seconds(1));
+        buyer.order(&order).await["status"] == "paid"
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn signed_reports_pay_and_refund_once_and_what_is_not_reported_is_asked_for() {
     let gateway = Endpoint::start().await;
@@ -36,12 +63,7 @@ async fn signed_reports_pay_and_refund_once_and_what_is_not_reported_is_asked_fo
             _ => paid(&asked["payment_id"], json!([])),
         }))
     });
-    let flags = [
-        "--payments=gateway".into(),
-        format!("--gateway-url={}/pay/", gateway.url),
-        format!("--gateway-secrets={SECRET}"),
-    ];
-    let app = TestApp::with(&Role::ALL, &flags.each_ref().map(String::as_str)).await;
+    let app = site_with(&gateway).await;
     let (sale, buyer) = (app.voucher(json!({"price": 100, "currency": "CNY"})).await, app.user().await);
     let order = buyer.buy(&sale).await;
     let payment = buyer.try_start_payment(&order).await.expect(201);

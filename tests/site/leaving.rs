@@ -158,6 +158,22 @@ async fn one_who_leaves_is_found_in_no_store_before_or_after_a_replay_and_the_bo
 }
 
 #[tokio::test]
+async fn a_slot_that_was_taken_by_a_request_still_under_way_is_given_up_too() {
+    let app = TestApp::start().await;
+    let (challenge, leaver) = (app.challenge(json!({"slots": 1})).await, app.user().await);
+    leaver.delete("/v1/me").await.expect(204);
+    let is_through = "SELECT count(*) FROM reactor_work WHERE reactor = 'people' AND due_at > now()";
+    eventually("all was undone once", async || app.number(is_through).await == 1).await;
+    let [user, id] = [&leaver.id, &challenge].map(|id| id.parse::<uuid::Uuid>().unwrap());
+    let context = plaza_commands::Context::of(plaza_domain::Actor::Operator);
+    app.node.use_cases.challenges.join(context, user.into(), id.into(), false).await.unwrap();
+
+    app.clock.advance(chrono::TimeDelta::seconds(60));
+
+    eventually("it is given up", async || app.count("ParticipantLeft").await == 1).await;
+}
+
+#[tokio::test]
 async fn the_export_has_every_list_that_is_mine_over_all_its_pages() {
     let app = TestApp::start().await;
     let Scene { leaver, .. } = scene(&app).await;

@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use super::Commands;
 use super::answer::Answer;
+use super::body::Empty;
 use super::request::Command;
 use crate::access::SignedIn;
 use crate::path::{Id, Ids};
@@ -63,7 +64,7 @@ pub(super) async fn join_challenge(
 pub(super) async fn leave_challenge(
     State(app): State<Commands>,
     Id(id): Id<ChallengeId>,
-    command: Command<SignedIn, SignUp>,
+    command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(app.use_cases.challenges.leave(command.context(), command.who.0.id, id).await?))
 }

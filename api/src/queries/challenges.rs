@@ -96,7 +96,7 @@ pub(super) async fn list_challenges(
     Parameters(query): Parameters<ChallengesQuery>,
 ) -> ApiResult<Json<List<Challenge>>> {
     let (status, now) = (choice("status", &query.status, "upcoming, running, ended or cancelled")?, app.clock.now());
-    let place = choice::<Uuid>("place_id", &query.place_id, "an id, which is a UUID")?.map(Into::into);
+    let place = crate::parameters::id("place_id", &query.place_id)?;
     let found = app.read_models.challenges.list(seen, (status, now), place, page(&query.limit, &query.cursor)?).await?;
     Ok(Json(List::of(&found, |view| Challenge::new(view, now))))
 }

@@ -41,7 +41,9 @@ const LISTS: [&str; 17] = [
     "/v1/me/notifications",
 ];
 
-static ROUTER: LazyLock<Router<Queries>> = LazyLock::new(|| super::router().into());
+static ROUTER: LazyLock<Router<Queries>> = LazyLock::new(|| {
+    Router::from(super::router()).route_layer(axum::middleware::map_response(crate::observe::log_cause))
+});
 
 struct Export {
     router: Router,

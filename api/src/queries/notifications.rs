@@ -136,7 +136,7 @@ impl QueryState {
 
 /// List my notifications, newest first.
 ///
-/// They are worded in the language of my account, or else that of `Accept-Language`, or else the site's.
+/// They are worded in the language that was chosen on a page, or else that of my account, or else that of `Accept-Language`, or else the site's.
 #[utoipa::path(get, path = "/v1/me/notifications", tag = "Notifications", security(("bearer" = [])), params(NotificationsQuery),
     responses((status = 200, description = "A page of them.", body = Notifications)))]
 pub(super) async fn list_notifications(

@@ -14,7 +14,7 @@ use super::Queries;
 use super::people::Person;
 use super::request::{List, PageQuery, Seen, page};
 use crate::access::{SignedIn, Viewer};
-use crate::parameters::{self, Parameters, given, optional_flag};
+use crate::parameters::{self, Parameters, optional_flag};
 use crate::path::Id;
 use crate::picture::Image;
 use crate::problem::{ApiResult, Problem};
@@ -83,11 +83,7 @@ pub(super) struct PostsQuery {
 
 impl PostsQuery {
     fn filter(&self) -> Result<PostFilter, Invalid> {
-        let by_heat = match given(&self.sort).map(str::to_ascii_lowercase).as_deref() {
-            None | Some("new") => false,
-            Some("hot") => true,
-            _ => return Err(Invalid::new("sort", "must be hot or new")),
-        };
+        let by_heat = parameters::is_second("sort", &self.sort, ["new", "hot"])?;
         let (place, author) =
             (parameters::id("place_id", &self.place_id)?, parameters::id("author_id", &self.author_id)?);
         Ok(PostFilter { place, author, is_review: optional_flag("reviews", &self.reviews)?, by_heat })

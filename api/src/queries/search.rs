@@ -19,6 +19,7 @@ use crate::parameters::{Parameters, around, crs, given, number, text};
 use crate::problem::{ApiResult, Problem};
 
 const TYPES: [&str; 3] = ["place", "challenge", "post"];
+const STATUSES: [&str; 4] = ["open", "upcoming", "running", "ended"];
 const MAX_TEXT_CHARS: usize = 1000;
 const DEFAULT_SUGGESTIONS: u32 = 8;
 
@@ -100,13 +101,20 @@ pub(super) struct SearchQuery {
     cursor: Option<String>,
 }
 
+fn one_of(field: &str, parameter: &Option<String>, known: &[&str]) -> Result<Option<String>, Invalid> {
+    match text(field, parameter)? {
+        Some(typed) if !known.iter().any(|known| known.eq_ignore_ascii_case(&typed)) => {
+            Err(Invalid::new(field, format!("must be one of {}", known.join(", "))))
+        }
+        typed => Ok(typed),
+    }
+}
+
 impl SearchQuery {
     fn request(&self, is_suggestion: bool) -> Result<(Request, Crs), Invalid> {
-        let (crs, page, kind) = (crs(&self.crs)?, page(&self.limit, &self.cursor)?, text("type", &self.r#type)?);
+        let (crs, page, kind) =
+            (crs(&self.crs)?, page(&self.limit, &self.cursor)?, one_of("type", &self.r#type, &TYPES)?);
         let around = around(crs, [&self.lat, &self.lon, &self.radius])?;
-        if kind.as_ref().is_some_and(|kind| !TYPES.iter().any(|known| known.eq_ignore_ascii_case(kind))) {
-            return Err(Invalid::new("type", format!("must be one of {}", TYPES.join(", "))));
-        }
         if is_suggestion && page.after.is_some() {
             return Err(Invalid::new("cursor", "is not taken here: suggestions have one page"));
         }
@@ -125,7 +133,7 @@ impl SearchQuery {
         let request = Request {
             text: typed.to_owned(),
             facets: [kind, text("category", &self.category)?, text("district", &self.district)?],
-            status: text("status", &self.status)?,
+            status: one_of("status", &self.status, &STATUSES)?,
             min_rating: number("min_rating", &self.min_rating)?
                 .map(|typed| place::rating("min_rating", typed))
                 .transpose()?,

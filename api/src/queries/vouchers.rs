@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
+use futures_util::future::try_join_all;
 use plaza_domain::time::Time;
 use plaza_domain::voucher::Terms;
 use plaza_domain::{PlaceId, VoucherId};
@@ -12,6 +13,7 @@ use uuid::Uuid;
 
 use super::Queries;
 use super::request::{List, PageQuery, Parameters, Seen, page};
+use crate::access::Viewer;
 use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
@@ -82,20 +84,25 @@ pub(super) async fn get_voucher(
 }
 
 /// List a place's vouchers, newest first.
-#[utoipa::path(get, path = "/v1/places/{id}/vouchers", tag = "Vouchers", security(()),
+///
+/// Those of a closed place are listed only for its staff.
+#[utoipa::path(get, path = "/v1/places/{id}/vouchers", tag = "Vouchers", security((), ("bearer" = [])),
     params(("id" = Uuid, Path), PageQuery),
     responses((status = 200, description = "A page of vouchers.", body = List<Voucher>)))]
 pub(super) async fn list_vouchers(
     State(app): State<Queries>,
+    Viewer(viewer): Viewer,
     Seen(seen): Seen,
     Id(place): Id<PlaceId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Voucher>>> {
     let vouchers = app.read_models.vouchers.of_place(seen, place, query.page()?).await?;
-    match app.read_models.places.get(seen, place).await {
-        Ok(None) => return Err(Problem::not_found("place")),
+    let places = &app.read_models.places;
+    match (places.get(seen, place).await, viewer) {
+        (Ok(None), Some(me)) if places.role_of(me, place).await?.is_some() && places.has_ever_had(place).await? => {}
+        (Ok(None), _) => return Err(Problem::not_found("place")),
         // Without Postgres, the vouchers in Redis are still served.
-        Err(error) if vouchers.items.is_empty() => return Err(error.into()),
+        (Err(error), _) if vouchers.items.is_empty() => return Err(error.into()),
         _ => {}
     }
     Ok(Json(vouchers.into()))
@@ -127,8 +134,7 @@ pub(super) async fn list_on_sale(
         true => models.vouchers.upcoming(seen, now, page).await?,
         false => models.vouchers.on_sale(seen, now, page).await?,
     };
-    for voucher in std::mem::take(&mut found.items) {
-        found.items.extend(models.places.get(seen, voucher.place_id).await?.map(|_| voucher));
-    }
+    let mut places = try_join_all(found.items.iter().map(|it| models.places.get(seen, it.place_id))).await?.into_iter();
+    found.items.retain(|_| places.next().flatten().is_some());
     Ok(Json(found.into()))
 }

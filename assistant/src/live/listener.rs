@@ -5,7 +5,8 @@ use plaza_identity::Key;
 use plaza_infra::Result;
 use plaza_infra::bus::Bus;
 use plaza_infra::log::Log;
-use plaza_projections::chats::{Chats, TurnView, Turns, Waiter};
+use plaza_projections::chats::{Chats, TurnView, Turns};
+use plaza_projections::waiters::Waiter;
 
 use super::{Copy, Draft, Frame, Place};
 
@@ -40,7 +41,9 @@ impl Listener {
         chat: ChatId,
         after: Option<Place>,
     ) -> Result<Listening> {
-        let Some(news) = chats.news.waiter(key.id, MAX_LISTENERS_PER_USER) else { return Ok(Listening::TooMany) };
+        let Some(news) = chats.waiters.for_stream(key.id, MAX_LISTENERS_PER_USER)? else {
+            return Ok(Listening::TooMany);
+        };
         // Only now, so that nothing falls between the head and the news.
         let (unread, place) = (Some(log.head().await?.position), after.filter(|place| !place.is_done));
         let mut listener = Self { chats: chats.clone(), bus: bus.clone(), key, chat, news, unread, place, copy: None };

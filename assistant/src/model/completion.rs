@@ -57,7 +57,8 @@ impl Completion {
     }
 
     fn add_call(&mut self, part: &Value, is_whole: bool) {
-        let text = |value: &Value| clipped(value.as_str().unwrap_or_default(), MAX_NAME_BYTES).to_owned();
+        let text =
+            |value: &Value| clipped(value.as_str().unwrap_or_default(), MAX_NAME_BYTES).replace(char::is_control, "");
         let (index, id, name) = (part["index"].as_u64(), text(&part["id"]), text(&part["function"]["name"]));
         // Ollama gives every call the same index, or none, and Qwen continues a call under an empty id.
         let is_continued = |call: &Request| match id.is_empty() {

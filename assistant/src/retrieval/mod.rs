@@ -76,7 +76,7 @@ pub struct Retrieval {
     vectors: Vectors,
     floor: f32,
     indexes: [Index; 3],
-    room: Semaphore,
+    room: Arc<Semaphore>,
 }
 
 #[derive(Default)]
@@ -98,7 +98,14 @@ impl Retrieval {
     /// A cosine up to `floor` counts as no likeness.
     pub fn new(passages: Passages, pool: Pool, embedder: Embedder, floor: f32) -> Self {
         let vectors = Vectors { pool, model: embedder.model, has_pgvector: Arc::default() };
-        Self { passages, embedder, vectors, floor, indexes: Default::default(), room: Semaphore::new(SEARCHES_AT_ONCE) }
+        Self {
+            passages,
+            embedder,
+            vectors,
+            floor,
+            indexes: Default::default(),
+            room: Semaphore::new(SEARCHES_AT_ONCE).into(),
+        }
     }
 
     /// A place's texts are a few words each. They are compared with the question's topic, and must be more like it,
@@ -128,9 +135,11 @@ impl Retrieval {
             }
             _ => None,
         };
-        let _room = self.room.acquire().await;
+        // The job keeps it, since it goes on if its caller gives up.
+        let room = self.room.clone().acquire_owned().await;
         let (shelf, query) = (index.shelf.clone().read_owned().await, query.clone());
-        let hits = spawn_blocking(move || rank(&shelf, &query, &filter, nearest, limit)).await.map_err(panicked)?;
+        let hits =
+            spawn_blocking(move || (rank(&shelf, &query, &filter, nearest, limit), room).0).await.map_err(panicked)?;
         let items = self.passages.get(seen, kind, &Vec::from_iter(hits.iter().map(|(id, _)| *id))).await?;
         let items = Vec::from_iter(items.into_iter().map(Found::whole));
         let found = hits.into_iter().filter_map(|(id, passage)| {

@@ -47,7 +47,8 @@ impl Vectors {
     /// Settled when it is first asked. It adds the extension if the server has it and this role may.
     pub async fn has_pgvector(&self) -> Result<bool> {
         let look = async {
-            let _ = sqlx::query("CREATE EXTENSION IF NOT EXISTS vector").execute(&self.pool).timed().await;
+            let added = sqlx::query("CREATE EXTENSION IF NOT EXISTS vector").execute(&self.pool).timed().await;
+            added.err().filter(plaza_infra::Error::is_temporary).map_or(Ok(()), Err)?;
             sqlx::query_scalar("SELECT to_regtype('vector') IS NOT NULL").fetch_one(&self.pool).timed().await
         };
         self.has_pgvector.get_or_try_init(|| look).await.copied()

@@ -51,7 +51,8 @@ impl Tool for SearchPlaces {
         let filter = Filter { area: given(&self.area).map(fold), max_price, min_rating, within, ..Filter::default() };
         let query = tools.retrieval.query(Kind::Place, text, Ways::Both).await;
         let found = tools.retrieval.search(asker.seen, &query, filter, limit).await?;
-        Ok(found.iter().map(|place| row(place, from.or(asker.point.map(lat_lon)), text, DISHES_IN_A_LIST)).collect())
+        let asked = overlap_with(text);
+        Ok(found.iter().map(|place| row(place, from.or(asker.point.map(lat_lon)), &asked, DISHES_IN_A_LIST)).collect())
     }
 }
 
@@ -82,7 +83,7 @@ impl Tool for NearbyPlaces {
             .passages
             .get(asker.seen, Kind::Place, &Vec::from_iter(nearest.iter().map(|it| it.id)))
             .await?;
-        Ok(places.into_iter().map(|place| row(&Found::whole(place), Some(from), "", DISHES_IN_A_LIST)).collect())
+        Ok(places.into_iter().map(|place| row(&Found::whole(place), Some(from), |_| 0, DISHES_IN_A_LIST)).collect())
     }
 }
 
@@ -99,7 +100,7 @@ impl Tool for Details {
 
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
         let place = tools.place(asker, "place", &self.place).await?;
-        let mut row = row(&place, asker.point.map(lat_lon), "", DISHES_IN_DETAILS);
+        let mut row = row(&place, asker.point.map(lat_lon), |_| 0, DISHES_IN_DETAILS);
         if let Some(place) = &place.item.place {
             (row.facts["phone"], row.facts["website"]) = (json!(place.phone), json!(place.website));
         }
@@ -118,10 +119,11 @@ impl Tools {
         } else if !typed.is_empty() {
             let query = self.retrieval.query(Kind::Place, typed, Ways::Keywords).await;
             found = self.retrieval.search(asker.seen, &query, Filter::default(), 20).await?;
-            let (overlap, is_exact) = (overlap_with(typed), |place: &Found| fold(&place.item.title) == fold(typed));
+            let (overlap, folded) = (overlap_with(typed), fold(typed));
+            let (terms, is_exact) = (overlap(typed), |place: &Found| fold(&place.item.title) == folded);
             // One shared word, or a dish of that name, does not make it the place that was meant.
             let is_named = |place: &PlaceDetails| {
-                place.other_names.values().chain([&place.name]).any(|name| 2 * overlap(name) > overlap(typed))
+                place.other_names.values().chain([&place.name]).any(|name| 2 * overlap(name) > terms)
             };
             found.retain(|place| is_exact(place) || place.item.place.as_ref().is_some_and(is_named));
             found.sort_by_key(|place| !is_exact(place));
@@ -169,8 +171,8 @@ fn radius(asked: Option<f64>) -> Result<Option<f64>, Invalid> {
 }
 
 /// The dishes that share most with what was asked come first.
-fn row(Found { id, item, .. }: &Found, from: Option<LatLon>, asked: &str, dishes: usize) -> Row {
-    let (place, asked) = (item.place.clone().unwrap_or_default(), overlap_with(asked));
+fn row(Found { id, item, .. }: &Found, from: Option<LatLon>, asked: impl Fn(&str) -> usize, dishes: usize) -> Row {
+    let place = item.place.clone().unwrap_or_default();
     let mut menu = place.dishes;
     menu.sort_by_cached_key(|dish| std::cmp::Reverse(asked(dish)));
     menu.truncate(dishes);

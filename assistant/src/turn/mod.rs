@@ -24,7 +24,8 @@ use plaza_infra::postgres::Pool;
 use plaza_infra::reactor::{Reacted, Reactor, Spec};
 use plaza_infra::{Error, Result};
 use plaza_projections::Event;
-use plaza_projections::chats::{TurnView, Waiter};
+use plaza_projections::chats::TurnView;
+use plaza_projections::waiters::Waiter;
 use plaza_reactors::{GUIDE, because_of};
 use tokio::sync::watch;
 
@@ -121,7 +122,7 @@ impl Reactor<AnyEvent> for Guide {
             return Ok(Reacted::Done);
         };
         let chats = &self.tools.read_models.chats;
-        let news = chats.news.waiter(user_id, usize::MAX).ok_or(Error::Busy)?;
+        let news = chats.waiters.for_work(user_id);
         // At the head, for the steps that another worker may have made.
         let (key, head) = tokio::try_join!(chats.key(user_id), self.log.head())?;
         let (Some(key), seen) = (&key, Some(head.position)) else { return Ok(Reacted::Done) };

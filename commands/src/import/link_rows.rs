@@ -9,10 +9,12 @@ use plaza_domain::link::{Code, Limits, LinkText, Target};
 use plaza_domain::time::{self, Time};
 use plaza_infra::{Clock, Zone};
 
-use super::formats::csv_rows;
+use super::formats::{HEADER_WITHIN, csv_rows};
 use crate::links::Draft;
 
 const MAX_ROWS: usize = 100_000;
+/// Empty ones too, of which a spreadsheet may save a million.
+const MAX_LINES: u64 = 2_000_000;
 
 /// The names that each column goes by, in small letters and without spaces or signs. An earlier name wins.
 const COLUMNS: [&str; 10] = [
@@ -57,17 +59,21 @@ pub(super) fn read(
     clock: &Clock,
 ) -> Result<(LinkRows, Vec<String>), String> {
     let (mut rows, mut notes, mut header) = (Vec::new(), Vec::new(), None::<(Vec<String>, Columns)>);
-    let zone = clock.zone();
+    let (zone, mut filled, mut last_line) = (clock.zone(), 0, 0);
     let known = |cells: &[String]| columns(cells).iter().flatten().count();
     csv_rows(file, encoding, &mut notes, known, |line, cells| {
+        let is_filled = cells.iter().any(|cell| !cell.is_empty());
+        (filled, last_line) = (filled + usize::from(is_filled), line);
         // A title above the header may be a column's name by chance.
-        let named = rows.is_empty().then(|| columns(&cells)).filter(|columns| columns[0].is_some());
+        let named = (is_filled && rows.is_empty() && filled <= HEADER_WITHIN)
+            .then(|| columns(&cells))
+            .filter(|columns| columns[0].is_some());
         match (&header, named) {
             (_, Some(columns)) if !cells.iter().any(|cell| Target::parse(cell).is_ok()) => {
                 header = Some((cells, columns))
             }
             // Pages that were joined repeat their header.
-            (Some((names, columns)), _) if *names != cells && cells.iter().any(|cell| !cell.is_empty()) => {
+            (Some((names, columns)), _) if *names != cells && is_filled => {
                 let values = columns.map(|column| cells.get(column?).map(String::as_str));
                 let values = values.map(|value| value.filter(|value| !["", "NULL", "\\N"].contains(value)));
                 let row = match cells.iter().skip(names.len()).any(|cell| !cell.is_empty()) {
@@ -80,8 +86,11 @@ pub(super) fn read(
             }
             _ => {}
         }
-        rows.len() <= MAX_ROWS
+        rows.len() <= MAX_ROWS && line <= MAX_LINES
     })?;
+    if last_line > MAX_LINES {
+        return Err(format!("it has more than {MAX_LINES} lines"));
+    }
     if header.is_none() {
         return Err("it has no header with a column of targets; name that column url, longUrl or target".to_owned());
     }
@@ -134,11 +143,24 @@ fn instant(field: &str, typed: &str, zone: Zone, is_end: bool) -> Result<Time, I
     time::parse(field, with_offset.as_deref().unwrap_or(typed)).or_else(|_| {
         let Some((day, clock)) = typed.split_once([' ', 'T']) else {
             let day = time::parse_day(field, typed)? + chrono::Days::new(is_end.into());
-            return Ok(zone.instant(day.into()));
+            return Ok(time::nearest_kept(zone.instant(day.into())));
         };
         let (day, read) = (time::parse_day(field, day)?, |form| NaiveTime::parse_from_str(clock.trim(), form).ok());
         let clock = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"].into_iter().find_map(read);
         let clock = clock.ok_or_else(|| Invalid::new(field, "must be a time such as 2027-03-01 10:00:00"))?;
-        Ok(zone.instant(day.and_time(clock)))
+        Ok(time::nearest_kept(zone.instant(day.and_time(clock))))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_local_time_is_kept_as_any_other_is() {
+        let read = |typed| instant("at", typed, Zone::default(), true).unwrap().to_rfc3339();
+
+        assert_eq!(read("9999-12-31"), "9999-12-31T23:59:59.999+00:00");
+        assert_eq!(read("2026-06-30 23:59:60.1234"), "2026-07-01T00:00:00.123+00:00");
+    }
 }

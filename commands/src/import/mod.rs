@@ -5,6 +5,8 @@
 
 mod columns;
 mod formats;
+#[doc(hidden)]
+pub mod fuzzing;
 mod geometry;
 mod link_rows;
 mod links;

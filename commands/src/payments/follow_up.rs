@@ -55,12 +55,11 @@ impl Payments {
         id: OrderId,
         refund_id: RefundId,
     ) -> Result<Option<Time>, CommandError> {
-        let _turn = self.background.acquire().await;
         let order = self.order(context, id).await?;
         let Some((refund, RefundStatus::Requested)) = order.refund(refund_id) else { return Ok(None) };
         let Some(payment) = order.payment(refund.payment_id) else { return Ok(None) };
         self.require_provider(payment)?;
-        match self.provider.refund(payment, refund).await {
+        match self.in_turn(self.provider.refund(payment, refund)).await {
             Err(error @ ProviderError::RepeatsFailure) => {
                 tracing::warn!(order = %id, %error, "a refund is put off");
                 Ok(Some(twice_as_late(payment.begun_at, self.clock.now())))
@@ -74,16 +73,19 @@ impl Payments {
     pub async fn inquire(&self, context: Context, id: OrderId) -> Result<Option<Time>, CommandError> {
         let (order, now) = (self.order(context, id).await?, self.clock.now());
         let is_pending = order.status == OrderStatus::Pending;
+        let mut outcomes = Vec::new();
         for payment in order.unsettled() {
             let is_urgent =
                 payment.status == PaymentStatus::Open && (!is_pending || now >= order.deadline() - BEFORE_DEADLINE);
             if is_urgent || now >= payment.begun_at + FIRST_ASKED_AFTER {
-                self.require_provider(payment)?;
-                let _turn = self.background.acquire().await;
-                self.record(context, self.provider.inquire(payment, !is_pending).await?).await?;
+                // One that fails must not hide the money of a later one.
+                outcomes.push(self.ask_about(context, payment, !is_pending).await);
             }
         }
-        let order = self.order(context, id).await?;
+        let order = match Result::<Vec<()>, _>::from_iter(outcomes)?[..] {
+            [] => order,
+            _ => self.order(context, id).await?,
+        };
         let Some(begun_at) = order.unsettled().map(|payment| payment.begun_at).max() else { return Ok(None) };
         let usual = twice_as_late(begun_at, now);
         let around_deadline = [order.deadline() - BEFORE_DEADLINE, order.deadline() + TimeDelta::seconds(2)];
@@ -106,6 +108,17 @@ impl Payments {
             let Some(next) = news.next else { return Ok(()) };
             after = Some(next);
         }
+    }
+
+    async fn ask_about(&self, context: Context, payment: &Payment, close: bool) -> Result<(), CommandError> {
+        self.require_provider(payment)?;
+        self.record(context, self.in_turn(self.provider.inquire(payment, close)).await?).await.map(drop)
+    }
+
+    /// A turn is held for the provider's call alone, and not while the log is read or written.
+    async fn in_turn<T>(&self, call: impl Future<Output = T>) -> T {
+        let _turn = self.background.acquire().await;
+        call.await
     }
 
     async fn order(&self, context: Context, id: OrderId) -> Result<Placed, CommandError> {

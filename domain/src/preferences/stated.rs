@@ -29,11 +29,11 @@ pub fn stated_in(message: &str) -> Vec<String> {
     let mut found = Vec::new();
     for sentence in sentences.filter_map(without_question).map(without_request) {
         let text = sentence.trim_matches(|c: char| c.is_whitespace() || ".,;!。，；！".contains(c)).to_owned();
-        if text.chars().count() <= MAX_CHARS && is_preference(&text) && !found.contains(&text) {
+        let is_new = || !found.iter().any(|known: &String| known.to_lowercase() == text.to_lowercase());
+        if found.len() < MAX_PER_MESSAGE && text.chars().count() <= MAX_CHARS && is_preference(&text) && is_new() {
             found.push(text);
         }
     }
-    found.truncate(MAX_PER_MESSAGE);
     found
 }
 
@@ -74,6 +74,11 @@ fn is_preference(text: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn one_that_is_said_twice_is_kept_once() {
+        assert_eq!(stated_in("I like tea. i like TEA"), ["I like tea"]);
+    }
 
     #[test]
     fn a_statement_is_kept_in_its_own_words_without_the_question_beside_it() {

@@ -1,4 +1,5 @@
-//! The cache of sessions, and the one task that both fills and purges it, so that the two cannot race.
+//! The cache of sessions. One task both fills it and purges what has changed, so a lookup that is overtaken by a sign-out
+//! is put right at the next poll.
 
 use std::collections::HashMap;
 use std::sync::Arc;

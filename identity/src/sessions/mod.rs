@@ -58,7 +58,7 @@ impl Sessions {
         async { answered.await.map_err(|_| Error::Timeout) }.timed().await
     }
 
-    /// Ends a session: here at once, and on every other node within a second.
+    /// Ends a session: on every node within a second, and here at once unless it is just being looked up.
     pub async fn end(&self, token: &[u8]) -> Result<()> {
         let hash = TokenHash::of(token);
         let end = "WITH ended AS (DELETE FROM sessions WHERE token_hash = $1 RETURNING token_hash)

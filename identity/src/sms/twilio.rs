@@ -3,7 +3,6 @@
 use async_trait::async_trait;
 use plaza_domain::Invalid;
 use plaza_infra::http;
-use reqwest::header::CONTENT_TYPE;
 
 use super::{MAX_ANSWER_BYTES, Message, SEND_WITHIN, Sms, not_sent};
 use crate::Result;
@@ -39,10 +38,7 @@ impl Sms for Twilio {
         let sender = if self.from.starts_with("MG") && self.from.len() == 34 { "MessagingServiceSid" } else { "From" };
         // One that has waited in Twilio's queue for longer than its code is valid is not sent.
         let form = [("To", phone.as_str()), (sender, &self.from), ("Body", text), ("ValidityPeriod", "300")];
-        let request = self.http.post(&self.url).basic_auth(&self.login.0, Some(&self.login.1));
-        let request = request
-            .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-            .body(serde_urlencoded::to_string(form).map_err(not_sent)?);
+        let request = self.http.post(&self.url).basic_auth(&self.login.0, Some(&self.login.1)).form(&form);
         let answer = http::send(request, MAX_ANSWER_BYTES).await.map_err(not_sent)?;
         match serde_json::from_slice::<serde_json::Value>(&answer.body).unwrap_or_default()["code"].as_i64() {
             _ if answer.status.is_success() => Ok(()),

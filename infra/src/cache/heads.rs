@@ -6,8 +6,8 @@ use std::time::Duration;
 use tokio::sync::{Mutex, Notify};
 use tokio::time::{Instant, timeout};
 
-use crate::Result;
 use crate::log::Log;
+use crate::{Result, Timed};
 
 /// A read that follows another this closely first waits for company.
 const FLOOD: Duration = Duration::from_millis(20);
@@ -29,6 +29,11 @@ impl Heads {
 
     /// As read after this call began.
     pub async fn get(&self) -> Result<i64> {
+        // Callers take turns, so each call's own timeout would not bound the wait.
+        self.get_in_turn().timed().await
+    }
+
+    async fn get_in_turn(&self) -> Result<i64> {
         let asked = Instant::now();
         if self.arrived.fetch_add(1, Ordering::Relaxed) + 1 == ENOUGH_CALLERS {
             self.enough.notify_waiters();

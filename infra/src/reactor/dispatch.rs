@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::TimeDelta;
+use chrono::{DateTime, TimeDelta, Utc};
 use futures_util::FutureExt;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -24,11 +24,12 @@ const LONGEST_DELAY_MS: i64 = 3_600_000;
 /// In an outage, so that work goes on soon after it.
 const LONGEST_OUTAGE_DELAY_MS: i64 = 8000;
 
-#[derive(Clone, Copy, sqlx::FromRow)]
+#[derive(Clone, Copy, Default, sqlx::FromRow)]
 struct Work {
     id: Uuid,
     aggregate_id: Uuid,
     position: i64,
+    due_at: DateTime<Utc>,
     attempts: i32,
     outages: i32,
 }
@@ -82,15 +83,16 @@ impl<E: Send + Sync + 'static> Runner<E> {
         if !done.is_empty() {
             sqlx::query("DELETE FROM reactor_work WHERE id = ANY ($1)").bind(done).execute(&self.pool).timed().await?;
         }
-        let again =
-            ended.iter().filter_map(
-                |(work, result)| if let Ok(Reacted::AgainAt(at)) = result { Some((work.id, *at)) } else { None },
-            );
-        let (ids, times): (Vec<_>, Vec<_>) = again.unzip();
+        let again = ended.iter().filter_map(|(work, result)| match result {
+            Ok(Reacted::AgainAt(at)) => Some((work.id, work.due_at, *at)),
+            _ => None,
+        });
+        let (ids, earlier, times): (Vec<_>, Vec<_>, Vec<_>) = again.collect();
         if !ids.is_empty() {
             let update = "UPDATE reactor_work SET due_at = again.at, attempts = 0, outages = 0, error = NULL
-                          FROM unnest($1::uuid[], $2::timestamptz[]) AS again (id, at) WHERE reactor_work.id = again.id";
-            sqlx::query(update).bind(ids).bind(times).execute(&self.pool).timed().await?;
+                          FROM unnest($1::uuid[], $2::timestamptz[], $3::timestamptz[]) AS again (id, earlier, at)
+                          WHERE reactor_work.id = again.id AND due_at = again.earlier";
+            sqlx::query(update).bind(ids).bind(earlier).bind(times).execute(&self.pool).timed().await?;
         }
         for (work, error) in ended.iter().filter_map(|(work, result)| Some((work, result.as_ref().err()?))) {
             let (attempts, outages, delay) = after_failure(work, error.is_temporary(), self.attempts);
@@ -135,7 +137,7 @@ mod tests {
     use super::*;
 
     fn delays_ms(is_outage: bool) -> Vec<i64> {
-        let mut work = Work { id: Uuid::nil(), aggregate_id: Uuid::nil(), position: 1, attempts: 0, outages: 0 };
+        let mut work = Work::default();
         let next = || {
             let delay;
             (work.attempts, work.outages, delay) = after_failure(&work, is_outage, 4);

@@ -10,8 +10,9 @@ WITH moved AS (
     SELECT * FROM moved, unnest($6::uuid[], $7::uuid[], $8::bigint[])
     ON CONFLICT DO NOTHING
 ), woken AS (
-    -- New work waits for its aggregate's older work, so that must not sleep on.
-    UPDATE reactor_work SET due_at = 'epoch' FROM moved
-    WHERE reactor = $1 AND aggregate_id = ANY ($7) AND due_at > 'epoch' AND error IS NULL
+    -- New work waits for its aggregate's older work, so that must not sleep on. The time is new each time, which
+    -- keeps work that is under way from going back to sleep.
+    UPDATE reactor_work SET due_at = 'epoch'::timestamptz - $4 * interval '1 microsecond' FROM moved
+    WHERE reactor = $1 AND aggregate_id = ANY ($7) AND error IS NULL
 )
 SELECT EXISTS (TABLE moved)

@@ -7,6 +7,8 @@
 mod check;
 mod document;
 mod embedded;
+#[doc(hidden)]
+pub mod fuzzing;
 mod highlight;
 mod plan;
 mod remote;

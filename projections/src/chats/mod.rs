@@ -16,9 +16,9 @@ use plaza_infra::{Result, Timed};
 use sqlx::types::Json;
 use uuid::Uuid;
 
-pub use news::{News, Waiter};
 pub use turns::{TurnView, Turns};
 
+use crate::waiters::Waiters;
 use crate::{Page, PageRequest, Seen, Stores, people, search};
 
 const SELECT: &str = "SELECT chats.*, question FROM chats LEFT JOIN chat_turns turn ON turn.id = first_turn
@@ -56,12 +56,12 @@ pub struct PreferenceView {
 pub struct Chats {
     pool: Pool,
     pub(crate) fresh: Arc<Freshness<AnyEvent>>,
-    pub news: News,
+    pub waiters: Waiters,
 }
 
 impl Chats {
     pub(crate) fn new(stores: &Stores) -> Self {
-        Self { pool: stores.pool.clone(), fresh: stores.in_postgres::<Self>(), news: News::default() }
+        Self { pool: stores.pool.clone(), fresh: stores.in_postgres::<Self>(), waiters: Waiters::default() }
     }
 
     /// `None` for one who has left.

@@ -74,7 +74,7 @@ pub(super) struct Only {
     #[arg(long, value_name = "TYPE", value_parser = event)]
     event: Option<String>,
 
-    /// By this actor: a user's id, or operator, provider or reactor
+    /// By this actor: a user's id, or key, operator, provider or reactor
     #[arg(long, value_parser = actor)]
     actor: Option<String>,
 
@@ -98,8 +98,9 @@ fn event(typed: &str) -> Result<String, &'static str> {
 
 fn actor(typed: &str) -> Result<String, &'static str> {
     let kind = typed.split(':').next().unwrap_or_default().to_ascii_lowercase();
-    let is_known = ["user", "operator", "provider", "reactor"].contains(&&*kind) || typed.parse::<Uuid>().is_ok();
-    is_known.then(|| typed.to_owned()).ok_or("must be a user's id, or operator, provider or reactor")
+    let is_known =
+        ["user", "key", "operator", "provider", "reactor"].contains(&&*kind) || typed.parse::<Uuid>().is_ok();
+    is_known.then(|| typed.to_owned()).ok_or("must be a user's id, or key, operator, provider or reactor")
 }
 
 impl Events {

@@ -79,6 +79,7 @@ async fn a_wrong_row_is_named_a_second_import_adds_nothing_and_a_wrong_file_writ
         (String::new(), "no header"),
         ("PK\x03\x04".to_owned(), "save it as CSV"),
         ("url,title\nhttps://f.example,a\nhttps://g.example,\"b".to_owned(), "quote on line 3"),
+        (format!("url{}", "\n".repeat(2_000_002)), "more than 2000000 lines"),
         (format!("url\n{}", "x\n".repeat(100_001)), "more than 100000 rows"),
     ] {
         let answer = user.send("POST", "/v1/links/imports", file).await.expect(400);

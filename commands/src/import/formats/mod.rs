@@ -16,6 +16,7 @@ use std::sync::Arc;
 use plaza_domain::Point;
 
 pub(super) use object::{member, text};
+pub(super) use table::HEADER_WITHIN;
 
 use self::overpass::Outlines;
 use self::text::Text;

@@ -9,7 +9,7 @@ use crate::import::columns::{Field, Mapping, Meaning};
 use crate::import::numbers::degrees;
 
 /// The header is among this many rows that are not empty.
-pub(super) const HEADER_WITHIN: usize = 50;
+pub(crate) const HEADER_WITHIN: usize = 50;
 /// As many as a spreadsheet has columns.
 pub(super) const MAX_CELLS: usize = 16_384;
 const TOTALS: [&str; 8] = ["total", "totals", "grand total", "subtotal", "合计", "总计", "小计", "合計"];

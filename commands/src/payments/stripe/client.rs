@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use plaza_infra::http::{self, Answer};
 use reqwest::RequestBuilder;
-use reqwest::header::CONTENT_TYPE;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -34,12 +33,11 @@ impl Client {
 
     /// Stripe takes no idempotency key here, as reading is safe to repeat.
     pub async fn get<T: DeserializeOwned>(&self, path: &str, query: Form<'_>) -> Result<T, ProviderError> {
-        self.send(|| self.http.get(format!("{}/v1/{path}?{}", self.url, encoded(query)))).await
+        self.send(|| self.http.get(format!("{}/v1/{path}", self.url)).query(query)).await
     }
 
     pub async fn post<T: DeserializeOwned>(&self, path: &str, key: &str, form: Form<'_>) -> Result<T, ProviderError> {
-        let request = || self.http.post(format!("{}/v1/{path}", self.url)).header("idempotency-key", key);
-        self.send(|| request().header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(encoded(form))).await
+        self.send(|| self.http.post(format!("{}/v1/{path}", self.url)).header("idempotency-key", key).form(form)).await
     }
 
     async fn send<T: DeserializeOwned>(&self, request: impl Fn() -> RequestBuilder) -> Result<T, ProviderError> {
@@ -53,10 +51,6 @@ impl Client {
             }
         }
     }
-}
-
-fn encoded(form: Form<'_>) -> String {
-    serde_urlencoded::to_string(form).unwrap_or_default()
 }
 
 fn should_retry(answer: &Answer) -> bool {

@@ -8,11 +8,13 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use crate::differences::shortened;
+use crate::http::{self, Answer};
 use crate::{Error, Result, Timed};
 
 const CONNECT_WITHIN: Duration = Duration::from_secs(1);
 const READ_WITHIN: Duration = Duration::from_secs(5);
 const WRITE_WITHIN: Duration = Duration::from_secs(60);
+const MAX_ANSWER_BYTES: usize = 512 << 20;
 const SEARCHES_AT_ONCE: usize = 32;
 
 pub(super) struct Client {
@@ -28,11 +30,10 @@ fn failed(error: impl std::fmt::Display) -> Error {
 
 /// The answer to a request, also if it has an error status that is expected.
 async fn send(request: RequestBuilder, expected: &[u16]) -> Result<Value> {
-    let lost = |error| failed(crate::http::cause(error));
-    let answer = request.send().await.map_err(lost)?;
-    let (status, text) = (answer.status(), answer.text().await.map_err(lost)?);
-    let body = serde_json::from_str(&text).ok().filter(|_| status.is_success() || expected.contains(&status.as_u16()));
-    body.ok_or_else(|| failed(format_args!("{status}: {text}")))
+    let Answer { status, body, .. } = http::send(request, MAX_ANSWER_BYTES).await.map_err(failed)?;
+    let json =
+        serde_json::from_slice(&body).ok().filter(|_| status.is_success() || expected.contains(&status.as_u16()));
+    json.ok_or_else(|| failed(format_args!("{status}: {}", String::from_utf8_lossy(&body))))
 }
 
 impl Client {
@@ -40,7 +41,7 @@ impl Client {
         let wrong = || Error::Unusable("it must be an address such as http://127.0.0.1:9200".into());
         let url =
             Url::parse(url.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme())).ok_or_else(wrong)?;
-        let http = reqwest::Client::builder().no_proxy().connect_timeout(CONNECT_WITHIN).build().map_err(failed)?;
+        let http = http::builder(WRITE_WITHIN).no_proxy().connect_timeout(CONNECT_WITHIN).build().map_err(failed)?;
         Ok(Self {
             http,
             url: url.as_str().trim_end_matches('/').to_owned(),
