@@ -136,8 +136,25 @@ mod tests {
     #[test]
     fn a_wrong_change_is_named() {
         assert!(Limits::parse("purchase=1/s").unwrap_err().contains("no limit \"purchase\""));
-        for wrong in ["buy", "buy=0/s", "buy=5/0s", "buy=5/8d", "buy=5/1"] {
+        assert!(Limits::parse("buy=5/7d").is_ok());
+        for wrong in ["buy", "buy=0/s", "buy=5/0s", "buy=5/604801s", "buy=5/1"] {
             assert!(Limits::parse(wrong).unwrap_err().contains(wrong));
         }
+    }
+
+    #[test]
+    fn the_documented_rate_limits_are_the_defaults() {
+        let (_, table) = include_str!("../../docs/limits.md").split_once("| Name | Default |").unwrap();
+        let rows = table.lines().skip(2).take_while(|line| line.starts_with('|'));
+        let mut documented = Vec::from_iter(rows.map(|row| {
+            let cells = Vec::from_iter(row.split('|').map(|cell| cell.trim_matches([' ', '`'])));
+            let (_, count, window) = read(&format!("={}", cells[2])).unwrap();
+            (cells[1], count, window.as_secs())
+        }));
+        let mut defaults = DEFAULTS.map(|(name, count, secs, _)| (name, count, secs));
+
+        documented.sort_unstable();
+        defaults.sort_unstable();
+        assert_eq!(documented, defaults);
     }
 }

@@ -34,7 +34,17 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// `short_host` is the domain at whose root codes are served.
 pub async fn serve(listener: TcpListener, router: Router, short_host: Option<Arc<str>>, stop: CancellationToken) {
-    let (room, connections) = (Arc::new(Semaphore::new(MAX_CONNECTIONS)), GracefulShutdown::new());
+    serve_up_to(MAX_CONNECTIONS, listener, router, short_host, stop).await;
+}
+
+async fn serve_up_to(
+    max_connections: usize,
+    listener: TcpListener,
+    router: Router,
+    short_host: Option<Arc<str>>,
+    stop: CancellationToken,
+) {
+    let (room, connections) = (Arc::new(Semaphore::new(max_connections)), GracefulShutdown::new());
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES).writev(false);
 
@@ -67,5 +77,79 @@ pub async fn serve(listener: TcpListener, router: Router, short_host: Option<Arc
     drop(listener);
     if tokio::time::timeout(DRAIN_WITHIN, connections.shutdown()).await.is_err() {
         tracing::warn!("some requests were still unanswered at shutdown");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpStream;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    const REQUEST: &str = "GET / HTTP/1.1\r\nhost: x\r\n\r\n";
+
+    /// It has no routes, so a request that it takes is a 404.
+    fn server(max_connections: usize) -> SocketAddr {
+        let listener = listen(([127, 0, 0, 1], 0).into()).unwrap();
+        let address = listener.local_addr().unwrap();
+        tokio::spawn(serve_up_to(max_connections, listener, Router::new(), None, CancellationToken::new()));
+        address
+    }
+
+    async fn send(address: SocketAddr, text: &str) -> TcpStream {
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        stream.write_all(text.as_bytes()).await.unwrap();
+        stream
+    }
+
+    async fn status(stream: &mut TcpStream) -> String {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            head.push(stream.read_u8().await.unwrap());
+        }
+        String::from_utf8_lossy(&head[9..12]).into_owned()
+    }
+
+    #[tokio::test]
+    async fn a_head_has_64_kib_and_a_hundred_headers() {
+        let address = server(9);
+        let of_bytes = |bytes: usize| REQUEST.replace('x', &"x".repeat(bytes + 1 - REQUEST.len()));
+        let of_headers = |count: usize| format!("GET / HTTP/1.1\r\n{}\r\n", "a: b\r\n".repeat(count));
+
+        for (head, expected) in [
+            (of_bytes(65_536), "404"),
+            (of_bytes(65_537)[..65_536].to_owned(), "431"),
+            (of_headers(100), "404"),
+            (of_headers(101), "431"),
+        ] {
+            assert_eq!(status(&mut send(address, &head).await).await, expected, "{} bytes", head.len());
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_connection_is_closed_after_75_seconds() {
+        let started = Instant::now();
+
+        let read = send(server(1), "").await.read(&mut [0]).await.unwrap();
+
+        assert_eq!((read, started.elapsed().as_secs()), (0, 75));
+    }
+
+    #[tokio::test]
+    async fn a_connection_past_the_bound_waits_until_another_closes() {
+        let address = server(1);
+        let (mut first, mut second) = (send(address, "").await, send(address, REQUEST).await);
+
+        for _ in 0..10 {
+            first.write_all(REQUEST.as_bytes()).await.unwrap();
+            assert_eq!(status(&mut first).await, "404");
+        }
+        assert_eq!(second.try_read(&mut [0]).unwrap_err().kind(), io::ErrorKind::WouldBlock);
+        drop(first);
+
+        assert_eq!(status(&mut second).await, "404");
+        assert_eq!(MAX_CONNECTIONS, 50_000);
     }
 }

@@ -94,3 +94,28 @@ impl Aggregate for Blocklist {
         };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::execute;
+
+    #[test]
+    fn fifty_thousand_domains_can_be_blocked() {
+        let mut list = Blocklist { domains: (1..50_000).map(|number| format!("{number}.example")).collect() };
+        let mut set = |domain: &str, blocked| execute(&mut list, SetBlocked { domain: domain.to_owned(), blocked });
+
+        set("last.example", true).unwrap();
+        assert!(matches!(set("more.example", true), Err(Refusal::Rule { code: "too_many_domains", .. })));
+        set("1.example", false).unwrap();
+        set("more.example", true).unwrap();
+    }
+
+    #[test]
+    fn a_domain_has_253_bytes() {
+        let domain = |last: usize| Blocklist::domain(&(format!("{}.", "a".repeat(49)).repeat(5) + &"b".repeat(last)));
+
+        assert_eq!(domain(3).unwrap().len(), 253);
+        assert_eq!(domain(4).unwrap_err().field, "domain");
+    }
+}

@@ -59,3 +59,17 @@ async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -
     let done = tokio::task::spawn_blocking(move || (work(), drop(running)).0).await;
     done.map_err(|error| Error::Unusable(error.to_string()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_node_takes_256_password_checks_at_once() {
+        let _others = WAITING.try_acquire_many(255).unwrap();
+        assert!(in_turn(|| ()).await.is_ok());
+
+        let _last = WAITING.try_acquire().unwrap();
+        assert!(matches!(in_turn(|| ()).await, Err(Error::Busy)));
+    }
+}

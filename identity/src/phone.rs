@@ -131,4 +131,11 @@ mod tests {
             assert_eq!(read(typed, "CN"), None, "{typed}");
         }
     }
+
+    #[test]
+    fn a_number_is_typed_in_128_bytes() {
+        let is_read = |bytes: usize| Phone::read(&format!("{:bytes$}", "13800138000"), "CN".parse().unwrap()).is_some();
+
+        assert_eq!([128, 129].map(is_read), [true, false]);
+    }
 }

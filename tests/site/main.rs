@@ -8,6 +8,7 @@ mod audit;
 mod backup;
 mod bad_input;
 mod books;
+mod bounds;
 mod cache;
 mod challenges;
 mod dead_letters;

@@ -108,3 +108,18 @@ impl Queries {
         Ok(list)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[test]
+    fn a_whole_list_has_5000_items() {
+        let page = serde_json::json!({"items": vec![0; 100], "next": "more"}).to_string();
+        let endless = Queries::new(Router::new().fallback(async move || page), &HeaderMap::new());
+
+        assert_eq!(endless.all::<u8>("/").now_or_never().unwrap().ok().unwrap().len(), 5000);
+    }
+}

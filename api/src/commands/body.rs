@@ -109,3 +109,20 @@ pub(crate) fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Erro
 pub(super) fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
     T::deserialize(field).map(Some)
 }
+
+#[cfg(test)]
+mod tests {
+    use axum::response::IntoResponse;
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_body_has_15_seconds() {
+        let (silent, started) = (futures_util::stream::pending::<std::io::Result<Vec<u8>>>(), Instant::now());
+
+        let status = read(Body::from_stream(silent)).await.unwrap_err().into_response().status();
+
+        assert_eq!((status.as_u16(), started.elapsed().as_secs()), (408, 15));
+    }
+}

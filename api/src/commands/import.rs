@@ -163,3 +163,19 @@ async fn once(
     let report = ImportReport { created, updated, unchanged, skipped, ..report };
     Ok(Answer::ok(app.use_cases.finish_import(context, report).await?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_lists_ten_thousand_rows() {
+        let mut report = ImportReport::default();
+        for _ in 0..10_001 {
+            report.skipped(Location::default(), "wrong".to_owned());
+            report.warned(Location::default(), "odd".to_owned());
+        }
+
+        assert_eq!([report.skipped_rows.len(), report.warnings.len()], [10_000; 2]);
+    }
+}

@@ -5,7 +5,7 @@ use plaza_domain::order::RedemptionCode;
 use plaza_domain::{Invalid, PlaceId};
 use plaza_infra::scan;
 use serde::Serialize;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use utoipa::ToSchema;
 
 use super::answer::Answer;
@@ -17,6 +17,10 @@ use crate::problem::{ApiResult, Problem};
 
 /// Scanning must not take the cores that sell.
 static TURNS: Semaphore = Semaphore::const_new(2);
+
+fn turn() -> ApiResult<SemaphorePermit<'static>> {
+    TURNS.try_acquire().map_err(|_| Problem::unavailable("busy", "this node is reading other pictures"))
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Scan {
@@ -49,7 +53,7 @@ pub(super) async fn scan(
     Frame(command): Frame,
 ) -> ApiResult<Answer<Scan>> {
     let admitted = app.use_cases.redemptions.admit(command.context(), command.who.0, place).await?;
-    let turn = TURNS.try_acquire().map_err(|_| Problem::unavailable("busy", "this node is reading other pictures"))?;
+    let turn = turn()?;
     // The library panics on some damaged codes, and such a picture shows none.
     let read =
         tokio::task::spawn_blocking(move || (scan::texts(&command.body), turn).0).await.unwrap_or(Ok(Vec::new()));
@@ -57,4 +61,18 @@ pub(super) async fn scan(
         .map_err(|_| Invalid::new("body", "must be a whole JPEG or PNG picture of at most 1,280 pixels on a side"))?;
     let code = texts.into_iter().find(|text| RedemptionCode::parse(text).is_ok());
     Ok(Answer::ok(admitted.map(|_| Scan { code })))
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::response::IntoResponse;
+
+    use super::*;
+
+    #[test]
+    fn a_node_scans_two_pictures_at_once() {
+        let _held = [turn().unwrap(), turn().unwrap()];
+
+        assert_eq!(turn().unwrap_err().into_response().status(), 503);
+    }
 }

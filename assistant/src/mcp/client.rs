@@ -103,7 +103,7 @@ async fn offer(config: &Config, offered: Offered<'_>) -> Result<()> {
         let listed = async {
             service.list_all_tools().await.map_err(|_| Error::Interrupted("it did not list its tools".into()))
         };
-        let tools = listed.timed().await?.into_iter().filter(|tool| is_allowed(config, tool)).take(MAX_TOOLS);
+        let tools = chosen(config, listed.timed().await?).into_iter();
         *lock(offered.0) = tools.map(|tool| remote(&config.name, tool, service.peer().clone()).into()).collect();
         for _ in 0..LIST_EVERY.as_secs() {
             tokio::time::sleep(Duration::from_secs(1)).await;
@@ -133,6 +133,10 @@ async fn connect(transport: &Transport) -> Result<RunningService<RoleClient, ()>
     connected.map_err(|_| Error::Interrupted("it did not answer as an MCP server".into()))
 }
 
+fn chosen(config: &Config, listed: Vec<Tool>) -> Vec<Tool> {
+    listed.into_iter().filter(|tool| is_allowed(config, tool)).take(MAX_TOOLS).collect()
+}
+
 /// Those that the operator lists, or else all that do not say that they change something.
 fn is_allowed(config: &Config, tool: &Tool) -> bool {
     let changes = tool
@@ -158,4 +162,22 @@ fn check(listing: &Listing, arguments: &Value) -> Result<(), Failure> {
     compiled.map_or(Ok(()), |schema| {
         schemas.validate(arguments, schema).map_err(|error| Failure::Refused(error.to_string()))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mcp::read_config;
+
+    #[test]
+    fn twenty_servers_offer_forty_tools_each() {
+        let configs = |count: usize| {
+            let servers = (0..count).map(|number| (number.to_string(), json!({"command": "maps"})));
+            read_config(&json!({"mcpServers": Value::Object(servers.collect())}).to_string())
+        };
+        let tool = |number: usize| Tool::new(number.to_string(), "A tool", Arc::new(serde_json::Map::new()));
+
+        assert_eq!(configs(21).err().unwrap(), "it may name at most 20 servers");
+        assert_eq!(chosen(&configs(20).unwrap()[19], (0..41).map(tool).collect()).len(), 40);
+    }
 }

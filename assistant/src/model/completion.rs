@@ -114,4 +114,16 @@ mod tests {
             assert_eq!(calls, ["x{\"q\":1}", "y{}"], "{dialect}");
         }
     }
+
+    #[test]
+    fn a_completion_is_cut_to_48_kib_and_eight_calls_of_8_kib() {
+        let call = json!({"function": {"name": "route", "arguments": "a".repeat(8193)}});
+        let message = json!({"content": "a".repeat(49_153), "tool_calls": vec![call; 9]});
+        let mut completion = Completion::default();
+
+        completion.add(&json!({"choices": [{ "message": message }]}), "message");
+
+        assert_eq!(completion.text.len(), 49_152);
+        assert_eq!(Vec::from_iter(completion.calls.iter().map(|call| call.arguments.len())), [8192; 8]);
+    }
 }

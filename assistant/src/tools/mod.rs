@@ -159,3 +159,14 @@ fn limit(asked: Option<u32>) -> Result<usize, Invalid> {
     let limit = asked.unwrap_or(5) as usize;
     if (1..=20).contains(&limit) { Ok(limit) } else { Err(Invalid::new("limit", "must be from 1 to 20")) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tool_takes_8000_characters_and_gives_twenty_results() {
+        assert_eq!([8000, 8001].map(|chars| words("query", &"茶".repeat(chars)).is_ok()), [true, false]);
+        assert_eq!([None, Some(0), Some(20), Some(21)].map(|asked| limit(asked).ok()), [Some(5), None, Some(20), None]);
+    }
+}

@@ -75,3 +75,22 @@ pub(crate) fn quoted(value: &Value) -> String {
 pub(super) fn price(money: Money) -> String {
     format!("{} {}", money.decimal(), money.currency.as_str())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_past_24_kib_are_left_out_but_never_the_first() {
+        let frame = json!({"source": 1, "type": "place", "title": "Pool", "text": ""}).to_string().len();
+        let row = |bytes: usize| Row {
+            kind: "place",
+            id: None,
+            title: "Pool".into(),
+            facts: json!({"text": "a".repeat(bytes - frame)}),
+        };
+        let shown = |sizes: [usize; 2]| Output::from_iter(sizes.map(row)).render(&[]).0.matches("Pool").count();
+
+        assert_eq!([[24_000, 576], [24_000, 577], [30_000, 100]].map(shown), [2, 1, 1]);
+    }
+}

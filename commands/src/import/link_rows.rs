@@ -154,6 +154,8 @@ fn instant(field: &str, typed: &str, zone: Zone, is_end: bool) -> Result<Time, I
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use super::*;
 
     #[test]
@@ -162,5 +164,17 @@ mod tests {
 
         assert_eq!(read("9999-12-31"), "9999-12-31T23:59:59.999+00:00");
         assert_eq!(read("2026-06-30 23:59:60.1234"), "2026-07-01T00:00:00.123+00:00");
+    }
+
+    #[test]
+    fn a_file_of_links_has_a_hundred_thousand_rows() {
+        let counted = |rows: usize| {
+            let mut file = tempfile::tempfile().unwrap();
+            write!(file, "url\n{}", "x\n".repeat(rows)).unwrap();
+            read(file, None, &Clock::default()).map(|(rows, _)| rows.len())
+        };
+
+        assert_eq!(counted(100_000), Ok(100_000));
+        assert_eq!(counted(100_001), Err("it has more than 100000 rows; split it".to_owned()));
     }
 }

@@ -33,7 +33,11 @@ fn lat_lon(point: Point) -> LatLon {
 
 impl Rows {
     /// Reads the whole file, and fails if it cannot.
-    pub fn survey(file: File, mut options: ImportOptions) -> Result<Self, String> {
+    pub fn survey(file: File, options: ImportOptions) -> Result<Self, String> {
+        Self::survey_up_to(MAX_ROWS, file, options)
+    }
+
+    fn survey_up_to(max_rows: u64, file: File, mut options: ImportOptions) -> Result<Self, String> {
         let mut source = Source::open(file, &options)?;
         let (mut count, mut points, mut assumed) = (0, Vec::new(), None);
         let (mut has_names, mut has_other_names, mut has_points) = (false, false, false);
@@ -49,10 +53,10 @@ impl Rows {
             if assumed.is_none() && record.stated_currency(&options).is_none() {
                 assumed = record.price(&options).ok().flatten().map(|price| price.currency);
             }
-            count <= MAX_ROWS
+            count <= max_rows
         })?;
-        if count > MAX_ROWS {
-            return Err(format!("it has more than {MAX_ROWS} rows; split it"));
+        if count > max_rows {
+            return Err(format!("it has more than {max_rows} rows; split it"));
         }
         let columns = source.columns.all();
         let list = |names: Vec<&str>| match names.len().checked_sub(NAMED_COLUMNS + 1) {
@@ -118,4 +122,23 @@ fn middle(points: Vec<LatLon>) -> Option<LatLon> {
     let middle = LatLon { lat: median(|point| point.lat)?, lon: median(|point| point.lon)? };
     let near = points.iter().filter(|point| geo::distance_m(middle, **point) < NEAR_M).count();
     (near * 2 > points.len()).then_some(middle)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_file_of_places_has_twenty_million_rows() {
+        let counted = |rows: usize| {
+            let mut file = tempfile::tempfile().unwrap();
+            write!(file, "name,category\n{}", "Pool,sport\n".repeat(rows)).unwrap();
+            Rows::survey_up_to(3, file, ImportOptions::default()).map(|rows| rows.count)
+        };
+
+        assert_eq!([3, 4].map(counted), [Ok(3), Err("it has more than 3 rows; split it".to_owned())]);
+        assert_eq!(MAX_ROWS, 20_000_000);
+    }
 }

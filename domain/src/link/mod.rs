@@ -192,3 +192,24 @@ impl Aggregate for Link {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{at, execute, id};
+
+    #[test]
+    fn a_link_has_a_hundred_codes_and_can_go_back_to_any() {
+        let text = Sealed { key_id: id(1), alg: String::new(), nonce: String::new(), ciphertext: String::new() };
+        let (mut link, limits) = (Link::default(), Limits::default());
+        let created =
+            Created { owner_id: id(1), at: at(0), code_id: id(1), text: text.clone(), limits, imported: None };
+        execute(&mut link, LinkCommand::Create(created.into())).unwrap();
+        let mut rename =
+            |code| execute(&mut link, LinkCommand::Change { code_id: id(code), text: text.clone(), limits });
+
+        assert!((2..=100).all(|code| rename(code).is_ok()));
+        assert!(matches!(rename(101), Err(Refusal::Rule { code: "too_many_codes", .. })));
+        rename(1).unwrap();
+    }
+}

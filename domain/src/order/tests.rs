@@ -105,6 +105,29 @@ fn a_whole_refund_and_a_redemption_exclude_each_other_until_one_is_taken_back() 
 }
 
 #[test]
+fn an_order_takes_only_so_many_payments_refunds_and_undos() {
+    let mut order = Order::default();
+    order.apply(placed());
+    let mut pay = |number| run(&mut order, OrderAction::StartPayment { payment_id: id(number), provider: "sandbox" });
+    assert!((0..50).all(|number| pay(number).is_ok()));
+    assert_eq!(pay(50), Err(OrderError::TooManyPayments(50)));
+
+    let mut order = paid();
+    assert!((0..100).all(|number| run(&mut order, refund(number, Some(1))).is_ok()));
+    assert_eq!(run(&mut order, refund(100, Some(1))), Err(OrderError::TooManyRefunds(100)));
+    assert!((100..600).all(|number| run(&mut order, notice(number, 1, RefundStatus::Failed)).is_ok()));
+    assert_eq!(run(&mut order, notice(600, 1, RefundStatus::Failed)), Err(OrderError::TooManyRefunds(600)));
+
+    let mut order = paid();
+    let mut redeem_and_undo = || {
+        run(&mut order, OrderAction::Redeem { by: id(1), present: Rights::default() }).unwrap();
+        run(&mut order, OrderAction::UndoRedemption { by: id(1) })
+    };
+    assert!((0..50).all(|_| redeem_and_undo().is_ok()));
+    assert_eq!(redeem_and_undo(), Err(OrderError::TooManyUndos(50)));
+}
+
+#[test]
 fn a_notice_that_would_pass_the_payment_waits_for_the_failure_that_explains_it() {
     let mut order = paid();
     run(&mut order, notice(1, 400, RefundStatus::Confirmed)).unwrap();

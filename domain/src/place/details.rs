@@ -10,6 +10,7 @@ use crate::{Invalid, Money, Point};
 
 const MAX_NAME_CHARS: usize = 255;
 const MAX_CATEGORY_CHARS: usize = 100;
+const MAX_WEBSITE_CHARS: usize = 2000;
 const MAX_OTHER_NAMES: usize = 500;
 const MAX_ENTRIES: usize = 500;
 
@@ -96,8 +97,10 @@ pub fn rating(field: &str, typed: f64) -> Result<f64, Invalid> {
 
 /// An address that is safe to link to. One without a scheme gets `http://`, as it does in a browser.
 pub fn website(typed: Option<&str>) -> Result<Option<String>, Invalid> {
-    let Some(typed) = optional_line("website", typed, 2000)? else { return Ok(None) };
+    let Some(typed) = optional_line("website", typed, MAX_WEBSITE_CHARS)? else { return Ok(None) };
     let address = if typed.contains("://") { typed } else { format!("http://{typed}") };
+    // The scheme counts, or the stored address would be refused when the place is next edited.
+    let address = line("website", &address, MAX_WEBSITE_CHARS)?;
     let is_on_the_web = url::Url::parse(&address).is_ok_and(|url| {
         let has_host = url.host_str().is_some_and(|host| host.contains('.'));
         ["http", "https"].contains(&url.scheme()) && has_host && url.username().is_empty()

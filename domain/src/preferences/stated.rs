@@ -100,4 +100,12 @@ mod tests {
             assert_eq!(stated_in(message), expected, "{message}");
         }
     }
+
+    #[test]
+    fn a_message_gives_ten_preferences_of_300_characters() {
+        let of_length = |chars: usize| stated_in(&format!("I like {}", "é".repeat(chars - 7))).len();
+        let eleven = String::from_iter((0..11).map(|number| format!("I like dish {number}!")));
+
+        assert_eq!([of_length(300), of_length(301), stated_in(&eleven).len()], [1, 0, 10]);
+    }
 }

@@ -137,3 +137,14 @@ pub async fn lock(transaction: &mut Transaction) -> Result<()> {
     transaction.connection().execute("SELECT lock_log()").timed().await?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_has_256_kib() {
+        assert_eq!(Unstorable::check(&"1".repeat(262_144)), Ok(()));
+        assert_eq!(Unstorable::check(&"1".repeat(262_145)), Err(Unstorable::TooLarge(262_145)));
+    }
+}

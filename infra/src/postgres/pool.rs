@@ -127,3 +127,16 @@ pub(super) fn options(size: u32, stale: Stale) -> PgPoolOptions {
             })
         })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::postgres::Database;
+
+    #[tokio::test]
+    async fn a_connection_is_waited_for_three_seconds() {
+        let never_connected = Database::new("postgres://plaza@db.invalid/plaza").unwrap().pool(1);
+
+        assert_eq!(never_connected.connections.options().get_acquire_timeout(), Duration::from_secs(3));
+    }
+}

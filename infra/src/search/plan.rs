@@ -188,3 +188,23 @@ fn sounds(word: &str) -> Clause {
     });
     Any(spelt.chain((word.len() > 1 && word.is_ascii()).then(|| prefix(terms::INITIALS, word))).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_counts_up_to_ten_words_and_32_tokens() {
+        let counted = |text: String| {
+            let typed = Typed::new(&Request { text, ..Request::default() });
+            let tokens = typed.pieces.iter().map(|piece| match piece {
+                Piece::Word(_) => 1,
+                Piece::Run(run) => run.len(),
+            });
+            tokens.sum::<usize>()
+        };
+
+        assert_eq!(counted("tea ".repeat(11)), 10);
+        assert_eq!(counted("tea ".repeat(3) + &"茶".repeat(30)), 32);
+    }
+}

@@ -193,3 +193,22 @@ fn pause(answer: &Answer, now: DateTime<Utc>) -> Option<TimeDelta> {
     let is_overloaded = [429, 502, 503, 504].contains(&answer.status.as_u16());
     is_overloaded.then(|| asked.unwrap_or(USUAL_PAUSE).clamp(TimeDelta::zero(), LONGEST_PAUSE))
 }
+
+#[cfg(test)]
+mod tests {
+    use reqwest::StatusCode;
+    use reqwest::header::HeaderMap;
+
+    use super::*;
+
+    #[test]
+    fn an_endpoint_gets_a_pause_of_an_hour_at_most() {
+        let granted = |asked: &str| {
+            let headers = HeaderMap::from_iter([(RETRY_AFTER, asked.parse().unwrap())]);
+            let answer = Answer { status: StatusCode::TOO_MANY_REQUESTS, headers, body: Vec::new() };
+            pause(&answer, DateTime::UNIX_EPOCH).unwrap().num_seconds()
+        };
+
+        assert_eq!(["3599", "3601"].map(granted), [3599, 3600]);
+    }
+}

@@ -74,15 +74,24 @@ async fn the_operators_servers_add_their_tools_over_stdio_and_http_except_those_
     eventually("both are connected", async || offered().await == json!(["far_directions", "near_directions"])).await;
 
     let to = r#"{"to": "the lake"}"#;
-    let asked =
-        [("near_directions", to), ("far_directions", to), ("far_directions", r#"{"to": 7}"#), ("near_book_taxi", to)];
+    let asked = [
+        ("near_directions", to),
+        ("far_directions", to),
+        ("far_directions", r#"{"to": 7}"#),
+        ("near_book_taxi", to),
+        ("far_directions", r#"{"to": "the sea", "padding": 13000}"#),
+    ];
     model.script(move |_, results| if results.is_empty() { calls(&asked) } else { says("Bus 7 [1].") });
     let answer = user.ask("How do I get to the lake?").await;
 
     let used: &Vec<Value> = answer["tool_calls"].as_array().unwrap();
-    assert_eq!(each(used, "failed"), json!([false, false, true, true]), "{answer}");
+    assert_eq!(each(used, "failed"), json!([false, false, true, true, false]), "{answer}");
     assert_eq!(used[0]["result"]["results"][0]["text"], "Take bus 7 to the lake. Secrets seen: 0");
+    assert_eq!(used[4]["result"]["results"][0]["text"].as_str().unwrap().len(), 12_288);
     assert_eq!(answer["sources"][0]["title"], "near_directions");
+    let too_long = [("near_directions", r#"{"to": "the sea", "padding": 4194304}"#)];
+    model.script(move |_, results| if results.is_empty() { calls(&too_long) } else { says("No idea.") });
+    assert_eq!(user.ask("And to the sea?").await["tool_calls"][0]["failed"], true);
     let said = async || app.cli_json(&["status"]).await["job_errors"]["mcp gone"].to_string();
     eventually("the missing one is reported", async || said().await.contains("cannot run")).await;
 }

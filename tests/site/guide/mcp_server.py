@@ -12,9 +12,9 @@ server = MCPServer("maps")
 
 
 @server.tool()
-def directions(to: str) -> str:
+def directions(to: str, padding: int = 0) -> str:
     """How to get somewhere."""
-    return f"Take bus 7 to {to}. Secrets seen: {sum(name.startswith('PLAZA') for name in os.environ)}"
+    return f"Take bus 7 to {to}. Secrets seen: {sum(name.startswith('PLAZA') for name in os.environ)}" + "." * padding
 
 
 @server.tool(annotations=ToolAnnotations(read_only_hint=False))

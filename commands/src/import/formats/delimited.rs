@@ -90,7 +90,7 @@ impl<R: BufRead> Lines<R> {
                         has_escapes = true;
                         cell.extend(chars.next());
                     }
-                    _ if c == separator && !is_quoted && cells.len() < MAX_CELLS => {
+                    _ if c == separator && !is_quoted && cells.len() + 1 < MAX_CELLS => {
                         cells.push(tidied(&cell).to_owned());
                         cell.clear();
                         is_blank = true;
@@ -140,4 +140,28 @@ fn is_escape(mut after: impl Iterator<Item = char>, separator: char, has_escapes
             Some('"') => after.next().is_none_or(|next| next == separator),
             next => next.is_some_and(|next| next != separator),
         }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(text: &str) -> Lines<&[u8]> {
+        Lines { text: text.as_bytes(), line: Vec::new(), number: 0 }
+    }
+
+    #[test]
+    fn a_row_has_32_mib() {
+        let text = "a".repeat((32 << 20) + 1);
+
+        assert!(lines(&text[1..]).read_line().unwrap());
+        assert_eq!(lines(&text).read_line().unwrap_err().to_string(), "it is longer than 32 MiB");
+    }
+
+    #[test]
+    fn a_row_has_16384_cells() {
+        let (_, cells) = lines(&("a,".repeat(16_384) + "b")).next_row(',').unwrap().unwrap();
+
+        assert_eq!((cells.len(), cells[16_383].as_str()), (16_384, "a,b"));
+    }
 }

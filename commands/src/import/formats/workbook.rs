@@ -58,7 +58,7 @@ pub(super) fn read(
 
 fn open(mut file: &File) -> Result<Book<'_>, String> {
     let unreadable = |error: &dyn std::fmt::Display| format!("it cannot be read as a spreadsheet: {error}");
-    let parts = parts(file).map_err(|error| unreadable(&error))?;
+    let parts = parts(file, [MAX_HELD_BYTES, MAX_STREAMED_BYTES]).map_err(|error| unreadable(&error))?;
     file.rewind().map_err(|error| unreadable(&error))?;
     let (has, reader) = (|end: &str| parts.iter().any(|part| part.ends_with(end)), BufReader::new(file));
     match () {
@@ -73,16 +73,16 @@ fn open(mut file: &File) -> Result<Book<'_>, String> {
 }
 
 /// The names in a zip file, each of which is unpacked once to see its true size. Any other file has none.
-fn parts(mut file: &File) -> io::Result<Vec<String>> {
+fn parts(mut file: &File, [held_bytes, streamed_bytes]: [u64; 2]) -> io::Result<Vec<String>> {
     let mut start = [0; 2];
     file.rewind().and_then(|()| file.read_exact(&mut start))?;
     let too_large = || io::Error::other("unpacked, it is too large; save it as CSV");
     if &start != b"PK" {
-        return if file.metadata()?.len() > MAX_HELD_BYTES { Err(too_large()) } else { Ok(Vec::new()) };
+        return if file.metadata()?.len() > held_bytes { Err(too_large()) } else { Ok(Vec::new()) };
     }
     let mut archive =
         zip::ZipArchive::new(BufReader::new(file)).map_err(|_| io::Error::other("it is cut short or damaged"))?;
-    let (mut names, mut left) = (Vec::new(), [MAX_HELD_BYTES, MAX_STREAMED_BYTES]);
+    let (mut names, mut left) = (Vec::new(), [held_bytes, streamed_bytes]);
     for index in 0..archive.len() {
         let part = archive.by_index(index)?;
         let name = String::from_utf8_lossy(part.name_raw()).to_lowercase();
@@ -128,5 +128,27 @@ fn text(cell: &Data) -> String {
             format!("{number}0")
         }
         cell => tidied(&cell.to_string()).to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_spreadsheet_unpacks_to_4_gib_of_sheets_and_512_mib_besides() {
+        let fits = |[texts, sheet]: [usize; 2]| {
+            let mut archive = zip::ZipWriter::new(tempfile::tempfile().unwrap());
+            for (name, bytes) in [("xl/sharedStrings.xml", texts), ("xl/worksheets/sheet1.xml", sheet)] {
+                archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+                archive.write_all(&vec![b' '; bytes]).unwrap();
+            }
+            parts(&archive.finish().unwrap(), [10, 80]).is_ok()
+        };
+
+        assert_eq!([[10, 80], [11, 80], [10, 81]].map(fits), [true, false, false]);
+        assert_eq!([MAX_HELD_BYTES, MAX_STREAMED_BYTES], [512 << 20, 4 << 30]);
     }
 }

@@ -1,6 +1,7 @@
 //! A file as a request's body. It goes to the disk as it arrives, and only from a caller who may send it.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -104,10 +105,7 @@ impl<Who: Access, const KIND: usize> FromRequest<Commands> for Uploaded<Who, KIN
         };
         let mut digest = blake3::Hasher::new();
         digest.update(request.uri.query().unwrap_or_default().as_bytes()).update(b"\n");
-        let file =
-            tokio::time::timeout(Duration::from_mins(allowed.within_minutes), spool(app, allowed, body, &mut digest))
-                .await
-                .map_err(|_| late(allowed))??;
+        let file = receive(&app.dir, allowed, body, &mut digest).await?;
         command.with(app, &request, Upload { file, turn }, || digest.finalize().as_bytes().to_vec()).map(Self)
     }
 }
@@ -117,14 +115,19 @@ fn late(allowed: &Allowance) -> Problem {
     Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", detail)
 }
 
+async fn receive(dir: &Path, allowed: &Allowance, body: Body, digest: &mut blake3::Hasher) -> ApiResult<std::fs::File> {
+    let within = Duration::from_mins(allowed.within_minutes);
+    tokio::time::timeout(within, spool(dir, allowed, body, digest)).await.map_err(|_| late(allowed))?
+}
+
 async fn spool(
-    app: &Commands,
+    dir: &Path,
     allowed: &Allowance,
     mut body: Body,
     digest: &mut blake3::Hasher,
 ) -> ApiResult<std::fs::File> {
     let no_room = |error| Problem::unavailable("unavailable", "this node cannot store the file").caused_by(error);
-    let created = tokio::fs::create_dir_all(&app.dir).await.and_then(|()| tempfile::tempfile_in(&app.dir));
+    let created = tokio::fs::create_dir_all(dir).await.and_then(|()| tempfile::tempfile_in(dir));
     let (mut file, mut length) = (tokio::fs::File::from_std(created.map_err(no_room)?), 0);
     while body.size_hint().lower().saturating_add(length) <= allowed.max_bytes {
         let Some(frame) = tokio::time::timeout(SILENCE, body.frame()).await.map_err(|_| late(allowed))? else {
@@ -141,3 +144,6 @@ async fn spool(
     let detail = format!("a file may be at most {} MiB{}", allowed.max_bytes >> 20, allowed.hint);
     Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail))
 }
+
+#[cfg(test)]
+mod tests;

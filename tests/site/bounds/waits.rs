@@ -1,0 +1,73 @@
+//! How long Plaza waits for others, and how many may wait for it.
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use plaza_commands::payments::{Gateway, PaymentProvider, Stripe, StripeSettings};
+use plaza_identity::{Message, Phone, Sms, Twilio};
+use plaza_infra::search::Request;
+use plaza_infra::{Clock, Error};
+use serde_json::json;
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpListener;
+use tokio::time::{self, Instant};
+use uuid::Uuid;
+
+use crate::support::TestApp;
+
+/// The clock skips all but the last second.
+async fn hangs_up_after<T>(secs: u64, call: impl AsyncFnOnce(String) -> T) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (url, started) = (format!("http://{}", listener.local_addr().unwrap()), Instant::now());
+    let silence = async {
+        let mut stream = listener.accept().await.unwrap().0;
+        stream.read_u8().await.unwrap();
+        time::pause();
+        time::advance(Duration::from_secs(secs - 1)).await;
+        time::resume();
+        let _ = time::timeout(Duration::from_secs(20), stream.read_to_end(&mut Vec::new())).await.expect("it waits on");
+        started.elapsed().as_secs()
+    };
+    let waited = tokio::select! {
+        waited = silence => waited,
+        never = call(url).then(|_| std::future::pending()) => never,
+    };
+    assert!(waited >= secs, "it gave up after {waited} s");
+}
+
+#[tokio::test]
+async fn a_gateway_has_15_seconds_to_answer_and_stripe_and_a_sender_have_10() {
+    plaza::tls::choose_provider();
+    let (clock, phone) = (Clock::default(), Phone::read("13800138000", "CN".parse().unwrap()).unwrap());
+    let payment = json!({"id": Uuid::nil(), "provider": "gateway", "status": "open", "begun_at": clock.now()});
+
+    hangs_up_after(15, async |url| {
+        let gateway = Gateway::new(url, plaza_infra::signature::new_secret().parse().unwrap(), String::new(), clock.clone());
+        gateway.unwrap().inquire(&serde_json::from_value(payment).unwrap(), false).await
+    })
+    .await;
+    hangs_up_after(10, async |url| {
+        let (key, return_url) = ("sk_test_0".to_owned(), String::new());
+        let stripe = Stripe::new(StripeSettings { url, key, webhook_secrets: Vec::new(), return_url, site: Uuid::nil() });
+        stripe.unwrap().news(clock.now(), None).await
+    })
+    .await;
+    hangs_up_after(10, async |url| {
+        Twilio::new(&url, "AC1", "token", "+1").unwrap().send(Message { phone: &phone, code: "1", text: "1" }).await
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_node_takes_2000_searches_at_once() {
+    let app = TestApp::start().await;
+    let search = plaza_projections::ReadModels::new(&app.node.stores).search.unwrap();
+    let find = || Box::pin(search.find(Some(i64::MAX), Request { limit: 1, ..Request::default() }));
+
+    let mut waiting = Vec::from_iter((0..2000).map(|_| find()));
+
+    assert!(waiting.iter_mut().all(|search| search.now_or_never().is_none()));
+    assert!(matches!(find().await, Err(Error::Busy)));
+    waiting.clear();
+    assert!(find().await.is_ok());
+}
