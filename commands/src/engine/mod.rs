@@ -13,9 +13,11 @@ mod state;
 mod work;
 mod writer;
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use metrics::Gauge;
 use plaza_domain::{Actor, Cause, Refusal};
 use plaza_identity::IdentityError;
@@ -32,6 +34,7 @@ use uuid::Uuid;
 pub use work::{Halt, Work};
 
 use self::job::Job;
+use self::writer::Writer;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -155,10 +158,15 @@ impl Drop for Waiting<'_> {
 
 impl Engine {
     pub fn start(database: &Database, settings: EngineSettings, nudge: Nudge) -> Self {
-        let (jobs, queue) = mpsc::channel(settings.queue);
+        let (jobs, mut queue) = mpsc::channel(settings.queue);
         let reads = database.pool(settings.loads as u32 + 1);
         let (postgres, depth) = (reads.breaker().clone(), metrics::gauge!("plaza_engine_queue_depth"));
-        tokio::spawn(writer::Writer::new(database.pool(1), reads, settings, nudge).run(queue));
+        let appends = database.pool(1);
+        tokio::spawn(async move {
+            // After a panic in `apply`, its waiting callers are told so, and a new writer starts from the log.
+            let writer = || Writer::new(appends.clone(), reads.clone(), settings, nudge.clone());
+            while AssertUnwindSafe(writer().run(&mut queue)).catch_unwind().await.is_err() {}
+        });
         Self { jobs, room: Arc::new(Semaphore::new(settings.queue)), postgres, depth }
     }
 

@@ -51,7 +51,7 @@ impl Writer {
         }
     }
 
-    pub async fn run(mut self, mut queue: mpsc::Receiver<Job>) {
+    pub async fn run(mut self, queue: &mut mpsc::Receiver<Job>) {
         let batch_size = metrics::histogram!("plaza_engine_batch_units");
         let postgres = self.pool.breaker().clone();
         loop {

@@ -16,6 +16,14 @@ const SYMBOLS: [(&str, &str); 8] = [
     ("EUR", "€ 欧元"),
 ];
 
+/// A number of JSON or of a spreadsheet as text, in which three decimals would look like thousands.
+pub(super) fn unmistakable(number: impl ToString) -> String {
+    match number.to_string() {
+        number if number.rsplit_once('.').is_some_and(|(_, end)| end.len() == 3) => number + "0",
+        number => number.trim_end_matches(".0").to_owned(),
+    }
+}
+
 /// Whether a cell only says that there is no value.
 pub(super) fn is_blank(text: &str) -> bool {
     BLANKS.iter().any(|blank| blank.eq_ignore_ascii_case(text)) || text.starts_with("暂无")

@@ -49,8 +49,11 @@ pub enum ProviderError {
 
 #[derive(Debug)]
 pub enum NoticeError {
+    /// Its signature is missing, wrong or too old.
     Forged(&'static str),
+    /// It is signed, but is no notice.
     Unreadable(String),
+    /// The provider had to be asked about it, and that failed.
     Provider(ProviderError),
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::{Database, Pool};
 use crate::breaker::Probe;
-use crate::log::Checkpoint;
+use crate::log::Log;
 use crate::{Breaker, Error, Result};
 
 impl Database {
@@ -12,21 +12,20 @@ impl Database {
     /// that is older than `max_lag`.
     pub fn replica_pool(self, size: u32, primary: &Database, max_lag: Duration) -> Pool {
         let breaker = Breaker::new("Replica");
-        breaker.watch(Comparison { replica: self.pool(1), primary: primary.pool(1), max_lag });
+        breaker.watch(Comparison { replica: Log::new(self.pool(1)), primary: primary.pool(1), max_lag });
         Self { breaker, ..self }.pool(size)
     }
 }
 
 struct Comparison {
-    replica: Pool,
+    replica: Log,
     primary: Pool,
     max_lag: Duration,
 }
 
 impl Probe for Comparison {
     async fn ask(&mut self) -> Result<()> {
-        let head = sqlx::query_as("SELECT position, commit_id FROM events ORDER BY position DESC LIMIT 1");
-        let head: Checkpoint = head.fetch_optional(&self.replica).await?.unwrap_or_default();
+        let head = self.replica.head().await?;
         let compare = sqlx::query_as(
             "SELECT $1 = 0::bigint OR EXISTS (SELECT FROM events WHERE position = $1 AND commit_id = $2),
                     EXISTS (SELECT FROM events WHERE position = $1 + 1 AND recorded_at < now() - $3)",

@@ -38,7 +38,7 @@ fn entry_chars(most: usize) -> Edge {
 }
 
 fn padded(start: &str, most: usize) -> Edge {
-    sized(most, |bytes| format!("{start:a<bytes$}").into())
+    sized(most, |bytes| format!("{start}{}", "a".repeat(bytes - start.len())).into())
 }
 
 fn of_a_place() -> Vec<(&'static str, Edge)> {

@@ -12,7 +12,8 @@ use std::path::Path;
 
 use crate::support::files_under;
 
-const FOLDERS: [&str; 9] = ["api", "assistant", "commands", "domain", "identity", "infra", "projections", "tests/site", "web"];
+const FOLDERS: [&str; 9] =
+    ["api", "assistant", "commands", "domain", "identity", "infra", "projections", "tests/site", "web"];
 
 fn tests_in(source: &str) -> Vec<String> {
     let lines = Vec::from_iter(source.lines().map(str::trim));

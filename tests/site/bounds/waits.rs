@@ -42,13 +42,15 @@ async fn a_gateway_has_15_seconds_to_answer_and_stripe_and_a_sender_have_10() {
     let payment = json!({"id": Uuid::nil(), "provider": "gateway", "status": "open", "begun_at": clock.now()});
 
     hangs_up_after(15, async |url| {
-        let gateway = Gateway::new(url, plaza_infra::signature::new_secret().parse().unwrap(), String::new(), clock.clone());
+        let gateway =
+            Gateway::new(url, plaza_infra::signature::new_secret().parse().unwrap(), String::new(), clock.clone());
         gateway.unwrap().inquire(&serde_json::from_value(payment).unwrap(), false).await
     })
     .await;
     hangs_up_after(10, async |url| {
         let (key, return_url) = ("sk_test_0".to_owned(), String::new());
-        let stripe = Stripe::new(StripeSettings { url, key, webhook_secrets: Vec::new(), return_url, site: Uuid::nil() });
+        let stripe =
+            Stripe::new(StripeSettings { url, key, webhook_secrets: Vec::new(), return_url, site: Uuid::nil() });
         stripe.unwrap().news(clock.now(), None).await
     })
     .await;

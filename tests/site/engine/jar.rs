@@ -74,6 +74,7 @@ impl Aggregate for Jar {
     }
 
     fn apply(&mut self, event: JarEvent) {
+        assert!(!matches!(&event, JarEvent::Labelled { label } if label == "a mistake in apply"));
         if let JarEvent::Filled { cents } = event {
             self.cents += cents;
         }

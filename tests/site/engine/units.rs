@@ -121,6 +121,17 @@ async fn a_bad_unit_fails_alone() {
 }
 
 #[tokio::test]
+async fn a_panic_in_apply_writes_nothing_and_the_engine_goes_on() {
+    let servers = Servers::start().await;
+    let engine = engine(&servers);
+
+    let failed = execute(&engine, A, JarEvent::Labelled { label: "a mistake in apply".into() }).await;
+    fill(&engine, A, 1).await.unwrap();
+
+    assert_eq!((outcome(&failed).as_str(), servers.head().await), ("Unavailable", 1));
+}
+
+#[tokio::test]
 async fn a_cache_smaller_than_the_work_only_costs_loads() {
     let servers = Servers::start().await;
     let settings = EngineSettings { cache: 8, ..Default::default() };

@@ -21,11 +21,7 @@ pub(in crate::import) fn member<'a>(object: &'a Value, name: &str) -> Option<&'a
 pub(in crate::import) fn text(value: &Value) -> Option<String> {
     let text = match value {
         Value::String(text) => text.trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned(),
-        // Three decimals would look like thousands.
-        Value::Number(number) => match number.to_string() {
-            number if number.rsplit_once('.').is_some_and(|(_, end)| end.len() == 3) => number + "0",
-            number => number.trim_end_matches(".0").to_owned(),
-        },
+        Value::Number(number) => crate::import::numbers::unmistakable(number),
         Value::Array(items) => items.iter().filter_map(text).map(|item| item + "\n").collect(),
         _ => String::new(),
     };

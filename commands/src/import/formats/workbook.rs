@@ -123,10 +123,7 @@ fn text(cell: &Data) -> String {
             let minutes = (time.as_f64() * 1440.0).round() as u32;
             format!("{:02}:{:02}", minutes / 60, minutes % 60)
         }
-        // Three decimals would look like thousands.
-        Data::Float(number) if number.to_string().rsplit_once('.').is_some_and(|(_, end)| end.len() == 3) => {
-            format!("{number}0")
-        }
+        Data::Float(number) => crate::import::numbers::unmistakable(number),
         cell => tidied(&cell.to_string()).to_owned(),
     }
 }
