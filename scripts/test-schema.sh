@@ -15,6 +15,7 @@ require_servers
 for tool in curl jq; do has $tool || install_packages $tool; done
 [ -x "$st" ] || { scripts/python -m venv "$built/schemathesis" && "${st%st}pip" install --quiet schemathesis==4.32.5; }
 
+export SCHEMATHESIS_HOOKS=$PWD/scripts/schema_hooks.py
 home=$(mktemp -d)
 # As root, the servers run as another user, who must be able to enter it.
 chmod 711 "$home"
@@ -30,12 +31,15 @@ url=$(jq -re .url up.json) || fail "$(cat node.log)"
 # Left out: what would end the caller's session, streams that never end, and what would make Plaza call a made-up address.
 without='^(DELETE /v1/(me|auth/sessions/current|admin/users/.id.)|PUT .*/suspension|GET .*/stream|(POST|PATCH) /v1/admin/webhooks(/.id.)?)$'
 status=0
-for who in admin visitor; do
+for who in visitor admin; do
+  "$plaza" events export events.jsonl >/dev/null
   token=$(jq -c ".$who" up.json | curl -fsS "$url/v1/auth/sessions" -d @- | jq -r .token)
   "$st" run "$url/openapi.json" --header "Authorization: Bearer $token" --exclude-name-regex "$without" --max-redirects 0 \
     --checks not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance \
     --seed 1 --max-examples 30 --suppress-health-check all --warnings off "$@" || status=1
 done
+reached=$(curl -fsS "$url/metrics" | grep -E '^plaza_http_request_seconds_count.*status="([23]..|409)"' | sed 's/,status.*//' | sort -u | wc -l)
+say "$reached operations were carried out or refused by a rule at least once."
 ! grep -i -m 20 -E 'panic|"ERROR"' node.log || status=1
 "$plaza" verify || status=1
 exit $status

@@ -1,9 +1,10 @@
 //! Follows and blocks, and the notifications of followers and likes.
 
 use futures_util::future::join_all;
+use image::ImageFormat;
 use serde_json::{Value, json};
 
-use crate::support::{Client, TestApp, eventually};
+use crate::support::{Client, TestApp, eventually, photo};
 
 async fn names(viewer: &Client, user: &Client, list: &str) -> Value {
     viewer.all(&format!("/v1/users/{}/{list}", user.id), "name").await
@@ -57,6 +58,10 @@ async fn a_block_ends_follows_both_ways_and_hides_each_from_the_other() {
         assert_eq!(user.all("/v1/me/feed", "body").await.as_array().unwrap().len(), 3);
     }
 
+    for user in [ann, bob] {
+        user.send("PUT", "/v1/me/avatar", photo(ImageFormat::Png, 8, 8)).await.expect(200);
+    }
+
     ann.block(bob).await.expect(200);
 
     for (user, other, own, hidden) in [(ann, bob, "Ann", &posts[1]), (bob, ann, "Bob", &posts[0])] {
@@ -67,14 +72,15 @@ async fn a_block_ends_follows_both_ways_and_hides_each_from_the_other() {
             user.found_posts("word").await,
         ];
         assert_eq!(lists, [shown.clone(), shown.clone(), shown]);
-        let paths = ["", "/followers"].map(|list| format!("/v1/users/{}{list}", other.id));
+        let paths = ["", "/followers", "/avatar"].map(|list| format!("/v1/users/{}{list}", other.id));
         let answers = [
             user.get(&paths[0]).await,
             user.get(&paths[1]).await,
+            user.get(&paths[2]).await,
             user.get_post(hidden).await,
             user.like(hidden).await,
         ];
-        assert_eq!(answers.map(|answer| answer.status), [404; 4]);
+        assert_eq!(answers.map(|answer| answer.status), [404; 5]);
         assert_eq!(
             [names(user, user, "following").await, names(user, user, "followers").await],
             [json!(["Cy"]), json!([])]

@@ -50,6 +50,7 @@ async fn a_wrong_post_names_its_field_and_writes_nothing() {
     let head = app.head().await;
     let wrong = [
         (json!({"body": " \n"}), "body: must not be empty, unless the post has pictures".to_owned()),
+        (json!({"body": null}), "body: must not be empty, unless the post has pictures".to_owned()),
         (json!({"body": "面".repeat(10_001)}), "body: must be at most 10000 characters long".into()),
         (json!({"body": "a\u{0}"}), "body: must not contain the control character U+0000".into()),
         (json!({"title": "a".repeat(256)}), "title: must be at most 255 characters long".into()),

@@ -19,9 +19,9 @@ use crate::problem::ApiResult;
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"body": "The broth is worth the queue."}))]
 pub(super) struct NewPost {
-    /// Plain text. It may be empty if there are pictures.
+    /// Plain text. It may be left out if there are pictures.
     #[schema(max_length = 10_000)]
-    body: String,
+    body: Option<String>,
     title: Option<String>,
     place_id: Option<Uuid>,
     /// With `place_id`, it makes the post a review.
@@ -43,7 +43,13 @@ pub(super) async fn publish_post(
 ) -> ApiResult<Answer<Identified>> {
     let NewPost { body, title, place_id, rating, image_ids } = &command.body;
     let image_ids = image_ids.iter().flatten().map(|id| (*id).into()).collect();
-    let draft = Draft::new(title.as_deref(), body, place_id.map(Into::into), *rating, image_ids)?;
+    let draft = Draft::new(
+        title.as_deref(),
+        body.as_deref().unwrap_or_default(),
+        place_id.map(Into::into),
+        *rating,
+        image_ids,
+    )?;
     Ok(Answer::created(app.use_cases.posts.publish(command.context(), command.who.0.id, draft).await?))
 }
 

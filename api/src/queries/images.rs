@@ -78,8 +78,10 @@ pub(super) async fn get_avatar(
     Id(id): Id<UserId>,
     Parameters(query): Parameters<FileQuery>,
 ) -> ApiResult<Response> {
-    let person = app.read_models.people.get(seen, id).await?;
-    let person = person.filter(|person| !person.suspended || viewer.is_some_and(|viewer| viewer.may_act_for(id)));
+    let person = match viewer {
+        Some(viewer) => Some(app.profile(seen, viewer, id).await?.person),
+        None => app.read_models.people.get(seen, id).await?.filter(|person| !person.suspended),
+    };
     let avatar = person.and_then(|person| Some((person.avatar_id?, person.suspended)));
     let (avatar, suspended) = avatar.ok_or_else(|| Problem::not_found("picture"))?;
     app.file((id, avatar), query, !suspended).await

@@ -44,7 +44,7 @@ pub(super) struct User {
 }
 
 impl QueryState {
-    async fn profile(&self, seen: Option<i64>, me: Caller, id: UserId) -> ApiResult<Profile> {
+    pub(super) async fn profile(&self, seen: Option<i64>, me: Caller, id: UserId) -> ApiResult<Profile> {
         let is_shown = |it: &Profile| me.role == Role::Admin || me.id == id || !(it.is_blocked || it.person.suspended);
         self.read_models
             .follows

@@ -1,12 +1,12 @@
 //! The answer that no model writes: what the tools find for the question, listed with its sources.
 
-use plaza_domain::Language;
-use plaza_domain::chat::{Call, Fallback};
+use plaza_domain::chat::{Call, Fallback, Question};
+use plaza_domain::{Language, preferences};
 use plaza_infra::Result;
 use serde_json::Value;
 
 use super::Turn;
-use super::plan::plan;
+use super::plan::{asks_for_nearby, plan};
 
 /// Those that are shown, in this order.
 const FACTS: &str = "place status amount price starts category address distance_m straight_line_m price_per_person rating \
@@ -27,14 +27,14 @@ impl Turn<'_> {
         if !calls.is_empty() && !self.calls.iter().any(|(_, call)| is_own(&call)) && !self.step(calls).await? {
             return Ok(None);
         }
-        let text =
-            written(self.calls.iter().map(|(_, call)| call).filter(is_own), reason, self.view.question.language());
+        let text = written(self.calls.iter().map(|(_, call)| call).filter(is_own), reason, &self.view.question);
         self.draft.send_modify(|draft| draft.text.clone_from(&text));
         Ok(Some(text))
     }
 }
 
-fn written<'a>(calls: impl Iterator<Item = &'a Call>, reason: Fallback, language: Language) -> String {
+fn written<'a>(calls: impl Iterator<Item = &'a Call>, reason: Fallback, question: &Question) -> String {
+    let (language, is_near) = (question.language(), asks_for_nearby(question));
     let say = |[chinese, english]: [&'static str; 2]| if language == Language::Chinese { chinese } else { english };
     let why = say(match reason {
         Fallback::NoModel => ["本站未配置模型", "none is set up"],
@@ -45,14 +45,29 @@ fn written<'a>(calls: impl Iterator<Item = &'a Call>, reason: Fallback, language
         Fallback::DailyBudget => ["你今天的模型额度已用完", "your budget for today is used up"],
     });
     let mut parts = Vec::new();
-    for Call { name, result, .. } in calls {
-        let result: Value = serde_json::from_str(result).unwrap_or_default();
+    if !preferences::stated_in(&question.text).is_empty() {
+        parts.push(say(["已记下你的偏好。", "I have noted your preference."]).to_owned());
+    }
+    if is_near && question.point.is_none() {
+        parts.push(say(["我不知道你的位置。", "I do not know where you are."]).to_owned());
+    }
+    for Call { name, arguments, result, .. } in calls {
+        let mut result: Value = serde_json::from_str(result).unwrap_or_default();
+        if let Some(rows) = result.get_mut("results").and_then(Value::as_array_mut).filter(|_| is_near) {
+            rows.sort_by_key(|row| row["distance_m"].as_u64());
+        }
         let lines = result["results"].as_array().map(|rows| Vec::from_iter(rows.iter().map(line)).join("\n"));
         parts.extend(match (name.as_str(), lines) {
+            ("route", None) if question.point.is_none() && arguments.contains(r#""from":null"#) => {
+                Some(say(["请告诉我从哪里出发。", "For a route, tell me where you start from."]).to_owned())
+            }
             // "From nine to five" is no route.
             ("route", None) => None,
             ("weather", None) => Some(say(["我不知道天气情况。", "I do not know the weather."]).to_owned()),
             (_, None) => Some(say(["部分内容暂时无法检索。", "Not everything could be searched just now."]).to_owned()),
+            ("my_orders", Some(lines)) if lines.is_empty() => {
+                Some(say(["你还没有订单。", "You have no orders."]).to_owned())
+            }
             (_, Some(lines)) => (!lines.is_empty()).then(|| format!("{}\n{lines}", say(heading(name)))),
         });
     }
@@ -106,4 +121,31 @@ fn line(row: &Value) -> String {
         .replace(['[', '【'], "(")
         .replace([']', '】'], ")");
     format!("- {} [{}]", Vec::from_iter(plain.split_whitespace()).join(" "), row["source"])
+}
+
+#[cfg(test)]
+mod tests {
+    use plaza_domain::Point;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn it_says_what_it_lacks_and_lists_the_nearest_first() {
+        let place = |title: &str, metres: u32| json!({"title": title, "distance_m": metres, "source": 1});
+        let (none, two) = (json!({"results": []}), json!({"results": [place("Far", 900), place("Near", 5)]}));
+
+        for (text, point, (name, result), start) in [
+            ("Cafes nearby", Point::new(1.0, 1.0).ok(), ("search_places", &two), "Places:\n- Near: 5 m [1]\n- Far"),
+            ("Cafes nearby", None, ("search_places", &none), "I do not know where you are."),
+            ("My orders", None, ("my_orders", &none), "You have no orders."),
+            ("How do I get to Far?", None, ("route", &json!({"error": "…"})), "For a route, tell me where"),
+            ("I don't eat pork", None, ("search_places", &none), "I have noted your preference."),
+        ] {
+            let arguments = json!({"from": null}).to_string();
+            let call = Call { name: name.to_owned(), arguments, result: result.to_string(), ..Call::default() };
+            let answer = written([&call].into_iter(), Fallback::NoModel, &Question::new(text, point).unwrap());
+            assert!(answer.starts_with(start), "{answer}");
+        }
+    }
 }

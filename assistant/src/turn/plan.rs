@@ -13,20 +13,36 @@ const LISTS: [(&str, &str); 3] = [
     ("open_vouchers", "vouchers|deal|deals|discount|discounts|sale|sales|优惠|代金券|秒杀|团购"),
     ("open_challenges", "challenge|challenges|挑战|比赛"),
 ];
-const EATING: &str = "eat|food|dinner|lunch|hungry|have|吃饭|晚饭|午饭|好吃|吃";
+const EATING: &str = "eat|food|dinner|lunch|hungry|have|餐厅|餐馆|饭店|吃饭|晚饭|午饭|好吃|吃";
 const EATERIES: &str = "restaurant cafe food 餐厅 餐馆 美食 小吃";
+/// What narrows a wish without naming anything.
+const WISHES: &str =
+    "cheap|cheaply|kids|family|friends|under|below|less|yuan|rmb|person|per|便宜|实惠|人均|以下|以内|元|块";
 const OUTING: &str = "plan|day|today|tonight|weekend|visit|see|fun|things|安排|一天|今天|周末|好玩|玩";
 /// What stands before the start, between the two ends, and after the destination.
 const ROUTES: [(&str, &str, &str); 4] =
     [("from ", " to ", "?"), ("", "get to ", "?"), ("从", "到", "怎么"), ("", "怎么去", "？")];
 
+fn spaced(cue: &str) -> String {
+    if cue.is_ascii() { format!(" {cue} ") } else { cue.to_owned() }
+}
+
+fn words(question: &Question) -> String {
+    format!(" {} ", question.text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), " "))
+}
+
+pub(super) fn asks_for_nearby(question: &Question) -> bool {
+    let words = words(question);
+    NEARBY.split('|').any(|cue| words.contains(&spaced(cue)))
+}
+
 pub(super) fn plan(question: &Question) -> Vec<(&'static str, Value)> {
-    let (text, lower) = (&question.text, question.text.to_lowercase());
-    let words = format!(" {} ", lower.replace(|c: char| !c.is_alphanumeric(), " "));
-    let spaced = |cue: &str| if cue.is_ascii() { format!(" {cue} ") } else { cue.to_owned() };
+    let (text, lower, words) = (&question.text, question.text.to_lowercase(), words(question));
     let has = |cues: &str| cues.split('|').any(|cue| words.contains(&spaced(cue)));
-    let others = [NEARBY, EATING, OUTING].iter().flat_map(|cues| cues.split('|'));
-    let is_general = topic(&others.fold(words.clone(), |rest, cue| rest.replace(&spaced(cue), " "))).is_none();
+    let max_price = max_price(&words);
+    let subject = max_price.map_or(words.clone(), |price| words.replace(&price.to_string(), " "));
+    let others = [NEARBY, EATING, WISHES, OUTING].iter().flat_map(|cues| cues.split('|'));
+    let is_general = topic(&others.fold(subject, |rest, cue| rest.replace(&spaced(cue), " "))).is_none();
 
     let mut calls = Vec::from_iter(route(&lower).map(|ends| ("route", ends)));
     calls.extend(has(WEATHER).then(|| ("weather", json!({}))));
@@ -34,16 +50,30 @@ pub(super) fn plan(question: &Question) -> Vec<(&'static str, Value)> {
     let near = (has(NEARBY) && question.point.is_some()).then_some("me");
     if !is_general {
         calls.push(("search_knowledge", json!({"query": text, "limit": 3})));
-        calls.push(("search_places", json!({"query": text, "near": near})));
+        calls.push(("search_places", json!({"query": text, "near": near, "max_price": max_price})));
         calls.push(("search_reviews", json!({"query": text, "limit": 3})));
     } else if has(EATING) {
-        calls.push(("search_places", json!({"query": EATERIES, "near": near})));
+        calls.push(("search_places", json!({"query": EATERIES, "near": near, "max_price": max_price})));
     } else if near.is_some() {
         calls.push(("nearby_places", json!({})));
     } else if has(OUTING) || has(NEARBY) {
         calls.push(("search_places", json!({})));
     }
     calls
+}
+
+/// "Under 30" or "30元以下", unless the number is of something other than money.
+fn max_price(words: &str) -> Option<u32> {
+    let after = [" under ", " below ", " less than "].iter().find_map(|cue| {
+        let mut rest = words.split_once(cue)?.1.split_whitespace();
+        rest.next().filter(|_| rest.next().is_none_or(|unit| ["yuan", "rmb", "per", "near", "nearby"].contains(&unit)))
+    });
+    let before = || {
+        let start =
+            ["以下", "以内"].iter().find_map(|cue| words.split_once(cue))?.0.trim_end_matches(['元', '块', ' ']);
+        start.rsplit(|c: char| !c.is_ascii_digit()).next()
+    };
+    after.or_else(before)?.parse().ok()
 }
 
 fn route(question: &str) -> Option<Value> {
@@ -62,10 +92,15 @@ mod tests {
     fn a_question_without_a_subject_gets_a_list_and_a_route_gets_its_ends() {
         let first =
             |text| plan(&Question::new(text, plaza_domain::Point::new(30.0, 120.0).ok()).unwrap()).into_iter().next();
+        let eateries =
+            |near: Option<&str>, price: Option<u32>| json!({"query": EATERIES, "near": near, "max_price": price});
 
         for (text, tool, arguments) in [
-            ("Where can I eat?", "search_places", json!({"query": EATERIES, "near": null})),
-            ("附近有什么好吃的", "search_places", json!({"query": EATERIES, "near": "me"})),
+            ("Where can I eat?", "search_places", eateries(None, None)),
+            ("Where can I eat cheaply with my kids?", "search_places", eateries(None, None)),
+            ("Where can I eat for under ¥30?", "search_places", eateries(None, Some(30))),
+            ("推荐一家人均30元以下的餐厅", "search_places", eateries(None, Some(30))),
+            ("附近有什么好吃的", "search_places", eateries(Some("me"), None)),
             ("What is nearby?", "nearby_places", json!({})),
             ("Plan a day for me", "search_places", json!({})),
             ("How do I get from Far Tea to 老街?", "route", json!({"from": "far tea", "to": "老街"})),
@@ -76,5 +111,6 @@ mod tests {
             assert_eq!(first(text), Some((tool, arguments)), "{text}");
         }
         assert_eq!(first("Hello"), None);
+        assert_eq!([" a gym under 10 minutes away ", " 500米以内 "].map(max_price), [None, None]);
     }
 }

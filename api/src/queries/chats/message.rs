@@ -12,19 +12,25 @@ use uuid::Uuid;
 pub(in crate::queries) struct Message {
     id: Uuid,
     chat_id: Uuid,
-    /// `user` or `assistant`.
-    role: &'static str,
     /// Plain text. `[1]` cites the source of that number.
     text: String,
     #[schema(value_type = String, format = DateTime)]
     created_at: Time,
-    /// Where I said that I was, in WGS-84.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lat: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    lon: Option<f64>,
     #[serde(flatten)]
-    answer: Option<GuideAnswer>,
+    speaker: Speaker,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(tag = "role", rename_all = "lowercase")]
+enum Speaker {
+    User {
+        /// Where I said that I was, in WGS-84.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        lat: Option<f64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        lon: Option<f64>,
+    },
+    Assistant(GuideAnswer),
 }
 
 /// What only the guide's messages have.
@@ -69,7 +75,7 @@ impl Message {
     pub fn question(TurnView { row, question, .. }: &TurnView) -> Self {
         let (lat, lon) = question.point.map(|point| (point.lat(), point.lon())).unzip();
         let (id, text) = (row.id.0, question.text.clone());
-        Self { id, chat_id: row.chat_id, role: "user", text, created_at: row.created_at, lat, lon, answer: None }
+        Self { id, chat_id: row.chat_id, text, created_at: row.created_at, speaker: Speaker::User { lat, lon } }
     }
 
     /// `None` while the turn runs.
@@ -87,16 +93,7 @@ impl Message {
         };
         // One that was stopped has no event of its own to give it an id.
         let (id, created_at) = (row.answer_id.unwrap_or(Uuid::from_u128(row.id.0.as_u128() ^ 1)), row.ended_at?);
-        Some(Self {
-            id,
-            chat_id: row.chat_id,
-            role: "assistant",
-            text,
-            created_at,
-            lat: None,
-            lon: None,
-            answer: Some(answer),
-        })
+        Some(Self { id, chat_id: row.chat_id, text, created_at, speaker: Speaker::Assistant(answer) })
     }
 }
 
