@@ -3,6 +3,7 @@
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use plaza_infra::cookie;
 
 use crate::problem::{ApiResult, Problem};
 
@@ -10,11 +11,6 @@ use crate::problem::{ApiResult, Problem};
 const FROM_PAGE: HeaderName = HeaderName::from_static("plaza-page");
 /// The longest that browsers keep one. The session itself ends sooner if it is not used.
 const KEPT_SECS: u32 = 400 * 86_400;
-
-/// The cookie that stands for `Plaza-Position`. The pages' script writes it.
-pub(crate) const POSITION: &str = "plaza_position";
-/// The cookie with the language that was chosen on a page.
-pub(crate) const LANGUAGE: &str = "plaza_language";
 
 #[derive(Clone, Copy)]
 pub struct SessionCookie {
@@ -29,7 +25,7 @@ impl SessionCookie {
     }
 
     pub(crate) fn token(self, headers: &HeaderMap) -> Option<&[u8]> {
-        cookie(headers, self.name()).map(str::as_bytes)
+        cookie::get(headers, self.name()).map(str::as_bytes)
     }
 
     /// Without a token, it removes the cookie.
@@ -45,12 +41,6 @@ impl SessionCookie {
     pub(crate) fn remove(self, headers: &HeaderMap, answer: impl IntoResponse) -> Response {
         if is_from_page(headers) { self.set(None, answer) } else { answer.into_response() }
     }
-}
-
-/// Other programs' cookies on the same host need not be text.
-pub(crate) fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    let mut all = headers.get_all(header::COOKIE).iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-    all.find_map(|pair| str::from_utf8(pair.trim_ascii().strip_prefix(name.as_bytes())?.strip_prefix(b"=")?).ok())
 }
 
 pub(crate) fn wants_page(headers: &HeaderMap) -> bool {

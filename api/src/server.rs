@@ -34,11 +34,11 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 
 /// `short_host` is the domain at whose root codes are served.
 pub async fn serve(listener: TcpListener, router: Router, short_host: Option<Arc<str>>, stop: CancellationToken) {
-    serve_up_to(MAX_CONNECTIONS, listener, router, short_host, stop).await;
+    serve_up_to((MAX_CONNECTIONS, HEAD_TIMEOUT), listener, router, short_host, stop).await;
 }
 
 async fn serve_up_to(
-    max_connections: usize,
+    (max_connections, patience): (usize, Duration),
     listener: TcpListener,
     router: Router,
     short_host: Option<Arc<str>>,
@@ -46,7 +46,7 @@ async fn serve_up_to(
 ) {
     let (room, connections) = (Arc::new(Semaphore::new(max_connections)), GracefulShutdown::new());
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD_BYTES).writev(false);
+    http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_HEAD_BYTES).writev(false);
 
     let accept = async {
         while let Ok(permit) = room.clone().acquire_owned().await {
@@ -62,7 +62,7 @@ async fn serve_up_to(
             let _ = stream.set_nodelay(true);
             // A client that stops reading would otherwise keep its connection, and its answer, for ever.
             #[cfg(target_os = "linux")]
-            let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(HEAD_TIMEOUT));
+            let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(patience));
             let (router, short_host) = (router.clone(), short_host.clone());
             let service = service_fn(move |mut request| {
                 request.extensions_mut().insert(Peer(peer.ip()));
@@ -94,7 +94,13 @@ mod tests {
     fn server(max_connections: usize) -> SocketAddr {
         let listener = listen(([127, 0, 0, 1], 0).into()).unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(serve_up_to(max_connections, listener, Router::new(), None, CancellationToken::new()));
+        tokio::spawn(serve_up_to(
+            (max_connections, HEAD_TIMEOUT),
+            listener,
+            Router::new(),
+            None,
+            CancellationToken::new(),
+        ));
         address
     }
 
@@ -135,6 +141,23 @@ mod tests {
         let read = send(server(1), "").await.read(&mut [0]).await.unwrap();
 
         assert_eq!((read, started.elapsed().as_secs()), (0, 75));
+    }
+
+    /// The system keeps this time, and its clock cannot be moved, so the test has a shorter one.
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_client_that_does_not_read_its_answer_loses_its_connection() {
+        let listener = listen(([127, 0, 0, 1], 0).into()).unwrap();
+        let address = listener.local_addr().unwrap();
+        let router = Router::new().route("/long", axum::routing::get(async || vec![0_u8; 64 << 20]));
+        tokio::spawn(serve_up_to((1, Duration::from_secs(2)), listener, router, None, CancellationToken::new()));
+
+        let mut deaf = send(address, &REQUEST.replacen('/', "/long", 1)).await;
+        assert_eq!(status(&mut deaf).await, "200");
+        let mut next = send(address, REQUEST).await;
+
+        assert_eq!(tokio::time::timeout(Duration::from_secs(60), status(&mut next)).await.unwrap(), "404");
+        assert_eq!(deaf.read_to_end(&mut Vec::new()).await.unwrap_err().kind(), io::ErrorKind::ConnectionReset);
     }
 
     #[tokio::test]

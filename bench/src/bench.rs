@@ -4,6 +4,7 @@ mod baselines;
 mod cache;
 mod challenge;
 mod city;
+mod compare;
 mod faults;
 mod feed;
 mod freshness;
@@ -115,6 +116,11 @@ enum Instead {
     Faults(faults::Options),
     /// Runs the fault test's clients on scripts/cluster, through each failover and a rolling restart
     Cluster(faults::failover::Options),
+    /// Measures a sale on other builds of Plaza, as ratios to this one
+    Compare {
+        #[arg(required = true)]
+        binaries: Vec<PathBuf>,
+    },
     /// Checks how user agents are read
     Agents {
         /// Has uap-core's uap-test_ua.yaml, and woothee's test sets in woothee/
@@ -135,9 +141,9 @@ fn main() -> Result<()> {
     }
     let mut runtime = match options.instead {
         // The clients go on while a fault blocks the main thread.
-        Some(_) => tokio::runtime::Builder::new_multi_thread(),
+        Some(Instead::Faults(_) | Instead::Cluster(_)) => tokio::runtime::Builder::new_multi_thread(),
         // One thread, so that the load takes no more than one core from what it measures.
-        None => tokio::runtime::Builder::new_current_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
     };
     runtime.worker_threads(1).enable_all().build()?.block_on(async {
         let plaza = std::path::absolute(&options.plaza)?;
@@ -155,8 +161,12 @@ fn main() -> Result<()> {
 }
 
 async fn run(rig: &Rig, options: &Options) -> Result<()> {
-    if let Some(Instead::Faults(options)) = &options.instead {
-        return faults::run(rig, options).await;
+    match &options.instead {
+        Some(Instead::Faults(options)) => return faults::run(rig, options).await,
+        Some(Instead::Compare { binaries }) => {
+            return compare::run(rig, binaries, options.buyers as usize, options.rounds).await;
+        }
+        _ => {}
     }
     for part in &options.only {
         match part {

@@ -5,6 +5,7 @@ mod breaker;
 pub mod bus;
 pub mod cache;
 mod clock;
+pub mod cookie;
 mod differences;
 pub mod effects;
 mod error;

@@ -2,6 +2,7 @@
 
 mod address;
 mod guide;
+mod local;
 mod stores;
 mod workers;
 
@@ -19,13 +20,11 @@ use plaza_commands::payments::Sandbox;
 use plaza_commands::{Engine, UseCases};
 use plaza_identity::{Accounts, Codes, Region, Sender, Sessions, SignIn};
 use plaza_infra::bus::Bus;
-use plaza_infra::cache::CacheSettings;
 use plaza_infra::feed::Feed;
 use plaza_infra::limiter::Limiter;
 use plaza_infra::local::Urls;
 use plaza_infra::log::{Log, Nudge};
 use plaza_infra::postgres::Database;
-use plaza_infra::projection::on_nodes;
 use plaza_infra::reactor::DeadLetters;
 use plaza_infra::webhooks::Webhooks;
 use plaza_infra::{Clock, Files, Redis};
@@ -204,19 +203,8 @@ impl Node {
             working.spawn(until_stopped().run_until_cancelled_owned(async move { feed.tail(&bus).await }));
         }
         if roles.contains(&Role::Queries) {
-            for model in read_models.on_this_node() {
-                let (feed, name, stop) = (feed.clone(), address::name(address), until_stopped());
-                working.spawn(async move { on_nodes::host(model.projection(), &feed, &name, stop).await });
-            }
-            let sizes = CacheSettings {
-                entries: settings.cache_entries as usize,
-                lifetime: Duration::from_secs(settings.cache_secs.into()),
-            };
-            let links = settings.links.link_cache_entries as usize;
             let (feed, redis, clock) = (feed.clone(), stores.redis.clone(), clock.clone());
-            working.spawn(until_stopped().run_until_cancelled_owned(async move {
-                read_models.follow(&feed, &redis, &clock, sizes, links).await
-            }));
+            local::LocalModels { read_models, feed, redis, clock, address }.start(&settings, working, stop_working);
         }
         if roles.contains(&Role::Workers) {
             let (log, redis) = (feed.reader().log.clone(), Redis::new(&urls.redis, &stores.site)?);

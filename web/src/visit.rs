@@ -13,6 +13,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use plaza_domain::Language;
 use plaza_domain::time::Time;
+use plaza_infra::cookie;
 use uuid::Uuid;
 
 use crate::failure::Failure;
@@ -20,8 +21,6 @@ use crate::locale::Locale;
 use crate::queries::Queries;
 use crate::views::Me;
 use crate::{Site, assets};
-
-pub(crate) const LANGUAGE_COOKIE: &str = "plaza_language";
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (
@@ -83,10 +82,7 @@ pub(crate) async fn receive(
 }
 
 fn chosen(headers: &HeaderMap) -> Option<Language> {
-    headers.get_all(header::COOKIE).iter().find_map(|line| {
-        let line = String::from_utf8_lossy(line.as_bytes());
-        line.split(';').find_map(|pair| pair.trim().strip_prefix(LANGUAGE_COOKIE)?.strip_prefix('=')?.parse().ok())
-    })
+    cookie::get(headers, cookie::LANGUAGE)?.parse().ok()
 }
 
 impl Deref for Visit {

@@ -7,7 +7,7 @@ use axum::response::Response;
 use axum::response::sse::Event;
 use plaza_domain::time::Time;
 use plaza_domain::{Language, UserId};
-use plaza_infra::Zone;
+use plaza_infra::{Zone, cookie};
 use plaza_projections::notifications::{Fact, Listener, MAX_LISTENERS_PER_USER, News, NotificationView};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -18,7 +18,6 @@ use super::people::Person;
 use super::request::{List, Parameters, Seen, page};
 use super::{Queries, QueryState};
 use crate::access::SignedIn;
-use crate::browser;
 use crate::parameters::flag;
 use crate::problem::{ApiResult, Problem};
 
@@ -129,7 +128,7 @@ pub(super) struct NotificationsQuery {
 impl QueryState {
     async fn language_of(&self, user: UserId, headers: &HeaderMap) -> ApiResult<Language> {
         let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|value| Language::accepted(value.to_str().ok()?));
-        let chosen = browser::cookie(headers, browser::LANGUAGE).and_then(|tag| tag.parse().ok());
+        let chosen = cookie::get(headers, cookie::LANGUAGE).and_then(|tag| tag.parse().ok());
         Ok(chosen.or(self.accounts.get(user).await?.language).or(accepted).unwrap_or(self.language))
     }
 }

@@ -5,12 +5,12 @@ use axum::http::request::Parts;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use plaza_domain::Invalid;
+use plaza_infra::cookie;
 use plaza_projections::{Page, PageRequest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use crate::browser;
 pub(super) use crate::parameters::{Parameters, given};
 use crate::problem::{ApiResult, POSITION, Problem};
 
@@ -25,9 +25,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Seen {
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> ApiResult<Self> {
         let Some(digits) = request.headers.get(POSITION).map(|value| value.as_bytes()) else {
-            return Ok(Self(
-                browser::cookie(&request.headers, browser::POSITION).and_then(|digits| digits.parse().ok()),
-            ));
+            return Ok(Self(cookie::get(&request.headers, cookie::POSITION).and_then(|digits| digits.parse().ok())));
         };
         if !digits.iter().all(u8::is_ascii_digit) {
             return Err(Problem::unreadable("Plaza-Position must be a whole number, as a command's answer gave it"));

@@ -197,3 +197,21 @@ impl Engine {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_command_waits_30_seconds_for_its_commit() {
+        let postgres = Database::new("postgres://").unwrap().pool(1).breaker().clone();
+        let (jobs, _never_taken) = mpsc::channel(1);
+        let engine = Engine { jobs, room: Arc::new(Semaphore::new(1)), postgres, depth: Gauge::noop() };
+        let started = tokio::time::Instant::now();
+
+        let answer = engine.run(Context::of(Actor::Operator), |_| Ok(())).await;
+
+        assert!(matches!(answer, Err(CommandError::Unavailable(_))), "{answer:?}");
+        assert_eq!(started.elapsed().as_secs(), 30);
+    }
+}

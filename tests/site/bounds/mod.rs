@@ -35,7 +35,7 @@ fn every_test_that_the_page_of_limits_names_exists() {
     assert!(rows.len() > 50, "only {} rows were found", rows.len());
     for row in rows {
         for name in row.rsplit('|').nth(1).unwrap().split(',').map(|name| name.trim_matches([' ', '`'])) {
-            assert!(name == "None" || tests.contains(name), "there is no test \"{name}\" for {row}");
+            assert!(tests.contains(name), "there is no test \"{name}\" for {row}");
         }
     }
 }

@@ -4,7 +4,7 @@ use plaza::node::Role;
 use plaza_infra::webhooks::Webhooks;
 use serde_json::json;
 
-use crate::support::{Answer, Endpoint, TestApp};
+use crate::support::{Answer, Endpoint, TestApp, eventually};
 
 async fn site() -> TestApp {
     TestApp::with(&[Role::Commands], &["--rate-limit-scale=1000", "--webhook-networks=127.0.0.1"]).await
@@ -58,4 +58,19 @@ async fn an_endpoint_has_sixteen_deliveries_under_way_and_gets_no_more_while_500
     nearly_full.call(17).await;
 
     assert_eq!([silent.calls().len(), full.calls().len()], [16, 0]);
+}
+
+#[tokio::test]
+async fn an_endpoint_has_20_seconds_to_answer() {
+    let (app, silent) = (site().await, Endpoint::start().await);
+    silent.answer(|_| None::<()>);
+    hook(&app, &silent.url).await.expect(201);
+    app.places([json!({"id": 1, "name": "Pool"})]).await;
+
+    let _worker = app.another_node(&[Role::Workers]).await;
+    let timed_out = "FROM webhook_deliveries WHERE attempts->0->>'error' = 'it did not answer in time'";
+    eventually("it has failed", async || app.number(&format!("SELECT count(*) {timed_out}")).await == 1).await;
+
+    let waited_ms = app.number(&format!("SELECT (attempts->0->>'ms')::bigint {timed_out}")).await;
+    assert!(waited_ms >= 20_000, "it gave up after {waited_ms} ms");
 }

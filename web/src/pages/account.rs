@@ -11,7 +11,7 @@ use crate::drafts::Typed;
 use crate::failure::{Page, go, show};
 use crate::queries::Role;
 use crate::views::{List, Me, Person, Place};
-use crate::visit::{LANGUAGE_COOKIE, Visit};
+use crate::visit::Visit;
 
 #[derive(Template)]
 #[template(path = "account/sign_in.html")]
@@ -29,7 +29,11 @@ pub(super) async fn sign_in(v: Visit) -> Page {
 }
 
 pub(super) async fn language(v: Visit) -> Page {
-    let cookie = format!("{LANGUAGE_COOKIE}={}; Path=/; Max-Age=31536000; SameSite=Lax", v.choice("to", &["en", "zh"]));
+    let cookie = format!(
+        "{}={}; Path=/; Max-Age=31536000; SameSite=Lax",
+        plaza_infra::cookie::LANGUAGE,
+        v.choice("to", &["en", "zh"])
+    );
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(v.next())).into_response())
 }
 

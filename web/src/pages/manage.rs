@@ -1,16 +1,9 @@
 //! What a place's owners and staff see.
 
-use std::collections::BTreeMap;
-
 use askama::Template;
-use chrono::Days;
 use futures_util::future::join_all;
-use plaza_domain::Currency;
-use plaza_domain::time::Day;
-use serde::Deserialize;
 use uuid::Uuid;
 
-use crate::chart::Chart;
 use crate::drafts::{ChallengeDraft, Typed, VoucherDraft};
 use crate::failure::{Failure, Page, show};
 use crate::queries::Role;
@@ -32,21 +25,21 @@ fn closed(v: &Visit, id: Uuid) -> Place {
 }
 
 /// A place, for one who works there.
-struct Desk {
-    place: Place,
-    is_owner: bool,
+pub(super) struct Desk {
+    pub place: Place,
+    pub is_owner: bool,
     /// Its orders and books are still looked after.
-    is_closed: bool,
+    pub is_closed: bool,
 }
 
 impl Desk {
     /// A voucher's or a challenge's own page lies under that tab too.
-    fn is_at(&self, v: &Visit, tab: &str) -> bool {
+    pub fn is_at(&self, v: &Visit, tab: &str) -> bool {
         let rest = v.path.strip_prefix(&format!("/manage/places/{}", self.place.id));
         rest.map_or(!tab.is_empty() && v.path.contains(tab), |rest| rest == tab)
     }
 
-    async fn open(v: &Visit, id: Uuid) -> Result<Self, Failure> {
+    pub async fn open(v: &Visit, id: Uuid) -> Result<Self, Failure> {
         let is_owner = role_at(v, id).await? == "owner";
         let place = v.api.find(format!("/v1/places/{id}")).await?;
         Ok(Self { is_closed: place.is_none(), place: place.unwrap_or_else(|| closed(v, id)), is_owner })
@@ -193,66 +186,4 @@ struct RedeemPage {
 
 pub(super) async fn redeem(v: Visit, Id(id): Id) -> Page {
     show(RedeemPage { desk: Desk::open(&v, id).await?, v })
-}
-
-#[derive(Deserialize)]
-struct Sum {
-    count: i64,
-    amount: i64,
-}
-
-#[derive(Deserialize)]
-struct Line {
-    day: Day,
-    currency: Currency,
-    sold: Sum,
-    paid: Sum,
-    refunded: Sum,
-    redeemed: Sum,
-    net_amount: i64,
-}
-
-/// The books in one currency.
-struct Ledger {
-    currency: Currency,
-    lines: Vec<Line>,
-    chart: Chart,
-    /// Paid, refunded and net.
-    totals: [i64; 3],
-}
-
-impl Ledger {
-    fn new(v: &Visit, from: Day, lines: Vec<Line>) -> Option<Self> {
-        let amounts =
-            |day| lines.iter().find(|line| line.day == day).map_or([0, 0], |it| [it.paid.amount, it.refunded.amount]);
-        let chart = Chart::new(
-            from.iter_days().take_while(|day| *day <= v.today).map(|day| (v.day(&day), amounts(day))).collect(),
-        );
-        let total = |amount: fn(&Line) -> i64| lines.iter().map(amount).fold(0, i64::saturating_add);
-        let totals = [total(|it| it.paid.amount), total(|it| it.refunded.amount), total(|it| it.net_amount)];
-        Some(Self { currency: lines.first()?.currency, chart, totals, lines })
-    }
-}
-
-#[derive(Template)]
-#[template(path = "manage/books.html")]
-struct BooksPage {
-    v: Visit,
-    desk: Desk,
-    days: &'static str,
-    /// Of the books for these days.
-    path: String,
-    ledgers: Vec<Ledger>,
-}
-
-pub(super) async fn books(v: Visit, Id(id): Id) -> Page {
-    let (desk, days) = (Desk::open(&v, id).await?, v.choice("days", &["30", "7", "90", "366"]));
-    let from = v.today - Days::new(days.parse().unwrap_or(1) - 1);
-    let (path, mut by_currency) =
-        (format!("/v1/places/{id}/books?from={from}&to={}", v.today), BTreeMap::<_, Vec<_>>::new());
-    for line in v.api.all::<Line>(&path).await? {
-        by_currency.entry(line.currency.to_string()).or_default().push(line);
-    }
-    let ledgers = by_currency.into_values().filter_map(|lines| Ledger::new(&v, from, lines)).collect();
-    show(BooksPage { v, desk, days, path, ledgers })
 }

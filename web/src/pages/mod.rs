@@ -2,6 +2,7 @@
 
 mod account;
 mod admin;
+mod books;
 mod challenges;
 mod guide;
 mod links;
@@ -47,7 +48,7 @@ pub(crate) fn router() -> Router {
         .route("/manage/places/{id}/challenges", get(manage::challenges))
         .route("/manage/places/{id}/staff", get(manage::staff))
         .route("/manage/places/{id}/redeem", get(manage::redeem))
-        .route("/manage/places/{id}/books", get(manage::books))
+        .route("/manage/places/{id}/books", get(books::books))
         .route("/manage/vouchers/{id}", get(manage::sale))
         .route("/manage/challenges/{id}", get(manage::results))
         .route("/admin", get(log::events))
