@@ -128,12 +128,13 @@ pub(crate) fn execute(
     action: OrderAction,
     now: Moment,
 ) -> Result<Vec<OrderChange>, Halt> {
-    let (order, command) = (work.read::<Order>(id)?, OrderCommand { action, now });
-    let changes: Vec<OrderChange> = order.decide(command.clone())?.into_iter().map(|event| event.change).collect();
+    let order = work.read::<Order>(id)?;
+    let events = order.decide(OrderCommand { action, now })?;
+    let changes: Vec<OrderChange> = events.iter().map(|event| event.change.clone()).collect();
     let order = order.placed()?;
     let Purchase { user_id, voucher_id, .. } = order.purchase;
     let gives_unit_back = changes.iter().any(|change| order.gives_unit_back(change));
-    work.execute::<Order>(id, command)?;
+    work.record::<Order>(id, events)?;
     if gives_unit_back {
         work.execute::<Stock>(voucher_id, StockCommand::Release { user_id, order_id: id })?;
     }

@@ -86,6 +86,11 @@ impl Work<'_> {
         A::Error: Into<Refusal>,
     {
         let events = self.read::<A>(id)?.decide(command)?;
+        self.record::<A>(id, events)
+    }
+
+    /// The second half of [`Self::execute`], for a unit that must look at what the aggregate has decided.
+    pub(crate) fn record<A: Decide>(&mut self, id: A::Id, events: Vec<A::Event>) -> Result<bool, Halt> {
         if events.is_empty() {
             return Ok(false);
         }
