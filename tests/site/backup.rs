@@ -72,7 +72,7 @@ async fn a_backup_brings_the_whole_site_back_on_new_servers_and_effects_wait_for
 #[tokio::test]
 async fn after_a_restore_under_running_nodes_nothing_holds_the_lost_future_even_once_its_positions_are_reused() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &["--rate-limit-scale=1000"]).await;
-    let (worker, file) = (app.another_node(&[Role::Workers]).await, app.path("site.backup"));
+    let (worker, file) = (app.first_worker().await, app.path("site.backup"));
     let sale = app.flash_sale(1).await;
     app.cli_json(&["backup", &file]).await;
     let lost_buyer = app.user().await;

@@ -49,7 +49,7 @@ async fn a_replay_that_is_killed_halfway_goes_on_from_there() {
 #[tokio::test]
 async fn a_read_model_of_an_older_version_rebuilds_itself_and_a_newer_one_waits_for_a_replay() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let worker = app.another_node(&[Role::Workers]).await;
+    let worker = app.first_worker().await;
     let sale = busy_sale(&app).await;
     let live = app.number("SELECT number FROM projection_generations WHERE name = 'orders'").await;
     // The old version has another column, and each connection prepares its statements for that.
@@ -157,7 +157,7 @@ async fn a_frozen_worker_loses_its_lock_on_a_read_model() {
 #[tokio::test]
 async fn a_rebuild_that_is_asked_for_waits_for_a_worker_and_mends_the_read_model() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let worker = app.another_node(&[Role::Workers]).await;
+    let worker = app.first_worker().await;
     let order = app.admin.buy(&app.flash_sale(1).await).await;
     app.settle().await;
     worker.stop().await;

@@ -49,7 +49,7 @@ fn repeat(kind: &str) -> String {
 /// A site with every kind of order and participant, whose workers have stopped.
 async fn quiet_site() -> (TestApp, String) {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &["--rate-limit-scale=1000"]).await;
-    let worker = app.another_node(&[Role::Workers]).await;
+    let worker = app.first_worker().await;
     let sale = busy_sale(&app).await;
     busy_challenge(&app).await;
     worker.stop().await;
@@ -137,7 +137,7 @@ async fn each_kind_of_damage_to_the_log_is_named_and_never_repaired() {
 #[tokio::test]
 async fn damage_to_refunds_and_redemptions_is_named() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let worker = app.another_node(&[Role::Workers]).await;
+    let worker = app.first_worker().await;
     used_sale(&app).await;
     worker.stop().await;
     app.sql("CREATE TABLE whole AS TABLE events").await;
@@ -237,7 +237,7 @@ async fn a_snapshot_that_is_not_the_fold_of_its_events_is_named_and_removed() {
 #[tokio::test]
 async fn damage_to_likes_follows_and_ratings_is_named() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let worker = app.another_node(&[Role::Workers]).await;
+    let worker = app.first_worker().await;
     let ([ann, bob, cy], place) = (app.people(["Ann", "Bob", "Cy"]).await, app.place().await);
     let review = ann.review(&place, 4).await;
     ann.follow(&bob).await.expect(200);

@@ -65,6 +65,7 @@ async fn the_operators_servers_add_their_tools_over_stdio_and_http_except_those_
         Running::start(plaza(app.dir.path()).args(SERVE).args(flags).args(model_flags(&model))).await,
         app.user().await,
     );
+    app.node.caught_up().await.unwrap();
     model.script(|_, _| says("Hello."));
     let offered = async || {
         app.user().await.ask("Hi").await;

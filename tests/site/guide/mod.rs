@@ -96,6 +96,7 @@ async fn messages_wait_for_a_worker_in_order_and_up_to_a_limit() {
     assert_eq!(user.post(&format!("{chat}/messages"), json!({"text": "More"})).await.outcome(), "409 too_many_waiting");
 
     let node = app.another_node(&[Role::Workers, Role::Queries]).await;
+    node.caught_up().await.unwrap();
     user.via(&node.public_url).hear(&chat).await;
 
     let turns = |kind| {

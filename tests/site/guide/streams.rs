@@ -84,6 +84,7 @@ async fn another_worker_finishes_a_turn_from_its_last_step_and_it_is_answered_on
         Running::start(plaza(app.dir.path()).args(SERVE).arg("--role=workers").args(model_flags(&model))).await
     };
     let (first, user, place, gate) = (worker().await, app.user().await, app.place().await, watch::Sender::new(false));
+    app.node.caught_up().await.unwrap();
     model.script(move |_, results| match results {
         [] => calls(&[("search_places", r#"{"query": "面馆"}"#)]),
         _ => hesitates("Never to be finished", &gate),

@@ -142,7 +142,7 @@ async fn only_a_signed_and_timely_notice_of_this_site_with_the_right_money_pays(
     }
     assert_eq!((shop.head().await, shop.metric("plaza_payments_unknown_total")), (before, 1.0));
 
-    let _worker = shop.another_node(&[Role::Workers]).await;
+    let _worker = shop.first_worker().await;
     for (field, value, refunded) in [("amount_total", json!(499), 499), ("currency", json!("usd"), 0)] {
         let (order, session) = shop.checkout(json!({})).await;
         shop.stripe.account().sessions.get_mut(&session).unwrap()[field] = value;

@@ -11,7 +11,7 @@ use crate::support::{eventually, state};
 #[tokio::test]
 async fn a_refund_is_made_once_though_stripe_fails_or_the_worker_dies_before_its_answer() {
     let shop = Shop::open(&[Role::Commands, Role::Queries], 604_800).await;
-    let worker = shop.another_node(&[Role::Workers]).await;
+    let worker = shop.first_worker().await;
     let (order, _) = shop.paid_order(json!({})).await;
     shop.stripe.befall("refunds", Mishap::DoneButFailed);
     shop.admin.refund(&order, json!({"amount": 100})).await.expect(201);

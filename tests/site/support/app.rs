@@ -65,7 +65,11 @@ impl TestApp {
     }
 
     pub async fn with(roles: &[Role], flags: &[&str]) -> Self {
-        Self::launch(Servers::start().await, roles, flags, Clock::default()).await
+        let app = Self::launch(Servers::start().await, roles, flags, Clock::default()).await;
+        if roles == Role::ALL {
+            app.node.caught_up().await.unwrap();
+        }
+        app
     }
 
     /// On servers that hold a site already.
@@ -89,6 +93,13 @@ impl TestApp {
 
     pub async fn another_node(&self, roles: &[Role]) -> Node {
         start_node(self, roles, &self.flags, &self.clock, &self.phones).await
+    }
+
+    /// Waits for the read models: on a busy machine their first build outlasts a query's wait.
+    pub async fn first_worker(&self) -> Node {
+        let worker = self.another_node(&[Role::Workers]).await;
+        self.node.caught_up().await.unwrap();
+        worker
     }
 
     pub async fn users(&self, count: usize) -> Vec<Client> {

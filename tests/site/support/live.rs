@@ -12,7 +12,7 @@ pub struct Live {
 impl Client {
     pub async fn listen(&self, path: &str) -> Live {
         let response = self.request("GET", path, Vec::new()).await.unwrap();
-        assert_eq!(response.headers()["content-type"], "text/event-stream");
+        assert!(response.headers()["content-type"] == "text/event-stream", "{path}: {:?}", response.text().await);
         Live { response, unread: Vec::new(), last_id: String::new() }
     }
 }
