@@ -62,7 +62,7 @@ impl Payments {
         match self.in_turn(self.provider.refund(payment, refund)).await {
             Err(error @ ProviderError::RepeatsFailure) => {
                 tracing::warn!(order = %id, %error, "a refund is put off");
-                Ok(Some(twice_as_late(payment.begun_at, self.clock.now())))
+                Ok(Some(twice_as_late(payment.last_begun_at, self.clock.now())))
             }
             report => self.record(context, report?).await.map(|_| None),
         }
@@ -77,7 +77,7 @@ impl Payments {
         for payment in order.unsettled() {
             let is_urgent =
                 payment.status == PaymentStatus::Open && (!is_pending || now >= order.deadline() - BEFORE_DEADLINE);
-            if is_urgent || now >= payment.begun_at + FIRST_ASKED_AFTER {
+            if is_urgent || now >= payment.last_begun_at + FIRST_ASKED_AFTER {
                 // One that fails must not hide the money of a later one.
                 outcomes.push(self.ask_about(context, payment, !is_pending).await);
             }
@@ -86,7 +86,7 @@ impl Payments {
             [] => order,
             _ => self.order(context, id).await?,
         };
-        let Some(begun_at) = order.unsettled().map(|payment| payment.begun_at).max() else { return Ok(None) };
+        let Some(begun_at) = order.unsettled().map(|payment| payment.last_begun_at).max() else { return Ok(None) };
         let usual = twice_as_late(begun_at, now);
         let around_deadline = [order.deadline() - BEFORE_DEADLINE, order.deadline() + TimeDelta::seconds(2)];
         Ok(Some(around_deadline.into_iter().filter(|at| is_pending && *at > now).fold(usual, Time::min)))

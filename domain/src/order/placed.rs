@@ -31,7 +31,7 @@ pub struct Payment {
     pub reference: Option<String>,
     pub status: PaymentStatus,
     /// When it, or a refund of it, was last begun.
-    pub begun_at: Time,
+    pub last_begun_at: Time,
     pub(super) waits_until: Option<Time>,
     pub(super) received: Option<Money>,
 }
@@ -82,7 +82,7 @@ impl Placed {
                     provider,
                     reference,
                     status,
-                    begun_at: now.at,
+                    last_begun_at: now.at,
                     waits_until,
                     received,
                 });
@@ -104,7 +104,7 @@ impl Placed {
             }
             OrderChange::OrderSurplusReceived { payment_id, received, .. } => self.receive(payment_id, received),
             OrderChange::OrderRefundRequested { refund, .. } => {
-                self.change_payment(refund.payment_id, |payment| payment.begun_at = now.at);
+                self.change_payment(refund.payment_id, |payment| payment.last_begun_at = now.at);
                 self.refunds.push((refund, RefundStatus::Requested));
             }
             OrderChange::OrderRefundConfirmed { refund } => self.move_refund(refund.id, RefundStatus::Confirmed),

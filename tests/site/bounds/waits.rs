@@ -39,7 +39,7 @@ async fn hangs_up_after<T>(secs: u64, call: impl AsyncFnOnce(String) -> T) {
 async fn a_gateway_has_15_seconds_to_answer_and_stripe_and_a_sender_have_10() {
     plaza::tls::choose_provider();
     let (clock, phone) = (Clock::default(), Phone::read("13800138000", "CN".parse().unwrap()).unwrap());
-    let payment = json!({"id": Uuid::nil(), "provider": "gateway", "status": "open", "begun_at": clock.now()});
+    let payment = json!({"id": Uuid::nil(), "provider": "gateway", "status": "open", "last_begun_at": clock.now()});
 
     hangs_up_after(15, async |url| {
         let gateway =
