@@ -19,13 +19,25 @@ pub struct Listing {
     pub schema: Value,
 }
 
+static KNOWN: LazyLock<Vec<Listing>> = LazyLock::new(catalogue);
+
 pub fn catalogue() -> Vec<Listing> {
     each_aggregate::<Listing>().into_iter().flatten().collect()
 }
 
+/// Reads an event's type, as `OrderPaid` or `order.OrderPaid`, and gives the first.
+pub fn event_type(field: &str, typed: &str) -> Result<String, Invalid> {
+    let (aggregate, event) = typed.trim().split_once('.').map_or((None, typed.trim()), |(of, event)| (Some(of), event));
+    let known = KNOWN.iter().find(|known| {
+        known.event_type.eq_ignore_ascii_case(event)
+            && aggregate.is_none_or(|aggregate| known.aggregate_type.eq_ignore_ascii_case(aggregate))
+    });
+    let unknown = || Invalid::new(field, "must be one of those that `plaza events catalogue` lists, such as OrderPaid");
+    known.map(|known| known.event_type.clone()).ok_or_else(unknown)
+}
+
 /// Reads a choice of events, each as `order.OrderPaid`, `order.*` or `*`. The aggregate's type may be left out.
 pub fn choice(field: &str, typed: &[String]) -> Result<Vec<String>, Invalid> {
-    static KNOWN: LazyLock<Vec<Listing>> = LazyLock::new(catalogue);
     let read = |typed: &String| {
         let patterns = KNOWN.iter().flat_map(|Listing { aggregate_type, event_type, .. }| {
             let (one, all) = (format!("{aggregate_type}.{event_type}"), format!("{aggregate_type}.*"));

@@ -180,7 +180,7 @@ pub async fn workers(stores: &Stores) -> Result<Notes> {
         let (name, lag, parked) = (&reactor.name, reactor.lag, reactor.dead_letters);
         notes.fail_if(
             parked > 0,
-            format!("the reactor {name} has {parked} dead letters; see `plaza dead-letters list`"),
+            format!("the reactor {name} has dead letters ({parked}); see `plaza dead-letters list`"),
         );
         notes.warn_if(lag > MUCH_LAG, format!("the reactor {name} is {lag} events behind"));
         if let Some(error) = &reactor.error {

@@ -50,11 +50,13 @@ impl Restore {
         drop(steps);
         replay::rebuild_all(settings).await;
         let (time, position) = (backup.header.created_at.format("%FT%TZ"), backup.header.position);
+        let dir = settings.database_url.is_none().then(|| format!(" --dir {}", settings.dir.display()));
         output.print(
             &backup.header,
             format_args!(
                 "Restored the site as of {time}, at position {position}.\n\
-                 Outside effects, such as refunds, wait until you run `plaza effects resume`."
+                 Outside effects, such as refunds, wait until you run `plaza effects resume{}`.",
+                dir.unwrap_or_default()
             ),
         )
     }

@@ -26,7 +26,7 @@ pub struct PaymentSettings {
     #[arg(long, env = "PLAZA_PAYMENTS", ignore_case = true, value_name = "PROVIDER")]
     pub payments: Option<Payments>,
 
-    /// Where a buyer goes after paying; {order_id} is filled in [default: a page that says to go back to the app]
+    /// Where a buyer goes after paying; {order_id} is filled in [default: the order's page in the web app]
     #[arg(long, env = "PLAZA_PAYMENT_RETURN_URL", value_name = "URL")]
     pub payment_return_url: Option<String>,
 

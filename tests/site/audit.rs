@@ -167,6 +167,10 @@ async fn the_log_is_listed_from_its_end_and_an_event_has_its_chain_of_causes() {
     assert_eq!(all, serde_json::Value::from_iter((1..=app.head().await).rev()));
     let expired = app.admin.list("/v1/admin/events?type=Order&event_type=orderexpired", 1).await;
     assert_eq!(expired.len(), 2);
+    assert_eq!(app.admin.list("/v1/admin/events?event_type=order.OrderExpired", 5).await, expired);
+    for unknown in ["OrderExpird", "stock.OrderExpired"] {
+        app.admin.get(&format!("/v1/admin/events?event_type={unknown}")).await.expect(422);
+    }
     let position = &expired.iter().find(|event| event["aggregate_id"] == order).unwrap()["position"];
     let chain = app.admin.read(&format!("/v1/admin/events/{position}/causes")).await;
     let mut kinds =

@@ -3,7 +3,7 @@
 use axum::Json;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
-use plaza_domain::AnyState;
+use plaza_domain::{AnyState, catalogue};
 use plaza_infra::log::audit::{Entry, Filter};
 use plaza_projections::history::{self, History, Moment};
 use serde::{Deserialize, Serialize};
@@ -104,7 +104,7 @@ pub(super) async fn list_events(
     let filter = Filter {
         aggregate_type: empty.map(|empty| empty.aggregate_type()),
         aggregate_id: None,
-        event_type: text("event_type", &query.event_type)?,
+        event_type: given(&query.event_type).map(|typed| catalogue::event_type("event_type", typed)).transpose()?,
         actor: text("actor", &query.actor)?,
         correlation_id: id("correlation_id", &query.correlation_id)?,
     };

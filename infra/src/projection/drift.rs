@@ -18,7 +18,6 @@ pub async fn mend_drift<E: Send + Sync + 'static>(projection: &dyn Projection<E>
         sleep(pause).await;
         let started = Instant::now();
         let checked = check(projection, reader, &drift).await;
-        pause = every.max(started.elapsed() * PAUSE_FACTOR);
         let result = match checked {
             Ok(result) => result,
             // The projection's own runner sees to these.
@@ -28,6 +27,7 @@ pub async fn mend_drift<E: Send + Sync + 'static>(projection: &dyn Projection<E>
                 "failed"
             }
         };
+        pause = every.max(started.elapsed() * PAUSE_FACTOR);
         metrics::counter!("plaza_drift_checks_total", "projection" => name, "result" => result).increment(1);
     }
 }

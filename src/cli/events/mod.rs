@@ -91,9 +91,8 @@ fn aggregate(typed: &str) -> Result<AnyState, String> {
     AnyState::empty("", typed).map_err(|invalid| invalid.reason)
 }
 
-fn event(typed: &str) -> Result<String, &'static str> {
-    let is_known = plaza_domain::catalogue::catalogue().iter().any(|it| it.event_type.eq_ignore_ascii_case(typed));
-    is_known.then(|| typed.to_owned()).ok_or("must be one of those that `plaza events catalogue` lists")
+fn event(typed: &str) -> Result<String, String> {
+    plaza_domain::catalogue::event_type("", typed).map_err(|invalid| invalid.reason)
 }
 
 fn actor(typed: &str) -> Result<String, &'static str> {
