@@ -70,8 +70,18 @@ async fn writes_follow_the_primary_that_the_sentinels_name() {
             .contains("refused the password")
     );
 
+    let connections = async || {
+        let said = sentinel.says(&["INFO", "stats"]).await;
+        let count = said.split_once("total_connections_received:").unwrap().1;
+        count.split(|c: char| !c.is_ascii_digit()).next().unwrap().parse::<u64>().unwrap()
+    };
+    let (before, failed_at) = (connections().await, std::time::Instant::now());
+
     drop(primary);
 
     eventually("it writes again", async || write("second").await).await;
     assert!(replica.says(&["GET", "key"]).await.contains("second"));
+    // It asked a dozen times over one connection, which it renews every 20 s. The others are this test's.
+    let made = connections().await - before;
+    assert!(made <= 5 + failed_at.elapsed().as_secs() / 20, "{made}");
 }

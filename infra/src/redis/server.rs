@@ -1,6 +1,7 @@
 //! Which Redis to talk to: the one of a URL, or the one that sentinels name.
 
-use std::time::Duration;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::select_ok;
@@ -8,6 +9,10 @@ use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 use redis::{Client, ErrorKind, RedisError, RedisResult, Value};
 
 const FORM: &str = "it must be like redis+sentinel://:PASSWORD@HOST:PORT,HOST:PORT/NAME";
+const CONNECT_WITHIN: Duration = Duration::from_secs(1);
+/// While there is no primary, nodes ask several times a second. A handshake for each question, or one that is given up
+/// and begun again, can keep the sentinels too busy to choose one. For longer, a connection might have died unnoticed.
+const SENTINEL_KEPT: Duration = Duration::from_secs(20);
 
 pub(super) enum Server {
     Fixed(Client),
@@ -16,6 +21,8 @@ pub(super) enum Server {
 
 pub(super) struct Watched {
     sentinels: Vec<Client>,
+    /// Connections to them, and since when, until a primary has been found.
+    asking: Mutex<Option<(Instant, Vec<ConnectionManager>)>>,
     /// Of the primary, as the sentinels know it.
     name: String,
     /// The primary's URL before its host, and after its port.
@@ -41,14 +48,14 @@ impl Server {
             Client::open(format!("{scheme}://{own}{host}{}", if has_port { "" } else { ":26379" }))
         });
         let around = [format!("{scheme}://{login}"), format!("/{database}")];
-        Ok(Self::Watched(Watched { sentinels: sentinels.collect::<RedisResult<_>>()?, name: name.to_owned(), around }))
+        let sentinels = sentinels.collect::<RedisResult<_>>()?;
+        Ok(Self::Watched(Watched { sentinels, asking: Mutex::default(), name: name.to_owned(), around }))
     }
 
-    /// Any sentinel may be away or out of date, so the first whose answer is true counts.
     pub async fn connect(&self) -> RedisResult<ConnectionManager> {
         match self {
-            Self::Fixed(client) => lazily(client.clone()),
-            Self::Watched(it) => Ok(select_ok(it.sentinels.iter().map(|sentinel| it.ask(sentinel).boxed())).await?.0),
+            Self::Fixed(client) => lazily(client.clone(), CONNECT_WITHIN),
+            Self::Watched(it) => it.find_primary().await,
         }
     }
 
@@ -62,15 +69,31 @@ impl Server {
 }
 
 impl Watched {
-    async fn ask(&self, sentinel: &Client) -> RedisResult<ConnectionManager> {
+    /// Any sentinel may be away or out of date, so the first whose answer is true counts.
+    async fn find_primary(&self) -> RedisResult<ConnectionManager> {
+        let (primary, _) =
+            select_ok(self.connections()?.into_iter().map(|sentinel| self.ask(sentinel).boxed())).await?;
+        self.asking.lock().unwrap_or_else(PoisonError::into_inner).take();
+        Ok(primary)
+    }
+
+    fn connections(&self) -> RedisResult<Vec<ConnectionManager>> {
+        let mut asking = self.asking.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, kept)) = asking.as_ref().filter(|(since, _)| since.elapsed() < SENTINEL_KEPT) {
+            return Ok(kept.clone());
+        }
+        let new = self.sentinels.iter().map(|sentinel| lazily(sentinel.clone(), SENTINEL_KEPT));
+        Ok(asking.insert((Instant::now(), new.collect::<RedisResult<_>>()?)).1.clone())
+    }
+
+    async fn ask(&self, mut sentinel: ConnectionManager) -> RedisResult<ConnectionManager> {
         let (mut ask, [start, end]) = (redis::cmd("SENTINEL"), &self.around);
-        let named =
-            ask.arg("get-master-addr-by-name").arg(&self.name).query_async(&mut lazily(sentinel.clone())?).await;
+        let named = ask.arg("get-master-addr-by-name").arg(&self.name).query_async(&mut sentinel).await;
         let named: Option<(String, u16)> = named?;
         let (host, port) =
             named.ok_or((ErrorKind::InvalidClientConfig, "the sentinels watch no primary of that name"))?;
         let host = if host.contains(':') { format!("[{host}]") } else { host };
-        let mut connection = lazily(Client::open(format!("{start}{host}:{port}{end}"))?)?;
+        let mut connection = lazily(Client::open(format!("{start}{host}:{port}{end}"))?, CONNECT_WITHIN)?;
         require_primary(&mut connection).await.map(|()| connection)
     }
 }
@@ -82,9 +105,9 @@ async fn require_primary(connection: &mut ConnectionManager) -> RedisResult<()> 
     }
 }
 
-fn lazily(client: Client) -> RedisResult<ConnectionManager> {
+fn lazily(client: Client, connect_within: Duration) -> RedisResult<ConnectionManager> {
     let config = ConnectionManagerConfig::new()
-        .set_connection_timeout(Some(Duration::from_secs(1)))
+        .set_connection_timeout(Some(connect_within))
         .set_response_timeout(Some(Duration::from_secs(3)))
         // A caller waits through the retries, and every caller has something better to do.
         .set_number_of_retries(0);
@@ -96,7 +119,7 @@ mod tests {
     use super::*;
 
     fn read(url: &str) -> String {
-        let Server::Watched(Watched { sentinels, name, around }) = Server::parse(url).unwrap() else { panic!() };
+        let Server::Watched(Watched { sentinels, name, around, .. }) = Server::parse(url).unwrap() else { panic!() };
         let sentinels = sentinels.iter().map(Client::get_connection_info);
         let sentinels = sentinels.map(|it| format!("{} {}", it.addr(), it.redis_settings().password().unwrap_or("-")));
         format!("{} | {name} | {}", Vec::from_iter(sentinels).join(", "), around.join("*"))
