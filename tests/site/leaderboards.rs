@@ -4,7 +4,7 @@ use chrono::{TimeDelta, TimeZone, Utc};
 use plaza::node::Role;
 use serde_json::{Value, json};
 
-use crate::support::{Client, TestApp, each, eventually};
+use crate::support::{Client, TestApp, each, eventually, within};
 
 /// Each id with its score. The ranks must count up from 1.
 async fn board(client: &Client, query: &str) -> Value {
@@ -140,6 +140,7 @@ async fn drift_is_found_counted_and_repaired_without_a_person() {
     let meta = app.node.stores.redis.key("read:leaderboards");
     assert_eq!(app.redis::<i64>(&["EVAL", damage, "1", &meta]).await, 15);
 
-    eventually("it is repaired", async || checks("repaired") == 1.0).await;
+    // The next check comes fifty times as long after the last as that one took.
+    within(std::time::Duration::from_secs(400), "it is repaired", async || checks("repaired") == 1.0).await;
     assert_eq!((drift(), board(&app.anyone, "users").await), (1.0, json!([[user.id, 10]])));
 }

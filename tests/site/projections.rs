@@ -65,7 +65,7 @@ async fn during_replays_no_read_fails_or_goes_backwards() {
 #[tokio::test]
 async fn a_query_waits_for_its_position_and_ignores_one_beyond_the_log() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let worker = app.first_worker().await;
+    let worker = app.another_node(&[Role::Workers]).await;
     let sale = app.flash_sale(2).await;
     app.settle().await;
     worker.stop().await;

@@ -157,7 +157,7 @@ async fn a_frozen_worker_loses_its_lock_on_a_read_model() {
 #[tokio::test]
 async fn a_rebuild_that_is_asked_for_waits_for_a_worker_and_mends_the_read_model() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let worker = app.first_worker().await;
+    let worker = app.another_node(&[Role::Workers]).await;
     let order = app.admin.buy(&app.flash_sale(1).await).await;
     app.settle().await;
     worker.stop().await;

@@ -149,3 +149,14 @@ pub(crate) fn dot(left: &[f32], right: &[f32]) -> f32 {
     }
     sums.iter().sum::<f32>() + left_rest.iter().zip(right_rest).map(|(left, right)| left * right).sum::<f32>()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_embedding_has_8192_dimensions() {
+        let is_taken = |dimensions| normalised(std::iter::repeat_n(1.0, dimensions).collect()).is_ok();
+        assert_eq!([0, 1, 8192, 8193].map(is_taken), [false, true, true, false]);
+    }
+}

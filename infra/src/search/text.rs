@@ -120,6 +120,11 @@ mod tests {
     }
 
     #[test]
+    fn a_word_counts_up_to_64_bytes() {
+        assert_eq!(tokens(&"a".repeat(65))[0].text, "a".repeat(64));
+    }
+
+    #[test]
     fn a_token_knows_where_it_was_written() {
         let text = "Joe’s ＡＰＭ店(24號)";
         let found: Vec<_> =

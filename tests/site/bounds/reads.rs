@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use plaza::node::Role;
 use serde_json::{Value, json};
 
-use crate::support::TestApp;
+use crate::support::{TestApp, each};
 
 fn length(list: &Value) -> usize {
     list.as_array().unwrap().len()
@@ -53,4 +53,36 @@ async fn books_of_over_a_hundred_thousand_lines_are_no_file() {
     let refusal = app.admin.get("/v1/admin/books?from=2027-03-01&to=2027-03-01&format=csv").await.expect(422);
 
     assert_eq!(refusal["detail"], "from: gives over 100000 lines; ask for fewer days");
+}
+
+#[tokio::test]
+async fn a_filter_looks_at_20_000_events_for_a_page_and_a_chain_has_20_causes() {
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &["--query-timeout-ms=50000"]).await;
+    app.sql(
+        r#"INSERT INTO events
+           SELECT 'account', aggregate_id, 1 + number, 'AccountProfileChanged', '1', '{"type": "AccountProfileChanged"}',
+                  jsonb_set(metadata::jsonb, '{causation_id}', to_jsonb(number::text))::json,
+                  1 + number, gen_random_uuid(), now()
+           FROM events, generate_series(1, 20000) number"#,
+    )
+    .await;
+    let opened = "/v1/admin/events?event_type=AccountOpened";
+
+    assert_eq!(length(&app.admin.read(opened).await["items"]), 0);
+    assert_eq!(each(&app.admin.list(opened, 20).await, "position"), json!([1]));
+    let chain = app.admin.read("/v1/admin/events/100/causes").await;
+    assert_eq!(each(chain["items"].as_array().unwrap(), "position"), Value::from_iter(81..=100));
+}
+
+#[tokio::test]
+async fn a_case_shows_ten_of_its_reports() {
+    let app = TestApp::start().await;
+    let path = format!("/v1/users/{}/reports", app.user().await.id);
+    for user in app.users(11).await {
+        user.post(&path, json!({"reason": "spam"})).await.expect(201);
+    }
+
+    let case = &app.admin.read("/v1/admin/reports").await["items"][0];
+
+    assert_eq!(json!([case["count"], length(&case["reports"])]), json!([11, 10]));
 }

@@ -61,6 +61,30 @@ async fn a_gateway_has_15_seconds_to_answer_and_stripe_and_a_sender_have_10() {
 }
 
 #[tokio::test]
+async fn a_gateways_answer_is_read_up_to_256_kib_and_a_senders_to_64() {
+    plaza::tls::choose_provider();
+    let (clock, endpoint) = (Clock::default(), crate::support::Endpoint::start().await);
+    let phone = Phone::read("13800138000", "CN".parse().unwrap()).unwrap();
+    let payment = json!({"id": Uuid::nil(), "provider": "gateway", "status": "open", "last_begun_at": clock.now()});
+    let (payment, secret) = (serde_json::from_value(payment).unwrap(), plaza_infra::signature::new_secret());
+    let gateway = Gateway::new(endpoint.url.clone(), secret.parse().unwrap(), String::new(), clock).unwrap();
+    let url = format!("{}/?to={{phone}}&code={{code}}", endpoint.url);
+    let sender = plaza_identity::TemplateSms::new(url, "", None, "}".into()).unwrap();
+    let report = json!({"payment_id": Uuid::nil(), "status": "open"}).to_string();
+    let answer_with = |bytes: usize| {
+        let padded = " ".repeat(bytes - report.len()) + &report;
+        endpoint.answer(move |_| Some(padded.clone()));
+    };
+
+    for (more, is_read) in [(0, true), (1, false)] {
+        answer_with((256 << 10) + more);
+        assert_eq!(gateway.inquire(&payment, false).await.is_ok(), is_read);
+        answer_with((64 << 10) + more);
+        assert_eq!(sender.send(Message { phone: &phone, code: "1", text: "1" }).await.is_ok(), is_read);
+    }
+}
+
+#[tokio::test]
 async fn a_node_takes_2000_searches_at_once() {
     let app = TestApp::start().await;
     let search = plaza_projections::ReadModels::new(&app.node.stores).search.unwrap();

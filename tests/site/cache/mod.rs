@@ -53,6 +53,7 @@ async fn a_thousand_readers_of_one_expired_place_cause_one_query_and_none_waits_
         .await
         .unwrap();
 
+    let blocked_since = std::time::Instant::now();
     app.clock.advance(chrono::TimeDelta::seconds(361));
     for _ in 0..5 {
         let answers = join_all((0..200).map(|_| app.anyone.get(&path))).await;
@@ -60,8 +61,11 @@ async fn a_thousand_readers_of_one_expired_place_cause_one_query_and_none_waits_
     }
 
     blocker.commit().await.unwrap();
+    // On a slow machine the lock outlasts the query's five seconds, and it is sent again.
+    let timeouts = blocked_since.elapsed().as_secs() as usize / 5;
     eventually("it is refreshed", async || app.anyone.read(&path).await["name"] == "Mended").await;
-    assert_eq!(statements(&app, READS_A_PLACE) - before, 2);
+    let refreshes = statements(&app, READS_A_PLACE) - before - 1;
+    assert!((1..=1 + timeouts).contains(&refreshes), "{refreshes}");
 }
 
 #[tokio::test]

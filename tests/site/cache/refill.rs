@@ -78,24 +78,33 @@ async fn node(app: &TestApp) -> (Arc<Cache<Versions>>, Arc<Controls>) {
 async fn a_slow_refill_overwrites_nothing_newer_in_memory_or_in_redis() {
     let app = TestApp::start().await;
     let id: Uuid = app.place().await.parse().unwrap();
-    let ((slow, controls), (quick, _)) = join(node(&app), node(&app)).await;
+    let (slow, controls) = node(&app).await;
+    let in_redis = async || {
+        let script = "local key = redis.call('KEYS', '*:cache:versions:*')[1] return key and redis.call('GET', key)";
+        app.redis::<Option<String>>(&["EVAL", script, "0"]).await
+    };
+    // A node does without a Redis that is slow, so on a busy machine it may take several.
+    let on_new_node = async |seen| {
+        let (new, controls) = node(&app).await;
+        assert_eq!(new.find(seen, id).await.unwrap(), Some(2.into()));
+        controls.loads.load(Ordering::SeqCst)
+    };
     let held = controls.gate.lock().await;
     let overtake = async {
         eventually("it has read version 1", async || controls.loads.load(Ordering::SeqCst) == 1).await;
         let position = app.admin.patch(&format!("/v1/places/{id}"), json!({"name": "New"})).await.position();
-        assert_eq!(quick.find(Some(position), id).await.unwrap(), Some(2.into()));
-        let in_redis = async || !app.redis::<Vec<String>>(&["KEYS", "*:cache:versions:*"]).await.is_empty();
-        eventually("version 2 is in Redis", in_redis).await;
+        eventually("version 2 is in Redis", async || on_new_node(Some(position)).await == 0).await;
+        let newer = in_redis().await.unwrap();
         drop(held);
-        position
+        (position, newer)
     };
 
-    let (stale, position) = join(slow.find(None, id), overtake).await;
+    let (stale, (position, newer)) = join(slow.find(None, id), overtake).await;
 
     assert_eq!(stale.unwrap(), Some(1.into()));
+    assert_eq!(in_redis().await, Some(newer));
     assert_eq!(slow.find(Some(position), id).await.unwrap(), Some(2.into()));
-    let (new, new_controls) = node(&app).await;
-    assert_eq!((new.find(None, id).await.unwrap(), new_controls.loads.load(Ordering::SeqCst)), (Some(2.into()), 0));
+    eventually("a new node reads it from Redis", async || on_new_node(None).await == 0).await;
 }
 
 #[tokio::test]

@@ -22,7 +22,7 @@ fn stand_in(fail_at: u32) -> StandIn {
     command.args(["--fail-at", &fail_at.to_string()]).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.spawn().unwrap();
     let port = BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    StandIn(child, format!("--kurrentdb=kurrentdb://127.0.0.1:{port}?tls=false"))
+    StandIn(child, format!("--kurrentdb=kurrentdb://127.0.0.1:{port}?tls=false&gossipTimeout=30000"))
 }
 
 #[tokio::test]
@@ -34,7 +34,8 @@ async fn an_interrupted_export_goes_on_and_the_round_trip_is_identical() {
     let export = async || app.cli_json(&["events", "export", url]).await["exported"].as_i64().unwrap();
     let import = async || copy.cli_json(&["events", "import", url]).await["imported"].as_i64().unwrap();
 
-    assert!(app.cli_error(&["events", "export", url]).await.contains("at position 3, in voucher-"));
+    let said = app.cli_error(&["events", "export", url]).await;
+    assert!(said.contains("at position 3, in voucher-"), "{said}");
     assert_eq!(import().await, 2, "half a commit is not imported");
     assert_eq!(export().await, app.head().await - 3);
     app.sql(

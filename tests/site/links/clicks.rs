@@ -1,6 +1,6 @@
 //! The ways of a click into the log.
 
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use plaza::node::Role;
 use serde_json::json;
 
@@ -11,9 +11,10 @@ fn sent(app: &TestApp, to: &str) -> f64 {
     app.metric(&format!(r#"plaza_clicks_sent_total{{to="{to}"}}"#))
 }
 
+/// A few at a time: a node that has just started asks Postgres for each, and refuses those that wait too long.
 async fn click(visitor: &Client, code: &str, times: usize) {
     let visitor = visitor.with("plaza-position", "");
-    assert_eq!(join_all((0..times).map(|_| visitor.click(code))).await, vec![TARGET; times]);
+    stream::iter(0..times).for_each_concurrent(4, async |_| assert_eq!(visitor.click(code).await, TARGET)).await;
 }
 
 async fn with_queue(app: &TestApp) -> async_nats::jetstream::Context {
@@ -32,6 +33,7 @@ async fn clicks_travel_over_nats_in_batches_and_one_that_comes_twice_counts_once
     click(&app.anyone, "a", 50).await;
     eventually("they wait in NATS", async || sent(&app, "nats") == 50.0).await;
     let stream = nats.get_stream("PLAZA_CLICKS").await.unwrap();
+    assert_eq!(stream.cached_info().config.max_bytes, 256 << 20);
     let batches = stream.cached_info().state.messages as i64;
 
     let first = stream.get_raw_message(1).await.unwrap().payload;

@@ -53,7 +53,15 @@ async fn live(shop: &Shop, vouchers: &[String], seed: u64) -> String {
             16 if yes => shop.admin.delete(&format!("/v1/redemptions/{order}")).await,
             16 => shop.buyer.cancel(&order).await,
             17..19 => {
-                shop.admin.redeem(shop.buyer.order(&order).await["redemption_code"].as_str().unwrap_or_default()).await
+                // On a busy machine, sixty buyers can outrun the read model for longer than a query waits.
+                let path = format!("/v1/orders/{order}");
+                let read = loop {
+                    let read = shop.buyer.get(&path).await;
+                    if read.outcome() != "503 catching_up" {
+                        break read.expect(200);
+                    }
+                };
+                shop.admin.redeem(read["redemption_code"].as_str().unwrap_or_default()).await
             }
             _ => {
                 shop.clock.advance(TimeDelta::seconds(3));

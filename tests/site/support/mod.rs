@@ -11,6 +11,7 @@ mod pictures;
 mod posts;
 mod scenes;
 mod servers;
+mod template;
 
 use std::time::Duration;
 
@@ -23,8 +24,12 @@ pub use scenes::{busy_challenge, busy_sale, every_read, late_payment, used_sale}
 pub use servers::{Servers, open_tempdir};
 
 /// For what has no position to wait on. The limit only keeps a failing test from hanging.
-pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let deadline = tokio::time::Instant::now() + Duration::from_secs(60);
+pub async fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) {
+    within(Duration::from_secs(60), what, holds).await;
+}
+
+pub async fn within(limit: Duration, what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let deadline = tokio::time::Instant::now() + limit;
     while !holds().await {
         assert!(tokio::time::Instant::now() < deadline, "it never came true that {what}");
         tokio::time::sleep(Duration::from_millis(20)).await;

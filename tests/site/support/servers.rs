@@ -2,7 +2,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use metrics::LocalRecorderGuard;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use plaza_infra::local::{Programs, Stack};
+use plaza_infra::local::Stack;
 use plaza_infra::postgres::{Database, Pool};
 use sqlx::PgPool;
 use tempfile::TempDir;
@@ -26,8 +26,7 @@ pub fn open_tempdir() -> TempDir {
 impl Servers {
     pub async fn start() -> Self {
         let dir = open_tempdir();
-        let programs = Programs::new(std::env::var_os("PLAZA_SERVERS_PATH").as_deref());
-        let stack = Stack::start(dir.path(), &programs).await.unwrap();
+        let stack = super::template::new_stack(dir.path()).await;
         plaza::schema::migrate(&stack.urls.database).await.unwrap();
         // A test's tasks all run on its own thread, so this counts its nodes and no other test's.
         let recorder = Box::leak(Box::new(PrometheusBuilder::new().build_recorder()));
