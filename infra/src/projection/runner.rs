@@ -1,17 +1,22 @@
 //! Keeps a projection's live generation at the log's head.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
 use super::advance::advance;
-use super::{Generation, Generations, Projection, rebuild};
-use crate::feed::Feed;
+use super::{Generation, Generations, Projection, Spec, rebuild};
+use crate::feed::{Commit, Feed};
 use crate::trace::Span;
 use crate::{Error, Result, faults};
 
 /// In a rush, fewer and larger writes cost less.
 const WRITE_AT_MOST_EVERY: Duration = Duration::from_millis(10);
+/// The same for a write that only moves the checkpoint, which is all that most projections do in a rush.
+const PASS_AT_MOST_EVERY: Duration = Duration::from_millis(60);
+/// With this many events to pass, a projection may have more than it was given, and does not wait.
+const PASSED_AT_ONCE: i64 = 2048;
 
 /// Builds a live generation whenever there is none that can be kept current.
 pub async fn keep_current<E: Send + Sync + 'static>(projection: &dyn Projection<E>, feed: &Feed<E>) {
@@ -38,10 +43,18 @@ pub async fn keep_current<E: Send + Sync + 'static>(projection: &dyn Projection<
 async fn follow<E>(projection: &dyn Projection<E>, feed: &Feed<E>, mut live: Generation) -> Result<()> {
     let spec = projection.spec();
     let position = metrics::gauge!("plaza_projection_position", "projection" => spec.name);
+    let mut pass_at = Instant::now();
     loop {
         position.set(live.checkpoint.position as f64);
         let commits = feed.after(live.checkpoint).await;
         let started = Instant::now();
+        if commits.as_ref().is_ok_and(|commits| are_few_to_pass(commits, spec)) {
+            if started < pass_at {
+                sleep_until(pass_at.min(started + WRITE_AT_MOST_EVERY)).await;
+                continue;
+            }
+            pass_at = started + PASS_AT_MOST_EVERY;
+        }
         let events = commits.iter().flatten().flat_map(|commit| commit.followed(spec.follows));
         let traces = events.map(|entry| entry.decoded.as_ref().ok()?.trace);
         let mut spans = Span::children(traces, || format!("project {}", spec.name));
@@ -56,4 +69,10 @@ async fn follow<E>(projection: &dyn Projection<E>, feed: &Feed<E>, mut live: Gen
             return Ok(());
         }
     }
+}
+
+fn are_few_to_pass<E>(commits: &[Arc<Commit<E>>], spec: Spec) -> bool {
+    let (Some(first), Some(last)) = (commits.first(), commits.last()) else { return false };
+    last.end.position - first.after.position < PASSED_AT_ONCE
+        && commits.iter().all(|commit| commit.followed(spec.follows).next().is_none())
 }
