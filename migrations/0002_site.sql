@@ -58,6 +58,21 @@ CREATE TABLE reactor_work (
 CREATE INDEX reactor_work_by_time ON reactor_work (reactor, due_at, position) WHERE due_at IS NOT NULL;
 CREATE INDEX dead_letters ON reactor_work (number) WHERE due_at IS NULL;
 
+-- Each aggregate's oldest work, if its time has come. A queue's statistics mostly say that it is empty, and the planner
+-- would then read and sort a whole backlog for every few pieces.
+CREATE FUNCTION due_work(of_reactor text, until timestamptz, busy uuid[], at_most bigint) RETURNS SETOF reactor_work
+LANGUAGE plpgsql STABLE
+SET enable_sort = off
+SET enable_seqscan = off
+AS $$
+BEGIN
+    RETURN QUERY
+    SELECT * FROM reactor_work work
+    WHERE reactor = of_reactor AND due_at <= until AND aggregate_id <> ALL (busy)
+      AND position = (SELECT min(position) FROM reactor_work WHERE reactor = of_reactor AND aggregate_id = work.aggregate_id)
+    ORDER BY due_at, position LIMIT at_most;
+END $$;
+
 -- Why a projection or a reactor is not moving. A job that keeps failing keeps its row fresh.
 CREATE TABLE job_faults (
     name    text        PRIMARY KEY,

@@ -205,3 +205,24 @@ async fn an_outage_parks_nothing_and_an_aggregates_later_work_waits_behind_its_d
     assert_eq!(done(&stuck), done(&other)[1..]);
     assert_eq!(done(&other)[..3], ["OrderPlaced", "OrderPaymentStarted", "OrderCancelled"]);
 }
+
+#[tokio::test]
+async fn work_is_found_without_reading_its_backlog_when_the_statistics_say_that_there_is_none() {
+    let app = TestApp::with(&[Role::Commands], &[]).await;
+    app.sql("ALTER TABLE reactor_work SET (autovacuum_enabled = off); ANALYZE reactor_work").await;
+    app.sql(
+        "INSERT INTO reactor_work (id, reactor, aggregate_id, position)
+         SELECT gen_random_uuid(), 'test', gen_random_uuid(), position FROM generate_series(20000, 1, -1) position",
+    )
+    .await;
+    let mut transaction = app.database.begin().await.unwrap();
+    let read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'reactor_work'";
+    let before: i64 = sqlx::query_scalar(read).fetch_one(&mut *transaction).await.unwrap();
+
+    let due = sqlx::query_scalar("SELECT position FROM due_work('test', now(), '{}', 3)");
+    let due: Vec<i64> = due.fetch_all(&mut *transaction).await.unwrap();
+
+    let after: i64 = sqlx::query_scalar(read).fetch_one(&mut *transaction).await.unwrap();
+    assert_eq!(due, [1, 2, 3]);
+    assert!((3..=10).contains(&(after - before)), "{} rows were read", after - before);
+}

@@ -66,13 +66,8 @@ impl<E: Send + Sync + 'static> Runner<E> {
         }
     }
 
-    /// Each aggregate's oldest work, if its time has come.
     async fn due(&self, spec: Spec, busy: &HashSet<Uuid>) -> Result<Vec<Work>> {
-        let due = sqlx::query_as(
-            "SELECT * FROM reactor_work work WHERE reactor = $1 AND due_at <= $2 AND aggregate_id <> ALL ($3)
-             AND position = (SELECT min(position) FROM reactor_work WHERE reactor = $1 AND aggregate_id = work.aggregate_id)
-             ORDER BY due_at, position LIMIT $4",
-        );
+        let due = sqlx::query_as("SELECT * FROM due_work($1, $2, $3, $4)");
         let due = due.bind(spec.name).bind(self.clock.now()).bind(Vec::from_iter(busy));
         due.bind((IN_FLIGHT - busy.len()) as i64).fetch_all(&self.pool).timed().await
     }
