@@ -1,12 +1,13 @@
 //! Two made-up neighbours whom the visitor follows, with their posts and reviews. No one can sign in as them.
 
 use std::collections::HashMap;
+use std::io::Write;
 
 use anyhow::{Context as _, Result};
 use plaza_commands::Context;
 use plaza_domain::follow::{FollowAction, FollowCommand};
 use plaza_domain::post::Draft;
-use plaza_domain::{Actor, PlaceId, Role, UserId};
+use plaza_domain::{Actor, ImageId, PlaceId, Role, UserId};
 use plaza_identity::NewAccount;
 use serde::Deserialize;
 use sqlx::types::Uuid;
@@ -26,6 +27,8 @@ struct DemoPost {
     rating: Option<f64>,
     title: Option<String>,
     body: String,
+    #[serde(default)]
+    shows_brook: bool,
 }
 
 pub(super) async fn load(node: &Node, visitor: UserId, places: &HashMap<String, PlaceId>) -> Result<()> {
@@ -35,14 +38,10 @@ pub(super) async fn load(node: &Node, visitor: UserId, places: &HashMap<String, 
     let hello = posts.publish(once(node, visitor, "hello"), visitor, hello).await?.value;
     for Neighbour { name, posts: own } in serde_json::from_str::<Vec<_>>(include_str!("neighbours.json"))? {
         let user = account(node, &name).await?;
-        for DemoPost { place, rating, title, body } in own {
-            let draft = Draft::new(
-                title.as_deref(),
-                &body,
-                place.and_then(|key| places.get(&key).copied()),
-                rating,
-                Vec::new(),
-            )?;
+        for DemoPost { place, rating, title, body, shows_brook } in own {
+            let pictures = if shows_brook { vec![brook(node, user).await?] } else { Vec::new() };
+            let draft =
+                Draft::new(title.as_deref(), &body, place.and_then(|key| places.get(&key).copied()), rating, pictures)?;
             posts.publish(once(node, user, &body), user, draft).await?;
         }
         posts.set_like(Context::of(Actor::User(user)), user, hello, true).await?;
@@ -52,6 +51,12 @@ pub(super) async fn load(node: &Node, visitor: UserId, places: &HashMap<String, 
         }
     }
     Ok(())
+}
+
+async fn brook(node: &Node, user: UserId) -> Result<ImageId> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(include_bytes!("brook.png"))?;
+    Ok(node.use_cases.images.upload(once(node, user, "brook"), user, file).await?.value.id)
 }
 
 async fn account(node: &Node, name: &str) -> Result<UserId> {

@@ -11,7 +11,7 @@ use serde_json::json;
 use sqlx::Connection;
 
 use super::*;
-use crate::support::open_tempdir;
+use crate::support::{each, open_tempdir};
 
 /// The process, and what it printed.
 async fn up(dir: &Path, flags: &[&str]) -> (Running, Value) {
@@ -41,6 +41,9 @@ async fn the_demo_is_there_when_ready_is_loaded_once_and_a_signal_stops_everythi
         let orders = sign_in(&site, &printed["visitor"]).await.list("/v1/me/orders", 100).await;
         assert_eq!(sign_in(&site, &printed["admin"]).await.read("/v1/me").await["role"], "admin");
         assert_eq!((places.len(), orders.len(), &orders[0]["status"]), (10, 1, &json!("paid")));
+        let posts = site.client.list("/v1/posts", 100).await;
+        let pictures = Vec::from_iter(posts.iter().flat_map(|post| post["images"].as_array().unwrap()));
+        assert_eq!((posts.len(), each(pictures, "width")), (7, json!([720])));
         assert!(refusal(plaza(dir.path()).args(["up", "--listen=0"])).contains("another `plaza up` is running"));
         seen.push((places, orders));
 
