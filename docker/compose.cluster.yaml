@@ -194,7 +194,7 @@ configs:
   pgbouncer:
     content: |
       [databases]
-      plaza = host=${POSTGRES_PRIMARY:-postgres-1} dbname=plaza connect_query='SET statement_timeout = 10000'
+      plaza = host=${POSTGRES_PRIMARY:-postgres-1} dbname=plaza connect_query='SET statement_timeout = 10000; SET random_page_cost = 1'
       plaza_session = host=${POSTGRES_PRIMARY:-postgres-1} dbname=plaza pool_mode=session
       [pgbouncer]
       listen_addr = 0.0.0.0

@@ -33,7 +33,7 @@ point_pgbouncer_at() {
   cat >"$dir/databases.ini" <<END
 [databases]
 ; A node's own timeout lands on any connection, so all have the same from the start.
-plaza = host=127.0.0.1 port=$(port "$1") dbname=plaza connect_query='SET statement_timeout = 10000'
+plaza = host=127.0.0.1 port=$(port "$1") dbname=plaza connect_query='SET statement_timeout = 10000; SET random_page_cost = 1'
 plaza_session = host=127.0.0.1 port=$(port "$1") dbname=plaza pool_mode=session
 END
 }

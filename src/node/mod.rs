@@ -84,7 +84,7 @@ impl Node {
         schema::require_current(&urls.database).await?;
         let (pools, postgres) = (settings.pools, Database::new(&urls.database)?.watched());
         let [for_queries, database] = [pools.query_timeout_ms, pools.statement_timeout_ms]
-            .map(|timeout_ms| postgres.with_statement_timeout(Duration::from_millis(timeout_ms)));
+            .map(|timeout_ms| postgres.for_serving(Duration::from_millis(timeout_ms)));
         // Connections of their own, so that queries and what follows the log cannot starve each other.
         let for_workers = database.pool(pools.worker_connections);
         let mut stores =

@@ -56,7 +56,7 @@ pub(super) fn equip_for_queries(
     stores.search.get_or_insert_with(|| Arc::new(Embedded::new(dir.join("search"), documents(for_indexing.clone()))));
     if let Some(url) = reads.replica_url() {
         let replica = Database::new(&url).context("PLAZA_REPLICA_URL is not a Postgres URL")?;
-        let replica = replica.with_statement_timeout(Duration::from_millis(pools.query_timeout_ms));
+        let replica = replica.for_serving(Duration::from_millis(pools.query_timeout_ms));
         let max_lag = Duration::from_secs(reads.replica_max_lag_secs.into());
         stores.replica = Some(replica.replica_pool(pools.query_connections, primary, max_lag));
     }

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use plaza::node::Role;
 use serde_json::json;
 
-use crate::support::{TestApp, tally};
+use crate::support::{TestApp, eventually, tally};
 
 #[tokio::test]
 async fn a_rush_through_two_nodes_sells_exactly_the_stock() {
@@ -103,4 +103,39 @@ async fn a_full_queue_is_answered_at_once_with_503() {
 
     assert_eq!(first.outcome(), "503 busy");
     assert_eq!(tally(&futures_util::StreamExt::collect::<Vec<_>>(purchases).await), "201: 2");
+}
+
+#[tokio::test]
+async fn a_page_of_a_new_sale_reads_no_more_than_its_rows_when_the_statistics_know_nothing_of_it() {
+    let app = TestApp::start().await;
+    let sale = app.flash_sale(1).await;
+    let order = app.user().await.buy(&sale).await;
+    app.node.caught_up().await.unwrap();
+    let table = "SELECT relid::regclass::text FROM pg_stat_user_tables WHERE relname = 'orders'";
+    let table: String = sqlx::query_scalar(table).fetch_one(&app.database).await.unwrap();
+    let copies = |voucher_id: &str| {
+        format!(
+            "INSERT INTO orders (id, position, user_id, voucher_id, place_id, amount, currency, created_at, pay_by, status,
+                                 refunded_amount)
+             SELECT gen_random_uuid(), 1000 + copy, user_id, {voucher_id}, place_id, amount, currency, created_at, pay_by,
+                    status, 0
+             FROM orders, generate_series(1, 10000) copy WHERE id = '{order}'"
+        )
+    };
+    let of_other_sales = copies("md5((copy % 1000)::text)::uuid");
+    app.sql(&format!("ALTER TABLE {table} SET (autovacuum_enabled = off); {of_other_sales}; ANALYZE {table}")).await;
+    app.sql(&copies("voucher_id")).await;
+    let other = app.another_node(&[Role::Queries]).await;
+
+    for filter in ["", "&status=pending"] {
+        let page = app.admin.via(&other.public_url).read(&format!("/v1/vouchers/{sale}/orders?limit=20{filter}")).await;
+        assert_eq!(page["items"].as_array().unwrap().len(), 20);
+    }
+
+    // Postgres has a connection's counts at once when it closes.
+    other.stop().await;
+    let count = |what| format!("SELECT {what} FROM pg_stat_user_indexes WHERE indexrelname = 'orders_by_voucher'");
+    eventually("both are counted", async || app.number(&count("idx_scan")).await >= 2).await;
+    let read = app.number(&count("idx_tup_read")).await;
+    assert!((40..100).contains(&read), "{read} rows were read");
 }

@@ -1,4 +1,4 @@
-//! Connections to Postgres. Only a timeout depends on session state, so a transaction pooler can stand in between.
+//! Connections to Postgres. No result depends on session state, so a transaction pooler can stand in between.
 
 mod compare;
 mod pool;
@@ -22,6 +22,9 @@ use crate::{Breaker, Error, Result, Timed, error};
 /// The `application_name` of the one connection that each running node keeps open.
 pub const NODE_CONNECTION: &str = "plaza node";
 const TOO_MANY_CONNECTIONS: &str = "53300";
+/// A list is read in the order of an index. Where random reads count as dear, the planner rather reads and sorts all
+/// of one that it thinks short, as it does of a new sale's orders until the table has grown by a tenth.
+const PREFER_INDEX_ORDER: &str = "SELECT set_config('random_page_cost', current_setting('seq_page_cost'), false)";
 
 /// Where pools come from. Each kind of work has its own, so that none can starve another.
 #[derive(Clone, Debug)]
@@ -44,10 +47,12 @@ impl Database {
         self
     }
 
-    /// Has the server end a statement that takes longer. One that only its caller gave up on would run on.
-    pub fn with_statement_timeout(&self, timeout: Duration) -> Self {
+    /// For a node's short statements. The server ends one that takes longer than `timeout`: if only its caller gave up,
+    /// it would run on.
+    pub fn for_serving(&self, timeout: Duration) -> Self {
         error::allow_calls_of(timeout);
-        Self { setup: format!("SET statement_timeout = {}", timeout.as_millis()).into(), ..self.clone() }
+        let setup = format!("SET statement_timeout = {}; {PREFER_INDEX_ORDER}", timeout.as_millis());
+        Self { setup: setup.into(), ..self.clone() }
     }
 
     /// A pool that connects when it is first used.

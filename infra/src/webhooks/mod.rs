@@ -150,7 +150,8 @@ impl Webhooks {
         let select = sqlx::query_as(
             "SELECT deliveries.*, aggregate_type || '.' || event_type AS event_type
              FROM webhook_deliveries deliveries JOIN events USING (position)
-             WHERE webhook_id = $1 AND status = coalesce($2, status) AND position < $3 ORDER BY position DESC LIMIT $4",
+             WHERE webhook_id = $1 AND ($2::text IS NULL OR status = $2) AND position < $3
+             ORDER BY position DESC LIMIT $4",
         );
         select.bind(id).bind(status).bind(before).bind(limit).fetch_all(&self.pool).timed().await
     }

@@ -125,7 +125,7 @@ impl Links {
         page: PageRequest,
     ) -> Result<Page<LinkView>> {
         let select = "SELECT * FROM links WHERE owner_id = $1 AND text IS NOT NULL AND position < $2
-                      AND favorite = coalesce($3, favorite) ORDER BY position DESC LIMIT $4";
+                      AND ($3::boolean IS NULL OR favorite = $3) ORDER BY position DESC LIMIT $4";
         let step = if filter.words.is_empty() && filter.tag.is_none() { page.rows() } else { SCAN.0 };
         let (mut found, mut next) = (Vec::new(), page.after.or(Some(i64::MAX)));
         for _ in 0..SCAN.1 {

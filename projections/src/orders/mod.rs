@@ -85,7 +85,7 @@ impl Orders {
             OrdersOf::Voucher(id) => ("voucher_id", id.0),
         };
         let select = format!(
-            "SELECT * FROM orders WHERE {column} = $1 AND position < $2 AND status = coalesce($3, status)
+            "SELECT * FROM orders WHERE {column} = $1 AND position < $2 AND ($3::text IS NULL OR status = $3)
              ORDER BY position DESC LIMIT $4"
         );
         let query = |pool| {
