@@ -251,6 +251,10 @@ configs:
       sentinel down-after-milliseconds plaza 2000
       sentinel failover-timeout plaza 5000
 
+secrets:
+  metrics_token:
+    environment: PLAZA_METRICS_TOKEN
+
 volumes:
   commands-1:
   commands-2:

@@ -18,8 +18,11 @@ x-plaza: &plaza
     PLAZA_DATABASE_URL: postgres://plaza:${POSTGRES_PASSWORD:?add it to .env}@postgres:5432/plaza
     PLAZA_REDIS_URL: redis://:${REDIS_PASSWORD:?add it to .env}@redis:6379
     PLAZA_NATS_URL: nats://plaza:${NATS_PASSWORD:?add it to .env}@nats:4222
+    PLAZA_METRICS_TOKEN: ${PLAZA_METRICS_TOKEN:?add it to .env}
     # It is in .env, and Plaza has no use for it.
     GRAFANA_PASSWORD: ""
+  # The folder holds the record of revocations, and the site that a restore has replaced. Neither can be rebuilt.
+  volumes: ["plaza:/var/lib/plaza"]
   init: true
   read_only: true
   tmpfs: [/tmp]
@@ -35,9 +38,8 @@ services:
   plaza:
     <<: *plaza
     command: [serve]
-    # Plain HTTP, and /metrics is open, so only a proxy on this machine may reach it.
+    # Plain HTTP, so only a proxy on this machine may reach it.
     ports: ["127.0.0.1:8080:8080"]
-    volumes: ["plaza:/var/lib/plaza"]
     # A node takes up to 15 s to answer what it has taken, and Docker would kill it after 10.
     stop_grace_period: 30s
     depends_on:
@@ -97,6 +99,7 @@ services:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+    secrets: [metrics_token]
 
   grafana:
     <<: *service
@@ -128,6 +131,11 @@ configs:
       http: "127.0.0.1:8222"
       authorization { user: plaza, password: "${NATS_PASSWORD}" }
       jetstream { store_dir: "/data" }
+
+# Prometheus does not expand variables in its configuration, so it reads the token from a file.
+secrets:
+  metrics_token:
+    environment: PLAZA_METRICS_TOKEN
 
 volumes:
   plaza:

@@ -80,6 +80,8 @@ configure() { "${compose[@]}" --file "docker/$1.yaml" --profile monitoring confi
 cp docker/.env.example docker/.env
 for file in compose compose.cluster; do refuses "add it to .env" configure $file; done
 printf '%s_PASSWORD=secret\n' POSTGRES REDIS NATS GRAFANA >>docker/.env
+for file in compose compose.cluster; do refuses PLAZA_METRICS_TOKEN configure $file; done
+echo PLAZA_METRICS_TOKEN=scraper >>docker/.env
 for file in compose compose.cluster; do
   configure $file >$file.json
   jq -e '[.services[].ports[]?.host_ip] | unique == ["127.0.0.1"]' $file.json >/dev/null ||
@@ -87,10 +89,22 @@ for file in compose compose.cluster; do
   jq -r '.services[].volumes[]? | select(.type == "bind").source' $file.json | while read -r path; do
     [ -e "$path" ] || fail "$file.yaml mounts $path, which does not exist."
   done
+  jq -e '[.services[] | select(.environment.PLAZA_DATABASE_URL)
+    | any(.volumes[]?; .type == "volume" and .target == "/var/lib/plaza")] | all' $file.json >/dev/null ||
+    fail "$file.yaml runs Plaza without a volume for its folder."
+  jq -e '.secrets[.services.prometheus.secrets[0].source].environment == "PLAZA_METRICS_TOKEN"' $file.json >/dev/null ||
+    fail "$file.yaml does not give Prometheus the token."
 done
 
 say "The alert rules"
 rules=docker/prometheus/alerts.yml dashboard=docker/grafana/plaza.json
+# promtool wants the token's file to exist, so a local one takes the place of the container's.
+secret=/run/secrets/$(jq -r '.services.prometheus.secrets[0].source' compose.json)
+echo scraper >metrics_token
+for file in docker/prometheus/{prometheus,cluster}.yml; do
+  grep -q "credentials_file: $secret$" "$file" || fail "$file does not read the token from $secret."
+  sed -i.original "s|$secret|$home/metrics_token|" "$file"
+done
 promtool check config docker/prometheus/{prometheus,cluster}.yml
 promtool test rules docker/prometheus/alerts.test.yml
 sed -n 's/^ *- alert: //p' $rules | while read -r alert; do
@@ -134,6 +148,7 @@ eventually is_healthy live
 live=http://$(address live)
 
 say "The metrics"
+refuses 401 call --fail "$live/metrics"
 # Some counters appear only with the first event that they count.
 admin="Authorization: Bearer $("$plaza" users create --role admin --dir demo --json | jq -r .token)"
 post() { call --fail-with-body -X POST -H "$admin" "$@"; }
@@ -183,7 +198,8 @@ all_exist() {
     | unique | if . == [] then empty else "Missing: \(join("; "))\n" | halt_error(1) end'
 }
 scrape_and_compare() {
-  call --fail-early --fail "$site/metrics" "$live/metrics" "http://$(address trial)/metrics" |
+  call --fail-early --fail -H "Authorization: Bearer $(cat metrics_token)" \
+    "$site/metrics" "$live/metrics" "http://$(address trial)/metrics" |
     sed -E '/^#/d; s/"[^"]*"//g; s/ [^ ]*$//' | sort -u >scraped && all_exist $rules $dashboard
 }
 eventually scrape_and_compare

@@ -173,6 +173,23 @@ tests:
             exp_annotations:
               summary: Refunds, expiry and webhooks wait for `plaza effects resume`.
 
+  - name: money that is owed fires once for all workers, and until it is returned
+    interval: 1m
+    input_series:
+      - series: plaza_refunds_owed{instance="a"}
+        values: 0 2+0x60 0
+      - series: plaza_refunds_owed{instance="b"}
+        values: 0 2+0x60 0
+    alert_rule_test:
+      - {alertname: PlazaRefundsOwed, eval_time: 0m, exp_alerts: []}
+      - alertname: PlazaRefundsOwed
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Orders on which a failed refund has left money owing: 2. See /admin/owed."
+      - {alertname: PlazaRefundsOwed, eval_time: 62m, exp_alerts: []}
+
   - name: a counter fires at its first event and at a later one, and rests in between
     interval: 1m
     input_series:
@@ -277,14 +294,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, result: capped}
             exp_annotations:
-              summary: Today's PLAZA_SMS_DAILY_CAP is used up, so no sign-in code is sent.
+              summary: A sign-in code was not sent, because today's PLAZA_SMS_DAILY_CAP is used up or nearly so.
       - {alertname: PlazaSmsCapReached, eval_time: 18m, exp_alerts: []}
       - alertname: PlazaSmsCapReached
         eval_time: 21m
         exp_alerts:
           - exp_labels: {severity: critical, result: capped}
             exp_annotations:
-              summary: Today's PLAZA_SMS_DAILY_CAP is used up, so no sign-in code is sent.
+              summary: A sign-in code was not sent, because today's PLAZA_SMS_DAILY_CAP is used up or nearly so.
       - {alertname: PlazaWebhookFailed, eval_time: 0m, exp_alerts: []}
       - alertname: PlazaWebhookFailed
         eval_time: 1m

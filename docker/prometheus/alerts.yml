@@ -81,6 +81,12 @@ groups:
         annotations:
           summary: Refunds, expiry and webhooks wait for `plaza effects resume`.
 
+      - alert: PlazaRefundsOwed
+        expr: max(plaza_refunds_owed) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Orders on which a failed refund has left money owing: {{ $value }}. See /admin/owed."
+
   # A counter may first appear with the event that it counts, which `increase` cannot see. The second half of each
   # rule catches that. It also repeats an old alert after a gap in the scrapes, which is better than missing one.
   - name: incidents
@@ -131,7 +137,7 @@ groups:
           or (plaza_sms_total{result="capped"} > 0 unless plaza_sms_total offset 15m)
         labels: {severity: critical}
         annotations:
-          summary: Today's PLAZA_SMS_DAILY_CAP is used up, so no sign-in code is sent.
+          summary: A sign-in code was not sent, because today's PLAZA_SMS_DAILY_CAP is used up or nearly so.
 
       - alert: PlazaWebhookFailed
         expr: >-

@@ -8,6 +8,9 @@ rule_files: [alerts.yml]
 scrape_configs:
   # The rules and the dashboard know the nodes by this name.
   - job_name: plaza
+    # The compose file puts PLAZA_METRICS_TOKEN there.
+    authorization:
+      credentials_file: /run/secrets/metrics_token
     static_configs:
       - targets:
           - commands-1:8080

@@ -7,5 +7,8 @@ rule_files: [alerts.yml]
 scrape_configs:
   # The rules and the dashboard know the nodes by this name.
   - job_name: plaza
+    # The compose file puts PLAZA_METRICS_TOKEN there.
+    authorization:
+      credentials_file: /run/secrets/metrics_token
     static_configs:
       - targets: ["plaza:8080"]
