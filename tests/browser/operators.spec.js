@@ -32,7 +32,7 @@ test("an import is previewed before anything is written", async ({ site, open })
   const buffer = Buffer.from("name;category;lat;lon\nZebra Deli;deli;30,1;120,1\n;deli;1;1\n");
   await page.locator("[type=file]").setInputFiles({ name: "places.csv", mimeType: "text/csv", buffer });
   await press(page, "Preview");
-  await expect(page.locator(".figures dd")).toHaveText(["1", "0", "0", "1"]);
+  await expect(page.locator(".figures dd")).toHaveText(["1", "0", "0", "1", "0"]);
   await expect(page.locator(".notes")).toContainText("line 3");
   expect((await site.admin.call("GET", "/places?category=deli")).items).toEqual([]);
   await look(page);
@@ -41,6 +41,41 @@ test("an import is previewed before anything is written", async ({ site, open })
   await expect(page.getByText("The import is done")).toBeVisible();
   await page.goto("/search?q=zebra");
   await expect(page.locator("#hits mark")).toHaveText("Zebra");
+});
+
+test("a preview lists new and changed places, conflicts, and a row that is another place", async ({ site, open }) => {
+  const page = await open("/admin/import", site.admin, PHONE);
+  const preview = async (...rows) => {
+    const buffer = Buffer.from(["id,name,category,lat,lon,phone,address", ...rows].join("\n"));
+    await page.locator("[type=file]").setInputFiles({ name: "places.csv", mimeType: "text/csv", buffer });
+    await press(page, "Preview");
+  };
+  await fill(page, { source: "survey" });
+  await preview("1,Yak Diner,diner,31.19,121.44,5550001,1 Old Road", "2,Wang Kitchen,diner,31.1,121.4,,");
+  await press(page, "Import");
+  const link = await page.locator("#created-places").getByRole("link", { name: "Yak Diner" }).getAttribute("href");
+  await site.admin.call("PATCH", link, { phone: "5550002" });
+
+  await preview(
+    "1,Yak Diner,diner,31.19,121.44,5550003,<i>2 New Road</i>",
+    "2,Pretty Nails,beauty,31.228,121.52,,",
+    "3,<img src=x> Bar,bar,31.3,121.3,,",
+  );
+
+  await expect(page.locator(".figures dd")).toHaveText(["1", "1", "0", "1", "1"]);
+  await expect(page.locator("#conflicting-places")).toContainText("Phone: keeps 5550002; the file has 5550003");
+  await expect(page.locator("#updated-places")).toContainText("Address: 1 Old Road → <i>2 New Road</i>");
+  await expect(page.locator("#created-places")).toContainText("<img src=x> Bar");
+  await expect(page.locator(".notes")).toContainText(/another place.*Wang Kitchen.*Pretty Nails/);
+  await look(page);
+
+  await page.getByLabel("overwrite the hand edit").check();
+  await expect(page.locator("[data-report]")).toBeHidden();
+  await press(page, "Preview");
+  await press(page, "Import");
+  await expect(page.getByText("The import is done")).toBeVisible();
+  await expect(page.locator("#updated-places")).toContainText("Phone: 5550002 → 5550003");
+  await expect(page.locator("#conflicting-places")).toHaveCount(0);
 });
 
 test("an operator moderates, teaches the guide and sets up a webhook", async ({ site, model, open }) => {
@@ -100,8 +135,12 @@ for (const [how, options] of LOOKS) {
         "/notifications",
         "/manage",
       ],
-      ...["", "/vouchers", "/challenges", "/staff"].map((tab) => `/manage/places/${place}${tab}`),
-      ...["", "/dead-letters", "/knowledge", `/streams/place/${place}`].map((tab) => `/admin${tab}`),
+      ...["", "/vouchers", "/unused", "/owed", "/challenges", "/staff", "/books"].map(
+        (tab) => `/manage/places/${place}${tab}`,
+      ),
+      ...["", "/dead-letters", "/owed", "/import", "/knowledge", `/streams/place/${place}`].map(
+        (tab) => `/admin${tab}`,
+      ),
     ];
     const page = await open("/sign-in", null, options);
     await look(page);

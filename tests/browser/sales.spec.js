@@ -89,6 +89,110 @@ test("the button locks, and a purchase whose answer is lost is repeated with its
   await expect(page.locator("#orders li")).toHaveCount(1);
 });
 
+test("terms that change while the page is open are shown, and never bought unseen", async ({ site, open }) => {
+  const place = await site.place("Terms Café");
+  const voucher = await place.voucher({ refundable: true });
+  const change = (terms) => place.owner.call("PATCH", `/vouchers/${voucher.id}`, terms);
+  const buyer = await site.user();
+  const page = await open(`/vouchers/${voucher.id}`, buyer, PHONE);
+  await change({ title: "One tea" });
+  await expect(page.locator("#new-terms")).toContainText("Title: Two teas → One tea");
+
+  const purchases = [];
+  await page.route("**/v1/vouchers/*/orders", async (route) => {
+    purchases.push({ ...route.request().postDataJSON(), key: route.request().headers()["idempotency-key"] });
+    if (purchases.length === 1) await change({ price: 1990, refundable: false });
+    await route.continue();
+  });
+  await press(page, "Buy now");
+
+  await expect(page.locator("#new-terms")).toContainText(/have changed.*¥9.9 → ¥19.9.*Only by asking the place/);
+  await page.refused(409);
+  await expect(page.locator(".price")).toHaveText("¥19.9");
+  expect((await buyer.call("GET", "/me/orders")).items).toEqual([]);
+  await look(page);
+  await press(page, "Buy now");
+  await expect(page.locator("#pay")).toHaveText("Pay ¥19.9");
+  expect(purchases.map((purchase) => purchase.terms_version)).toEqual([2, 3]);
+  expect(purchases[1].key).not.toBe(purchases[0].key);
+});
+
+test("a purchase whose answer was lost is found again after the terms have changed", async ({ site, open }) => {
+  const place = await site.place("Lost Café");
+  const voucher = await place.voucher();
+  const buyer = await site.user();
+  const page = await open(`/vouchers/${voucher.id}`, buyer);
+  await page.route("**/v1/vouchers/*/orders", (route) => route.fetch(), { times: 1 });
+  await press(page, "Buy now");
+  await expect.poll(async () => (await buyer.call("GET", "/me/orders")).items).toHaveLength(1);
+  await place.owner.call("PATCH", `/vouchers/${voucher.id}`, { price: 1990 });
+
+  await page.reload();
+  await expect(page.locator(".price")).toHaveText("¥19.9");
+  await press(page, "Try again");
+
+  await expect(page.locator("#pay")).toHaveText("Pay ¥9.9");
+  expect((await buyer.call("GET", "/me/orders")).items).toHaveLength(1);
+});
+
+test("staff void a voucher for a fee, and the books tell what is earned from what is unused", async ({
+  site,
+  open,
+}) => {
+  const place = await site.place("Void Café");
+  const voucher = await place.voucher();
+  const voided = await paidOrder(site, voucher);
+  const used = await paidOrder(site, voucher);
+  await paidOrder(site, voucher);
+  const { redemption_code: code } = await used.buyer.call("GET", `/orders/${used.id}`);
+  await place.owner.call("POST", "/redemptions", { code });
+  await place.owner.call("POST", `/orders/${voided.id}/refunds`, { amount: 100 });
+  const page = await open(`/orders/${voided.id}`, place.owner, PHONE);
+
+  await page.getByText("Void with a cancellation fee").click();
+  await fill(page, { fee: "9" });
+  await press(page, "Void");
+  await expect(page.getByRole("alert")).toHaveText("Cancellation fee: must be from 0 to ¥8.9");
+  await look(page);
+  await fill(page, { fee: "2.5" });
+  const question = page.waitForEvent("dialog");
+  await press(page, "Void");
+
+  expect((await question).message()).toContain("a fee of ¥2.5, and the buyer is refunded ¥6.4");
+  await expect(page.locator("#status")).toHaveText("Voided");
+  const buyer = await open(`/orders/${voided.id}`, voided.buyer, PHONE);
+  await expect(buyer.locator("#fee")).toHaveText("Cancellation fee: ¥2.5");
+  await expect(buyer.locator("#code")).toHaveCount(0);
+  await look(buyer);
+  await page.goto(`/manage/places/${place.id}/books`);
+  await expect(page.locator(".earned .price")).toHaveText("¥12.4");
+  await expect(page.locator(".balances dd")).toHaveText(["¥12.4", "¥9.9", "¥0", "¥0"]);
+  await look(page);
+  await page.getByRole("link", { name: "Paid but not yet used" }).click();
+  await expect(page.locator("#orders .tag")).toHaveText(["Ready to use"]);
+});
+
+test("an undo is for the redemption that the page shows", async ({ site, open }) => {
+  const place = await site.place("Undo Café");
+  const order = await paidOrder(site, await place.voucher());
+  const { redemption_code: code } = await order.buyer.call("GET", `/orders/${order.id}`);
+  const first = await place.owner.call("POST", "/redemptions", { code });
+  const page = await open(`/orders/${order.id}`, place.owner);
+  const useAgain = async (route) => {
+    await place.owner.call("DELETE", `/redemptions/${first.id}`);
+    await place.owner.call("POST", "/redemptions", { code });
+    await route.continue();
+  };
+  await page.route("**/v1/redemptions/*", useAgain, { times: 1 });
+
+  await press(page, "Undo the redemption");
+  await expect(page.locator("#toasts")).toContainText("has been used again");
+  await page.refused(409);
+  await press(page, "Undo the redemption");
+
+  await expect(page.locator("#status")).toHaveText("Ready to use");
+});
+
 test("a buyer and a merchant refund, and the books show it as a chart and a download", async ({ site, open }) => {
   const place = await site.place("Books Café");
   const voucher = await place.voucher({ refundable: true });
@@ -111,7 +215,7 @@ test("a buyer and a merchant refund, and the books show it as a chart and a down
   await expect(async () => {
     await merchant.locator(".facts, .figures").getByText("¥").first().waitFor();
     await merchant.goto(`/manage/places/${place.id}/books`);
-    await expect(merchant.locator(".figures dd")).toHaveText(["¥19.8", "¥12.3", "¥7.5"], { timeout: 100 });
+    await expect(merchant.locator(".payments dd")).toHaveText(["¥19.8", "¥12.3", "¥7.5"], { timeout: 100 });
   }).toPass();
   await expect(merchant.locator(".chart rect")).toHaveCount(2);
   await look(merchant);
@@ -162,10 +266,17 @@ test("an edit outlasts a pause, and a closed place can still refund what it sold
   await expect(page.getByRole("heading", { name: "Three teas" })).toBeVisible();
 
   await page.getByRole("link", { name: "Details" }).click();
+  const question = page.waitForEvent("dialog");
   await press(page, "Close this place");
-  await page.getByRole("link", { name: "A closed place" }).click();
+  expect((await question).message()).toMatch(/pending orders will be cancelled. 1 paid voucher is outstanding/);
+  await page.getByRole("link", { name: "A closed place" }).waitFor();
+  await expect.poll(async () => (await place.owner.call("GET", "/me/notifications")).items).toHaveLength(1);
+  await page.goto("/notifications");
+  await page.getByRole("link", { name: "Last Café" }).click();
+  await expect(page.getByRole("heading", { name: "A closed place" })).toBeVisible();
+  await expect(page.locator("#orders .cover")).toHaveText(["Two teas"]);
   await page.getByRole("link", { name: "Books" }).click();
-  await expect(page.locator(".figures dd").first()).toHaveText("¥9.9");
+  await expect(page.locator(".payments dd").first()).toHaveText("¥9.9");
   await page.goto(`/orders/${order.id}`);
   await expect(page.locator("#order")).toContainText("This place has closed");
   await page.getByText("Refund as the place").click();

@@ -82,9 +82,10 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
         ([303, 404, 404, 200, 404], format!("/guide/{chat}")),
         (for_staff, format!("{desk} {desk}/vouchers {desk}/challenges {desk}/staff {desk}/redeem")),
         (for_staff, format!("/manage/vouchers/{sale} /manage/challenges/{challenge}")),
+        (for_staff, format!("{desk}/unused {desk}/owed")),
         (for_owner, format!("{desk}/books")),
         (admin, format!("/admin /admin/streams/order/{order} /admin/projections /admin/dead-letters /admin/import")),
-        (admin, format!("/admin/reports /admin/knowledge /admin/webhooks /admin/webhooks/{webhook}")),
+        (admin, format!("/admin/owed /admin/reports /admin/knowledge /admin/webhooks /admin/webhooks/{webhook}")),
         ([303, 403, 403, 403, 404], "/admin/streams".into()),
     ];
     let pages =
@@ -165,4 +166,36 @@ async fn a_page_waits_for_its_visitors_last_action_and_says_so_if_that_takes_too
     app.settle().await;
 
     assert!(orders().await.text().await.unwrap().contains("Two teas"));
+}
+
+/// The text of a page in English, with all that has happened so far.
+async fn settled_page(app: &TestApp, client: &Client, path: &str) -> String {
+    app.settle().await;
+    let (status, _, html) =
+        page(&client.with("accept-language", "en").with("plaza-position", app.head().await), path).await;
+    assert_eq!(status, 200, "{path}");
+    html
+}
+
+#[tokio::test]
+async fn a_test_order_is_shown_as_a_test_without_a_code_or_a_way_to_move_money() {
+    let app = TestApp::start().await;
+    let sale = app.voucher(json!({"refundable": true})).await;
+    let buyer = app.user().await;
+    let (order, code) = buyer.buy_and_pay(&sale).await;
+    let path = format!("/orders/{order}");
+    let only_if_real = [code.as_str(), "/qr", "/refunds", "/void\"", "Ready to use</span>"];
+    let real = settled_page(&app, &app.admin, &path).await;
+    assert!(only_if_real.iter().all(|part| real.contains(part)));
+    let gateway = crate::support::Endpoint::start().await;
+    let url = format!("--gateway-url={}", gateway.url);
+    let secrets = "--gateway-secrets=whsec_MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE=";
+
+    let app = app.restart_with(&["--payments=gateway", &url, secrets]).await;
+
+    let buyer = buyer.via(&app.node.public_url);
+    for (client, path) in [(&buyer, path.as_str()), (&app.admin, path.as_str()), (&buyer, "/orders")] {
+        let html = settled_page(&app, client, path).await;
+        assert!(html.contains("Test order") && !only_if_real.iter().any(|part| html.contains(part)), "{html}");
+    }
 }

@@ -137,7 +137,7 @@ async function upload(field) {
 
 on("input", "form[data-send] [name]", (field) => field.closest("form")?.setAttribute("data-typed", ""));
 on("submit", "form[method=post]", (_, event) => event.preventDefault());
-on("submit", "form[data-send]:not([data-compose])", (form) => act(form, () => submit(form)));
+on("submit", "form[data-send]:not([data-compose], [data-void])", (form) => act(form, () => submit(form)));
 on("click", "button[data-send]", (button) => act(button, () => submit(button)));
 on("click", "button[data-toggle]", (button) => act(button, () => toggle(button)));
 on("change", "input[data-upload]", (field) =>

@@ -2,11 +2,13 @@
 
 import { Problem, call, newKey, send, sleep } from "./api.js";
 import { leave } from "./forms.js";
-import { find, isSignedIn, markStale, signIn } from "./page.js";
+import { find, isSignedIn, make, markStale, signIn } from "./page.js";
 import { inWords, t } from "./words.js";
 
 const STOCK_EVERY_MS = 1500;
 const ATTEMPTS = 12;
+/** After the terms have changed, the button waits this long, so a click that was meant for the old ones buys nothing. */
+const READING_MS = 2000;
 const LABELS = {
   open: t("Buy now", "立即抢购"),
   upcoming: t("Coming up", "即将开始"),
@@ -17,7 +19,11 @@ const LABELS = {
 
 const [sale, button] = [find("#sale", HTMLElement), find("#buy", HTMLButtonElement)];
 const [clock, problem] = [find("[data-clock]", HTMLElement), find(".problem", HTMLElement, sale)];
-const { id, state, starts, ends, shown } = sale.dataset;
+const { id, state, starts, ends } = sale.dataset;
+/** The terms and their version are only ever replaced together, by a reload. */
+const termsVersion = Number(sale.dataset.termsVersion);
+/** Names in `sessionStorage`: the key and the terms version of an unanswered purchase, and the terms before a reload. */
+const STORED = { key: `buy ${id}`, version: `buy version ${id}`, oldTerms: `old terms ${id}` };
 const terms = {
   starts: Number(starts ?? 0),
   ends: Number(ends ?? Infinity),
@@ -25,6 +31,7 @@ const terms = {
   soldOut: state === "sold_out",
 };
 let isBuying = false;
+let isReading = false;
 
 // The visitor's clock only measures the time since the server read its own. That was before the page began to arrive,
 // so the countdown is never early.
@@ -66,9 +73,46 @@ function draw() {
   }
   if (isBuying) return;
   // One whose last attempt got no answer may hold the very unit that sold it out.
-  const isUndecided = sessionStorage.getItem(`buy ${id}`) !== null;
-  button.disabled = current !== "open" && !isUndecided;
+  const isUndecided = sessionStorage.getItem(STORED.key) !== null;
+  button.disabled = isReading || (current !== "open" && !isUndecided);
   write(button, isUndecided ? t("Try again", "重试") : LABELS[current]);
+}
+
+/** @returns {Record<string, string>} What the page says of each term, by the term's label. */
+function shownTerms() {
+  const terms = [...document.querySelectorAll("[data-term]")];
+  return Object.fromEntries(terms.map((term) => [term.getAttribute("data-term"), term.textContent]));
+}
+
+/** Never ends, so that the button stays locked until the new terms are shown. */
+function loadNewTerms() {
+  button.disabled = isBuying = true;
+  sessionStorage.setItem(STORED.oldTerms, JSON.stringify(shownTerms()));
+  location.reload();
+  return new Promise(() => {});
+}
+
+/** Says what has changed, if this page was loaded for new terms. */
+async function announceNewTerms() {
+  const stored = sessionStorage.getItem(STORED.oldTerms);
+  if (stored === null) return;
+  sessionStorage.removeItem(STORED.oldTerms);
+  const before = JSON.parse(stored);
+  const after = shownTerms();
+  const none = t("none", "无");
+  const changes = Object.keys({ ...before, ...after })
+    .filter((label) => before[label] !== after[label])
+    .map((label) => `${label}${t(": ", "：")}${before[label] ?? none} → ${after[label] ?? none}`);
+  const notice = find("#new-terms", HTMLElement);
+  notice.hidden = false;
+  notice.append(
+    make("b", { textContent: inWords(new Problem(409, { code: "terms_changed" })) }),
+    ...changes.map((textContent) => make("p", { textContent })),
+  );
+  notice.scrollIntoView({ block: "nearest" });
+  isReading = true;
+  await sleep(READING_MS);
+  isReading = false;
 }
 
 async function watch() {
@@ -77,8 +121,7 @@ async function watch() {
     const voucher = !document.hidden && !isBuying && (await call("GET", `/v1/vouchers/${id}`).catch(() => null));
     if (voucher !== false) markStale(sale, voucher === null);
     if (!voucher) continue;
-    // No one buys at a price that they were not shown.
-    if (`${voucher.price} ${voucher.currency}` !== shown && !isBuying) return location.reload();
+    if (voucher.terms_version > termsVersion && !isBuying) return loadNewTerms();
     const [starts, ...ends] = [voucher.starts_at, voucher.ends_at, voucher.valid_until].map(
       (time) => time && Date.parse(time),
     );
@@ -95,20 +138,31 @@ async function watch() {
   }
 }
 
-/** The key outlives a reload, until the site has said yes or no. So one wish is never two orders. */
+function forgetPurchase() {
+  sessionStorage.removeItem(STORED.key);
+  sessionStorage.removeItem(STORED.version);
+}
+
+/**
+ * The key outlives a reload, until the site has said yes or no. So one wish is never two orders. A repeat has the terms
+ * version that was shown at the first click, because a key is valid for only one request.
+ */
 async function buy() {
-  const key = sessionStorage.getItem(`buy ${id}`) ?? newKey();
-  sessionStorage.setItem(`buy ${id}`, key);
+  const key = sessionStorage.getItem(STORED.key) ?? newKey();
+  const body = { terms_version: Number(sessionStorage.getItem(STORED.version) ?? termsVersion) };
+  sessionStorage.setItem(STORED.key, key);
+  sessionStorage.setItem(STORED.version, String(body.terms_version));
   write(button, t("Buying…", "正在抢购…"));
   try {
     const onRetry = () => write(button, t("Still trying…", "仍在努力…"));
-    const order = await send("POST", `/v1/vouchers/${id}/orders`, undefined, { key, attempts: ATTEMPTS, onRetry });
-    sessionStorage.removeItem(`buy ${id}`);
+    const order = await send("POST", `/v1/vouchers/${id}/orders`, body, { key, attempts: ATTEMPTS, onRetry });
+    forgetPurchase();
     await leave(`/orders/${order.id}`);
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     if (error.status === 401) signIn();
-    if (!error.isUndecided && error.status !== 429) sessionStorage.removeItem(`buy ${id}`);
+    if (!error.isUndecided && error.status !== 429) forgetPurchase();
+    if (error.code === "terms_changed") await loadNewTerms();
     terms.soldOut ||= error.code === "sold_out";
     const isSafe = error.isUndecided ? t(" Trying again cannot order twice.", "重试不会重复下单。") : "";
     Object.assign(problem, { hidden: false, textContent: inWords(error) + isSafe });
@@ -123,6 +177,7 @@ button.addEventListener("click", async () => {
   draw();
   button.focus();
 });
+announceNewTerms();
 draw();
 setInterval(draw, 100);
 watch();

@@ -23,8 +23,10 @@ on("click", "#send-code", (button) =>
   act(button, async () => {
     const phone = find("[name=phone]", HTMLInputElement);
     if (!phone.reportValidity()) return;
-    await call("POST", "/v1/auth/codes", { body: { phone: phone.value } });
-    toast(t("The code is on its way", "验证码已发送"));
+    const sent = await call("POST", "/v1/auth/codes", { body: { phone: phone.value } });
+    find("#accounts-only", HTMLElement).hidden = !sent.accounts_only;
+    find("#new-numbers", HTMLElement).hidden = Boolean(sent.accounts_only);
+    if (!sent.accounts_only) toast(t("The code is on its way", "验证码已发送"));
     find("[name=code]", HTMLInputElement).focus();
     rest(button);
   }),

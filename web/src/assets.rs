@@ -28,6 +28,7 @@ const FILES: &[(&str, &str)] = files![
     "share.js",
     "sign-in.js",
     "values.js",
+    "void.js",
     "words.js",
     "icons.svg",
     "logo.svg",

@@ -46,6 +46,11 @@ const CODES: Words = &[
     ("cancelled", "Cancelled", "已取消"),
     ("expired", "Expired", "已过期"),
     ("refunded", "Refunded", "已退款"),
+    ("voided", "Voided", "已作废"),
+    ("test", "Test order", "测试订单"),
+    ("disputed", "Disputed", "付款有争议"),
+    ("refunding", "Being refunded", "退款中"),
+    ("owed", "Money owed", "欠款未退"),
     ("requested", "Under way", "处理中"),
     ("confirmed", "Done", "已完成"),
     ("failed", "Failed", "失败"),
@@ -91,6 +96,23 @@ const CODES: Words = &[
     ("tablet", "Tablet", "平板"),
 ];
 
+const REFUND_ORIGINS: Words = &[
+    ("buyer", "Asked for by the buyer", "买家申请"),
+    ("staff", "By the place", "商家发起"),
+    ("provider", "Made at the payment provider", "在支付渠道发起"),
+    ("surplus", "A payment that the order could not take", "多付或逾期的款项"),
+    ("retry", "Another try", "重新退款"),
+    ("outside", "Returned another way", "已通过其他方式退还"),
+];
+
+const DISPUTE_STATUSES: Words = &[
+    ("inquiry", "The bank is asking questions", "银行正在调查"),
+    ("dropped", "Dropped", "已撤销"),
+    ("open", "The bank holds the money until it decides", "款项已被银行暂扣，等待裁定"),
+    ("lost", "Decided for the buyer", "已裁定退还买家"),
+    ("won", "Decided for the place", "已裁定归商家"),
+];
+
 pub(crate) const TOOLS: Words = &[
     ("search_places", "Searching places", "搜索地点"),
     ("nearby_places", "Looking nearby", "查看附近"),
@@ -116,6 +138,14 @@ impl Locale {
 
     pub fn label(&self, code: &str) -> String {
         self.word(CODES, code)
+    }
+
+    pub fn refund_origin(&self, origin: &str) -> String {
+        self.word(REFUND_ORIGINS, origin)
+    }
+
+    pub fn dispute_status(&self, status: &str) -> String {
+        self.word(DISPUTE_STATUSES, status)
     }
 
     pub fn facet(&self, name: &str, value: &str) -> String {

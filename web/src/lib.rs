@@ -9,6 +9,7 @@ mod drafts;
 mod failure;
 mod labels;
 mod locale;
+mod order;
 mod pages;
 mod queries;
 mod views;

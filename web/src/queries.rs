@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use axum::Router;
 use axum::body::{Body, to_bytes};
-use axum::http::{HeaderMap, Request, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Request, StatusCode, header};
 use futures_util::future::join_all;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -12,7 +12,8 @@ use tower_service::Service;
 use uuid::Uuid;
 
 use crate::failure::Failure;
-use crate::views::{List, Order, Place, Post, Voucher};
+use crate::order::Order;
+use crate::views::{List, Place, Post, Voucher};
 use crate::visit::address;
 
 const PASSED_ON: [&str; 4] = ["cookie", "authorization", "accept-language", "plaza-position"];
@@ -42,6 +43,13 @@ impl Queries {
     pub fn new(router: Router, headers: &HeaderMap) -> Self {
         let passed = headers.iter().filter(|(name, _)| PASSED_ON.contains(&name.as_str()));
         Self { router, headers: passed.map(|(name, value)| (name.clone(), value.clone())).collect() }
+    }
+
+    /// Queries that do not wait for the visitor's last command to reach a read model.
+    pub fn without_waiting(&self) -> Self {
+        let mut queries = self.clone();
+        queries.headers.insert("plaza-position", HeaderValue::from_static("0"));
+        queries
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: impl AsRef<str>) -> Result<T, Failure> {
@@ -104,7 +112,7 @@ impl Queries {
 
     pub async fn orders(&self, path: impl AsRef<str>) -> Result<List<Order>, Failure> {
         let mut list: List<Order> = self.get(path).await?;
-        join_all(list.items.iter_mut().map(async |it| it.voucher = self.voucher(it.voucher_id).await.ok())).await;
+        join_all(list.items.iter_mut().map(async |it| it.place = self.place(Some(it.place_id)).await)).await;
         Ok(list)
     }
 }

@@ -109,6 +109,7 @@ pub(crate) struct Voucher {
     pub valid_until: Option<Time>,
     pub refundable: bool,
     pub paused: bool,
+    pub terms_version: u32,
     #[serde(skip)]
     pub place: Option<Place>,
 }
@@ -127,51 +128,6 @@ impl Voucher {
             _ => "open",
         }
     }
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Order {
-    pub id: Uuid,
-    pub user_id: Uuid,
-    pub voucher_id: Uuid,
-    pub place_id: Uuid,
-    pub status: String,
-    pub amount: i64,
-    pub currency: Currency,
-    pub refunded_amount: i64,
-    pub redemption_code: Option<String>,
-    pub created_at: Time,
-    pub pay_by: Time,
-    pub paid_at: Option<Time>,
-    pub redeemed_at: Option<Time>,
-    pub valid_from: Option<Time>,
-    pub valid_until: Option<Time>,
-    pub refundable: bool,
-    pub refunds: Vec<Refund>,
-    #[serde(skip)]
-    pub voucher: Option<Voucher>,
-}
-
-impl Order {
-    pub fn title(&self, v: &Visit) -> &str {
-        self.voucher.as_ref().map_or(v.t("Order", "订单"), |voucher| &voucher.title)
-    }
-
-    pub fn place(&self) -> Option<&Place> {
-        self.voucher.as_ref()?.place.as_ref()
-    }
-
-    pub fn is_being_refunded(&self) -> bool {
-        self.refunds.iter().any(|refund| refund.status == "requested")
-    }
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Refund {
-    pub amount: i64,
-    pub currency: Currency,
-    pub status: String,
-    pub requested_at: Time,
 }
 
 #[derive(Deserialize)]

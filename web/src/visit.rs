@@ -14,12 +14,13 @@ use axum::response::Response;
 use plaza_domain::Language;
 use plaza_domain::time::Time;
 use plaza_infra::cookie;
+use serde::de::IgnoredAny;
 use uuid::Uuid;
 
 use crate::failure::Failure;
 use crate::locale::Locale;
 use crate::queries::Queries;
-use crate::views::Me;
+use crate::views::{List, Me};
 use crate::{Site, assets};
 
 const HEADERS: [(HeaderName, &str); 4] = [
@@ -41,6 +42,8 @@ pub(crate) struct Visit {
     pub me: Option<Me>,
     pub now: Time,
     pub path: String,
+    /// Whether money is owed to any buyer. It is looked up only for the pages of the console.
+    pub is_money_owed: bool,
     /// Why it is not known who this is, if it is not.
     unknown: Option<Failure>,
     locale: Locale,
@@ -69,7 +72,8 @@ pub(crate) async fn receive(
     );
     let parameters = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned();
     let parameters = parameters.filter(|(_, value)| !value.trim().is_empty()).collect();
-    let visit = Visit { site, api, me, now, path: request.uri().path().to_owned(), unknown, locale, parameters };
+    let path = request.uri().path().to_owned();
+    let visit = Visit { site, api, me, now, path, is_money_owed: false, unknown, locale, parameters };
     request.extensions_mut().insert(visit.clone());
 
     let mut response = next.run(request).await;
@@ -188,7 +192,12 @@ impl<S: Send + Sync> FromRequestParts<S> for Admin {
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Failure> {
         let visit = Visit::from_request_parts(request, state).await?;
         visit.signed_in()?;
-        if visit.is_admin() { Ok(Self(visit)) } else { Err(Failure::FORBIDDEN) }
+        if !visit.is_admin() {
+            return Err(Failure::FORBIDDEN);
+        }
+        // The console is where a stuck read model gets repaired, so it must not depend on this one.
+        let owed = visit.api.without_waiting().get::<List<IgnoredAny>>("/v1/admin/orders/owed?limit=1").await;
+        Ok(Self(Visit { is_money_owed: owed.is_ok_and(|orders| !orders.items.is_empty()), ..visit }))
     }
 }
 

@@ -10,11 +10,17 @@ import { createInterface } from "node:readline";
 
 const PLAZA = resolve(import.meta.dirname, "../../..", process.env.CARGO_TARGET_DIR || "target", "debug/plaza");
 
-export async function startSite(model) {
+export async function startSite(model, ownFlags = ["--demo"]) {
   const dir = await mkdtemp(join(tmpdir(), "plaza-browser-"));
   // As root, the servers run as another user.
   await chmod(dir, 0o755);
-  const flags = ["--demo", "--json", "--listen=127.0.0.1:0", "--rate-limit-scale=100", "--webhook-networks=127.0.0.1"];
+  const flags = [
+    ...ownFlags,
+    "--json",
+    "--listen=127.0.0.1:0",
+    "--rate-limit-scale=100",
+    "--webhook-networks=127.0.0.1",
+  ];
   const isOthers = ([name]) => name.startsWith("PLAZA_") && name !== "PLAZA_SERVERS_PATH";
   const env = Object.fromEntries(Object.entries(process.env).filter((variable) => !isOthers(variable)));
   const child = spawn(PLAZA, ["up", `--dir=${dir}`, ...flags, `--llm-url=${model.url}`, "--llm-model=stand-in"], {

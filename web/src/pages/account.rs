@@ -75,17 +75,22 @@ pub(super) async fn me(v: Visit) -> Page {
 #[derive(Deserialize)]
 struct Notification {
     id: Uuid,
+    r#type: String,
     text: String,
     read: bool,
     created_at: Time,
     order_id: Option<Uuid>,
     challenge_id: Option<Uuid>,
     post_id: Option<Uuid>,
+    place_id: Option<Uuid>,
     users: Option<Vec<Person>>,
 }
 
 impl Notification {
     fn link(&self) -> String {
+        if let ("vouchers_outstanding", Some(place)) = (self.r#type.as_str(), self.place_id) {
+            return format!("/manage/places/{place}/unused");
+        }
         let person = self.users.iter().flatten().next().map(|person| person.id);
         let subjects =
             [("orders", self.order_id), ("challenges", self.challenge_id), ("posts", self.post_id), ("people", person)];

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::failure::{Page, show};
+use crate::order::Order;
 use crate::views::{List, Person, Post};
 use crate::visit::{Admin, Id, Visit};
 
@@ -76,6 +77,17 @@ struct DeadLettersPage {
 
 pub(super) async fn dead_letters(Admin(v): Admin) -> Page {
     show(DeadLettersPage { letters: v.api.get(v.passing("/v1/admin/dead-letters", &["cursor"])).await?, v })
+}
+
+#[derive(Template)]
+#[template(path = "admin/owed.html")]
+struct OwedPage {
+    v: Visit,
+    orders: List<Order>,
+}
+
+pub(super) async fn owed(Admin(v): Admin) -> Page {
+    show(OwedPage { orders: v.api.orders(v.passing("/v1/admin/orders/owed", &["cursor"])).await?, v })
 }
 
 #[derive(Template)]

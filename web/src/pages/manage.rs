@@ -4,10 +4,12 @@ use askama::Template;
 use futures_util::future::join_all;
 use uuid::Uuid;
 
+use super::books;
 use crate::drafts::{ChallengeDraft, Typed, VoucherDraft};
 use crate::failure::{Failure, Page, show};
+use crate::order::Order;
 use crate::queries::Role;
-use crate::views::{Challenge, List, Order, Participant, Person, Place, Voucher};
+use crate::views::{Challenge, List, Participant, Person, Place, Voucher};
 use crate::visit::{Id, Visit};
 
 /// Fails for one who has none there. An admin counts as every place's owner.
@@ -71,10 +73,33 @@ pub(super) async fn places(v: Visit) -> Page {
 struct DetailsPage {
     v: Visit,
     desk: Desk,
+    /// How many paid vouchers are unused. `None` if the books cannot be read, or the visitor cannot close the place.
+    unused: Option<i64>,
+}
+
+impl DetailsPage {
+    fn outstanding(&self) -> String {
+        let v = &self.v;
+        match self.unused {
+            None => {
+                v.t("Paid vouchers stay valid: honour or refund them.", "已付款的券仍然有效，请安排核销或退款。").into()
+            }
+            Some(0) => v.t("No paid voucher is outstanding.", "没有已付款未使用的券。").into(),
+            Some(count) => v.count(
+                &count,
+                "# paid voucher is outstanding: honour or refund it.",
+                "# paid vouchers are outstanding: honour or refund them.",
+                "仍有 # 张已付款的券未使用，请安排核销或退款。",
+            ),
+        }
+    }
 }
 
 pub(super) async fn details(v: Visit, Id(id): Id) -> Page {
-    show(DetailsPage { desk: Desk::open(&v, id).await?, v })
+    let desk = Desk::open(&v, id).await?;
+    let balances = if desk.is_owner && !desk.is_closed { books::balances(&v, id).await.ok() } else { None };
+    let unused = balances.map(|balances| balances.iter().map(|balance| balance.unused.count).sum());
+    show(DetailsPage { v, desk, unused })
 }
 
 #[derive(Template)]
@@ -186,4 +211,32 @@ struct RedeemPage {
 
 pub(super) async fn redeem(v: Visit, Id(id): Id) -> Page {
     show(RedeemPage { desk: Desk::open(&v, id).await?, v })
+}
+
+#[derive(Template)]
+#[template(path = "manage/unused.html")]
+struct UnusedPage {
+    v: Visit,
+    desk: Desk,
+    orders: List<Order>,
+}
+
+pub(super) async fn unused(v: Visit, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, id).await?;
+    let orders = v.api.get(v.passing(format!("/v1/places/{id}/orders/unused"), &["cursor"])).await?;
+    show(UnusedPage { v, desk, orders })
+}
+
+#[derive(Template)]
+#[template(path = "manage/owed.html")]
+struct OwedPage {
+    v: Visit,
+    desk: Desk,
+    orders: List<Order>,
+}
+
+pub(super) async fn owed(v: Visit, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, id).await?;
+    let orders = v.api.get(v.passing(format!("/v1/places/{id}/orders/owed"), &["cursor"])).await?;
+    show(OwedPage { v, desk, orders })
 }

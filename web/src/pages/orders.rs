@@ -5,7 +5,8 @@ use uuid::Uuid;
 
 use super::manage::role_at;
 use crate::failure::{Failure, Page, go, show};
-use crate::views::{List, Order, Place, Voucher};
+use crate::order::Order;
+use crate::views::{List, Place, Voucher};
 use crate::visit::{Id, Visit};
 
 #[derive(Template)]
@@ -44,9 +45,9 @@ pub(super) async fn orders(v: Visit) -> Page {
     show(OrdersPage { orders: v.api.orders(v.passing("/v1/me/orders", &["status", "cursor"])).await?, v })
 }
 
-async fn order_with_voucher(v: &Visit, id: Uuid) -> Result<Order, Failure> {
+async fn order_with_place(v: &Visit, id: Uuid) -> Result<Order, Failure> {
     let order: Order = v.api.get(format!("/v1/orders/{id}")).await?;
-    Ok(Order { voucher: v.api.voucher(order.voucher_id).await.ok(), ..order })
+    Ok(Order { place: v.api.place(Some(order.place_id)).await, ..order })
 }
 
 #[derive(Template)]
@@ -55,14 +56,16 @@ struct OrderPage {
     v: Visit,
     order: Order,
     is_staff: bool,
+    is_owner: bool,
     has_closed: bool,
 }
 
 pub(super) async fn order(v: Visit, Id(id): Id) -> Page {
-    let order = order_with_voucher(&v, id).await?;
-    let has_closed = order.place().is_none()
+    let order = order_with_place(&v, id).await?;
+    let has_closed = order.place.is_none()
         && matches!(v.api.find::<Place>(format!("/v1/places/{}", order.place_id)).await, Ok(None));
-    show(OrderPage { has_closed, is_staff: role_at(&v, order.place_id).await.is_ok(), order, v })
+    let role = role_at(&v, order.place_id).await.ok();
+    show(OrderPage { has_closed, is_staff: role.is_some(), is_owner: role.as_deref() == Some("owner"), order, v })
 }
 
 #[derive(Template)]
@@ -75,7 +78,7 @@ struct CheckoutPage {
 
 impl CheckoutPage {
     fn is_over(&self) -> bool {
-        self.order.as_ref().is_some_and(|order| order.status != "pending")
+        self.order.as_ref().is_some_and(|order| order.status != "pending" || order.test)
     }
 }
 
@@ -85,7 +88,7 @@ pub(super) async fn checkout(v: Visit, Id(payment): Id) -> Page {
         return Err(Failure::NOT_FOUND);
     }
     let order = match v.parameter("order").parse() {
-        Ok(id) => order_with_voucher(&v, id).await.ok(),
+        Ok(id) => order_with_place(&v, id).await.ok(),
         Err(_) => None,
     };
     show(CheckoutPage { v, payment, order })
@@ -100,7 +103,7 @@ struct PaidPage {
 
 /// Where a provider sends a buyer back to. One who came from another app is not signed in here.
 pub(super) async fn paid(v: Visit, Id(id): Id) -> Page {
-    match order_with_voucher(&v, id).await {
+    match order_with_place(&v, id).await {
         Ok(_) => go(&format!("/orders/{id}")),
         Err(_) => show(PaidPage { v, id }),
     }
