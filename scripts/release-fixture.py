@@ -323,7 +323,7 @@ def without_changes(value: Any, ids: dict[str, str]) -> Any:
     if ids["order_before_renaming"] in (value.get("id"), value.get("order_id")):
         changed = ["title", "text"]
     elif value.get("id") == ids["noodle_bar"]:
-        changed = ["rating", "review_count"]
+        changed = ["rating", "review_count", "updated_at"]
     return {name: without_changes(field, ids) for name, field in value.items() if name not in changed}
 
 

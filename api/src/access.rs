@@ -130,12 +130,13 @@ impl Viewer {
 }
 
 async fn admit_key(gate: &Gate, request: &Parts, token: &[u8]) -> ApiResult<Caller> {
-    let (id, grant) =
-        api_keys::find(&gate.pool, token).await?.ok_or_else(|| unauthorized("this API key is unknown or revoked"))?;
+    let (id, grant) = api_keys::find(&gate.pool, token)
+        .await?
+        .ok_or_else(|| unauthorized("this API key is unknown or revoked, or its maker is suspended"))?;
     let method = if request.method == Method::HEAD { &Method::GET } else { &request.method };
     let detail = match scopes::needed(method.as_str(), request.extensions.get().map_or("", MatchedPath::as_str)) {
         Some(scope) if grant.scopes.contains(&scope) => {
-            return Ok(Caller { id: id.0.into(), role: Role::User, key_of: Some(grant.place_id) });
+            return Ok(Caller { key_of: Some(grant.place_id), ..Caller::new(id.0.into(), Role::User) });
         }
         Some(scope) => format!("this API key lacks the scope {}", <&str>::from(scope)),
         None => "no API key may do this".to_owned(),
@@ -143,11 +144,11 @@ async fn admit_key(gate: &Gate, request: &Parts, token: &[u8]) -> ApiResult<Call
     Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", detail))
 }
 
-fn bearer_token(authorization: &[u8]) -> Option<&[u8]> {
+pub(crate) fn bearer_token(authorization: &[u8]) -> Option<&[u8]> {
     let (scheme, token) = authorization.split_at_checked("Bearer ".len())?;
     scheme.eq_ignore_ascii_case(b"Bearer ").then(|| token.trim_ascii())
 }
 
-fn unauthorized(detail: &str) -> Problem {
+pub(crate) fn unauthorized(detail: &str) -> Problem {
     Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail)
 }

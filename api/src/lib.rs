@@ -37,7 +37,7 @@ pub use address::TrustedProxies;
 pub use browser::SessionCookie;
 pub use commands::{CommandState, Uploads};
 pub use limits::Limits;
-pub use operations::Operations;
+pub use operations::{MetricsAccess, Operations};
 pub use queries::{GuideState, QueryState, Redirects};
 pub use server::{listen, serve};
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use plaza_infra::limiter::Limit;
 
+pub(crate) const CODE_ADDRESS_DAILY: &str = "code_address_daily";
 pub(crate) const CODE_PHONE: &str = "code_phone";
 pub(crate) const CODE_PHONE_DAILY: &str = "code_phone_daily";
 pub(crate) const PASSWORD_GUESS: &str = "password_guess";
@@ -14,7 +15,7 @@ const OTHER_COMMANDS: &str = "command";
 
 /// A name, a count, a window in seconds, and the routes that it applies to. A route's limit is for each user, or
 /// for each address where no one is signed in. The handlers apply those that have no route.
-const DEFAULTS: [(&str, u32, u64, &[&str]); 24] = [
+const DEFAULTS: [(&str, u32, u64, &[&str]); 25] = [
     (OTHER_COMMANDS, 100, 1, &[]),
     ("buy", 5, 1, &["/v1/vouchers/{id}/orders"]),
     ("join", 5, 1, &["/v1/challenges/{id}/participation"]),
@@ -57,6 +58,7 @@ const DEFAULTS: [(&str, u32, u64, &[&str]); 24] = [
     (PASSWORD_GUESS, 20, 300, &[]),
     (SIGN_IN_USERNAME, 500, 300, &[]),
     ("code_address", 30, 600, &["/v1/auth/codes"]),
+    (CODE_ADDRESS_DAILY, 100, 86_400, &[]),
     (CODE_PHONE, 5, 600, &[]),
     (CODE_PHONE_DAILY, 20, 86_400, &[]),
 ];
@@ -64,13 +66,18 @@ const DEFAULTS: [(&str, u32, u64, &[&str]); 24] = [
 const LONGEST_WINDOW: Duration = Duration::from_secs(7 * 86_400);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Limits([Limit; DEFAULTS.len()]);
+pub struct Limits {
+    all: [Limit; DEFAULTS.len()],
+    /// The names of those that the operator has set.
+    chosen: Vec<&'static str>,
+}
 
 impl Limits {
     /// The defaults, with changes in the form `buy=10/1s,sign_up=600/1h`.
     pub fn parse(changes: &str) -> Result<Self, String> {
         let mut limits =
             DEFAULTS.map(|(name, count, secs, _)| Limit { name, count, window: Duration::from_secs(secs) });
+        let mut chosen = Vec::new();
         for change in changes.split(',').map(str::trim).filter(|change| !change.is_empty()) {
             let (name, count, window) = read(change)
                 .ok_or_else(|| format!("\"{change}\" is not like buy=5/1s, with a window from 1s to 7d"))?;
@@ -78,20 +85,30 @@ impl Limits {
                 || format!("there is no limit \"{name}\"; there are {}", DEFAULTS.map(|limit| limit.0).join(", "));
             let limit = limits.iter_mut().find(|limit| limit.name.eq_ignore_ascii_case(name)).ok_or_else(known)?;
             (limit.count, limit.window) = (count, window);
+            chosen.push(limit.name);
         }
-        Ok(Self(limits))
+        Ok(Self { all: limits, chosen })
+    }
+
+    /// Keeps one address to a quarter of a small daily cap on messages, unless the operator has set its limit.
+    pub fn within_sms_cap(mut self, daily_cap: u32) -> Self {
+        for limit in self.all.iter_mut().filter(|it| it.name == CODE_ADDRESS_DAILY && !self.chosen.contains(&it.name)) {
+            limit.count = limit.count.min(daily_cap.div_ceil(4));
+        }
+        self
     }
 
     pub fn scaled(self, scale: f64) -> Self {
-        Self(self.0.map(|limit| Limit { count: ((f64::from(limit.count) * scale).round() as u32).max(1), ..limit }))
+        let scaled = |limit: Limit| Limit { count: ((f64::from(limit.count) * scale).round() as u32).max(1), ..limit };
+        Self { all: self.all.map(scaled), ..self }
     }
 
     pub(crate) fn named(&self, name: &str) -> Limit {
-        *self.0.iter().find(|limit| limit.name == name).unwrap_or(&self.0[0])
+        *self.all.iter().find(|limit| limit.name == name).unwrap_or(&self.all[0])
     }
 
     pub(crate) fn of_route(&self, route: &str) -> Limit {
-        self.0[DEFAULTS.iter().position(|(.., routes)| routes.contains(&route)).unwrap_or(0)]
+        self.all[DEFAULTS.iter().position(|(.., routes)| routes.contains(&route)).unwrap_or(0)]
     }
 }
 

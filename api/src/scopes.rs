@@ -2,7 +2,7 @@
 
 use plaza_domain::api_key::Scope;
 
-const ROUTES: [(Scope, &str, &str); 14] = [
+const ROUTES: [(Scope, &str, &str); 18] = [
     (Scope::Books, "GET", "/v1/places/{id}/books"),
     (Scope::Challenges, "POST", "/v1/challenges"),
     (Scope::Challenges, "PATCH", "/v1/challenges/{id}"),
@@ -11,10 +11,14 @@ const ROUTES: [(Scope, &str, &str); 14] = [
     (Scope::Challenges, "PUT", "/v1/challenges/{id}/results/{user_id}"),
     (Scope::Orders, "GET", "/v1/orders/{id}"),
     (Scope::Orders, "GET", "/v1/vouchers/{id}/orders"),
+    (Scope::Orders, "GET", "/v1/places/{id}/orders/unused"),
+    (Scope::Orders, "GET", "/v1/places/{id}/orders/owed"),
     (Scope::Redemptions, "POST", "/v1/redemptions"),
     (Scope::Redemptions, "DELETE", "/v1/redemptions/{id}"),
     (Scope::Refunds, "POST", "/v1/orders/{id}/refunds"),
     (Scope::Refunds, "POST", "/v1/orders/{id}/cancel"),
+    (Scope::Refunds, "POST", "/v1/orders/{id}/refunds/retry"),
+    (Scope::Refunds, "POST", "/v1/orders/{id}/void"),
     (Scope::Vouchers, "POST", "/v1/vouchers"),
     (Scope::Vouchers, "PATCH", "/v1/vouchers/{id}"),
 ];

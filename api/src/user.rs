@@ -8,7 +8,7 @@ use uuid::Uuid;
 #[derive(Serialize, ToSchema)]
 pub(crate) struct Me {
     id: Uuid,
-    /// `user` or `admin`.
+    /// `user` or `admin`. While I am suspended it is `user`.
     role: &'static str,
     name: Option<String>,
     /// `zh` or `en`, if I have chosen one.
@@ -18,7 +18,7 @@ pub(crate) struct Me {
     phone: Option<String>,
     /// A path on this site.
     avatar_url: Option<String>,
-    /// If so, others do not see me, and I cannot post, like, follow or report.
+    /// If so, others do not see me, I have no role, and I cannot post, like, follow or report.
     suspended: bool,
     #[schema(value_type = String, format = DateTime)]
     created_at: Time,
@@ -30,7 +30,7 @@ impl From<plaza_identity::User> for Me {
         let avatar_url = crate::picture::avatar_url(id, avatar_id);
         Self {
             id: id.0,
-            role: role.into(),
+            role: if suspended { plaza_domain::Role::User } else { role }.into(),
             name,
             language: language.map(Into::into),
             username,

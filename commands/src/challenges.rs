@@ -7,7 +7,7 @@ use plaza_domain::participation::{Conditions, ParticipantStatus, Participation, 
 use plaza_domain::place::Place;
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Moment;
-use plaza_domain::{Caller, ChallengeId, PlaceId, UserId};
+use plaza_domain::{Caller, ChallengeId, PlaceId, Refusal, UserId};
 use plaza_infra::Clock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -118,7 +118,12 @@ impl Challenges {
         completed: bool,
     ) -> CommandResult<bool> {
         self.run(context, move |work, now| {
-            require_staff(work, caller, id)?;
+            let place_id = require_staff(work, caller, id)?;
+            if completed && (user_id == caller.id || staff::role_of(work, user_id, place_id)?.is_some()) {
+                let detail =
+                    "nobody can award points to themselves, or to the staff of the challenge's place".to_owned();
+                return Err(Refusal::Rule { code: "own_challenge", detail }.into());
+            }
             participate(work, id, ParticipationAction::Record { user_id, completed }, now).map(|()| completed)
         })
         .await

@@ -15,12 +15,11 @@ use plaza_domain::preferences::{Preferences, PreferencesCommand};
 use plaza_domain::staff::{SetStaff, Staff};
 use plaza_domain::time::Moment;
 use plaza_identity::{Accounts, Sessions};
-use plaza_infra::log::Log;
-use plaza_infra::reactor;
+
 use uuid::Uuid;
 
 use crate::engine::Work;
-use crate::{CommandResult, Committed, Context, Engine, challenges, follows, pair, posts};
+use crate::{CommandResult, Committed, Context, Engine, challenges, followed_up, follows, pair, posts};
 
 /// The reactors that follow a change to an account up.
 pub const PEOPLE: &str = "people";
@@ -32,16 +31,13 @@ pub struct Leaving {
     pub(crate) accounts: Accounts,
 }
 
-/// Gives the reactors a moment, and then a position that includes what they have done.
-pub(crate) async fn followed_up(accounts: &Accounts, reactors: &[&str], user: UserId, position: i64) -> i64 {
-    reactor::wait_for(&accounts.pool, reactors, user.0, position).await;
-    Log::new(accounts.pool.clone()).head().await.map_or(position, |head| head.position)
-}
-
 impl Leaving {
     pub async fn leave(&self, context: Context, user: UserId, sessions: &Sessions) -> CommandResult<()> {
-        let position = self.accounts.erase(context.cause, context.idempotency, user, sessions).await?;
-        Ok(Committed { value: (), position: followed_up(&self.accounts, &[PEOPLE, PICTURES], user, position).await })
+        let position = self.accounts.erase(context.cause, context.idempotency, user, Some(sessions)).await?;
+        Ok(Committed {
+            value: (),
+            position: followed_up(&self.accounts.pool, &[PEOPLE, PICTURES], user.0, position).await,
+        })
     }
 
     /// Brings a trace in line with its person's account as it is now. All go with an erased one, and posts are hidden

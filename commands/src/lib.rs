@@ -19,6 +19,8 @@ pub mod payments;
 pub mod places;
 pub mod posts;
 pub mod redemptions;
+pub mod refunds;
+pub mod revocations;
 mod staff;
 pub mod vouchers;
 
@@ -28,6 +30,8 @@ use plaza_domain::link::OwnAddresses;
 use plaza_domain::time::Moment;
 use plaza_identity::{Accounts, Keys};
 use plaza_infra::log::Log;
+use plaza_infra::postgres::Pool;
+use plaza_infra::reactor::{self, DeadLetters};
 use plaza_infra::{Clock, Files, Segments, Site};
 
 pub use engine::{CommandError, CommandResult, Committed, Context, Engine};
@@ -39,6 +43,7 @@ pub struct UseCases {
     pub vouchers: vouchers::Vouchers,
     pub orders: orders::Orders,
     pub payments: payments::Payments,
+    pub refunds: refunds::Refunds,
     pub redemptions: redemptions::Redemptions,
     pub api_keys: api_keys::ApiKeys,
     pub challenges: challenges::Challenges,
@@ -65,6 +70,8 @@ impl UseCases {
         addresses: OwnAddresses,
     ) -> Self {
         let (clock, keys) = (accounts.clock.clone(), Keys::start(accounts.pool.clone()));
+        let pool = accounts.pool.clone();
+        let mode = provider.mode();
         Self {
             links: links::Links {
                 engine: engine.clone(),
@@ -82,16 +89,35 @@ impl UseCases {
             follows: follows::Follows { engine: engine.clone() },
             moderation: moderation::Moderation { engine: engine.clone(), accounts: accounts.clone(), keys },
             leaving: leaving::Leaving { engine: engine.clone(), accounts },
-            places: places::Places::new(engine.clone(), clock.clone()),
+            places: places::Places::new(engine.clone(), clock.clone(), pool.clone()),
             vouchers: vouchers::Vouchers::new(engine.clone()),
-            orders: orders::Orders::new(engine.clone(), clock.clone(), provider.name()),
-            redemptions: redemptions::Redemptions::new(engine.clone(), clock.clone(), site.clone(), log.clone()),
+            orders: orders::Orders { engine: engine.clone(), clock: clock.clone(), mode },
+            refunds: refunds::Refunds {
+                engine: engine.clone(),
+                clock: clock.clone(),
+                dead_letters: DeadLetters(pool),
+                provider: provider.name(),
+                mode,
+            },
+            redemptions: redemptions::Redemptions {
+                engine: engine.clone(),
+                clock: clock.clone(),
+                site: site.clone(),
+                log: log.clone(),
+                mode,
+            },
             api_keys: api_keys::ApiKeys::new(engine.clone(), site.clone()),
             challenges: challenges::Challenges::new(engine.clone(), clock.clone()),
-            notifications: notifications::Notifications::new(engine.clone(), site, log),
-            payments: payments::Payments::new(engine, clock, provider),
+            notifications: notifications::Notifications::new(engine.clone(), site, log.clone()),
+            payments: payments::Payments::new(engine, clock, log, provider),
         }
     }
+}
+
+/// Gives reactors a moment for their work on one aggregate, and then a position that includes what they have done.
+async fn followed_up(pool: &Pool, reactors: &[&str], aggregate_id: uuid::Uuid, position: i64) -> i64 {
+    reactor::wait_for(pool, reactors, aggregate_id, position).await;
+    Log::new(pool.clone()).head().await.map_or(position, |head| head.position)
 }
 
 fn now(clock: &Clock) -> Moment {

@@ -4,7 +4,7 @@ use plaza_domain::account::Account;
 use plaza_domain::post::{Ground, Post, PostCommand};
 use plaza_domain::report::{Filed, Outcome, Reason, Report, ReportCommand};
 use plaza_domain::{PostId, Refusal, UserId};
-use plaza_identity::{Accounts, Keys};
+use plaza_identity::{Accounts, Keys, Sessions};
 use uuid::Uuid;
 
 use crate::engine::Work;
@@ -71,11 +71,18 @@ impl Moderation {
     }
 
     /// A reactor has the person's posts and reports follow, and this waits a moment for it.
-    pub async fn set_suspended(&self, context: Context, id: UserId, suspended: bool) -> CommandResult<UserId> {
+    pub async fn set_suspended(
+        &self,
+        context: Context,
+        id: UserId,
+        suspended: bool,
+        sessions: &Sessions,
+    ) -> CommandResult<UserId> {
         let (_, position) = self.accounts.set_suspended(context.cause, context.idempotency, id, suspended).await?;
+        sessions.refresh(id).await?;
         Ok(Committed {
             value: id,
-            position: leaving::followed_up(&self.accounts, &[leaving::PEOPLE], id, position).await,
+            position: crate::followed_up(&self.accounts.pool, &[leaving::PEOPLE], id.0, position).await,
         })
     }
 }

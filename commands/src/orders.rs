@@ -1,26 +1,28 @@
-//! Buying, cancelling and refunding. An order and its unit of stock always move together.
+//! Buying and cancelling. An order and its unit of stock always move together.
 
+use cqrs_es::Aggregate;
 use plaza_domain::order::{
-    Order, OrderAction, OrderChange, OrderCommand, OrderError, OrderStatus, Purchase, RefundOrigin, RefundRequest,
-    RefundStatus,
+    Order, OrderAction, OrderChange, OrderCommand, OrderError, OrderStatus, PaymentMode, Purchase, SaleState,
 };
 use plaza_domain::place::Place;
 use plaza_domain::stock::{Stock, StockCommand};
 use plaza_domain::time::{Moment, Time};
 use plaza_domain::voucher::{Voucher, VoucherError};
-use plaza_domain::{Caller, Decide, Money, OrderId, PaymentId, RefundId, UserId, VoucherId};
+use plaza_domain::{Caller, Decide, OrderId, UserId, VoucherId, decode};
 use plaza_infra::Clock;
+use plaza_infra::log::Log;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::engine::{Halt, Work};
-use crate::{CommandResult, Context, Engine, staff};
+use crate::{CommandError, CommandResult, Context, Engine, staff};
 
 #[derive(Clone)]
 pub struct Orders {
-    engine: Engine,
-    clock: Clock,
-    provider: &'static str,
+    pub(crate) engine: Engine,
+    pub(crate) clock: Clock,
+    /// How real the money of the site's provider is.
+    pub mode: PaymentMode,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,30 +32,21 @@ pub struct PlacedOrder {
     pub pay_by: Time,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct NewRefund {
-    pub amount: Option<i64>,
-    pub payment_id: Option<PaymentId>,
-    pub even_if_redeemed: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct BegunRefund {
-    pub id: RefundId,
-    pub money: Money,
-    pub status: RefundStatus,
-}
-
 impl Orders {
-    pub fn new(engine: Engine, clock: Clock, provider: &'static str) -> Self {
-        Self { engine, clock, provider }
-    }
-
-    pub async fn place(&self, context: Context, user_id: UserId, voucher_id: VoucherId) -> CommandResult<PlacedOrder> {
+    /// `terms_version` is that of the terms which the buyer has seen.
+    pub async fn place(
+        &self,
+        context: Context,
+        user_id: UserId,
+        voucher_id: VoucherId,
+        terms_version: Option<u32>,
+    ) -> CommandResult<PlacedOrder> {
         let (id, now) = (OrderId(Uuid::now_v7()), crate::now(&self.clock));
         self.engine
             .run(context, move |work| {
-                let offer = work.read::<Voucher>(voucher_id)?.offer(now.at)?;
+                let voucher = work.read::<Voucher>(voucher_id)?;
+                let offer = voucher.offer(now.at)?;
+                terms_version.map_or(Ok(()), |seen| voucher.require_terms(seen))?;
                 if work.read::<Place>(offer.place_id)?.is_closed() {
                     return Err(VoucherError::Ended.into());
                 }
@@ -80,30 +73,35 @@ impl Orders {
             .await
     }
 
-    /// Records the request. A reactor takes it to the provider.
-    pub async fn refund(
-        &self,
-        context: Context,
-        caller: Caller,
-        id: OrderId,
-        asked: NewRefund,
-    ) -> CommandResult<BegunRefund> {
-        let (refund_id, now) = (RefundId(Uuid::now_v7()), crate::now(&self.clock));
-        let (NewRefund { amount, payment_id, even_if_redeemed }, provider) = (asked, self.provider);
+    /// Does nothing unless the order is still pending and its place is still closed.
+    pub async fn cancel_if_closed(&self, context: Context, id: OrderId) -> CommandResult<()> {
+        let now = crate::now(&self.clock);
         self.engine
             .run(context, move |work| {
-                let origin = if is_for_staff(work, caller, id)? { RefundOrigin::Staff } else { RefundOrigin::Buyer };
-                let request = RefundRequest { id: refund_id, origin, amount, payment_id, even_if_redeemed, provider };
-                let (sale_is_on, price) = (sale_is_on(work, id, now)?, work.read::<Order>(id)?.purchase()?.price);
-                Ok(match execute(work, id, OrderAction::Refund { request, sale_is_on }, now)?[..] {
-                    [OrderChange::OrderRefundRequested { refund, .. }] => {
-                        BegunRefund { id: refund_id, money: refund.money, status: RefundStatus::Requested }
-                    }
-                    _ => BegunRefund { id: refund_id, money: price, status: RefundStatus::Confirmed },
-                })
+                let is_pending = work.read::<Order>(id)?.placed()?.status == OrderStatus::Pending;
+                if is_pending && sale_state(work, id, now)? == SaleState::PlaceClosed {
+                    execute(work, id, OrderAction::Cancel, now)?;
+                }
+                Ok(())
             })
             .await
     }
+
+    /// Does nothing unless the order's money is less real than the site's.
+    pub async fn mark_if_test(&self, context: Context, id: OrderId) -> CommandResult<()> {
+        let now = crate::now(&self.clock);
+        let mode = self.mode;
+        self.engine.run(context, move |work| execute(work, id, OrderAction::MarkIfTest(mode), now).map(drop)).await
+    }
+}
+
+/// The title that a voucher had when this order of it was placed.
+pub(crate) async fn title_as_bought(log: &Log, id: OrderId, voucher_id: VoucherId) -> Result<String, CommandError> {
+    let missing = || CommandError::Fault(format!("the log lacks the purchase of the order {id}"));
+    let placed = log.ends_of(Order::TYPE, &[id.0], false).await?.pop().ok_or_else(missing)?;
+    let stored = log.last_before(Voucher::TYPE, voucher_id.0, placed.position).await?.ok_or_else(missing)?;
+    let event = decode::<Voucher>(&stored.event_type, &stored.event_version, &stored.payload);
+    Ok(event.map_err(|error| CommandError::Fault(error.to_string()))?.terms().title.clone())
 }
 
 /// Tells staff from the buyer. For anyone else the order is not found, so that its id reveals nothing.
@@ -115,10 +113,12 @@ pub(crate) fn is_for_staff(work: &mut Work<'_>, caller: Caller, id: OrderId) -> 
     }
 }
 
-/// A pause does not end it.
-pub(crate) fn sale_is_on(work: &mut Work<'_>, id: OrderId, now: Moment) -> Result<bool, Halt> {
+pub(crate) fn sale_state(work: &mut Work<'_>, id: OrderId, now: Moment) -> Result<SaleState, Halt> {
     let Purchase { voucher_id, place_id, .. } = work.read::<Order>(id)?.purchase()?;
-    Ok(!work.read::<Voucher>(voucher_id)?.terms()?.has_ended(now.at) && !work.read::<Place>(place_id)?.is_closed())
+    if work.read::<Place>(place_id)?.is_closed() {
+        return Ok(SaleState::PlaceClosed);
+    }
+    Ok(if work.read::<Voucher>(voucher_id)?.terms()?.has_ended(now.at) { SaleState::Ended } else { SaleState::On })
 }
 
 /// Gives what happened to the order, and releases its unit if that goes with it.

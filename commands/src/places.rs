@@ -1,21 +1,29 @@
 //! Making, editing and closing places, and keeping favourites.
 
 use plaza_domain::account::Account;
+use plaza_domain::closure::{Closure, ClosureReport};
 use plaza_domain::favorite::{Favorite, SetFavorite};
 use plaza_domain::place::{Place, PlaceChange, PlaceCommand, PlaceDetails};
 use plaza_domain::staff::StaffRole;
 use plaza_domain::{Caller, Invalid, PlaceId, Refusal, Role, UserId};
 use plaza_infra::Clock;
+use plaza_infra::log::Log;
+use plaza_infra::postgres::Pool;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::engine::{Halt, Work};
-use crate::{CommandResult, Context, Engine, pair, staff};
+use crate::{CommandResult, Committed, Context, Engine, followed_up, pair, staff};
+
+/// The name of the reactor that follows the closing of a place up.
+pub const CLOSURES: &str = "closures";
 
 #[derive(Clone)]
 pub struct Places {
     pub(crate) engine: Engine,
-    clock: Clock,
+    pub(crate) clock: Clock,
+    pub(crate) log: Log,
+    pool: Pool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,18 +35,9 @@ pub struct PlaceVersion {
 /// The versions that an edit may be made to. `None` allows any.
 pub type OnlyIf = Option<Vec<i64>>;
 
-/// What importing one row did.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Imported {
-    Created,
-    Updated,
-    Unchanged,
-}
-
 impl Places {
-    pub fn new(engine: Engine, clock: Clock) -> Self {
-        Self { engine, clock }
+    pub fn new(engine: Engine, clock: Clock, pool: Pool) -> Self {
+        Self { engine, clock, log: Log::new(pool.clone()), pool }
     }
 
     pub async fn create(&self, context: Context, new: PlaceChange) -> CommandResult<PlaceVersion> {
@@ -73,7 +72,7 @@ impl Places {
             .await
     }
 
-    /// Closing again changes nothing.
+    /// A reactor cancels its pending orders, and this waits a moment for that. Closing again changes nothing.
     pub async fn close(
         &self,
         context: Context,
@@ -81,12 +80,22 @@ impl Places {
         id: PlaceId,
         only_if: OnlyIf,
     ) -> CommandResult<PlaceVersion> {
-        self.engine
-            .run(context, move |work| {
-                staff::require(work, caller, id, StaffRole::Owner)?;
-                edit(work, id, &only_if, PlaceCommand::Close)
-            })
-            .await
+        let unit = move |work: &mut Work<'_>| {
+            staff::require(work, caller, id, StaffRole::Owner)?;
+            edit(work, id, &only_if, PlaceCommand::Close)
+        };
+        let Committed { value, position } = self.engine.run(context, unit).await?;
+        Ok(Committed { value, position: followed_up(&self.pool, &[CLOSURES], id.0, position).await })
+    }
+
+    /// Gives the report the place's name and stores it, unless the place has been opened again.
+    pub async fn report_closure(&self, context: Context, id: PlaceId, report: ClosureReport) -> CommandResult<bool> {
+        let unit = move |work: &mut Work<'_>| {
+            let place = work.read::<Place>(id)?;
+            let report = ClosureReport { place_name: place.existing()?.name.clone(), ..report.clone() };
+            if place.is_closed() { work.execute::<Closure>(id, report) } else { Ok(false) }
+        };
+        self.engine.run(context, unit).await
     }
 
     pub async fn reopen(&self, context: Context, id: PlaceId) -> CommandResult<PlaceVersion> {
@@ -110,34 +119,6 @@ impl Places {
                     return Err(Refusal::NotFound("user").into());
                 }
                 work.execute::<Favorite>(pair::id(user_id, id), set).map(|_| id)
-            })
-            .await
-    }
-
-    /// Creates the place that has this id in its source, or brings it up to date. A dry run only says which.
-    pub async fn import(
-        &self,
-        context: Context,
-        source_id: String,
-        details: PlaceDetails,
-        dry_run: bool,
-    ) -> CommandResult<(PlaceId, Imported)> {
-        let (new_id, details) = (PlaceId(Uuid::now_v7()), details.cleaned());
-        self.engine
-            .run(context, move |work| {
-                let Some(id) = work.holder(Place::source_claim(&source_id))?.map(PlaceId) else {
-                    let create = PlaceCommand::Create { details: details.clone()?, source_id: Some(source_id.clone()) };
-                    if !dry_run {
-                        work.create::<Place>(new_id, create)?;
-                    }
-                    return Ok((new_id, Imported::Created));
-                };
-                let closed = |_| Refusal::Rule { code: "closed", detail: format!("its place was closed: {id}") };
-                let changed = Ok(work.read::<Place>(id)?.open().map_err(closed)?) != details.as_ref();
-                if changed && !dry_run {
-                    work.execute::<Place>(id, PlaceCommand::Describe(details.clone()?))?;
-                }
-                Ok((id, if changed { Imported::Updated } else { Imported::Unchanged }))
             })
             .await
     }

@@ -5,14 +5,14 @@ use plaza_domain::image::{Image, ImageCommand};
 use plaza_domain::like::{Like, SetLike};
 use plaza_domain::place::Place;
 use plaza_domain::post::{Draft, Outline, Post, PostCommand, Published};
-use plaza_domain::reviews::{Reviews, SetReview};
-use plaza_domain::{Caller, PostId, Refusal, UserId};
+use plaza_domain::reviews::{Reviews, ReviewsCommand};
+use plaza_domain::{Caller, PlaceId, PostId, Refusal, UserId};
 use plaza_identity::Keys;
 use plaza_infra::Clock;
 use uuid::Uuid;
 
 use crate::engine::{Halt, Work};
-use crate::{CommandResult, Context, Engine, follows, pair};
+use crate::{CommandResult, Context, Engine, follows, pair, staff};
 
 #[derive(Clone)]
 pub struct Posts {
@@ -39,7 +39,7 @@ impl Posts {
             let post = Published { author_id, at, place_id, rating, images, text: text.clone() };
             work.create::<Post>(id, PostCommand::Publish(post.into()))?;
             if let Some((place_id, _)) = place_id.zip(rating) {
-                work.execute::<Reviews>(place_id, SetReview { user_id: author_id, post_id: id, rating })?;
+                set_review(work, place_id, author_id, id, rating)?;
             }
             Ok(id)
         };
@@ -79,6 +79,17 @@ impl Posts {
     }
 }
 
+fn set_review(
+    work: &mut Work<'_>,
+    place_id: PlaceId,
+    user_id: UserId,
+    post_id: PostId,
+    rating: Option<u8>,
+) -> Result<(), Halt> {
+    let by_staff = staff::role_of(work, user_id, place_id)?.is_some();
+    work.execute::<Reviews>(place_id, ReviewsCommand::Set { user_id, post_id, rating, by_staff }).map(drop)
+}
+
 pub(crate) fn set_like(work: &mut Work<'_>, user_id: UserId, post_id: PostId, liked: bool) -> Result<(), Halt> {
     let author_id = work.read::<Post>(post_id)?.outline()?.author_id;
     work.execute::<Like>(pair::id(user_id, post_id), SetLike { user_id, post_id, author_id, liked }).map(drop)
@@ -100,7 +111,7 @@ pub(crate) fn change(work: &mut Work<'_>, id: PostId, command: PostCommand) -> R
     work.execute::<Post>(id, command)?;
     if let Some((place_id, rating)) = review {
         let rating = after.is_shown().then_some(rating);
-        work.execute::<Reviews>(place_id, SetReview { user_id: author_id, post_id: id, rating })?;
+        set_review(work, place_id, author_id, id, rating)?;
     }
     for image_id in image_ids.into_iter().filter(|_| after.is_deleted()) {
         work.execute::<Image>(image_id, ImageCommand::Remove)?;

@@ -1,27 +1,32 @@
 //! Taking a voucher's code at the counter, and undoing that.
 
 use cqrs_es::Aggregate;
-use plaza_domain::order::{Order, OrderAction, OrderChange, RedemptionCode};
+use plaza_domain::order::{Order, OrderAction, OrderChange, PaymentMode, Purchase, RedemptionCode};
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Time;
 use plaza_domain::voucher::Voucher;
-use plaza_domain::{Caller, Money, OrderId, PlaceId, Refusal, VoucherId};
+use plaza_domain::{Caller, Money, OrderId, PlaceId, RedemptionId, Refusal, VoucherId};
 use plaza_infra::log::Log;
 use plaza_infra::{Clock, Site};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
+use crate::engine::{Halt, Work};
 use crate::{CommandError, CommandResult, Context, Engine, orders, staff};
 
 #[derive(Clone)]
 pub struct Redemptions {
-    engine: Engine,
-    clock: Clock,
-    site: Site,
-    log: Log,
+    pub(crate) engine: Engine,
+    pub(crate) clock: Clock,
+    pub(crate) site: Site,
+    pub(crate) log: Log,
+    pub(crate) mode: PaymentMode,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Redeemed {
+    /// `None` if the order's id names it.
+    pub id: Option<RedemptionId>,
     pub order_id: OrderId,
     pub voucher_id: VoucherId,
     pub place_id: PlaceId,
@@ -31,10 +36,6 @@ pub struct Redeemed {
 }
 
 impl Redemptions {
-    pub fn new(engine: Engine, clock: Clock, site: Site, log: Log) -> Self {
-        Self { engine, clock, site, log }
-    }
-
     /// Succeeds for one who may take codes at this place, and changes nothing.
     pub async fn admit(&self, context: Context, caller: Caller, place: PlaceId) -> CommandResult<PlaceId> {
         self.engine
@@ -50,44 +51,45 @@ impl Redemptions {
         code: RedemptionCode,
         counter: Option<PlaceId>,
     ) -> CommandResult<Redeemed> {
-        let (id, now) = (self.order_of(code).await?, crate::now(&self.clock));
-        self.engine
-            .run(context, move |work| {
-                let id = id.ok_or(Refusal::NotFound("code"))?;
-                let purchase = work.read::<Order>(id)?.purchase()?;
-                let (voucher_id, place_id) = (purchase.voucher_id, purchase.place_id);
-                if !staff::is_staff(work, caller, place_id)? || counter.is_some_and(|counter| counter != place_id) {
-                    return Err(Refusal::WrongPlace.into());
-                }
-                let terms = work.read::<Voucher>(voucher_id)?.terms()?.clone();
-                let amount =
-                    match orders::execute(work, id, OrderAction::Redeem { by: caller.id, present: terms.rights }, now)?
-                        [..]
-                    {
-                        [OrderChange::OrderRedeemed { value, .. }] => value,
-                        _ => 0,
-                    };
-                Ok(Redeemed {
-                    order_id: id,
-                    voucher_id,
-                    place_id,
-                    title: terms.title,
-                    value: Money { amount, ..purchase.price },
-                    at: now.at,
-                })
-            })
-            .await
+        let id = self.order_of(code).await?;
+        let now = crate::now(&self.clock);
+        let spare_id = RedemptionId(Uuid::now_v7());
+        let mode = self.mode;
+        let unit = move |work: &mut Work<'_>| {
+            let order_id = id.ok_or(Refusal::NotFound("code"))?;
+            let Purchase { voucher_id, place_id, price, .. } = work.read::<Order>(order_id)?.purchase()?;
+            if !staff::is_staff(work, caller, place_id)? || counter.is_some_and(|counter| counter != place_id) {
+                return Err(Refusal::WrongPlace.into());
+            }
+            work.read::<Order>(order_id)?.placed()?.require_real(mode)?;
+            let terms = work.read::<Voucher>(voucher_id)?.terms()?.clone();
+            let action = OrderAction::Redeem { by: caller.id, present: terms.rights, spare_id };
+            let [OrderChange::OrderRedeemed { value, redemption_id, .. }] =
+                orders::execute(work, order_id, action, now)?[..]
+            else {
+                return Err(Halt::fault("a redemption did not redeem"));
+            };
+            let value = Money { amount: value, ..price };
+            Ok(Redeemed { id: redemption_id, order_id, voucher_id, place_id, title: terms.title, value, at: now.at })
+        };
+        let mut redeemed = self.engine.run(context, unit).await?;
+        let Redeemed { order_id, voucher_id, .. } = redeemed.value;
+        redeemed.value.title = orders::title_as_bought(&self.log, order_id, voucher_id).await?;
+        Ok(redeemed)
     }
 
-    pub async fn undo(&self, context: Context, caller: Caller, id: OrderId) -> CommandResult<()> {
+    /// `id` is the one that the redemption was answered with. For an order's first, that is the order's own.
+    pub async fn undo(&self, context: Context, caller: Caller, id: RedemptionId) -> CommandResult<()> {
         let now = crate::now(&self.clock);
-        self.engine
-            .run(context, move |work| {
-                let place_id = work.read::<Order>(id)?.purchase()?.place_id;
-                staff::require(work, caller, place_id, StaffRole::Staff)?;
-                orders::execute(work, id, OrderAction::UndoRedemption { by: caller.id }, now).map(drop)
-            })
-            .await
+        let unit = move |work: &mut Work<'_>| {
+            let holder = work.holder(Order::redemption_claim(id))?;
+            let order_id = OrderId(holder.unwrap_or(id.0));
+            let place_id = work.read::<Order>(order_id)?.purchase()?.place_id;
+            staff::require(work, caller, place_id, StaffRole::Staff)?;
+            let action = OrderAction::UndoRedemption { by: caller.id, redemption_id: holder.map(|_| id) };
+            orders::execute(work, order_id, action, now).map(drop)
+        };
+        self.engine.run(context, unit).await
     }
 
     async fn order_of(&self, code: RedemptionCode) -> Result<Option<OrderId>, CommandError> {

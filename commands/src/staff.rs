@@ -2,19 +2,24 @@
 
 use plaza_domain::account::Account;
 use plaza_domain::place::Place;
+use plaza_domain::reviews::{Reviews, ReviewsCommand};
 use plaza_domain::staff::{SetStaff, Staff, StaffRole};
+use plaza_domain::time::Time;
 use plaza_domain::{Caller, PlaceId, Refusal, Role, UserId};
 
 use crate::engine::{Halt, Work};
 use crate::places::Places;
 use crate::{CommandResult, Context, pair};
 
-fn role_of(work: &mut Work<'_>, user: UserId, place: PlaceId) -> Result<Option<StaffRole>, Halt> {
+pub(crate) fn role_of(work: &mut Work<'_>, user: UserId, place: PlaceId) -> Result<Option<StaffRole>, Halt> {
     Ok(work.read::<Staff>(pair::id(user, place))?.role())
 }
 
 fn holds(work: &mut Work<'_>, caller: Caller, place: PlaceId) -> Result<Option<StaffRole>, Halt> {
-    StaffRole::evident(caller, place).map_or_else(|| role_of(work, caller.id, place), Ok)
+    let role = StaffRole::evident(caller, place).map_or_else(|| role_of(work, caller.id, place), Ok)?;
+    // The caller's session may not have heard of a suspension yet.
+    let is_suspended = role.is_some() && caller.key_of.is_none() && work.read::<Account>(caller.id)?.is_suspended();
+    Ok(role.filter(|_| !is_suspended))
 }
 
 pub(crate) fn is_staff(work: &mut Work<'_>, caller: Caller, place: PlaceId) -> Result<bool, Halt> {
@@ -29,6 +34,7 @@ impl Places {
     /// An admin sees to owners, and an owner to staff. Anyone may leave.
     pub async fn set_staff(&self, context: Context, caller: Caller, set: SetStaff) -> CommandResult<UserId> {
         let SetStaff { place_id, user_id, role } = set;
+        let now = self.clock.now();
         self.engine
             .run(context, move |work| {
                 if user_id != caller.id || role.is_some() {
@@ -43,8 +49,27 @@ impl Places {
                 if role.is_some() && !work.read::<Account>(user_id)?.is_open() {
                     return Err(Refusal::NotFound("user").into());
                 }
-                work.execute::<Staff>(pair::id(user_id, place_id), set).map(|_| user_id)
+                let is_new = work.execute::<Staff>(pair::id(user_id, place_id), set)?;
+                if let Some(role) = role.filter(|_| is_new) {
+                    work.execute::<Reviews>(place_id, ReviewsCommand::ExcludeStaff { user_id, role, since: now })?;
+                }
+                Ok(user_id)
             })
             .await
+    }
+
+    /// Takes a person's reviews out of a place's rating, if they still have the role that they got at `since`.
+    pub async fn exclude_reviews(
+        &self,
+        context: Context,
+        place_id: PlaceId,
+        user_id: UserId,
+        since: Time,
+    ) -> CommandResult<bool> {
+        let unit = move |work: &mut Work<'_>| match role_of(work, user_id, place_id)? {
+            Some(role) => work.execute::<Reviews>(place_id, ReviewsCommand::ExcludeStaff { user_id, role, since }),
+            None => Ok(false),
+        };
+        self.engine.run(context, unit).await
     }
 }

@@ -22,6 +22,7 @@ pub enum AccountCommand {
     Open(Role),
     SetRole(Role),
     ChangeProfile,
+    ChangePassword,
     SetAvatar(Option<ImageId>),
     SetSuspended(bool),
     Erase,
@@ -36,9 +37,11 @@ pub enum AccountEvent {
     AccountRoleChanged { role: Role },
     /// Something personal changed, which the log does not hold.
     AccountProfileChanged,
+    /// Its password was changed by its owner, or reset by an operator.
+    AccountPasswordChanged,
     /// Its avatar was set, replaced or removed.
     AccountAvatarChanged { image_id: Option<ImageId>, replaced_id: Option<ImageId> },
-    /// An admin suspended it: others no longer see its owner, who cannot post, like, follow or report.
+    /// An admin suspended it: others no longer see its owner, who has no role and cannot post, like, follow or report.
     AccountSuspended,
     /// Its suspension was lifted.
     AccountReinstated,
@@ -105,6 +108,7 @@ impl Decide for Account {
                 vec![AccountEvent::AccountRoleChanged { role }]
             }
             (Some(_), AccountCommand::ChangeProfile) => vec![AccountEvent::AccountProfileChanged],
+            (Some(_), AccountCommand::ChangePassword) => vec![AccountEvent::AccountPasswordChanged],
             (Some(_), AccountCommand::SetAvatar(image_id)) if image_id != self.avatar_id => {
                 vec![AccountEvent::AccountAvatarChanged { image_id, replaced_id: self.avatar_id }]
             }
@@ -126,7 +130,7 @@ impl Aggregate for Account {
     fn apply(&mut self, event: AccountEvent) {
         match event {
             AccountEvent::AccountOpened { role } | AccountEvent::AccountRoleChanged { role } => self.role = Some(role),
-            AccountEvent::AccountProfileChanged => {}
+            AccountEvent::AccountProfileChanged | AccountEvent::AccountPasswordChanged => {}
             AccountEvent::AccountAvatarChanged { image_id, .. } => self.avatar_id = image_id,
             AccountEvent::AccountSuspended => self.suspended = true,
             AccountEvent::AccountReinstated => self.suspended = false,

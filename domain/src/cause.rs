@@ -38,11 +38,17 @@ pub struct Caller {
     pub role: Role,
     /// A key counts as this place's owner, on the routes that its scopes open.
     pub key_of: Option<PlaceId>,
+    /// A suspended person has no role, on the site or at any place.
+    pub is_suspended: bool,
 }
 
 impl Caller {
     pub fn new(id: UserId, role: Role) -> Self {
-        Self { id, role, key_of: None }
+        Self { id, role, key_of: None, is_suspended: false }
+    }
+
+    pub fn suspended(id: UserId) -> Self {
+        Self { is_suspended: true, ..Self::new(id, Role::User) }
     }
 
     pub fn actor(self) -> Actor {

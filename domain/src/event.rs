@@ -9,6 +9,7 @@ use crate::blocklist::Blocklist;
 use crate::challenge::Challenge;
 use crate::chat::Chat;
 use crate::clicks::Clicks;
+use crate::closure::Closure;
 use crate::favorite::Favorite;
 use crate::follow::Follow;
 use crate::image::Image;
@@ -126,6 +127,7 @@ aggregates!(
     Challenge,
     Chat,
     Clicks,
+    Closure,
     Favorite,
     Follow,
     Image,

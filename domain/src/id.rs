@@ -41,6 +41,7 @@ ids!(
     ChatId,
     /// A hash of a link's code, the same in every letter case.
     CodeId,
+    DisputeId,
     /// Derives from a user and a place.
     FavoriteId,
     /// Derives from two users, whichever of them follows the other.
@@ -57,10 +58,11 @@ ids!(
     OrderId,
     /// One attempt to pay for an order.
     PaymentId,
-    /// Names a place, and also its reviews.
+    /// Names a place, and also its reviews and its closures.
     PlaceId,
     PostId,
     PreferenceId,
+    RedemptionId,
     RefundId,
     /// Derives from a user and a place.
     StaffId,

@@ -11,6 +11,7 @@ mod cause;
 pub mod challenge;
 pub mod chat;
 pub mod clicks;
+pub mod closure;
 mod crs;
 mod event;
 pub mod favorite;
@@ -46,8 +47,9 @@ pub use cause::{Actor, Caller, Cause, Role};
 pub use crs::Crs;
 pub use event::{AnyEvent, AnyState, EachAggregate, each_aggregate};
 pub use id::{
-    ApiKeyId, BatchId, ChallengeId, ChatId, CodeId, FavoriteId, FollowId, ImageId, KnowledgeId, LikeId, LinkId,
-    MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId, RefundId, StaffId, UserId, VoucherId,
+    ApiKeyId, BatchId, ChallengeId, ChatId, CodeId, DisputeId, FavoriteId, FollowId, ImageId, KnowledgeId, LikeId,
+    LinkId, MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId, RedemptionId, RefundId,
+    StaffId, UserId, VoucherId,
 };
 pub use language::Language;
 pub use money::{Currency, Money};

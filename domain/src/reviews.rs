@@ -1,10 +1,12 @@
-//! A place's rating. Of each person, only the latest review that is shown counts.
+//! A place's rating. Of each person, only the latest review that is shown counts, and none by the place's own staff.
 
 use cqrs_es::Aggregate;
-use imbl::OrdMap;
+use imbl::{OrdMap, OrdSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::staff::StaffRole;
+use crate::time::Time;
 use crate::{Decide, PlaceId, PostId, Refusal, UserId, domain_event, handled_by_deciding};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,15 +36,17 @@ impl Tally {
 pub struct Reviews {
     /// Posts' ids are in the order of time.
     ratings: OrdMap<UserId, OrdMap<PostId, u8>>,
+    /// Reviews that never count again, even if they are hidden and then restored.
+    excluded: OrdSet<PostId>,
     tally: Tally,
 }
 
-/// `rating` is `None` for a review that is no longer shown.
 #[derive(Clone, Copy, Debug)]
-pub struct SetReview {
-    pub user_id: UserId,
-    pub post_id: PostId,
-    pub rating: Option<u8>,
+pub enum ReviewsCommand {
+    /// `rating` is `None` for a review that is no longer shown.
+    Set { user_id: UserId, post_id: PostId, rating: Option<u8>, by_staff: bool },
+    /// This person has had a role at the place since that time.
+    ExcludeStaff { user_id: UserId, role: StaffRole, since: Time },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -52,36 +56,72 @@ pub enum ReviewsEvent {
     ReviewAdded { user_id: UserId, post_id: PostId, rating: u8, tally: Tally },
     /// One was deleted or hidden.
     ReviewRemoved { user_id: UserId, post_id: PostId, tally: Tally },
+    /// A review stays shown and does not count, because its author works at the place.
+    ReviewExcluded { user_id: UserId, post_id: PostId, tally: Tally },
 }
 
 domain_event!(ReviewsEvent);
 
 impl ReviewsEvent {
     pub fn tally(&self) -> Tally {
-        let (Self::ReviewAdded { tally, .. } | Self::ReviewRemoved { tally, .. }) = self;
+        let (Self::ReviewAdded { tally, .. } | Self::ReviewRemoved { tally, .. } | Self::ReviewExcluded { tally, .. }) =
+            self;
         *tally
+    }
+}
+
+fn latest(ratings: &OrdMap<PostId, u8>) -> Option<u8> {
+    ratings.get_max().map(|(_, rating)| *rating)
+}
+
+impl Reviews {
+    fn set(&self, user_id: UserId, post_id: PostId, rating: Option<u8>, by_staff: bool) -> Option<ReviewsEvent> {
+        let own = self.ratings.get(&user_id).cloned().unwrap_or_default();
+        let tally = self.tally.with(latest(&own), latest(&own.alter(|_| rating, post_id)));
+        match rating {
+            _ if self.excluded.contains(&post_id) || own.get(&post_id) == rating.as_ref() => None,
+            Some(_) if by_staff => Some(ReviewsEvent::ReviewExcluded { user_id, post_id, tally: self.tally }),
+            Some(rating) => Some(ReviewsEvent::ReviewAdded { user_id, post_id, rating, tally }),
+            None => Some(ReviewsEvent::ReviewRemoved { user_id, post_id, tally }),
+        }
+    }
+
+    /// An owner could silence a critic by appointing them. So a review from before such an appointment stays if it
+    /// lowers the rating. Only an admin appoints an owner, whose reviews all go.
+    fn exclude_staff(&self, user_id: UserId, role: StaffRole, since: Time) -> Vec<ReviewsEvent> {
+        let mut own = self.ratings.get(&user_id).cloned().unwrap_or_default();
+        let others = self.tally.with(latest(&own), None);
+        let mut events = Vec::new();
+        while let Some(&(post_id, rating)) = own.get_max() {
+            let written_at = post_id.0.get_timestamp().map_or(0, |written| written.to_unix().0 as i64);
+            let is_criticism = others.mean().map_or(rating < 3, |mean| f64::from(rating) < mean);
+            if role == StaffRole::Staff && is_criticism && written_at <= since.timestamp() {
+                break;
+            }
+            own.remove(&post_id);
+            events.push(ReviewsEvent::ReviewExcluded { user_id, post_id, tally: others.with(None, latest(&own)) });
+        }
+        events
     }
 }
 
 impl Decide for Reviews {
     type Id = PlaceId;
-    const SNAPSHOT_FORMAT: i32 = 1;
+    const SNAPSHOT_FORMAT: i32 = 2;
 
-    fn decide(&self, SetReview { user_id, post_id, rating }: SetReview) -> Result<Vec<ReviewsEvent>, Refusal> {
-        let own = self.ratings.get(&user_id).cloned().unwrap_or_default();
-        let latest = |ratings: &OrdMap<PostId, u8>| ratings.get_max().map(|(_, rating)| *rating);
-        let tally = self.tally.with(latest(&own), latest(&own.alter(|_| rating, post_id)));
-        Ok(match rating {
-            _ if own.get(&post_id) == rating.as_ref() => Vec::new(),
-            Some(rating) => vec![ReviewsEvent::ReviewAdded { user_id, post_id, rating, tally }],
-            None => vec![ReviewsEvent::ReviewRemoved { user_id, post_id, tally }],
+    fn decide(&self, command: ReviewsCommand) -> Result<Vec<ReviewsEvent>, Refusal> {
+        Ok(match command {
+            ReviewsCommand::Set { user_id, post_id, rating, by_staff } => {
+                Vec::from_iter(self.set(user_id, post_id, rating, by_staff))
+            }
+            ReviewsCommand::ExcludeStaff { user_id, role, since } => self.exclude_staff(user_id, role, since),
         })
     }
 }
 
 impl Aggregate for Reviews {
     const TYPE: &'static str = "reviews";
-    type Command = SetReview;
+    type Command = ReviewsCommand;
     type Event = ReviewsEvent;
     type Error = Refusal;
     handled_by_deciding!();
@@ -93,6 +133,10 @@ impl Aggregate for Reviews {
                 self.ratings.entry(user_id).or_default().insert(post_id, rating)
             }
             ReviewsEvent::ReviewRemoved { user_id, post_id, .. } => {
+                self.ratings.entry(user_id).or_default().remove(&post_id)
+            }
+            ReviewsEvent::ReviewExcluded { user_id, post_id, .. } => {
+                self.excluded.insert(post_id);
                 self.ratings.entry(user_id).or_default().remove(&post_id)
             }
         };
@@ -116,7 +160,7 @@ mod tests {
             let (mut reviews, mut shown) = (Reviews::default(), BTreeMap::new());
             for (post, is_shown) in steps {
                 let rating = is_shown.then_some(post as u8 % 5 + 1);
-                execute(&mut reviews, SetReview { user_id: id(post % 3), post_id: id(post), rating }).unwrap();
+                execute(&mut reviews, ReviewsCommand::Set { user_id: id(post % 3), post_id: id(post), rating, by_staff: false }).unwrap();
                 shown.insert(post, rating);
 
                 let latest: BTreeMap<u128, u8> = shown.iter().filter_map(|(post, it)| Some((post % 3, (*it)?))).collect();

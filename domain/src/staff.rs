@@ -31,10 +31,12 @@ impl StaffRole {
         typed.trim().parse().map_err(|_| Invalid::new("role", "must be owner or staff"))
     }
 
-    /// What an admin or an API key counts as at a place. `None` for a user, whose role must be looked up.
+    /// What an admin, an API key or a suspended person counts as at a place. `None` for any other user, whose role must
+    /// be looked up.
     pub fn evident(caller: Caller, place: PlaceId) -> Option<Option<Self>> {
         match caller.key_of {
             Some(own) => Some((own == place).then_some(Self::Owner)),
+            None if caller.is_suspended => Some(None),
             None => (caller.role == Role::Admin).then_some(Some(Self::Owner)),
         }
     }

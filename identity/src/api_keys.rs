@@ -19,13 +19,18 @@ pub fn hash(token: &[u8]) -> String {
     blake3::hash(token).to_hex().to_string()
 }
 
-/// The key that this is the token of, unless it is revoked.
+/// The key that this is the token of, unless it is revoked. It does not work while the person who made it, and who may
+/// therefore have its token, is suspended.
 pub async fn find(pool: &Pool, token: &[u8]) -> Result<Option<(ApiKeyId, Grant)>> {
     let Some(id) = token.get(PREFIX.len()..PREFIX.len() + 32).and_then(|id| Uuid::try_parse_ascii(id).ok()) else {
         return Ok(None);
     };
     let select = sqlx::query_as(
-        "SELECT event_type, event_version, payload::text FROM events WHERE aggregate_type = $1 AND aggregate_id = $2 ORDER BY sequence",
+        "SELECT event_type, event_version, payload::text FROM events
+         WHERE aggregate_type = $1 AND aggregate_id = $2 AND (sequence > 1 OR NOT EXISTS (
+             SELECT FROM accounts WHERE suspended AND id = substring(metadata->>'actor' FROM '^user:(.{36})$')::uuid
+         ))
+         ORDER BY sequence",
     );
     let events: Vec<(String, String, String)> =
         select.bind(ApiKey::TYPE).bind(id.to_string()).fetch_all(pool).timed().await?;

@@ -2,18 +2,22 @@
 
 use std::sync::{Arc, LazyLock};
 
-use chrono::{TimeDelta, Timelike};
+use chrono::{NaiveDate, TimeDelta, Timelike};
 use plaza_domain::Invalid;
 use plaza_infra::postgres::Pool;
 use plaza_infra::{Clock, Redis, Site, Timed};
 use redis::{AsyncCommands, Script};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{IdentityError, Message, Phone, Result, Sms};
+use crate::{IdentityError, Message, Phone, Regions, Result, Sms};
 
 const VALID_MS: i64 = 5 * 60 * 1000;
 const GUESSES: u32 = 5;
+/// The last part of the day's cap, which only numbers with an account may use.
+const RESERVED_PERCENT: i64 = 30;
 
+/// Bounds the messages that are still being sent after their request was answered.
+static RESERVED_SENDS: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(256);
 static REDEEM: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("redeem_code.lua")));
 
 #[derive(Clone)]
@@ -33,16 +37,62 @@ pub struct Sender {
     pub text: String,
     /// For the whole site. It is counted in Postgres, so that no loss of Redis lifts it.
     pub daily_cap: Option<u32>,
+    pub regions: Regions,
+}
+
+/// The answer to a request for a code. It is the same whether or not the number has an account.
+#[derive(Clone, Copy, Debug)]
+pub struct Sent {
+    pub valid_for: TimeDelta,
+    /// Whether the rest of today's messages are kept for numbers that have an account.
+    pub accounts_only: bool,
 }
 
 impl Codes {
-    /// Sends a new code, which replaces the number's last one. Gives the time for which it is valid.
-    pub async fn send(&self, phone: &Phone) -> Result<TimeDelta> {
+    /// Sends a new code, which replaces the number's last one.
+    pub async fn send(&self, phone: &Phone) -> Result<Sent> {
         let sender =
             self.sender.as_ref().ok_or_else(|| Invalid::new("phone", "cannot be used: this site sends no codes"))?;
+        sender.regions.require(phone)?;
         // Only one that can be stored is counted, and one past the cap leaves the last code valid.
         self.redis.connection().ping::<()>().timed().await?;
-        self.count(sender.daily_cap).await?;
+        let valid_for = TimeDelta::milliseconds(VALID_MS);
+        let cap = sender.daily_cap.map(i64::from);
+        if self.count(cap.map(|cap| cap - cap * RESERVED_PERCENT / 100)).await? {
+            return self.deliver(sender, phone).await.map(|()| Sent { valid_for, accounts_only: false });
+        }
+
+        let select = sqlx::query_scalar("SELECT sent FROM sms_days WHERE day = $1").bind(self.today());
+        let sent_today: Option<i32> = select.fetch_optional(&self.pool).timed().await?;
+        if sent_today.map(i64::from) >= cap {
+            metrics::counter!("plaza_sms_total", "result" => "capped").increment(1);
+            tracing::warn!(cap, "a sign-in code was not sent: today's PLAZA_SMS_DAILY_CAP is used up");
+            let since_midnight = u64::from(self.clock.zone().local(self.clock.now()).num_seconds_from_midnight());
+            return Err(IdentityError::SmsCapReached { secs: 86_400 - since_midnight });
+        }
+        // The rest happens after the answer, whose time and outcome must not tell whether there is an account.
+        let turn = RESERVED_SENDS.try_acquire().map_err(|_| plaza_infra::Error::Busy)?;
+        let task = self.clone().send_from_reserve(sender.clone(), phone.clone());
+        tokio::spawn(async move {
+            if let Err(error) = task.await {
+                tracing::warn!(%error, "a sign-in code was not sent");
+            }
+            drop(turn);
+        });
+        Ok(Sent { valid_for, accounts_only: true })
+    }
+
+    async fn send_from_reserve(self, sender: Sender, phone: Phone) -> Result<()> {
+        let select = sqlx::query("SELECT FROM accounts WHERE phone = $1").bind(phone.as_str());
+        let has_account = select.fetch_optional(&self.pool).timed().await?.is_some();
+        if has_account && self.count(sender.daily_cap.map(i64::from)).await? {
+            return self.deliver(&sender, &phone).await;
+        }
+        metrics::counter!("plaza_sms_total", "result" => "capped").increment(1);
+        Ok(())
+    }
+
+    async fn deliver(&self, sender: &Sender, phone: &Phone) -> Result<()> {
         let (key, code) = (self.key(phone), format!("{:06}", rand::random_range(0..1_000_000)));
         let until = self.clock.now().timestamp_millis() + VALID_MS;
         let fields =
@@ -50,24 +100,22 @@ impl Codes {
         let mut store = redis::pipe();
         store.atomic().hset_multiple(&key, &fields).pexpire(&key, VALID_MS);
         store.exec_async(&mut self.redis.connection()).timed().await?;
-        sender.sms.send(Message { phone, code: &code, text: &sender.text.replace("{code}", &code) }).await?;
-        Ok(TimeDelta::milliseconds(VALID_MS))
+        sender.sms.send(Message { phone, code: &code, text: &sender.text.replace("{code}", &code) }).await
     }
 
-    async fn count(&self, daily_cap: Option<u32>) -> Result<()> {
-        let (Some(cap), now) = (daily_cap, self.clock.now()) else { return Ok(()) };
+    fn today(&self) -> NaiveDate {
+        self.clock.day(self.clock.now())
+    }
+
+    /// Counts one message, unless today has had `limit` already.
+    async fn count(&self, limit: Option<i64>) -> Result<bool> {
+        let Some(limit) = limit else { return Ok(true) };
         let count = sqlx::query(
             "INSERT INTO sms_days VALUES ($1, 1) ON CONFLICT (day) DO UPDATE SET sent = sms_days.sent + 1 WHERE sms_days.sent < $2",
         );
-        let is_allowed =
-            count.bind(self.clock.day(now)).bind(i64::from(cap)).execute(&self.pool).timed().await?.rows_affected()
-                == 1;
-        metrics::counter!("plaza_sms_total", "result" => if is_allowed { "allowed" } else { "capped" }).increment(1);
-        if !is_allowed {
-            tracing::warn!(cap, "a sign-in code was not sent: today's PLAZA_SMS_DAILY_CAP is used up");
-        }
-        let since_midnight = u64::from(self.clock.zone().local(now).num_seconds_from_midnight());
-        is_allowed.then_some(()).ok_or(IdentityError::SmsCapReached { secs: 86_400 - since_midnight })
+        let counted = count.bind(self.today()).bind(limit).execute(&self.pool).timed().await?.rows_affected();
+        metrics::counter!("plaza_sms_total", "result" => "allowed").increment(counted);
+        Ok(counted == 1)
     }
 
     /// Whether the code is right. If so it is spent; if not, one of its guesses is.

@@ -14,12 +14,12 @@ mod username;
 
 use plaza_domain::{Invalid, Refusal};
 
-pub use accounts::{Accounts, NewAccount, ProfileChange, User};
-pub use codes::{Codes, Sender};
+pub use accounts::{Accounts, NewAccount, PasswordChange, ProfileChange, User};
+pub use codes::{Codes, Sender, Sent};
 pub use key::Key;
 pub use keys::Keys;
 pub use password::Password;
-pub use phone::{Phone, Region};
+pub use phone::{Phone, Region, Regions};
 pub use sessions::{Sessions, Token};
 pub use sign_in::{Session, SignIn};
 pub use sms::{LogSms, Message, Sms, TemplateSms, Twilio};

@@ -42,6 +42,40 @@ impl FromStr for Region {
     }
 }
 
+/// The countries whose numbers are sent sign-in codes. `None` stands for all.
+#[derive(Clone, Debug)]
+pub struct Regions(Option<Vec<Region>>);
+
+impl Regions {
+    pub const ALL: Self = Self(None);
+
+    pub fn only(region: Region) -> Self {
+        Self(Some(vec![region]))
+    }
+
+    pub(crate) fn require(&self, phone: &Phone) -> Result<(), Invalid> {
+        let Some(regions) = &self.0 else { return Ok(()) };
+        if regions.iter().any(|region| phone.is_in(*region)) {
+            return Ok(());
+        }
+        let served = Vec::from_iter(regions.iter().map(Region::code)).join(", ");
+        Err(Invalid::new("phone", format!("cannot be sent a code: this site sends codes only to numbers in {served}")))
+    }
+}
+
+impl FromStr for Regions {
+    type Err = &'static str;
+
+    fn from_str(typed: &str) -> Result<Self, Self::Err> {
+        if ["*", "all"].iter().any(|all| typed.trim().eq_ignore_ascii_case(all)) {
+            return Ok(Self::ALL);
+        }
+        let codes = typed.split([',', '，', ';', ' ']).filter(|code| !code.is_empty());
+        let regions = codes.map(str::parse).collect::<Result<Vec<Region>, _>>().ok().filter(|all| !all.is_empty());
+        regions.map(|regions| Self(Some(regions))).ok_or("must be country codes such as CN,HK,GB, or all")
+    }
+}
+
 /// A number in E.164.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Phone(String);
@@ -86,6 +120,21 @@ impl Phone {
         phonenumber::parse(None, &self.0).map(|number| number.national().to_string()).unwrap_or_default()
     }
 
+    /// Its country's calling code, such as 86.
+    pub fn calling_code(&self) -> u16 {
+        phonenumber::parse(None, &self.0).map_or(0, |number| number.country().code())
+    }
+
+    /// Small territories count with the country whose calling code they share. The codes 1 and 7 are shared by
+    /// countries with very different prices, so each of those must be named.
+    fn is_in(&self, region: Region) -> bool {
+        let Ok(number) = phonenumber::parse(None, &self.0) else { return false };
+        let code = number.country().code();
+        let shares_code =
+            phonenumber::metadata::DATABASE.by_id(region.code()).is_some_and(|it| it.country_code() == code);
+        number.country().id() == Some(region.0) || (shares_code && ![1, 7].contains(&code))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -123,6 +172,20 @@ mod tests {
         ] {
             assert_eq!(read(typed, region).as_deref(), Some("+447400123456"), "{typed}");
         }
+    }
+
+    #[test]
+    fn a_number_is_served_only_in_the_named_regions() {
+        let is_served =
+            |regions: &str, number: &str| regions.parse::<Regions>().unwrap().require(&Phone(number.into())).is_ok();
+
+        assert!(
+            is_served("cn, uk", "+447911123456")
+                && is_served("ALL", "+447911123456")
+                && is_served("US", "+12025550123")
+        );
+        assert!(!is_served("CN", "+447911123456") && !is_served("US", "+18762101234"));
+        assert!("CN,China".parse::<Regions>().is_err() && ",".parse::<Regions>().is_err());
     }
 
     #[test]

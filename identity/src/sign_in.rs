@@ -35,7 +35,7 @@ impl SignIn {
             None => None,
         };
         match (password.matches(found.as_ref().and_then(|(_, hash)| hash.clone())).await?, found) {
-            (true, Some((user, _))) => self.accounts.start_session(user).await,
+            (true, Some((user, Some(hash)))) => self.accounts.start_session_by_password(user, &hash).await,
             _ => Err(IdentityError::WrongCredentials),
         }
     }

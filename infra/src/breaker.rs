@@ -4,6 +4,7 @@
 //! command cannot open it. Calls that are under way when it opens are cut short.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -28,12 +29,27 @@ pub(crate) trait Probe: Send + 'static {
 pub struct Breaker {
     server: &'static str,
     open: Arc<watch::Sender<bool>>,
+    /// Set while the server may belong to another database. It then counts as down.
+    barred: Arc<AtomicBool>,
 }
 
 impl Breaker {
     /// It stays closed unless it is given a probe.
     pub(crate) fn new(server: &'static str) -> Self {
-        Self { server, open: Arc::default() }
+        Self { server, open: Arc::default(), barred: Arc::default() }
+    }
+
+    /// A breaker for another connection to the same server. It is barred whenever this one is.
+    pub(crate) fn sibling(&self) -> Self {
+        Self { open: Arc::default(), ..self.clone() }
+    }
+
+    pub(crate) fn set_barred(&self, barred: bool) {
+        self.barred.store(barred, Ordering::Relaxed);
+    }
+
+    pub(crate) fn is_barred(&self) -> bool {
+        self.barred.load(Ordering::Relaxed)
     }
 
     /// Runs the probe for as long as a clone of this breaker exists.
@@ -66,7 +82,7 @@ impl Breaker {
 
     /// Fails while the server is down.
     pub fn check(&self) -> Result<()> {
-        if *self.open.borrow() { Err(Error::Down(self.server)) } else { Ok(()) }
+        if *self.open.borrow() || self.is_barred() { Err(Error::Down(self.server)) } else { Ok(()) }
     }
 
     /// Ends when the server is down.

@@ -81,6 +81,7 @@ impl Witnesses {
             pause_for_loss(&self.log.pool, time).await?;
         }
         let head = self.log.head().await?;
-        Ok(redis.set(key, serde_json::json!([head.position, head.commit_id, Utc::now()]).to_string()).await?)
+        let now: DateTime<Utc> = sqlx::query_scalar("SELECT now()").fetch_one(&self.log.pool).timed().await?;
+        Ok(redis.set(key, serde_json::json!([head.position, head.commit_id, now]).to_string()).await?)
     }
 }

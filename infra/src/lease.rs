@@ -13,10 +13,21 @@ const RENEW_EVERY: Duration = Duration::from_secs(1);
 const TRY_EVERY: Duration = Duration::from_millis(250);
 
 /// Runs `job` whenever this caller holds the lease, until `stop`. Two jobs can overlap briefly, so each must fence
-/// its own writes.
-pub async fn hold<F: Future<Output = ()>>(pool: Pool, name: &str, stop: CancellationToken, job: impl Fn() -> F) {
+/// its own writes. With `seize`, it begins by taking the lease from whoever has it.
+pub async fn hold<F: Future<Output = ()>>(
+    pool: Pool,
+    name: &str,
+    seize: bool,
+    stop: CancellationToken,
+    job: impl Fn() -> F,
+) {
     let holder = Uuid::new_v4();
     let work = async {
+        if seize {
+            let seize = "UPDATE leases SET holder = $2, expires_at = now() + interval '5 seconds' WHERE name = $1";
+            // If this fails, the lease comes when its holder stops.
+            let _ = sqlx::query(seize).bind(name).bind(holder).execute(&pool).timed().await;
+        }
         loop {
             while !take(&pool, name, holder).await.unwrap_or(false) {
                 sleep(TRY_EVERY).await;

@@ -5,19 +5,30 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use uuid::Uuid;
 
 use crate::postgres::Pool;
-use crate::{Result, Timed};
+use crate::{Namespace, Result, Timed};
 
 /// The default stands for a site whose database cannot be read.
 #[derive(Clone, Default)]
 pub struct Site {
     pub id: Uuid,
+    /// A setting, which the database does not hold, since a copy of it needs another.
+    pub namespace: Namespace,
     secret: [u8; 32],
 }
 
 impl Site {
     pub async fn load(pool: &Pool) -> Result<Self> {
         let (id, secret) = sqlx::query_as("SELECT id, secret FROM site").fetch_one(pool).timed().await?;
-        Ok(Self { id, secret })
+        Ok(Self { id, secret, namespace: Namespace::default() })
+    }
+
+    pub fn in_namespace(self, namespace: &Namespace) -> Self {
+        Self { namespace: namespace.clone(), ..self }
+    }
+
+    /// What this site's names in Redis or a search server begin with.
+    pub(crate) fn prefix(&self, separator: char) -> String {
+        format!("{}{separator}{:08x}{separator}", self.namespace.prefix(), self.id.as_fields().0)
     }
 
     /// [`Self::digest`] for one purpose.

@@ -1,18 +1,23 @@
 //! Looks at a set-up, and says what is wrong with it and what to do.
 
+use std::path::Path;
+
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use plaza_infra::bus::Bus;
-use plaza_infra::postgres::Pool;
+use plaza_infra::postgres::{self, Pool};
 use plaza_infra::{Redis, Timed};
-use plaza_projections::Stores;
 use plaza_projections::status::Status;
+use plaza_projections::{ReadModels, Stores};
 use serde::Serialize;
 
 /// In events. A rush leaves a consumer a few thousand behind.
 const MUCH_LAG: i64 = 50_000;
 const FAILURE_LINGERS_SECS: u32 = 6;
 const MUCH_SKEW_MS: i64 = 1000;
+/// Postgres needs this much for its next file of the write-ahead log.
+const FULL_DISK_MIB: u64 = 16;
+const LOW_DISK_MIB: u64 = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -95,8 +100,34 @@ pub async fn postgres(pool: &Pool) -> Result<Notes> {
     );
     notes.warn_if(
         skew_ms > MUCH_SKEW_MS,
-        format!("its clock and this machine's differ by {skew_ms} ms; keep them in step"),
+        format!("its clock and this machine's differ by {skew_ms} ms; Plaza goes by that of Postgres, so see that it is right"),
     );
+    if let Err(error) = postgres::require_space(pool).await
+        && !server.is_standby
+        && server.may_create
+    {
+        notes.fail_if(true, error);
+    }
+    Ok(notes)
+}
+
+/// The disk that holds this folder, which need not exist yet.
+pub fn disk(folder: &Path) -> Result<Notes> {
+    let free_mib = plaza_infra::local::free_bytes(folder)? >> 20;
+    let folder = folder.display();
+    if free_mib < FULL_DISK_MIB {
+        anyhow::bail!("the disk of {folder} is full, with {free_mib} MiB free, so writes fail; free some space there");
+    }
+    let mut notes = Notes::ok(format!("{free_mib} MiB are free for {folder}"));
+    notes.warn_if(free_mib < LOW_DISK_MIB, "that is little; when the disk is full, nothing can be sold");
+    Ok(notes)
+}
+
+/// Money that buyers are waiting for, and that no refund under way will bring them.
+pub async fn refunds(stores: &Stores) -> Result<Notes> {
+    let failed = ReadModels::new(stores).orders.count_failed_refunds().await.unwrap_or(0);
+    let mut notes = Notes::default();
+    notes.warn_if(failed > 0, format!("failed refunds have left money owing on {failed} orders; see /admin/owed"));
     Ok(notes)
 }
 

@@ -35,7 +35,9 @@ impl Reactor<AnyEvent> for Inquiries {
         let AnyEvent::Order(_, event) = event else { return false };
         match &event.change {
             OrderChange::OrderRefundRequested { provider, .. } => provider != Sandbox::NAME,
-            change => matches!(change, OrderChange::OrderCheckoutOpened { .. }),
+            change => {
+                matches!(change, OrderChange::OrderCheckoutOpened { .. } | OrderChange::OrderRefundResubmitted { .. })
+            }
         }
     }
 

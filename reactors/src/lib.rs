@@ -1,31 +1,40 @@
 //! What happens because of an event or a deadline.
 
+mod closures;
 mod deadlines;
 mod expiry;
 mod guide;
 mod inquiries;
 mod people;
 mod pictures;
+mod refund_retries;
 mod refunds;
 mod schedule;
+mod staff_reviews;
 mod sweep;
+mod trial;
 
 use std::sync::Arc;
 
 use plaza_commands::{CommandError, Context, UseCases};
 use plaza_domain::{Actor, AnyEvent, Cause};
+use plaza_identity::Accounts;
+use plaza_infra::Error;
 use plaza_infra::log::Log;
-use plaza_infra::postgres::Pool;
 use plaza_infra::reactor::{Reactor, Spec};
-use plaza_infra::{Clock, Error};
 use plaza_projections::{Event, ReadModels};
 
 pub use deadlines::Deadlines;
 pub use guide::GUIDE;
+pub use refunds::requested as requested_refund;
 pub use sweep::Sweep;
+pub use trial::Trial;
 
 /// Every reactor, for what has to know of them without running them.
-pub const SPECS: [Spec; 8] = [
+pub const SPECS: [Spec; 11] = [
+    closures::SPEC,
+    refund_retries::SPEC,
+    staff_reviews::SPEC,
     GUIDE,
     expiry::SPEC,
     schedule::SPEC,
@@ -44,9 +53,15 @@ pub struct Reactors {
 }
 
 impl Reactors {
-    pub fn new(use_cases: &UseCases, read_models: &ReadModels, pool: &Pool, clock: &Clock) -> Self {
+    pub fn new(use_cases: &UseCases, read_models: &ReadModels, accounts: &Accounts) -> Self {
+        let Accounts { pool, clock, .. } = accounts;
         let timetables: [Box<dyn deadlines::Timetable>; _] = [
             Box::new(expiry::Expiry(use_cases.payments.clone(), read_models.orders.clone(), pool.clone())),
+            Box::new(refund_retries::RefundRetries {
+                refunds: use_cases.refunds.clone(),
+                orders: read_models.orders.clone(),
+                pool: pool.clone(),
+            }),
             Box::new(schedule::Schedule(use_cases.challenges.clone(), read_models.challenges.clone())),
             Box::new(pictures::Unused(use_cases.images.clone(), read_models.posts.clone())),
         ];
@@ -57,6 +72,13 @@ impl Reactors {
                 Arc::new(inquiries::Inquiries(use_cases.payments.clone())),
                 Arc::new(people::People(use_cases.clone(), read_models.clone(), Log::new(pool.clone()), clock.clone())),
                 Arc::new(pictures::Pictures(use_cases.images.clone())),
+                Arc::new(closures::Closures {
+                    use_cases: use_cases.clone(),
+                    read_models: read_models.clone(),
+                    accounts: accounts.clone(),
+                    log: Log::new(pool.clone()),
+                }),
+                Arc::new(staff_reviews::StaffReviews(use_cases.places.clone())),
             ],
         }
     }

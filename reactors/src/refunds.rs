@@ -11,25 +11,31 @@ use plaza_projections::Event;
 use crate::{because_of, failure};
 
 pub(crate) const SPEC: Spec = Spec {
-    name: "refunds",
+    name: plaza_commands::refunds::REACTOR,
     follows: &["order"],
     // No refund may be missed. One that is done twice is counted once, by its id.
     start: Start::Beginning,
     reaches_outside: true,
     unfinished: Some(
-        "SELECT min(position) FROM events
-         WHERE event_type IN ('OrderRefundRequested', 'OrderRefundConfirmed', 'OrderRefundFailed')
+        "SELECT max(position) FROM events
+         WHERE event_type IN ('OrderRefundRequested', 'OrderRefundResubmitted', 'OrderRefundConfirmed', 'OrderRefundFailed')
          GROUP BY payload->'refund'->>'id'
-         HAVING every(event_type = 'OrderRefundRequested' AND payload->>'origin' <> 'provider')",
+         HAVING max(position) = max(position) FILTER (
+             WHERE event_type = 'OrderRefundResubmitted' OR payload->>'origin' <> 'provider'
+         )",
     ),
 };
 
 pub(crate) struct Refunds(pub Payments);
 
-fn requested(event: &AnyEvent) -> Option<(OrderId, RefundId)> {
+/// The refund that this event asks the provider to make.
+pub fn requested(event: &AnyEvent) -> Option<(OrderId, RefundId)> {
     match event {
+        AnyEvent::Order(id, OrderEvent { change: OrderChange::OrderRefundResubmitted { refund }, .. }) => {
+            Some((*id, refund.id))
+        }
         AnyEvent::Order(id, OrderEvent { change: OrderChange::OrderRefundRequested { refund, origin, .. }, .. }) => {
-            (*origin != RefundOrigin::Provider).then_some((*id, refund.id))
+            (![RefundOrigin::Provider, RefundOrigin::Outside].contains(origin)).then_some((*id, refund.id))
         }
         _ => None,
     }

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use plaza_infra::bus::Bus;
-use plaza_infra::{Redis, Site, postgres};
+use plaza_infra::local::Stack;
+use plaza_infra::{Redis, Site, ownership, postgres};
 use plaza_operations::doctor::{self, Finding, Level, findings};
 use plaza_projections::Stores;
 use serde_json::json;
@@ -18,10 +19,14 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
         let url = settings.database_url()?;
         schema::require_current(&url).await?;
         let pool = postgres::pool(&url, 1)?;
-        let (pool, _) = database.insert((pool.clone(), Site::load(&pool).await?));
+        let (pool, _) = database.insert((pool.clone(), Site::load(&pool).await?.in_namespace(&settings.namespace)));
         doctor::postgres(pool).await
     };
-    let mut found: Vec<Finding> = findings("Postgres", postgres.await).collect();
+    let mut found: Vec<Finding> = findings("Disk", doctor::disk(&settings.dir)).collect();
+    if let Ok(Some(folder)) = Stack::system_folder_of(&settings.dir) {
+        found.extend(findings("Disk", doctor::disk(&folder)));
+    }
+    found.extend(findings("Postgres", postgres.await));
 
     let mut stores = None;
     let redis = async {
@@ -29,16 +34,24 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
         let redis = Redis::new(&settings.redis_url()?, &site).context("PLAZA_REDIS_URL is not a Redis URL")?;
         if let Some((pool, site)) = database {
             let search = crate::node::remote_search(settings.search_url(), &site, &pool)?;
-            stores = Some(Stores::new(pool, redis.clone(), site, search));
+            stores = Some(Stores::new(pool.clone(), redis.clone(), site, search));
+            ownership::unless_away(ownership::claim_redis(&pool, &redis).await)?;
         }
         doctor::redis(&redis).await
     };
     found.extend(findings("Redis", redis.await));
-    let nats = async { doctor::nats(&Bus::connect(&settings.nats_url()?).await?, stores.as_ref()).await };
+    let nats = async {
+        let bus = Bus::connect(&settings.nats_url()?).await?.in_namespace(&settings.namespace);
+        if let Some(Stores { pool, site, .. }) = &stores {
+            ownership::unless_away(ownership::claim_nats(pool, &bus, site).await)?;
+        }
+        doctor::nats(&bus, stores.as_ref()).await
+    };
     found.extend(findings("NATS", nats.await));
     found.extend(findings("Pictures", async { doctor::pictures(&settings.files()?).await }.await));
     if let Some(stores) = &stores {
         found.extend(findings("Workers", doctor::workers(stores).await));
+        found.extend(findings("Refunds", doctor::refunds(stores).await));
     }
 
     let problems = found.iter().filter(|finding| finding.level == Level::Problem).count();

@@ -1,7 +1,10 @@
 //! `plaza effects` and `plaza dead-letters`.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use clap::Subcommand;
+use plaza_commands::{Context, refunds};
+use plaza_domain::{Actor, AnyEvent};
+use plaza_infra::log::Log;
 use plaza_infra::log::receipts::Settled;
 use plaza_infra::reactor::{self, DeadLetter};
 use plaza_infra::{effects, postgres};
@@ -9,6 +12,7 @@ use serde_json::json;
 use sqlx::types::Uuid;
 
 use super::output::Output;
+use super::writer::Writer;
 use crate::settings::Settings;
 
 const PAGE: i64 = 1000;
@@ -45,7 +49,7 @@ pub(super) enum DeadLetters {
         #[arg(long)]
         all: bool,
     },
-    /// Give one up for good, and let the work behind it go on
+    /// Give one up, and let the work behind it go on. A refund then counts as failed, and its money shows as owed
     Discard { id: Uuid },
 }
 
@@ -59,16 +63,29 @@ impl DeadLetters {
                 Settled::Done(..) => 1,
                 _ => bail!("there is no dead letter {id}"),
             },
-            Self::Discard { id } => {
-                ensure!(letters.discard(id).await?, "there is no dead letter {id}");
-                return output.print(
-                    &json!({ "discarded": 1 }),
-                    "Discarded it. What it was for, such as a refund, is now yours to do.",
-                );
-            }
+            Self::Discard { id } => return discard(&letters, id, settings, output).await,
         };
         output.print(&json!({ "retried": retried }), format_args!("Queued {retried} for a worker to try again."))
     }
+}
+
+async fn discard(letters: &reactor::DeadLetters, id: Uuid, settings: &Settings, output: Output) -> Result<()> {
+    let letter = letters.get(id).await?.with_context(|| format!("there is no dead letter {id}"))?;
+    let stored = Log::new(letters.0.clone()).events_at(&[letter.position]).await?.pop();
+    let event = stored.filter(|_| letter.reactor == refunds::REACTOR).and_then(|it| {
+        AnyEvent::decode(&it.aggregate_type, it.aggregate_id, &it.event_type, &it.event_version, &it.payload).ok()
+    });
+    let mut text = "Discarded it. What it was for is now yours to do.".to_owned();
+    if let Some((order, refund)) = event.as_ref().and_then(plaza_reactors::requested_refund) {
+        let Writer { engine, accounts } = Writer::open(settings).await?;
+        refunds::discard(&engine, &accounts.clock, Context::of(Actor::Operator), order, refund).await?;
+        text = format!(
+            "Discarded it. The order {order} shows its money as owed, until staff retry the refund on its page or \
+             record there that they have returned it."
+        );
+    }
+    ensure!(letters.discard(id).await?, "the dead letter {id} has just been retried");
+    output.print(&json!({ "discarded": 1 }), text)
 }
 
 async fn list(letters: &reactor::DeadLetters, output: Output) -> Result<()> {

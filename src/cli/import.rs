@@ -10,21 +10,23 @@ use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
 use encoding_rs::Encoding;
 use indicatif::ProgressBar;
-use plaza_commands::engine::EngineSettings;
-use plaza_commands::import::{self, ImportCounts, ImportOptions, ImportProgress, Location, Mapping};
+use plaza_commands::Context;
+use plaza_commands::import::{
+    self, ImportCounts, ImportOptions, ImportProgress, ImportedPlace, ListedField, Location, Mapping, PlaceChanges,
+};
 use plaza_commands::places::Places;
-use plaza_commands::{Context, Engine};
 use plaza_domain::{Actor, Crs, Currency};
-use plaza_infra::postgres::Database;
 use plaza_projections::status::Status;
+use serde::Serialize;
 
 use super::output::{Output, progress_bar};
+use super::writer::Writer;
 use crate::node::open_stores;
 use crate::settings::Settings;
 
-/// No place comes twice, so the engine needs to remember only the rows that are under way.
-const ENGINE_CACHE: usize = 10_000;
 const SUMMED_CAUSES: usize = 20;
+/// How many new places are named in the text. The JSON result has more.
+const NAMED_NEW_PLACES: usize = 20;
 /// Read models that stand still for this long are not waited for.
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -44,6 +46,9 @@ pub(super) struct PlacesFile {
     #[arg(long)]
     dry_run: bool,
 
+    /// Take the file's value where both it and a person have changed a field
+    #[arg(long)]
+    overwrite_conflicts: bool,
     /// The system of the file's points: wgs84, gcj02 or bd09 [default: wgs84]
     #[arg(long, value_parser = Crs::parse)]
     crs: Option<Crs>,
@@ -82,6 +87,7 @@ impl Import {
         let Self::Places(PlacesFile {
             file: path,
             dry_run,
+            overwrite_conflicts,
             crs,
             map,
             category,
@@ -94,6 +100,7 @@ impl Import {
         let (mapping, local_currency) = (Mapping::parse(&map)?, settings.phone_region.currency());
         let options = ImportOptions {
             dry_run,
+            overwrite_conflicts,
             encoding,
             crs,
             currency,
@@ -106,26 +113,66 @@ impl Import {
         };
         let cannot = || format!("cannot import {}", path.display());
         let file = open(&path).with_context(cannot)?;
-        let database = Database::new(&super::migrated_database_url(settings).await?)?;
-        let engine =
-            Engine::start(&database, EngineSettings { cache: ENGINE_CACHE, ..Default::default() }, Default::default());
+        let Writer { engine, accounts } = Writer::open(settings).await?;
 
-        let mut report = Report { bar: progress_bar("Places", 0), causes: BTreeMap::new() };
-        let imported = Places::new(engine, Default::default())
+        let mut report =
+            Report { bar: progress_bar("Places", 0), causes: BTreeMap::new(), places: PlaceChanges::default() };
+        let imported = Places::new(engine, accounts.clock, accounts.pool)
             .import_file(Context::of(Actor::Operator), file, options, &mut report)
             .await;
-        report.finish();
+        let places = report.finish();
         let done = imported.with_context(cannot)?;
-        let ImportCounts { created, updated, unchanged, skipped } = done.value;
+        let ImportCounts { created, updated, unchanged, skipped, conflicts } = done.value;
         if !dry_run && let Err(error) = wait_until_readable(settings, done.position).await {
             tracing::debug!(%error, "the places are not readable yet");
         }
         let remark = if dry_run { ". This was a dry run: nothing was written" } else { "" };
-        output.print(
-            &done.value,
-            format_args!("{created} created, {updated} updated, {unchanged} unchanged, {skipped} skipped{remark}"),
-        )
+        let mut lines = if output.json { Vec::new() } else { listed(&places, done.value) };
+        lines.extend((conflicts > 0).then(|| {
+            format!("{conflicts} places keep a hand edit that conflicts with the file; --overwrite-conflicts takes the file's values")
+        }));
+        lines.push(format!("{created} created, {updated} updated, {unchanged} unchanged, {skipped} skipped{remark}"));
+        output.print(&Outcome { counts: done.value, places }, lines.join("\n"))
     }
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    #[serde(flatten)]
+    counts: ImportCounts,
+    #[serde(flatten)]
+    places: PlaceChanges,
+}
+
+/// A line for each new place, and for each field that changes or has a conflict.
+fn listed(places: &PlaceChanges, counts: ImportCounts) -> Vec<String> {
+    let mut lines = Vec::new();
+    let new = &places.created_places[..places.created_places.len().min(NAMED_NEW_PLACES)];
+    for (label, list, count) in [
+        ("New", new, counts.created),
+        ("Change", &places.updated_places, counts.updated),
+        ("Conflict", &places.conflicting_places, counts.conflicts),
+    ] {
+        for place in list {
+            let start = format!("{label} at {}: {}", place.at, place.name);
+            lines.extend(place.fields.is_empty().then(|| start.clone()));
+            lines.extend(place.fields.iter().map(|ListedField { field, from, to }| {
+                let from = from.as_ref().map_or("nothing".to_owned(), |from| format!("\"{from}\""));
+                match label {
+                    "Conflict" => format!("{start}: {field} was edited to {from}, which stays; the file has \"{to}\""),
+                    _ => format!("{start}: {field} from {from} to \"{to}\""),
+                }
+            }));
+        }
+        lines
+            .extend((count > list.len() as u64).then(|| format!("{label}: {} more places", count - list.len() as u64)));
+    }
+    lines.iter().map(|line| printable(line)).collect()
+}
+
+/// A file's text must not steer the terminal.
+fn printable(line: &str) -> String {
+    line.chars().map(|c| if c.is_control() { ' ' } else { c }).take(1000).collect()
 }
 
 /// It is read several times, so a pipe is copied first.
@@ -161,21 +208,21 @@ struct Report {
     bar: ProgressBar,
     /// How many rows were skipped for each, without what is particular to a row.
     causes: BTreeMap<String, u64>,
+    places: PlaceChanges,
 }
 
 impl Report {
-    /// A file's text must not steer the terminal.
     fn say(&self, line: &str) {
-        let line: String =
-            line.chars().map(|c| if c.is_control() { ' ' } else { c }).take(1000).chain(['\n']).collect();
+        let line = printable(line) + "\n";
         let _ = self.bar.suspend(|| std::io::stderr().write_all(line.as_bytes()));
     }
 
-    fn finish(self) {
+    fn finish(self) -> PlaceChanges {
         self.bar.finish_and_clear();
         if self.causes.values().sum::<u64>() > 20 {
             self.causes.iter().for_each(|(cause, count)| self.say(&format!("In all, {count} skipped: {cause}")));
         }
+        self.places
     }
 }
 
@@ -187,6 +234,10 @@ impl ImportProgress for Report {
 
     fn row_done(&mut self) {
         self.bar.inc(1);
+    }
+
+    fn imported(&mut self, at: &Location, place: &ImportedPlace, dry_run: bool) {
+        self.places.add(at, place, dry_run);
     }
 
     fn skipped(&mut self, at: Location, cause: String) {

@@ -10,12 +10,15 @@ mod import;
 mod models;
 mod output;
 mod replay;
+mod restore;
 mod serve;
 mod servers;
 mod status;
+mod take_over;
 mod up;
 mod users;
 mod verify;
+mod writer;
 
 use std::path::PathBuf;
 
@@ -78,7 +81,9 @@ enum Command {
         without_pictures: bool,
     },
     /// Bring back a site from a backup
-    Restore(backup::Restore),
+    Restore(restore::Restore),
+    /// Delete the NATS streams of another site that is gone for good, so that this one can start
+    TakeOver,
     /// See to reactors' work that is parked
     #[command(subcommand)]
     DeadLetters(effects::DeadLetters),
@@ -93,6 +98,7 @@ impl Command {
         match self {
             Self::Migrate | Self::Replay(_) | Self::Verify(_) | Self::Backup { .. } => true,
             Self::DeadLetters(_) | Self::Effects(_) => true,
+            Self::Users(users) => users.changes_one(),
             Self::Events(events) => events.reads_once(),
             _ => false,
         }
@@ -125,6 +131,7 @@ pub fn run() -> Result<()> {
                 backup::back_up(&file, !without_pictures, &settings, output).await
             }
             Command::Restore(restore) => restore.run(&settings, output).await,
+            Command::TakeOver => take_over::run(&settings, output).await,
             Command::DeadLetters(letters) => letters.run(&settings, output).await,
             Command::Effects(effects) => effects.run(&settings, output).await,
         }

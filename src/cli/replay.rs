@@ -6,13 +6,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
 use plaza_domain::AnyEvent;
 use plaza_infra::feed::Reader;
+use plaza_infra::lease;
 use plaza_infra::postgres::Pool;
 use plaza_infra::projection::{self, Projection, on_nodes};
 use plaza_projections::ReadModels;
 use serde_json::json;
 
 use super::output::{Output, Steps};
-use crate::node::open_stores;
+use crate::node::{open_stores, open_stores_even_if_shared};
 use crate::settings::Settings;
 
 const CONNECTIONS: u32 = 3;
@@ -42,6 +43,20 @@ impl Replay {
         let (reader, mut results, mut lines) = (plaza_projections::reader(stores.log), Vec::new(), Vec::new());
         for index in chosen {
             let (name, started) = (names[index], Instant::now());
+            // The running worker cannot keep a newer version current, so the switch waits for one that can.
+            if let Some(model) = models.get(index)
+                && projection::is_outdated(model.projection()).await
+                && lease::any_held(&stores.pool).await?
+            {
+                let steps = Steps::new();
+                let progress = |position, target| steps.report(name, position, target);
+                let position = projection::prepare(model.projection(), &reader, &progress).await?;
+                lines.push(format!(
+                    "Prepared {name} up to position {position}; the first worker of this release switches to it"
+                ));
+                results.push(json!({ "name": name, "node": null, "position": position, "secs": started.elapsed().as_secs_f64() }));
+                continue;
+            }
             let rebuilt = match models.get(index) {
                 Some(model) => vec![(None, rebuild(model.projection(), &reader).await?)],
                 None => ask_nodes(&stores.pool, name).await?,
@@ -83,7 +98,7 @@ async fn rebuild(projection: &dyn Projection<AnyEvent>, reader: &Reader<AnyEvent
 pub(super) async fn rebuild_all(settings: &Settings) {
     let warn =
         |error: anyhow::Error| tracing::warn!(error = format!("{error:#}"), "a worker will build what is missing");
-    let Ok(stores) = open_stores(settings, CONNECTIONS).await.map_err(warn) else { return };
+    let Ok(stores) = open_stores_even_if_shared(settings, CONNECTIONS).await.map_err(warn) else { return };
     for model in ReadModels::new(&stores).all() {
         let _ = rebuild(model.projection(), &plaza_projections::reader(stores.log.clone())).await.map_err(warn);
     }

@@ -29,8 +29,11 @@ pub(super) struct Serve {
 
 impl Serve {
     pub async fn run(self, settings: &Settings) -> Result<()> {
-        let stop = stop_signal()?;
-        let node = start(self.role, settings.urls()?, self.node, settings).await?;
+        let mut stop = std::pin::pin!(stop_signal()?);
+        let node = tokio::select! {
+            node = start(self.role, settings.urls()?, self.node, settings) => node?,
+            () = &mut stop => return Ok(()),
+        };
         node.set_ready();
         stop.await;
         node.stop().await;
@@ -40,7 +43,7 @@ impl Serve {
 
 pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, settings: &Settings) -> Result<Node> {
     node.require_safe()?;
-    let sms = node.sms.sender(settings.phone_region.language())?;
+    let sms = node.sms.sender(settings.phone_region)?;
     telemetry::start_tracing(node.otlp_url.as_deref(), node.trace_sample)?;
     // Each connection is a file, and the usual soft limit is about a thousand.
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
@@ -55,6 +58,7 @@ pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, sett
         roles,
         urls,
         search_url,
+        namespace: settings.namespace.clone(),
         dir,
         files: settings.files()?,
         settings: node,

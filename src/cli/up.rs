@@ -1,5 +1,6 @@
 //! `plaza up`: a whole site from one command.
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::pin::pin;
 
@@ -13,10 +14,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::output::Output;
-use super::serve;
+use super::{serve, take_over};
 use crate::node::{self, Node};
 use crate::settings::{NodeSettings, Settings, SmsSender};
 use crate::{demo, schema};
+
+const ACCOUNTS_FILE: &str = "accounts.json";
 
 #[derive(Args)]
 pub(super) struct Up {
@@ -37,6 +40,9 @@ struct Made {
     /// Whether the site was here before this file, as after a restore or an import. It then gets no demo.
     #[serde(default)]
     came_from_elsewhere: bool,
+    /// Whether the admin's account has yet to be opened. One that is erased later stays erased.
+    #[serde(default)]
+    needs_admin: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,12 +65,35 @@ impl Up {
         schema::migrate(&stack.urls.database).await?;
         lease::clear(&postgres::pool(&stack.urls.database, 1)?).await?;
 
-        let node = serve::start(node::Role::ALL.into(), stack.urls.clone(), self.node, settings).await?;
+        // This NATS is the folder's own, so a stream of another site is that of one which was replaced.
+        if let Err(error) =
+            take_over::on_servers(&stack.urls.database, &stack.urls.nats, &settings.namespace, None).await
+        {
+            tracing::warn!(error = format!("{error:#}"), "the stream was not checked");
+        }
+
+        // The output of a service goes to a log, which others may read.
+        let shows_passwords = self.node.public_address().is_none() || std::io::stdout().is_terminal() || output.json;
+        let node = tokio::select! {
+            node = serve::start(node::Role::ALL.into(), stack.urls.clone(), self.node, settings) => node?,
+            () = &mut stop => return Ok(()),
+        };
         let run = async {
             let made = prepare(&node, &settings.dir, self.demo).await?;
             node.set_ready();
-            announce(&node, &stack, &made, output).await?;
-            std::future::pending().await
+            if shows_passwords {
+                announce(&node, &stack, &made, output).await?;
+            } else {
+                let accounts = settings.dir.join(ACCOUNTS_FILE);
+                let text = format!(
+                    "Plaza is up at {}. The admin's first password is in {}",
+                    node.public_url,
+                    accounts.display()
+                );
+                output.print(&(), text)?;
+            }
+            stack.keep_answering().await;
+            Ok(())
         };
         let result = tokio::select! {
             result = run => result,
@@ -76,18 +105,30 @@ impl Up {
 }
 
 async fn prepare(node: &Node, dir: &Path, with_demo: bool) -> Result<Made> {
-    let path = dir.join("accounts.json");
+    let path = dir.join(ACCOUNTS_FILE);
     let save = |made: &Made| anyhow::Ok(write_private(&path, &serde_json::to_vec_pretty(made)?)?);
     let mut made = if path.exists() {
         serde_json::from_slice(&std::fs::read(&path)?).with_context(|| path.display().to_string())?
     } else {
         let login = |username: &str| Login { username: username.to_owned(), password: random_secret(15) };
         let came_from_elsewhere = node.stores.log.head().await?.position > 0;
-        let made = Made { admin: login("admin"), visitor: login("visitor"), demo_loaded: false, came_from_elsewhere };
+        let made = Made {
+            admin: login("admin"),
+            visitor: login("visitor"),
+            demo_loaded: false,
+            came_from_elsewhere,
+            needs_admin: true,
+        };
         save(&made).map(|()| made)?
     };
-    let admin = account(node, &made.admin, Role::Admin).await?;
+    if made.needs_admin {
+        account(node, &made.admin, Role::Admin).await?;
+        made.needs_admin = false;
+        save(&made)?;
+    }
     if with_demo && !made.demo_loaded && !made.came_from_elsewhere {
+        let admin =
+            *node.accounts.admins(1).await?.first().context("the demo needs an admin, and the site has none")?;
         let visitor = account(node, &made.visitor, Role::User).await?;
         demo::load(node, admin, visitor).await.context("the demo could not be loaded")?;
         made.demo_loaded = true;
@@ -111,7 +152,7 @@ async fn account(node: &Node, login: &Login, role: Role) -> Result<UserId> {
     Ok(opened.with_context(|| format!("someone has just taken the username {}", login.username))?.user.id)
 }
 
-/// A restored site has the passwords of the one that was backed up.
+/// The password may have been changed, or be that of a restored site.
 async fn if_valid<'a>(node: &Node, login: &'a Login) -> Result<Option<&'a Login>> {
     let Some((_, hash)) = node.accounts.with_username(&Username::parse(&login.username)?).await? else {
         return Ok(None);
@@ -126,8 +167,7 @@ async fn announce(node: &Node, stack: &Stack, made: &Made, output: Output) -> Re
         format!("Sign in as {who}: {}, with the password {}\n", login.username, login.password)
     };
     let mut text = format!("\nPlaza is up. Open {url}\n\n");
-    let elsewhere =
-        "The admin has the password of the restored site. `plaza users create --role admin` gives a token.\n";
+    let elsewhere = "The admin has a password of their own. If it is lost, run `plaza users reset-password admin`.\n";
     text += &admin.map_or(elsewhere.to_owned(), |admin| sign_in("the admin", admin));
     text.extend(visitor.map(|visitor| sign_in("the demo visitor", visitor)));
     text += &format!("\nBuy something, and as the admin watch it in the log at {url}/admin\n");

@@ -1,14 +1,17 @@
 //! `plaza users`.
 
-use anyhow::{Result, bail};
+use std::io::BufRead;
+
+use anyhow::{Context as _, Result, bail};
 use clap::{Subcommand, value_parser};
 use plaza_commands::Context;
-use plaza_domain::{Actor, Role};
-use plaza_identity::{Accounts, NewAccount, Phone, Session};
-use plaza_infra::postgres;
+use plaza_domain::{Actor, Role, UserId};
+use plaza_identity::{Accounts, IdentityError, NewAccount, Password, Phone, Session, User, Username};
+use plaza_infra::random_secret;
 use serde_json::json;
 
 use super::output::{Output, progress_bar};
+use super::writer::Writer;
 use crate::settings::Settings;
 
 #[derive(Subcommand)]
@@ -27,6 +30,28 @@ pub(super) enum Users {
         #[arg(long, default_value = "1", value_parser = value_parser!(u32).range(1..=100_000_000), value_name = "N")]
         count: u32,
     },
+    /// Give an account a new password, which is printed, and end its sessions
+    ResetPassword {
+        /// Its username or its id
+        user: String,
+        /// Read the new password from the first line of standard input, instead of making one up
+        #[arg(long)]
+        password_stdin: bool,
+    },
+    /// Sign an account out everywhere
+    #[group(required = true, multiple = false)]
+    EndSessions {
+        /// Its username, its phone number or its id
+        user: Option<String>,
+        /// Sign everyone out
+        #[arg(long)]
+        all: bool,
+    },
+    /// Lift an account's suspension, as when no other admin is left to do so
+    Reinstate {
+        /// Its username, its phone number or its id
+        user: String,
+    },
 }
 
 fn role(typed: &str) -> Result<Role, &'static str> {
@@ -34,18 +59,80 @@ fn role(typed: &str) -> Result<Role, &'static str> {
 }
 
 impl Users {
+    /// Whether it is about an account that exists, and so is of use on a site that is stopped.
+    pub fn changes_one(&self) -> bool {
+        !matches!(self, Self::Create { .. })
+    }
+
     pub async fn run(self, settings: &Settings, output: Output) -> Result<()> {
-        let Self::Create { role, phone, count } = self;
-        let url = super::migrated_database_url(settings).await?;
-        let accounts =
-            Accounts { pool: postgres::pool(&url, 1)?, clock: Default::default(), nudge: Default::default() };
-        match phone {
-            Some(_) if count > 1 => bail!("--phone is for one account, so it cannot go with --count {count}"),
-            Some(typed) => {
+        let accounts = Writer::open(settings).await?.accounts;
+        let cause = Context::of(Actor::Operator).cause;
+        match self {
+            Self::Create { phone: Some(_), count: count @ 2.., .. } => {
+                bail!("--phone is for one account, so it cannot go with --count {count}")
+            }
+            Self::Create { phone: Some(typed), role, .. } => {
                 print(output, with_phone(&accounts, Phone::parse(typed, settings.phone_region).await?, role).await?)
             }
-            None => many(&accounts, role.unwrap_or_default(), count as usize, output).await,
+            Self::Create { role, count, .. } => many(&accounts, role.unwrap_or_default(), count as usize, output).await,
+            Self::ResetPassword { user, password_stdin } => {
+                let user = find(&accounts, &user, settings).await?;
+                let username = user.username.context("this account signs in by phone, and has no password")?;
+                let password = if password_stdin { first_line()? } else { random_secret(15) };
+                accounts.reset_password(cause, user.id, Password::new(&password)?).await?;
+                let shown = (!password_stdin).then_some(password);
+                let which = shown.as_ref().map_or("its new password".to_owned(), |it| format!("the password {it}"));
+                let result = json!({"id": user.id, "username": username, "password": shown});
+                output
+                    .print(&result, format_args!("All sessions of {username} have ended. It now signs in with {which}"))
+            }
+            Self::EndSessions { user, .. } => {
+                let id = match user {
+                    Some(typed) => Some(find(&accounts, &typed, settings).await?.id),
+                    None => None,
+                };
+                let ended = accounts.end_sessions(id).await?;
+                output.print(&json!({ "ended": ended }), format_args!("Ended {ended} sessions."))
+            }
+            Self::Reinstate { user } => {
+                let id = find(&accounts, &user, settings).await?.id;
+                accounts.set_suspended(cause, None, id, false).await?;
+                output.print(&json!({ "id": id }), format_args!("The account {id} is not suspended."))
+            }
         }
+    }
+}
+
+fn first_line() -> Result<String> {
+    let line = std::io::stdin().lock().lines().next().context("standard input is empty, and has no password")?;
+    line.context("the password cannot be read")
+}
+
+/// Finds an account by its id, its username or its phone number. Anyone may choose a username that looks like someone
+/// else's number, so what fits two accounts is refused.
+async fn find(accounts: &Accounts, typed: &str, settings: &Settings) -> Result<User> {
+    let unless_missing = |found| match found {
+        Err(IdentityError::NotFound) => Ok(None),
+        found => found.map(Some),
+    };
+    if let Ok(id) = typed.trim().parse()
+        && let Some(user) = unless_missing(accounts.get(UserId(id)).await)?
+    {
+        return Ok(user);
+    }
+    let mut found = Vec::new();
+    if let Ok(username) = Username::parse(typed) {
+        found.extend(accounts.with_username(&username).await?.map(|(user, _)| user));
+    }
+    if let Ok(phone) = Phone::parse(typed.to_owned(), settings.phone_region).await {
+        found.extend(unless_missing(accounts.with_phone(&phone).await)?);
+    }
+    match &found[..] {
+        [user] => Ok(user.clone()),
+        [named, phoned] => {
+            bail!("{typed} is the username of {} and the number of {}; give the id", named.id, phoned.id)
+        }
+        _ => bail!("no account has the username, number or id {typed}"),
     }
 }
 

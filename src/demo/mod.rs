@@ -7,8 +7,9 @@ mod neighbours;
 use std::collections::HashMap;
 
 use anyhow::{Context as _, Result};
-use chrono::{DurationRound, TimeDelta, Utc};
+use chrono::{DurationRound, TimeDelta};
 use plaza_commands::challenges::NewChallenge;
+use plaza_commands::import::SourcePlace;
 use plaza_commands::links::{Destination, Draft};
 use plaza_commands::payments::Sandbox;
 use plaza_commands::vouchers::NewVoucher;
@@ -61,11 +62,12 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
     let (mut ordinary, caller, places) = (None, Caller::new(admin, Role::Admin), &node.use_cases.places);
     let mut place_ids = HashMap::new();
     for DemoPlace { key, place, vouchers, challenges } in serde_json::from_str::<Vec<_>>(include_str!("city.json"))? {
-        let (place_id, _) = places.import(once(node, admin, &key), format!("demo:{key}"), place, false).await?.value;
+        let row = SourcePlace { source_id: format!("demo:{key}"), details: place, has_category: true };
+        let place_id = places.import(Context::of(Actor::User(admin)), row, Default::default()).await?.value.id;
         for DemoVoucher { title, price, stock, per_user_limit, starts_in_minutes } in vouchers {
             let (context, quota) = (once(node, admin, &title), Quota::optional(stock, per_user_limit)?);
             let price = Money::new("price", price, Currency::parse("currency", "CNY")?)?;
-            let minute = Utc::now().duration_trunc(TimeDelta::minutes(1))?;
+            let minute = node.accounts.clock.now().duration_trunc(TimeDelta::minutes(1))?;
             let terms = Terms {
                 starts_at: starts_in_minutes.map(|minutes| minute + TimeDelta::minutes(minutes)),
                 rights: Rights { refundable: quota.is_none(), ..Rights::default() },
@@ -100,7 +102,7 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
 /// The visitor has completed one that is running, and likes its place.
 async fn hold(node: &Node, admin: Caller, visitor: UserId, place_id: PlaceId, challenge: DemoChallenge) -> Result<()> {
     let DemoChallenge { title, description, slots, points, starts_in_days, days } = challenge;
-    let starts_at = Utc::now().duration_trunc(TimeDelta::hours(1))? + TimeDelta::days(starts_in_days);
+    let starts_at = node.accounts.clock.now().duration_trunc(TimeDelta::hours(1))? + TimeDelta::days(starts_in_days);
     let (context, ends_at) = (once(node, admin.id, &title), starts_at + TimeDelta::days(days));
     let terms = ChallengeTerms {
         title,
@@ -123,7 +125,7 @@ async fn hold(node: &Node, admin: Caller, visitor: UserId, place_id: PlaceId, ch
 
 async fn buy_and_pay(node: &Node, visitor: UserId, voucher: VoucherId) -> Result<()> {
     let (orders, payments) = (&node.use_cases.orders, &node.use_cases.payments);
-    let order = orders.place(once(node, visitor, "order"), visitor, voucher).await?.value;
+    let order = orders.place(once(node, visitor, "order"), visitor, voucher, None).await?.value;
     if payments.provider_name() == Sandbox::NAME {
         let caller = Caller::new(visitor, Role::User);
         let payment_id = payments.start(once(node, visitor, "payment"), caller, order.id).await?.value.id;

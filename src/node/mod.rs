@@ -4,6 +4,7 @@ mod address;
 mod guide;
 mod local;
 mod stores;
+mod upgrade;
 mod workers;
 
 use std::net::SocketAddr;
@@ -17,26 +18,31 @@ use clap::ValueEnum;
 use plaza_api::{CommandState, Gate, GuideState, Operations, QueryState, Redirects, Routes, SessionCookie};
 use plaza_commands::engine::EngineSettings;
 use plaza_commands::payments::Sandbox;
+use plaza_commands::revocations::Revocations;
 use plaza_commands::{Engine, UseCases};
 use plaza_identity::{Accounts, Codes, Region, Sender, Sessions, SignIn};
-use plaza_infra::bus::Bus;
 use plaza_infra::feed::Feed;
 use plaza_infra::limiter::Limiter;
 use plaza_infra::local::Urls;
 use plaza_infra::log::{Log, Nudge};
+use plaza_infra::ownership::Presence;
 use plaza_infra::postgres::Database;
 use plaza_infra::reactor::DeadLetters;
 use plaza_infra::webhooks::Webhooks;
-use plaza_infra::{Clock, Files, Redis};
+use plaza_infra::{Clock, Files, Namespace};
 use plaza_projections::{ReadModels, Stores, search};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use address::local_url;
-pub use stores::{open_stores, remote_search};
+pub use stores::{open_stores, open_stores_even_if_shared, remote_search};
 
 use crate::settings::NodeSettings;
 use crate::{schema, telemetry};
+
+const UPGRADE_CONNECTIONS: u32 = 3;
+/// How long a starting worker lets its read models switch, and the orders of a trial be marked, before it serves.
+const SETTLE_WITHIN: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Role {
@@ -56,6 +62,7 @@ pub struct NodeConfig {
     pub roles: Vec<Role>,
     pub urls: Urls,
     pub search_url: Option<String>,
+    pub namespace: Namespace,
     pub dir: PathBuf,
     pub files: Files,
     pub settings: NodeSettings,
@@ -71,6 +78,7 @@ pub struct Node {
     pub accounts: Accounts,
     pub stores: Stores,
     ready: Arc<AtomicBool>,
+    revocations: Revocations,
     /// The server stops first, so that the requests which it lets finish still have their read models kept current.
     stages: [(CancellationToken, TaskTracker); 2],
 }
@@ -78,25 +86,39 @@ pub struct Node {
 impl Node {
     /// Starts serving. `/readyz` says no until [`Self::set_ready`].
     pub async fn start(config: NodeConfig) -> Result<Self> {
-        let NodeConfig { roles, urls, search_url, dir, files, settings, sms, phone_region, clock } = config;
+        let NodeConfig { roles, urls, search_url, namespace, dir, files, settings, sms, phone_region, clock } = config;
         let clock = clock.in_zone(settings.timezone.unwrap_or(phone_region.zone()));
         let metrics = telemetry::metrics()?;
         schema::require_current(&urls.database).await?;
-        let (pools, postgres) = (settings.pools, Database::new(&urls.database)?.watched());
+        let (pools, postgres) = (settings.pools, Database::new(&urls.database)?.watched(&clock));
         let [for_queries, database] = [pools.query_timeout_ms, pools.statement_timeout_ms]
             .map(|timeout_ms| postgres.for_serving(Duration::from_millis(timeout_ms)));
         // Connections of their own, so that queries and what follows the log cannot starve each other.
         let for_workers = database.pool(pools.worker_connections);
-        let mut stores =
-            stores::stores(for_queries.pool(pools.query_connections), &for_workers, &urls.redis, search_url.as_deref())
-                .await?;
+        let mut stores = stores::stores(
+            for_queries.pool(pools.query_connections),
+            &for_workers,
+            &urls.redis,
+            search_url.as_deref(),
+            &namespace,
+        )
+        .await?;
+        clock.set_by(&stores.pool).await?;
+        stores::claim_redis(&stores).await?;
+        let bus = stores::claim_nats(&stores, &urls.nats, settings.stream_replicas).await?;
+        let is_upgrading = roles.contains(&Role::Workers) && {
+            let pool = postgres.pool(UPGRADE_CONNECTIONS);
+            upgrade::prepare(&Stores { log: Log::new(pool.clone()), pool, ..stores.clone() }).await
+        };
+        if roles.contains(&Role::Queries) && !roles.contains(&Role::Workers) {
+            upgrade::switched(&stores).await;
+        }
         stores.feeds = settings.reads.feeds();
         if roles.contains(&Role::Queries) {
             stores::equip_for_queries(&mut stores, &dir, &for_workers, &postgres, &settings)?;
         }
         let read_models = ReadModels::new(&stores);
-        let bus =
-            Bus::connect(&urls.nats).await.context("PLAZA_NATS_URL")?.with_replicas(settings.stream_replicas.into());
+
         let listener = plaza_api::listen(settings.listen)
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", settings.listen))?;
         let address = listener.local_addr()?;
@@ -111,8 +133,17 @@ impl Node {
         let log = Log::new(pool.clone());
         let provider = settings.payments.provider(&public_url, &stores.site, &clock)?;
         let accounts = Accounts { pool: pool.clone(), clock: clock.clone(), nudge: nudge.clone() };
-        let (addresses, limits) =
-            (settings.links.addresses(&public_url)?, settings.rate_limits.clone().scaled(settings.rate_limit_scale));
+        let revocations = Revocations::new(&dir, &stores.site, engine.clone(), accounts.clone());
+        // Before anyone can sign in, since the database may have been restored by other means.
+        if let Err(error) = revocations.reapply().await {
+            tracing::warn!(%error, "starting without the record of revocations");
+        }
+        let write_health = engine.write_health.clone();
+        let presence =
+            Presence::new(pool.clone(), stores.redis.clone(), bus.clone(), stores.site.clone(), write_health.clone());
+        let addresses = settings.links.addresses(&public_url)?;
+        let limits =
+            settings.rate_limits.clone().within_sms_cap(settings.sms.sms_daily_cap).scaled(settings.rate_limit_scale);
         let use_cases = UseCases::new(
             engine.clone(),
             accounts.clone(),
@@ -149,7 +180,8 @@ impl Node {
                 use_cases: use_cases.clone(),
                 webhooks: Webhooks { pool: pool.clone(), clock: clock.clone() },
                 webhook_guard: settings.webhook_networks.clone(),
-                dead_letters: DeadLetters(pool),
+                revocations: revocations.clone(),
+                dead_letters: DeadLetters(pool.clone()),
                 projection_names: read_models.names(),
                 dir,
                 uploads: Default::default(),
@@ -190,12 +222,22 @@ impl Node {
             stopping: stop_serving.clone(),
         });
         let ready = Arc::new(AtomicBool::new(false));
-        let operations = Operations { ready: ready.clone(), log, metrics };
+        let operations = Operations {
+            ready: ready.clone(),
+            log,
+            pool,
+            write_health,
+            metrics,
+            metrics_access: settings.metrics_access(),
+        };
         let router =
             plaza_api::router(Routes { commands, queries, operations, sandbox }, |queries| site.pages(queries));
 
         let feed = Arc::new(Feed::new(plaza_projections::reader(Log::new(for_workers.clone()))));
         let until_stopped = || stop_working.clone();
+        working.spawn(until_stopped().run_until_cancelled_owned(async move { presence.run().await }));
+        let record = revocations.clone();
+        working.spawn(until_stopped().run_until_cancelled_owned(async move { record.run().await }));
         if roles.contains(&Role::Queries) || roles.contains(&Role::Workers) {
             let keep = guide::keep(guide.clone(), feed.clone(), roles.contains(&Role::Workers));
             working.spawn(until_stopped().run_until_cancelled_owned(keep));
@@ -207,21 +249,28 @@ impl Node {
             local::LocalModels { read_models, feed, redis, clock, address }.start(&settings, working, stop_working);
         }
         if roles.contains(&Role::Workers) {
-            let (log, redis) = (feed.reader().log.clone(), Redis::new(&urls.redis, &stores.site)?);
+            let (log, redis) = (feed.reader().log.clone(), stores.redis.sibling());
             let (stores, bus, use_cases) = (
                 Stores { log, pool: for_workers, replica: None, redis, ..stores.clone() },
                 bus.clone(),
                 use_cases.clone(),
             );
-            workers::Workers { stores, feed, bus, use_cases, guide, clock, settings }.start(
-                &database,
-                working,
-                stop_working,
-            );
+            let workers =
+                workers::Workers { stores: stores.clone(), feed, bus, use_cases, guide, clock, settings, is_upgrading };
+            let trial = workers.trial();
+            workers.start(&database, working, stop_working);
+            let settled = async {
+                if is_upgrading {
+                    upgrade::switched(&stores).await;
+                }
+                trial.mark_tests().await
+            };
+            // What takes longer, the worker finishes while the node serves.
+            let _ = tokio::time::timeout(SETTLE_WITHIN, settled).await;
         }
         working.spawn(stop_working.clone().run_until_cancelled_owned(bus.forward(nudge)));
         serving.spawn(plaza_api::serve(listener, router, addresses.short_host().map(Into::into), stop_serving.clone()));
-        Ok(Self { address, public_url, use_cases, accounts, stores, ready, stages })
+        Ok(Self { address, public_url, use_cases, accounts, stores, ready, revocations, stages })
     }
 
     pub fn set_ready(&self) {
@@ -254,5 +303,6 @@ impl Node {
             tasks.close();
             tasks.wait().await;
         }
+        self.revocations.record().await;
     }
 }

@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use plaza_domain::AnyEvent;
+use plaza_infra::bus::Bus;
 use plaza_infra::postgres::{self, Database, Pool};
 use plaza_infra::search::{Embedded, Index, Remote};
-use plaza_infra::{Redis, Site};
+use plaza_infra::{Namespace, Redis, Site, ownership};
 use plaza_projections::Stores;
 use plaza_projections::search::documents;
 
@@ -17,10 +18,24 @@ use crate::settings::{NodeSettings, Settings};
 
 /// For a command. It checks Postgres and its schema.
 pub async fn open_stores(settings: &Settings, connections: u32) -> Result<Stores> {
+    let stores = for_command(settings, connections).await?;
+    claim_redis(&stores).await.map(|()| stores)
+}
+
+/// Like [`open_stores`], but a Redis that another database is using only counts as down.
+pub async fn open_stores_even_if_shared(settings: &Settings, connections: u32) -> Result<Stores> {
+    let stores = for_command(settings, connections).await?;
+    if let Err(error) = claim_redis(&stores).await {
+        tracing::warn!(error = format!("{error:#}"), "Redis was left alone");
+    }
+    Ok(stores)
+}
+
+async fn for_command(settings: &Settings, connections: u32) -> Result<Stores> {
     let (database_url, redis_url) = (settings.database_url()?, settings.redis_url()?);
     schema::require_current(&database_url).await?;
     let pool = postgres::pool(&database_url, connections)?;
-    stores(pool.clone(), &pool, &redis_url, settings.search_url()).await
+    stores(pool.clone(), &pool, &redis_url, settings.search_url(), &settings.namespace).await
 }
 
 /// Redis and the search server may be away, but Redis must not refuse Plaza or be set to evict.
@@ -29,8 +44,9 @@ pub(super) async fn stores(
     for_indexing: &Pool,
     redis_url: &str,
     search_url: Option<&str>,
+    namespace: &Namespace,
 ) -> Result<Stores> {
-    let site = Site::load(&pool).await?;
+    let site = Site::load(&pool).await?.in_namespace(namespace);
     let redis = Redis::new(redis_url, &site).context("PLAZA_REDIS_URL is not a Redis URL")?;
     match redis.check().await {
         Err(error) if error.is_temporary() => tracing::warn!(%error, "starting without Redis"),
@@ -38,6 +54,19 @@ pub(super) async fn stores(
     }
     let search = remote_search(search_url, &site, for_indexing)?;
     Ok(Stores::new(pool, redis, site, search))
+}
+
+/// Refuses a Redis that another database is using. One that is away is not used until it has been checked.
+pub(super) async fn claim_redis(stores: &Stores) -> Result<()> {
+    ownership::unless_away(ownership::claim_redis(&stores.pool, &stores.redis).await).context("PLAZA_REDIS_URL")
+}
+
+/// Connects to NATS, with the same rule.
+pub(super) async fn claim_nats(stores: &Stores, url: &str, replicas: u8) -> Result<Bus> {
+    let bus = Bus::connect(url).await.context("PLAZA_NATS_URL")?;
+    let bus = bus.in_namespace(&stores.site.namespace).with_replicas(replicas.into());
+    ownership::unless_away(ownership::claim_nats(&stores.pool, &bus, &stores.site).await).context("PLAZA_NATS_URL")?;
+    Ok(bus)
 }
 
 pub fn remote_search(url: Option<&str>, site: &Site, pool: &Pool) -> Result<Option<Arc<dyn Index<AnyEvent>>>> {

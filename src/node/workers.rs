@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use plaza_assistant::Guide;
 use plaza_commands::UseCases;
 use plaza_domain::AnyEvent;
-use plaza_identity::Sessions;
+use plaza_identity::{Accounts, Sessions};
 use plaza_infra::bus::{Bus, Relay, Retention};
 use plaza_infra::effects::Witnesses;
 use plaza_infra::feed::Feed;
@@ -17,7 +17,7 @@ use plaza_infra::webhooks::{Courier, Webhooks};
 use plaza_infra::{Clock, Error, Result, lease, projection, reactor, retry};
 use plaza_projections::status::Status;
 use plaza_projections::{ReadModels, Stores};
-use plaza_reactors::{Reactors, Sweep};
+use plaza_reactors::{Reactors, Sweep, Trial};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -35,6 +35,8 @@ pub(super) struct Workers {
     pub guide: Arc<Guide>,
     pub clock: Clock,
     pub settings: NodeSettings,
+    /// Whether the worker that has the consumers now may be of an older release, and must hand them over at once.
+    pub is_upgrading: bool,
 }
 
 impl Workers {
@@ -47,14 +49,20 @@ impl Workers {
         };
         let relay = Relay::new(self.bus.clone(), self.stores.log.clone(), &self.stores.site, retention);
         let (pool, token) = (leases.clone(), stop.clone());
-        tasks.spawn(async move { lease::hold(pool, Relay::NAME, token, || relay.run()).await });
+        tasks.spawn(async move { lease::hold(pool, Relay::NAME, false, token, || relay.run()).await });
         let (clicks, bus) = (self.use_cases.clicks.clone(), self.bus.clone());
         tasks.spawn(stop.clone().run_until_cancelled_owned(async move { clicks.receive(&bus).await }));
         let (workers, token) = (Arc::new(self), stop.clone());
         tasks.spawn(stop.clone().run_until_cancelled_owned(workers.clone().record_status()));
         tasks.spawn(async move {
-            lease::hold(leases, "consumers", token, || retry::forever("consumers", || workers.clone().consume())).await;
+            let consume = || retry::forever("consumers", || workers.clone().consume());
+            lease::hold(leases, "consumers", workers.is_upgrading, token, consume).await;
         });
+    }
+
+    pub fn trial(&self) -> Trial {
+        let orders = ReadModels::new(&self.stores).orders;
+        Trial { commands: self.use_cases.orders.clone(), orders, pool: self.stores.pool.clone() }
     }
 
     /// Each consumer is a task of its own, so that one that is slow or stopped holds up no other.
@@ -71,8 +79,10 @@ impl Workers {
         );
         let (Stores { pool, site, log, redis, .. }, bus, clock) =
             (self.stores.clone(), self.bus.clone(), self.clock.clone());
-        let Reactors { deadlines, of_events: mut reactors } =
-            Reactors::new(&self.use_cases, &read_models, &pool, &clock);
+        let accounts = Accounts { pool: pool.clone(), clock: clock.clone(), nudge: Default::default() };
+        let Reactors { deadlines, of_events: mut reactors } = Reactors::new(&self.use_cases, &read_models, &accounts);
+        let trial = self.trial();
+        tasks.spawn(async move { trial.run().await });
         for deadlines in deadlines {
             reactors.push(deadlines.clone());
             tasks.spawn(async move { deadlines.run().await });
@@ -102,10 +112,12 @@ impl Workers {
 
     /// Every worker has the gauges, so that they do not go with the one that has the lease.
     async fn record_status(self: Arc<Self>) {
+        let orders = ReadModels::new(&self.stores).orders;
         loop {
             if let Ok(status) = Status::read(&self.stores).await {
                 status.record();
             }
+            orders.record_failed_refunds().await;
             tokio::time::sleep(RECORD_EVERY).await;
         }
     }

@@ -16,8 +16,8 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
 use plaza_identity::Region;
-use plaza_infra::Files;
 use plaza_infra::local::{Stack, Urls};
+use plaza_infra::{Files, Namespace};
 
 pub use guide::{EmbeddingModel, GuideSettings};
 pub use links::LinkSettings;
@@ -35,7 +35,7 @@ pub struct Settings {
     #[arg(long, global = true, env = "PLAZA_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,
 
-    /// This node's folder, which holds its search index, pictures, models and the servers of `plaza up`
+    /// This node's folder, which holds its search index, pictures, models, record of revocations and the servers of `plaza up`
     #[arg(long, global = true, env = "PLAZA_DIR", default_value = ".plaza")]
     pub dir: PathBuf,
 
@@ -54,6 +54,17 @@ pub struct Settings {
     /// OpenSearch or Elasticsearch [default: an index inside each node]
     #[arg(long, global = true, env = "PLAZA_SEARCH_URL", hide_env_values = true, value_name = "URL")]
     pub search_url: Option<String>,
+
+    /// A name that keeps this site apart from others, and from its own copies, in a shared Redis, NATS or search server
+    #[arg(
+        long,
+        global = true,
+        env = "PLAZA_NAMESPACE",
+        default_value = "",
+        hide_default_value = true,
+        value_name = "NAME"
+    )]
+    pub namespace: Namespace,
 
     /// The only folders in which to look for the servers of `plaza up`, in the form of PATH
     #[arg(long, global = true, env = "PLAZA_SERVERS_PATH", value_name = "FOLDERS")]

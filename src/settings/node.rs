@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, value_parser};
-use plaza_api::{Limits, TrustedProxies};
+use plaza_api::{Limits, MetricsAccess, TrustedProxies};
 use plaza_infra::Zone;
 use plaza_infra::webhooks::Guard;
 
@@ -37,6 +37,10 @@ pub struct NodeSettings {
     #[arg(long, env = "PLAZA_ALLOW_INSECURE", value_parser = BoolishValueParser::new(), value_name = "BOOL")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, default_value = "false", default_missing_value = "true")]
     pub allow_insecure: bool,
+
+    /// The bearer token that /metrics requires. Without one, a public site serves no metrics
+    #[arg(long, env = "PLAZA_METRICS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
+    pub metrics_token: Option<String>,
 
     /// Private networks that webhooks may be sent to, separated by commas
     #[arg(long, env = "PLAZA_WEBHOOK_NETWORKS", default_value = "", hide_default_value = true)]
@@ -135,6 +139,20 @@ pub struct NodeSettings {
 }
 
 impl NodeSettings {
+    /// An address at which other machines reach the site, if there is one.
+    pub fn public_address(&self) -> Option<String> {
+        let listens_outside = (!self.listen.ip().to_canonical().is_loopback()).then(|| self.listen.to_string());
+        listens_outside.or(self.public_url.clone().filter(|url| !values::is_loopback(url)))
+    }
+
+    pub fn metrics_access(&self) -> MetricsAccess {
+        match values::given(&self.metrics_token) {
+            Some(token) => MetricsAccess::Token(token),
+            None if self.public_address().is_some() => MetricsAccess::Closed,
+            None => MetricsAccess::Local,
+        }
+    }
+
     /// Play money and logged codes are for a site that only this machine reaches.
     pub fn require_safe(&self) -> Result<()> {
         let unsafe_choices = [
@@ -148,8 +166,7 @@ impl NodeSettings {
             ),
         ];
         let reasons = Vec::from_iter(unsafe_choices.iter().filter(|choice| choice.0).map(|choice| choice.1));
-        let listens_outside = (!self.listen.ip().to_canonical().is_loopback()).then(|| self.listen.to_string());
-        match listens_outside.or(self.public_url.clone().filter(|url| !values::is_loopback(url))) {
+        match self.public_address() {
             Some(address) if !reasons.is_empty() && !self.allow_insecure => {
                 bail!("{address} is not loopback, and {}. Choose another, or pass --allow-insecure", reasons.join("; "))
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use plaza_domain::Language;
-use plaza_identity::{LogSms, Sender, Sms, TemplateSms, Twilio};
+use plaza_identity::{LogSms, Region, Regions, Sender, Sms, TemplateSms, Twilio};
 
 use super::values::{given, needed, public_url};
 
@@ -32,6 +32,10 @@ pub struct SmsSettings {
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000_000))]
     pub sms_daily_cap: u32,
 
+    /// The countries whose numbers get codes, such as CN,HK, or all [default: the phone region; all for the log]
+    #[arg(long, env = "PLAZA_SMS_REGIONS", value_name = "COUNTRIES")]
+    pub sms_regions: Option<Regions>,
+
     /// The message, with {code} in it [default: one in the site's language]
     #[arg(long, env = "PLAZA_SMS_TEXT", value_name = "TEXT")]
     pub sms_text: Option<String>,
@@ -52,7 +56,7 @@ pub struct SmsSettings {
     #[arg(long, env = "PLAZA_TWILIO_URL", default_value = Twilio::URL, value_parser = public_url, value_name = "URL")]
     pub twilio_url: String,
 
-    /// The address to call; {phone}, {national}, {code} and {text} are filled in
+    /// The address to call; {phone}, {national}, {calling_code}, {code} and {text} are filled in
     #[arg(long, env = "PLAZA_SMS_URL", hide_env_values = true, value_name = "TEMPLATE")]
     pub sms_url: Option<String>,
 
@@ -70,7 +74,7 @@ pub struct SmsSettings {
 }
 
 impl SmsSettings {
-    pub fn sender(&self, language: Language) -> Result<Option<Sender>> {
+    pub fn sender(&self, region: Region) -> Result<Option<Sender>> {
         let choice =
             self.sms.context("PLAZA_SMS is not set; it is twilio, http, off, or log to write codes to the log")?;
         let sms: Arc<dyn Sms> = match choice {
@@ -99,11 +103,13 @@ impl SmsSettings {
                 )
             }
         };
-        let text = given(&self.sms_text).unwrap_or_else(|| match language {
+        let text = given(&self.sms_text).unwrap_or_else(|| match region.language() {
             Language::Chinese => "你的登录验证码是{code}，5分钟内有效，请勿告诉他人。".into(),
             Language::English => "{code} is your sign-in code. It works for 5 minutes. Tell it to no one.".into(),
         });
         ensure!(text.contains("{code}"), "PLAZA_SMS_TEXT must have {{code}} in it");
-        Ok(Some(Sender { sms, text, daily_cap: (choice != SmsSender::Log).then_some(self.sms_daily_cap) }))
+        let is_real = choice != SmsSender::Log;
+        let regions = self.sms_regions.clone().unwrap_or(if is_real { Regions::only(region) } else { Regions::ALL });
+        Ok(Some(Sender { sms, text, daily_cap: is_real.then_some(self.sms_daily_cap), regions }))
     }
 }

@@ -112,3 +112,45 @@ async fn the_openapi_document_and_its_page_are_served() {
     assert!(app.anyone.read("/docs/").await.as_str().unwrap().contains("swagger-ui"));
     assert_eq!(app.anyone.send("HEAD", "/v1/places", "").await.status, 200);
 }
+
+#[tokio::test]
+async fn the_metrics_of_a_public_site_need_their_token() {
+    let statuses = async |app: &TestApp| {
+        let anyone = app.anyone.via(&format!("http://{}", app.node.address));
+        let callers =
+            [anyone.with("x-forwarded-for", "192.0.2.1"), anyone.signed_in("", "wrong"), anyone.signed_in("", "right")];
+        Vec::from_iter(
+            futures_util::future::join_all(callers.iter().map(|it| it.get("/metrics")))
+                .await
+                .iter()
+                .map(|it| it.status),
+        )
+    };
+
+    let app = TestApp::with(&[Role::Commands], &[]).await;
+    assert_eq!(statuses(&app).await, [401, 200, 200]);
+    let app = app.restart_with(&["--public-url=https://city.example"]).await;
+    assert_eq!(statuses(&app).await, [401, 401, 401]);
+    let app = app.restart_with(&["--public-url=https://city.example", "--metrics-token=right"]).await;
+    assert_eq!(statuses(&app).await, [401, 401, 200]);
+}
+
+#[tokio::test]
+async fn a_node_whose_writes_find_the_disk_full_is_not_ready_and_recovers_without_traffic() {
+    let app = TestApp::start().await;
+    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
+    app.sql(
+        "CREATE FUNCTION disk_full() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+         CREATE FUNCTION no_new_table() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
+         CREATE TRIGGER disk_full BEFORE INSERT ON events EXECUTE FUNCTION disk_full();
+         CREATE EVENT TRIGGER disk_full ON ddl_command_start WHEN TAG IN ('CREATE TABLE AS') EXECUTE FUNCTION no_new_table()",
+    )
+    .await;
+
+    assert_eq!(buyer.try_buy(&sale).await.status, 503);
+
+    assert!(app.anyone.get("/readyz").await.expect(503)["detail"].as_str().unwrap().contains("disk"));
+    assert!(String::from_utf8(app.cli(&["doctor"]).await.stdout).unwrap().contains("the disk of Postgres is full"));
+    app.sql("DROP FUNCTION disk_full, no_new_table CASCADE").await;
+    crate::support::eventually("it is ready", async || app.anyone.get("/readyz").await.status == 200).await;
+}

@@ -32,13 +32,14 @@ async fn a_key_opens_the_routes_of_its_scopes_at_its_own_place_and_no_others() {
             let others = Vec::from_iter(SCOPES.into_iter().filter(|other| *other != scope));
             let mut statuses = Vec::new();
             for caller in [&key(&place, &others).await, &foreign, &key(&place, &[scope]).await] {
-                statuses.push(caller.send(&method.to_uppercase(), &path, body.to_string()).await.status);
+                let answer = caller.send(&method.to_uppercase(), &path, body.to_string()).await;
+                statuses.push(if crate::staff::was_admitted(&answer) { 200 } else { answer.status });
             }
-            assert!(matches!(statuses[..], [403, 403 | 404, 200..300]), "{method} {route}: {statuses:?}");
+            assert!(matches!(statuses[..], [403, 403 | 404, 200]), "{method} {route}: {statuses:?}");
             opened += 1;
         }
     }
-    assert_eq!(opened, 14);
+    assert_eq!(opened, 18);
 }
 
 #[tokio::test]

@@ -44,10 +44,15 @@ async fn a_backup_brings_the_whole_site_back_on_new_servers_and_effects_wait_for
 
     new.cli_json(&["restore", &file]).await;
 
-    for table in ["events", "claims", "receipts", "accounts", "sessions", "reactor_work"] {
+    for table in ["events", "claims", "receipts", "accounts", "reactor_work"] {
         assert_eq!(new.rows(&format!("TABLE {table}")).await, app.rows(&format!("TABLE {table}")).await, "{table}");
     }
     new.cli_json(&["verify"]).await;
+    assert_eq!(new.rows("TABLE sessions").await, "");
+    // The sessions are put back, so that the same people can compare what they see.
+    let sessions = "SELECT json_agg(sessions)::text FROM sessions";
+    let sessions: String = sqlx::query_scalar(sessions).fetch_one(&app.database).await.unwrap();
+    new.sql(&format!("INSERT INTO sessions SELECT * FROM json_populate_recordset(NULL::sessions, '{sessions}')")).await;
     let new = TestApp::on(new).await;
     assert_eq!(every_read(&new, &sale).await, before, "with the same redemption codes");
     let repeat = buyer.via(&new.node.public_url).patch("/v1/me", json!({"name": "Other"})).await;
@@ -89,6 +94,7 @@ async fn after_a_restore_under_running_nodes_nothing_holds_the_lost_future_even_
     app.cli_json(&["restore", "--replace", &file, "--redis-url", &format!("{}/1", app.stack.urls.redis)]).await;
     app.cli_json(&["effects", "resume"]).await;
     let buyers = app.users(20).await;
+    let app = app.with_new_admin().await;
 
     assert!(app.head().await > lost_head);
     eventually("the session is gone", async || lost_buyer.try_buy(&lost_sale).await.status == 401).await;
@@ -167,7 +173,8 @@ async fn a_backup_of_an_older_schema_is_migrated() {
     let (app, new) = (TestApp::start().await, Servers::start().await);
     busy_sale(&app).await;
     let file = app.path("site.backup");
-    app.sql("DROP TABLE vectors, rebuild_requests").await;
+    app.sql("DROP TABLE vectors, rebuild_requests, running_nodes; ALTER TABLE site DROP revocations_waived_until")
+        .await;
     app.sql("DROP TABLE sessions, accounts, session_changes, provider_sweeps, sms_days, webhooks, webhook_deliveries")
         .await;
     app.sql("DROP TABLE id_segments; DELETE FROM _sqlx_migrations WHERE version > 2").await;

@@ -72,3 +72,55 @@ async fn each_sum_stands_on_its_local_day_in_its_currency_as_json_and_for_excel(
     app.cli_json(&["replay", "orders"]).await;
     assert_eq!(owner.list(&path, 20).await, lines);
 }
+
+#[tokio::test]
+async fn a_merchant_earns_what_was_redeemed_less_what_was_refunded_of_it_whenever_that_happened() {
+    let app = TestApp::start().await;
+    let (sale, buyer) = (app.voucher(json!({"price": 100})).await, app.user().await);
+    let orders = futures_util::future::join_all((0..4).map(|_| buyer.buy_and_pay(&sale))).await;
+    for (_, code) in &orders[..2] {
+        app.admin.redeem(code).await.expect(201);
+    }
+    app.advance_clock_and_settle(86_400).await;
+
+    for (order, _) in &orders[1..3] {
+        app.admin.refund(order, json!({"even_if_redeemed": true})).await.expect(201);
+    }
+
+    let lines = app.settled_books().await["items"].take();
+    assert_eq!(each(lines.as_array().unwrap(), "earned_amount"), json!([200, -100]));
+    assert_eq!(app.balance().await, "earned 100, unused 100, owed 0, disputed 0");
+    app.cli_json(&["verify"]).await;
+}
+
+#[tokio::test]
+async fn a_voided_voucher_stops_working_and_its_fee_is_earned() {
+    let app = TestApp::start().await;
+    let (sale, buyer) = (app.voucher(json!({"stock": 1, "refundable": true})).await, app.user().await);
+    let (order, code) = buyer.buy_and_pay(&sale).await;
+    let path = format!("/v1/orders/{order}/void");
+    assert_eq!(buyer.post(&path, json!({"fee": 0})).await.status, 403);
+    assert_eq!(app.admin.post(&path, json!({"fee": 501})).await.status, 422);
+
+    let voided = app.admin.post(&path, json!({"fee": 100})).await.expect(200);
+
+    assert_eq!(voided["refund"]["amount"], 400);
+    for refused in [
+        app.admin.redeem(&code).await,
+        app.admin.post(&path, json!({"fee": 0})).await,
+        buyer.refund(&order, json!({})).await,
+    ] {
+        assert_eq!(refused.outcome(), "409 voided");
+    }
+    let shown = app.settled_order(&order).await;
+    assert_eq!(
+        json!([shown["status"], shown["cancellation_fee"], shown["redemption_code"]]),
+        json!(["voided", 100, null])
+    );
+    assert_eq!(app.balance().await, "earned 100, unused 0, owed 0, disputed 0");
+    assert_eq!(app.anyone.remaining(&sale).await, 1);
+
+    app.admin.refund(&order, json!({})).await.expect(201);
+    assert_eq!(app.balance().await, "earned 0, unused 0, owed 0, disputed 0");
+    app.cli_json(&["verify"]).await;
+}

@@ -32,6 +32,7 @@ fn every_stored_sample_is_read_and_written_back_the_same() {
             AnyEvent::Knowledge(_, event) => json!(event),
             AnyEvent::Preferences(_, event) => json!(event),
             AnyEvent::Clicks(_, event) => json!(event),
+            AnyEvent::Closure(_, event) => json!(event),
             AnyEvent::Link(_, event) => json!(event),
             AnyEvent::Favorite(_, event) => json!(event),
             AnyEvent::Follow(_, event) => json!(event),

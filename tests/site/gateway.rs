@@ -114,3 +114,66 @@ async fn signed_reports_pay_and_refund_once_and_what_is_not_reported_is_asked_fo
     assert!(gateway.calls().iter().all(|call| call.is_signed_with(SECRET)));
     assert_eq!(app.anyone.post("/v1/payments/stripe/webhook", json!({})).await.status, 404);
 }
+
+#[tokio::test]
+async fn once_a_site_is_live_its_sandbox_orders_are_tests_and_all_else_carries_over() {
+    let app = TestApp::start().await;
+    let (sale, buyer) = (
+        app.voucher(json!({"price": 100, "currency": "CNY", "stock": 4, "per_user_limit": 4})).await,
+        app.user().await,
+    );
+    let ((unused, code), (refunded, _)) = (buyer.buy_and_pay(&sale).await, buyer.buy_and_pay(&sale).await);
+    app.admin.redeem(&buyer.buy_and_pay(&sale).await.1).await.expect(201);
+    app.admin.refund(&refunded, json!({"amount": 30})).await.expect(201);
+    buyer.start_payment(&buyer.buy(&sale).await).await;
+    app.settle().await;
+    let gateway = Endpoint::start().await;
+    gateway.answer(|_| Some(Json(json!({"checkout_url": "weixin://pay/1"}))));
+
+    let [url, secrets] = [format!("--gateway-url={}", gateway.url), format!("--gateway-secrets={SECRET}")];
+    let app = app.restart_with(&["--payments=gateway", &url, &secrets]).await;
+
+    let buyer = buyer.via(&app.node.public_url).with("plaza-position", app.head().await);
+    assert_eq!(app.admin.redeem(&code).await.outcome(), "409 test_order");
+    assert_eq!(buyer.all("/v1/me/orders", "test").await, json!([true; 4].to_vec()));
+    assert_eq!(buyer.order(&unused).await["redemption_code"], Value::Null);
+    assert_eq!(app.settled_books().await, json!({"items": [], "next": null, "balances": []}));
+    assert_eq!(
+        (buyer.all("/v1/leaderboards/vouchers", "score").await, buyer.remaining(&sale).await),
+        (json!([]), json!(4))
+    );
+
+    let real = buyer.buy(&sale).await;
+    call_back(&app, SECRET, paid(&json!(buyer.start_payment(&real).await), json!([]))).await.expect(200);
+    assert_eq!(app.balance().await, "earned 0, unused 100, owed 0, disputed 0");
+    app.cli_json(&["verify"]).await;
+}
+
+#[tokio::test]
+async fn a_discarded_refund_stays_owed_and_is_sent_again_under_its_own_id() {
+    let gateway = Endpoint::start().await;
+    gateway.answer(|_| Some(Json(json!({"checkout_url": "weixin://pay/1"}))));
+    let [url, secrets] = [format!("--gateway-url={}", gateway.url), format!("--gateway-secrets={SECRET}")];
+    let app = TestApp::with(&Role::ALL, &["--payments=gateway", &url, &secrets, "--reactor-attempts=1"]).await;
+    let (sale, buyer) = (app.voucher(json!({"price": 100, "currency": "CNY"})).await, app.user().await);
+    let order = buyer.buy(&sale).await;
+    app.admin.patch(&format!("/v1/vouchers/{sale}"), json!({"title": "One tea"})).await.expect(200);
+    let payment = json!(buyer.start_payment(&order).await);
+    assert_eq!(gateway.call(1).await.json()["title"], "Two teas");
+    call_back(&app, SECRET, paid(&payment, json!([]))).await.expect(200);
+    let refund = app.admin.refund(&order, json!({"amount": 30})).await.id();
+    let parked = "SELECT id FROM reactor_work WHERE reactor = 'refunds' AND due_at IS NULL";
+    eventually("it is parked", async || !app.rows(parked).await.is_empty()).await;
+
+    app.cli_json(&["dead-letters", "discard", app.rows(parked).await.trim_matches(['(', ')'])]).await;
+
+    let shown = app.settled_order(&order).await;
+    assert_eq!(json!([shown["failed_refund_amount"], shown["refund_retry_at"]]), json!([30, null]));
+    assert_eq!(app.balance().await, "earned 0, unused 70, owed 30, disputed 0");
+    gateway.answer(move |call| {
+        Some(Json(paid(&payment, json!([{"id": call.json()["id"], "amount": 30, "status": "confirmed"}]))))
+    });
+    assert_eq!(app.admin.refund(&order, json!({"amount": 30})).await.id(), refund);
+    assert_eq!(app.balance().await, "earned 0, unused 70, owed 0, disputed 0");
+    app.cli_json(&["verify"]).await;
+}

@@ -122,7 +122,9 @@ async fn doctor_passes_a_sound_site_and_names_each_thing_that_is_wrong() {
     app.settle().await;
     assert_stream_equals_log(&app).await;
     let findings = app.cli_json(&["doctor"]).await["findings"].clone();
-    let levels = findings.as_array().unwrap().iter().map(|it| json!([it["subject"], it["level"]]));
+    // How full the disk is depends on the machine.
+    assert_eq!(findings[0]["subject"], "Disk");
+    let levels = findings.as_array().unwrap().iter().skip(1).map(|it| json!([it["subject"], it["level"]]));
     assert!(
         levels.eq(["Postgres", "Redis", "NATS", "Pictures", "Workers"].map(|subject| json!([subject, "ok"]))),
         "{findings}"

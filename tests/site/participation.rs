@@ -127,7 +127,7 @@ async fn thousands_move_up_and_lose_their_points_in_one_commit() {
     let users = Vec::from_iter((0..2500).map(|_| plaza_domain::UserId(uuid::Uuid::new_v4())));
     let (challenges, context) =
         (&app.node.use_cases.challenges, plaza_commands::Context::of(plaza_domain::Actor::Operator));
-    let admin = plaza_domain::Caller::new(users[0], plaza_domain::Role::Admin);
+    let admin = plaza_domain::Caller::new(plaza_domain::UserId(uuid::Uuid::new_v4()), plaza_domain::Role::Admin);
     let counts = async || {
         let client = app.anyone.with("plaza-position", app.head().await);
         let (page, board) = (client.read(&path).await, client.list("/v1/leaderboards/users", 100).await);

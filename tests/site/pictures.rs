@@ -126,7 +126,7 @@ async fn files_are_backed_up_and_go_with_their_post_their_successor_a_day_unused
     app.cli_json(&["backup", &backup]).await;
     user.delete("/v1/me").await.expect(204);
     has_left(0).await;
-    app.cli_json(&["restore", &backup, "--replace"]).await;
+    app.cli_json(&["restore", &backup, "--replace", "--without-revocations"]).await;
     let anyone = app.anyone.with("plaza-position", 0);
     eventually("it is back", async || anyone.get(&format!("/v1/images/{kept}")).await.status == 200).await;
     assert_eq!((anyone.download(&format!("/v1/images/{kept}")).await, stored(&app, &user).await), (file, 4));

@@ -109,7 +109,8 @@ async fn a_place_that_has_closed_is_nowhere_and_sells_nothing_until_it_is_reopen
         (404, 404)
     );
     assert_eq!(app.admin.list(&format!("{path}/vouchers"), 20).await[0]["id"], sale);
-    assert_eq!(user.order(&order).await["status"], "pending");
+    app.settle().await;
+    assert_eq!(user.order(&order).await["status"], "cancelled");
     app.admin.post(&format!("{path}/reopen"), json!({})).await.expect(200);
     assert_eq!(found().await, (vec![1; 4], 2, 200, "201".into()));
     app.cli_json(&["verify"]).await;

@@ -42,7 +42,7 @@ async fn a_replay_that_is_killed_halfway_goes_on_from_there() {
     );
     assert_eq!(
         app.number(&format!("SELECT count(*) FROM pg_indexes WHERE schemaname = 'read_orders_{next}'")).await,
-        6
+        11
     );
 }
 
@@ -61,19 +61,19 @@ async fn a_read_model_of_an_older_version_rebuilds_itself_and_a_newer_one_waits_
     let state =
         async || app.redis::<String>(&["HGET", &meta, &app.redis::<String>(&["HGET", &meta, "live"]).await]).await;
     let live: String = app.redis(&["HGET", &meta, "live"]).await;
-    app.redis::<()>(&["HSET", &meta, &live, &state().await.replacen('1', "0", 1)]).await;
+    app.redis::<()>(&["HSET", &meta, &live, &state().await.replacen('2', "0", 1)]).await;
     app.sql("UPDATE projection_generations SET version = 0; UPDATE orders SET amount = 1").await;
 
     let _worker = app.another_node(&[Role::Workers]).await;
 
     let schemas = "SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'read\\_%'";
     eventually("all are new, and the old are gone", async || {
-        app.rows(GENERATIONS).await == current && state().await.starts_with("1 ") && app.number(schemas).await == 13
+        app.rows(GENERATIONS).await == current && state().await.starts_with("2 ") && app.number(schemas).await == 13
     })
     .await;
     assert_eq!(every_read(&app, &sale).await, before);
 
-    app.sql("UPDATE projection_generations SET version = 2 WHERE name = 'orders'").await;
+    app.sql("UPDATE projection_generations SET version = version + 1 WHERE name = 'orders'").await;
     let error = async || app.admin.read("/v1/admin/projections").await["items"][3]["error"].to_string();
     eventually("it says what to do", async || error().await.contains("run `plaza replay orders`")).await;
     app.cli_json(&["replay", "orders"]).await;

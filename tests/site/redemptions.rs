@@ -118,3 +118,25 @@ async fn a_picture_of_a_code_is_read_and_redeems_nothing() {
     }
     assert_eq!(app.admin.order(&order).await["status"], "paid");
 }
+
+#[tokio::test]
+async fn repeating_an_undo_never_undoes_a_later_use() {
+    let app = TestApp::start().await;
+    let (order, code) = app.user().await.buy_and_pay(&app.voucher(json!({})).await).await;
+    let undo = async |id: &str| app.admin.delete(&format!("/v1/redemptions/{id}")).await.outcome();
+    let mut undone = Vec::<String>::new();
+
+    for _ in 0..3 {
+        let id = app.admin.redeem(&code).await.id();
+        for earlier in &undone {
+            assert_eq!(undo(earlier).await, "409 redeemed_again");
+        }
+        assert_eq!(app.admin.order(&order).await["status"], "redeemed");
+        assert_eq!([undo(&id).await, undo(&id).await], ["204", "204"]);
+        undone.push(id);
+    }
+
+    let listed = app.admin.order(&order).await["redemptions"].take();
+    assert_eq!((&undone[0], crate::support::each(listed.as_array().unwrap(), "id")), (&order, json!(undone)));
+    app.cli_json(&["verify"]).await;
+}

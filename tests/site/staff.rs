@@ -44,10 +44,21 @@ pub async fn valid_request(app: &TestApp, place: &str, method: &str, route: &str
             if method == "delete" {
                 app.admin.redeem(&code).await.expect(201);
             }
-            (order, if route == "/v1/redemptions" { json!({ "code": code }) } else { json!({}) })
+            let body = match route {
+                "/v1/redemptions" => json!({ "code": code }),
+                "/v1/orders/{id}/void" => json!({"fee": 0}),
+                _ => json!({}),
+            };
+            (order, body)
         }
     };
     (path.replace("{id}", &id), body)
+}
+
+/// Whether the caller got past the access check. The rules of an order may still have refused the request.
+pub fn was_admitted(answer: &Answer) -> bool {
+    let rules = ["already_redeemed", "voided", "nothing_owed", "nothing_failed"];
+    answer.status < 300 || rules.iter().any(|code| answer.body["code"] == *code)
 }
 
 #[tokio::test]
@@ -67,16 +78,8 @@ async fn every_route_for_staff_or_owners_admits_those_of_its_place_and_of_no_oth
             let ((path, body), mut statuses) = (valid_request(&app, &place, method, path).await, Vec::new());
             for caller in [user, other_owner, staff, owner] {
                 let answer = caller.send(&method.to_uppercase(), &path, body.to_string()).await;
-                statuses.push(
-                    if answer.status < 300
-                        || answer.body["code"] == "already_redeemed"
-                        || (path.ends_with("/scans") && answer.status == 422)
-                    {
-                        200
-                    } else {
-                        answer.status
-                    },
-                );
+                let is_admitted = was_admitted(&answer) || (path.ends_with("/scans") && answer.status == 422);
+                statuses.push(if is_admitted { 200 } else { answer.status });
             }
 
             assert_eq!(statuses, [403, 403, if needed == "staff" { 200 } else { 403 }, 200], "{method} {path}");

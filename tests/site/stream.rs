@@ -39,6 +39,8 @@ pub async fn assert_stream_equals_log(app: &TestApp) {
         let event: cloudevents::Event = serde_json::from_slice(&message.payload).unwrap();
         let ends_commit = rows.get(index + 1).is_none_or(|next| next.commit_id != row.commit_id);
 
+        // A replica that restarts has forgotten the last id, and would refuse every message that expects it.
+        assert_eq!(message.headers.get("Nats-Expected-Last-Msg-Id"), None);
         assert_eq!(message.subject.as_str(), format!("plaza.events.{}.{}", row.aggregate_type, row.event_type));
         assert_eq!((event.id(), event.subject()), (row.position.to_string().as_str(), Some(row.aggregate_id.as_str())));
         assert_eq!((event.time(), event.data()), (Some(&row.recorded_at), Some(&Data::Json(row.payload.clone()))));

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use uuid::Uuid;
 
 use crate::views::Place;
+use crate::visit::Visit;
 
 #[derive(Deserialize)]
 pub(crate) struct Order {
@@ -20,7 +21,8 @@ pub(crate) struct Order {
     pub amount: i64,
     pub currency: Currency,
     pub refunded_amount: i64,
-    pub owed_amount: i64,
+    pub unrefunded_amount: i64,
+    pub owed: Vec<Debt>,
     pub failed_refund_amount: i64,
     pub refund_retry_at: Option<Time>,
     pub cancellation_fee: Option<i64>,
@@ -40,8 +42,14 @@ pub(crate) struct Order {
 }
 
 #[derive(Deserialize)]
+pub(crate) struct Debt {
+    pub amount: i64,
+    pub failed_amount: i64,
+    pub currency: Currency,
+}
+
+#[derive(Deserialize)]
 pub(crate) struct Refund {
-    pub payment_id: Uuid,
     pub amount: i64,
     pub currency: Currency,
     pub status: String,
@@ -72,10 +80,10 @@ impl Order {
         }
         let shows_status = match self.status.as_str() {
             "paid" => self.is_usable(),
-            "refunded" => self.owed_amount == 0,
+            "refunded" => self.owed.is_empty(),
             _ => true,
         };
-        let has_failed = self.failed_refund_amount > 0;
+        let has_failed = self.has_failed_refund();
         let tags = [
             shows_status.then_some(self.status.as_str()),
             self.disputed.then_some("disputed"),
@@ -94,29 +102,37 @@ impl Order {
         !self.test && self.refunds.iter().any(|refund| refund.status == "requested")
     }
 
-    /// The price, less its refunds that are done or under way. Refunds of a late or second payment do not count.
-    pub fn left(&self) -> i64 {
-        let is_surplus = |payment| self.refunds.iter().any(|it| it.payment_id == payment && it.origin == "surplus");
-        let of_price = self.refunds.iter().filter(|it| it.status != "failed" && !is_surplus(it.payment_id));
-        self.amount - of_price.map(|refund| refund.amount).sum::<i64>()
+    pub fn has_failed_refund(&self) -> bool {
+        self.owed.iter().any(|debt| debt.failed_amount > 0)
+    }
+
+    /// All that is owed, as text.
+    pub fn owed_text(&self, visit: &Visit) -> String {
+        Vec::from_iter(self.owed.iter().map(|debt| visit.money(&debt.amount, &debt.currency))).join(" + ")
+    }
+
+    /// What failed refunds have left owing, as text.
+    pub fn failed_text(&self, visit: &Visit) -> String {
+        let failed = self.owed.iter().filter(|debt| debt.failed_amount > 0);
+        Vec::from_iter(failed.map(|debt| visit.money(&debt.failed_amount, &debt.currency))).join(" + ")
     }
 
     /// Whether the till takes the order's code, during its validity.
     pub fn is_usable(&self) -> bool {
-        self.status == "paid" && !self.test && !self.disputed && (self.amount == 0 || self.left() > 0)
+        self.status == "paid" && !self.test && !self.disputed && (self.amount == 0 || self.unrefunded_amount > 0)
     }
 
     /// Whether the whole refund has failed, so that the buyer may use the voucher instead.
     pub fn use_cancels_debt(&self) -> bool {
-        self.is_usable() && self.failed_refund_amount > 0 && self.failed_refund_amount >= self.left()
+        self.is_usable() && self.failed_refund_amount > 0 && self.failed_refund_amount >= self.unrefunded_amount
     }
 
     /// A bank's inquiry does not prevent a refund, but a dispute that has taken the money does.
     pub fn staff_may_refund(&self) -> bool {
         let is_taken = self.disputed && self.disputes.iter().any(|it| matches!(it.status.as_str(), "open" | "lost"));
         let has_rest = match self.status.as_str() {
-            "paid" | "redeemed" => self.amount == 0 || self.left() > 0,
-            "voided" => self.left() > 0,
+            "paid" | "redeemed" => self.amount == 0 || self.unrefunded_amount > 0,
+            "voided" => self.unrefunded_amount > 0,
             _ => false,
         };
         has_rest && !self.test && !is_taken

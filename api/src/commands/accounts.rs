@@ -4,6 +4,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use plaza_commands::Committed;
+use plaza_domain::Refusal;
 use plaza_domain::{Invalid, Language, UserId};
 use plaza_identity::{IdentityError, Password, Phone, ProfileChange, Session, Username};
 use serde::{Deserialize, Serialize};
@@ -29,6 +30,10 @@ pub(super) struct CodeRequest {
 #[derive(Serialize, ToSchema)]
 pub(super) struct CodeSent {
     expires_in_secs: i64,
+    /// The site is close to its daily cap on messages. Until midnight, a code goes only to a number that has an account.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    accounts_only: bool,
 }
 
 /// Either `phone` and `code`, or `username` and `password`.
@@ -79,10 +84,14 @@ pub(super) async fn send_code(
     command: Command<Anyone, CodeRequest>,
 ) -> ApiResult<Answer<CodeSent>> {
     let phone = Phone::parse(command.body.phone, app.phone_region).await?;
+    if app.sign_in.codes.sender.as_ref().is_some_and(|sender| sender.daily_cap.is_some()) {
+        app.limit_by(app.limits.named(limits::CODE_ADDRESS_DAILY), &command.address.to_string()).await?;
+    }
     for limit in [limits::CODE_PHONE, limits::CODE_PHONE_DAILY] {
         app.limit_by(app.limits.named(limit), phone.as_str()).await?;
     }
-    let sent = CodeSent { expires_in_secs: app.sign_in.codes.send(&phone).await?.num_seconds() };
+    let sent = app.sign_in.codes.send(&phone).await?;
+    let sent = CodeSent { expires_in_secs: sent.valid_for.num_seconds(), accounts_only: sent.accounts_only };
     Ok(Answer::new(StatusCode::ACCEPTED, app.at_head(Ok(sent)).await?))
 }
 
@@ -173,12 +182,13 @@ pub(super) async fn leave(
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Response> {
     let left = app.use_cases.leaving.leave(command.context(), command.who.0.id, &app.gate.sessions).await?;
+    app.revocations.record().await;
     Ok(app.gate.cookie.remove(&headers, Answer::no_content(left)))
 }
 
 /// Erase someone's account, as if they had left.
 ///
-/// For one who asks for that and cannot sign in, or whom a restore has brought back. It cannot be undone.
+/// For one who asks for that and cannot sign in. It cannot be undone.
 #[utoipa::path(delete, path = "/v1/admin/users/{id}", tag = "Accounts", security(("bearer" = ["admin"])),
     params(("id" = Uuid, Path)), responses((status = 204, description = "They have left.")))]
 pub(super) async fn erase_user(
@@ -186,7 +196,9 @@ pub(super) async fn erase_user(
     Id(id): Id<UserId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.leaving.leave(command.context(), id, &app.gate.sessions).await?))
+    let left = app.use_cases.leaving.leave(command.context(), id, &app.gate.sessions).await?;
+    app.revocations.record().await;
+    Ok(Answer::no_content(left))
 }
 
 impl CommandState {
@@ -201,11 +213,18 @@ impl CommandState {
     }
 
     /// Gives an outcome that did not go through the engine the log's head as its position.
-    async fn at_head<T>(&self, outcome: Result<T, IdentityError>) -> ApiResult<Committed<T>> {
+    pub(super) async fn at_head<T>(&self, outcome: Result<T, IdentityError>) -> ApiResult<Committed<T>> {
         match outcome {
             Ok(value) => Ok(Committed { value, position: self.log.head().await?.position }),
-            Err(taken @ IdentityError::UsernameTaken) => Err(Problem::from(taken).at(self.log.head().await?.position)),
-            Err(error) => Err(error.into()),
+            Err(error) => Err(self.refused(error).await),
         }
+    }
+
+    /// A refusal that depends on the site's state has a position, like that of any other command.
+    pub(super) async fn refused(&self, error: IdentityError) -> Problem {
+        if !matches!(error, IdentityError::UsernameTaken | IdentityError::Refused(Refusal::Rule { .. })) {
+            return error.into();
+        }
+        self.log.head().await.map_or_else(Problem::from, |head| Problem::from(error).at(head.position))
     }
 }

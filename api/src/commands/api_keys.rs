@@ -52,5 +52,7 @@ pub(super) async fn revoke_key(
     Ids(place, key): Ids<PlaceId, ApiKeyId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.api_keys.revoke(command.context(), command.who.0, place, key).await?))
+    let revoked = app.use_cases.api_keys.revoke(command.context(), command.who.0, place, key).await?;
+    app.revocations.record().await;
+    Ok(Answer::no_content(revoked))
 }

@@ -1,7 +1,9 @@
 //! Importing places and short links from an uploaded file.
 
 use axum::extract::State;
-use plaza_commands::import::{self, ImportCounts, ImportError, ImportOptions, ImportProgress, Location, Mapping};
+use plaza_commands::import::{
+    self, ImportCounts, ImportError, ImportOptions, ImportProgress, ImportedPlace, Location, Mapping, PlaceChanges,
+};
 use plaza_commands::{Committed, Context};
 use plaza_domain::{Crs, Currency, Invalid};
 use serde::{Deserialize, Serialize};
@@ -15,7 +17,7 @@ use crate::parameters::{Parameters, flag, given, text};
 use crate::problem::ApiResult;
 
 const LISTED_ROWS: usize = 10_000;
-const CAUSE_CHARS: usize = 300;
+const CAUSE_CHARS: usize = 400;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +26,9 @@ pub(super) struct ImportQuery {
     /// Say what would be done, and write nothing.
     #[param(value_type = Option<bool>)]
     dry_run: Option<String>,
+    /// Take the file's value where both it and a person have changed a field.
+    #[param(value_type = Option<bool>)]
+    overwrite_conflicts: Option<String>,
     /// The system of the file's points: `wgs84` (the default), `gcj02` or `bd09`.
     crs: Option<String>,
     /// Which column is which field, as in `name=Shop,lat=North`.
@@ -47,6 +52,7 @@ impl ImportQuery {
     fn options(&self, local_currency: Option<Currency>) -> Result<ImportOptions, Invalid> {
         Ok(ImportOptions {
             dry_run: flag("dry_run", &self.dry_run)?,
+            overwrite_conflicts: flag("overwrite_conflicts", &self.overwrite_conflicts)?,
             encoding: given(&self.encoding).map(import::encoding).transpose()?,
             crs: given(&self.crs).map(Crs::parse).transpose()?,
             currency: given(&self.currency).map(|typed| Currency::parse("currency", typed)).transpose()?,
@@ -72,6 +78,48 @@ pub(super) struct ImportReport {
     skipped_rows: Vec<ReportedRow>,
     /// Rows that were imported without one of their values; the first 10,000.
     warnings: Vec<ReportedRow>,
+    /// How many places keep a hand edit that differs from a new value in the file.
+    #[serde(default)]
+    conflicts: u64,
+    #[serde(flatten)]
+    #[schema(value_type = PlaceLists, inline)]
+    places: PlaceChanges,
+}
+
+/// Describes [`PlaceChanges`] for the OpenAPI document.
+#[derive(ToSchema)]
+#[expect(dead_code)]
+struct PlaceLists {
+    /// The first 10,000. An import of links lists none.
+    created_places: Vec<ListedPlace>,
+    /// The first 10,000, each with the fields that take the file's value.
+    updated_places: Vec<ListedPlace>,
+    /// The first 10,000, each with the fields that keep their hand edit although the file has changed too.
+    conflicting_places: Vec<ListedPlace>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code)]
+struct ListedPlace {
+    line: u64,
+    sheet: Option<String>,
+    item: Option<u64>,
+    /// `null` for a place that a dry run would create.
+    place_id: Option<uuid::Uuid>,
+    /// As it was before the import.
+    name: String,
+    fields: Vec<ListedField>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code)]
+struct ListedField {
+    /// Such as `phone`, or `other_names.en`.
+    field: String,
+    /// The place's value before the import, as text of up to 200 characters.
+    from: Option<String>,
+    /// The file's value.
+    to: String,
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -92,6 +140,10 @@ fn list(rows: &mut Vec<ReportedRow>, Location { line, sheet, item }: Location, c
 impl ImportProgress for ImportReport {
     fn started(&mut self, _: u64, notes: Vec<String>) {
         self.notes = notes;
+    }
+
+    fn imported(&mut self, at: &Location, place: &ImportedPlace, dry_run: bool) {
+        self.places.add(at, place, dry_run);
     }
 
     fn skipped(&mut self, at: Location, cause: String) {
@@ -159,8 +211,8 @@ async fn once(
         return Ok(Answer::ok(earlier));
     }
     let mut report = ImportReport::default();
-    let ImportCounts { created, updated, unchanged, skipped } = import(&mut report).await?.value;
-    let report = ImportReport { created, updated, unchanged, skipped, ..report };
+    let ImportCounts { created, updated, unchanged, skipped, conflicts } = import(&mut report).await?.value;
+    let report = ImportReport { created, updated, unchanged, skipped, conflicts, ..report };
     Ok(Answer::ok(app.use_cases.finish_import(context, report).await?))
 }
 

@@ -16,10 +16,12 @@ mod moderation;
 mod notifications;
 mod orders;
 mod participation;
+mod passwords;
 mod payments;
 mod places;
 mod posts;
 mod redemptions;
+mod refunds;
 mod request;
 mod scans;
 mod staff;
@@ -30,6 +32,7 @@ mod webhooks;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use plaza_commands::revocations::Revocations;
 use plaza_commands::{Engine, UseCases};
 use plaza_identity::SignIn;
 use plaza_infra::Site;
@@ -57,6 +60,8 @@ pub struct CommandState {
     pub phone_region: plaza_identity::Region,
     pub engine: Engine,
     pub use_cases: UseCases,
+    /// A handler that takes access away has that recorded here before it answers.
+    pub revocations: Revocations,
     pub dead_letters: DeadLetters,
     /// Those that a rebuild may be asked for.
     pub projection_names: Vec<&'static str>,
@@ -89,6 +94,9 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Commands> {
         .routes(routes!(accounts::sign_up))
         .routes(routes!(accounts::change_me, accounts::leave))
         .routes(routes!(accounts::erase_user))
+        .routes(routes!(passwords::change_password))
+        .routes(routes!(passwords::end_my_other_sessions))
+        .routes(routes!(passwords::end_sessions))
         .routes(routes!(admin::retry_dead_letter))
         .routes(routes!(admin::rebuild_projection))
         .routes(routes!(scans::scan))
@@ -102,7 +110,10 @@ pub(crate) fn router(sandbox: bool) -> OpenApiRouter<Commands> {
         .routes(routes!(vouchers::change_voucher))
         .routes(routes!(orders::place_order))
         .routes(routes!(orders::cancel_order))
-        .routes(routes!(orders::refund_order))
+        .routes(routes!(refunds::refund_order))
+        .routes(routes!(refunds::void_order))
+        .routes(routes!(refunds::retry_refunds))
+        .routes(routes!(refunds::settle_refunds))
         .routes(routes!(payments::start_payment))
         .routes(routes!(payments::stripe_webhook))
         .routes(routes!(payments::gateway_callback))

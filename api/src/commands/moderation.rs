@@ -105,8 +105,9 @@ pub(super) async fn restore_post(
 
 /// Suspend a person.
 ///
-/// They and their posts are hidden, and they cannot post, like, follow or report. They keep their orders, and may
-/// still export their data and leave. The reports on them are closed.
+/// They and their posts are hidden, and they cannot post, like, follow or report. They lose every role, and the API keys
+/// that they made stop working, until the suspension is lifted. They keep their orders, and may still export their data
+/// and leave. The reports on them are closed.
 #[utoipa::path(put, path = "/v1/admin/users/{id}/suspension", tag = "Moderation", security(("bearer" = ["admin"])),
     params(("id" = Uuid, Path)), responses((status = 200, description = "They are suspended.", body = Identified)))]
 pub(super) async fn suspend_user(
@@ -114,7 +115,9 @@ pub(super) async fn suspend_user(
     Id(id): Id<UserId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::ok(app.use_cases.moderation.set_suspended(command.context(), id, true).await?))
+    let suspended = app.use_cases.moderation.set_suspended(command.context(), id, true, &app.gate.sessions).await?;
+    app.revocations.record().await;
+    Ok(Answer::ok(suspended))
 }
 
 /// Lift a suspension.
@@ -125,5 +128,7 @@ pub(super) async fn reinstate_user(
     Id(id): Id<UserId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.moderation.set_suspended(command.context(), id, false).await?))
+    Ok(Answer::no_content(
+        app.use_cases.moderation.set_suspended(command.context(), id, false, &app.gate.sessions).await?,
+    ))
 }

@@ -1,4 +1,4 @@
-//! Buying, cancelling and refunding.
+//! Buying and cancelling.
 
 use axum::extract::State;
 use plaza_commands::orders;
@@ -46,43 +46,24 @@ impl From<OrderId> for CancelledOrder {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[schema(example = json!({"amount": 100}))]
-pub(super) struct NewRefund {
-    /// In minor units. Without it, all that is left.
-    amount: Option<i64>,
-    /// For money that the order could not take, if its refund has failed.
-    payment_id: Option<Uuid>,
-    /// Staff need this to refund all of a voucher that has been used.
-    #[schema(default = false)]
-    even_if_redeemed: Option<bool>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub(super) struct BegunRefund {
-    id: Uuid,
-    amount: i64,
-    currency: String,
-    /// `requested`, or `confirmed` if the voucher was free. The order's `refunds` show how it goes on.
-    status: &'static str,
-}
-
-impl From<orders::BegunRefund> for BegunRefund {
-    fn from(orders::BegunRefund { id, money, status }: orders::BegunRefund) -> Self {
-        Self { id: id.0, amount: money.amount, currency: money.currency.into(), status: status.into() }
-    }
+pub(super) struct NewOrder {
+    /// The voucher's `terms_version`, as the buyer saw it.
+    terms_version: Option<u32>,
 }
 
 /// Buy one voucher.
 ///
-/// Refused with `sold_out`, `limit_reached`, `not_started`, `paused` or `ended`.
+/// Refused with `sold_out`, `limit_reached`, `not_started`, `paused`, `ended` or `terms_changed`.
 #[utoipa::path(post, path = "/v1/vouchers/{id}/orders", tag = "Orders", security(("bearer" = [])),
-    params(("id" = Uuid, Path)), responses((status = 201, description = "The order is stored.", body = PlacedOrder)))]
+    params(("id" = Uuid, Path)), request_body = Option<NewOrder>,
+    responses((status = 201, description = "The order is stored.", body = PlacedOrder)))]
 pub(super) async fn place_order(
     State(app): State<Commands>,
     Id(voucher): Id<VoucherId>,
-    command: Command<SignedIn, Empty>,
+    command: Command<SignedIn, NewOrder>,
 ) -> ApiResult<Answer<PlacedOrder>> {
-    Ok(Answer::created(app.use_cases.orders.place(command.context(), command.who.0.id, voucher).await?))
+    let placed = app.use_cases.orders.place(command.context(), command.who.0.id, voucher, command.body.terms_version);
+    Ok(Answer::created(placed.await?))
 }
 
 /// Cancel an unpaid order.
@@ -96,26 +77,4 @@ pub(super) async fn cancel_order(
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<CancelledOrder>> {
     Ok(Answer::ok(app.use_cases.orders.cancel(command.context(), command.who.0, order).await?))
-}
-
-/// Refund an order, in whole or in part.
-///
-/// For its place's staff or an admin, and for its buyer if the voucher was `refundable` and is unused. Refused with
-/// `not_paid`, `not_refundable`, `refunded`, `exceeds_payment`, `already_redeemed`, `other_provider` or
-/// `too_many_refunds`.
-#[utoipa::path(post, path = "/v1/orders/{id}/refunds", tag = "Orders", security(("bearer" = [])),
-    params(("id" = Uuid, Path)), request_body = NewRefund,
-    responses((status = 201, description = "The refund is stored, and goes to the provider.", body = BegunRefund)))]
-pub(super) async fn refund_order(
-    State(app): State<Commands>,
-    Id(order): Id<OrderId>,
-    command: Command<SignedIn, NewRefund>,
-) -> ApiResult<Answer<BegunRefund>> {
-    let NewRefund { amount, payment_id, even_if_redeemed } = command.body;
-    let asked = orders::NewRefund {
-        amount,
-        payment_id: payment_id.map(Into::into),
-        even_if_redeemed: even_if_redeemed.unwrap_or(false),
-    };
-    Ok(Answer::created(app.use_cases.orders.refund(command.context(), command.who.0, order, asked).await?))
 }

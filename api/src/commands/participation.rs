@@ -72,7 +72,7 @@ pub(super) async fn leave_challenge(
 /// Record whether a participant completed a challenge.
 ///
 /// `true` awards the points, once, and `false` takes them back. Refused with `not_started`, `not_joined`,
-/// `too_many_results` or `cancelled`.
+/// `too_many_results`, `cancelled`, or `own_challenge` for oneself and for the place's staff.
 #[utoipa::path(put, path = "/v1/challenges/{id}/results/{user_id}", tag = "Challenges", security(("bearer" = ["staff"])),
     params(("id" = Uuid, Path), ("user_id" = Uuid, Path)), request_body = ChallengeResult,
     responses((status = 200, description = "The result.", body = ChallengeResult)))]

@@ -138,7 +138,8 @@ pub(super) async fn change_place(
 
 /// Close a place.
 ///
-/// It is no longer found, and its vouchers are no longer sold. Its orders stay. Closing it again changes nothing.
+/// It is no longer found, and its vouchers are no longer sold. Its pending orders are cancelled. Paid vouchers stay
+/// valid, and its owners and the admins are told how many there are. Closing it again changes nothing.
 #[utoipa::path(delete, path = "/v1/places/{id}", tag = "Places", security(("bearer" = ["owner"])),
     params(("id" = Uuid, Path), ("If-Match" = Option<String>, Header, description = "Its `ETag`. If it has changed since, the answer is 412.")),
     responses((status = 204, description = "Closed.")))]

@@ -2,7 +2,7 @@
 
 use axum::extract::State;
 use plaza_commands::redemptions::Redeemed;
-use plaza_domain::OrderId;
+use plaza_domain::RedemptionId;
 use plaza_domain::order::RedemptionCode;
 use plaza_domain::time::Time;
 use serde::{Deserialize, Serialize};
@@ -29,12 +29,12 @@ pub(super) struct NewRedemption {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Redemption {
-    /// The same as the order's.
+    /// Undoes this redemption, and no other. For an order's first redemption it is the order's id.
     id: Uuid,
     order_id: Uuid,
     voucher_id: Uuid,
     place_id: Uuid,
-    /// The voucher's.
+    /// As it was bought.
     title: String,
     /// Its price, without what has been refunded.
     amount: i64,
@@ -44,10 +44,10 @@ pub(super) struct Redemption {
 }
 
 impl From<Redeemed> for Redemption {
-    fn from(Redeemed { order_id, voucher_id, place_id, title, value, at }: Redeemed) -> Self {
+    fn from(Redeemed { id, order_id, voucher_id, place_id, title, value, at }: Redeemed) -> Self {
         let (amount, currency) = (value.amount, value.currency.into());
         Self {
-            id: order_id.0,
+            id: id.map_or(order_id.0, Uuid::from),
             order_id: order_id.0,
             voucher_id: voucher_id.0,
             place_id: place_id.0,
@@ -61,8 +61,8 @@ impl From<Redeemed> for Redemption {
 
 /// Redeem a voucher by its code.
 ///
-/// Refused with `already_redeemed`, which has `redeemed_at`; `refunded`; `not_yet_valid`, which has `valid_from`; or
-/// `out_of_date`, which has `valid_until`. Another place's code is a 403 `wrong_place`.
+/// Refused with `already_redeemed`, which has `redeemed_at`; `refunded`; `voided`; `disputed`; `test_order`;
+/// `not_yet_valid`, which has `valid_from`; or `out_of_date`, which has `valid_until`. Another place's code is a 403 `wrong_place`.
 #[utoipa::path(post, path = "/v1/redemptions", tag = "Redemptions", security(("bearer" = ["staff"])),
     request_body = NewRedemption, responses((status = 201, description = "It is used now.", body = Redemption)))]
 pub(super) async fn redeem(
@@ -75,13 +75,14 @@ pub(super) async fn redeem(
 
 /// Undo a redemption.
 ///
-/// The code works again, and the order's `redemptions` keep who did what. Refused with `refunded` or `too_many_undos`.
+/// The code works again, and the order's `redemptions` keep who did what. Doing so again changes nothing. Refused with
+/// `refunded`, `too_many_undos`, or `redeemed_again` if the voucher has been used since.
 #[utoipa::path(delete, path = "/v1/redemptions/{id}", tag = "Redemptions", security(("bearer" = ["staff"])),
     params(("id" = Uuid, Path)), responses((status = 204, description = "It is unused.")))]
 pub(super) async fn undo_redemption(
     State(app): State<Commands>,
-    Id(order): Id<OrderId>,
+    Id(id): Id<RedemptionId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.redemptions.undo(command.context(), command.who.0, order).await?))
+    Ok(Answer::no_content(app.use_cases.redemptions.undo(command.context(), command.who.0, id).await?))
 }

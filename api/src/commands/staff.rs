@@ -47,5 +47,7 @@ pub(super) async fn remove_staff(
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
     let set = SetStaff { place_id, user_id, role: None };
-    Ok(Answer::no_content(app.use_cases.places.set_staff(command.context(), command.who.0, set).await?))
+    let removed = app.use_cases.places.set_staff(command.context(), command.who.0, set).await?;
+    app.revocations.record().await;
+    Ok(Answer::no_content(removed))
 }

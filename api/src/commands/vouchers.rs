@@ -92,9 +92,8 @@ impl TryFrom<NewVoucher> for vouchers::NewVoucher {
     type Error = Invalid;
 
     fn try_from(voucher: NewVoucher) -> Result<Self, Invalid> {
+        let price = Money::new("price", voucher.price, Currency::parse("currency", &voucher.currency)?)?;
         let terms = Terms {
-            title: voucher.title,
-            price: Money::new("price", voucher.price, Currency::parse("currency", &voucher.currency)?)?,
             starts_at: time::optional("starts_at", voucher.starts_at)?,
             ends_at: time::optional("ends_at", voucher.ends_at)?,
             pay_within_secs: voucher.pay_within_secs.unwrap_or(DEFAULT_PAY_WITHIN_SECS),
@@ -104,6 +103,7 @@ impl TryFrom<NewVoucher> for vouchers::NewVoucher {
                 refundable: voucher.refundable.unwrap_or(false),
             },
             paused: voucher.paused.unwrap_or(false),
+            ..Terms::new(voucher.title, price)
         };
         Ok(Self {
             place_id: voucher.place_id.into(),

@@ -8,7 +8,7 @@ use plaza_domain::staff::StaffRole;
 use plaza_domain::time::{Day, parse_day};
 use plaza_domain::{Currency, Invalid, Money, PlaceId};
 use plaza_projections::PageRequest;
-use plaza_projections::orders::{BooksRequest, BooksRow, HEADINGS};
+use plaza_projections::orders::{self, BooksRequest, BooksRow, Figures, Heading};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
@@ -29,6 +29,12 @@ pub(super) struct Sum {
     count: i64,
     /// In minor units.
     amount: i64,
+}
+
+impl Sum {
+    fn of(figures: &Figures, heading: Heading) -> Self {
+        Self { count: figures.count(heading), amount: figures.amount(heading) }
+    }
 }
 
 /// What was taken back on this day counts against it.
@@ -53,17 +59,20 @@ pub(super) struct BooksLine {
     refunded: Sum,
     /// At their price, without the refunds that were made or under way.
     redeemed: Sum,
-    /// Paid less refunded.
+    /// Paid less refunded. It is the sum of the next four.
     net_amount: i64,
+    /// What was redeemed, less what was refunded of it or taken by a dispute, plus cancellation fees.
+    earned_amount: i64,
+    /// The day's change in vouchers that are paid and not yet used.
+    unused: Sum,
+    /// The day's change in money that has yet to reach buyers.
+    owed: Sum,
+    /// The day's change in money that buyers' banks have taken back.
+    disputed: Sum,
 }
 
 impl From<BooksRow> for BooksLine {
-    fn from(
-        BooksRow { day, place_id, place_name, currency, voucher_id, voucher_title, counts, amounts }: BooksRow,
-    ) -> Self {
-        let [ordered, sold, paid, refunded, redeemed] =
-            std::array::from_fn(|index| Sum { count: counts[index], amount: amounts[index] });
-        let net_amount = paid.amount.saturating_sub(refunded.amount);
+    fn from(BooksRow { day, place_id, place_name, currency, voucher_id, voucher_title, figures }: BooksRow) -> Self {
         Self {
             day,
             place_id,
@@ -71,14 +80,52 @@ impl From<BooksRow> for BooksLine {
             voucher_id,
             voucher_title,
             currency,
-            ordered,
-            sold,
-            paid,
-            refunded,
-            redeemed,
-            net_amount,
+            ordered: Sum::of(&figures, Heading::Ordered),
+            sold: Sum::of(&figures, Heading::Sold),
+            paid: Sum::of(&figures, Heading::Paid),
+            refunded: Sum::of(&figures, Heading::Refunded),
+            redeemed: Sum::of(&figures, Heading::Redeemed),
+            net_amount: figures.amount(Heading::Paid).saturating_sub(figures.amount(Heading::Refunded)),
+            earned_amount: figures.amount(Heading::Earned),
+            unused: Sum::of(&figures, Heading::Unused),
+            owed: Sum::of(&figures, Heading::Owed),
+            disputed: Sum::of(&figures, Heading::Disputed),
         }
     }
+}
+
+/// The sum of all days up to the last one that was asked for, in one currency.
+#[derive(Serialize, ToSchema)]
+pub(super) struct Balance {
+    currency: String,
+    earned_amount: i64,
+    /// Vouchers that are paid and not yet used.
+    unused: Sum,
+    /// Money that has yet to reach buyers.
+    owed: Sum,
+    /// Money that buyers' banks have taken back.
+    disputed: Sum,
+}
+
+impl From<orders::Balance> for Balance {
+    fn from(orders::Balance { currency, figures }: orders::Balance) -> Self {
+        Self {
+            currency,
+            earned_amount: figures.amount(Heading::Earned),
+            unused: Sum::of(&figures, Heading::Unused),
+            owed: Sum::of(&figures, Heading::Owed),
+            disputed: Sum::of(&figures, Heading::Disputed),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Books {
+    #[serde(flatten)]
+    #[schema(inline)]
+    page: List<BooksLine>,
+    /// The same on all pages.
+    balances: Vec<Balance>,
 }
 
 impl BooksLine {
@@ -86,8 +133,16 @@ impl BooksLine {
         let names = ["day", "place_id", "place_name"]
             .iter()
             .chain(["voucher_id", "voucher_title"].iter().filter(|_| by_voucher));
-        let sums = HEADINGS.iter().flat_map(|heading| [format!("{heading}_count"), format!("{heading}_amount")]);
-        names.chain(&["currency"]).map(|name| name.to_string()).chain(sums).chain(["net_amount".into()]).collect()
+        let sums = |headings: &[&str]| {
+            Vec::from_iter(
+                headings.iter().flat_map(|heading| [format!("{heading}_count"), format!("{heading}_amount")]),
+            )
+        };
+        let mut header = Vec::from_iter(names.chain(&["currency"]).map(|name| name.to_string()));
+        header.extend(sums(&["ordered", "sold", "paid", "refunded", "redeemed"]));
+        header.extend(["net_amount".to_owned(), "earned_amount".to_owned()]);
+        header.extend(sums(&["unused", "owed", "disputed"]));
+        header
     }
 
     /// Amounts are in major units here, as people read them.
@@ -99,10 +154,10 @@ impl BooksLine {
         let mut cells = vec![self.day.to_string(), self.place_id.to_string(), text(self.place_name)];
         cells.extend(self.voucher_id.map(|id| [id.to_string(), text(self.voucher_title)]).into_iter().flatten());
         cells.push(self.currency);
-        let sums = [self.ordered, self.sold, self.paid, self.refunded, self.redeemed];
-        cells.extend(
-            sums.iter().flat_map(|sum| [sum.count.to_string(), decimal(sum.amount)]).chain([decimal(self.net_amount)]),
-        );
+        let sum = |sum: Sum| [sum.count.to_string(), decimal(sum.amount)];
+        cells.extend([self.ordered, self.sold, self.paid, self.refunded, self.redeemed].into_iter().flat_map(sum));
+        cells.extend([self.net_amount, self.earned_amount].map(decimal));
+        cells.extend([self.unused, self.owed, self.disputed].into_iter().flat_map(sum));
         cells
     }
 }
@@ -136,7 +191,9 @@ impl BooksQuery {
         let (by_voucher, page) = (is_second("by", &self.by, ["place", "voucher"])?, page(&self.limit, &self.cursor)?);
         let (orders, request) = (&app.read_models.orders, BooksRequest { place, days: (first, last), by_voucher });
         if !is_second("format", &self.format, ["json", "csv"])? {
-            return Ok(Json(List::<BooksLine>::from(orders.books(seen, request, page).await?)).into_response());
+            let page = orders.books(seen, request, page).await?.into();
+            let balances = orders.balances(seen, place, Some(last)).await?.into_iter().map(Into::into).collect();
+            return Ok(Json(Books { page, balances }).into_response());
         }
         let all = orders.books(seen, request, PageRequest { limit: MAX_CSV_ROWS, after: None }).await?;
         if all.next.is_some() {
@@ -153,7 +210,7 @@ impl BooksQuery {
 /// A place's books: a line for each day and currency, oldest first.
 #[utoipa::path(get, path = "/v1/places/{id}/books", tag = "Books", security(("bearer" = ["owner"])),
     params(("id" = Uuid, Path), BooksQuery),
-    responses((status = 200, description = "A page of lines, or a file.", content((List<BooksLine> = "application/json"), (String = "text/csv")))))]
+    responses((status = 200, description = "A page of lines, or a file.", content((Books = "application/json"), (String = "text/csv")))))]
 pub(super) async fn get_books(
     State(app): State<Queries>,
     SignedIn(caller): SignedIn,
@@ -169,7 +226,7 @@ pub(super) async fn get_books(
 
 /// The books of all places.
 #[utoipa::path(get, path = "/v1/admin/books", tag = "Books", security(("bearer" = ["admin"])), params(BooksQuery),
-    responses((status = 200, description = "A page of lines, or a file.", content((List<BooksLine> = "application/json"), (String = "text/csv")))))]
+    responses((status = 200, description = "A page of lines, or a file.", content((Books = "application/json"), (String = "text/csv")))))]
 pub(super) async fn get_all_books(
     State(app): State<Queries>,
     _: Admin,

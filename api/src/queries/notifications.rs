@@ -27,14 +27,14 @@ pub(super) struct Notification {
     id: Uuid,
     /// `joined`, `moved_up`, `challenge_changed`, `challenge_cancelled`, `venue_closed`, `starting_soon`, `points_won`,
     /// `points_taken_back`, `order_paid`, `order_expired`, `order_refunded`, `refund_failed`, `order_redeemed`,
-    /// `post_liked` or `new_follower`. More may come.
+    /// `order_voided`, `vouchers_outstanding`, `post_liked` or `new_follower`. More may come.
     r#type: &'static str,
     /// Plain text, in my language and the site's time zone.
     text: String,
     read: bool,
     #[schema(value_type = String, format = DateTime)]
     created_at: Time,
-    /// Of the challenge or the voucher, and otherwise empty.
+    /// Of the challenge, of the voucher as it was bought, or of the place that has closed. Otherwise it is empty.
     title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     challenge_id: Option<Uuid>,
@@ -51,7 +51,9 @@ pub(super) struct Notification {
     currency: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     post_id: Option<Uuid>,
-    /// How many people it tells of. It grows for a day, while it is unread.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    place_id: Option<Uuid>,
+    /// How many vouchers or people it tells of. The number of people grows for a day, while it is unread.
     #[serde(skip_serializing_if = "Option::is_none")]
     count: Option<u32>,
     /// The first three of them.
@@ -79,7 +81,15 @@ impl Notification {
             Fact::OrderExpired { order_id } | Fact::OrderRedeemed { order_id } => {
                 Self { order_id: Some(order_id.0), ..Self::default() }
             }
-            Fact::OrderPaid { order_id, money }
+            Fact::VouchersOutstanding { count, value } => Self {
+                place_id: Some(view.subject_id),
+                count: Some(count),
+                amount: value.map(|value| value.amount),
+                currency: value.map(|value| value.currency.into()),
+                ..Self::default()
+            },
+            Fact::OrderVoided { order_id, fee: money }
+            | Fact::OrderPaid { order_id, money }
             | Fact::OrderRefunded { order_id, money }
             | Fact::RefundFailed { order_id, money } => {
                 let (amount, currency) = (Some(money.amount), Some(money.currency.into()));

@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use plaza_domain::PlaceId;
 use plaza_domain::staff::StaffRole;
+use plaza_projections::Page;
 use plaza_projections::places::StaffView;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -57,5 +58,6 @@ pub(super) async fn list_my_roles(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<StaffMember>>> {
-    Ok(Json(app.read_models.places.managed_by(seen, me.id, query.page()?).await?.into()))
+    let roles = app.read_models.places.managed_by(seen, me.id, query.page()?).await?;
+    Ok(Json(if me.is_suspended { Page { items: Vec::new(), next: None } } else { roles }.into()))
 }

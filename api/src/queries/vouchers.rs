@@ -42,6 +42,8 @@ pub(super) struct Voucher {
     valid_until: Option<Time>,
     refundable: bool,
     paused: bool,
+    /// Rises when the title, the price, the validity or the refund right changes. Send it with a purchase.
+    terms_version: u32,
     #[schema(value_type = String, format = DateTime)]
     created_at: Time,
 }
@@ -49,7 +51,7 @@ pub(super) struct Voucher {
 impl From<VoucherView> for Voucher {
     fn from(view: VoucherView) -> Self {
         let remaining = view.remaining();
-        let Terms { title, price, starts_at, ends_at, pay_within_secs, rights, paused } = view.terms;
+        let Terms { title, price, starts_at, ends_at, pay_within_secs, rights, paused, version } = view.terms;
         Self {
             id: view.id.0,
             place_id: view.place_id.0,
@@ -66,6 +68,7 @@ impl From<VoucherView> for Voucher {
             valid_until: rights.valid_until,
             refundable: rights.refundable,
             paused,
+            terms_version: version,
             created_at: view.created_at,
         }
     }

@@ -41,7 +41,7 @@ struct Change {
 }
 
 fn subjects(turn: MessageId) -> [String; 2] {
-    [format!("plaza.turns.{turn}"), format!("plaza.turns.{turn}.ask")]
+    [format!("turns.{turn}"), format!("turns.{turn}.ask")]
 }
 
 pub(crate) async fn tell(bus: &Bus, key: &Key, turn: MessageId, mut drafts: watch::Receiver<Draft>) -> Infallible {

@@ -22,8 +22,11 @@ pub struct Clicks {
     pub(crate) engine: Engine,
 }
 
+/// The name of their queue on NATS.
+pub const QUEUE: &str = "clicks";
+
 fn queue(bus: &Bus) -> Queue {
-    bus.queue("PLAZA_CLICKS", "plaza.clicks")
+    bus.queue(QUEUE)
 }
 
 impl Clicks {

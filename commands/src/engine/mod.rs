@@ -24,7 +24,7 @@ use plaza_identity::IdentityError;
 use plaza_infra::Breaker;
 use plaza_infra::log::receipts::Idempotency;
 use plaza_infra::log::{Nudge, Unstorable};
-use plaza_infra::postgres::Database;
+use plaza_infra::postgres::{Database, WriteHealth};
 use plaza_infra::trace::Span;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -145,6 +145,7 @@ pub struct Engine {
     room: Arc<Semaphore>,
     postgres: Breaker,
     depth: Gauge,
+    pub write_health: WriteHealth,
 }
 
 /// Counts a unit for as long as its caller waits.
@@ -162,12 +163,14 @@ impl Engine {
         let reads = database.pool(settings.loads as u32 + 1);
         let (postgres, depth) = (reads.breaker().clone(), metrics::gauge!("plaza_engine_queue_depth"));
         let appends = database.pool(1);
+        let write_health = WriteHealth::default();
+        let health = write_health.clone();
         tokio::spawn(async move {
             // After a panic in `apply`, its waiting callers are told so, and a new writer starts from the log.
-            let writer = || Writer::new(appends.clone(), reads.clone(), settings, nudge.clone());
+            let writer = || Writer::new(appends.clone(), reads.clone(), settings, nudge.clone(), health.clone());
             while AssertUnwindSafe(writer().run(&mut queue)).catch_unwind().await.is_err() {}
         });
-        Self { jobs, room: Arc::new(Semaphore::new(settings.queue)), postgres, depth }
+        Self { jobs, room: Arc::new(Semaphore::new(settings.queue)), postgres, depth, write_health }
     }
 
     /// Whether a unit would be turned away now.
@@ -206,7 +209,13 @@ mod tests {
     async fn a_command_waits_30_seconds_for_its_commit() {
         let postgres = Database::new("postgres://").unwrap().pool(1).breaker().clone();
         let (jobs, _never_taken) = mpsc::channel(1);
-        let engine = Engine { jobs, room: Arc::new(Semaphore::new(1)), postgres, depth: Gauge::noop() };
+        let engine = Engine {
+            jobs,
+            room: Arc::new(Semaphore::new(1)),
+            postgres,
+            depth: Gauge::noop(),
+            write_health: WriteHealth::default(),
+        };
         let started = tokio::time::Instant::now();
 
         let answer = engine.run(Context::of(Actor::Operator), |_| Ok(())).await;

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use plaza_infra::log::{self, Nudge, receipts};
-use plaza_infra::postgres::{Pool, Transaction};
+use plaza_infra::postgres::{Pool, Transaction, WriteHealth};
 use plaza_infra::{Error, Result, Timed};
 use sqlx::pool::PoolConnection;
 use sqlx::{PgConnection, Postgres};
@@ -35,11 +35,13 @@ pub(super) struct Writer {
     suspects: usize,
     snapshotter: Snapshotter,
     nudge: Nudge,
+    health: WriteHealth,
 }
 
 impl Writer {
-    pub fn new(pool: Pool, reads: Pool, settings: EngineSettings, nudge: Nudge) -> Self {
+    pub fn new(pool: Pool, reads: Pool, settings: EngineSettings, nudge: Nudge, health: WriteHealth) -> Self {
         Self {
+            health,
             pool,
             connection: None,
             memory: Memory::new(settings.cache),
@@ -176,6 +178,7 @@ impl Writer {
 
     /// Memory needs no repair, even if the commit went through unheard: the next append finds it out of date.
     fn fail(&mut self, error: Error, jobs: Vec<Job>) {
+        self.health.note(&error);
         if !error.is_temporary() && jobs.len() > 1 {
             self.suspects = jobs.len();
             return jobs.into_iter().rev().for_each(|job| self.ready.push_front(job));

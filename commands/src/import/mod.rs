@@ -1,8 +1,9 @@
 //! Importing places from a file, and in `links`, short links.
 //!
 //! `formats` turns any file into records, `columns` says which of their values is which field, and `row` makes a place
-//! of each. A file is read to its end before anything is written, and then again to write.
+//! of each. `places` takes a whole file through that, and `place` stores one row.
 
+mod changes;
 mod columns;
 mod formats;
 #[doc(hidden)]
@@ -11,32 +12,32 @@ mod geometry;
 mod link_rows;
 mod links;
 mod numbers;
+mod place;
+mod places;
 mod row;
 mod rows;
+mod same_place;
 
 use std::fmt;
-use std::fs::File;
 
 use encoding_rs::Encoding;
-use futures_util::{StreamExt, stream};
+
 use plaza_domain::{Crs, Currency, Invalid, Refusal};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::sync::mpsc;
-use tokio::task::{JoinHandle, spawn_blocking};
+use tokio::task::JoinHandle;
 
+pub use changes::{ListedField, ListedPlace, PlaceChanges};
 pub use columns::Mapping;
+pub use place::{ImportedPlace, SourcePlace, WriteOptions};
 
-use self::row::Row;
-use self::rows::Rows;
-use crate::places::{Imported, Places};
 use crate::{CommandError, CommandResult, Committed, Context, UseCases};
-
-const ROWS_IN_FLIGHT: usize = 1024;
 
 #[derive(Clone, Debug, Default)]
 pub struct ImportOptions {
     pub dry_run: bool,
+    /// Take the file's value where both it and a person have changed a field.
+    pub overwrite_conflicts: bool,
     /// `None` finds it out.
     pub encoding: Option<&'static Encoding>,
     /// `None` is WGS-84, unless a column's name says otherwise.
@@ -67,6 +68,8 @@ pub struct ImportCounts {
     pub updated: u64,
     pub unchanged: u64,
     pub skipped: u64,
+    /// How many of the updated and unchanged places keep a hand edit that differs from a new value in the file.
+    pub conflicts: u64,
 }
 
 /// Where in its file a row starts.
@@ -102,59 +105,11 @@ pub trait ImportProgress: Send {
     /// With what was found out or assumed about the file.
     fn started(&mut self, rows: u64, notes: Vec<String>);
     fn row_done(&mut self) {}
+
+    fn imported(&mut self, at: &Location, place: &ImportedPlace, dry_run: bool);
     fn skipped(&mut self, at: Location, cause: String);
     /// The row was imported without one of its values.
     fn warned(&mut self, at: Location, warning: String);
-}
-
-impl Places {
-    /// Creates or updates a place for each row. The position includes them all.
-    pub async fn import_file(
-        &self,
-        context: Context,
-        file: File,
-        options: ImportOptions,
-        progress: &mut impl ImportProgress,
-    ) -> Result<Committed<ImportCounts>, ImportError> {
-        let (dry_run, context) = (options.dry_run, Context::from(context.cause));
-        let mut rows = finished(spawn_blocking(move || Rows::survey(file, options))).await?;
-        progress.started(rows.count, std::mem::take(&mut rows.notes));
-
-        let (sender, mut receiver) = mpsc::channel(ROWS_IN_FLIGHT);
-        let reader = spawn_blocking(move || rows.each(|at, row| sender.blocking_send((at, row)).is_ok()));
-        let import = |(at, row): (Location, Result<Row, String>)| async move {
-            match row {
-                Ok(row) => (at, Ok((self.import(context, row.source_id, row.details, dry_run).await, row.warning))),
-                Err(cause) => (at, Err(cause)),
-            }
-        };
-        let mut results = stream::poll_fn(|waker| receiver.poll_recv(waker)).map(import).buffered(ROWS_IN_FLIGHT);
-        let (mut counts, mut position) = (ImportCounts::default(), 0);
-        while let Some((at, result)) = results.next().await {
-            progress.row_done();
-            let cause = match result {
-                Ok((Ok(done), warning)) => {
-                    position = position.max(done.position);
-                    match done.value.1 {
-                        Imported::Created => counts.created += 1,
-                        Imported::Updated => counts.updated += 1,
-                        Imported::Unchanged => counts.unchanged += 1,
-                    }
-                    if let Some(warning) = warning {
-                        progress.warned(at, warning);
-                    }
-                    continue;
-                }
-                Ok((Err(error @ (CommandError::Refused { .. } | CommandError::Unstorable(_))), _)) => error.to_string(),
-                Ok((Err(error), _)) => return Err(ImportError::Interrupted { at, error }),
-                Err(cause) => cause,
-            };
-            counts.skipped += 1;
-            progress.skipped(at, cause);
-        }
-        finished(reader).await?;
-        Ok(Committed { value: counts, position })
-    }
 }
 
 impl UseCases {

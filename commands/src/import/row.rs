@@ -11,12 +11,15 @@ use super::formats::Record;
 use super::{ImportOptions, geometry, numbers};
 
 const MAX_ID_CHARS: usize = 255;
+/// The category of a place that nothing gives one.
+pub(super) const NO_CATEGORY: &str = "other";
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Row {
     pub source_id: String,
     /// Otherwise the id was made from its name, address and point.
     pub has_own_id: bool,
+    pub has_category: bool,
     pub details: PlaceDetails,
     pub warning: Option<String>,
 }
@@ -70,7 +73,7 @@ impl Record {
         let (rating, price) = (rating.transpose(), self.price(options));
         let left_out = [website.as_ref().err(), price.as_ref().err(), rating.as_ref().err()].into_iter().flatten();
         let warning = left_out.cloned().reduce(|all, more| format!("{all}; {more}"));
-        let category = self.category().or(options.category.as_deref()).unwrap_or("other");
+        let category = self.category().or(options.category.as_deref()).unwrap_or(NO_CATEGORY);
         let details = PlaceDetails {
             name: self.name(&other_names, options.any_name)?,
             other_names,
@@ -91,7 +94,7 @@ impl Record {
         let id = self.id().unwrap_or_else(|| identity(&details));
         let id = options.source.as_ref().map_or(id.clone(), |source| format!("{source}:{id}"));
         let source_id = line("id", &id, MAX_ID_CHARS).map_err(|invalid| invalid.to_string())?;
-        Ok(Row { source_id, has_own_id, details, warning })
+        Ok(Row { source_id, has_own_id, has_category: self.category().is_some(), details, warning })
     }
 
     fn name(&self, others: &BTreeMap<String, String>, any_name: bool) -> Result<String, &'static str> {

@@ -57,7 +57,8 @@ impl Payments {
     ) -> Result<Option<Time>, CommandError> {
         let order = self.order(context, id).await?;
         let Some((refund, RefundStatus::Requested)) = order.refund(refund_id) else { return Ok(None) };
-        let Some(payment) = order.payment(refund.payment_id) else { return Ok(None) };
+        let payment = order.payment(refund.payment_id).filter(|_| !order.is_test_for(self.provider.mode()));
+        let Some(payment) = payment else { return Ok(None) };
         self.require_provider(payment)?;
         match self.in_turn(self.provider.refund(payment, refund)).await {
             Err(error @ ProviderError::RepeatsFailure) => {
@@ -72,6 +73,9 @@ impl Payments {
     /// time to ask again, unless all is settled.
     pub async fn inquire(&self, context: Context, id: OrderId) -> Result<Option<Time>, CommandError> {
         let (order, now) = (self.order(context, id).await?, self.clock.now());
+        if order.is_test_for(self.provider.mode()) {
+            return Ok(None);
+        }
         let is_pending = order.status == OrderStatus::Pending;
         let mut outcomes = Vec::new();
         for payment in order.unsettled() {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use plaza_domain::order::{Payment, PaymentReport, PaymentStatus, Refund, RefundReport, RefundStatus};
+use plaza_domain::order::{
+    DisputeReport, DisputeStatus, Payment, PaymentReport, PaymentStatus, Refund, RefundReport, RefundStatus,
+};
 use plaza_domain::time::Time;
 use plaza_domain::{Currency, Invalid, Money, PaymentId};
 use plaza_infra::signature::Secrets;
@@ -12,7 +14,7 @@ use reqwest::header::HeaderMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::provider::{reason, refund_id};
+use super::provider::{dispute_id, reason, refund_id};
 use super::{Checkout, NoticeError, Opened, PaymentProvider, ProviderError};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(15);
@@ -35,6 +37,15 @@ struct Report {
     amount: Option<i64>,
     currency: Option<String>,
     refunds: Option<Vec<ReportedRefund>>,
+    disputes: Option<Vec<ReportedDispute>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReportedDispute {
+    id: String,
+    amount: i64,
+    status: DisputeStatus,
 }
 
 #[derive(Deserialize)]
@@ -48,7 +59,8 @@ struct ReportedRefund {
 
 fn read(body: &[u8]) -> Result<PaymentReport, String> {
     let report = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(body));
-    let Report { payment_id, status, amount, currency, refunds } = report.map_err(|error| format!("{error:.300}"))?;
+    let Report { payment_id, status, amount, currency, refunds, disputes } =
+        report.map_err(|error| format!("{error:.300}"))?;
     let checked = || {
         let received = match (status, amount.zip(currency)) {
             (PaymentStatus::Paid, Some((amount, code))) => {
@@ -70,8 +82,15 @@ fn read(body: &[u8]) -> Result<PaymentReport, String> {
                 reason: reason(refund.reason.as_deref()),
             })
         });
+        let disputes = disputes.into_iter().flatten().map(|ReportedDispute { id, amount, status }| {
+            if id.is_empty() || !(1..=received.map_or(0, |money| money.amount)).contains(&amount) {
+                return Err(Invalid::new("disputes", "each needs an id, and an amount from 1 to what was paid"));
+            }
+            Ok(DisputeReport { id: dispute_id(payment_id, &id), amount, status })
+        });
         Ok(PaymentReport {
             received,
+            disputes: disputes.collect::<Result<_, _>>()?,
             refunds: refunds.collect::<Result<_, _>>()?,
             ..PaymentReport::new(payment_id, status)
         })

@@ -8,11 +8,15 @@ mod stripe;
 
 use std::sync::Arc;
 
-use plaza_domain::order::{Order, OrderAction, OrderChange, OrderError, PaymentReport, PaymentStatus};
+use plaza_domain::order::{
+    Order, OrderAction, OrderChange, OrderError, PaymentMode, PaymentReport, PaymentStatus, SaleState,
+};
 use plaza_domain::voucher::Voucher;
-use plaza_domain::{Caller, OrderId, PaymentId, Refusal};
+use plaza_domain::{Caller, OrderId, PaymentId, Refusal, VoucherId};
 use plaza_infra::Clock;
+use plaza_infra::log::Log;
 use reqwest::header::HeaderMap;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
@@ -30,6 +34,7 @@ const BACKGROUND_CALLS: usize = 8;
 pub struct Payments {
     engine: Engine,
     clock: Clock,
+    log: Log,
     provider: Arc<dyn PaymentProvider>,
     background: Arc<Semaphore>,
 }
@@ -38,6 +43,15 @@ pub struct Payments {
 pub struct StartedPayment {
     pub id: PaymentId,
     pub checkout_url: String,
+}
+
+/// A payment that has been stored, and is about to go to the provider.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    #[serde(flatten)]
+    checkout: Checkout,
+    /// The order's voucher, if the order may have been bought under another title than the checkout has.
+    renamed: Option<VoucherId>,
 }
 
 impl From<ProviderError> for CommandError {
@@ -50,8 +64,8 @@ impl From<ProviderError> for CommandError {
 }
 
 impl Payments {
-    pub fn new(engine: Engine, clock: Clock, provider: Arc<dyn PaymentProvider>) -> Self {
-        Self { engine, clock, provider, background: Semaphore::new(BACKGROUND_CALLS).into() }
+    pub fn new(engine: Engine, clock: Clock, log: Log, provider: Arc<dyn PaymentProvider>) -> Self {
+        Self { engine, clock, log, provider, background: Semaphore::new(BACKGROUND_CALLS).into() }
     }
 
     pub fn provider_name(&self) -> &'static str {
@@ -62,6 +76,7 @@ impl Payments {
     /// provider's reference is recorded before the buyer can pay, so that every payment can be asked about.
     pub async fn start(&self, context: Context, caller: Caller, order_id: OrderId) -> CommandResult<StartedPayment> {
         let (payment_id, provider, now) = (PaymentId(Uuid::now_v7()), self.provider.name(), crate::now(&self.clock));
+        let mode: PaymentMode = self.provider.mode();
         let started = self.engine.run(context, move |work| {
             let order = work.read::<Order>(order_id)?.placed()?;
             let (purchase, pay_by) = (order.purchase, order.deadline());
@@ -69,19 +84,29 @@ impl Payments {
             if !caller.may_act_for(purchase.user_id) {
                 return Err(OrderError::NotFound("order").into());
             }
+            order.require_real(mode)?;
             orders::execute(work, order_id, OrderAction::StartPayment { payment_id, provider }, now)?;
-            let title = work.read::<Voucher>(purchase.voucher_id)?.terms()?.title.clone();
-            Ok(Checkout { order_id, payment_id, title, price: purchase.price, started_at: now.at, pay_by })
+            if orders::sale_state(work, order_id, now)? == SaleState::PlaceClosed {
+                return Err(OrderError::OrderCancelled.into());
+            }
+            let voucher = work.read::<Voucher>(purchase.voucher_id)?;
+            let title = voucher.terms()?.title.clone();
+            let checkout = Checkout { order_id, payment_id, title, price: purchase.price, started_at: now.at, pay_by };
+            Ok(Stored { checkout, renamed: voucher.was_renamed().then_some(purchase.voucher_id) })
         });
-        let started = started.await?;
-        let Opened { url, reference } = self.provider.checkout(&started.value).await.map_err(|error| match error {
+        let mut started = started.await?;
+        let Stored { checkout, renamed } = &mut started.value;
+        if let Some(voucher_id) = *renamed {
+            checkout.title = orders::title_as_bought(&self.log, order_id, voucher_id).await?;
+        }
+        let Opened { url, reference } = self.provider.checkout(checkout).await.map_err(|error| match error {
             ProviderError::Refused { .. } => CommandError::Refused {
                 refusal: Refusal::Rule { code: "payment_refused", detail: error.to_string() },
                 position: started.position,
             },
             outage => outage.into(),
         })?;
-        let id = started.value.payment_id;
+        let id = checkout.payment_id;
         if reference.is_some() {
             self.record(
                 context.cause.into(),
@@ -102,9 +127,9 @@ impl Payments {
         let recorded = self.engine.run(context, move |work| {
             let id =
                 OrderId(work.holder(Order::payment_claim(report.payment_id))?.ok_or(OrderError::NotFound("payment"))?);
-            let sale_is_on = !report.refunds.is_empty() && orders::sale_is_on(work, id, now)?;
+            let sale = orders::sale_state(work, id, now)?;
             let changes =
-                orders::execute(work, id, OrderAction::Report { report: report.clone(), provider, sale_is_on }, now)?;
+                orders::execute(work, id, OrderAction::Report { report: report.clone(), provider, sale }, now)?;
             Ok((id, changes.iter().filter(|change| matches!(change, OrderChange::OrderRefundFailed { .. })).count()))
         });
         Ok(recorded.await?.map(|(id, failed)| {

@@ -1,9 +1,9 @@
 //! What Plaza asks of a payment provider.
 
 use async_trait::async_trait;
-use plaza_domain::order::{Payment, PaymentReport, Refund};
+use plaza_domain::order::{Payment, PaymentMode, PaymentReport, Refund};
 use plaza_domain::time::Time;
-use plaza_domain::{Money, OrderId, PaymentId, RefundId};
+use plaza_domain::{DisputeId, Money, OrderId, PaymentId, RefundId};
 use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -64,6 +64,10 @@ pub trait PaymentProvider: Send + Sync {
     /// Stored in events.
     fn name(&self) -> &'static str;
 
+    fn mode(&self) -> PaymentMode {
+        PaymentMode::Live
+    }
+
     async fn checkout(&self, checkout: &Checkout) -> Result<Opened, ProviderError>;
 
     /// All that it knows of a payment. With `close`, it first stops the buyer from paying, if it still can.
@@ -91,6 +95,10 @@ pub trait PaymentProvider: Send + Sync {
 /// A refund's id is Plaza's own if the provider has that, and otherwise derives from the provider's.
 pub(super) fn refund_id(payment: PaymentId, named: &str) -> RefundId {
     named.parse::<Uuid>().map_or_else(|_| crate::pair::of_bytes(payment.0.as_bytes(), named.as_bytes()), RefundId)
+}
+
+pub(super) fn dispute_id(payment: PaymentId, named: &str) -> DisputeId {
+    crate::pair::of_bytes(payment.0.as_bytes(), named.as_bytes())
 }
 
 /// A provider's word for a failure, if it is a code. Free text could name a person, and the log keeps it for ever.

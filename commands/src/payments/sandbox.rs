@@ -1,7 +1,7 @@
 //! Play money: a payment arrives when someone says so, and a refund always succeeds.
 
 use async_trait::async_trait;
-use plaza_domain::order::{Payment, PaymentReport, PaymentStatus, Refund, RefundReport, RefundStatus};
+use plaza_domain::order::{Payment, PaymentMode, PaymentReport, PaymentStatus, Refund, RefundReport, RefundStatus};
 
 use super::{Checkout, Opened, PaymentProvider, ProviderError};
 
@@ -11,13 +11,17 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub const NAME: &str = "sandbox";
+    pub const NAME: &str = PaymentMode::SANDBOX_PROVIDER;
 }
 
 #[async_trait]
 impl PaymentProvider for Sandbox {
     fn name(&self) -> &'static str {
         Self::NAME
+    }
+
+    fn mode(&self) -> PaymentMode {
+        PaymentMode::Sandbox
     }
 
     async fn checkout(&self, checkout: &Checkout) -> Result<Opened, ProviderError> {

@@ -47,6 +47,23 @@ pub enum OrderError {
     OutOfDate(Time),
     #[error("a redemption can be undone at most {0} times")]
     TooManyUndos(u32),
+    #[error("that redemption was undone already, and the voucher was redeemed again at {}", shown(.0))]
+    RedeemedAgain(Time),
+    #[error("this voucher was voided by its place")]
+    Voided,
+    #[error("the buyer's bank disputes this payment")]
+    Disputed,
+    #[error("an order takes at most {0} disputes")]
+    TooManyDisputes(usize),
+    #[error("this is a test order: it was made with play money, before the site went live")]
+    TestOrder,
+    #[error("this is a test order: it was made with play money, so there is nothing to refund")]
+    #[strum(serialize = "other_provider")]
+    RefundOfTest,
+    #[error("nothing is owed on this order")]
+    NothingOwed,
+    #[error("no refund of this order has failed and left money owing")]
+    NothingFailed,
     #[error(transparent)]
     Invalid(#[from] Invalid),
 }
@@ -60,7 +77,9 @@ impl From<OrderError> for Refusal {
         let (field, at) = match error {
             OrderError::NotFound(what) => return Self::NotFound(what),
             OrderError::Invalid(invalid) => return invalid.into(),
-            OrderError::AlreadyRedeemed(at) | OrderError::RefundOfRedeemed(at) => ("redeemed_at", at),
+            OrderError::AlreadyRedeemed(at) | OrderError::RefundOfRedeemed(at) | OrderError::RedeemedAgain(at) => {
+                ("redeemed_at", at)
+            }
             OrderError::NotYetValid(at) => ("valid_from", at),
             OrderError::OutOfDate(at) => ("valid_until", at),
             rule => return Self::rule(rule),

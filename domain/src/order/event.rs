@@ -3,9 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Dispute;
 use crate::time::{Day, Time};
 use crate::voucher::Rights;
-use crate::{Money, PaymentId, PlaceId, RefundId, UserId, VoucherId, domain_event};
+use crate::{Money, PaymentId, PlaceId, RedemptionId, RefundId, UserId, VoucherId, domain_event};
 
 /// Who bought what, where and for how much. Every event repeats it, so that a consumer needs no other event.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +50,10 @@ pub enum RefundOrigin {
     Staff,
     /// Someone at the provider, of whom Plaza has only heard.
     Provider,
+    /// Plaza or staff, in place of a refund that failed.
+    Retry,
+    /// Staff, who returned the money without the provider after a refund had failed.
+    Outside,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -57,7 +62,7 @@ pub struct OrderEvent {
     pub change: OrderChange,
     #[serde(flatten)]
     pub purchase: Purchase,
-    /// When the command was given, by the clock of the node that took it.
+    /// When the command was given, by the database's clock.
     pub at: Time,
     /// The same as a date in the site's time zone.
     pub day: Day,
@@ -90,14 +95,38 @@ pub enum OrderChange {
     /// The provider has returned it.
     OrderRefundConfirmed { refund: Refund },
     /// The provider could not. If `was_confirmed`, the money has come back from the buyer's bank.
-    OrderRefundFailed { refund: Refund, was_confirmed: bool, reason: Option<String> },
+    OrderRefundFailed {
+        refund: Refund,
+        was_confirmed: bool,
+        reason: Option<String>,
+        /// When Plaza will ask for another refund by itself, if it will.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        retry_at: Option<Time>,
+        /// Whether an operator gave it up without an answer from the provider.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        discarded: bool,
+    },
+    /// A refund that was stuck or discarded is under way again, with the same id.
+    OrderRefundResubmitted { refund: Refund },
+    /// The buyer's bank has begun to dispute a payment, or its dispute has moved on.
+    OrderDisputeChanged { dispute: Dispute },
+    /// Staff ended it unused, and the place keeps `fee`. The rest is requested as a refund in the same commit.
+    OrderVoided { by: UserId, fee: i64, paid_on: Day, returns_unit: bool },
+    /// Its money was play money, and the site has gone live. It no longer counts. `paid_on` is set if it was a sale.
+    OrderMarkedAsTest { paid_on: Option<Day>, returns_unit: bool },
     /// Its whole price has gone back, and its code is void. A unit that it returns is released in the same commit.
     OrderRefunded { paid_on: Day, returns_unit: bool },
     /// Staff, or an API key, took its code. `value` is its price without what had been refunded.
-    OrderRedeemed { by: UserId, value: i64 },
+    OrderRedeemed {
+        by: UserId,
+        value: i64,
+        /// Without one, the order's id names this redemption.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        redemption_id: Option<RedemptionId>,
+    },
     /// That was a mistake, and the code can be used again.
     OrderRedemptionUndone { by: UserId, value: i64 },
-    /// Its buyer or its place's staff ended it unpaid.
+    /// It was ended unpaid: by its buyer or its place's staff, because its place closed, or because it was a test.
     OrderCancelled,
     /// Its deadline passed unpaid.
     OrderExpired,

@@ -1,8 +1,11 @@
 //! One buyer's purchase of one voucher, and all the money that moves for it.
 
 mod code;
+mod disputes;
 mod error;
 mod event;
+mod ledger;
+mod owed;
 mod payments;
 mod placed;
 mod redemption;
@@ -10,21 +13,26 @@ mod refunds;
 mod report;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 use cqrs_es::Aggregate;
 use serde::{Deserialize, Serialize};
 
 pub use code::RedemptionCode;
+pub use disputes::{Dispute, DisputeStatus};
 pub use error::OrderError;
 pub use event::{OrderChange, OrderEvent, Purchase, Refund, RefundOrigin, Surplus};
+pub use ledger::{Ledger, Shares};
 pub use placed::{Payment, Placed};
+pub use redemption::VoidRequest;
 pub use refunds::RefundRequest;
-pub use report::{PaymentReport, PaymentStatus, RefundReport, RefundStatus};
+pub use report::{DisputeReport, PaymentReport, PaymentStatus, RefundReport, RefundStatus};
+pub use trial::PaymentMode;
 
 use self::placed::Steps;
 use crate::time::Moment;
 use crate::voucher::{Offer, Rights};
-use crate::{Claim, Decide, OrderId, PaymentId, UserId, VoucherId, handled_by_deciding};
+use crate::{Claim, Decide, OrderId, PaymentId, RedemptionId, RefundId, UserId, VoucherId, handled_by_deciding};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Order {
@@ -42,6 +50,17 @@ pub enum OrderStatus {
     Cancelled,
     Expired,
     Refunded,
+    Voided,
+}
+
+/// The state of the sale that an order belongs to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum SaleState {
+    /// A paused sale counts as on, so refunded units return to its stock.
+    On,
+    Ended,
+    /// A pending order can no longer be paid.
+    PlaceClosed,
 }
 
 impl OrderStatus {
@@ -68,24 +87,46 @@ pub enum OrderAction {
         payment_id: PaymentId,
         provider: &'static str,
     },
-    /// With `sale_is_on`, an order that is refunded in full returns its unit.
     Report {
         report: PaymentReport,
         provider: &'static str,
-        sale_is_on: bool,
+        sale: SaleState,
     },
     Refund {
         request: RefundRequest,
-        sale_is_on: bool,
+        sale: SaleState,
     },
+    Void {
+        request: VoidRequest,
+        sale: SaleState,
+    },
+    /// Staff ask the provider again for all that is owed.
+    RetryRefunds {
+        id: RefundId,
+        provider: &'static str,
+    },
+    RetryRefundsIfDue {
+        id: RefundId,
+    },
+    /// Staff have returned what failed refunds left owing, without the provider.
+    SettleRefunds {
+        id: RefundId,
+        sale: SaleState,
+    },
+    DiscardRefund(RefundId),
     /// With the voucher's present rights, which may widen the order's own.
     Redeem {
         by: UserId,
         present: Rights,
+        spare_id: RedemptionId,
     },
+    /// Without a `redemption_id`, it undoes the redemption that the order's id names.
     UndoRedemption {
         by: UserId,
+        redemption_id: Option<RedemptionId>,
     },
+    /// Does nothing unless the order's money is less real than this.
+    MarkIfTest(PaymentMode),
     Cancel,
     /// Does nothing unless the order is pending and past its deadline.
     Expire,
@@ -95,6 +136,11 @@ impl Order {
     /// Held by the order that a payment was started for.
     pub fn payment_claim(payment_id: PaymentId) -> Claim {
         Claim { namespace: "payment", key: payment_id.to_string() }
+    }
+
+    /// Held by the order of a redemption that has an id of its own.
+    pub fn redemption_claim(id: RedemptionId) -> Claim {
+        Claim { namespace: "redemption", key: id.to_string() }
     }
 
     pub fn purchase(&self) -> Result<Purchase, OrderError> {
@@ -120,7 +166,7 @@ impl Order {
 
 impl Decide for Order {
     type Id = OrderId;
-    const SNAPSHOT_FORMAT: i32 = 1;
+    const SNAPSHOT_FORMAT: i32 = 2;
 
     fn decide(&self, OrderCommand { action, now }: OrderCommand) -> Result<Vec<OrderEvent>, OrderError> {
         let purchase = match action {
@@ -131,15 +177,32 @@ impl Decide for Order {
         };
         let changes = match action {
             OrderAction::Place { offer, .. } => self.place(offer)?,
+            // A person is told that the order is a test. What a provider or a worker brings is passed over.
+            OrderAction::Report { .. }
+            | OrderAction::RetryRefundsIfDue { .. }
+            | OrderAction::DiscardRefund(_)
+            | OrderAction::MarkIfTest(_)
+            | OrderAction::Expire
+                if self.placed()?.is_test =>
+            {
+                Vec::new()
+            }
+            _ if self.placed()?.is_test => return Err(OrderError::TestOrder),
             action => {
                 let mut steps = Steps { order: self.placed()?.clone(), now, taken: Vec::new() };
                 match action {
                     OrderAction::Place { .. } => Err(OrderError::AlreadyExists),
                     OrderAction::StartPayment { payment_id, provider } => steps.start_payment(payment_id, provider),
-                    OrderAction::Report { report, provider, sale_is_on } => steps.report(report, provider, sale_is_on),
-                    OrderAction::Refund { request, sale_is_on } => steps.refund(request, sale_is_on),
-                    OrderAction::Redeem { by, present } => steps.redeem(by, present),
-                    OrderAction::UndoRedemption { by } => steps.undo_redemption(by),
+                    OrderAction::Report { report, provider, sale } => steps.report(report, provider, sale),
+                    OrderAction::Refund { request, sale } => steps.refund(request, sale == SaleState::On),
+                    OrderAction::Void { request, sale } => steps.void(request, sale == SaleState::On),
+                    OrderAction::RetryRefunds { id, provider } => steps.retry_refunds(id, provider),
+                    OrderAction::RetryRefundsIfDue { id } => steps.retry_refunds_if_due(id),
+                    OrderAction::SettleRefunds { id, sale } => steps.settle_refunds(id, sale == SaleState::On),
+                    OrderAction::DiscardRefund(id) => steps.discard_refund(id),
+                    OrderAction::Redeem { by, present, spare_id } => steps.redeem(by, present, spare_id),
+                    OrderAction::UndoRedemption { by, redemption_id } => steps.undo_redemption(by, redemption_id),
+                    OrderAction::MarkIfTest(site) => steps.mark_if_test(site),
                     OrderAction::Cancel => steps.cancel(),
                     OrderAction::Expire => steps.expire(),
                 }?;
@@ -152,6 +215,7 @@ impl Decide for Order {
     fn claims(event: &OrderEvent) -> Vec<Claim> {
         match event.change {
             OrderChange::OrderPaymentStarted { payment_id, .. } => vec![Self::payment_claim(payment_id)],
+            OrderChange::OrderRedeemed { redemption_id: Some(id), .. } => vec![Self::redemption_claim(id)],
             _ => Vec::new(),
         }
     }

@@ -4,7 +4,8 @@ use chrono::TimeDelta;
 
 use super::placed::Steps;
 use super::{
-    OrderChange, OrderError, OrderStatus, Payment, PaymentReport, PaymentStatus, Placed, RefundStatus, Surplus,
+    OrderChange, OrderError, OrderStatus, Payment, PaymentReport, PaymentStatus, Placed, RefundStatus, SaleState,
+    Surplus,
 };
 use crate::time::Time;
 use crate::{Money, PaymentId};
@@ -27,8 +28,8 @@ impl Placed {
     /// Those that a provider has more to tell of: their money may still come, or a refund is under way.
     pub fn unsettled(&self) -> impl Iterator<Item = &Payment> {
         self.payments.iter().filter(|payment| {
-            let is_refunding = self.refunded(payment.id, &[RefundStatus::Requested]) > 0;
-            payment.reference.is_some() && (payment.status < PaymentStatus::Closed || is_refunding)
+            let is_refunding = self.ledger.refunded(payment.id, &[RefundStatus::Requested]) > 0;
+            !self.is_test && payment.reference.is_some() && (payment.status < PaymentStatus::Closed || is_refunding)
         })
     }
 
@@ -37,6 +38,7 @@ impl Placed {
             OrderStatus::Pending => Ok(()),
             OrderStatus::Paid | OrderStatus::Redeemed => Err(OrderError::AlreadyPaid),
             OrderStatus::Refunded => Err(OrderError::Refunded),
+            OrderStatus::Voided => Err(OrderError::Voided),
             OrderStatus::Cancelled => Err(OrderError::OrderCancelled),
             OrderStatus::Expired => Err(OrderError::OrderExpired),
         }
@@ -53,12 +55,15 @@ impl Steps {
         Ok(())
     }
 
-    pub fn report(&mut self, report: PaymentReport, provider: &str, sale_is_on: bool) -> Result<(), OrderError> {
-        let PaymentReport { payment_id, reference, status, received, refunds } = report;
+    pub fn report(&mut self, report: PaymentReport, provider: &str, sale: SaleState) -> Result<(), OrderError> {
+        let PaymentReport { payment_id, reference, status, received, refunds, disputes } = report;
         let known = self.order.payment(payment_id).filter(|payment| payment.provider == provider);
         let known = known.ok_or(OrderError::NotFound("payment"))?.clone();
         if let (None, Some(reference)) = (known.reference, reference) {
             self.take(OrderChange::OrderCheckoutOpened { payment_id, reference });
+        }
+        if sale == SaleState::PlaceClosed && self.order.status == OrderStatus::Pending {
+            self.take(OrderChange::OrderCancelled);
         }
         let mut is_surplus = false;
         match status {
@@ -84,10 +89,11 @@ impl Steps {
             _ => {}
         }
         self.take_in_refunds(payment_id, refunds)?;
+        self.take_in_disputes(payment_id, disputes)?;
         if is_surplus {
             self.return_surplus(payment_id)?;
         }
-        self.end_if_refunded(sale_is_on);
+        self.end_if_refunded(sale == SaleState::On);
         Ok(())
     }
 
@@ -99,7 +105,9 @@ impl Steps {
                 return true;
             }
             OrderStatus::Pending => Surplus::WrongAmount,
-            OrderStatus::Paid | OrderStatus::Redeemed | OrderStatus::Refunded => Surplus::AlreadyPaid,
+            OrderStatus::Paid | OrderStatus::Redeemed | OrderStatus::Refunded | OrderStatus::Voided => {
+                Surplus::AlreadyPaid
+            }
             OrderStatus::Cancelled | OrderStatus::Expired => Surplus::Late,
         };
         let pay_by = self.order.deadline_without(Some(payment_id));

@@ -2,26 +2,36 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{OrderChange, OrderStatus, PaymentStatus, Purchase, Refund, RefundStatus};
+use super::{Ledger, OrderChange, OrderStatus, PaymentStatus, Purchase, Refund, RefundStatus};
 use crate::time::{Day, Moment, Time};
 use crate::voucher::Rights;
-use crate::{Money, PaymentId, RefundId};
+use crate::{Money, PaymentId, RedemptionId, RefundId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Placed {
     pub purchase: Purchase,
     pub status: OrderStatus,
-    pub(super) counted: bool,
+    pub ledger: Ledger,
+    /// Whether it has been marked as a test. Nothing happens to it after that.
+    pub is_test: bool,
+    /// Whether it holds a unit of its voucher's stock now.
+    pub(super) holds_unit: bool,
     pub(super) rights: Rights,
     /// As it was placed.
     pub(super) pay_by: Time,
-    /// When, and by which payment unless it was free.
-    pub(super) paid: Option<(Day, Option<PaymentId>)>,
-    /// When, and for what value.
-    pub(super) redeemed: Option<(Time, i64)>,
+    pub(super) paid_on: Option<Day>,
+    pub(super) redeemed: Option<Use>,
     pub(super) undos: u32,
     pub(super) payments: Vec<Payment>,
-    pub(super) refunds: Vec<(Refund, RefundStatus)>,
+}
+
+/// A redemption that has not been undone.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Use {
+    /// `None` if the order's id names it.
+    pub id: Option<RedemptionId>,
+    pub at: Time,
+    pub value: i64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,15 +62,29 @@ impl Steps {
 
 impl Placed {
     pub(super) fn new(purchase: Purchase, pay_by: Time, counted: bool, rights: Rights) -> Self {
-        let (status, (paid, redeemed, undos, payments, refunds)) = (OrderStatus::Pending, Default::default());
-        Self { purchase, status, counted, rights, pay_by, paid, redeemed, undos, payments, refunds }
+        Self {
+            purchase,
+            status: OrderStatus::Pending,
+            ledger: Ledger::new(purchase.price),
+            is_test: false,
+            holds_unit: counted,
+            rights,
+            pay_by,
+            paid_on: None,
+            redeemed: None,
+            undos: 0,
+            payments: Vec::new(),
+        }
     }
 
     /// Whether a unit of stock must go back with this event.
     pub fn gives_unit_back(&self, change: &OrderChange) -> bool {
-        match change {
-            OrderChange::OrderCancelled | OrderChange::OrderExpired => self.counted,
-            change => matches!(change, OrderChange::OrderRefunded { returns_unit: true, .. }),
+        match *change {
+            OrderChange::OrderCancelled | OrderChange::OrderExpired => self.holds_unit,
+            OrderChange::OrderRefunded { returns_unit, .. }
+            | OrderChange::OrderVoided { returns_unit, .. }
+            | OrderChange::OrderMarkedAsTest { returns_unit, .. } => returns_unit,
+            _ => false,
         }
     }
 
@@ -69,55 +93,60 @@ impl Placed {
     }
 
     pub fn refund(&self, id: RefundId) -> Option<(Refund, RefundStatus)> {
-        self.refunds.iter().find(|(refund, _)| refund.id == id).copied()
+        self.ledger.refund(id).map(|known| (known.refund, known.status))
     }
 
     pub(super) fn apply(&mut self, change: OrderChange, now: Moment) {
+        self.ledger.apply(&change);
+        self.holds_unit &= !self.gives_unit_back(&change);
         match change {
-            OrderChange::OrderPlaced { .. } => {}
-            OrderChange::OrderPaymentStarted { payment_id: id, provider } => {
-                let (status, (reference, waits_until, received)) = (PaymentStatus::Open, Default::default());
-                self.payments.push(Payment {
-                    id,
-                    provider,
-                    reference,
-                    status,
-                    last_begun_at: now.at,
-                    waits_until,
-                    received,
-                });
-            }
+            OrderChange::OrderPaymentStarted { payment_id, provider } => self.payments.push(Payment {
+                id: payment_id,
+                provider,
+                reference: None,
+                status: PaymentStatus::Open,
+                last_begun_at: now.at,
+                waits_until: None,
+                received: None,
+            }),
             OrderChange::OrderCheckoutOpened { payment_id, reference } => {
                 self.change_payment(payment_id, |payment| payment.reference = Some(reference));
             }
             OrderChange::OrderPaymentDelayed { payment_id, pay_by } => self.change_payment(payment_id, |payment| {
-                (payment.status, payment.waits_until) = (PaymentStatus::Processing, Some(pay_by));
+                payment.status = PaymentStatus::Processing;
+                payment.waits_until = Some(pay_by);
             }),
-            OrderChange::OrderPaymentClosed { payment_id, .. } => {
-                self.change_payment(payment_id, |payment| {
-                    (payment.status, payment.waits_until) = (PaymentStatus::Closed, None)
-                });
-            }
+            OrderChange::OrderPaymentClosed { payment_id, .. } => self.change_payment(payment_id, |payment| {
+                payment.status = PaymentStatus::Closed;
+                payment.waits_until = None;
+            }),
             OrderChange::OrderPaid { payment_id } => {
-                (self.status, self.paid) = (OrderStatus::Paid, Some((now.day, payment_id)));
+                self.status = OrderStatus::Paid;
+                self.paid_on = Some(now.day);
                 payment_id.into_iter().for_each(|id| self.receive(id, self.purchase.price));
             }
             OrderChange::OrderSurplusReceived { payment_id, received, .. } => self.receive(payment_id, received),
-            OrderChange::OrderRefundRequested { refund, .. } => {
+            OrderChange::OrderRefundRequested { refund, .. } | OrderChange::OrderRefundResubmitted { refund } => {
                 self.change_payment(refund.payment_id, |payment| payment.last_begun_at = now.at);
-                self.refunds.push((refund, RefundStatus::Requested));
             }
-            OrderChange::OrderRefundConfirmed { refund } => self.move_refund(refund.id, RefundStatus::Confirmed),
-            OrderChange::OrderRefundFailed { refund, .. } => self.move_refund(refund.id, RefundStatus::Failed),
             OrderChange::OrderRefunded { .. } => self.status = OrderStatus::Refunded,
-            OrderChange::OrderRedeemed { value, .. } => {
-                (self.status, self.redeemed) = (OrderStatus::Redeemed, Some((now.at, value)))
+            OrderChange::OrderVoided { .. } => self.status = OrderStatus::Voided,
+            OrderChange::OrderRedeemed { value, redemption_id, .. } => {
+                self.status = OrderStatus::Redeemed;
+                self.redeemed = Some(Use { id: redemption_id, at: now.at, value });
             }
             OrderChange::OrderRedemptionUndone { .. } => {
-                (self.status, self.redeemed, self.undos) = (OrderStatus::Paid, None, self.undos + 1)
+                self.status = OrderStatus::Paid;
+                self.redeemed = None;
+                self.undos += 1;
             }
             OrderChange::OrderCancelled => self.status = OrderStatus::Cancelled,
             OrderChange::OrderExpired => self.status = OrderStatus::Expired,
+            OrderChange::OrderMarkedAsTest { .. } => self.is_test = true,
+            OrderChange::OrderPlaced { .. }
+            | OrderChange::OrderRefundConfirmed { .. }
+            | OrderChange::OrderRefundFailed { .. }
+            | OrderChange::OrderDisputeChanged { .. } => {}
         }
     }
 
@@ -129,11 +158,9 @@ impl Placed {
 
     fn receive(&mut self, id: PaymentId, money: Money) {
         self.change_payment(id, |payment| {
-            (payment.status, payment.waits_until, payment.received) = (PaymentStatus::Paid, None, Some(money))
+            payment.status = PaymentStatus::Paid;
+            payment.waits_until = None;
+            payment.received = Some(money);
         });
-    }
-
-    fn move_refund(&mut self, id: RefundId, to: RefundStatus) {
-        self.refunds.iter_mut().filter(|(refund, _)| refund.id == id).for_each(|(_, status)| *status = to);
     }
 }

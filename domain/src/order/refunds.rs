@@ -3,8 +3,9 @@
 
 use uuid::Uuid;
 
-use super::RefundStatus::{self, Confirmed, Failed, Requested};
-use super::placed::Steps;
+use super::RefundStatus::{Confirmed, Failed, Requested};
+use super::ledger::KnownRefund;
+use super::placed::{Steps, Use};
 use super::{OrderChange, OrderError, OrderStatus, Placed, Refund, RefundOrigin, RefundReport};
 use crate::{Invalid, Money, PaymentId, RefundId};
 
@@ -26,26 +27,19 @@ pub struct RefundRequest {
 }
 
 impl Placed {
-    pub(super) fn refunded(&self, payment_id: PaymentId, statuses: &[RefundStatus]) -> i64 {
-        let counted =
-            self.refunds.iter().filter(|(refund, status)| refund.payment_id == payment_id && statuses.contains(status));
-        counted.map(|(refund, _)| refund.money.amount).sum()
-    }
-
     /// What is left of a payment that has arrived.
-    fn left(&self, payment_id: PaymentId) -> Result<Money, OrderError> {
+    pub(super) fn left(&self, payment_id: PaymentId) -> Result<Money, OrderError> {
         let received =
             self.payment(payment_id).ok_or(OrderError::NotFound("payment"))?.received.ok_or(OrderError::NotPaid)?;
-        Ok(Money { amount: received.amount - self.refunded(payment_id, &[Requested, Confirmed]), ..received })
+        Ok(Money { amount: received.amount - self.ledger.refunded(payment_id, &[Requested, Confirmed]), ..received })
     }
 
-    fn paying(&self) -> Option<PaymentId> {
-        self.paid?.1
-    }
-
-    /// The price without the refunds of it that have these statuses.
-    pub(super) fn kept(&self, statuses: &[RefundStatus]) -> i64 {
-        self.purchase.price.amount - self.paying().map_or(0, |payment_id| self.refunded(payment_id, statuses))
+    /// Only the provider that took a payment can refund it.
+    pub(super) fn require_provider(&self, payment_id: PaymentId, provider: &str) -> Result<(), OrderError> {
+        match self.payment(payment_id) {
+            Some(payment) if payment.provider != provider => Err(OrderError::OtherProvider(payment.provider.clone())),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -57,51 +51,69 @@ impl Steps {
                 Invalid::new("amount", "must be 1 or more, in minor units; leave it out to refund everything").into()
             );
         }
-        let payment_id = request.payment_id.or(order.paying());
+        let payment_id = request.payment_id.or(order.ledger.paying);
         let left = match payment_id {
             Some(payment_id) => order.left(payment_id)?.amount,
-            None => order.paid.map(|_| 0).ok_or(OrderError::NotPaid)?,
+            None => order.paid_on.map(|_| 0).ok_or(OrderError::NotPaid)?,
         };
         let amount = amount.unwrap_or(left);
-        let is_whole = amount == left && payment_id == order.paying();
+        let is_whole = amount == left && payment_id == order.ledger.paying;
         match (origin, order.redeemed) {
             (RefundOrigin::Buyer, _) if !order.rights.refundable => return Err(OrderError::NotRefundable),
             _ if left <= 0 && (payment_id.is_some() || order.status == OrderStatus::Refunded) => {
                 return Err(OrderError::Refunded);
             }
+            _ if order.status == OrderStatus::Voided && (origin == RefundOrigin::Buyer || payment_id.is_none()) => {
+                return Err(OrderError::Voided);
+            }
+            _ if payment_id.is_some_and(|id| order.ledger.disputed(id) > 0) => return Err(OrderError::Disputed),
             _ if amount > left => return Err(OrderError::ExceedsPayment(left)),
             (RefundOrigin::Buyer, _) if !is_whole => {
                 return Err(Invalid::new("amount", "is for staff; a buyer's refund is whole").into());
             }
-            (RefundOrigin::Buyer, Some((at, _))) if order.status == OrderStatus::Redeemed => {
+            (RefundOrigin::Buyer, Some(Use { at, .. })) if order.status == OrderStatus::Redeemed => {
                 return Err(OrderError::AlreadyRedeemed(at));
             }
-            (_, Some((at, _))) if is_whole && order.status == OrderStatus::Redeemed && !request.even_if_redeemed => {
+            (_, Some(Use { at, .. }))
+                if is_whole && order.status == OrderStatus::Redeemed && !request.even_if_redeemed =>
+            {
                 return Err(OrderError::RefundOfRedeemed(at));
             }
             _ => {}
         }
-        if let Some(payment) = payment_id.and_then(|id| order.payment(id)).filter(|it| it.provider != request.provider)
-        {
-            return Err(OrderError::OtherProvider(payment.provider.clone()));
-        }
         match payment_id {
-            Some(payment_id) => self.request(id, payment_id, amount, origin).map(drop)?,
+            Some(payment_id) => {
+                order.require_provider(payment_id, request.provider)?;
+                self.request_or_resubmit(id, payment_id, amount, origin)?;
+            }
             None => self.end(sale_is_on),
         }
         Ok(())
     }
 
-    fn request(
+    pub(super) fn request_or_resubmit(
         &mut self,
         id: RefundId,
         payment_id: PaymentId,
         amount: i64,
         origin: RefundOrigin,
     ) -> Result<Refund, OrderError> {
-        let most =
-            if matches!(origin, RefundOrigin::Buyer | RefundOrigin::Staff) { MAX_REFUNDS } else { MAX_KNOWN_REFUNDS };
-        if self.order.refunds.len() >= most {
+        self.resubmit_discarded(payment_id, amount).map_or_else(|| self.request(id, payment_id, amount, origin), Ok)
+    }
+
+    pub(super) fn request(
+        &mut self,
+        id: RefundId,
+        payment_id: PaymentId,
+        amount: i64,
+        origin: RefundOrigin,
+    ) -> Result<Refund, OrderError> {
+        let most = if matches!(origin, RefundOrigin::Buyer | RefundOrigin::Staff | RefundOrigin::Retry) {
+            MAX_REFUNDS
+        } else {
+            MAX_KNOWN_REFUNDS
+        };
+        if self.order.ledger.refunds.len() >= most {
             return Err(OrderError::TooManyRefunds(most));
         }
         let refund = Refund { id, payment_id, money: Money { amount, ..self.order.left(payment_id)? } };
@@ -129,19 +141,35 @@ impl Steps {
         // A failure makes room for what was refunded in its place.
         reports.sort_by_key(|report| report.status != Failed);
         for RefundReport { id, amount, status, reason } in reports {
-            let (refund, known) = match self.order.refund(id) {
-                Some((refund, _)) if (refund.payment_id, refund.money.amount) != (payment_id, amount) => {
+            let known = match self.order.ledger.refund(id) {
+                Some(KnownRefund { refund, .. })
+                    if (refund.payment_id, refund.money.amount) != (payment_id, amount) =>
+                {
                     return Err(OrderError::RefundMismatch(refund.money.amount));
                 }
-                Some(known) => known,
-                None => (self.request(id, payment_id, amount, RefundOrigin::Provider)?, Requested),
-            };
-            let room = self.order.left(payment_id)?.amount + self.order.refunded(payment_id, &[Requested]);
-            match status {
-                _ if status < known || known != Requested && status == known => {}
-                Failed => {
-                    self.take(OrderChange::OrderRefundFailed { refund, was_confirmed: known == Confirmed, reason })
+                // The provider has it after all.
+                Some(known) if known.discarded && status != Failed => {
+                    self.take(OrderChange::OrderRefundResubmitted { refund: known.refund });
+                    KnownRefund { status: Requested, ..known }
                 }
+                Some(known) => known,
+                None => {
+                    let origin = RefundOrigin::Provider;
+                    let refund = self.request(id, payment_id, amount, origin)?;
+                    KnownRefund { refund, status: Requested, origin, discarded: false }
+                }
+            };
+            let refund = known.refund;
+            let room = self.order.left(payment_id)?.amount + self.order.ledger.refunded(payment_id, &[Requested]);
+            match status {
+                _ if status < known.status || known.status != Requested && status == known.status => {}
+                Failed => self.take(OrderChange::OrderRefundFailed {
+                    refund,
+                    was_confirmed: known.status == Confirmed,
+                    retry_at: self.retry_time(known, reason.as_deref()),
+                    reason,
+                    discarded: false,
+                }),
                 _ if amount > room && (status == Confirmed || self.has_requested(id)) => {
                     return Err(OrderError::ExceedsPayment(room));
                 }
@@ -159,9 +187,9 @@ impl Steps {
     }
 
     pub(super) fn end_if_refunded(&mut self, sale_is_on: bool) {
-        if self.order.paying().is_some()
-            && self.order.status != OrderStatus::Refunded
-            && self.order.kept(&[Confirmed]) == 0
+        if self.order.ledger.paying.is_some()
+            && !matches!(self.order.status, OrderStatus::Refunded | OrderStatus::Voided)
+            && self.order.ledger.kept(&[Confirmed]) == 0
         {
             self.end(sale_is_on);
         }
@@ -169,8 +197,8 @@ impl Steps {
 
     /// A unit that was used does not come back.
     fn end(&mut self, sale_is_on: bool) {
-        if let Some((paid_on, _)) = self.order.paid {
-            let returns_unit = self.order.counted && sale_is_on && self.order.status == OrderStatus::Paid;
+        if let Some(paid_on) = self.order.paid_on {
+            let returns_unit = self.order.holds_unit && sale_is_on && self.order.status == OrderStatus::Paid;
             self.take(OrderChange::OrderRefunded { paid_on, returns_unit });
         }
     }

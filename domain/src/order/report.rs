@@ -5,7 +5,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Money, PaymentId, RefundId};
+use super::DisputeStatus;
+use crate::{DisputeId, Money, PaymentId, RefundId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PaymentReport {
@@ -17,11 +18,13 @@ pub struct PaymentReport {
     pub received: Option<Money>,
     /// Any of its refunds.
     pub refunds: Vec<RefundReport>,
+    /// Any of its disputes.
+    pub disputes: Vec<DisputeReport>,
 }
 
 impl PaymentReport {
     pub fn new(payment_id: PaymentId, status: PaymentStatus) -> Self {
-        Self { payment_id, reference: None, status, received: None, refunds: Vec::new() }
+        Self { payment_id, reference: None, status, received: None, refunds: Vec::new(), disputes: Vec::new() }
     }
 }
 
@@ -52,4 +55,12 @@ pub enum RefundStatus {
     Requested,
     Confirmed,
     Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DisputeReport {
+    pub id: DisputeId,
+    /// In the payment's currency.
+    pub amount: i64,
+    pub status: DisputeStatus,
 }

@@ -8,6 +8,7 @@ use crate::testing::{at, execute, id, moment, pounds, seeded};
 
 const PRICE: i64 = 500;
 const DEADLINE: i64 = 60;
+const SPARE: u128 = 9;
 
 fn event(change: OrderChange, secs: i64) -> OrderEvent {
     let purchase = Purchase { user_id: id(1), voucher_id: id(2), place_id: id(3), price: pounds(PRICE) };
@@ -23,7 +24,7 @@ fn started() -> OrderEvent {
 }
 
 fn report(provider: &'static str, report: PaymentReport) -> OrderAction {
-    OrderAction::Report { report, provider, sale_is_on: true }
+    OrderAction::Report { report, provider, sale: SaleState::On }
 }
 
 fn receive(provider: &'static str) -> OrderAction {
@@ -52,7 +53,20 @@ fn refund(refund: u128, amount: Option<i64>) -> OrderAction {
         even_if_redeemed: false,
         provider: "sandbox",
     };
-    OrderAction::Refund { request, sale_is_on: true }
+    OrderAction::Refund { request, sale: SaleState::On }
+}
+
+fn redeem() -> OrderAction {
+    OrderAction::Redeem { by: id(1), present: Rights::default(), spare_id: id(SPARE) }
+}
+
+fn undo(redemption_id: Option<RedemptionId>) -> OrderAction {
+    OrderAction::UndoRedemption { by: id(1), redemption_id }
+}
+
+fn void(fee: i64) -> OrderAction {
+    let request = VoidRequest { by: id(1), fee, refund_id: id(99), provider: "sandbox" };
+    OrderAction::Void { request, sale: SaleState::On }
 }
 
 /// The types of its events.
@@ -88,14 +102,14 @@ fn an_order_expires_at_its_deadline_and_not_before() {
 
 #[test]
 fn a_whole_refund_and_a_redemption_exclude_each_other_until_one_is_taken_back() {
-    let (mut order, redeem) = (paid(), || OrderAction::Redeem { by: id(1), present: Rights::default() });
+    let mut order = paid();
 
     run(&mut order, refund(1, None)).unwrap();
     assert_eq!(run(&mut order, redeem()), Err(OrderError::Refunded));
     run(&mut order, notice(1, PRICE, RefundStatus::Failed)).unwrap();
     run(&mut order, redeem()).unwrap();
     assert_eq!(run(&mut order, refund(2, None)), Err(OrderError::RefundOfRedeemed(at(9))));
-    run(&mut order, OrderAction::UndoRedemption { by: id(1) }).unwrap();
+    run(&mut order, undo(None)).unwrap();
     run(&mut order, refund(2, None)).unwrap();
 
     assert_eq!(
@@ -120,8 +134,9 @@ fn an_order_takes_only_so_many_payments_refunds_and_undos() {
 
     let mut order = paid();
     let mut redeem_and_undo = || {
-        run(&mut order, OrderAction::Redeem { by: id(1), present: Rights::default() }).unwrap();
-        run(&mut order, OrderAction::UndoRedemption { by: id(1) })
+        run(&mut order, redeem()).unwrap();
+        let redemption_id = order.placed().unwrap().redeemed.unwrap().id;
+        run(&mut order, OrderAction::UndoRedemption { by: id(1), redemption_id })
     };
     assert!((0..50).all(|_| redeem_and_undo().is_ok()));
     assert_eq!(redeem_and_undo(), Err(OrderError::TooManyUndos(50)));
@@ -164,8 +179,11 @@ fn a_till_is_shown_the_value_without_a_refund_that_is_under_way() {
     let mut order = paid();
     run(&mut order, refund(1, Some(450))).unwrap();
 
-    let redeem = OrderCommand { action: OrderAction::Redeem { by: id(1), present: Rights::default() }, now: moment(9) };
-    assert_eq!(order.decide(redeem), Ok(vec![event(OrderChange::OrderRedeemed { by: id(1), value: 50 }, 9)]));
+    let redeem = OrderCommand { action: redeem(), now: moment(9) };
+    assert_eq!(
+        order.decide(redeem),
+        Ok(vec![event(OrderChange::OrderRedeemed { by: id(1), value: 50, redemption_id: None }, 9)])
+    );
 }
 
 #[test]
@@ -184,8 +202,55 @@ fn delayed_payments_put_the_deadline_off_once_and_never_past_the_validity() {
     }
 }
 
+#[test]
+fn a_failed_refund_is_tried_again_three_times_and_only_where_that_is_safe() {
+    let fail = |order: &mut Order, refund: u128, reason: &str| {
+        let failure =
+            RefundReport { id: id(refund), amount: 200, status: RefundStatus::Failed, reason: Some(reason.into()) };
+        let failed = PaymentReport { refunds: vec![failure], ..PaymentReport::new(id(7), PaymentStatus::Paid) };
+        run(order, report("sandbox", failed)).unwrap();
+        order.placed().unwrap().ledger.retry_at()
+    };
+    for reason in ["merchant_request", "charge_for_pending_refund_disputed", "lost_or_stolen_card"] {
+        let mut order = paid();
+        run(&mut order, refund(1, Some(200))).unwrap();
+        assert_eq!(fail(&mut order, 1, reason), None, "{reason}");
+    }
+
+    let mut order = paid();
+    run(&mut order, refund(1, Some(200))).unwrap();
+    for (number, hours) in (1..).zip([1, 6, 24]) {
+        let due = 9 + hours * 3600;
+        assert_eq!(fail(&mut order, number, "insufficient_funds"), Some(at(due)));
+        let mut retry = |secs| {
+            let action = OrderAction::RetryRefundsIfDue { id: id(number + 1) };
+            execute(&mut order, OrderCommand { action, now: moment(secs) }).unwrap().len()
+        };
+        assert_eq!([due - 1, due, due].map(&mut retry), [0, 1, 0]);
+    }
+    assert_eq!(fail(&mut order, 4, "insufficient_funds"), None);
+    assert_eq!(order.placed().unwrap().ledger.shares()[0].owed, 200);
+}
+
+#[test]
+fn a_discarded_refund_that_the_provider_made_after_all_is_not_owed_a_second_time() {
+    let mut order = paid();
+    run(&mut order, refund(1, Some(200))).unwrap();
+    run(&mut order, OrderAction::DiscardRefund(id(1))).unwrap();
+
+    let late_answer = run(&mut order, notice(1, 200, RefundStatus::Confirmed));
+
+    assert_eq!(late_answer.unwrap(), ["OrderRefundResubmitted", "OrderRefundConfirmed"]);
+    let retry = OrderAction::RetryRefunds { id: id(2), provider: "sandbox" };
+    assert_eq!(run(&mut order, retry), Err(OrderError::NothingOwed));
+}
+
 #[derive(Clone, Debug)]
 enum Step {
+    Retry,
+    Settle,
+    Discard(prop::sample::Index),
+    Dispute(i64, DisputeStatus),
     Start,
     Notice(u128, PaymentStatus),
     Refund(Option<i64>),
@@ -196,12 +261,8 @@ enum Step {
 
 fn step() -> impl Strategy<Value = Step> {
     use PaymentStatus::*;
-    let others = [
-        OrderAction::Cancel,
-        OrderAction::Expire,
-        OrderAction::Redeem { by: id(1), present: Rights::default() },
-        OrderAction::UndoRedemption { by: id(1) },
-    ];
+    let others =
+        [OrderAction::Cancel, OrderAction::Expire, redeem(), undo(None), undo(Some(id(SPARE))), void(PRICE / 5)];
     let refund_status = prop::sample::select(&[
         RefundStatus::Requested,
         RefundStatus::Confirmed,
@@ -210,6 +271,11 @@ fn step() -> impl Strategy<Value = Step> {
     ]);
     prop_oneof![
         4 => Just(Step::Start),
+        1 => Just(Step::Retry),
+        1 => Just(Step::Settle),
+        1 => any::<prop::sample::Index>().prop_map(Step::Discard),
+        1 => (1..600i64, prop::sample::select(&[DisputeStatus::Inquiry, DisputeStatus::Open, DisputeStatus::Won]))
+            .prop_map(|(amount, status)| Step::Dispute(amount, status)),
         6 => (0..3u128, prop::sample::select(&[Open, Processing, Closed, Paid, Paid, Paid])).prop_map(|(id, status)| Step::Notice(id, status)),
         3 => prop::option::of(1..PRICE).prop_map(Step::Refund),
         5 => (any::<Option<prop::sample::Index>>(), 1..PRICE, refund_status).prop_map(|(which, amount, status)| Step::RefundNotice(which, amount, status)),
@@ -244,6 +310,14 @@ proptest! {
                     let refunds = vec![RefundReport { id, amount: money.amount, status, reason: None }];
                     report("sandbox", PaymentReport { refunds, ..PaymentReport::new(payment_id, PaymentStatus::Open) })
                 }
+                Step::Retry => OrderAction::RetryRefunds { id: id(number << 8), provider: "sandbox" },
+                Step::Settle => OrderAction::SettleRefunds { id: id(number << 8), sale: SaleState::On },
+                Step::Discard(_) if refunds.is_empty() => continue,
+                Step::Discard(which) => OrderAction::DiscardRefund(which.get(&refunds).id),
+                Step::Dispute(amount, status) => {
+                    let disputes = vec![DisputeReport { id: id(1), amount, status }];
+                    report("sandbox", PaymentReport { disputes, ..PaymentReport::new(id(0), PaymentStatus::Open) })
+                }
                 Step::Other(action) => action,
             };
             let command = OrderCommand { action, now: moment((number as i64 - 100) * 3) };
@@ -275,6 +349,13 @@ proptest! {
                     _ => {}
                 }
                 prop_assert!(held.values().all(|left| *left >= 0) && endings <= 1 && (0..=1).contains(&uses));
+            }
+            let shares = order.placed().unwrap().ledger.shares();
+            let divided = shares.iter().map(|it| it.earned + it.unused.unwrap_or(0) + it.owed + it.disputed).sum::<i64>();
+            prop_assert_eq!(divided, held.values().sum::<i64>());
+            prop_assert!(shares.iter().all(|it| it.owed >= 0 && (it.earned >= 0 || it.disputed > 0)));
+            if uses == 0 && order.placed().unwrap().status != OrderStatus::Voided {
+                prop_assert!(shares.iter().all(|it| it.earned <= 0), "nothing is earned before a redemption");
             }
             if matches!(command.action, OrderAction::Report { .. }) {
                 prop_assert_eq!(order.decide(command).unwrap_or_default(), []);

@@ -2,6 +2,7 @@
 
 mod change;
 mod details;
+mod source;
 
 use cqrs_es::Aggregate;
 use schemars::JsonSchema;
@@ -9,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 pub use change::PlaceChange;
 pub use details::{Listing, PlaceDetails, category, rating, website};
+
+pub use source::{FieldChange, HandEdits, Merged};
 
 use crate::{Claim, Decide, PlaceId, Refusal, domain_event, handled_by_deciding};
 
@@ -18,6 +21,8 @@ pub struct Place {
     closed: bool,
     /// How many events it has had.
     version: i64,
+    /// Whether it has had an update that does not say that it was imported.
+    may_be_edited: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -27,7 +32,10 @@ pub enum PlaceCommand {
         details: PlaceDetails,
         source_id: Option<String>,
     },
+    /// Someone edits it by hand.
     Describe(PlaceDetails),
+    /// Its source has changed, and these are the merged details.
+    Import(PlaceDetails),
     Close,
     Reopen,
 }
@@ -42,7 +50,13 @@ pub enum PlaceEvent {
         source_id: Option<String>,
     },
     /// Its details were replaced, as a whole. `before` is where it stood until then.
-    PlaceUpdated { details: Box<PlaceDetails>, before: Listing },
+    PlaceUpdated {
+        details: Box<PlaceDetails>,
+        before: Listing,
+        /// Whether an import made the change. The first release did not say.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        imported: bool,
+    },
     /// It is no longer shown, and its vouchers are no longer sold.
     PlaceClosed { before: Listing },
     /// It is back, as it was.
@@ -103,6 +117,11 @@ impl Place {
         self.version
     }
 
+    /// Whether an import must look for hand edits in its history.
+    pub fn may_be_edited(&self) -> bool {
+        self.may_be_edited
+    }
+
     /// Open or closed.
     pub fn existing(&self) -> Result<&PlaceDetails, PlaceError> {
         self.details.as_ref().ok_or(PlaceError::NotFound)
@@ -116,17 +135,18 @@ impl Place {
 
 impl Decide for Place {
     type Id = PlaceId;
-    const SNAPSHOT_FORMAT: i32 = 1;
+    const SNAPSHOT_FORMAT: i32 = 2;
 
     fn decide(&self, command: PlaceCommand) -> Result<Vec<PlaceEvent>, PlaceError> {
+        let imported = matches!(command, PlaceCommand::Import(_));
         let event = match (&self.details, command) {
             (None, PlaceCommand::Create { details, source_id }) => {
                 Some(PlaceEvent::PlaceCreated { details: details.into(), source_id })
             }
             (None, _) => return Err(PlaceError::NotFound),
             (Some(_), PlaceCommand::Create { .. }) => return Err(PlaceError::AlreadyExists),
-            (Some(old), PlaceCommand::Describe(details)) => (*self.open()? != details)
-                .then(|| PlaceEvent::PlaceUpdated { details: details.into(), before: old.listing() }),
+            (Some(old), PlaceCommand::Describe(details) | PlaceCommand::Import(details)) => (*self.open()? != details)
+                .then(|| PlaceEvent::PlaceUpdated { details: details.into(), before: old.listing(), imported }),
             (Some(old), PlaceCommand::Close) => {
                 (!self.closed).then(|| PlaceEvent::PlaceClosed { before: old.listing() })
             }
@@ -154,6 +174,7 @@ impl Aggregate for Place {
 
     fn apply(&mut self, event: PlaceEvent) {
         (self.closed, self.version) = (event.after().is_none(), self.version + 1);
+        self.may_be_edited |= matches!(event, PlaceEvent::PlaceUpdated { imported: false, .. });
         self.details = event.after().cloned().or(self.details.take());
     }
 }

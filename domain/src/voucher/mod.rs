@@ -24,6 +24,7 @@ struct Listing {
     place_id: PlaceId,
     terms: Terms,
     counted: bool,
+    was_renamed: bool,
 }
 
 /// What a buyer would get at one instant.
@@ -54,6 +55,14 @@ pub enum VoucherEvent {
 
 domain_event!(VoucherEvent);
 
+impl VoucherEvent {
+    /// The voucher's terms from this event on.
+    pub fn terms(&self) -> &Terms {
+        let (Self::VoucherCreated { terms, .. } | Self::VoucherChanged { terms, .. }) = self;
+        terms
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum VoucherError {
@@ -67,6 +76,8 @@ pub enum VoucherError {
     Ended,
     #[error("the sale is paused")]
     Paused,
+    #[error("this voucher's terms have changed, and are now at version {0}; read them again before you buy")]
+    TermsChanged(u32),
     #[error(transparent)]
     Invalid(#[from] Invalid),
 }
@@ -90,8 +101,19 @@ impl Voucher {
         Ok(&self.listing.as_ref().ok_or(VoucherError::NotFound)?.terms)
     }
 
+    /// Whether some of its orders may have been bought under another title.
+    pub fn was_renamed(&self) -> bool {
+        self.listing.as_ref().is_some_and(|listing| listing.was_renamed)
+    }
+
+    /// Refuses a buyer who has seen other terms than the present ones.
+    pub fn require_terms(&self, seen_version: u32) -> Result<(), VoucherError> {
+        let present = self.terms()?.version;
+        if seen_version == present { Ok(()) } else { Err(VoucherError::TermsChanged(present)) }
+    }
+
     pub fn offer(&self, now: Time) -> Result<Offer, VoucherError> {
-        let Listing { place_id, terms, counted } = self.listing.as_ref().ok_or(VoucherError::NotFound)?;
+        let Listing { place_id, terms, counted, .. } = self.listing.as_ref().ok_or(VoucherError::NotFound)?;
         if terms.starts_at.is_some_and(|start| now < start) {
             return Err(VoucherError::NotStarted);
         }
@@ -108,7 +130,7 @@ impl Voucher {
 
 impl Decide for Voucher {
     type Id = VoucherId;
-    const SNAPSHOT_FORMAT: i32 = 1;
+    const SNAPSHOT_FORMAT: i32 = 2;
 
     fn decide(&self, command: VoucherCommand) -> Result<Vec<VoucherEvent>, VoucherError> {
         match (&self.listing, command) {
@@ -138,10 +160,11 @@ impl Aggregate for Voucher {
     fn apply(&mut self, event: VoucherEvent) {
         match event {
             VoucherEvent::VoucherCreated { place_id, terms, counted } => {
-                self.listing = Some(Listing { place_id, terms, counted });
+                self.listing = Some(Listing { place_id, terms, counted, was_renamed: false });
             }
             VoucherEvent::VoucherChanged { terms, .. } => {
                 if let Some(listing) = &mut self.listing {
+                    listing.was_renamed |= listing.terms.title != terms.title;
                     listing.terms = terms;
                 }
             }

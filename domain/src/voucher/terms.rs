@@ -24,6 +24,17 @@ pub struct Terms {
     pub rights: Rights,
     /// It is not sold meanwhile.
     pub paused: bool,
+    /// Rises when what a buyer gets for their money changes: the title, the price or the rights.
+    #[serde(default = "first_version", skip_serializing_if = "is_first_version")]
+    pub version: u32,
+}
+
+fn first_version() -> u32 {
+    1
+}
+
+fn is_first_version(version: &u32) -> bool {
+    *version == first_version()
 }
 
 /// What a buyer may do with a voucher. An order keeps those of its purchase.
@@ -57,7 +68,16 @@ impl Terms {
     /// On sale from now on, for any time.
     pub fn new(title: String, price: Money) -> Self {
         let (pay_within_secs, rights) = (DEFAULT_PAY_WITHIN_SECS, Rights::default());
-        Self { title, price, starts_at: None, ends_at: None, pay_within_secs, rights, paused: false }
+        Self {
+            title,
+            price,
+            starts_at: None,
+            ends_at: None,
+            pay_within_secs,
+            rights,
+            paused: false,
+            version: first_version(),
+        }
     }
 
     /// A voucher that can no longer be redeemed is no longer sold.
@@ -102,7 +122,8 @@ pub struct TermsChange {
 
 impl TermsChange {
     pub(super) fn applied_to(self, old: &Terms) -> Result<Terms, Invalid> {
-        Terms {
+        let new = Terms {
+            version: old.version,
             title: self.title.unwrap_or_else(|| old.title.clone()),
             price: Money {
                 amount: self.price.unwrap_or(old.price.amount),
@@ -118,6 +139,8 @@ impl TermsChange {
             },
             paused: self.paused.unwrap_or(old.paused),
         }
-        .cleaned()
+        .cleaned()?;
+        let is_same_deal = new.title == old.title && new.price == old.price && new.rights == old.rights;
+        Ok(Terms { version: old.version.saturating_add(u32::from(!is_same_deal)), ..new })
     }
 }

@@ -1,7 +1,7 @@
 //! Changes to an account. Each gives the user as changed, and the change's position.
 
 use plaza_domain::account::{Account, AccountCommand};
-use plaza_domain::{Cause, ImageId, Language, Refusal, Role, UserId};
+use plaza_domain::{Actor, Cause, ImageId, Language, Refusal, Role, UserId};
 use plaza_infra::log::receipts::{self, Idempotency, NewReceipt};
 use plaza_infra::postgres::Transaction;
 use plaza_infra::{Error, Timed};
@@ -19,14 +19,14 @@ pub struct ProfileChange<'a> {
 }
 
 /// An account's row, locked.
-struct Locked {
-    transaction: Transaction,
+pub(super) struct Locked {
+    pub transaction: Transaction,
     user: User,
     history: History,
 }
 
 impl Locked {
-    async fn record(&mut self, command: AccountCommand) -> Result<()> {
+    pub async fn record(&mut self, command: AccountCommand) -> Result<()> {
         let account = Account::open(self.user.role, self.user.suspended, self.user.avatar_id);
         Ok(self.history.change(&mut self.transaction, self.user.id, &account, command).await?)
     }
@@ -86,7 +86,15 @@ impl Accounts {
         id: UserId,
         suspended: bool,
     ) -> Result<(User, i64)> {
-        let locked = self.lock(cause, id).await?;
+        let mut locked = self.lock(cause, id).await?;
+        // The session of an admin who was suspended a moment ago may still pass for an admin's.
+        if let Actor::User(admin) = cause.actor {
+            let select = sqlx::query_scalar("SELECT suspended FROM accounts WHERE id = $1").bind(admin.0);
+            if select.fetch_optional(locked.transaction.connection()).timed().await? == Some(true) {
+                return Err(Refusal::Suspended.into());
+            }
+        }
+        sessions::uncache_all_of(locked.transaction.connection(), id).await?;
         let changed = User { suspended, ..locked.user.clone() };
         self.commit(locked.update(changed, AccountCommand::SetSuspended(suspended)).await?, idempotency).await
     }
@@ -105,7 +113,7 @@ impl Accounts {
         cause: Cause,
         idempotency: Option<Idempotency>,
         id: UserId,
-        sessions: &Sessions,
+        sessions: Option<&Sessions>,
     ) -> Result<i64> {
         let mut locked = match self.lock(cause, id).await {
             Err(IdentityError::NotFound) => return self.repeated_at(idempotency).await?.ok_or(IdentityError::NotFound),
@@ -119,11 +127,13 @@ impl Accounts {
             .await?;
         locked.record(AccountCommand::Erase).await?;
         let (_, position) = self.commit(locked, idempotency).await?;
-        sessions.forget(ended);
+        if let Some(sessions) = sessions {
+            sessions.forget(ended);
+        }
         Ok(position)
     }
 
-    async fn lock(&self, cause: Cause, id: UserId) -> Result<Locked> {
+    pub(super) async fn lock(&self, cause: Cause, id: UserId) -> Result<Locked> {
         let mut transaction = Transaction::begin(&self.pool).await?;
         // It also keeps a session from starting meanwhile.
         let locked = sqlx::query_as("SELECT * FROM accounts WHERE id = $1 FOR UPDATE").bind(id.0);
@@ -132,7 +142,7 @@ impl Accounts {
     }
 
     /// A repeat changes nothing, and gives the user as it would have left them.
-    async fn commit(&self, locked: Locked, idempotency: Option<Idempotency>) -> Result<(User, i64)> {
+    pub(super) async fn commit(&self, locked: Locked, idempotency: Option<Idempotency>) -> Result<(User, i64)> {
         let Locked { transaction, user, mut history } = locked;
         if let Some(idempotency) = idempotency {
             let events_before = history.append.events.len() as i64;
@@ -147,7 +157,7 @@ impl Accounts {
     }
 
     /// The position of the first request with this key, if there was one. It must have been the same request.
-    async fn repeated_at(&self, sent: Option<Idempotency>) -> Result<Option<i64>> {
+    pub(super) async fn repeated_at(&self, sent: Option<Idempotency>) -> Result<Option<i64>> {
         let keys = Vec::from_iter(sent.map(|sent| sent.key));
         match receipts::find(&mut *self.pool.acquire().timed().await?, &keys).await?.pop() {
             Some(receipt) if Some(receipt.idempotency) != sent => Err(IdentityError::KeyReused),

@@ -3,6 +3,7 @@
 mod changes;
 mod history;
 mod new_account;
+mod passwords;
 
 use std::collections::HashMap;
 
@@ -18,6 +19,7 @@ use uuid::Uuid;
 
 pub use changes::ProfileChange;
 pub use new_account::NewAccount;
+pub use passwords::PasswordChange;
 
 use self::history::History;
 use crate::{IdentityError, Phone, Result, Session, Username, sessions};
@@ -112,6 +114,13 @@ impl Accounts {
         let select =
             sqlx::query_as("SELECT id, name FROM accounts WHERE id = ANY ($1) AND name IS NOT NULL AND NOT suspended");
         Ok(select.bind(Vec::from_iter(ids)).fetch_all(&self.pool).timed().await?.into_iter().collect())
+    }
+
+    /// The admins who are not suspended, the oldest first.
+    pub async fn admins(&self, limit: i64) -> Result<Vec<UserId>> {
+        let select = "SELECT id FROM accounts WHERE role = 'admin' AND NOT suspended ORDER BY created_at, id LIMIT $1";
+        let ids: Vec<Uuid> = sqlx::query_scalar(select).bind(limit).fetch_all(&self.pool).timed().await?;
+        Ok(ids.into_iter().map(UserId).collect())
     }
 
     pub async fn with_phone(&self, phone: &Phone) -> Result<User> {

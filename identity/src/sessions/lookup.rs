@@ -37,14 +37,16 @@ pub(super) struct Lookup {
 
 #[derive(Clone, Copy)]
 struct Cached {
-    user: (UserId, Role),
+    user_id: UserId,
+    /// `None` while the account is suspended.
+    role: Option<Role>,
     /// When its expiry is next to be moved, in seconds since 1970.
     slide_at: u32,
 }
 
 impl Cached {
     fn caller(&self) -> Caller {
-        Caller::new(self.user.0, self.user.1)
+        self.role.map_or(Caller::suspended(self.user_id), |role| Caller::new(self.user_id, role))
     }
 }
 
@@ -131,7 +133,7 @@ async fn purge(pool: &Pool, cache: &Cache, last: Option<Poll>) -> Result<Poll> {
 
 async fn find(pool: &Pool, batch: &[Lookup], now: Time) -> Result<HashMap<TokenHash, Cached>> {
     metrics::counter!("plaza_session_lookups_total").increment(1);
-    let rows: Vec<([u8; 32], Uuid, String, Time)> = sqlx::query_as(include_str!("lookup.sql"))
+    let rows: Vec<([u8; 32], Uuid, Option<String>, Time)> = sqlx::query_as(include_str!("lookup.sql"))
         .bind(batch.iter().map(|lookup| lookup.hash.0).collect::<Vec<_>>())
         .bind(now)
         .bind(now + IDLE_LIMIT - SLIDE_EVERY)
@@ -141,7 +143,7 @@ async fn find(pool: &Pool, batch: &[Lookup], now: Time) -> Result<HashMap<TokenH
         .await?;
     let found = rows.into_iter().map(|(hash, id, role, expires_at)| {
         let slide_at = u32::try_from((expires_at - IDLE_LIMIT + SLIDE_EVERY).timestamp()).unwrap_or(0);
-        (TokenHash(hash), Cached { user: (UserId(id), accounts::role(&role)), slide_at })
+        (TokenHash(hash), Cached { user_id: UserId(id), role: role.as_deref().map(accounts::role), slide_at })
     });
     Ok(found.collect())
 }

@@ -1,6 +1,7 @@
 -- $1 has the tokens' hashes and $2 is now. A session that expires before $3 is extended to $4.
+-- A suspended account has no role.
 WITH found AS (
-    SELECT session.*, (SELECT role FROM accounts WHERE id = session.user_id)
+    SELECT session.*, (SELECT CASE WHEN NOT suspended THEN role END AS role FROM accounts WHERE id = session.user_id)
     FROM unnest($1::bytea[]) AS asked (token_hash)
     -- The limit keeps this an index lookup for each token, whatever the planner believes of the table's size.
     CROSS JOIN LATERAL (SELECT * FROM sessions WHERE token_hash = asked.token_hash LIMIT 1) session

@@ -68,6 +68,20 @@ impl Sessions {
         Ok(())
     }
 
+    /// Ends all of a user's sessions, except that of the token `kept`.
+    pub async fn end_all_of(&self, id: UserId, kept: Option<&[u8]>) -> Result<()> {
+        let ended = end_all_of(&mut *self.pool.acquire().timed().await?, Some(id), kept).await?;
+        self.forget(ended);
+        Ok(())
+    }
+
+    /// Has this node read a user's sessions again at once. Other nodes do within a second.
+    pub async fn refresh(&self, id: UserId) -> Result<()> {
+        let select = sqlx::query_scalar("SELECT token_hash FROM sessions WHERE user_id = $1").bind(id.0);
+        self.forget(select.fetch_all(&self.pool).timed().await?);
+        Ok(())
+    }
+
     /// Has this node notice at once that these have ended.
     pub(crate) fn forget(&self, hashes: Vec<[u8; 32]>) {
         hashes.into_iter().for_each(|hash| self.cache.remove(TokenHash(hash)));
@@ -93,6 +107,21 @@ pub(crate) async fn start(connection: &mut PgConnection, users: Vec<User>, now: 
         .timed()
         .await?;
     Ok(sessions)
+}
+
+/// Ends the sessions of one user, or of all, except that of the token `kept`. Gives the hashes of those that ended.
+pub(crate) async fn end_all_of(
+    connection: &mut PgConnection,
+    id: Option<UserId>,
+    kept: Option<&[u8]>,
+) -> Result<Vec<[u8; 32]>> {
+    let whose = if id.is_some() { "user_id = $1" } else { "true" };
+    let end = format!(
+        "WITH ended AS (DELETE FROM sessions WHERE {whose} AND token_hash IS DISTINCT FROM $2 RETURNING token_hash)
+         INSERT INTO session_changes TABLE ended RETURNING token_hash"
+    );
+    let end = sqlx::query_scalar(&end).bind(id.map(|id| id.0)).bind(kept.map(|token| TokenHash::of(token).0));
+    end.fetch_all(connection).patiently().await
 }
 
 /// Makes every node read this user's sessions again, and gives their tokens' hashes.

@@ -65,8 +65,13 @@ impl TemplateSms {
 impl Sms for TemplateSms {
     async fn send(&self, Message { phone, code, text }: Message<'_>) -> Result<()> {
         // The text comes last, so that nothing in it is taken for a placeholder.
-        let values =
-            [("{phone}", phone.as_str()), ("{national}", &phone.national()), ("{code}", code), ("{text}", text)];
+        let values = [
+            ("{phone}", phone.as_str()),
+            ("{national}", &phone.national()),
+            ("{calling_code}", &phone.calling_code().to_string()),
+            ("{code}", code),
+            ("{text}", text),
+        ];
         let fill = |template: &str, escape: fn(&str) -> String| {
             values.iter().fold(template.to_owned(), |filled, (name, value)| filled.replace(name, &escape(value)))
         };

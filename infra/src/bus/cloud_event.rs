@@ -34,7 +34,7 @@ struct CloudEvent<'a> {
 }
 
 pub(super) fn subject(event: &StoredEvent) -> String {
-    format!("plaza.events.{}.{}", event.aggregate_type, event.event_type)
+    format!("events.{}.{}", event.aggregate_type, event.event_type)
 }
 
 pub(super) fn encode(event: &StoredEvent, source: &str) -> Result<Vec<u8>> {
@@ -66,8 +66,9 @@ pub(super) fn source(site: &Site) -> String {
     site.id.urn().to_string()
 }
 
-pub(super) fn is_from(body: &[u8], site: &Site) -> bool {
-    serde_json::from_slice::<CloudEvent>(body).is_ok_and(|message| message.source == source(site))
+/// The id of the site that a message is from.
+pub(super) fn site_of(body: &[u8]) -> Option<Uuid> {
+    serde_json::from_slice::<CloudEvent>(body).ok()?.source.parse().ok()
 }
 
 pub(super) fn decode(body: &[u8]) -> Result<StoredEvent> {

@@ -1,6 +1,7 @@
 //! NATS JetStream, which holds a copy of the log's recent events for workers and outside consumers.
 
 mod cloud_event;
+mod occupant;
 mod queue;
 mod relay;
 
@@ -20,17 +21,18 @@ pub use relay::{Relay, Retention};
 
 use crate::breaker::Probe;
 use crate::log::{Log, Nudge, StoredEvent};
-use crate::{Breaker, Error, Result, Site, Timed, effects};
+use crate::{Breaker, Error, Namespace, Result, Site, Timed, effects};
 
-const STREAM: &str = "PLAZA_EVENTS";
-const NUDGE_SUBJECT: &str = "plaza.nudge";
+const EVENTS: &str = "events";
+const NUDGE: &str = "nudge";
 const NUDGE_AT_MOST_EVERY: Duration = Duration::from_millis(5);
 
 #[derive(Clone)]
 pub struct Bus {
     client: Client,
     jetstream: jetstream::Context,
-    breaker: Breaker,
+    pub(crate) breaker: Breaker,
+    namespace: Namespace,
     /// How many servers keep each of Plaza's streams.
     replicas: usize,
 }
@@ -77,8 +79,13 @@ impl Bus {
             .ping_interval(Duration::from_secs(5))
             .reconnect_delay_callback(|attempts| Duration::from_millis(50 * attempts.min(20) as u64));
         let client = options.connect(servers).await.map_err(Error::nats)?;
-        let bus =
-            Self { jetstream: jetstream::new(client.clone()), client, breaker: Breaker::new("NATS"), replicas: 1 };
+        let bus = Self {
+            jetstream: jetstream::new(client.clone()),
+            client,
+            breaker: Breaker::new("NATS"),
+            namespace: Namespace::default(),
+            replicas: 1,
+        };
         bus.breaker.watch(bus.jetstream.clone());
         Ok(bus)
     }
@@ -87,14 +94,33 @@ impl Bus {
         Self { replicas, ..self }
     }
 
+    pub fn in_namespace(self, namespace: &Namespace) -> Self {
+        Self { namespace: namespace.clone(), ..self }
+    }
+
+    /// The stream of events, if there is one.
+    async fn events(&self) -> Result<Option<Stream>> {
+        match self.jetstream.get_stream(self.namespace.stream(EVENTS)).await {
+            Err(error) if matches!(error.kind(), GetStreamErrorKind::JetStream(error) if error.code() == 404) => {
+                Ok(None)
+            }
+            found => found.map(Some).map_err(Error::nats),
+        }
+    }
+
     /// Makes a stream, or brings its bounds and its replicas up to date. It never takes away replicas that an operator
     /// has given it.
     async fn configured(&self, config: Config) -> Result<Stream> {
         let config = Config { num_replicas: self.replicas, ..config };
         let stream = self.jetstream.get_or_create_stream(config.clone()).await.map_err(Error::nats)?;
-        let (actual, Config { max_bytes, max_age, .. }) = (&stream.cached_info().config, config);
-        let wanted =
-            Config { max_bytes, max_age, num_replicas: self.replicas.max(actual.num_replicas), ..actual.clone() };
+        let (actual, Config { max_bytes, max_age, description, .. }) = (&stream.cached_info().config, config);
+        let wanted = Config {
+            max_bytes,
+            max_age,
+            description,
+            num_replicas: self.replicas.max(actual.num_replicas),
+            ..actual.clone()
+        };
         if wanted != *actual {
             self.jetstream.update_stream(wanted).await.map_err(Error::nats)?;
         }
@@ -110,15 +136,10 @@ impl Bus {
     /// `None` if there is no stream.
     pub async fn stream_end(&self, site: &Site) -> Result<Option<StreamEnd>> {
         self.call(async {
-            let stream = match self.jetstream.get_stream(STREAM).await {
-                Err(error) if matches!(error.kind(), GetStreamErrorKind::JetStream(error) if error.code() == 404) => {
-                    return Ok(None);
-                }
-                found => found.map_err(Error::nats)?,
-            };
+            let Some(stream) = self.events().await? else { return Ok(None) };
             let sequence = stream.cached_info().state.last_sequence;
             let body = match stream.get_raw_message(sequence.max(1)).await {
-                Ok(last) => Some(last.payload).filter(|body| cloud_event::is_from(body, site)),
+                Ok(last) => Some(last.payload).filter(|body| cloud_event::site_of(body) == Some(site.id)),
                 Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => None,
                 Err(error) => return Err(Error::nats(error)),
             };
@@ -148,19 +169,23 @@ impl Bus {
     pub async fn forward(self, nudge: Nudge) {
         loop {
             nudge.received().await;
-            let _ = self.breaker.guard(self.client.publish(NUDGE_SUBJECT, Bytes::new())).await;
+            let _ = self.breaker.guard(self.client.publish(self.namespace.subject(NUDGE), Bytes::new())).await;
             tokio::time::sleep(NUDGE_AT_MOST_EVERY).await;
         }
     }
 
     /// To whoever listens now. Nothing keeps it, and it may be lost.
     pub async fn tell(&self, subject: &str, message: Bytes) {
-        let _ = self.call(async { self.client.publish(subject.to_owned(), message).await.map_err(Error::nats) }).await;
+        let _ = self
+            .call(async { self.client.publish(self.namespace.subject(subject), message).await.map_err(Error::nats) })
+            .await;
     }
 
     /// What is told from now on. While NATS is down that is nothing, and it never ends.
     pub async fn listen(&self, subject: &str) -> BoxStream<'static, Bytes> {
-        let listening = self.call(async { self.client.subscribe(subject.to_owned()).await.map_err(Error::nats) }).await;
+        let listening = self
+            .call(async { self.client.subscribe(self.namespace.subject(subject)).await.map_err(Error::nats) })
+            .await;
         stream::iter(listening).flatten().map(|message| message.payload).chain(stream::pending()).boxed()
     }
 
@@ -172,7 +197,11 @@ impl Bus {
             ..Default::default()
         };
         let subscribe = async {
-            let consumer = self.jetstream.create_consumer_on_stream(config, STREAM).await.map_err(Error::nats)?;
+            let consumer = self
+                .jetstream
+                .create_consumer_on_stream(config, self.namespace.stream(EVENTS))
+                .await
+                .map_err(Error::nats)?;
             consumer.messages().await.map_err(Error::nats)
         };
         let messages = self.call(subscribe).await?.map_err(Error::nats);

@@ -22,13 +22,13 @@ const CONSUMER: &str = "workers";
 #[derive(Clone)]
 pub struct Queue {
     bus: Bus,
-    stream: &'static str,
-    subject: &'static str,
+    stream: String,
+    subject: String,
 }
 
 impl Bus {
-    pub fn queue(&self, stream: &'static str, subject: &'static str) -> Queue {
-        Queue { bus: self.clone(), stream, subject }
+    pub fn queue(&self, name: &str) -> Queue {
+        Queue { bus: self.clone(), stream: self.namespace.stream(name), subject: self.namespace.subject(name) }
     }
 }
 
@@ -36,7 +36,7 @@ impl Queue {
     /// Fails while the queue is full, and until a worker has made it. A failure may have arrived all the same.
     pub async fn send(&self, message: Bytes) -> Result<()> {
         let send = async {
-            let sent = self.bus.jetstream.publish(self.subject, message).await;
+            let sent = self.bus.jetstream.publish(self.subject.clone(), message).await;
             sent.map_err(Error::nats)?.await.map(drop).map_err(Error::nats)
         };
         self.bus.call(send.within(SEND_WITHIN)).await

@@ -7,10 +7,10 @@ use async_nats::{HeaderMap, header};
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Bus, NUDGE_SUBJECT, STREAM, cloud_event};
+use super::{Bus, EVENTS, NUDGE, cloud_event};
 use crate::log::{Checkpoint, Log, StoredEvent};
 use crate::trace::Span;
-use crate::{Error, Result, Site, faults};
+use crate::{Error, Result, Site, faults, ownership};
 
 const POLL_EVERY: Duration = Duration::from_millis(100);
 /// How soon a stream that was lost or cut short is noticed while nothing is published.
@@ -47,8 +47,10 @@ impl Relay {
     }
 
     async fn relay(&self) -> Result<()> {
-        let mut nudges =
-            self.bus.call(self.bus.client.subscribe(NUDGE_SUBJECT).map(|made| made.map_err(Error::nats))).await?;
+        let mut nudges = self
+            .bus
+            .call(self.bus.client.subscribe(self.bus.namespace.subject(NUDGE)).map(|made| made.map_err(Error::nats)))
+            .await?;
         let mut published = self.bus.call(self.stream_end()).await?;
         let (mut confirmed_at, position) = (Instant::now(), metrics::gauge!("plaza_relay_position"));
         loop {
@@ -71,6 +73,9 @@ impl Relay {
 
     /// Each message is stored only right after its predecessor, so the last one's acknowledgement speaks for all,
     /// and a relay that froze and woke can add nothing.
+    ///
+    /// It sends no `Nats-Expected-Last-Msg-Id`. Each replica checks that header for itself, and one that has restarted
+    /// has forgotten the id, so it would refuse every later message.
     async fn publish(&self, page: &[StoredEvent]) -> Result<()> {
         let _spans = Span::children(page.iter().map(|event| event.metadata.trace()), || "publish".to_owned());
         let source = cloud_event::source(&self.site);
@@ -79,13 +84,10 @@ impl Relay {
             headers.insert("Content-Type", "application/cloudevents+json");
             headers.insert(header::NATS_EXPECTED_LAST_SEQUENCE, (event.position - 1).to_string());
             headers.insert(header::NATS_MESSAGE_ID, event.position.to_string());
-            // A stranger's message could have taken the predecessor's sequence, but not its id.
-            if index > 0 {
-                headers.insert(header::NATS_EXPECTED_LAST_MESSAGE_ID, (event.position - 1).to_string());
-            }
-            let (subject, body) = (cloud_event::subject(event), cloud_event::encode(event, &source)?.into());
-            // Early 2.9 servers take an expected sequence of 0 as no expectation, so the first is checked as well.
-            if index + 1 == page.len() || event.position == 1 {
+            let subject = self.bus.namespace.subject(&cloud_event::subject(event));
+            let body = cloud_event::encode(event, &source)?.into();
+            // If a stranger's message has taken the first one's sequence, the rest must not follow it.
+            if index == 0 || index + 1 == page.len() {
                 let sent = self.bus.jetstream.publish_with_headers(subject, headers, body).await;
                 let stored = sent.map_err(Error::nats)?.await.map_err(Error::nats)?;
                 if stored.sequence != event.position as u64 {
@@ -103,22 +105,26 @@ impl Relay {
 
     /// Where the stream ends, after making it anew if it is missing or holds a history that the log does not.
     async fn stream_end(&self) -> Result<Checkpoint> {
+        if let Some(owner) = self.bus.stream_owner().await?.filter(|owner| *owner != self.site.id) {
+            return Err(ownership::stream_of_another_site(owner));
+        }
         let stream = self.configured_stream().await?;
         if let Some(end) = self.end_in_log(&stream).await? {
             return Ok(end);
         }
         tracing::warn!("the stream differs from the log; making it anew");
         self.bus.witness(&self.log, &self.site).await?;
-        self.bus.jetstream.delete_stream(STREAM).await.map_err(Error::nats)?;
+        self.bus.jetstream.delete_stream(self.bus.namespace.stream(EVENTS)).await.map_err(Error::nats)?;
         self.configured_stream().await?;
         Ok(Checkpoint::default())
     }
 
     async fn configured_stream(&self) -> Result<Stream> {
         let Retention { max_bytes, max_age } = self.retention;
-        let subjects = vec!["plaza.events.>".to_owned()];
+        let subjects = vec![self.bus.namespace.subject("events.>")];
         let config = Config {
-            name: STREAM.to_owned(),
+            name: self.bus.namespace.stream(EVENTS),
+            description: Some(cloud_event::source(&self.site)),
             subjects,
             max_bytes,
             max_age,

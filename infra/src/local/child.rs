@@ -22,6 +22,8 @@ const NAMES: [&str; 3] = ["postgres", "redis", "nats"];
 /// All three servers take this as the request for a quick, clean stop.
 const STOP: Signal = Signal::SIGINT;
 const STOP_WITHIN: Duration = Duration::from_secs(60);
+/// Redis and NATS hold nothing that cannot be rebuilt, and either may hang after its disk was full.
+const STOP_CACHE_WITHIN: Duration = Duration::from_secs(3);
 /// Long enough for Postgres to recover from a crash in a rush.
 const START_WITHIN: Duration = Duration::from_secs(600);
 const WATCH_EVERY: Duration = Duration::from_millis(250);
@@ -77,6 +79,11 @@ impl Server {
         lock(&self.watch).pid
     }
 
+    /// Kills the server, which is then started again.
+    pub(super) fn restart(&self) {
+        let _ = self.pid().map(|pid| kill(pid, Signal::SIGKILL));
+    }
+
     /// Stops the server and keeps it stopped, or lets it start again.
     pub fn set_running(&self, wanted: bool) {
         lock(&self.watch).wanted = wanted;
@@ -112,11 +119,11 @@ fn supervise(name: &str, watch: &Mutex<Watch>, woken: &mpsc::Receiver<()>, spawn
                     (child, lock(watch).failure) = (None, Some(format!("it ended with {status}")));
                 }
             }
-            (_, false) => child.take().into_iter().for_each(stop),
+            (_, false) => child.take().into_iter().for_each(|child| stop(name, child)),
         }
         lock(watch).pid = child.as_ref().map(pid_of);
         if woken.recv_timeout(WATCH_EVERY) == Err(RecvTimeoutError::Disconnected) {
-            return child.into_iter().for_each(stop);
+            return child.into_iter().for_each(|child| stop(name, child));
         }
     }
 }
@@ -143,9 +150,13 @@ fn spawn(name: &str, dir: &Path, mut command: Command) -> io::Result<Child> {
     Ok(child)
 }
 
-fn stop(mut child: Child) {
+fn patience(name: &str) -> Duration {
+    if name == "postgres" { STOP_WITHIN } else { STOP_CACHE_WITHIN }
+}
+
+fn stop(name: &str, mut child: Child) {
     let _ = kill(pid_of(&child), STOP);
-    if !wait_until(STOP_WITHIN, || !matches!(child.try_wait(), Ok(None))) {
+    if !wait_until(patience(name), || !matches!(child.try_wait(), Ok(None))) {
         let _ = child.kill();
         let _ = child.wait();
     }
@@ -162,7 +173,7 @@ pub(super) fn end_leftovers(dir: &Path) -> Result<()> {
         let ended = || alive.try_lock().is_ok();
         let ended_by = |signal| {
             let _ = last_pid(dir, name).map(|pid| kill(pid, signal));
-            wait_until(STOP_WITHIN, ended)
+            wait_until(if signal == STOP { patience(name) } else { STOP_WITHIN }, ended)
         };
         if !(ended() || ended_by(STOP) || ended_by(Signal::SIGKILL)) {
             let path = path.display();

@@ -52,7 +52,7 @@ impl State {
         }
     }
 
-    fn read(dir: &Path) -> Result<Option<Self>> {
+    pub fn read(dir: &Path) -> Result<Option<Self>> {
         let path = dir.join("stack.json");
         match fs::read(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),

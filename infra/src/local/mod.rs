@@ -47,6 +47,16 @@ impl<T> At<T> for io::Result<T> {
     }
 }
 
+/// The space that is left on the disk of a folder, which need not exist yet.
+pub fn free_bytes(folder: &Path) -> Result<u64> {
+    let folder = std::path::absolute(folder).at(folder)?;
+    let existing = folder.ancestors().find(|path| path.exists()).unwrap_or(&folder);
+    let disk = nix::sys::statvfs::statvfs(existing).map_err(io::Error::from).at(&folder)?;
+    // The widths of these types differ between systems.
+    #[allow(clippy::useless_conversion)]
+    Ok(u64::from(disk.blocks_available()).saturating_mul(disk.fragment_size()))
+}
+
 /// The three servers, running. Dropping it stops them.
 pub struct Stack {
     pub postgres: Server,
@@ -77,6 +87,11 @@ impl Stack {
         Ok(Self { postgres, redis, nats, urls: folder.urls(), folder })
     }
 
+    /// Starts NATS again whenever it hangs, for as long as this runs.
+    pub async fn keep_answering(&self) {
+        servers::keep_nats_answering(&self.folder, &self.nats).await;
+    }
+
     /// Whether one has ever run under `dir`.
     pub fn exists(dir: &Path) -> bool {
         dir.join("stack.json").exists()
@@ -85,6 +100,11 @@ impl Stack {
     /// The addresses of the stack that is running under `dir`, if one is.
     pub fn find(dir: &Path) -> Result<Option<Urls>> {
         Folder::running(dir)
+    }
+
+    /// Like [`Self::system_folder`], for the stack under `dir`.
+    pub fn system_folder_of(dir: &Path) -> Result<Option<PathBuf>> {
+        Ok(folder::State::read(dir)?.and_then(|state| state.system_folder))
     }
 
     /// Where the servers keep their data, if that is not under the stack's own folder.

@@ -25,7 +25,7 @@ use crate::trace::{self, TraceParent};
 pub const MAX_COMMIT_EVENTS: usize = 4096;
 
 /// A place in the log. A restore reuses positions, so the commit's id says which history is meant.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, sqlx::FromRow)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, sqlx::FromRow)]
 pub struct Checkpoint {
     pub position: i64,
     pub commit_id: Uuid,

@@ -41,6 +41,20 @@ impl Log {
         Ok(checkpoints.iter().all(|checkpoint| checkpoint.position == 0 || found.contains(checkpoint)))
     }
 
+    /// Those of these checkpoints that the log's history passes through.
+    pub async fn having(&self, checkpoints: &[Checkpoint]) -> Result<Vec<Checkpoint>> {
+        let mut found = Vec::new();
+        for chunk in checkpoints.chunks(PAGE_EVENTS) {
+            let select = sqlx::query_as::<_, Checkpoint>(
+                "SELECT position, commit_id FROM unnest($1::bigint[], $2::uuid[]) AS asked (position, commit_id)
+                 WHERE commit_id = (SELECT commit_id FROM events WHERE position = asked.position)",
+            );
+            let (positions, commits): (Vec<_>, Vec<_>) = chunk.iter().map(|it| (it.position, it.commit_id)).unzip();
+            found.extend(select.bind(positions).bind(commits).fetch_all(&self.pool).timed().await?);
+        }
+        Ok(found)
+    }
+
     /// The next events, up to the end of a commit. None means that `after` is the head.
     pub async fn page_after(&self, after: Checkpoint) -> Result<Vec<StoredEvent>> {
         self.page_of(None, after).await
@@ -59,6 +73,17 @@ impl Log {
     pub async fn events_at(&self, positions: &[i64]) -> Result<Vec<StoredEvent>> {
         let select = format!("SELECT {COLUMNS} FROM events WHERE position = ANY ($1)");
         sqlx::query(&select).bind(positions).fetch_all(&self.pool).timed().await?.into_iter().map(stored).collect()
+    }
+
+    /// An aggregate's last event before a position.
+    pub async fn last_before(&self, aggregate_type: &str, id: Uuid, position: i64) -> Result<Option<StoredEvent>> {
+        let select = format!(
+            "SELECT {COLUMNS} FROM events WHERE aggregate_type = $1 AND events.aggregate_id = $2::text AND position + 0 < $3
+             ORDER BY sequence DESC LIMIT 1"
+        );
+        // The sum keeps the planner on the aggregate's own events, and off the index of all positions.
+        let found = sqlx::query(&select).bind(aggregate_type).bind(id).bind(position).fetch_optional(&self.pool);
+        found.timed().await?.map(stored).transpose()
     }
 
     /// The first or the last event of each of these aggregates that has any.

@@ -3,6 +3,7 @@
 mod compare;
 mod pool;
 mod replica;
+mod space;
 mod transaction;
 
 use std::sync::Arc;
@@ -14,10 +15,11 @@ use sqlx::{ConnectOptions, Executor, PgConnection};
 pub use compare::{differences, select_differences};
 pub use pool::Pool;
 pub(crate) use pool::STALE_STATEMENT;
+pub use space::{WriteHealth, require_space};
 pub use transaction::Transaction;
 
 use crate::breaker::Probe;
-use crate::{Breaker, Error, Result, Timed, error};
+use crate::{Breaker, Clock, Error, Result, Timed, error};
 
 /// The `application_name` of the one connection that each running node keeps open.
 pub const NODE_CONNECTION: &str = "plaza node";
@@ -40,10 +42,10 @@ impl Database {
         Ok(Self { options: connect_options(url)?, breaker: Breaker::new("Postgres"), setup: "".into() })
     }
 
-    /// Has the circuit breaker watch the server.
-    pub fn watched(self) -> Self {
+    /// Has the circuit breaker watch the server. Each probe also corrects the clock.
+    pub fn watched(self, clock: &Clock) -> Self {
         let options = self.options.clone().application_name(NODE_CONNECTION);
-        self.breaker.watch(Watcher { options, connection: None });
+        self.breaker.watch(Watcher { options, connection: None, clock: clock.clone() });
         self
     }
 
@@ -74,6 +76,7 @@ pub fn pool(url: &str, size: u32) -> Result<Pool> {
 struct Watcher {
     options: PgConnectOptions,
     connection: Option<PgConnection>,
+    clock: Clock,
 }
 
 impl Probe for Watcher {
@@ -86,7 +89,7 @@ impl Probe for Watcher {
                 made => self.connection.insert(made?),
             },
         };
-        Ok(connection.execute("SELECT").await.map(drop)?)
+        self.clock.correct(connection).await
     }
 
     fn reconnect(&mut self) {

@@ -18,7 +18,7 @@ use async_trait::async_trait;
 pub use drift::mend_drift;
 pub use freshness::Freshness;
 pub use fronted::Fronted;
-pub use rebuild::rebuild;
+pub use rebuild::{is_outdated, prepare, rebuild};
 pub use runner::keep_current;
 
 pub use self::postgres::{PostgresModel, PostgresProjection};

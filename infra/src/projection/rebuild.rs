@@ -16,6 +16,31 @@ pub async fn rebuild<E: Send + Sync + 'static>(
     reader: &Reader<E>,
     progress: Progress<'_>,
 ) -> Result<i64> {
+    build(projection, reader, progress, true).await
+}
+
+/// Fills the next generation and leaves the live one in place, for a worker of an older release to keep current. The
+/// rebuild that takes it up then needs only a moment. The result is the position that it has reached.
+pub async fn prepare<E: Send + Sync + 'static>(
+    projection: &dyn Projection<E>,
+    reader: &Reader<E>,
+    progress: Progress<'_>,
+) -> Result<i64> {
+    build(projection, reader, progress, false).await
+}
+
+/// Whether the live generation is of an older version than this build's. A store that is away has none.
+pub async fn is_outdated<E>(projection: &dyn Projection<E>) -> bool {
+    let live = projection.generations().await.ok().and_then(|generations| generations.live);
+    live.is_some_and(|live| live.version < projection.spec().version)
+}
+
+async fn build<E: Send + Sync + 'static>(
+    projection: &dyn Projection<E>,
+    reader: &Reader<E>,
+    progress: Progress<'_>,
+    switch: bool,
+) -> Result<i64> {
     let (before, version) = (projection.generations().await?, projection.spec().version);
     let is_new = |now: Generation, before: Option<Generation>| before.is_none_or(|before| before.number != now.number);
     let is_lost = async |generation: Generation| reader.log.contains([generation.checkpoint; 2]).await.map(|has| !has);
@@ -35,7 +60,7 @@ pub async fn rebuild<E: Send + Sync + 'static>(
                 projection.discard(next.number).await?
             }
             (_, Some(next)) => {
-                if let Some(position) = fill(projection, reader, next, progress).await? {
+                if let Some(position) = fill(projection, reader, next, progress, switch).await? {
                     return Ok(position);
                 }
             }
@@ -44,12 +69,13 @@ pub async fn rebuild<E: Send + Sync + 'static>(
     }
 }
 
-/// Gives the position at which the generation went live, or `None` if the generations must be looked at again.
+/// Gives the position at which the generation was ready, or `None` if the generations must be looked at again.
 async fn fill<E: Send + Sync + 'static>(
     projection: &dyn Projection<E>,
     reader: &Reader<E>,
     mut next: Generation,
     progress: Progress<'_>,
+    switch: bool,
 ) -> Result<Option<i64>> {
     if !catch_up(projection, reader, &mut next, progress).await? {
         return Ok(None);
@@ -58,7 +84,7 @@ async fn fill<E: Send + Sync + 'static>(
     if !catch_up(projection, reader, &mut next, progress).await? {
         return Ok(None);
     }
-    if projection.promote(next.number).await? {
+    if !switch || projection.promote(next.number).await? {
         return Ok(Some(next.checkpoint.position));
     }
     // Under steady writes the live generation could be a step ahead on every try.

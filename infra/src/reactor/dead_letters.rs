@@ -43,6 +43,19 @@ impl DeadLetters {
         receipts::settle(transaction, idempotency, found.then_some(id)).await
     }
 
+    pub async fn get(&self, id: Uuid) -> Result<Option<DeadLetter>> {
+        let number = sqlx::query_scalar("SELECT number FROM reactor_work WHERE id = $1").bind(id);
+        let Some(number): Option<i64> = number.fetch_optional(&self.0).timed().await? else { return Ok(None) };
+        Ok(self.list(number - 1, 1).await?.pop().filter(|letter| letter.id == id))
+    }
+
+    /// Lets a worker try again what one reactor has parked of one aggregate.
+    pub async fn retry_of(&self, reactor: &str, aggregate_id: Uuid) -> Result<()> {
+        let retry =
+            "UPDATE reactor_work SET due_at = 'epoch' WHERE reactor = $1 AND aggregate_id = $2 AND due_at IS NULL";
+        sqlx::query(retry).bind(reactor).bind(aggregate_id).execute(&self.0).timed().await.map(drop)
+    }
+
     /// Gives how many there were.
     pub async fn retry_all(&self) -> Result<u64> {
         let retry = sqlx::query("UPDATE reactor_work SET due_at = 'epoch' WHERE due_at IS NULL");

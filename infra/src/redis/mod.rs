@@ -17,7 +17,7 @@ use crate::{Breaker, Error, Result, Site, Timed};
 #[derive(Clone)]
 pub struct Redis {
     shared: Shared,
-    breaker: Breaker,
+    pub(crate) breaker: Breaker,
     prefix: Arc<str>,
 }
 
@@ -77,7 +77,20 @@ impl Redis {
         let shared = Shared { server: Server::parse(url)?.into(), manager: Arc::default() };
         let breaker = Breaker::new("Redis");
         breaker.watch(shared.clone());
-        Ok(Self { shared, breaker, prefix: format!("plaza:{:08x}:", site.id.as_fields().0).into() })
+        Ok(Self { shared, breaker, prefix: site.prefix(':').into() })
+    }
+
+    /// The same server, over a connection of its own.
+    pub fn sibling(&self) -> Self {
+        let shared = Shared { server: self.shared.server.clone(), manager: Arc::default() };
+        let breaker = self.breaker.sibling();
+        breaker.watch(shared.clone());
+        Self { shared, breaker, prefix: self.prefix.clone() }
+    }
+
+    /// Reads one of this site's keys, even while the breaker lets nothing else through.
+    pub(crate) async fn peek(&self, name: &str) -> Result<Option<String>> {
+        Ok(redis::cmd("GET").arg(self.key(name)).query_async(&mut self.shared.manager().await?).await?)
     }
 
     pub fn connection(&self) -> Self {

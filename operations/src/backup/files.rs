@@ -14,7 +14,8 @@ use crate::Progress;
 pub(super) const HEADING: &[u8] = b"{\"files\":\"base64\"}\n";
 const AT_ONCE: usize = 8;
 
-pub(super) async fn write(files: &Files, to: &mut impl Write, progress: Progress<'_>) -> Result<()> {
+/// Gives how many files there were.
+pub(super) async fn write(files: &Files, to: &mut impl Write, progress: Progress<'_>) -> Result<i64> {
     to.write_all(HEADING)?;
     let read = files.list("").map_ok(async |path| Ok((files.get(&path).await?, path))).try_buffered(AT_ONCE);
     let (mut read, mut count) = (std::pin::pin!(read), 0);
@@ -24,7 +25,8 @@ pub(super) async fn write(files: &Files, to: &mut impl Write, progress: Progress
         count += 1;
         progress("pictures", count, 0);
     }
-    Ok(to.write_all(END_OF_TABLE)?)
+    to.write_all(END_OF_TABLE)?;
+    Ok(count)
 }
 
 /// Adds them to those that are there.

@@ -5,10 +5,12 @@
 //! pictures follow.
 
 mod files;
+mod lost;
 mod restore;
 mod tables;
 
 use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
@@ -20,7 +22,8 @@ use plaza_infra::{Files, Timed};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub use restore::Backup;
+pub use lost::{Loss, Lost};
+pub use restore::{Backup, Replace, RestoreOptions, Restored};
 
 use crate::Progress;
 
@@ -37,25 +40,71 @@ pub struct Header {
     /// The log's head.
     pub position: i64,
     pub created_at: DateTime<Utc>,
+    /// How many events the log lacks. Only the copy that a restore makes of a damaged site has any.
+    #[sqlx(skip)]
+    #[serde(default)]
+    missing_events: i64,
+    /// The folder of the node that it was made on, where a restore looks for the record of revocations.
+    #[sqlx(skip)]
+    #[serde(default)]
+    pub dir: Option<PathBuf>,
 }
 
+type Packed<W> = BufWriter<GzEncoder<W>>;
+
 /// Writes the database as of one moment, without holding the site up. It may be of an older release.
-pub async fn write(pool: &Pool, pictures: Option<&Files>, to: impl Write, progress: Progress<'_>) -> Result<Header> {
+pub async fn write(
+    pool: &Pool,
+    pictures: Option<&Files>,
+    dir: &Path,
+    to: impl Write,
+    progress: Progress<'_>,
+) -> Result<Header> {
     let mut transaction = Transaction::snapshot(pool).await?;
-    transaction.run("SET LOCAL DateStyle = ISO").await?;
     let tables = tables::with_comment(transaction.connection(), tables::BACKED_UP).await?;
     ensure!(!tables.is_empty(), "this database holds no Plaza site");
     // A restore that emptied a table before it was read would leave it empty in this snapshot too.
     transaction.run(&format!("LOCK {} IN ACCESS SHARE MODE", tables::names(&tables))).await?;
+    let header = read_header(&mut transaction, dir).await?;
+    let lost = header.missing_events;
+    ensure!(lost == 0, "the log lacks {lost} of its events, so this would be no good backup; see `plaza verify`");
+    let has_pictures = sqlx::query_scalar(include_str!("has_pictures.sql")).fetch_one(transaction.connection());
+    let has_pictures: bool = has_pictures.patiently().await?;
+    let mut to = write_tables(&mut transaction, &header, to, progress).await?;
+    transaction.rollback().await?;
+
+    if let Some(pictures) = pictures {
+        ensure!(
+            files::write(pictures, &mut to, progress).await? > 0 || !has_pictures,
+            "the site has pictures, and this store has none; give this command the nodes' PLAZA_PICTURES or --dir, or \
+             pass --without-pictures"
+        );
+    }
+    finish(to).map(|()| header)
+}
+
+async fn read_header(transaction: &mut Transaction, dir: &Path) -> Result<Header> {
     let header = sqlx::query_as(
         "SELECT $1 AS plaza_backup, (SELECT max(version) FROM _sqlx_migrations) AS migration, id AS site,
                 (SELECT coalesce(max(position), 0) FROM events) AS position, now() AS created_at FROM site",
     );
     let header: Header = header.bind(FORMAT).fetch_one(transaction.connection()).timed().await?;
+    let count = sqlx::query_scalar("SELECT count(*) FROM events").fetch_one(transaction.connection());
+    let count: i64 = count.patiently().await?;
+    let dir = std::path::absolute(dir).ok().filter(|dir| dir.to_str().is_some_and(|dir| dir.len() <= 1000));
+    Ok(Header { missing_events: header.position - count, dir, ..header })
+}
 
+async fn write_tables<W: Write>(
+    transaction: &mut Transaction,
+    header: &Header,
+    to: W,
+    progress: Progress<'_>,
+) -> Result<Packed<W>> {
+    transaction.run("SET LOCAL DateStyle = ISO").await?;
     let mut to = BufWriter::with_capacity(1 << 18, GzEncoder::new(to, Compression::fast()));
-    writeln!(to, "{}", serde_json::to_string(&header)?)?;
-    for table in &tables {
+    writeln!(to, "{}", serde_json::to_string(header)?)?;
+    for table in &tables::with_comment(transaction.connection(), tables::BACKED_UP).await? {
         writeln!(to, "{}", serde_json::to_string(table)?)?;
         let copy = format!("COPY {table} TO STDOUT");
         let (mut rows, mut count) = (transaction.connection().copy_out_raw(&copy).timed().await?, 0);
@@ -66,14 +115,12 @@ pub async fn write(pool: &Pool, pictures: Option<&Files>, to: impl Write, progre
                 progress(&table.table, count, if table.table == "events" { header.position } else { 0 });
             }
         }
-        let lost = if table.table == "events" { header.position - count } else { 0 };
-        ensure!(lost == 0, "the log lacks {lost} of its events, so this would be no good backup; see `plaza verify`");
         to.write_all(END_OF_TABLE)?;
     }
-    transaction.rollback().await?;
-    if let Some(pictures) = pictures {
-        files::write(pictures, &mut to, progress).await?;
-    }
+    Ok(to)
+}
+
+fn finish(to: Packed<impl Write>) -> Result<()> {
     to.into_inner().map_err(|error| error.into_error())?.finish()?;
-    Ok(header)
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -12,7 +13,7 @@ use sqlx::migrate::Migrator;
 use uuid::Uuid;
 
 use super::tables::{self, BACKED_UP, EMPTIED, Table};
-use super::{END_OF_TABLE, FORMAT, Header, files};
+use super::{END_OF_TABLE, FORMAT, Header, Lost, files};
 use crate::Progress;
 
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -21,6 +22,39 @@ const SEND_BYTES: usize = 1 << 18;
 /// Running nodes lock the same tables in other orders.
 const TRIES: u32 = 5;
 const DEADLOCK: &str = "40P01";
+/// How many of each kind of loss a refusal names.
+const PREVIEWED_LOSSES: usize = 20;
+/// Short links that were made after the backup may be in print. Their codes must not go to other links, so the counter
+/// jumps past them. The jump is partly random, so that two restores of one backup do not repeat each other either.
+const SKIP_LOST_CODES: &str = "INSERT INTO id_segments VALUES ('link', $1 + 1000000 + (random() * 9000000)::bigint)
+                               ON CONFLICT (name) DO UPDATE SET next = id_segments.next + excluded.next";
+
+/// What to do if the database holds a site already.
+#[derive(Clone, Copy)]
+pub enum Replace<'a> {
+    Refuse,
+    /// Write a backup of it to this new file first.
+    SaveTo(&'a Path),
+    WithoutSaving,
+}
+
+#[derive(Clone, Copy)]
+pub struct RestoreOptions<'a> {
+    pub replace: Replace<'a>,
+    /// The folder of this node.
+    pub dir: &'a Path,
+    /// Whether erasures and revocations since the backup stay undone.
+    pub waives_revocations: bool,
+}
+
+pub struct Restored {
+    /// The id that the database's site had before.
+    pub replaced_site: Uuid,
+    /// Whether that site had events, and they were saved.
+    pub was_saved: bool,
+    /// `None` if the database had no events.
+    pub lost: Option<Lost>,
+}
 
 /// A file that has been read to its end, and found whole.
 pub struct Backup {
@@ -44,24 +78,40 @@ impl Backup {
         Ok(Self { header: serde_json::from_value(header)?, path: path.to_owned(), bytes })
     }
 
-    /// Into a database with the current schema. Outside effects are left paused, and read models removed.
+    /// Into a database with the current schema. Outside effects are left paused, read models are removed, and all sessions end.
     pub async fn restore(
         &self,
         (pool, pictures): (&Pool, &Files),
         migrations: &Migrator,
-        replace: bool,
+        options: RestoreOptions<'_>,
         progress: Progress<'_>,
-    ) -> Result<()> {
+    ) -> Result<Restored> {
         let known = migrations.version_exists(self.header.migration);
         ensure!(known, "a newer Plaza wrote it; restore it with that");
         let (mut transaction, mut tries) = (Transaction::long(pool).await?, 1);
         transaction.run("SET LOCAL lock_timeout = '30s'; SAVEPOINT untouched").await?;
-        self.require_replaceable(&mut transaction, replace).await?;
-        while let Err(error) = clear(&mut transaction).await {
+        self.require_replaceable(&mut transaction, options.replace).await?;
+        while let Err(error) = lock(&mut transaction).await {
             ensure!(error.has_code(DEADLOCK) && tries < TRIES, error);
             transaction.run("ROLLBACK TO untouched").await?;
             tries += 1;
         }
+        // Nothing else writes from here on, so the saved copy and the list of losses are complete.
+        let replaced = super::read_header(&mut transaction, options.dir).await?;
+        let had_events = replaced.position > 0;
+        let save_to = if let (Replace::SaveTo(path), true) = (options.replace, had_events) { Some(path) } else { None };
+        if let Some(path) = save_to {
+            save(&mut transaction, &replaced, path, progress).await.with_context(|| {
+                format!("the present site cannot be saved to {}; see --save-to and --without-saving", path.display())
+            })?;
+        }
+        let lists_losses = had_events && !matches!(options.replace, Replace::WithoutSaving);
+        if lists_losses {
+            Lost::note(&mut transaction).await?;
+        }
+        let leased = sqlx::query_scalar("SELECT coalesce(max(next), 0) FROM id_segments WHERE name = 'link'");
+        let leased: i64 = leased.fetch_one(transaction.connection()).timed().await?;
+        empty(&mut transaction).await?;
         let rest = if migrations.iter().all(|migration| migration.version <= self.header.migration) {
             self.load(&mut transaction, progress).await?
         } else {
@@ -69,16 +119,25 @@ impl Backup {
         };
         let count = sqlx::query_scalar("SELECT count(*) FROM events").fetch_one(transaction.connection());
         let count: i64 = count.patiently().await?;
-        ensure!(count == self.header.position, "its log has {count} events instead of {}", self.header.position);
+        let expected = self.header.position - self.header.missing_events;
+        ensure!(count == expected, "its log has {count} events instead of {expected}");
+        let lost = if lists_losses { Some(Lost::since_noted(&mut transaction).await?) } else { None };
         transaction.run("SET LOCAL idle_in_transaction_session_timeout = 0").await?;
         files::restore(rest, pictures, progress).await?;
-        transaction.run(concat!(include_str!("counters.sql"), "UPDATE site SET restored_at = now()")).await?;
+        transaction
+            .run(concat!(include_str!("counters.sql"), "UPDATE site SET restored_at = now(); TRUNCATE sessions"))
+            .await?;
+        sqlx::query(SKIP_LOST_CODES).bind(leased).execute(transaction.connection()).timed().await?;
+        if options.waives_revocations {
+            transaction.run("UPDATE site SET revocations_waived_until = now()").await?;
+        }
         let reason = format!("a backup of {} was restored", self.header.created_at.format("%FT%TZ"));
         effects::pause(transaction.connection(), &reason).await?;
-        Ok(transaction.commit().await?)
+        transaction.commit().await?;
+        Ok(Restored { replaced_site: replaced.site, was_saved: save_to.is_some(), lost })
     }
 
-    async fn require_replaceable(&self, transaction: &mut Transaction, replace: bool) -> Result<()> {
+    async fn require_replaceable(&self, transaction: &mut Transaction, replace: Replace<'_>) -> Result<()> {
         let present = sqlx::query_as(
             "SELECT id, (SELECT coalesce(max(position), 0) FROM events),
                     EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = $1)
@@ -86,10 +145,15 @@ impl Backup {
         );
         let present = present.bind(NODE_CONNECTION).fetch_one(transaction.connection());
         let (site, head, has_nodes): (Uuid, i64, bool) = present.timed().await?;
-        ensure!(
-            head == 0 || replace,
-            "this database holds a site whose log is at position {head}; back that up, and add --replace to overwrite it"
-        );
+        if head > 0 && matches!(replace, Replace::Refuse) {
+            let lost =
+                Lost::after(transaction, if site == self.header.site { self.header.position } else { 0 }).await?;
+            bail!(
+                "this database holds a site whose log is at position {head}; add --replace to save it to a file and \
+                 overwrite it. That would lose {}",
+                lost.worded(PREVIEWED_LOSSES)
+            );
+        }
         ensure!(
             site == self.header.site || !has_nodes,
             "it is of another site than the one that is running here, with another secret; stop every node first"
@@ -163,9 +227,26 @@ fn unpack(path: &Path) -> io::Result<Unpacked> {
     Ok(BufReader::with_capacity(SEND_BYTES, GzDecoder::new(File::open(path)?)))
 }
 
-async fn clear(transaction: &mut Transaction) -> plaza_infra::Result<()> {
+/// Keeps every other reader and writer out until the restore ends. The list of generations comes first, as for a worker.
+async fn lock(transaction: &mut Transaction) -> plaza_infra::Result<()> {
+    let mut tables = tables::with_comment(transaction.connection(), EMPTIED).await?;
+    tables.extend(tables::with_comment(transaction.connection(), BACKED_UP).await?);
+    // Dropping the read models takes locks too, and is harmless this early: a failure rolls it back.
     transaction.run(include_str!("clear.sql")).await?;
-    empty(transaction).await
+    transaction.run(&format!("LOCK {}", tables::names(&tables))).await
+}
+
+/// Writes the present site, even if its log is damaged. Its pictures stay in their store.
+async fn save(transaction: &mut Transaction, header: &Header, path: &Path, progress: Progress<'_>) -> Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    std::fs::create_dir_all(folder)?;
+    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    let written = async {
+        super::finish(super::write_tables(transaction, header, &file, progress).await?)?;
+        file.sync_all()?;
+        Ok(File::open(folder)?.sync_all()?)
+    };
+    written.await.inspect_err(|_| _ = std::fs::remove_file(path))
 }
 
 /// In one statement, since a table of one kind may refer to one of the other.

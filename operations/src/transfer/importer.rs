@@ -104,6 +104,7 @@ impl Importer {
         if let Some((claim, id)) = insert_claims(connection, claims).await?.pop() {
             bail!("{id} takes the {} {}, which another aggregate holds", claim.namespace, claim.key);
         }
+        sqlx::query(include_str!("accounts.sql")).bind(head).execute(&mut *connection).patiently().await?;
         for spec in plaza_reactors::SPECS {
             reactor::skip_to_head(connection, spec).await?;
         }

@@ -4,7 +4,7 @@ mod projection;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use async_trait::async_trait;
 use futures_util::TryStreamExt;
@@ -20,14 +20,19 @@ use uuid::Uuid;
 
 use crate::{Seen, Stores, column};
 
-/// People's clicks on a link with a cap: those in the read model, and those that this node has let through since.
+/// How many links with a cap a node counts for itself.
+const COUNTED_LINKS: usize = 100_000;
+
+/// People's clicks on a link with a cap, as the read model has them.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct SoFar(pub AtomicI64);
+pub(crate) struct SoFar(i64);
 
 #[derive(Clone)]
 pub struct Clicks {
     pub(crate) fresh: Arc<Freshness<AnyEvent>>,
     pub(crate) cache: Arc<Cache<Totals>>,
+    /// These outlive the cached totals, which lack the clicks that are still on their way to the log.
+    counted: Arc<quick_cache::sync::Cache<LinkId, Arc<AtomicI64>>>,
 }
 
 fn parsed(tally: &str) -> Result<Tally> {
@@ -37,7 +42,8 @@ fn parsed(tally: &str) -> Result<Tally> {
 impl Clicks {
     pub(crate) fn new(stores: &Stores) -> Self {
         let fresh = stores.in_postgres::<projection::Tables>();
-        Self { cache: Cache::new(Totals(stores.pool.clone(), fresh.clone()), stores.log.clone()).into(), fresh }
+        let cache = Cache::new(Totals(stores.pool.clone(), fresh.clone()), stores.log.clone()).into();
+        Self { cache, fresh, counted: quick_cache::sync::Cache::new(COUNTED_LINKS).into() }
     }
 
     /// Of all time, if no span is given.
@@ -74,8 +80,12 @@ impl Clicks {
         self.fresh.select(None, |pool| sqlx::query_scalar(select).bind(now).bind(count).fetch_all(pool).timed()).await
     }
 
-    pub(crate) async fn so_far(&self, seen: Seen, link: LinkId) -> Result<Arc<SoFar>> {
-        self.cache.find(seen, link).await?.ok_or(Error::Building)
+    /// People's clicks on a link with a cap: those in the read model, and those that this node has let through since.
+    pub(crate) async fn so_far(&self, seen: Seen, link: LinkId) -> Result<Arc<AtomicI64>> {
+        let stored = self.cache.find(seen, link).await?.ok_or(Error::Building)?;
+        let counted = self.counted.get_or_insert_with(&link, || Result::<_>::Ok(Arc::default()))?;
+        counted.fetch_max(stored.0, Ordering::Relaxed);
+        Ok(counted)
     }
 }
 
@@ -106,11 +116,8 @@ impl Source for Totals {
                       WHERE name = 'clicks' AND live";
         let query = || sqlx::query_as(select).bind(column(links, |link| link.0)).fetch_all(&self.0).timed();
         let rows: Vec<(i64, Uuid, i64)> = self.1.read(seen, query).await?;
-        let row = |&(at, id, clicks): &(i64, Uuid, i64)| Row {
-            key: LinkId(id),
-            changed: at,
-            value: Some(SoFar(clicks.into())),
-        };
+        let row =
+            |&(at, id, clicks): &(i64, Uuid, i64)| Row { key: LinkId(id), changed: at, value: Some(SoFar(clicks)) };
         Ok((rows.first().ok_or(Error::Building)?.0, column(&rows, row)))
     }
 }

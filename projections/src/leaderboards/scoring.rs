@@ -94,7 +94,9 @@ pub(super) fn scored(events: &[&Event]) -> Scored {
             AnyEvent::Order(_, event) => {
                 let (day, sales) = match event.change {
                     OrderChange::OrderPaid { .. } => (event.day, 1),
-                    OrderChange::OrderRefunded { paid_on, .. } => (paid_on, -1),
+                    OrderChange::OrderRefunded { paid_on, .. }
+                    | OrderChange::OrderVoided { paid_on, .. }
+                    | OrderChange::OrderMarkedAsTest { paid_on: Some(paid_on), .. } => (paid_on, -1),
                     _ => continue,
                 };
                 count(Ranked::Vouchers, event.purchase.voucher_id.0, day, sales);

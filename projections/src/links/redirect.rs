@@ -103,7 +103,7 @@ impl Links {
         if let Some(cap) = row.max_clicks {
             let so_far = self.clicks.so_far(seen, LinkId(link_id)).await?;
             let take = |clicks: i64| (clicks < cap).then_some(clicks + i64::from(is_person));
-            if so_far.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_err() {
+            if so_far.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_err() {
                 return gone(Gone::UsedUp);
             }
         }

@@ -1,6 +1,7 @@
 //! Whom an event concerns, and what they are to hear.
 
 use plaza_domain::challenge::{ChallengeChange, ChallengeEvent, ChallengeStatus};
+use plaza_domain::closure::ClosureEvent;
 use plaza_domain::follow::FollowEvent;
 use plaza_domain::like::LikeEvent;
 use plaza_domain::order::{OrderChange, OrderEvent};
@@ -16,19 +17,55 @@ use uuid::Uuid;
 pub enum Fact {
     Joined,
     MovedUp,
-    ChallengeChanged { starts_at: Time, ends_at: Time, points: u32 },
+    ChallengeChanged {
+        starts_at: Time,
+        ends_at: Time,
+        points: u32,
+    },
     ChallengeCancelled,
     VenueClosed,
-    StartingSoon { starts_at: Time },
-    PointsWon { points: u32 },
-    PointsTakenBack { points: u32 },
-    OrderPaid { order_id: OrderId, money: Money },
-    OrderExpired { order_id: OrderId },
-    OrderRefunded { order_id: OrderId, money: Money },
-    RefundFailed { order_id: OrderId, money: Money },
-    OrderRedeemed { order_id: OrderId },
-    PostLiked { by: Crowd },
-    NewFollower { by: Crowd },
+    StartingSoon {
+        starts_at: Time,
+    },
+    PointsWon {
+        points: u32,
+    },
+    PointsTakenBack {
+        points: u32,
+    },
+    OrderPaid {
+        order_id: OrderId,
+        money: Money,
+    },
+    OrderExpired {
+        order_id: OrderId,
+    },
+    OrderRefunded {
+        order_id: OrderId,
+        money: Money,
+    },
+    RefundFailed {
+        order_id: OrderId,
+        money: Money,
+    },
+    OrderRedeemed {
+        order_id: OrderId,
+    },
+    OrderVoided {
+        order_id: OrderId,
+        fee: Money,
+    },
+    /// A place has closed. `value` is that of its unused vouchers, unless they are in several currencies.
+    VouchersOutstanding {
+        count: u32,
+        value: Option<Money>,
+    },
+    PostLiked {
+        by: Crowd,
+    },
+    NewFollower {
+        by: Crowd,
+    },
 }
 
 /// Those whom one notification tells of.
@@ -64,7 +101,7 @@ pub(super) enum Recipients<'a> {
 
 pub(super) struct Notice<'a> {
     pub to: Recipients<'a>,
-    /// A challenge, a voucher, a post, or the user who is followed.
+    /// A challenge, a voucher, a place, a post, or the user who is followed.
     pub subject: Uuid,
     pub fact: Fact,
 }
@@ -76,6 +113,13 @@ pub(super) fn notice(event: &AnyEvent) -> Option<Notice<'_>> {
         AnyEvent::Challenge(id, event) => (id.0, of_challenge(event)?),
         AnyEvent::Order(id, event) => {
             (event.purchase.voucher_id.0, (one(&event.purchase.user_id), of_order(*id, event)?))
+        }
+        AnyEvent::Closure(id, ClosureEvent::ClosureReported(report)) => {
+            let value = report.values.first().copied().filter(|_| report.values.len() == 1);
+            (
+                id.0,
+                (Recipients::Users(&report.recipient_ids), Fact::VouchersOutstanding { count: report.vouchers, value }),
+            )
         }
         AnyEvent::Participation(id, event) => (
             id.0,
@@ -131,6 +175,9 @@ fn of_order(order_id: OrderId, event: &OrderEvent) -> Option<Fact> {
         OrderChange::OrderRefundConfirmed { refund } => Some(Fact::OrderRefunded { order_id, money: refund.money }),
         OrderChange::OrderRefundFailed { refund, .. } => Some(Fact::RefundFailed { order_id, money: refund.money }),
         OrderChange::OrderRedeemed { .. } => Some(Fact::OrderRedeemed { order_id }),
+        OrderChange::OrderVoided { fee, .. } => {
+            Some(Fact::OrderVoided { order_id, fee: Money { amount: fee, ..event.purchase.price } })
+        }
         _ => None,
     }
 }

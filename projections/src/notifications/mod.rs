@@ -22,7 +22,7 @@ use crate::follows::Follows;
 use crate::people::Person;
 use crate::{Page, PageRequest, Seen, Stores, column};
 
-const SELECT: &str = "SELECT notifications.*, coalesce(title, '') AS title, starts_at FROM notifications LEFT JOIN notification_subjects ON id = subject_id";
+const SELECT: &str = include_str!("select.sql");
 
 #[derive(sqlx::FromRow)]
 pub struct NotificationView {
@@ -32,9 +32,9 @@ pub struct NotificationView {
     /// Of the event that it tells of.
     pub position: i64,
     pub created_at: Time,
-    /// A challenge, a voucher, a post, or the user who is followed.
+    /// A challenge, a voucher, a place, a post, or the user who is followed.
     pub subject_id: Uuid,
-    /// These two are the subject's, as it is now.
+    /// A voucher's as it was bought, and a challenge's as it is now.
     pub title: String,
     starts_at: Option<Time>,
     #[sqlx(json)]

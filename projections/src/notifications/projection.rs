@@ -6,9 +6,9 @@ use std::ops::RangeInclusive;
 use async_trait::async_trait;
 use plaza_domain::AnyEvent;
 use plaza_domain::account::AccountEvent;
+use plaza_domain::closure::ClosureEvent;
 use plaza_domain::inbox::InboxEvent;
 use plaza_domain::participation::ParticipationChange;
-use plaza_domain::voucher::VoucherEvent;
 use plaza_infra::Result;
 use plaza_infra::projection::{PostgresModel, Spec};
 use sqlx::PgConnection;
@@ -26,11 +26,16 @@ type Audiences = BTreeMap<(Uuid, Uuid), Option<bool>>;
 impl PostgresModel<AnyEvent> for Notifications {
     const SPEC: Spec = Spec {
         name: "notifications",
-        version: 2,
-        follows: &["challenge", "participation", "voucher", "order", "inbox", "like", "follow", "account"],
+        version: 3,
+        follows: &["challenge", "participation", "voucher", "order", "inbox", "like", "follow", "account", "closure"],
     };
-    const TABLES: &'static [&'static str] =
-        &["notifications", "notification_subjects", "notification_audiences", "notification_groups"];
+    const TABLES: &'static [&'static str] = &[
+        "notifications",
+        "notification_subjects",
+        "notification_audiences",
+        "notification_groups",
+        "notification_voucher_titles",
+    ];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = "";
 
@@ -59,6 +64,7 @@ impl PostgresModel<AnyEvent> for Notifications {
         write_audiences(connection, audiences).await?;
         write_addressed(connection, addressed).await?;
         write_subjects(connection, events).await?;
+        write_voucher_titles(connection, events).await?;
         groups::apply(connection, events).await?;
         mark_read(connection, events).await?;
         forget_those_who_left(connection, events).await
@@ -108,10 +114,7 @@ async fn write_subjects(connection: &mut PgConnection, events: &[&Event]) -> Res
         AnyEvent::Challenge(id, event) => {
             Some((id.0, (&*event.challenge.terms.title, Some(event.challenge.terms.starts_at))))
         }
-        AnyEvent::Voucher(
-            id,
-            VoucherEvent::VoucherCreated { terms, .. } | VoucherEvent::VoucherChanged { terms, .. },
-        ) => Some((id.0, (&*terms.title, None))),
+        AnyEvent::Closure(id, ClosureEvent::ClosureReported(report)) => Some((id.0, (&*report.place_name, None))),
         _ => None,
     });
     let (ids, (titles, starts)): (Vec<_>, (Vec<_>, Vec<_>)) = BTreeMap::from_iter(titles).into_iter().unzip();
@@ -119,6 +122,24 @@ async fn write_subjects(connection: &mut PgConnection, events: &[&Event]) -> Res
         let upsert = "INSERT INTO notification_subjects SELECT * FROM unnest($1::uuid[], $2::text[], $3::timestamptz[])
                       ON CONFLICT (id) DO UPDATE SET title = excluded.title, starts_at = excluded.starts_at";
         sqlx::query(upsert).bind(ids).bind(titles).bind(starts).execute(connection).await?;
+    }
+    Ok(())
+}
+
+async fn write_voucher_titles(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    let titles = Vec::from_iter(events.iter().filter_map(|recorded| match &recorded.event {
+        AnyEvent::Voucher(id, event) => Some((id.0, recorded.position, &*event.terms().title)),
+        _ => None,
+    }));
+    if !titles.is_empty() {
+        sqlx::query(
+            "INSERT INTO notification_voucher_titles SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::text[])",
+        )
+        .bind(column(&titles, |(id, ..)| id))
+        .bind(column(&titles, |(_, position, _)| position))
+        .bind(column(&titles, |(.., title)| *title))
+        .execute(connection)
+        .await?;
     }
     Ok(())
 }

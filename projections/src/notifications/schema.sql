@@ -9,7 +9,15 @@ CREATE TABLE notifications (
     PRIMARY KEY (user_id, position)
 );
 
--- Challenges and vouchers.
+-- Each voucher's title from a position on.
+CREATE TABLE notification_voucher_titles (
+    voucher_id uuid   NOT NULL,
+    position   bigint NOT NULL,
+    title      text   NOT NULL,
+    PRIMARY KEY (voucher_id, position)
+);
+
+-- Challenges, and places that have closed.
 CREATE TABLE notification_subjects (
     id        uuid PRIMARY KEY,
     title     text NOT NULL,

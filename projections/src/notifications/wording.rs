@@ -66,9 +66,23 @@ fn english(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         Fact::OrderExpired { .. } => format!("Your order for “{title}” was not paid in time, and has expired."),
         Fact::OrderRefunded { money, .. } => format!("You have been refunded {} for “{title}”.", sum(money)),
         Fact::RefundFailed { money, .. } => {
-            format!("A refund of {} for “{title}” has failed. Please contact the seller.", sum(money))
+            format!(
+                "A refund of {} for “{title}” has failed. The money is still owed to you, and your order shows what happens next.",
+                sum(money)
+            )
         }
         Fact::OrderRedeemed { .. } => format!("Your voucher “{title}” has been redeemed."),
+        Fact::OrderVoided { fee: Money { amount: 0, .. }, .. } => {
+            format!("The seller has voided your voucher “{title}”.")
+        }
+        Fact::OrderVoided { fee, .. } => {
+            format!("The seller has voided your voucher “{title}”, and keeps a fee of {}.", sum(fee))
+        }
+        Fact::VouchersOutstanding { count, value } => {
+            let vouchers = if count == 1 { "1 paid voucher".to_owned() } else { format!("{count} paid vouchers") };
+            let worth = value.map(|value| format!(", worth {}", sum(value))).unwrap_or_default();
+            format!("“{title}” has closed with {vouchers} unused{worth}. Please honour or refund them.")
+        }
     }
 }
 
@@ -98,7 +112,15 @@ fn chinese(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         Fact::OrderPaid { money, .. } => format!("“{title}”支付成功，金额 {}，现在可以使用。", sum(money)),
         Fact::OrderExpired { .. } => format!("“{title}”的订单超时未支付，已关闭。"),
         Fact::OrderRefunded { money, .. } => format!("“{title}”的订单已退款 {}。", sum(money)),
-        Fact::RefundFailed { money, .. } => format!("“{title}”的退款（{}）未成功，请联系商家。", sum(money)),
+        Fact::RefundFailed { money, .. } => {
+            format!("“{title}”的退款（{}）未成功。这笔钱仍应退还给你，进展可在订单中查看。", sum(money))
+        }
         Fact::OrderRedeemed { .. } => format!("你的“{title}”已核销。"),
+        Fact::OrderVoided { fee: Money { amount: 0, .. }, .. } => format!("商家已作废你的“{title}”。"),
+        Fact::OrderVoided { fee, .. } => format!("商家已作废你的“{title}”，并收取手续费 {}。", sum(fee)),
+        Fact::VouchersOutstanding { count, value } => {
+            let worth = value.map(|value| format!("，共 {}", sum(value))).unwrap_or_default();
+            format!("“{title}”已关闭，仍有 {count} 张已付款的券未使用{worth}。请安排核销或退款。")
+        }
     }
 }

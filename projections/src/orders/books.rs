@@ -1,29 +1,30 @@
-//! The books: what each voucher did on each of the site's days. What is taken back is booked on the day of that, so a
-//! day that is over never changes.
+//! Reading the books: what each voucher did on each of the site's days.
 
-use std::collections::BTreeMap;
-
-use plaza_domain::order::{OrderChange, OrderEvent};
+use plaza_domain::PlaceId;
 use plaza_domain::time::Day;
-use plaza_domain::{AnyEvent, Money, PlaceId};
 use plaza_infra::{Result, Timed};
-use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::Orders;
-use crate::{Event, Page, PageRequest, Seen, column};
+use super::bookings::{HEADINGS, Heading};
+use crate::{Page, PageRequest, Seen};
 
-/// In the order of the table's columns.
-#[derive(Clone, Copy)]
-enum Heading {
-    Ordered,
-    Sold,
-    Paid,
-    Refunded,
-    Redeemed,
+/// A count and an amount for each [`Heading`].
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Figures {
+    counts: [i64; HEADINGS.len()],
+    amounts: [i64; HEADINGS.len()],
 }
 
-pub const HEADINGS: [&str; 5] = ["ordered", "sold", "paid", "refunded", "redeemed"];
+impl Figures {
+    pub fn count(&self, heading: Heading) -> i64 {
+        self.counts[heading as usize]
+    }
+
+    pub fn amount(&self, heading: Heading) -> i64 {
+        self.amounts[heading as usize]
+    }
+}
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct BooksRow {
@@ -34,9 +35,16 @@ pub struct BooksRow {
     pub currency: String,
     pub voucher_id: Option<Uuid>,
     pub voucher_title: Option<String>,
-    /// For each of [`HEADINGS`].
-    pub counts: [i64; 5],
-    pub amounts: [i64; 5],
+    #[sqlx(flatten)]
+    pub figures: Figures,
+}
+
+/// The sum of all days up to one, in one currency.
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Balance {
+    pub currency: String,
+    #[sqlx(flatten)]
+    pub figures: Figures,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +57,18 @@ pub struct BooksRequest {
 
 pub type BooksCursor = (Day, Uuid, String, Uuid);
 
+/// The columns of [`Figures`], summed over a group of rows.
+fn figures() -> String {
+    let sums = |of: &str| HEADINGS.map(|heading| format!("least(sum({heading}_{of}), 9e18)::bigint")).join(", ");
+    format!("ARRAY[{}] AS counts, ARRAY[{}] AS amounts", sums("count"), sums("amount"))
+}
+
+/// The rows of one place, which is `$1`, or of all. A row that held only tests has nothing left, and is passed over.
+fn rows_of(place: Option<PlaceId>) -> String {
+    let has_figures = HEADINGS.map(|heading| format!("{heading}_count <> 0 OR {heading}_amount <> 0")).join(" OR ");
+    format!("books WHERE {} AND ({has_figures})", if place.is_some() { "place_id = $1" } else { "true" })
+}
+
 impl Orders {
     /// Oldest first.
     pub async fn books(
@@ -58,18 +78,15 @@ impl Orders {
         page: PageRequest<BooksCursor>,
     ) -> Result<Page<BooksRow, BooksCursor>> {
         let BooksRequest { place, days: (first, last), by_voucher } = request;
-        let sums = |of: &str| HEADINGS.map(|heading| format!("least(sum({heading}_{of}), 9e18)::bigint")).join(", ");
         let select = format!(
             "SELECT found.*, (SELECT details->>'name' FROM places WHERE id = found.place_id) AS place_name,
                     (SELECT terms->>'title' FROM vouchers WHERE id = voucher_id) AS voucher_title
-             FROM (SELECT day, place_id, currency, CASE WHEN $8 THEN voucher_id END AS voucher_id,
-                          ARRAY[{}] AS counts, ARRAY[{}] AS amounts
-                   FROM books WHERE {} AND day BETWEEN $2 AND $3 AND (day, place_id, currency, voucher_id) > ($4, $5, $6, $7)
+             FROM (SELECT day, place_id, currency, CASE WHEN $8 THEN voucher_id END AS voucher_id, {}
+                   FROM {} AND day BETWEEN $2 AND $3 AND (day, place_id, currency, voucher_id) > ($4, $5, $6, $7)
                    GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4 LIMIT $9) found
              ORDER BY day, place_id, currency, voucher_id",
-            sums("count"),
-            sums("amount"),
-            if place.is_some() { "place_id = $1" } else { "true" },
+            figures(),
+            rows_of(place),
         );
         let (day, after_place, currency, voucher) =
             page.after.clone().unwrap_or((first, Uuid::nil(), String::new(), Uuid::nil()));
@@ -82,48 +99,15 @@ impl Orders {
             |row: &BooksRow| (row.day, row.place_id, row.currency.clone(), row.voucher_id.unwrap_or(Uuid::max()));
         Ok(page.page(self.fresh.select(seen, query).await?, cursor))
     }
-}
 
-/// Each with 1, or with -1 for what is taken back.
-fn bookings(event: &OrderEvent) -> Vec<(Heading, i64, Money)> {
-    let price = event.purchase.price;
-    match event.change {
-        OrderChange::OrderPlaced { .. } => vec![(Heading::Ordered, 1, price)],
-        OrderChange::OrderPaid { payment_id: None } => vec![(Heading::Sold, 1, price)],
-        OrderChange::OrderPaid { .. } => vec![(Heading::Sold, 1, price), (Heading::Paid, 1, price)],
-        OrderChange::OrderSurplusReceived { received, .. } => vec![(Heading::Paid, 1, received)],
-        OrderChange::OrderRefundConfirmed { refund } => vec![(Heading::Refunded, 1, refund.money)],
-        OrderChange::OrderRefundFailed { refund, was_confirmed: true, .. } => {
-            vec![(Heading::Refunded, -1, refund.money)]
-        }
-        OrderChange::OrderRedeemed { value, .. } => vec![(Heading::Redeemed, 1, Money { amount: value, ..price })],
-        OrderChange::OrderRedemptionUndone { value, .. } => {
-            vec![(Heading::Redeemed, -1, Money { amount: value, ..price })]
-        }
-        _ => Vec::new(),
+    /// The balances of one place, or of all, at the end of a day. Without a day, they are the present ones.
+    pub async fn balances(&self, seen: Seen, place: Option<PlaceId>, day: Option<Day>) -> Result<Vec<Balance>> {
+        let select = format!(
+            "SELECT currency, {} FROM {} AND ($2::date IS NULL OR day <= $2) GROUP BY currency ORDER BY currency",
+            figures(),
+            rows_of(place)
+        );
+        let query = |pool| sqlx::query_as(&select).bind(place.map(Uuid::from)).bind(day).fetch_all(pool).timed();
+        self.fresh.select(seen, query).await
     }
-}
-
-pub(super) async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-    let mut rows = BTreeMap::<_, [[i64; 2]; HEADINGS.len()]>::new();
-    for recorded in events {
-        let AnyEvent::Order(_, event) = &recorded.event else { continue };
-        for (heading, sign, money) in bookings(event) {
-            let key = (event.purchase.place_id.0, event.day, money.currency, event.purchase.voucher_id.0);
-            let [count, amount] = &mut rows.entry(key).or_default()[heading as usize];
-            (*count, *amount) = (*count + sign, *amount + sign * money.amount);
-        }
-    }
-    if !rows.is_empty() {
-        let mut add = sqlx::query(include_str!("books.sql"))
-            .bind(column(rows.keys(), |key| key.0))
-            .bind(column(rows.keys(), |key| key.1))
-            .bind(column(rows.keys(), |key| key.2.as_str()))
-            .bind(column(rows.keys(), |key| key.3));
-        for figure in 0..2 * HEADINGS.len() {
-            add = add.bind(column(rows.values(), |sums| sums.as_flattened()[figure]));
-        }
-        add.execute(connection).await?;
-    }
-    Ok(())
 }

@@ -1,8 +1,8 @@
 //! An order's refunds and redemptions, from the events that its row keeps.
 
-use plaza_domain::UserId;
 use plaza_domain::order::{OrderChange, OrderEvent, Refund, RefundOrigin, RefundStatus};
-use plaza_domain::time::Time;
+use plaza_domain::time::{Day, Time};
+use plaza_domain::{RedemptionId, UserId};
 use serde::{Deserialize, Serialize};
 
 use super::OrderView;
@@ -10,7 +10,8 @@ use super::OrderView;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Entry {
     at: Time,
-    change: OrderChange,
+    pub day: Day,
+    pub change: OrderChange,
 }
 
 #[derive(Clone, Debug)]
@@ -24,6 +25,7 @@ pub struct RefundView {
 
 #[derive(Clone, Copy, Debug)]
 pub struct RedemptionView {
+    pub id: RedemptionId,
     pub at: Time,
     pub by: UserId,
     pub undone: Option<(Time, UserId)>,
@@ -37,10 +39,16 @@ impl Entry {
             OrderRefundRequested { .. }
                 | OrderRefundConfirmed { .. }
                 | OrderRefundFailed { .. }
+                | OrderRefundResubmitted { .. }
+                | OrderSurplusReceived { .. }
+                | OrderRefunded { .. }
+                | OrderDisputeChanged { .. }
+                | OrderVoided { .. }
+                | OrderMarkedAsTest { .. }
                 | OrderRedeemed { .. }
                 | OrderRedemptionUndone { .. }
         );
-        is_kept.then(|| Self { at: event.at, change: event.change.clone() })
+        is_kept.then(|| Self { at: event.at, day: event.day, change: event.change.clone() })
     }
 }
 
@@ -48,7 +56,7 @@ impl OrderView {
     /// Each oldest first.
     pub fn refunds_and_redemptions(&self) -> (Vec<RefundView>, Vec<RedemptionView>) {
         let (mut refunds, mut redemptions) = (Vec::<RefundView>::new(), Vec::<RedemptionView>::new());
-        for Entry { at, change } in self.history.iter().flatten().cloned() {
+        for Entry { at, change, .. } in self.history.iter().flatten().cloned() {
             let mut end = |refund: Refund, status, reason: Option<String>| {
                 refunds
                     .iter_mut()
@@ -57,6 +65,7 @@ impl OrderView {
             };
             match change {
                 OrderChange::OrderRefundConfirmed { refund } => end(refund, RefundStatus::Confirmed, None),
+                OrderChange::OrderRefundResubmitted { refund } => end(refund, RefundStatus::Requested, None),
                 OrderChange::OrderRefundFailed { refund, reason, .. } => end(refund, RefundStatus::Failed, reason),
                 OrderChange::OrderRefundRequested { refund, origin, .. } => {
                     refunds.push(RefundView {
@@ -67,7 +76,10 @@ impl OrderView {
                         requested_at: at,
                     });
                 }
-                OrderChange::OrderRedeemed { by, .. } => redemptions.push(RedemptionView { at, by, undone: None }),
+                OrderChange::OrderRedeemed { by, redemption_id, .. } => {
+                    let id = redemption_id.unwrap_or(RedemptionId(self.id.0));
+                    redemptions.push(RedemptionView { id, at, by, undone: None });
+                }
                 OrderChange::OrderRedemptionUndone { by, .. } => {
                     redemptions.last_mut().into_iter().for_each(|last| last.undone = Some((at, by)))
                 }

@@ -1,24 +1,33 @@
 //! Orders and their books, in Postgres.
 
+mod bookings;
 mod books;
 mod history;
+mod ledgers;
 mod projection;
 
 use std::sync::Arc;
 
-use plaza_domain::order::{OrderStatus, RedemptionCode};
-use plaza_domain::time::Time;
-use plaza_domain::voucher::Rights;
+use plaza_domain::order::{OrderStatus, PaymentMode, RedemptionCode};
+use plaza_domain::time::{Day, Time};
+use plaza_domain::voucher::{Rights, Terms};
 use plaza_domain::{AnyEvent, OrderId, PlaceId, UserId, VoucherId};
 use plaza_infra::projection::Freshness;
 use plaza_infra::{Result, Site, Timed};
 use sqlx::types::Json;
 use uuid::Uuid;
 
-pub use books::{BooksCursor, BooksRequest, BooksRow, HEADINGS};
+pub use bookings::Heading;
+pub use books::{Balance, BooksCursor, BooksRequest, BooksRow, Figures};
 pub use history::{RedemptionView, RefundView};
+pub use ledgers::{Debt, Standing};
 
 use crate::{Deadline, DeadlinesRequest, Page, PageRequest, Seen, Stores, column};
+
+const SELECT: &str =
+    "SELECT *, (SELECT terms FROM order_terms WHERE voucher_id = orders.voucher_id AND position < orders.position
+                                 ORDER BY position DESC LIMIT 1)
+                      FROM orders";
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct OrderView {
@@ -42,16 +51,29 @@ pub struct OrderView {
     pub rights: Option<Rights>,
     #[sqlx(json(nullable))]
     history: Option<Vec<history::Entry>>,
-    /// Derived when it is read, and stored nowhere.
+    created_on: Day,
+    paid_on: Option<Day>,
+    payment_id: Option<Uuid>,
+    pub is_test: bool,
+    /// The voucher's terms as they were when it was bought.
+    #[sqlx(default)]
+    pub terms: Option<Json<Terms>>,
+    /// These two are derived when it is read, and stored nowhere.
+    #[sqlx(skip)]
+    pub standing: Standing,
     #[sqlx(skip)]
     pub redemption_code: Option<String>,
 }
 
-/// Whose orders to list.
+/// Which orders to list.
 #[derive(Clone, Copy, Debug)]
 pub enum OrdersOf {
     User(UserId),
     Voucher(VoucherId),
+    /// Those of a place that are paid and not yet used.
+    Unused(PlaceId),
+    /// Those on which money has yet to reach the buyer, at one place or at all.
+    Owed(Option<PlaceId>),
 }
 
 #[derive(Clone)]
@@ -67,7 +89,8 @@ impl Orders {
     }
 
     pub async fn get(&self, seen: Seen, id: OrderId) -> Result<Option<OrderView>> {
-        let query = |pool| sqlx::query_as("SELECT * FROM orders WHERE id = $1").bind(id.0).fetch_optional(pool).timed();
+        let select = format!("{SELECT} WHERE id = $1");
+        let query = |pool| sqlx::query_as(&select).bind(id.0).fetch_optional(pool).timed();
         let order: Option<OrderView> = self.fresh.find(seen, query).await?;
         Ok(self.completed(seen, Vec::from_iter(order)).await?.pop())
     }
@@ -80,12 +103,15 @@ impl Orders {
         status: Option<OrderStatus>,
         page: PageRequest,
     ) -> Result<Page<OrderView>> {
-        let (column, id) = match of {
-            OrdersOf::User(id) => ("user_id", id.0),
-            OrdersOf::Voucher(id) => ("voucher_id", id.0),
+        let (filter, id) = match of {
+            OrdersOf::User(id) => ("user_id = $1", id.0),
+            OrdersOf::Voucher(id) => ("voucher_id = $1", id.0),
+            OrdersOf::Unused(id) => ("is_unused AND place_id = $1", id.0),
+            OrdersOf::Owed(Some(id)) => ("is_owed AND place_id = $1", id.0),
+            OrdersOf::Owed(None) => ("is_owed", Uuid::nil()),
         };
         let select = format!(
-            "SELECT * FROM orders WHERE {column} = $1 AND position < $2 AND ($3::text IS NULL OR status = $3)
+            "{SELECT} WHERE {filter} AND position < $2 AND ($3::text IS NULL OR status = $3)
              ORDER BY position DESC LIMIT $4"
         );
         let query = |pool| {
@@ -104,7 +130,43 @@ impl Orders {
         self.fresh.select(request.seen, |pool| request.query(select).bind(placed_after).fetch_all(pool).timed()).await
     }
 
-    /// With their codes, and the validity that a scan would find.
+    /// Orders whose failed refunds are due to be tried again.
+    pub async fn due_for_retry(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
+        let select = "SELECT id, retry_at AS due_at, position FROM orders
+                      WHERE retry_at <= $1 AND (retry_at, position) > ($2, $3) ORDER BY retry_at, position LIMIT $4";
+        self.fresh.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
+    }
+
+    /// On how many orders a failed refund has left money owing.
+    pub async fn count_failed_refunds(&self) -> Result<i64> {
+        let select = "SELECT count(*) FROM orders WHERE is_owed AND has_failed";
+        self.fresh.select(None, |pool| sqlx::query_scalar(select).fetch_one(pool).timed()).await
+    }
+
+    /// Sets this node's gauge of [`Self::count_failed_refunds`].
+    pub async fn record_failed_refunds(&self) {
+        if let Ok(count) = self.count_failed_refunds().await {
+            metrics::gauge!("plaza_refunds_owed").set(count as f64);
+        }
+    }
+
+    /// Some of a place's pending orders.
+    pub async fn pending_at(&self, seen: Seen, place: PlaceId, limit: i64) -> Result<Vec<Uuid>> {
+        let select = "SELECT id FROM orders WHERE status = 'pending' AND place_id = $1 LIMIT $2";
+        self.fresh
+            .select(seen, |pool| sqlx::query_scalar(select).bind(place.0).bind(limit).fetch_all(pool).timed())
+            .await
+    }
+
+    /// The positions and ids of orders that had a payment in this mode and are not marked as tests, oldest first.
+    pub async fn with_play_money(&self, mode: PaymentMode, after: i64, limit: i64) -> Result<Vec<(i64, Uuid)>> {
+        let select = "SELECT position, id FROM orders WHERE play_money = $1 AND NOT is_test AND position > $2
+                      ORDER BY position LIMIT $3";
+        let query = |pool| sqlx::query_as(select).bind(mode as i16).bind(after).bind(limit).fetch_all(pool).timed();
+        self.fresh.latest(query).await
+    }
+
+    /// With their standing, their codes, and the validity that a scan would find.
     async fn completed(&self, seen: Seen, mut orders: Vec<OrderView>) -> Result<Vec<OrderView>> {
         let is_limited = |rights: Rights| rights.valid_from.or(rights.valid_until).is_some();
         let limited = column(orders.iter().filter(|it| it.rights.is_some_and(is_limited)), |it| it.voucher_id.0);
@@ -118,11 +180,14 @@ impl Orders {
                 }
             }
         }
-        Ok(orders.into_iter().map(|order| self.with_code(order)).collect())
+        orders
+            .into_iter()
+            .map(|order| Ok(OrderView { standing: order.read_standing()?, ..self.with_code(order) }))
+            .collect()
     }
 
     fn with_code(&self, order: OrderView) -> OrderView {
-        let has_code = matches!(order.status.parse(), Ok(OrderStatus::Paid | OrderStatus::Redeemed));
+        let has_code = !order.is_test && matches!(order.status.parse(), Ok(OrderStatus::Paid | OrderStatus::Redeemed));
         let code =
             || RedemptionCode::new(order.id, order.position, self.site.digests(RedemptionCode::PURPOSE)).to_string();
         OrderView { redemption_code: has_code.then(code), ..order }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use plaza_domain::AnyEvent;
-use plaza_domain::order::{OrderChange, OrderEvent, OrderStatus, Refund};
-use plaza_domain::time::Time;
+use plaza_domain::order::{OrderChange, OrderEvent, OrderStatus, PaymentMode, Refund};
+use plaza_domain::time::{Day, Time};
 use plaza_domain::voucher::Rights;
 use plaza_infra::projection::{PostgresModel, Spec};
 use plaza_infra::{Error, Result};
@@ -14,6 +14,7 @@ use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::Orders;
+use super::bookings::{Booking, Bookings};
 use super::history::Entry;
 use crate::{Event, column};
 
@@ -31,9 +32,24 @@ struct Placed<'a> {
 struct Update {
     status: Option<OrderStatus>,
     paid_at: Option<Time>,
+    paid_on: Option<Day>,
+    payment_id: Option<Uuid>,
+    play_money: Option<i16>,
     pay_by: Option<Time>,
     refunded: i64,
     history: Vec<Entry>,
+}
+
+/// The mode of a payment that this event reveals to have play money.
+fn play_money(change: &OrderChange) -> Option<PaymentMode> {
+    let mode = match change {
+        OrderChange::OrderPaymentStarted { provider, .. } if provider == PaymentMode::SANDBOX_PROVIDER => {
+            PaymentMode::Sandbox
+        }
+        OrderChange::OrderCheckoutOpened { reference, .. } => PaymentMode::of_reference(reference),
+        _ => PaymentMode::Live,
+    };
+    (mode < PaymentMode::Live).then_some(mode)
 }
 
 impl Update {
@@ -43,7 +59,13 @@ impl Update {
             if refund.money.currency == event.purchase.price.currency { refund.money.amount } else { 0 }
         };
         match &event.change {
-            OrderChange::OrderPaid { .. } => (self.status, self.paid_at) = (Some(OrderStatus::Paid), Some(event.at)),
+            OrderChange::OrderPaid { payment_id } => {
+                self.status = Some(OrderStatus::Paid);
+                self.paid_at = Some(event.at);
+                self.paid_on = Some(event.day);
+                self.payment_id = payment_id.map(Uuid::from);
+            }
+            OrderChange::OrderVoided { .. } => self.status = Some(OrderStatus::Voided),
             OrderChange::OrderPaymentDelayed { pay_by, .. }
             | OrderChange::OrderPaymentClosed { pay_by, .. }
             | OrderChange::OrderSurplusReceived { pay_by, .. } => self.pay_by = Some(*pay_by),
@@ -56,6 +78,7 @@ impl Update {
             OrderChange::OrderRefundFailed { refund, was_confirmed: true, .. } => self.refunded -= own(refund),
             _ => {}
         }
+        self.play_money = self.play_money.into_iter().chain(play_money(&event.change).map(|mode| mode as i16)).min();
         self.history.extend(Entry::of(event));
     }
 
@@ -66,15 +89,23 @@ impl Update {
 
 #[async_trait]
 impl PostgresModel<AnyEvent> for Orders {
-    const SPEC: Spec = Spec { name: "orders", version: 1, follows: &["order"] };
-    const TABLES: &'static [&'static str] = &["orders", "books"];
+    const SPEC: Spec = Spec { name: "orders", version: 2, follows: &["order", "voucher"] };
+    const TABLES: &'static [&'static str] = &["orders", "order_terms", "books"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
 
     async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
         let (mut placed, mut updates) = (Vec::new(), BTreeMap::<Uuid, Update>::new());
+        let mut books = Bookings::default();
+        let mut new_entries = BTreeMap::<Uuid, usize>::new();
         for recorded in events {
             let AnyEvent::Order(id, event) = &recorded.event else { continue };
+            if Entry::of(event).is_some() {
+                *new_entries.entry(id.0).or_default() += 1;
+            } else {
+                let bookings = Booking::of_event(&event.change, event.purchase.price, event.day);
+                books.add(event.purchase.place_id.0, event.purchase.voucher_id.0, bookings);
+            }
             match event.change {
                 OrderChange::OrderPlaced { pay_by, rights, .. } => {
                     placed.push(Placed {
@@ -86,7 +117,8 @@ impl PostgresModel<AnyEvent> for Orders {
                         since: Update::default(),
                     });
                 }
-                OrderChange::OrderPaymentStarted { .. } | OrderChange::OrderCheckoutOpened { .. } => {}
+                OrderChange::OrderPaymentStarted { .. } | OrderChange::OrderCheckoutOpened { .. }
+                    if play_money(&event.change).is_none() => {}
                 _ => updates.entry(id.0).or_default().add(event),
             }
         }
@@ -97,17 +129,39 @@ impl PostgresModel<AnyEvent> for Orders {
         if !updates.is_empty() {
             update(connection, &updates).await?;
         }
-        super::books::apply(connection, events).await
+        if !new_entries.is_empty() {
+            super::ledgers::apply(connection, &new_entries, &mut books).await?;
+        }
+        insert_terms(connection, events).await?;
+        books.write(connection).await
     }
+}
+
+async fn insert_terms(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    let changes = Vec::from_iter(events.iter().filter_map(|recorded| match &recorded.event {
+        AnyEvent::Voucher(id, event) => Some((id.0, recorded.position, event.terms())),
+        _ => None,
+    }));
+    if !changes.is_empty() {
+        sqlx::query("INSERT INTO order_terms SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::jsonb[])")
+            .bind(column(&changes, |(id, ..)| id))
+            .bind(column(&changes, |(_, position, _)| position))
+            .bind(column(&changes, |(.., terms)| Json(terms)))
+            .execute(connection)
+            .await?;
+    }
+    Ok(())
 }
 
 async fn insert(connection: &mut PgConnection, placed: &[Placed<'_>]) -> Result<()> {
     let purchases = || placed.iter().map(|order| &order.event.purchase);
     sqlx::query(
-        "INSERT INTO orders
+        "INSERT INTO orders (id, position, user_id, voucher_id, place_id, amount, currency, created_at, pay_by, status, paid_at,
+                             refunded_amount, rights, history, created_on, paid_on, payment_id, play_money, is_unused)
          SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::uuid[], $4::uuid[], $5::uuid[], $6::bigint[], $7::text[],
                               $8::timestamptz[], $9::timestamptz[], $10::text[], $11::timestamptz[], $12::bigint[],
-                              $13::jsonb[], $14::jsonb[])",
+                              $13::jsonb[], $14::jsonb[], $15::date[], $16::date[], $17::uuid[], $18::smallint[],
+                              $19::boolean[])",
     )
     .bind(column(placed, |order| order.id))
     .bind(column(placed, |order| order.position))
@@ -123,6 +177,11 @@ async fn insert(connection: &mut PgConnection, placed: &[Placed<'_>]) -> Result<
     .bind(column(placed, |order| order.since.refunded))
     .bind(column(placed, |order| (order.rights != Rights::default()).then_some(Json(order.rights))))
     .bind(column(placed, |order| order.since.history()))
+    .bind(column(placed, |order| order.event.day))
+    .bind(column(placed, |order| order.since.paid_on))
+    .bind(column(placed, |order| order.since.payment_id))
+    .bind(column(placed, |order| order.since.play_money))
+    .bind(column(placed, |order| order.since.paid_on.is_some()))
     .execute(connection)
     .await?;
     Ok(())
@@ -133,11 +192,16 @@ async fn update(connection: &mut PgConnection, updates: &BTreeMap<Uuid, Update>)
         "UPDATE orders
          SET status = coalesce(change.status, orders.status),
              paid_at = coalesce(change.paid_at, orders.paid_at),
+             paid_on = coalesce(change.paid_on, orders.paid_on),
+             payment_id = coalesce(change.payment_id, orders.payment_id),
+             play_money = least(change.play_money, orders.play_money),
+             is_unused = orders.is_unused OR change.paid_on IS NOT NULL,
              refunded_amount = orders.refunded_amount + change.refunded,
              pay_by = coalesce(change.pay_by, orders.pay_by),
              history = coalesce(orders.history || change.history, change.history, orders.history)
-         FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::bigint[], $5::timestamptz[], $6::jsonb[])
-             AS change (id, status, paid_at, refunded, pay_by, history)
+         FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::bigint[], $5::timestamptz[], $6::jsonb[], $7::date[],
+                     $8::uuid[], $9::smallint[])
+             AS change (id, status, paid_at, refunded, pay_by, history, paid_on, payment_id, play_money)
          WHERE orders.id = change.id AND orders.id = ANY ($1)",
     )
     .bind(updates.keys().collect::<Vec<_>>())
@@ -146,6 +210,9 @@ async fn update(connection: &mut PgConnection, updates: &BTreeMap<Uuid, Update>)
     .bind(column(updates.values(), |update| update.refunded))
     .bind(column(updates.values(), |update| update.pay_by))
     .bind(column(updates.values(), Update::history))
+    .bind(column(updates.values(), |update| update.paid_on))
+    .bind(column(updates.values(), |update| update.payment_id))
+    .bind(column(updates.values(), |update| update.play_money))
     .execute(connection)
     .await?;
     if updated.rows_affected() != updates.len() as u64 {

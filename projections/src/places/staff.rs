@@ -36,6 +36,12 @@ impl Places {
         self.roles(seen, "place_id", place.0, page).await
     }
 
+    pub async fn owners(&self, seen: Seen, place: PlaceId, limit: i64) -> Result<Vec<UserId>> {
+        let select = "SELECT user_id FROM staff WHERE place_id = $1 AND role = 'owner' ORDER BY position LIMIT $2";
+        let query = |pool| sqlx::query_scalar(select).bind(place.0).bind(limit).fetch_all(pool).timed();
+        Ok(self.fresh.select(seen, query).await?.into_iter().map(UserId).collect())
+    }
+
     pub async fn managed_by(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<Page<StaffView>> {
         self.roles(seen, "user_id", user.0, page).await
     }

@@ -78,7 +78,7 @@ fn damaged(error: impl std::fmt::Display) -> Error {
 }
 
 impl RedisModel<AnyEvent> for Pages {
-    const SPEC: Spec = Spec { name: "voucher_pages", version: 1, follows: FOLLOWS };
+    const SPEC: Spec = Spec { name: "voucher_pages", version: 2, follows: FOLLOWS };
 
     fn apply(events: &[&Event], _: RedisAnswers, commands: &mut RedisCommands) -> Result<()> {
         for (id, change) in changes(events) {

@@ -41,7 +41,7 @@ impl Rows {
 
 #[async_trait]
 impl PostgresModel<AnyEvent> for Rows {
-    const SPEC: Spec = Spec { name: "vouchers", version: 1, follows: FOLLOWS };
+    const SPEC: Spec = Spec { name: "vouchers", version: 2, follows: FOLLOWS };
     const TABLES: &'static [&'static str] = &["vouchers"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = r#"

@@ -15,6 +15,11 @@ pub struct Account {
     pub events: Vec<Value>,
     /// Whether a new refund is `pending`, where a card's would have succeeded.
     pub refunds_are_slow: bool,
+    pub is_live: bool,
+    /// The `failure_reason` of a refund that fails. Without one, the card has expired.
+    pub refunds_fail_for: Option<&'static str>,
+    /// By intent.
+    disputes: BTreeMap<String, Value>,
     made: u64,
 }
 
@@ -33,7 +38,7 @@ impl Account {
     }
 
     fn emit(&mut self, kind: &str, object: Value) -> Value {
-        let event = json!({"id": self.id("evt"), "object": "event", "type": kind, "created": self.now, "livemode": false, "data": {"object": object}});
+        let event = json!({"id": self.id("evt"), "object": "event", "type": kind, "created": self.now, "livemode": self.is_live, "data": {"object": object}});
         self.events.push(event.clone());
         event
     }
@@ -119,6 +124,25 @@ impl Account {
         self.make_refund(&intent, Some(amount), json!({})).ok()
     }
 
+    /// The buyer's bank disputes all of a payment, or moves its dispute on to this status.
+    pub fn dispute(&mut self, session: &str, status: &str) -> Option<Value> {
+        let session = self.sessions.get(session).filter(|session| session["payment_status"] == "paid")?.clone();
+        let intent = text(&session["payment_intent"]).to_owned();
+        let kind = match status {
+            _ if !self.disputes.contains_key(&intent) => "charge.dispute.created",
+            "won" | "lost" | "warning_closed" => "charge.dispute.closed",
+            _ => "charge.dispute.updated",
+        };
+        let new = json!({
+            "id": self.id("du"), "object": "dispute", "amount": session["amount_total"], "currency": session["currency"],
+            "payment_intent": intent,
+        });
+        let dispute = self.disputes.entry(intent).or_insert(new);
+        dispute["status"] = json!(status);
+        let dispute = dispute.clone();
+        Some(self.emit(kind, dispute))
+    }
+
     /// The bank answers a refund. It can also turn down one that had succeeded.
     pub fn clear_refund(&mut self, id: &str, succeeds: bool) -> Option<Value> {
         let refund = self
@@ -126,7 +150,8 @@ impl Account {
             .get_mut(id)
             .filter(|it| it["status"] == "pending" || it["status"] == "succeeded" && !succeeds)?;
         refund["status"] = json!(if succeeds { "succeeded" } else { "failed" });
-        refund["failure_reason"] = json!((!succeeds).then_some("expired_or_canceled_card"));
+        refund["failure_reason"] =
+            json!((!succeeds).then_some(self.refunds_fail_for.unwrap_or("expired_or_canceled_card")));
         let refund = refund.clone();
         Some(self.emit(if succeeds { "refund.updated" } else { "refund.failed" }, refund))
     }

@@ -1,4 +1,4 @@
-//! Stripe: Checkout, refunds and events, with idempotency keys and signatures. It sends no webhook by itself; a test
+//! Stripe: Checkout, refunds, disputes and events, with idempotency keys and signatures. It sends no webhook by itself; a test
 //! signs each event and delivers it as late, as often or as seldom as it likes.
 
 mod account;
@@ -47,7 +47,7 @@ pub struct Stripe {
 }
 
 impl Stripe {
-    /// `now` is in seconds since 1970. It takes any key that begins with `sk_test_`.
+    /// `now` is in seconds since 1970. It takes any key that begins with `sk_test_`, or `sk_live_` once the account is live.
     pub async fn start(now: impl Fn() -> i64 + Send + Sync + 'static) -> std::io::Result<(Arc<Self>, String)> {
         let stripe = Arc::new(Self { now: Box::new(now), account: Mutex::default(), keys: Mutex::default() });
         Ok((stripe.clone(), crate::serve(axum::Router::new().fallback(answer).with_state(stripe)).await?))
@@ -75,7 +75,7 @@ impl Stripe {
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
         let Some(api_key) = header("authorization")
             .and_then(|value| value.strip_prefix("Bearer "))
-            .filter(|key| key.starts_with("sk_test_"))
+            .filter(|key| key.starts_with(if self.account().is_live { "sk_live_" } else { "sk_test_" }))
         else {
             return Some(respond(error(401, "invalid_request_error", None, "the key is wrong")));
         };

@@ -8,13 +8,15 @@ pub(super) type Reply = (u16, Value);
 
 pub(super) struct Parameters(pub Vec<(String, String)>);
 
-const SESSION: [&str; 12] = [
+const SESSION: [&str; 14] = [
     "mode",
     "line_items[0][quantity]",
     "line_items[0][price_data][currency]",
     "line_items[0][price_data][unit_amount]",
     "line_items[0][price_data][product_data][name]",
     "adaptive_pricing[enabled]",
+    "automatic_tax[enabled]",
+    "managed_payments[enabled]",
     "expires_at",
     "success_url",
     "cancel_url",
@@ -145,10 +147,15 @@ fn create_session(account: &mut Account, given: &Parameters) -> Result<Value, Re
     {
         return Err(invalid(None, "the currency, the amount or success_url is not valid"));
     }
-    let id = account.id("cs_test");
+    // This account has both on by default.
+    if given.get("managed_payments[enabled]") != Some("false") {
+        return Err(invalid(None, "Managed Payments needs a tax code for each product"));
+    }
+    let total = if given.get("automatic_tax[enabled]") == Some("false") { total } else { total * 120 / 100 };
+    let id = account.id(if account.is_live { "cs_live" } else { "cs_test" });
     let session = json!({
         "id": id, "object": "checkout.session", "url": format!("https://checkout.example/{id}"), "status": "open",
-        "payment_status": "unpaid", "amount_total": total, "currency": currency, "payment_intent": null, "livemode": false,
+        "payment_status": "unpaid", "amount_total": total, "currency": currency, "payment_intent": null, "livemode": account.is_live,
         "client_reference_id": given.get("client_reference_id"), "metadata": given.metadata(), "expires_at": expires_at,
     });
     account.sessions.insert(id, session.clone());

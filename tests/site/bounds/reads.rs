@@ -45,7 +45,7 @@ async fn books_of_over_a_hundred_thousand_lines_are_no_file() {
     app.settle().await;
     app.sql(
         "INSERT INTO books SELECT lpad(number::text, 32, '0')::uuid, '2027-03-01', 'GBP', gen_random_uuid(),
-                                  1, 1, 1, 1, 1, 1, 0, 0, 0, 0
+                                  1, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
          FROM generate_series(1, 100001) number",
     )
     .await;

@@ -152,8 +152,9 @@ async fn a_few_words_are_enough_to_tell_an_encoding() {
         ("Müller", WINDOWS_1252),
         ("Café £5 Joe’s", WINDOWS_1252),
     ] {
-        upload(&app, "", encoding.encode(&format!("id,name\n1,{name}\n")).0).await.expect(200);
-        assert_eq!(app.anyone.read("/v1/places").await["items"][0]["name"], name);
+        let file = format!("id,name\n1,{name}\n");
+        let preview = upload(&app, "dry_run=true", encoding.encode(&file).0).await.expect(200);
+        assert_eq!(preview["created_places"][0]["name"], name);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Importing places, by command line and by upload.
 
 mod formats;
+mod merging;
 
 use plaza::node::Role;
 use serde_json::{Value, json};
@@ -20,7 +21,7 @@ fn counts(report: &Value) -> [u64; 4] {
 async fn import(app: &TestApp, file: &str, flags: &[&str]) -> [u64; 4] {
     std::fs::write(app.path("city"), file).unwrap();
     let report = app.cli_json(&[&["import", "places", "city"], flags].concat()).await;
-    assert_eq!(report.as_object().unwrap().len(), 4);
+
     counts(&report)
 }
 

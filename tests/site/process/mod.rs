@@ -30,7 +30,7 @@ pub fn plaza(dir: &Path) -> Command {
 }
 
 /// What a command that must fail says.
-fn refusal(command: &mut Command) -> String {
+pub fn refusal(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(!output.status.success() && output.stdout.is_empty(), "{output:?}");
     String::from_utf8(output.stderr).unwrap()
@@ -55,7 +55,7 @@ impl Running {
     }
 
     /// Waits for a line of the log with this value in this field.
-    async fn logs(&mut self, field: &str, value: &str) -> Value {
+    pub async fn logs(&mut self, field: &str, value: &str) -> Value {
         let mut found = None;
         eventually(&format!("it logs {value}"), async || {
             let log = std::fs::read_to_string(&self.log).unwrap();

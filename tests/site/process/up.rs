@@ -171,3 +171,19 @@ async fn a_stopped_site_is_backed_up_and_restored_into_a_new_folder_without_a_se
     assert_eq!((&printed_now["admin"], fs::metadata(file).unwrap().mode() & 0o077), (&Value::Null, 0));
     assert_eq!(sign_in(&site, &printed["admin"]).await.list("/v1/places", 100).await.len(), 10);
 }
+
+#[tokio::test]
+async fn a_nats_that_hangs_is_started_again_and_an_erased_admin_stays_erased() {
+    let dir = open_tempdir();
+    let (site, printed) = up(dir.path(), &[]).await;
+    let nats = || fs::read_to_string(dir.path().join("run/nats.pid")).unwrap().parse().ok().map(Pid::from_raw);
+    let hung = nats().unwrap();
+
+    kill(hung, Signal::SIGSTOP).unwrap();
+    sign_in(&site, &printed["admin"]).await.delete("/v1/me").await.expect(204);
+
+    eventually("NATS is new", async || nats().is_some_and(|pid| pid != hung)).await;
+    assert!(site.end(Signal::SIGTERM).success());
+    let (site, _) = up(dir.path(), &[]).await;
+    assert_eq!(site.client.post("/v1/auth/sessions", printed["admin"].clone()).await.status, 401);
+}

@@ -1,6 +1,7 @@
 //! Stripe, against a stand-in.
 
 mod any_order;
+mod owed;
 mod refunds;
 
 use std::ops::Deref;
@@ -21,6 +22,7 @@ const WEBHOOK: &str = "/v1/payments/stripe/webhook";
 struct Shop {
     app: TestApp,
     stripe: Arc<Stripe>,
+    url: String,
     buyer: Client,
 }
 
@@ -42,7 +44,7 @@ impl Shop {
              --stripe-webhook-secrets=whsec_next,{WEBHOOK_SECRET} --stripe-sweep-secs={sweep_secs}"
         );
         let app = TestApp::launch(Servers::start().await, roles, &Vec::from_iter(flags.split(' ')), clock).await;
-        Self { buyer: app.user().await, app, stripe }
+        Self { buyer: app.user().await, app, stripe, url }
     }
 
     /// Its sweep comes once a week.

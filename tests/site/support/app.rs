@@ -8,14 +8,15 @@ use plaza::node::{Node, NodeConfig, Role};
 use plaza::settings::{NodeSettings, Payments, PictureSettings};
 use plaza_commands::Context;
 use plaza_domain::Actor;
-use plaza_identity::{Message, NewAccount, Sender, Sms};
+use plaza_identity::{Message, NewAccount, Regions, Sender, Sms};
 use plaza_infra::Clock;
 use serde_json::{Value, json};
 
 use super::{Client, Servers, eventually, with};
 
 const OPEN_REFUNDS: &str = "SELECT count(*) FROM (SELECT FROM events WHERE payload->'refund' IS NOT NULL
-                            GROUP BY payload->'refund'->>'id' HAVING count(*) = 1) open";
+                            GROUP BY payload->'refund'->>'id'
+    HAVING (array_agg(event_type ORDER BY position DESC))[1] IN ('OrderRefundRequested', 'OrderRefundResubmitted')) open";
 
 pub struct TestApp {
     pub node: Node,
@@ -85,10 +86,27 @@ impl TestApp {
         Self { node, anyone, admin, clock, phones, flags, servers }
     }
 
+    /// Stops the node, and starts one with every role and these flags on the same servers.
+    pub async fn restart_with(self, flags: &[&str]) -> Self {
+        self.node.stop().await;
+        Self::launch(self.servers, &Role::ALL, &[&["--rate-limit-scale=1000"], flags].concat(), self.clock).await
+    }
+
+    /// Stops the node, and leaves its servers running.
+    pub async fn stop(self) -> Servers {
+        self.node.stop().await;
+        self.servers
+    }
+
     /// For when the last one's session has ended.
     pub async fn with_new_admin(mut self) -> Self {
         self.admin = open_accounts(&self.node, &self.anyone, plaza_domain::Role::Admin, 1).await.remove(0);
         self
+    }
+
+    /// A node on a machine whose own clock is wrong by this much.
+    pub async fn node_with_clock_off_by(&self, roles: &[Role], error: TimeDelta) -> Node {
+        start_node(self, roles, &self.flags, &Clock::starting_at(chrono::Utc::now() + error), &self.phones).await
     }
 
     pub async fn another_node(&self, roles: &[Role]) -> Node {
@@ -168,13 +186,14 @@ async fn start_node(servers: &Servers, roles: &[Role], flags: &[String], clock: 
         Flags::parse_from(["test", "--listen=127.0.0.1:0"].into_iter().chain(flags.iter().map(String::as_str)));
     settings.payments.payments.get_or_insert(Payments::Sandbox);
     let sms = match settings.sms.sms {
-        Some(_) => settings.sms.sender(plaza_domain::Language::English).unwrap(),
-        None => Some(Sender { sms: phones.clone(), text: String::new(), daily_cap: None }),
+        Some(_) => settings.sms.sender("CN".parse().unwrap()).unwrap(),
+        None => Some(Sender { sms: phones.clone(), text: String::new(), daily_cap: None, regions: Regions::ALL }),
     };
     let config = NodeConfig {
         roles: roles.to_vec(),
         urls: servers.stack.urls.clone(),
         search_url: crate::search::server_url(),
+        namespace: Default::default(),
         dir: servers.dir.path().to_owned(),
         files: pictures.files(servers.dir.path()).unwrap(),
         settings,

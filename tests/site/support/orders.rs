@@ -16,6 +16,19 @@ impl TestApp {
         user
     }
 
+    /// The books of all places, once the reactors are done.
+    pub async fn settled_books(&self) -> Value {
+        self.settle().await;
+        self.admin.with("plaza-position", self.head().await).read("/v1/admin/books").await
+    }
+
+    /// The amounts of the balance in the site's one currency.
+    pub async fn balance(&self) -> String {
+        let balance = self.settled_books().await["balances"][0].take();
+        let [unused, owed, disputed] = ["unused", "owed", "disputed"].map(|name| balance[name]["amount"].clone());
+        format!("earned {}, unused {unused}, owed {owed}, disputed {disputed}", balance["earned_amount"])
+    }
+
     /// An order with all that has happened to it, once the reactors are done.
     pub async fn settled_order(&self, order: &str) -> Value {
         self.settle().await;

@@ -1,7 +1,8 @@
 //! An order, as it is answered.
 
+use plaza_domain::order::Dispute;
 use plaza_domain::time::Time;
-use plaza_projections::orders::{OrderView, RedemptionView, RefundView};
+use plaza_projections::orders::{Debt, OrderView, RedemptionView, RefundView};
 use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -12,13 +13,34 @@ pub(crate) struct Order {
     user_id: Uuid,
     voucher_id: Uuid,
     place_id: Uuid,
-    /// `pending`, `paid`, `redeemed`, `cancelled`, `expired` or `refunded`.
+    /// As it was bought.
+    title: String,
+    /// The voucher's `terms_version` when it was bought.
+    terms_version: u32,
+    /// `pending`, `paid`, `redeemed`, `cancelled`, `expired`, `refunded` or `voided`.
     status: String,
+    /// It was made with play money, and the site has gone live since. It has no code, and is not in the books.
+    test: bool,
+    /// The buyer's bank disputes its payment, so its code is refused.
+    disputed: bool,
     /// In minor units.
     amount: i64,
     currency: String,
     /// All that went back to the buyer, late and surplus money included.
     refunded_amount: i64,
+    /// `amount` without its refunds that are done or under way. Refunds of late or surplus money do not count.
+    unrefunded_amount: i64,
+    /// What has yet to reach the buyer in the order's currency, from refunds that are under way or have failed.
+    owed_amount: i64,
+    /// The part of `owed_amount` whose refund has failed and is not under way again.
+    failed_refund_amount: i64,
+    /// All that is owed, by currency. A payment that came in the wrong currency is owed in that currency.
+    owed: Vec<OrderDebt>,
+    /// When Plaza tries the failed refund again. If money is owed and this is `null`, staff must.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    refund_retry_at: Option<Time>,
+    /// What the place kept when it voided the order.
+    cancellation_fee: Option<i64>,
     /// While it is paid or redeemed, and not for staff.
     #[serde(skip_serializing_if = "Option::is_none")]
     redemption_code: Option<String>,
@@ -40,6 +62,43 @@ pub(crate) struct Order {
     refunds: Vec<OrderRefund>,
     /// With those that were undone.
     redemptions: Vec<OrderRedemption>,
+    disputes: Vec<OrderDispute>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct OrderDebt {
+    amount: i64,
+    /// The part whose refund has failed and is not under way again.
+    failed_amount: i64,
+    currency: String,
+}
+
+impl From<Debt> for OrderDebt {
+    fn from(debt: Debt) -> Self {
+        Self { amount: debt.amount, failed_amount: debt.failed, currency: debt.currency.into() }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(crate) struct OrderDispute {
+    id: Uuid,
+    payment_id: Uuid,
+    amount: i64,
+    currency: String,
+    /// `inquiry`, `dropped`, `open`, `lost` or `won`. The bank has the money while it is `open` or `lost`.
+    status: &'static str,
+}
+
+impl From<Dispute> for OrderDispute {
+    fn from(Dispute { id, payment_id, money, status }: Dispute) -> Self {
+        Self {
+            id: id.0,
+            payment_id: payment_id.0,
+            amount: money.amount,
+            currency: money.currency.into(),
+            status: status.into(),
+        }
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -50,7 +109,8 @@ pub(crate) struct OrderRefund {
     currency: String,
     /// `requested`, `confirmed` or `failed`.
     status: &'static str,
-    /// `buyer`, `staff`, `provider`, or `surplus` for money that the order could not take.
+    /// `buyer`, `staff`, `provider`, `surplus` for money that the order could not take, `retry` in place of a refund that
+    /// failed, or `outside` for money that was returned without the provider.
     origin: &'static str,
     /// The provider's code for why it failed.
     reason: Option<String>,
@@ -68,6 +128,8 @@ impl From<RefundView> for OrderRefund {
 
 #[derive(Serialize, ToSchema)]
 pub(crate) struct OrderRedemption {
+    /// Undoes this redemption.
+    id: Uuid,
     #[schema(value_type = String, format = DateTime)]
     redeemed_at: Time,
     /// A user or an API key.
@@ -78,21 +140,33 @@ pub(crate) struct OrderRedemption {
 }
 
 impl From<RedemptionView> for OrderRedemption {
-    fn from(RedemptionView { at, by, undone }: RedemptionView) -> Self {
+    fn from(RedemptionView { id, at, by, undone }: RedemptionView) -> Self {
         let (undone_at, undone_by) = undone.map(|(at, by)| (at, by.0)).unzip();
-        Self { redeemed_at: at, redeemed_by: by.0, undone_at, undone_by }
+        Self { id: id.0, redeemed_at: at, redeemed_by: by.0, undone_at, undone_by }
     }
 }
 
 impl From<OrderView> for Order {
     fn from(view: OrderView) -> Self {
         let ((refunds, redemptions), rights) = (view.refunds_and_redemptions(), view.rights.unwrap_or_default());
+        let own_debt = view.standing.debts.iter().find(|debt| debt.currency.as_str() == view.currency).copied();
         Self {
             id: view.id.0,
             user_id: view.user_id.0,
             voucher_id: view.voucher_id.0,
             place_id: view.place_id.0,
+            title: view.terms.as_ref().map(|terms| terms.title.clone()).unwrap_or_default(),
+            terms_version: view.terms.as_ref().map_or(1, |terms| terms.version),
             status: view.status,
+            test: view.is_test,
+            disputed: view.standing.is_disputed,
+            unrefunded_amount: view.standing.unrefunded,
+            owed_amount: own_debt.map_or(0, |debt| debt.amount),
+            failed_refund_amount: own_debt.map_or(0, |debt| debt.failed),
+            owed: view.standing.debts.into_iter().map(Into::into).collect(),
+            refund_retry_at: view.standing.retry_at,
+            cancellation_fee: view.standing.fee,
+            disputes: view.standing.disputes.into_iter().map(Into::into).collect(),
             amount: view.amount,
             currency: view.currency,
             refunded_amount: view.refunded_amount,

@@ -5,7 +5,7 @@ mod answer;
 use axum::Json;
 use axum::extract::State;
 use plaza_domain::staff::StaffRole;
-use plaza_domain::{Caller, OrderId, VoucherId};
+use plaza_domain::{Caller, OrderId, PlaceId, VoucherId};
 use plaza_projections::Page;
 use plaza_projections::orders::{OrderView, OrdersOf};
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use utoipa::IntoParams;
 use self::answer::Order;
 use super::Queries;
 use super::request::{List, Parameters, Seen, page};
-use crate::access::SignedIn;
+use crate::access::{Admin, SignedIn};
 use crate::parameters::choice;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
@@ -33,8 +33,24 @@ pub(super) struct OrdersQuery {
 
 impl OrdersQuery {
     async fn run(&self, app: &Queries, Seen(seen): Seen, of: OrdersOf) -> ApiResult<Page<OrderView>> {
-        let status = choice("status", &self.status, "pending, paid, redeemed, cancelled, expired or refunded")?;
+        let status = choice("status", &self.status, "pending, paid, redeemed, cancelled, expired, refunded or voided")?;
         Ok(app.read_models.orders.list(seen, of, status, page(&self.limit, &self.cursor)?).await?)
+    }
+
+    async fn for_staff(
+        &self,
+        app: &Queries,
+        caller: Caller,
+        seen: Seen,
+        place: PlaceId,
+        of: OrdersOf,
+    ) -> ApiResult<List<Order>> {
+        StaffRole::Staff.admit(app.read_models.places.role_of(caller, place).await?)?;
+        let orders = self.run(app, seen, of).await?;
+        if orders.items.is_empty() && !app.read_models.places.has_ever_had(place).await? {
+            return Err(Problem::not_found("place"));
+        }
+        Ok(List::of(&orders, |order| shown_to(caller, order.clone()).into()))
     }
 }
 
@@ -103,7 +119,47 @@ pub(super) async fn list_voucher_orders(
 ) -> ApiResult<Json<List<Order>>> {
     let place =
         app.read_models.vouchers.get(None, voucher).await?.ok_or_else(|| Problem::not_found("voucher"))?.place_id;
-    StaffRole::Staff.admit(app.read_models.places.role_of(caller, place).await?)?;
-    let orders = query.run(&app, seen, OrdersOf::Voucher(voucher)).await?;
-    Ok(Json(List::of(&orders, |order| shown_to(caller, order.clone()).into())))
+    Ok(Json(query.for_staff(&app, caller, seen, place, OrdersOf::Voucher(voucher)).await?))
+}
+
+/// List a place's vouchers that are paid and not yet used, newest first.
+///
+/// The place may have closed.
+#[utoipa::path(get, path = "/v1/places/{id}/orders/unused", tag = "Orders", security(("bearer" = ["staff"])),
+    params(("id" = Uuid, Path), OrdersQuery),
+    responses((status = 200, description = "A page of orders.", body = List<Order>)))]
+pub(super) async fn list_unused_orders(
+    State(app): State<Queries>,
+    SignedIn(caller): SignedIn,
+    seen: Seen,
+    Id(place): Id<PlaceId>,
+    Parameters(query): Parameters<OrdersQuery>,
+) -> ApiResult<Json<List<Order>>> {
+    Ok(Json(query.for_staff(&app, caller, seen, place, OrdersOf::Unused(place)).await?))
+}
+
+/// List a place's orders on which money is owed to the buyer, newest first.
+#[utoipa::path(get, path = "/v1/places/{id}/orders/owed", tag = "Orders", security(("bearer" = ["staff"])),
+    params(("id" = Uuid, Path), OrdersQuery),
+    responses((status = 200, description = "A page of orders.", body = List<Order>)))]
+pub(super) async fn list_owed_orders(
+    State(app): State<Queries>,
+    SignedIn(caller): SignedIn,
+    seen: Seen,
+    Id(place): Id<PlaceId>,
+    Parameters(query): Parameters<OrdersQuery>,
+) -> ApiResult<Json<List<Order>>> {
+    Ok(Json(query.for_staff(&app, caller, seen, place, OrdersOf::Owed(Some(place))).await?))
+}
+
+/// List all orders on which money is owed to the buyer, newest first.
+#[utoipa::path(get, path = "/v1/admin/orders/owed", tag = "Orders", security(("bearer" = ["admin"])), params(OrdersQuery),
+    responses((status = 200, description = "A page of orders.", body = List<Order>)))]
+pub(super) async fn list_all_owed_orders(
+    State(app): State<Queries>,
+    _: Admin,
+    seen: Seen,
+    Parameters(query): Parameters<OrdersQuery>,
+) -> ApiResult<Json<List<Order>>> {
+    Ok(Json(query.run(&app, seen, OrdersOf::Owed(None)).await?.into()))
 }

@@ -8,7 +8,7 @@ mod signature;
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use plaza_domain::PaymentId;
-use plaza_domain::order::{Payment, PaymentReport, PaymentStatus, Refund, RefundReport, RefundStatus};
+use plaza_domain::order::{Payment, PaymentMode, PaymentReport, PaymentStatus, Refund, RefundReport, RefundStatus};
 use plaza_domain::time::Time;
 use reqwest::header::HeaderMap;
 use ring::hmac;
@@ -16,14 +16,19 @@ use serde::Deserialize;
 
 use self::amounts::to_stripe;
 use self::client::Client;
-use self::objects::{Event, List, Session};
+use self::objects::{Dispute, Event, List, Session};
 use super::provider::reason;
 use super::{Checkout, News, NoticeError, Opened, PaymentProvider, ProviderError};
 
 /// Stripe takes 30 minutes to 24 hours. The margins leave room for clocks and for repeated requests.
 const SHORTEST_SESSION: TimeDelta = TimeDelta::minutes(35);
 const LONGEST_SESSION: TimeDelta = TimeDelta::minutes(24 * 60 - 5);
-const EVENTS: [&str; 7] = [
+const EVENTS: [&str; 12] = [
+    "charge.dispute.created",
+    "charge.dispute.updated",
+    "charge.dispute.closed",
+    "charge.dispute.funds_withdrawn",
+    "charge.dispute.funds_reinstated",
     "checkout.session.completed",
     "checkout.session.async_payment_succeeded",
     "checkout.session.async_payment_failed",
@@ -99,16 +104,20 @@ impl Stripe {
         if event.livemode != self.client.is_live() || !EVENTS.contains(&kind) {
             return Ok(None);
         }
-        // A refund names only its intent, and its events come in any order. So it is taken as a hint to look.
-        if kind.starts_with("refund.") {
+        let unreadable =
+            |error: serde_json::Error| ProviderError::Refused { code: "unreadable".into(), detail: error.to_string() };
+        // A refund or a dispute names only its intent. Refunds are read afresh, as their events come in any order.
+        if !kind.starts_with("checkout.") {
             let Some(intent) = object["payment_intent"].as_str() else { return Ok(None) };
             let found: List<Session> = self.client.get("checkout/sessions", &[("payment_intent", intent)]).await?;
             let own = found.data.iter().find_map(|session| Some((session.payment_of(&self.site)?, session)));
             let Some((payment, session)) = own else { return Ok(None) };
-            return self.whole_report(payment, session).await.map(Some);
+            let mut report = self.whole_report(payment, session).await?;
+            if let Some(received) = report.received.filter(|_| kind.starts_with("charge.dispute.")) {
+                report.disputes.push(Dispute::deserialize(object).map_err(unreadable)?.report(payment, received));
+            }
+            return Ok(Some(report));
         }
-        let unreadable =
-            |error: serde_json::Error| ProviderError::Refused { code: "unreadable".into(), detail: error.to_string() };
         let session = Session::deserialize(object).map_err(unreadable)?;
         let report = session.payment_of(&self.site).map(|payment| session.report(payment)).transpose()?;
         Ok(report.map(|report| {
@@ -121,6 +130,10 @@ impl Stripe {
 impl PaymentProvider for Stripe {
     fn name(&self) -> &'static str {
         Self::NAME
+    }
+
+    fn mode(&self) -> PaymentMode {
+        if self.client.is_live() { PaymentMode::Live } else { PaymentMode::Test }
     }
 
     /// A session mostly outlives its order's deadline, and is then closed by an inquiry.
@@ -138,7 +151,10 @@ impl PaymentProvider for Stripe {
                 &to_stripe(*price).ok_or_else(|| cannot_take(*price))?.to_string(),
             ),
             ("line_items[0][price_data][product_data][name]", &format!("{title:.250}")),
+            // An account's own defaults must not change the amount, or refuse the session.
             ("adaptive_pricing[enabled]", "false"),
+            ("automatic_tax[enabled]", "false"),
+            ("managed_payments[enabled]", "false"),
             ("expires_at", &expires_at.timestamp().to_string()),
             ("success_url", &return_url),
             ("cancel_url", &return_url),

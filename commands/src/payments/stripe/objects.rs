@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use plaza_domain::PaymentId;
-use plaza_domain::order::{PaymentReport, PaymentStatus, RefundReport, RefundStatus};
+use plaza_domain::order::{DisputeReport, DisputeStatus, PaymentReport, PaymentStatus, RefundReport, RefundStatus};
+use plaza_domain::{Money, PaymentId};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::amounts::from_stripe;
 use crate::payments::ProviderError;
-use crate::payments::provider::{reason, refund_id};
+use crate::payments::provider::{dispute_id, reason, refund_id};
 
 const SITE: &str = "plaza_site";
 const PAYMENT: &str = "plaza_payment";
@@ -53,6 +53,16 @@ pub(super) struct Refund {
     status: Option<String>,
     failure_reason: Option<String>,
     metadata: Metadata,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Dispute {
+    id: String,
+    amount: i64,
+    currency: String,
+    status: String,
+    #[serde(default)]
+    balance_transactions: Vec<Value>,
 }
 
 fn inexact(id: &str) -> ProviderError {
@@ -101,11 +111,29 @@ impl Refund {
             _ => RefundStatus::Requested,
         };
         let amount = from_stripe(self.amount, &self.currency).ok_or_else(|| inexact(&self.id))?.amount;
+        let was_cancelled = self.status.as_deref() == Some("canceled");
         Ok(RefundReport {
             id: refund_id(payment, named),
             amount,
             status,
-            reason: reason(self.failure_reason.as_deref()),
+            reason: reason(self.failure_reason.as_deref().or(was_cancelled.then_some("merchant_request"))),
         })
+    }
+}
+
+impl Dispute {
+    /// A dispute that is not exactly expressible in the payment's currency counts as one of the whole payment.
+    pub fn report(&self, payment: PaymentId, received: Money) -> DisputeReport {
+        let status = match self.status.as_str() {
+            "warning_needs_response" | "warning_under_review" => DisputeStatus::Inquiry,
+            "warning_closed" => DisputeStatus::Dropped,
+            // Stripe prevents a dispute either by blocking it, or by returning the money.
+            "prevented" if self.balance_transactions.is_empty() => DisputeStatus::Dropped,
+            "prevented" | "lost" => DisputeStatus::Lost,
+            "won" => DisputeStatus::Won,
+            _ => DisputeStatus::Open,
+        };
+        let money = from_stripe(self.amount, &self.currency).filter(|money| money.currency == received.currency);
+        DisputeReport { id: dispute_id(payment, &self.id), amount: money.unwrap_or(received).amount, status }
     }
 }

@@ -64,7 +64,7 @@ impl<E> Remote<E> {
     pub fn new(url: &str, site: &Site, documents: Arc<dyn Documents<E>>) -> Result<Self> {
         Ok(Self {
             client: Client::new(url)?,
-            prefix: format!("plaza-{:08x}-{}", site.id.as_fields().0, documents.spec().name),
+            prefix: site.prefix('-') + documents.spec().name,
             documents,
             expunges: AtomicU32::new(EXPUNGES),
         })

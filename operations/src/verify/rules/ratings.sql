@@ -1,11 +1,15 @@
--- Each place's last tally is that of the latest review of each person, among the posts that are shown.
+-- Each place's last tally is that of the latest review of each person, among the posts that are shown and not excluded.
 WITH posts AS (
     SELECT aggregate_id AS id, (array_agg(payload ORDER BY position))[1] AS post,
            (array_agg(event_type = 'PostPublished' OR payload->>'shown' = 'true' ORDER BY position DESC))[1] AS is_shown
     FROM events WHERE aggregate_type = 'post' AND position <= $1 GROUP BY aggregate_id
 ), latest AS (
     SELECT DISTINCT ON (post->>'place_id', post->>'author_id') post->>'place_id' AS place, (post->>'rating')::bigint AS rating
-    FROM posts WHERE is_shown AND post->>'rating' IS NOT NULL ORDER BY post->>'place_id', post->>'author_id', id DESC
+    FROM posts WHERE is_shown AND post->>'rating' IS NOT NULL AND NOT EXISTS (
+        SELECT FROM events
+        WHERE aggregate_type = 'reviews' AND event_type = 'ReviewExcluded' AND payload->>'post_id' = id AND position <= $1
+    )
+    ORDER BY post->>'place_id', post->>'author_id', id DESC
 ), told AS (
     SELECT DISTINCT ON (aggregate_id) aggregate_id AS place,
            (payload->'tally'->>'people')::bigint AS people, (payload->'tally'->>'stars')::bigint AS stars

@@ -1,20 +1,24 @@
 -- A code is used once at a time, while its order is paid and not all of its price is on its way back. An order is
--- refunded exactly when its whole price has gone back, and returns no unit that was used.
+-- refunded exactly when its whole price has gone back, and returns no unit that was used. A voided order ends there,
+-- and a test at its mark.
 WITH steps AS (
     SELECT aggregate_id, position, event_type, fields.*,
-           coalesce(refund->>'payment_id' = max(payment_id) FILTER (WHERE event_type = 'OrderPaid') OVER whole, false) AS is_of_price
+           coalesce(refund->>'payment_id' = max(payment_id) FILTER (WHERE event_type = 'OrderPaid') OVER whole, false) AS is_of_price,
+           lag(event_type) OVER (PARTITION BY aggregate_id, refund->>'id' ORDER BY position) AS last_of_refund
     FROM events, json_to_record(payload)
         AS fields (payment_id text, amount bigint, refund json, was_confirmed boolean, returns_unit boolean)
     WHERE event_type IN ('OrderPaid', 'OrderRefundRequested', 'OrderRefundConfirmed', 'OrderRefundFailed', 'OrderRefunded',
-                         'OrderRedeemed', 'OrderRedemptionUndone')
+                         'OrderRedeemed', 'OrderRedemptionUndone', 'OrderRefundResubmitted', 'OrderVoided', 'OrderMarkedAsTest')
       AND position <= $1
     WINDOW whole AS (PARTITION BY aggregate_id)
 ), running AS (
     SELECT *, bool_or(event_type = 'OrderPaid') OVER so_far AS is_paid,
-           count(*) FILTER (WHERE event_type = 'OrderRefunded') OVER so_far AS endings,
-           count(*) FILTER (WHERE event_type = 'OrderRefunded') OVER (PARTITION BY aggregate_id) AS all_endings,
+           bool_or(event_type = 'OrderMarkedAsTest') OVER so_far AS is_test,
+           count(*) FILTER (WHERE event_type IN ('OrderRefunded', 'OrderVoided')) OVER so_far AS endings,
+           count(*) FILTER (WHERE event_type IN ('OrderRefunded', 'OrderVoided')) OVER (PARTITION BY aggregate_id) AS all_endings,
            sum(CASE event_type WHEN 'OrderRedeemed' THEN 1 WHEN 'OrderRedemptionUndone' THEN -1 ELSE 0 END) OVER so_far AS uses,
-           coalesce(sum((refund->>'amount')::bigint * CASE event_type WHEN 'OrderRefundRequested' THEN 1 WHEN 'OrderRefundFailed' THEN -1 END)
+           coalesce(sum((refund->>'amount')::bigint * CASE event_type WHEN 'OrderRefundRequested' THEN 1 WHEN 'OrderRefundFailed' THEN -1
+                        WHEN 'OrderRefundResubmitted' THEN (last_of_refund = 'OrderRefundFailed')::integer END)
                     FILTER (WHERE is_of_price) OVER so_far, 0) AS promised,
            coalesce(sum((refund->>'amount')::bigint * CASE WHEN event_type = 'OrderRefundConfirmed' THEN 1 WHEN was_confirmed THEN -1 END)
                     FILTER (WHERE is_of_price) OVER so_far, 0) AS returned
@@ -26,7 +30,10 @@ WITH steps AS (
         THEN 'is redeemed, though it is unpaid or refunded'
         WHEN event_type = 'OrderRefunded' AND (NOT is_paid OR endings > 1 OR returned <> amount)
         THEN format('ends as refunded for time %s, with %s of %s returned', endings, returned, amount)
-        WHEN returns_unit AND uses > 0 THEN 'returns a unit that was used'
+        WHEN event_type = 'OrderVoided' AND (NOT is_paid OR endings > 1 OR uses > 0)
+        THEN 'is voided, though it is unpaid, used or ended'
+        WHEN is_test AND event_type <> 'OrderMarkedAsTest' THEN 'goes on after it was marked as a test'
+        WHEN returns_unit AND uses > 0 AND NOT is_test THEN 'returns a unit that was used'
         WHEN is_of_price AND returned = amount AND all_endings = 0 THEN 'has all of its price back, and its code still works'
     END AS fault
     FROM running

@@ -1,9 +1,10 @@
 -- A refund keeps its amount of 1 or more, is requested once, and is then confirmed, failed, or confirmed and then failed.
+-- Before that it may be resubmitted, also after it was discarded.
 SELECT format('order %s has the refund %s, which went: %s', aggregate_id, refund->>'id',
               string_agg(concat_ws(' ', step, refund->>'amount'), ', ' ORDER BY position))
-FROM events, json_to_record(payload) AS fields (refund jsonb, was_confirmed boolean),
-     concat(lower(substr(event_type, 12)), CASE WHEN was_confirmed THEN ' later' END) AS step
-WHERE event_type IN ('OrderRefundRequested', 'OrderRefundConfirmed', 'OrderRefundFailed') AND position <= $1
+FROM events, json_to_record(payload) AS fields (refund jsonb, was_confirmed boolean, discarded boolean),
+     concat(lower(substr(event_type, 12)), CASE WHEN was_confirmed THEN ' later' WHEN discarded THEN ' unanswered' END) AS step
+WHERE event_type IN ('OrderRefundRequested', 'OrderRefundResubmitted', 'OrderRefundConfirmed', 'OrderRefundFailed') AND position <= $1
 GROUP BY aggregate_id, refund->>'id'
 HAVING count(DISTINCT refund) > 1 OR min((refund->>'amount')::bigint) < 1 OR string_agg(step, ',' ORDER BY position)
-    NOT IN ('requested', 'requested,confirmed', 'requested,failed', 'requested,confirmed,failed later')
+    !~ '^requested((,failed unanswered)?,resubmitted)*(,confirmed(,failed later)?|,failed( unanswered)?)?$'

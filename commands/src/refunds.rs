@@ -1,0 +1,154 @@
+//! Refunding, voiding, and seeing to money that is still owed. A reactor takes each request to the provider.
+
+use plaza_domain::order::{
+    Order, OrderAction, OrderChange, OrderError, PaymentMode, RefundOrigin, RefundRequest, RefundStatus, VoidRequest,
+};
+use plaza_domain::staff::StaffRole;
+use plaza_domain::{Caller, Money, OrderId, PaymentId, RefundId};
+use plaza_infra::Clock;
+use plaza_infra::reactor::DeadLetters;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::engine::{Halt, Work};
+use crate::orders::{execute, is_for_staff, sale_state};
+use crate::{CommandResult, Context, Engine, staff};
+
+/// The name of the reactor that takes refunds to the provider.
+pub const REACTOR: &str = "refunds";
+
+#[derive(Clone)]
+pub struct Refunds {
+    pub(crate) engine: Engine,
+    pub(crate) clock: Clock,
+    pub(crate) dead_letters: DeadLetters,
+    pub(crate) provider: &'static str,
+    pub(crate) mode: PaymentMode,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NewRefund {
+    pub amount: Option<i64>,
+    pub payment_id: Option<PaymentId>,
+    pub even_if_redeemed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BegunRefund {
+    pub id: RefundId,
+    pub money: Money,
+    pub status: RefundStatus,
+}
+
+impl BegunRefund {
+    fn among(changes: &[OrderChange]) -> Option<Self> {
+        changes.iter().find_map(|change| match change {
+            OrderChange::OrderRefundRequested { refund, .. } | OrderChange::OrderRefundResubmitted { refund } => {
+                Some(Self { id: refund.id, money: refund.money, status: RefundStatus::Requested })
+            }
+            _ => None,
+        })
+    }
+}
+
+impl Refunds {
+    pub async fn request(
+        &self,
+        context: Context,
+        caller: Caller,
+        id: OrderId,
+        asked: NewRefund,
+    ) -> CommandResult<BegunRefund> {
+        let refund_id = RefundId(Uuid::now_v7());
+        let now = crate::now(&self.clock);
+        let Self { provider, mode, .. } = *self;
+        let NewRefund { amount, payment_id, even_if_redeemed } = asked;
+        let unit = move |work: &mut Work<'_>| {
+            let origin = if is_for_staff(work, caller, id)? { RefundOrigin::Staff } else { RefundOrigin::Buyer };
+            let order = work.read::<Order>(id)?.placed()?;
+            order.require_real(mode).map_err(|_| OrderError::RefundOfTest)?;
+            let of_free_order =
+                BegunRefund { id: refund_id, money: order.purchase.price, status: RefundStatus::Confirmed };
+            let request = RefundRequest { id: refund_id, origin, amount, payment_id, even_if_redeemed, provider };
+            let action = OrderAction::Refund { request, sale: sale_state(work, id, now)? };
+            Ok(BegunRefund::among(&execute(work, id, action, now)?).unwrap_or(of_free_order))
+        };
+        self.engine.run(context, unit).await
+    }
+
+    /// Ends an unused voucher. The place keeps `fee`, and the answer is the refund of the rest, if there is any.
+    pub async fn void(
+        &self,
+        context: Context,
+        caller: Caller,
+        id: OrderId,
+        fee: i64,
+    ) -> CommandResult<Option<BegunRefund>> {
+        let request = VoidRequest { by: caller.id, fee, refund_id: RefundId(Uuid::now_v7()), provider: self.provider };
+        let now = crate::now(&self.clock);
+        let mode = self.mode;
+        let unit = move |work: &mut Work<'_>| {
+            require_role(work, caller, id, StaffRole::Staff, mode)?;
+            let action = OrderAction::Void { request, sale: sale_state(work, id, now)? };
+            Ok(BegunRefund::among(&execute(work, id, action, now)?))
+        };
+        self.engine.run(context, unit).await
+    }
+
+    /// Asks the provider again for all that is owed on an order.
+    pub async fn retry(&self, context: Context, caller: Caller, id: OrderId) -> CommandResult<OrderId> {
+        let action = OrderAction::RetryRefunds { id: RefundId(Uuid::now_v7()), provider: self.provider };
+        let now = crate::now(&self.clock);
+        let mode = self.mode;
+        let unit = move |work: &mut Work<'_>| {
+            require_role(work, caller, id, StaffRole::Staff, mode)?;
+            execute(work, id, action.clone(), now).map(|_| id)
+        };
+        let retried = self.engine.run(context, unit).await?;
+        self.dead_letters.retry_of(REACTOR, id.0).await?;
+        Ok(retried)
+    }
+
+    pub async fn retry_if_due(&self, context: Context, id: OrderId) -> CommandResult<()> {
+        let action = OrderAction::RetryRefundsIfDue { id: RefundId(Uuid::now_v7()) };
+        let now = crate::now(&self.clock);
+        self.engine.run(context, move |work| execute(work, id, action.clone(), now).map(drop)).await
+    }
+
+    /// Records that what failed refunds left owing was returned without the provider. Only the owner's word counts.
+    pub async fn settle(&self, context: Context, caller: Caller, id: OrderId) -> CommandResult<OrderId> {
+        let refund_id = RefundId(Uuid::now_v7());
+        let now = crate::now(&self.clock);
+        let mode = self.mode;
+        let unit = move |work: &mut Work<'_>| {
+            require_role(work, caller, id, StaffRole::Owner, mode)?;
+            let action = OrderAction::SettleRefunds { id: refund_id, sale: sale_state(work, id, now)? };
+            execute(work, id, action, now).map(|_| id)
+        };
+        self.engine.run(context, unit).await
+    }
+}
+
+/// Records that an operator has given up a refund's dead letter. The money then shows as owed.
+pub async fn discard(
+    engine: &Engine,
+    clock: &Clock,
+    context: Context,
+    id: OrderId,
+    refund_id: RefundId,
+) -> CommandResult<()> {
+    let now = crate::now(clock);
+    engine.run(context, move |work| execute(work, id, OrderAction::DiscardRefund(refund_id), now).map(drop)).await
+}
+
+fn require_role(
+    work: &mut Work<'_>,
+    caller: Caller,
+    id: OrderId,
+    needed: StaffRole,
+    mode: PaymentMode,
+) -> Result<(), Halt> {
+    let place_id = work.read::<Order>(id)?.purchase()?.place_id;
+    staff::require(work, caller, place_id, needed)?;
+    Ok(work.read::<Order>(id)?.placed()?.require_real(mode)?)
+}

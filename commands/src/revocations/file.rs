@@ -1,0 +1,51 @@
+//! The file that keeps revocations outside the database. It has one JSON object on each line, and only ever grows.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+
+use plaza_domain::time::Time;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+/// One event that gave or took away access, or that removed something. It holds ids, and nothing that names a person.
+#[derive(Clone, Debug, Serialize, Deserialize, sqlx::FromRow)]
+pub(super) struct Line {
+    pub position: i64,
+    pub commit_id: Uuid,
+    pub recorded_at: Time,
+    pub aggregate_type: String,
+    pub aggregate_id: Uuid,
+    pub event_type: String,
+    pub event_version: String,
+    pub payload: String,
+    /// After a change of password, the hash of the new one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub password_hash: Option<String>,
+}
+
+/// A file that does not exist has no lines. A line that a crash has cut short is passed over.
+pub(super) fn read(path: &Path) -> io::Result<Vec<Line>> {
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        opened => opened?,
+    };
+    let mut lines = Vec::new();
+    for line in BufReader::new(file).split(b'\n') {
+        lines.extend(serde_json::from_slice::<Line>(&line?).ok());
+    }
+    Ok(lines)
+}
+
+/// The lines are on disk when this returns. It makes the file even if there are none.
+pub(super) fn append(path: &Path, lines: &[Line]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::DirBuilder::new().recursive(true).mode(0o755).create(folder)?;
+    let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+    // The line break comes first, so that it also ends a line that was cut short.
+    let text = lines.iter().map(|line| Ok(format!("\n{}", serde_json::to_string(line)?)));
+    file.write_all(text.collect::<io::Result<String>>()?.as_bytes())?;
+    file.sync_all()?;
+    File::open(folder)?.sync_all()
+}

@@ -1,0 +1,141 @@
+//! A record of erasures and revocations outside the database, so that a restore cannot undo them.
+//!
+//! Every node copies these events from the log into a file in its own folder. Any one such file is therefore enough.
+//! Whatever the file has and the log lacks was lost by a restore, and is carried out again.
+
+mod file;
+mod reapply;
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use plaza_identity::Accounts;
+use plaza_infra::log::{Checkpoint, Log};
+use plaza_infra::{Error, Result, Site, Timed, retry};
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+use uuid::Uuid;
+
+pub use reapply::Reapplied;
+
+use self::file::Line;
+use crate::Engine;
+
+const LOOK_EVERY: Duration = Duration::from_millis(500);
+const POSITIONS_AT_ONCE: i64 = 50_000;
+/// How long an answer waits for its revocation to reach the file.
+const RECORD_WITHIN: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Revocations {
+    path: Arc<Path>,
+    log: Log,
+    engine: Engine,
+    accounts: Accounts,
+    /// `None` until the file has been compared with the log.
+    progress: Arc<Mutex<Option<Progress>>>,
+}
+
+struct Progress {
+    /// The file has all revocations up to here.
+    copied: Checkpoint,
+    /// The position and the commit of each line in the file.
+    known: HashSet<(i64, Uuid)>,
+}
+
+impl Revocations {
+    /// The file of one site in a node's folder.
+    pub fn path(dir: &Path, site_id: Uuid) -> PathBuf {
+        dir.join("revocations").join(format!("{site_id}.jsonl"))
+    }
+
+    pub fn new(dir: &Path, site: &Site, engine: Engine, accounts: Accounts) -> Self {
+        let log = Log::new(accounts.pool.clone());
+        Self { path: Self::path(dir, site.id).into(), log, engine, accounts, progress: Arc::default() }
+    }
+
+    /// Adds what the file at `from` has to the one at `to`.
+    pub fn merge(from: &Path, to: &Path) -> std::io::Result<()> {
+        let known = HashSet::<_>::from_iter(file::read(to)?.iter().map(|line| (line.position, line.commit_id)));
+        let mut new = file::read(from)?;
+        new.retain(|line| !known.contains(&(line.position, line.commit_id)));
+        file::append(to, &new)
+    }
+
+    /// Keeps the file up to date for as long as it runs.
+    pub async fn run(&self) {
+        retry::forever("revocations", || async {
+            tokio::time::sleep(LOOK_EVERY).await;
+            self.copy().await
+        })
+        .await;
+    }
+
+    /// Gives the file a moment to get what has just been committed. A failure is left to [`Self::run`].
+    pub async fn record(&self) {
+        if let Err(error) = self.copy().within(RECORD_WITHIN).await {
+            tracing::warn!(%error, "a revocation is not yet recorded outside the database");
+        }
+    }
+
+    /// Carries out again whatever the file has and the log has lost.
+    pub async fn reapply(&self) -> Result<Reapplied> {
+        let mut progress = self.progress.lock().await;
+        self.start(&mut progress).await
+    }
+
+    /// Brings the file up to the log's head.
+    pub async fn copy(&self) -> Result<()> {
+        loop {
+            let mut progress = self.progress.lock().await;
+            let head = self.log.head().await?;
+            let present = match progress.as_mut() {
+                Some(present) if present.copied == head => return Ok(()),
+                Some(present) if self.log.contains([present.copied; 2]).await? => present,
+                _ => {
+                    self.start(&mut progress).await?;
+                    continue;
+                }
+            };
+            let through = head.position.min(present.copied.position + POSITIONS_AT_ONCE);
+            let end = self.log.checkpoint_at(through).await?.ok_or(Error::Diverged(through))?;
+            let select = sqlx::query_as(include_str!("since.sql")).bind(present.copied.position).bind(through);
+            let mut lines: Vec<Line> = select.fetch_all(&self.accounts.pool).timed().await?;
+            lines.retain(|line| !present.known.contains(&(line.position, line.commit_id)));
+            let added = Vec::from_iter(lines.iter().map(|line| (line.position, line.commit_id)));
+            if !lines.is_empty() {
+                self.on_file(move |path| file::append(path, &lines)).await?;
+            }
+            present.known.extend(added);
+            present.copied = end;
+            if end == head {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn start(&self, progress: &mut Option<Progress>) -> Result<Reapplied> {
+        let lines = self.on_file(|path| file::append(path, &[]).and_then(|()| file::read(path))).await?;
+        let in_log = self.log.having(&Vec::from_iter(lines.iter().map(checkpoint))).await?;
+        let reapplied = reapply::lost(&self.engine, &self.accounts, &lines, &in_log).await?;
+        let copied = in_log.into_iter().max_by_key(|checkpoint| checkpoint.position).unwrap_or_default();
+        *progress =
+            Some(Progress { copied, known: lines.iter().map(|line| (line.position, line.commit_id)).collect() });
+        Ok(reapplied)
+    }
+
+    async fn on_file<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Path) -> std::io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let path = self.path.clone();
+        let done = spawn_blocking(move || work(&path)).await.map_err(std::io::Error::other).flatten();
+        done.map_err(|error| Error::Interrupted(format!("{}: {error}", self.path.display())))
+    }
+}
+
+fn checkpoint(line: &Line) -> Checkpoint {
+    Checkpoint { position: line.position, commit_id: line.commit_id }
+}

@@ -1,0 +1,169 @@
+//! Carrying out again the revocations that a restore has lost. Nothing here gives anyone more access than they have.
+
+use std::collections::{BTreeMap, HashSet};
+
+use plaza_domain::account::Account;
+use plaza_domain::account::AccountEvent;
+use plaza_domain::api_key::{ApiKey, ApiKeyCommand, ApiKeyEvent};
+use plaza_domain::blocklist::{Blocklist, BlocklistEvent, SetBlocked};
+use plaza_domain::chat::{Chat, ChatCommand};
+use plaza_domain::follow::{Follow, FollowAction, FollowCommand, FollowEvent};
+use plaza_domain::link::{Link, LinkCommand, LinkEvent};
+use plaza_domain::post::{Ground, Post, PostCommand, PostEvent};
+use plaza_domain::staff::{SetStaff, Staff, StaffEvent};
+use plaza_domain::time::Time;
+use plaza_domain::{Actor, AnyEvent, Decide, Role, StaffId};
+use plaza_identity::Accounts;
+use plaza_infra::log::Checkpoint;
+use plaza_infra::{Error, Result, Timed};
+use serde::Serialize;
+
+use super::checkpoint;
+use super::file::Line;
+use crate::engine::{Halt, Work};
+use crate::{CommandError, Context, Engine, posts};
+
+/// How many of each were carried out again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Reapplied {
+    pub erasures: u64,
+    pub suspensions: u64,
+    pub passwords: u64,
+    pub roles: u64,
+    pub api_keys: u64,
+    /// Posts, chats and links that were deleted or hidden, and blocks.
+    pub removals: u64,
+}
+
+/// Events of one topic overrule each other, so only an aggregate's latest on each topic counts.
+fn topic(event_type: &str, payload: &str) -> String {
+    let kind = match event_type {
+        "AccountReinstated" => "AccountSuspended",
+        "StaffRemoved" => "StaffAppointed",
+        "PostRestored" => "PostHidden",
+        "DomainUnblocked" => "DomainBlocked",
+        "BlockEnded" => "BlockStarted",
+        other => other,
+    };
+    let payload: serde_json::Value = serde_json::from_str(payload).unwrap_or_default();
+    let subject = ["ground", "domain", "blocker_id"].iter().find_map(|field| payload[field].as_str());
+    format!("{kind} {}", subject.unwrap_or_default())
+}
+
+pub(super) async fn lost(
+    engine: &Engine,
+    accounts: &Accounts,
+    lines: &[Line],
+    in_log: &[Checkpoint],
+) -> Result<Reapplied> {
+    let mut by_time = Vec::from_iter(lines);
+    by_time.sort_by_key(|line| (line.recorded_at, line.position));
+    let latest = BTreeMap::from_iter(
+        by_time.into_iter().map(|line| ((line.aggregate_id, topic(&line.event_type, &line.payload)), line)),
+    );
+    let in_log = HashSet::<_>::from_iter(in_log);
+    let waived = sqlx::query_scalar("SELECT revocations_waived_until FROM site");
+    let waived_until: Option<Time> = waived.fetch_one(&accounts.pool).timed().await?;
+
+    let mut reapplied = Reapplied::default();
+    for line in latest.into_values() {
+        if in_log.contains(&checkpoint(line)) || Some(line.recorded_at) <= waived_until {
+            continue;
+        }
+        match one(engine, accounts, line, &mut reapplied).await {
+            // It is about something that the restored site never had, or that is gone already.
+            Ok(()) | Err(CommandError::Refused { .. }) => {}
+            Err(error) => return Err(Error::Interrupted(format!("a lost revocation was not carried out: {error}"))),
+        }
+    }
+    if reapplied != Reapplied::default() {
+        tracing::warn!(?reapplied, "revocations that the log had lost were carried out again");
+    }
+    Ok(reapplied)
+}
+
+async fn one(engine: &Engine, accounts: &Accounts, line: &Line, counts: &mut Reapplied) -> Result<(), CommandError> {
+    let Line { aggregate_type, aggregate_id, event_type, event_version, payload, .. } = line;
+    let event = AnyEvent::decode(aggregate_type, *aggregate_id, event_type, event_version, payload);
+    let context = Context::of(Actor::Operator);
+    // Whatever was decided about the same thing after this line stands, even if this file has not heard of it.
+    let overruling = sqlx::query_as(
+        "SELECT event_type, payload::text FROM events WHERE aggregate_type = $1 AND aggregate_id = $2::text AND recorded_at >= $3",
+    );
+    let overruling = overruling.bind(aggregate_type).bind(aggregate_id).bind(line.recorded_at);
+    let overruling: Vec<(String, String)> = overruling.fetch_all(&accounts.pool).timed().await?;
+    if overruling.iter().any(|(later_type, later)| topic(later_type, later) == topic(event_type, payload)) {
+        return Ok(());
+    }
+    match event.map_err(|error| CommandError::Fault(error.to_string()))? {
+        AnyEvent::Account(id, AccountEvent::AccountErased) => {
+            accounts.erase(context.cause, None, id, None).await?;
+            counts.erasures += 1;
+        }
+        AnyEvent::Account(id, AccountEvent::AccountSuspended) if !accounts.get(id).await?.suspended => {
+            accounts.set_suspended(context.cause, None, id, true).await?;
+            counts.suspensions += 1;
+        }
+        AnyEvent::Account(id, AccountEvent::AccountRoleChanged { role: Role::User })
+            if accounts.get(id).await?.role != Role::User =>
+        {
+            accounts.set_role(context.cause, id, Role::User).await?;
+            counts.roles += 1;
+        }
+        AnyEvent::Account(id, AccountEvent::AccountPasswordChanged) if line.password_hash.is_some() => {
+            accounts.restore_password(context.cause, id, line.password_hash.as_deref()).await?;
+            counts.passwords += 1;
+        }
+        AnyEvent::ApiKey(id, ApiKeyEvent::ApiKeyRevoked { place_id }) => {
+            let revoke = move |work: &mut Work<'_>| work.execute::<ApiKey>(id, ApiKeyCommand::Revoke(place_id));
+            counts.api_keys += u64::from(engine.run(context, revoke).await?.value);
+        }
+        AnyEvent::Staff(id, event) => counts.roles += u64::from(lower_role(engine, context, id, event).await?),
+        event => counts.removals += u64::from(engine.run(context, move |work| remove(work, &event)).await?.value),
+    }
+    Ok(())
+}
+
+/// Tells whether there was anything to remove or to block.
+fn remove(work: &mut Work<'_>, event: &AnyEvent) -> Result<bool, Halt> {
+    let mut change_post = |id, command: PostCommand| {
+        let is_news = !work.read::<Post>(id)?.decide(command.clone())?.is_empty();
+        posts::change(work, id, command).map(|()| is_news)
+    };
+    match *event {
+        AnyEvent::Post(id, PostEvent::PostDeleted { author_left: false, .. }) => {
+            change_post(id, PostCommand::Delete { author_left: false })
+        }
+        AnyEvent::Post(id, PostEvent::PostHidden { ground: Ground::Moderation, .. }) => {
+            change_post(id, PostCommand::SetHidden(Ground::Moderation, true))
+        }
+        AnyEvent::Chat(id, _) => work.execute::<Chat>(id, ChatCommand::Delete),
+        AnyEvent::Link(id, LinkEvent::LinkDeleted { .. }) => work.execute::<Link>(id, LinkCommand::Delete),
+        AnyEvent::Link(id, LinkEvent::LinkBlockSet { blocked: true, .. }) => {
+            work.execute::<Link>(id, LinkCommand::SetBlocked(true))
+        }
+        AnyEvent::Blocklist(id, BlocklistEvent::DomainBlocked { ref domain }) => {
+            work.execute::<Blocklist>(id, SetBlocked { domain: domain.clone(), blocked: true })
+        }
+        AnyEvent::Follow(id, FollowEvent::BlockStarted { blocker_id, blocked_id })
+            if work.read::<Account>(blocker_id)?.is_open() && work.read::<Account>(blocked_id)?.is_open() =>
+        {
+            work.execute::<Follow>(
+                id,
+                FollowCommand { user_id: blocker_id, other_id: blocked_id, action: FollowAction::Block },
+            )
+        }
+        _ => Ok(false),
+    }
+}
+
+async fn lower_role(engine: &Engine, context: Context, id: StaffId, event: StaffEvent) -> Result<bool, CommandError> {
+    let set = match event {
+        StaffEvent::StaffAppointed { place_id, user_id, role } => SetStaff { place_id, user_id, role: Some(role) },
+        StaffEvent::StaffRemoved { place_id, user_id } => SetStaff { place_id, user_id, role: None },
+    };
+    let unit = move |work: &mut Work<'_>| {
+        if work.read::<Staff>(id)?.role() > set.role { work.execute::<Staff>(id, set) } else { Ok(false) }
+    };
+    Ok(engine.run(context, unit).await?.value)
+}

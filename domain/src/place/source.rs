@@ -1,0 +1,99 @@
+//! Merging a row of an imported file into a place that people may have edited.
+//!
+//! Each field has three values: the place's, the file's, and the one that the file had before anyone edited the field.
+//! A field that only the file has changed is taken. One that both have changed is a conflict.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::PlaceDetails;
+use crate::Invalid;
+
+const OTHER_NAMES: &str = "other_names";
+
+/// The fields that have a value. Each other name is a field of its own, such as `other_names.en`.
+type Fields = BTreeMap<String, Value>;
+
+/// For each field that was edited by hand, the value that it had before. That is null if it had none.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct HandEdits(Fields);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FieldChange {
+    pub field: String,
+    /// The place's value, which is null if it has none.
+    pub present: Value,
+    pub in_file: Value,
+}
+
+#[derive(Clone, Debug)]
+pub struct Merged {
+    pub details: PlaceDetails,
+    /// The fields that take the file's value.
+    pub changes: Vec<FieldChange>,
+    /// The fields that both sides have changed, and which keep the place's value.
+    pub conflicts: Vec<FieldChange>,
+}
+
+fn fields(details: &PlaceDetails) -> Fields {
+    let Ok(Value::Object(object)) = serde_json::to_value(details) else { return Fields::new() };
+    let own = object.into_iter().filter(|(field, value)| field != OTHER_NAMES && value != "");
+    let names = details.other_names.iter().map(|(tag, name)| (format!("{OTHER_NAMES}.{tag}"), name.as_str().into()));
+    own.chain(names).collect()
+}
+
+fn details(fields: Fields) -> Result<PlaceDetails, Invalid> {
+    let mut object = serde_json::json!({});
+    for (field, value) in fields {
+        match field.split_once('.') {
+            Some((_, tag)) => object[OTHER_NAMES][tag] = value,
+            None => object[field] = value,
+        }
+    }
+    serde_json::from_value::<PlaceDetails>(object).map_err(|error| Invalid::new("row", error.to_string()))?.cleaned()
+}
+
+impl HandEdits {
+    /// Takes in one change to the place.
+    pub fn note(&mut self, old: &PlaceDetails, new: &PlaceDetails, is_import: bool) {
+        let old = fields(old);
+        let new = fields(new);
+        for field in old.keys().chain(new.keys()).filter(|field| old.get(*field) != new.get(*field)) {
+            let original = self.0.remove(field).or_else(|| old.get(field).cloned()).unwrap_or_default();
+            if !is_import && original != new.get(field).cloned().unwrap_or_default() {
+                self.0.insert(field.clone(), original);
+            }
+        }
+    }
+
+    /// The place as the file last gave it, without these edits.
+    pub fn undone(&self, present: &PlaceDetails) -> Result<PlaceDetails, Invalid> {
+        let mut original = fields(present);
+        original.extend(self.0.clone());
+        original.retain(|_, value| !value.is_null());
+        details(original)
+    }
+
+    /// A field that the row lacks stays as it is. With `overwrite`, the file wins each conflict.
+    pub fn merge(&self, present: &PlaceDetails, row: &PlaceDetails, overwrite: bool) -> Result<Merged, Invalid> {
+        let mut merged = fields(present);
+        let mut changes = Vec::new();
+        let mut conflicts = Vec::new();
+        for (field, in_file) in fields(row) {
+            let present = merged.get(&field).cloned().unwrap_or_default();
+            let original = self.0.get(&field);
+            if present == in_file || original == Some(&in_file) {
+                continue;
+            }
+            if original.is_some() && !overwrite {
+                conflicts.push(FieldChange { field, present, in_file });
+            } else {
+                merged.insert(field.clone(), in_file.clone());
+                changes.push(FieldChange { field, present, in_file });
+            }
+        }
+        Ok(Merged { details: details(merged)?, changes, conflicts })
+    }
+}

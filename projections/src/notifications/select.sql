@@ -1,0 +1,10 @@
+-- A notification about an order has the title that its voucher had when the order was placed.
+SELECT notifications.*, starts_at, coalesce(subject.title, (
+    SELECT title FROM notification_voucher_titles
+    WHERE voucher_id = subject_id AND position < (
+        SELECT position FROM events
+        WHERE aggregate_type = 'order' AND aggregate_id = (fact->>'order_id') COLLATE "C" AND sequence = 1
+    )
+    ORDER BY position DESC LIMIT 1
+), '') AS title
+FROM notifications LEFT JOIN notification_subjects subject ON id = subject_id

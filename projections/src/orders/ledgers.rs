@@ -1,0 +1,168 @@
+//! What depends on an order's earlier events: how its money is divided, and what of it is still open.
+//!
+//! Purchases and payments need none of this, so a rush reads no rows.
+
+use std::collections::BTreeMap;
+
+use plaza_domain::order::{Dispute, Ledger, OrderChange};
+use plaza_domain::time::Time;
+use plaza_domain::{Currency, Money, PaymentId};
+use plaza_infra::{Error, Result};
+use sqlx::PgConnection;
+use uuid::Uuid;
+
+use super::OrderView;
+use super::bookings::{Booking, Bookings};
+use crate::column;
+
+/// What is still open on an order.
+#[derive(Clone, Debug, Default)]
+pub struct Standing {
+    /// There is at most one for each currency.
+    pub debts: Vec<Debt>,
+    /// The price without its refunds that are done or under way.
+    pub unrefunded: i64,
+    pub retry_at: Option<Time>,
+    pub disputes: Vec<Dispute>,
+    pub is_disputed: bool,
+    /// What the place kept when it voided the order.
+    pub fee: Option<i64>,
+}
+
+/// What has yet to reach the buyer. A payment that came in the wrong currency is owed in that currency.
+#[derive(Clone, Copy, Debug)]
+pub struct Debt {
+    pub currency: Currency,
+    pub amount: i64,
+    /// The part whose refund has failed, and is not under way again.
+    pub failed: i64,
+}
+
+/// The columns that derive from an order's history.
+struct Derived {
+    id: Uuid,
+    is_test: bool,
+    is_owed: bool,
+    has_failed: bool,
+    is_unused: bool,
+    retry_at: Option<Time>,
+}
+
+impl OrderView {
+    fn price(&self) -> Result<Money> {
+        let currency = Currency::try_from(self.currency.clone()).map_err(|reason| Error::Unusable(reason.into()))?;
+        Ok(Money { amount: self.amount, currency })
+    }
+
+    fn payment(&self) -> Option<OrderChange> {
+        self.paid_on.map(|_| OrderChange::OrderPaid { payment_id: self.payment_id.map(PaymentId) })
+    }
+
+    /// Money that came before the order was paid is all owed back, so it makes no difference that it is applied later.
+    fn ledger_before_history(&self) -> Result<Ledger> {
+        let mut ledger = Ledger::new(self.price()?);
+        self.payment().iter().for_each(|paid| ledger.apply(paid));
+        Ok(ledger)
+    }
+
+    pub(super) fn read_standing(&self) -> Result<Standing> {
+        let mut ledger = self.ledger_before_history()?;
+        let mut fee = None;
+        for entry in self.history.iter().flatten() {
+            ledger.apply(&entry.change);
+            if let OrderChange::OrderVoided { fee: kept, .. } = entry.change {
+                fee = Some(kept);
+            }
+        }
+        let mut debts: Vec<Debt> = Vec::new();
+        for shares in ledger.shares().into_iter().filter(|shares| shares.owed > 0) {
+            match debts.iter_mut().find(|debt| debt.currency == shares.currency) {
+                Some(debt) => {
+                    debt.amount += shares.owed;
+                    debt.failed += shares.failed;
+                }
+                None => debts.push(Debt { currency: shares.currency, amount: shares.owed, failed: shares.failed }),
+            }
+        }
+        Ok(Standing {
+            debts,
+            unrefunded: ledger.unrefunded(),
+            retry_at: ledger.retry_at(),
+            disputes: ledger.disputes().to_vec(),
+            is_disputed: ledger.is_disputed(),
+            fee,
+        })
+    }
+
+    /// Books the last `new` entries of the history.
+    fn book(&self, new: usize, books: &mut Bookings) -> Result<Derived> {
+        let price = self.price()?;
+        let history = self.history.as_deref().unwrap_or_default();
+        let mut ledger = self.ledger_before_history()?;
+        let mut so_far = vec![Booking::of_order_placed(price, self.created_on)];
+        so_far.extend(
+            self.payment().zip(self.paid_on).iter().flat_map(|(paid, day)| Booking::of_event(paid, price, *day)),
+        );
+        let mut is_test = false;
+        for (index, entry) in history.iter().enumerate() {
+            let before = ledger.shares();
+            ledger.apply(&entry.change);
+            let mut bookings = Vec::new();
+            for (index, after) in ledger.shares().into_iter().enumerate() {
+                let before = before.get(index).copied();
+                if before != Some(after) {
+                    bookings.extend(
+                        before.into_iter().flat_map(|it| Booking::of_shares(it, entry.day)).map(Booking::reversed),
+                    );
+                    bookings.extend(Booking::of_shares(after, entry.day));
+                }
+            }
+            bookings.extend(Booking::of_event(&entry.change, price, entry.day));
+            if let OrderChange::OrderMarkedAsTest { .. } = entry.change {
+                is_test = true;
+                bookings = so_far.drain(..).map(Booking::reversed).collect();
+            }
+            if index + new >= history.len() {
+                books.add(self.place_id.0, self.voucher_id.0, bookings.iter().copied());
+            }
+            so_far.extend(bookings);
+        }
+        let shares = ledger.shares();
+        Ok(Derived {
+            id: self.id.0,
+            is_test,
+            is_owed: shares.iter().any(|shares| shares.owed > 0),
+            has_failed: shares.iter().any(|shares| shares.failed > 0),
+            is_unused: shares.iter().any(|shares| shares.unused.is_some()),
+            retry_at: ledger.retry_at(),
+        })
+    }
+}
+
+/// `new_entries` says how many entries this batch has added to each order's history.
+pub(super) async fn apply(
+    connection: &mut PgConnection,
+    new_entries: &BTreeMap<Uuid, usize>,
+    books: &mut Bookings,
+) -> Result<()> {
+    let select = sqlx::query_as("SELECT * FROM orders WHERE id = ANY ($1)").bind(Vec::from_iter(new_entries.keys()));
+    // A prepared statement would keep the columns of the generation that it was first run on.
+    let orders: Vec<OrderView> = select.persistent(false).fetch_all(&mut *connection).await?;
+    let derived = orders.iter().map(|order| order.book(new_entries[&order.id.0], books)).collect::<Result<Vec<_>>>()?;
+    sqlx::query(
+        "UPDATE orders SET is_test = new.is_test, is_owed = new.is_owed, is_unused = new.is_unused, retry_at = new.retry_at,
+                           has_failed = new.has_failed
+         FROM unnest($1::uuid[], $2::boolean[], $3::boolean[], $4::boolean[], $5::timestamptz[], $6::boolean[])
+             AS new (id, is_test, is_owed, is_unused, retry_at, has_failed)
+         WHERE orders.id = new.id AND orders.id = ANY ($1)",
+    )
+    .bind(column(&derived, |order| order.id))
+    .bind(column(&derived, |order| order.is_test))
+    .bind(column(&derived, |order| order.is_owed))
+    .bind(column(&derived, |order| order.is_unused))
+    .bind(column(&derived, |order| order.retry_at))
+    .bind(column(&derived, |order| order.has_failed))
+    .execute(connection)
+    .await?;
+    Ok(())
+}

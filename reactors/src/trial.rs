@@ -1,0 +1,48 @@
+//! Marks the orders that were made with play money as tests, once the site's money is more real than theirs.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use plaza_commands::Context;
+use plaza_commands::orders::Orders;
+use plaza_domain::Actor;
+use plaza_domain::order::PaymentMode;
+use plaza_infra::postgres::Pool;
+use plaza_infra::{Result, faults};
+
+use crate::failure;
+
+const NAME: &str = "trial";
+/// Nodes that have not been restarted yet may still take play money.
+const LOOK_EVERY: Duration = Duration::from_secs(5);
+const AT_ONCE: i64 = 500;
+
+pub struct Trial {
+    pub commands: Orders,
+    pub orders: plaza_projections::orders::Orders,
+    pub pool: Pool,
+}
+
+impl Trial {
+    pub async fn run(&self) {
+        faults::retry_and_report(&self.pool, NAME, || async {
+            self.mark_tests().await?;
+            tokio::time::sleep(LOOK_EVERY).await;
+            Ok(())
+        })
+        .await;
+    }
+
+    pub async fn mark_tests(&self) -> Result<()> {
+        let context = Context::of(Actor::Reactor(NAME));
+        for mode in [PaymentMode::Sandbox, PaymentMode::Test].into_iter().filter(|mode| *mode < self.commands.mode) {
+            let mut page = self.orders.with_play_money(mode, 0, AT_ONCE).await?;
+            while let Some(&(last, _)) = page.last() {
+                let marked = page.iter().map(|(_, id)| self.commands.mark_if_test(context, (*id).into()));
+                try_join_all(marked).await.map_err(failure)?;
+                page = self.orders.with_play_money(mode, last, AT_ONCE).await?;
+            }
+        }
+        Ok(())
+    }
+}

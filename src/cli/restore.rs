@@ -1,0 +1,138 @@
+//! `plaza restore`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use plaza_commands::revocations::{Reapplied, Revocations};
+use plaza_infra::Site;
+use plaza_infra::postgres;
+use plaza_operations::backup::{Backup, Header, Replace, RestoreOptions, Restored};
+use serde_json::json;
+use sqlx::types::Uuid;
+
+use super::output::{Output, Steps};
+use super::writer::Writer;
+use super::{replay, servers, take_over};
+use crate::schema;
+use crate::settings::Settings;
+
+#[derive(Args)]
+pub(super) struct Restore {
+    file: PathBuf,
+    /// Overwrite a site that is there. It is first saved to a file, and the paid orders and redemptions that are lost
+    /// are listed
+    #[arg(long)]
+    replace: bool,
+    /// Where to save the site that is replaced [default: a new file under replaced/ in --dir]
+    #[arg(long, requires = "replace", value_name = "FILE")]
+    save_to: Option<PathBuf>,
+    /// Do not read or save the site that is replaced, because Postgres can no longer read it
+    #[arg(long, requires = "replace", conflicts_with = "save_to")]
+    without_saving: bool,
+    /// A node's folder, or the file from its revocations/, with the erasures and revocations since the backup [default:
+    /// --dir, and the folder that the backup was made in]
+    #[arg(long, value_name = "PATH")]
+    revocations: Option<PathBuf>,
+    /// Bring back erased accounts and revoked keys too, as when the restore is to undo them
+    #[arg(long, conflicts_with = "revocations")]
+    without_revocations: bool,
+}
+
+impl Restore {
+    pub async fn run(self, settings: &Settings, output: Output) -> Result<()> {
+        let context = || format!("cannot restore {}, so nothing was changed", self.file.display());
+        let backup = Backup::open(&self.file).with_context(context)?;
+        let _servers = servers::start_or_make(settings).await?;
+        let url = settings.database_url()?;
+        schema::require_current_or_empty(&url).await?;
+        let has_record = self.gather_revocations(&backup.header, settings).await.with_context(context)?;
+
+        let name = format!("replaced/{}.backup", chrono::Utc::now().format("%Y%m%dT%H%M%S%.3fZ"));
+        let save_to = self.save_to.clone().unwrap_or_else(|| settings.dir.join(name));
+        let replace = match self {
+            Self { replace: false, .. } => Replace::Refuse,
+            Self { without_saving: true, .. } => Replace::WithoutSaving,
+            _ => Replace::SaveTo(&save_to),
+        };
+        let options = RestoreOptions { replace, dir: &settings.dir, waives_revocations: self.without_revocations };
+        let (pool, steps) = (postgres::pool(&url, 1)?, Steps::new());
+        let progress = |step: &str, done, total| steps.report(step, done, total);
+        let restored = backup.restore((&pool, &settings.files()?), &schema::migrator(), options, &progress).await;
+        let Restored { replaced_site, was_saved, lost } = restored.with_context(context)?;
+        drop(steps);
+
+        let reapplied = async { anyhow::Ok(revocations(settings).await?.reapply().await?) }.await;
+        let reapplied =
+            reapplied.context("the site is restored, but a node must carry its revocations out when it starts")?;
+        if replaced_site != backup.header.site {
+            // The stream of the site that was replaced would keep this one from starting.
+            let _ = take_over::take_over(settings, Some(replaced_site)).await;
+        }
+        replay::rebuild_all(settings).await;
+
+        let (time, position) = (backup.header.created_at.format("%FT%TZ"), backup.header.position);
+        let mut lines =
+            vec![format!("Restored the site as of {time}, at position {position}. All sessions have ended.")];
+        lines.extend(was_saved.then(|| format!("The site that it replaced is saved in {}", save_to.display())));
+        lines.extend(lost.as_ref().map(|lost| format!("Lost since the backup: {}", lost.worded(usize::MAX))));
+        lines.push(self.worded(has_record, reapplied));
+        let dir = settings.database_url.is_none().then(|| format!(" --dir {}", settings.dir.display()));
+        let dir = dir.unwrap_or_default();
+        lines.push(format!("Outside effects, such as refunds, wait until you run `plaza effects resume{dir}`."));
+
+        let mut result = json!(backup.header);
+        result["saved_to"] = json!(was_saved.then(|| save_to.display().to_string()));
+        result["lost"] = json!(lost);
+        result["revocations"] = json!(has_record.then_some(reapplied));
+        output.print(&result, lines.join("\n"))
+    }
+
+    /// Collects all that is known of revocations in this folder's own record, before anything is overwritten. Tells
+    /// whether there is a record at all.
+    async fn gather_revocations(&self, header: &Header, settings: &Settings) -> Result<bool> {
+        let own = Revocations::path(&settings.dir, header.site);
+        let named = self
+            .revocations
+            .as_ref()
+            .map(|path| if path.is_dir() { Revocations::path(path, header.site) } else { path.clone() });
+        if let Some(path) = &named {
+            ensure!(path.is_file(), "--revocations: there is no file {}", path.display());
+        }
+        let at_origin = header.dir.as_ref().map(|dir| Revocations::path(dir, header.site));
+        for other in named.into_iter().chain(at_origin).filter(|path| path.is_file()) {
+            Revocations::merge(&other, &own).with_context(|| other.display().to_string())?;
+        }
+        if self.replace && !self.without_saving && site_id(settings).await? == header.site {
+            revocations(settings).await?.copy().await.context("the present site's revocations cannot be recorded")?;
+        }
+        Ok(own.is_file())
+    }
+
+    fn worded(&self, has_record: bool, reapplied: Reapplied) -> String {
+        let Reapplied { erasures, suspensions, passwords, roles, api_keys, removals } = reapplied;
+        if self.without_revocations {
+            return "Accounts, roles, passwords and API keys are as they were at the backup.".to_owned();
+        }
+        if !has_record {
+            return "WARNING: no record of revocations was found, so accounts that were erased since the backup are back, \
+                    and so are revoked keys. Copy revocations/ from the folder of any of the site's nodes into --dir \
+                    before you start a node, which then applies it."
+                .to_owned();
+        }
+        format!(
+            "Carried out again: {erasures} erasures, {suspensions} suspensions, {passwords} changes of password, \
+             {roles} removals of a role, {api_keys} revocations of an API key, and {removals} deletions and blocks."
+        )
+    }
+}
+
+async fn site_id(settings: &Settings) -> Result<Uuid> {
+    Ok(Site::load(&postgres::pool(&settings.database_url()?, 1)?).await?.id)
+}
+
+async fn revocations(settings: &Settings) -> Result<Revocations> {
+    let Writer { engine, accounts } = Writer::open(settings).await?;
+    let site = Site::load(&accounts.pool).await?;
+    Ok(Revocations::new(&settings.dir, &site, engine, accounts))
+}

@@ -1,0 +1,38 @@
+//! `plaza take-over`.
+
+use anyhow::{Context, Result};
+use plaza_commands::clicks;
+use plaza_infra::bus::Bus;
+use plaza_infra::{Namespace, Site, ownership, postgres};
+use serde_json::json;
+use sqlx::types::Uuid;
+
+use super::output::Output;
+use crate::settings::Settings;
+
+pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
+    let previous = take_over(settings, None).await?;
+    let text = match previous {
+        Some(site) => format!("Deleted the streams of the site {site}. This site makes its own when it starts."),
+        None => "No other site has streams here, so nothing was changed.".to_owned(),
+    };
+    output.print(&json!({ "previous_site": previous }), text)
+}
+
+/// Gives the id of the site whose streams were deleted. With `only`, those of any other site stay.
+pub(super) async fn take_over(settings: &Settings, only: Option<Uuid>) -> Result<Option<Uuid>> {
+    let database_url = super::migrated_database_url(settings).await?;
+    on_servers(&database_url, &settings.nats_url()?, &settings.namespace, only).await
+}
+
+pub(super) async fn on_servers(
+    database_url: &str,
+    nats_url: &str,
+    namespace: &Namespace,
+    only: Option<Uuid>,
+) -> Result<Option<Uuid>> {
+    let pool = postgres::pool(database_url, 1)?;
+    let bus = Bus::connect(nats_url).await.context("PLAZA_NATS_URL")?.in_namespace(namespace);
+    let site = Site::load(&pool).await?;
+    ownership::take_over(&pool, &bus, &site, &[clicks::QUEUE], only).await.context("PLAZA_NATS_URL")
+}
