@@ -75,7 +75,7 @@ impl Links {
                     continue;
                 }
                 Ok(Err(error @ CommandError::Refused { .. })) => error.to_string(),
-                Ok(Err(error)) => return Err(ImportError::Interrupted { at, error }),
+                Ok(Err(error)) => return Err(ImportError::Interrupted { at: Box::new(at), error }),
                 Err(cause) => cause,
             };
             counts.skipped += 1;

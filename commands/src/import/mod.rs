@@ -98,7 +98,7 @@ pub enum ImportError {
     #[error(transparent)]
     Refused(CommandError),
     #[error("the import stopped at {at}, and can be run again to finish it: {error}")]
-    Interrupted { at: Location, error: CommandError },
+    Interrupted { at: Box<Location>, error: CommandError },
 }
 
 pub trait ImportProgress: Send {

@@ -53,7 +53,7 @@ impl<P: ImportProgress> Tally<'_, P> {
             Err(error @ (CommandError::Refused { .. } | CommandError::Unstorable(_))) => {
                 self.skip(at, error.to_string())
             }
-            Err(error) => return Err(ImportError::Interrupted { at, error }),
+            Err(error) => return Err(ImportError::Interrupted { at: Box::new(at), error }),
         }
         Ok(())
     }
