@@ -10,6 +10,10 @@ const MAX_CHARS: usize = 32;
 pub struct Namespace(Option<Arc<str>>);
 
 impl Namespace {
+    pub fn name(&self) -> Option<&str> {
+        self.0.as_deref()
+    }
+
     /// What the names of keys, subjects and indexes begin with: `plaza`, or `plaza-NAMESPACE`.
     pub(crate) fn prefix(&self) -> String {
         self.0.as_ref().map_or("plaza".to_owned(), |name| format!("plaza-{name}"))

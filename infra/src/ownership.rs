@@ -1,10 +1,12 @@
-//! Keeps a site off a Redis or a NATS that another database is using.
+//! Keeps a site off a Redis, a NATS or a folder that another database is using.
 //!
 //! A copy of a site has the same id and secret as the original, so neither can tell the two apart. What can is a row
 //! that is written now: each node renews its own in Postgres every second, and then names itself on both servers. A node
 //! that is named there, and has no fresh row in this database, runs on another one. When all of that database's nodes
 //! have stopped, or it is lost, their names lapse, and a recovery takes over by simply starting.
 
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -48,7 +50,7 @@ async fn is_own(pool: &Pool, node: Uuid) -> Result<bool> {
 }
 
 /// Waits for the name of a node that has just stopped to lapse.
-async fn require_no_stranger<F>(pool: &Pool, server: &str, some_node: impl Fn() -> F) -> Result<()>
+async fn require_no_stranger<F>(pool: &Pool, refusal: Error, some_node: impl Fn() -> F) -> Result<()>
 where
     F: Future<Output = Result<Option<Uuid>>> + Send,
 {
@@ -58,7 +60,7 @@ where
             break;
         }
         if Instant::now() > deadline {
-            return Err(used_by_another_database(server));
+            return Err(refusal);
         }
         sleep(LOOK_EVERY).await;
     }
@@ -69,7 +71,7 @@ where
 /// away.
 pub async fn claim_redis(pool: &Pool, redis: &Redis) -> Result<()> {
     let some_node = || async { Ok(redis.peek(KEY).await?.and_then(|node| node.parse().ok())) };
-    let claimed = require_no_stranger(pool, "Redis", some_node).await;
+    let claimed = require_no_stranger(pool, used_by_another_database("Redis"), some_node).await;
     redis.breaker.set_barred(claimed.is_err());
     claimed
 }
@@ -77,13 +79,49 @@ pub async fn claim_redis(pool: &Pool, redis: &Redis) -> Result<()> {
 /// As [`claim_redis`]. The stream of another site is refused even while that site is stopped.
 pub async fn claim_nats(pool: &Pool, bus: &Bus, site: &Site) -> Result<()> {
     let claim = async {
-        require_no_stranger(pool, "NATS", || bus.some_node()).await?;
+        require_no_stranger(pool, used_by_another_database("NATS"), || bus.some_node()).await?;
         let owner = bus.stream_owner().within(ASK_WITHIN).await?;
         owner.filter(|owner| *owner != site.id).map_or(Ok(()), |owner| Err(stream_of_another_site(owner)))
     };
     let claimed = claim.await;
     bus.breaker.set_barred(claimed.is_err());
     claimed
+}
+
+/// Refuses a folder in which nodes of another database of the same site are running. They would share its files.
+pub async fn claim_folder(pool: &Pool, dir: &Path, site_id: Uuid) -> Result<()> {
+    let refusal = Error::Unusable(format!(
+        "the folder {} is in use by running nodes of another database of this site. If this is a copy, give it a \
+         folder of its own. If it replaces that database, stop those nodes",
+        dir.display()
+    ));
+    require_no_stranger(pool, refusal, || async { Ok(some_node_in(&marks(dir, site_id))) }).await
+}
+
+/// The folder in which each running node holds a lock on a file that has its id as its name.
+fn marks(dir: &Path, site_id: Uuid) -> PathBuf {
+    dir.join("nodes").join(site_id.to_string())
+}
+
+/// It also removes the files of nodes that have stopped.
+fn some_node_in(marks: &Path) -> Option<Uuid> {
+    fs::read_dir(marks).ok()?.flatten().find_map(|entry| {
+        let node = entry.file_name().to_str()?.parse().ok()?;
+        match File::open(entry.path()).ok()?.try_lock_shared() {
+            Err(TryLockError::WouldBlock) => Some(node),
+            _ => fs::remove_file(entry.path()).ok().and(None),
+        }
+    })
+}
+
+/// The file gets its name only once it is locked, so that it is never taken for that of a stopped node.
+fn mark(marks: &Path, node: Uuid) -> std::io::Result<File> {
+    fs::create_dir_all(marks)?;
+    let draft = marks.join(format!("{node}.new"));
+    let file = File::create(&draft)?;
+    file.lock()?;
+    fs::rename(draft, marks.join(node.to_string()))?;
+    Ok(file)
 }
 
 /// Lets a claim pass that failed only because its server is away.
@@ -100,7 +138,7 @@ pub async fn take_over(
     queues: &[&str],
     only: Option<Uuid>,
 ) -> Result<Option<Uuid>> {
-    require_no_stranger(pool, "NATS", || bus.some_node()).await?;
+    require_no_stranger(pool, used_by_another_database("NATS"), || bus.some_node()).await?;
     let owner =
         bus.stream_owner().timed().await?.filter(|owner| *owner != site.id && only.is_none_or(|it| it == *owner));
     if owner.is_some() {
@@ -125,8 +163,11 @@ impl Presence {
         Self { id: Uuid::new_v4(), pool, redis, bus, site, health, renewed_at: watch::Sender::new(None) }
     }
 
-    /// Names this node on both servers for as long as it runs. One that is barred is first claimed again.
-    pub async fn run(&self) {
+    /// Names this node on both servers and in its folder, for as long as it runs. A server that is barred is first
+    /// claimed again.
+    pub async fn run(&self, dir: &Path) {
+        let _mark = mark(&marks(dir, self.site.id), self.id)
+            .inspect_err(|error| tracing::warn!(%error, "this node cannot name itself in its folder"));
         let in_redis = async {
             when_claimed(&self.redis.breaker, || claim_redis(&self.pool, &self.redis)).await;
             let mut renewals = self.renewed_at.subscribe();

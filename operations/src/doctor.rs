@@ -127,7 +127,10 @@ pub fn disk(folder: &Path) -> Result<Notes> {
 pub async fn refunds(stores: &Stores) -> Result<Notes> {
     let failed = ReadModels::new(stores).orders.count_failed_refunds().await.unwrap_or(0);
     let mut notes = Notes::default();
-    notes.warn_if(failed > 0, format!("failed refunds have left money owing on {failed} orders; see /admin/owed"));
+    notes.warn_if(
+        failed > 0,
+        format!("orders on which a failed refund has left money owing: {failed}; see /admin/owed"),
+    );
     Ok(notes)
 }
 
@@ -181,6 +184,7 @@ pub async fn workers(stores: &Stores) -> Result<Notes> {
     // A failure stays on record for some seconds after it has been mended.
     for _ in 0..FAILURE_LINGERS_SECS {
         if status.relay_error.is_some()
+            || status.reactors.iter().any(|it| it.waiting == 0 && it.error.is_some())
             || status.projections.iter().any(|it| it.position.is_some() && it.error.is_some())
         {
             tokio::time::sleep(std::time::Duration::from_secs(1)).await;

@@ -17,9 +17,9 @@ pub(super) async fn back_up(path: &Path, with_pictures: bool, settings: &Setting
     let pool = postgres::pool(&url, 1)?;
     let progress = |table: &str, done, total| steps.report(table, done, total);
     let pictures = with_pictures.then(|| settings.files()).transpose()?;
+    let origin = backup::Origin { dir: &settings.dir, namespace: &settings.namespace };
     let written =
-        write_whole(path, async |file| backup::write(&pool, pictures.as_ref(), &settings.dir, file, &progress).await)
-            .await;
+        write_whole(path, async |file| backup::write(&pool, pictures.as_ref(), origin, file, &progress).await).await;
     let header = written.with_context(|| format!("cannot back up to {}", path.display()))?;
     drop(steps);
     output.print(&header, format_args!("Backed up the site, with its log up to position {}.", header.position))

@@ -29,13 +29,16 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     found.extend(findings("Postgres", postgres.await));
 
     let mut stores = None;
+    let mut is_redis_foreign = false;
     let redis = async {
         let site = database.as_ref().map(|(_, site)| site.clone()).unwrap_or_default();
         let redis = Redis::new(&settings.redis_url()?, &site).context("PLAZA_REDIS_URL is not a Redis URL")?;
         if let Some((pool, site)) = database {
             let search = crate::node::remote_search(settings.search_url(), &site, &pool)?;
             stores = Some(Stores::new(pool.clone(), redis.clone(), site, search));
-            ownership::unless_away(ownership::claim_redis(&pool, &redis).await)?;
+            let claimed = ownership::unless_away(ownership::claim_redis(&pool, &redis).await);
+            is_redis_foreign = claimed.is_err();
+            claimed?;
         }
         doctor::redis(&redis).await
     };
@@ -49,7 +52,8 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     };
     found.extend(findings("NATS", nats.await));
     found.extend(findings("Pictures", async { doctor::pictures(&settings.files()?).await }.await));
-    if let Some(stores) = &stores {
+    // No worker can start on another database's Redis, and the read models there are not this site's.
+    if let Some(stores) = stores.as_ref().filter(|_| !is_redis_foreign) {
         found.extend(findings("Workers", doctor::workers(stores).await));
         found.extend(findings("Refunds", doctor::refunds(stores).await));
     }

@@ -129,7 +129,7 @@ impl Import {
         let remark = if dry_run { ". This was a dry run: nothing was written" } else { "" };
         let mut lines = if output.json { Vec::new() } else { listed(&places, done.value) };
         lines.extend((conflicts > 0).then(|| {
-            format!("{conflicts} places keep a hand edit that conflicts with the file; --overwrite-conflicts takes the file's values")
+            format!("Places that keep a hand edit which conflicts with the file: {conflicts}; --overwrite-conflicts takes the file's values")
         }));
         lines.push(format!("{created} created, {updated} updated, {unchanged} unchanged, {skipped} skipped{remark}"));
         output.print(&Outcome { counts: done.value, places }, lines.join("\n"))

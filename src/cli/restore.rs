@@ -1,13 +1,14 @@
 //! `plaza restore`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use plaza_commands::revocations::{Reapplied, Revocations};
 use plaza_infra::Site;
+use plaza_infra::ownership;
 use plaza_infra::postgres;
-use plaza_operations::backup::{Backup, Header, Replace, RestoreOptions, Restored};
+use plaza_operations::backup::{Backup, Header, Origin, Replace, RestoreOptions, Restored};
 use serde_json::json;
 use sqlx::types::Uuid;
 
@@ -46,6 +47,9 @@ impl Restore {
         let _servers = servers::start_or_make(settings).await?;
         let url = settings.database_url()?;
         schema::require_current_or_empty(&url).await?;
+        let pool = postgres::pool(&url, 1)?;
+        let claimed = ownership::claim_folder(&pool, &settings.dir, backup.header.site).await;
+        claimed.context("--dir").with_context(context)?;
         let has_record = self.gather_revocations(&backup.header, settings).await.with_context(context)?;
 
         let name = format!("replaced/{}.backup", chrono::Utc::now().format("%Y%m%dT%H%M%S%.3fZ"));
@@ -55,16 +59,22 @@ impl Restore {
             Self { without_saving: true, .. } => Replace::WithoutSaving,
             _ => Replace::SaveTo(&save_to),
         };
-        let options = RestoreOptions { replace, dir: &settings.dir, waives_revocations: self.without_revocations };
-        let (pool, steps) = (postgres::pool(&url, 1)?, Steps::new());
+        let origin = Origin { dir: &settings.dir, namespace: &settings.namespace };
+        let options = RestoreOptions { replace, origin, waives_revocations: self.without_revocations };
+        let steps = Steps::new();
         let progress = |step: &str, done, total| steps.report(step, done, total);
         let restored = backup.restore((&pool, &settings.files()?), &schema::migrator(), options, &progress).await;
         let Restored { replaced_site, was_saved, lost } = restored.with_context(context)?;
         drop(steps);
 
-        let reapplied = async { anyhow::Ok(revocations(settings).await?.reapply().await?) }.await;
-        let reapplied =
-            reapplied.context("the site is restored, but a node must carry its revocations out when it starts")?;
+        let reapplied = async {
+            let revocations = revocations(settings).await?;
+            revocations.reapply().await?;
+            anyhow::Ok(revocations.reapplied_since(backup.header.position).await?)
+        };
+        let reapplied = reapplied
+            .await
+            .context("the site is restored, but a node must carry its revocations out when it starts")?;
         if replaced_site != backup.header.site {
             // The stream of the site that was replaced would keep this one from starting.
             let _ = take_over::take_over(settings, Some(replaced_site)).await;
@@ -91,16 +101,15 @@ impl Restore {
     /// Collects all that is known of revocations in this folder's own record, before anything is overwritten. Tells
     /// whether there is a record at all.
     async fn gather_revocations(&self, header: &Header, settings: &Settings) -> Result<bool> {
-        let own = Revocations::path(&settings.dir, header.site);
-        let named = self
-            .revocations
-            .as_ref()
-            .map(|path| if path.is_dir() { Revocations::path(path, header.site) } else { path.clone() });
+        let own = Revocations::path(&settings.dir, header.site, &settings.namespace);
+        let namespace = header.namespace.as_deref().unwrap_or_default().parse().map_err(anyhow::Error::msg)?;
+        let of_original = |dir: &Path| Revocations::path(dir, header.site, &namespace);
+        let named = self.revocations.as_ref().map(|path| if path.is_dir() { of_original(path) } else { path.clone() });
         if let Some(path) = &named {
             ensure!(path.is_file(), "--revocations: there is no file {}", path.display());
         }
-        let at_origin = header.dir.as_ref().map(|dir| Revocations::path(dir, header.site));
-        for other in named.into_iter().chain(at_origin).filter(|path| path.is_file()) {
+        let folders = header.dir.iter().chain([&settings.dir]);
+        for other in named.into_iter().chain(folders.map(|dir| of_original(dir))).filter(|path| path.is_file()) {
             Revocations::merge(&other, &own).with_context(|| other.display().to_string())?;
         }
         if self.replace && !self.without_saving && site_id(settings).await? == header.site {
@@ -121,8 +130,8 @@ impl Restore {
                 .to_owned();
         }
         format!(
-            "Carried out again: {erasures} erasures, {suspensions} suspensions, {passwords} changes of password, \
-             {roles} removals of a role, {api_keys} revocations of an API key, and {removals} deletions and blocks."
+            "Carried out again: erasures: {erasures}, suspensions: {suspensions}, changes of password: {passwords}, \
+             removals of a role: {roles}, revocations of an API key: {api_keys}, deletions and blocks: {removals}"
         )
     }
 }
@@ -133,6 +142,6 @@ async fn site_id(settings: &Settings) -> Result<Uuid> {
 
 async fn revocations(settings: &Settings) -> Result<Revocations> {
     let Writer { engine, accounts } = Writer::open(settings).await?;
-    let site = Site::load(&accounts.pool).await?;
+    let site = Site::load(&accounts.pool).await?.in_namespace(&settings.namespace);
     Ok(Revocations::new(&settings.dir, &site, engine, accounts))
 }

@@ -97,7 +97,7 @@ impl Users {
             Self::Reinstate { user } => {
                 let id = find(&accounts, &user, settings).await?.id;
                 accounts.set_suspended(cause, None, id, false).await?;
-                output.print(&json!({ "id": id }), format_args!("The account {id} is not suspended."))
+                output.print(&json!({ "id": id }), format_args!("The account {id} is in good standing now."))
             }
         }
     }

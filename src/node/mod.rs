@@ -25,7 +25,7 @@ use plaza_infra::feed::Feed;
 use plaza_infra::limiter::Limiter;
 use plaza_infra::local::Urls;
 use plaza_infra::log::{Log, Nudge};
-use plaza_infra::ownership::Presence;
+use plaza_infra::ownership::{self, Presence};
 use plaza_infra::postgres::Database;
 use plaza_infra::reactor::DeadLetters;
 use plaza_infra::webhooks::Webhooks;
@@ -104,6 +104,7 @@ impl Node {
         )
         .await?;
         clock.set_by(&stores.pool).await?;
+        ownership::claim_folder(&stores.pool, &dir, stores.site.id).await.context("PLAZA_DIR")?;
         stores::claim_redis(&stores).await?;
         let bus = stores::claim_nats(&stores, &urls.nats, settings.stream_replicas).await?;
         let is_upgrading = roles.contains(&Role::Workers) && {
@@ -183,7 +184,7 @@ impl Node {
                 revocations: revocations.clone(),
                 dead_letters: DeadLetters(pool.clone()),
                 projection_names: read_models.names(),
-                dir,
+                dir: dir.clone(),
                 uploads: Default::default(),
                 local_currency: phone_region.currency(),
             }
@@ -235,7 +236,7 @@ impl Node {
 
         let feed = Arc::new(Feed::new(plaza_projections::reader(Log::new(for_workers.clone()))));
         let until_stopped = || stop_working.clone();
-        working.spawn(until_stopped().run_until_cancelled_owned(async move { presence.run().await }));
+        working.spawn(until_stopped().run_until_cancelled_owned(async move { presence.run(&dir).await }));
         let record = revocations.clone();
         working.spawn(until_stopped().run_until_cancelled_owned(async move { record.run().await }));
         if roles.contains(&Role::Queries) || roles.contains(&Role::Workers) {

@@ -55,6 +55,31 @@ async fn a_copy_of_a_running_site_is_refused_its_servers_and_shares_them_safely_
 }
 
 #[tokio::test]
+async fn what_is_revoked_on_a_copy_in_the_same_folder_never_reaches_the_original() {
+    let app = TestApp::start().await;
+    let user = app.user().await;
+    let copy = copy_of(&app).await;
+    let folder = app.dir.path().to_owned();
+    let in_same_folder = || {
+        let mut command = plaza(&folder);
+        command.args(SERVE).env("PLAZA_NAMESPACE", "staging").env("PLAZA_DATABASE_URL", &copy.stack.urls.database);
+        command.env("PLAZA_REDIS_URL", &copy.stack.urls.redis).env("PLAZA_NATS_URL", &copy.stack.urls.nats);
+        command
+    };
+    assert!(refused(in_same_folder()).await.contains("give it a folder of its own"));
+
+    let original = app.stop().await;
+    let admin = copy.cli_json(&["users", "create", "--role", "admin"]).await;
+    let staging = Running::start(&mut in_same_folder()).await;
+    let admin = staging.client.signed_in("", admin["token"].as_str().unwrap());
+    admin.delete(&format!("/v1/admin/users/{}", user.id)).await.expect(204);
+    drop(staging);
+
+    let app = TestApp::on(original).await;
+    user.via(&app.node.public_url).get("/v1/me").await.expect(200);
+}
+
+#[tokio::test]
 async fn a_recovery_takes_over_by_starting_and_another_site_only_when_it_is_told_to() {
     let app = TestApp::start().await;
     assert_stream_equals_log(&app).await;

@@ -66,7 +66,7 @@ fn refusal_code(result: &CommandResult<ImportedPlace>) -> Option<&'static str> {
 impl Places {
     /// Creates or updates a place for each row. The position includes them all.
     ///
-    /// A row that only has a new name may be a renamed place, or another one. It waits for the end of the file, and is
+    /// A doubtful row may be a place that was renamed or has moved, or another one. It waits for the end of the file, and is
     /// taken if most of the file's other known ids have meant the same places.
     pub async fn import_file(
         &self,

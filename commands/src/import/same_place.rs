@@ -9,6 +9,8 @@ use plaza_infra::search::fold;
 
 /// A place that is renamed stays about where it was.
 const SAME_SPOT_M: f64 = 100.0;
+/// Two shops are never this close, unless one source has given both the point of their building.
+const SAME_DOOR_M: f64 = 10.0;
 /// More than a change of coordinate system moves a point.
 const SAME_AREA_M: f64 = 1500.0;
 /// A place that keeps its name may move, but not to another city.
@@ -40,13 +42,12 @@ fn names(place: &PlaceDetails) -> Vec<String> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Verdict {
     Same,
-    /// The name is new, and nothing else tells either way.
+    /// It may be either, so the rest of the file decides.
     Doubtful,
     Other,
 }
 
 pub(super) fn compare(place: &PlaceDetails, row: &PlaceDetails) -> Verdict {
-    let same_if = |is_same| if is_same { Verdict::Same } else { Verdict::Other };
     let distance_m = distance_m(place, row);
     let address = agree(place.address.as_deref(), row.address.as_deref());
     let phone = agree(place.phone.as_deref(), row.phone.as_deref());
@@ -54,29 +55,34 @@ pub(super) fn compare(place: &PlaceDetails, row: &PlaceDetails) -> Verdict {
     let own_names = names(place);
     let row_names = names(row);
 
+    let is_within = |most| distance_m.is_some_and(|metres| metres <= most);
+    let is_beyond = |most| distance_m.is_some_and(|metres| metres > most);
+
     if row_names.iter().any(|name| own_names.contains(name)) {
-        // Another branch of a chain has the same name and another address. A place that moves keeps its phone.
-        let is_branch = address == Some(false) && phone != Some(true);
-        return same_if(match distance_m {
-            Some(metres) if metres > SAME_CITY_M => address == Some(true) || phone == Some(true),
-            Some(metres) if metres > SAME_SPOT_M => !is_branch,
-            Some(_) => true,
-            None => !(is_branch && phone == Some(false)),
-        });
+        // Another branch of a chain has the same name and another address, and may well have the same hotline.
+        return match address {
+            _ if is_within(SAME_SPOT_M) => Verdict::Same,
+            Some(true) => Verdict::Same,
+            None if !is_beyond(SAME_AREA_M) => Verdict::Same,
+            _ if phone == Some(true) => Verdict::Doubtful,
+            _ if phone == Some(false) || is_beyond(SAME_CITY_M) => Verdict::Other,
+            Some(false) if distance_m.is_some() => Verdict::Other,
+            _ => Verdict::Doubtful,
+        };
     }
     let own = &own_names[0];
     let is_extended = row_names.iter().any(|name| name.contains(own) || own.contains(name));
+    // One letter may correct a typo, or make a neighbour's name.
     let is_alike = row_names.iter().any(|name| strsim::normalized_levenshtein(own, name) > 0.5);
-    // One letter may mend a typo, or make another shop's name. So it counts only where the place has not moved too.
-    let reach_m = if is_extended { SAME_AREA_M } else { SAME_SPOT_M };
-    if (is_extended || is_alike) && address != Some(false) && distance_m.is_some_and(|metres| metres <= reach_m) {
+    let is_contradicted = address == Some(false) || phone == Some(false);
+    let is_named_alike = (is_extended && is_within(SAME_SPOT_M)) || (is_alike && is_within(SAME_DOOR_M));
+    let has_its_phone = phone == Some(true) && category != Some(false) && !is_beyond(SAME_SPOT_M);
+    if !is_contradicted && (is_named_alike || has_its_phone) {
         return Verdict::Same;
     }
-    if distance_m.is_none() && address.is_none() && phone.is_none() && category != Some(false) {
-        return Verdict::Doubtful;
-    }
-    let is_same_spot = distance_m.map_or(address == Some(true), |metres| metres <= SAME_SPOT_M);
-    same_if((is_same_spot || phone == Some(true)) && category != Some(false))
+    let reach_m = if is_extended { SAME_AREA_M } else { SAME_SPOT_M };
+    let is_unlike = is_contradicted || is_beyond(reach_m) || (category == Some(false) && !is_extended);
+    if is_unlike && phone != Some(true) { Verdict::Other } else { Verdict::Doubtful }
 }
 
 /// Names both places, and the way out.
@@ -114,12 +120,11 @@ mod tests {
     fn a_place_may_be_renamed_or_move_but_not_become_another() {
         let stored = place("老王川菜馆,restaurant,31.19,漕溪路1号,021 5555 0001");
         for same in [
-            "老王川菜館,,31.25",
-            "老王川菜馆（总店）,,31.195",
-            "蜀香小厨,restaurant,31.1903",
+            "老王川菜館,,31.195",
+            "老王川菜馆（总店）,,31.1903",
+            "老王川莱馆,,31.19",
             "蜀香小厨,,,,02155550001",
             "老王川菜馆,,39.9,漕溪路1号",
-            "老王川菜馆,,31.25,张杨路9号,021 5555 0001",
             "老王川菜馆",
         ] {
             assert_eq!(compare(&stored, &place(same)), Verdict::Same, "{same}");
@@ -128,6 +133,8 @@ mod tests {
             "美美美甲,,31.228",
             "美美美甲,beauty",
             "美美美甲,beauty,31.19",
+            "丽人美发,,31.1904,淮海路88号,021 9999 9999",
+            "小李烧烤,restaurant,31.19,漕溪路3号",
             "老李川菜馆,,31.25",
             "老李川菜馆,,31.2",
             "老王川菜馆,,31.4,张杨路9号",
@@ -136,6 +143,15 @@ mod tests {
         ] {
             assert_eq!(compare(&stored, &place(other)), Verdict::Other, "{other}");
         }
-        assert_eq!(compare(&stored, &place("美美美甲")), Verdict::Doubtful);
+        for doubtful in [
+            "美美美甲",
+            "美美美甲,,31.1903",
+            "蜀香小厨,restaurant,31.19",
+            "老李川菜馆,,31.1903",
+            "老王川菜馆,,31.4",
+            "老王川菜馆,,31.3,张杨路500号,021 5555 0001",
+        ] {
+            assert_eq!(compare(&stored, &place(doubtful)), Verdict::Doubtful, "{doubtful}");
+        }
     }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use plaza_identity::Accounts;
 use plaza_infra::log::{Checkpoint, Log};
-use plaza_infra::{Error, Result, Site, Timed, retry};
+use plaza_infra::{Error, Namespace, Result, Site, Timed, retry};
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
@@ -46,14 +46,16 @@ struct Progress {
 }
 
 impl Revocations {
-    /// The file of one site in a node's folder.
-    pub fn path(dir: &Path, site_id: Uuid) -> PathBuf {
-        dir.join("revocations").join(format!("{site_id}.jsonl"))
+    /// The file of one site in a node's folder. A copy in another namespace has a file of its own, so that what is
+    /// revoked on the copy is never carried out on the original.
+    pub fn path(dir: &Path, site_id: Uuid, namespace: &Namespace) -> PathBuf {
+        let suffix = namespace.name().map(|name| format!(".{name}")).unwrap_or_default();
+        dir.join("revocations").join(format!("{site_id}{suffix}.jsonl"))
     }
 
     pub fn new(dir: &Path, site: &Site, engine: Engine, accounts: Accounts) -> Self {
         let log = Log::new(accounts.pool.clone());
-        Self { path: Self::path(dir, site.id).into(), log, engine, accounts, progress: Arc::default() }
+        Self { path: Self::path(dir, site.id, &site.namespace).into(), log, engine, accounts, progress: Arc::default() }
     }
 
     /// Adds what the file at `from` has to the one at `to`.
@@ -81,9 +83,14 @@ impl Revocations {
     }
 
     /// Carries out again whatever the file has and the log has lost.
-    pub async fn reapply(&self) -> Result<Reapplied> {
+    pub async fn reapply(&self) -> Result<()> {
         let mut progress = self.progress.lock().await;
         self.start(&mut progress).await
+    }
+
+    /// What has been carried out again after a restored position, by this process or by a running node.
+    pub async fn reapplied_since(&self, position: i64) -> Result<Reapplied> {
+        reapply::count(&self.accounts.pool, position).await
     }
 
     /// Brings the file up to the log's head.
@@ -116,14 +123,14 @@ impl Revocations {
         }
     }
 
-    async fn start(&self, progress: &mut Option<Progress>) -> Result<Reapplied> {
+    async fn start(&self, progress: &mut Option<Progress>) -> Result<()> {
         let lines = self.on_file(|path| file::append(path, &[]).and_then(|()| file::read(path))).await?;
         let in_log = self.log.having(&Vec::from_iter(lines.iter().map(checkpoint))).await?;
-        let reapplied = reapply::lost(&self.engine, &self.accounts, &lines, &in_log).await?;
+        reapply::lost(&self.engine, &self.accounts, &lines, &in_log).await?;
         let copied = in_log.into_iter().max_by_key(|checkpoint| checkpoint.position).unwrap_or_default();
         *progress =
             Some(Progress { copied, known: lines.iter().map(|line| (line.position, line.commit_id)).collect() });
-        Ok(reapplied)
+        Ok(())
     }
 
     async fn on_file<T: Send + 'static>(

@@ -9,12 +9,13 @@ use plaza_domain::blocklist::{Blocklist, BlocklistEvent, SetBlocked};
 use plaza_domain::chat::{Chat, ChatCommand};
 use plaza_domain::follow::{Follow, FollowAction, FollowCommand, FollowEvent};
 use plaza_domain::link::{Link, LinkCommand, LinkEvent};
-use plaza_domain::post::{Ground, Post, PostCommand, PostEvent};
+use plaza_domain::post::{Ground, PostCommand, PostEvent};
 use plaza_domain::staff::{SetStaff, Staff, StaffEvent};
 use plaza_domain::time::Time;
-use plaza_domain::{Actor, AnyEvent, Decide, Role, StaffId};
+use plaza_domain::{Actor, AnyEvent, Role, StaffId};
 use plaza_identity::Accounts;
-use plaza_infra::log::Checkpoint;
+use plaza_infra::log::{Checkpoint, Log};
+use plaza_infra::postgres::Pool;
 use plaza_infra::{Error, Result, Timed};
 use serde::Serialize;
 
@@ -50,12 +51,7 @@ fn topic(event_type: &str, payload: &str) -> String {
     format!("{kind} {}", subject.unwrap_or_default())
 }
 
-pub(super) async fn lost(
-    engine: &Engine,
-    accounts: &Accounts,
-    lines: &[Line],
-    in_log: &[Checkpoint],
-) -> Result<Reapplied> {
+pub(super) async fn lost(engine: &Engine, accounts: &Accounts, lines: &[Line], in_log: &[Checkpoint]) -> Result<()> {
     let mut by_time = Vec::from_iter(lines);
     by_time.sort_by_key(|line| (line.recorded_at, line.position));
     let latest = BTreeMap::from_iter(
@@ -65,24 +61,44 @@ pub(super) async fn lost(
     let waived = sqlx::query_scalar("SELECT revocations_waived_until FROM site");
     let waived_until: Option<Time> = waived.fetch_one(&accounts.pool).timed().await?;
 
-    let mut reapplied = Reapplied::default();
+    let before = Log::new(accounts.pool.clone()).head().await?.position;
     for line in latest.into_values() {
         if in_log.contains(&checkpoint(line)) || Some(line.recorded_at) <= waived_until {
             continue;
         }
-        match one(engine, accounts, line, &mut reapplied).await {
+        match one(engine, accounts, line).await {
             // It is about something that the restored site never had, or that is gone already.
             Ok(()) | Err(CommandError::Refused { .. }) => {}
             Err(error) => return Err(Error::Interrupted(format!("a lost revocation was not carried out: {error}"))),
         }
     }
+    let reapplied = count(&accounts.pool, before).await?;
     if reapplied != Reapplied::default() {
         tracing::warn!(?reapplied, "revocations that the log had lost were carried out again");
     }
-    Ok(reapplied)
+    Ok(())
 }
 
-async fn one(engine: &Engine, accounts: &Accounts, line: &Line, counts: &mut Reapplied) -> Result<(), CommandError> {
+/// Counts the revocations that an operator has caused after a position, as all that are carried out again are.
+pub(super) async fn count(pool: &Pool, after: i64) -> Result<Reapplied> {
+    let select = concat!("SELECT event_type FROM (", include_str!("since.sql"), ") since WHERE actor = $3");
+    let select = sqlx::query_scalar::<_, String>(select).bind(after).bind(i64::MAX).bind(Actor::Operator.to_string());
+    let mut counts = Reapplied::default();
+    for event_type in select.fetch_all(pool).timed().await? {
+        let count = match event_type.as_str() {
+            "AccountErased" => &mut counts.erasures,
+            "AccountSuspended" => &mut counts.suspensions,
+            "AccountPasswordChanged" => &mut counts.passwords,
+            "AccountRoleChanged" | "StaffAppointed" | "StaffRemoved" => &mut counts.roles,
+            "ApiKeyRevoked" => &mut counts.api_keys,
+            _ => &mut counts.removals,
+        };
+        *count += 1;
+    }
+    Ok(counts)
+}
+
+async fn one(engine: &Engine, accounts: &Accounts, line: &Line) -> Result<(), CommandError> {
     let Line { aggregate_type, aggregate_id, event_type, event_version, payload, .. } = line;
     let event = AnyEvent::decode(aggregate_type, *aggregate_id, event_type, event_version, payload);
     let context = Context::of(Actor::Operator);
@@ -98,72 +114,64 @@ async fn one(engine: &Engine, accounts: &Accounts, line: &Line, counts: &mut Rea
     match event.map_err(|error| CommandError::Fault(error.to_string()))? {
         AnyEvent::Account(id, AccountEvent::AccountErased) => {
             accounts.erase(context.cause, None, id, None).await?;
-            counts.erasures += 1;
         }
         AnyEvent::Account(id, AccountEvent::AccountSuspended) if !accounts.get(id).await?.suspended => {
             accounts.set_suspended(context.cause, None, id, true).await?;
-            counts.suspensions += 1;
         }
         AnyEvent::Account(id, AccountEvent::AccountRoleChanged { role: Role::User })
             if accounts.get(id).await?.role != Role::User =>
         {
             accounts.set_role(context.cause, id, Role::User).await?;
-            counts.roles += 1;
         }
         AnyEvent::Account(id, AccountEvent::AccountPasswordChanged) if line.password_hash.is_some() => {
             accounts.restore_password(context.cause, id, line.password_hash.as_deref()).await?;
-            counts.passwords += 1;
         }
         AnyEvent::ApiKey(id, ApiKeyEvent::ApiKeyRevoked { place_id }) => {
             let revoke = move |work: &mut Work<'_>| work.execute::<ApiKey>(id, ApiKeyCommand::Revoke(place_id));
-            counts.api_keys += u64::from(engine.run(context, revoke).await?.value);
+            engine.run(context, revoke).await?;
         }
-        AnyEvent::Staff(id, event) => counts.roles += u64::from(lower_role(engine, context, id, event).await?),
-        event => counts.removals += u64::from(engine.run(context, move |work| remove(work, &event)).await?.value),
+        AnyEvent::Staff(id, event) => lower_role(engine, context, id, event).await?,
+        event => engine.run(context, move |work| remove(work, &event)).await?.value,
     }
     Ok(())
 }
 
-/// Tells whether there was anything to remove or to block.
-fn remove(work: &mut Work<'_>, event: &AnyEvent) -> Result<bool, Halt> {
-    let mut change_post = |id, command: PostCommand| {
-        let is_news = !work.read::<Post>(id)?.decide(command.clone())?.is_empty();
-        posts::change(work, id, command).map(|()| is_news)
-    };
+fn remove(work: &mut Work<'_>, event: &AnyEvent) -> Result<(), Halt> {
     match *event {
         AnyEvent::Post(id, PostEvent::PostDeleted { author_left: false, .. }) => {
-            change_post(id, PostCommand::Delete { author_left: false })
+            posts::change(work, id, PostCommand::Delete { author_left: false })
         }
         AnyEvent::Post(id, PostEvent::PostHidden { ground: Ground::Moderation, .. }) => {
-            change_post(id, PostCommand::SetHidden(Ground::Moderation, true))
+            posts::change(work, id, PostCommand::SetHidden(Ground::Moderation, true))
         }
-        AnyEvent::Chat(id, _) => work.execute::<Chat>(id, ChatCommand::Delete),
-        AnyEvent::Link(id, LinkEvent::LinkDeleted { .. }) => work.execute::<Link>(id, LinkCommand::Delete),
+        AnyEvent::Chat(id, _) => work.execute::<Chat>(id, ChatCommand::Delete).map(drop),
+        AnyEvent::Link(id, LinkEvent::LinkDeleted { .. }) => work.execute::<Link>(id, LinkCommand::Delete).map(drop),
         AnyEvent::Link(id, LinkEvent::LinkBlockSet { blocked: true, .. }) => {
-            work.execute::<Link>(id, LinkCommand::SetBlocked(true))
+            work.execute::<Link>(id, LinkCommand::SetBlocked(true)).map(drop)
         }
         AnyEvent::Blocklist(id, BlocklistEvent::DomainBlocked { ref domain }) => {
-            work.execute::<Blocklist>(id, SetBlocked { domain: domain.clone(), blocked: true })
+            work.execute::<Blocklist>(id, SetBlocked { domain: domain.clone(), blocked: true }).map(drop)
         }
         AnyEvent::Follow(id, FollowEvent::BlockStarted { blocker_id, blocked_id })
             if work.read::<Account>(blocker_id)?.is_open() && work.read::<Account>(blocked_id)?.is_open() =>
         {
-            work.execute::<Follow>(
-                id,
-                FollowCommand { user_id: blocker_id, other_id: blocked_id, action: FollowAction::Block },
-            )
+            let block = FollowCommand { user_id: blocker_id, other_id: blocked_id, action: FollowAction::Block };
+            work.execute::<Follow>(id, block).map(drop)
         }
-        _ => Ok(false),
+        _ => Ok(()),
     }
 }
 
-async fn lower_role(engine: &Engine, context: Context, id: StaffId, event: StaffEvent) -> Result<bool, CommandError> {
+async fn lower_role(engine: &Engine, context: Context, id: StaffId, event: StaffEvent) -> Result<(), CommandError> {
     let set = match event {
         StaffEvent::StaffAppointed { place_id, user_id, role } => SetStaff { place_id, user_id, role: Some(role) },
         StaffEvent::StaffRemoved { place_id, user_id } => SetStaff { place_id, user_id, role: None },
     };
     let unit = move |work: &mut Work<'_>| {
-        if work.read::<Staff>(id)?.role() > set.role { work.execute::<Staff>(id, set) } else { Ok(false) }
+        if work.read::<Staff>(id)?.role() > set.role {
+            work.execute::<Staff>(id, set)?;
+        }
+        Ok(())
     };
-    Ok(engine.run(context, unit).await?.value)
+    engine.run(context, unit).await.map(drop)
 }

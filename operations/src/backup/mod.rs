@@ -18,7 +18,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use futures_util::TryStreamExt;
 use plaza_infra::postgres::{Pool, Transaction};
-use plaza_infra::{Files, Timed};
+use plaza_infra::{Files, Namespace, Timed};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -48,6 +48,18 @@ pub struct Header {
     #[sqlx(skip)]
     #[serde(default)]
     pub dir: Option<PathBuf>,
+    /// The namespace of the site, which is part of the name of that record.
+    #[sqlx(skip)]
+    #[serde(default)]
+    pub namespace: Option<String>,
+}
+
+/// Where a backup is made.
+#[derive(Clone, Copy)]
+pub struct Origin<'a> {
+    /// The folder of the node.
+    pub dir: &'a Path,
+    pub namespace: &'a Namespace,
 }
 
 type Packed<W> = BufWriter<GzEncoder<W>>;
@@ -56,7 +68,7 @@ type Packed<W> = BufWriter<GzEncoder<W>>;
 pub async fn write(
     pool: &Pool,
     pictures: Option<&Files>,
-    dir: &Path,
+    origin: Origin<'_>,
     to: impl Write,
     progress: Progress<'_>,
 ) -> Result<Header> {
@@ -65,7 +77,7 @@ pub async fn write(
     ensure!(!tables.is_empty(), "this database holds no Plaza site");
     // A restore that emptied a table before it was read would leave it empty in this snapshot too.
     transaction.run(&format!("LOCK {} IN ACCESS SHARE MODE", tables::names(&tables))).await?;
-    let header = read_header(&mut transaction, dir).await?;
+    let header = read_header(&mut transaction, origin).await?;
     let lost = header.missing_events;
     ensure!(lost == 0, "the log lacks {lost} of its events, so this would be no good backup; see `plaza verify`");
     let has_pictures = sqlx::query_scalar(include_str!("has_pictures.sql")).fetch_one(transaction.connection());
@@ -83,7 +95,7 @@ pub async fn write(
     finish(to).map(|()| header)
 }
 
-async fn read_header(transaction: &mut Transaction, dir: &Path) -> Result<Header> {
+async fn read_header(transaction: &mut Transaction, origin: Origin<'_>) -> Result<Header> {
     let header = sqlx::query_as(
         "SELECT $1 AS plaza_backup, (SELECT max(version) FROM _sqlx_migrations) AS migration, id AS site,
                 (SELECT coalesce(max(position), 0) FROM events) AS position, now() AS created_at FROM site",
@@ -91,8 +103,9 @@ async fn read_header(transaction: &mut Transaction, dir: &Path) -> Result<Header
     let header: Header = header.bind(FORMAT).fetch_one(transaction.connection()).timed().await?;
     let count = sqlx::query_scalar("SELECT count(*) FROM events").fetch_one(transaction.connection());
     let count: i64 = count.patiently().await?;
-    let dir = std::path::absolute(dir).ok().filter(|dir| dir.to_str().is_some_and(|dir| dir.len() <= 1000));
-    Ok(Header { missing_events: header.position - count, dir, ..header })
+    let dir = std::path::absolute(origin.dir).ok().filter(|dir| dir.to_str().is_some_and(|dir| dir.len() <= 1000));
+    let namespace = origin.namespace.name().map(str::to_owned);
+    Ok(Header { missing_events: header.position - count, dir, namespace, ..header })
 }
 
 async fn write_tables<W: Write>(

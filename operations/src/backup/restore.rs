@@ -13,7 +13,7 @@ use sqlx::migrate::Migrator;
 use uuid::Uuid;
 
 use super::tables::{self, BACKED_UP, EMPTIED, Table};
-use super::{END_OF_TABLE, FORMAT, Header, Lost, files};
+use super::{END_OF_TABLE, FORMAT, Header, Lost, Origin, files};
 use crate::Progress;
 
 const MAX_LINE_BYTES: u64 = 256 << 20;
@@ -41,8 +41,8 @@ pub enum Replace<'a> {
 #[derive(Clone, Copy)]
 pub struct RestoreOptions<'a> {
     pub replace: Replace<'a>,
-    /// The folder of this node.
-    pub dir: &'a Path,
+    /// Of the copy that is saved.
+    pub origin: Origin<'a>,
     /// Whether erasures and revocations since the backup stay undone.
     pub waives_revocations: bool,
 }
@@ -97,7 +97,7 @@ impl Backup {
             tries += 1;
         }
         // Nothing else writes from here on, so the saved copy and the list of losses are complete.
-        let replaced = super::read_header(&mut transaction, options.dir).await?;
+        let replaced = super::read_header(&mut transaction, options.origin).await?;
         let had_events = replaced.position > 0;
         let save_to = if let (Replace::SaveTo(path), true) = (options.replace, had_events) { Some(path) } else { None };
         if let Some(path) = save_to {

@@ -31,7 +31,7 @@ async fn a_refund_that_fails_after_its_confirmation_is_shown_as_owed_to_everyone
     assert_eq!(clerk.all(&format!("/v1/places/{place}/orders/owed"), "id").await, json!([retried]));
     assert_eq!(shop.admin.all("/v1/admin/orders/owed", "id").await, json!([in_cash, retried]));
     assert_eq!(shop.balance().await, "earned 0, unused 0, owed 1000, disputed 0");
-    assert!(String::from_utf8(shop.cli(&["doctor"]).await.stdout).unwrap().contains("money owing on 2 orders"));
+    assert!(String::from_utf8(shop.cli(&["doctor"]).await.stdout).unwrap().contains("money owing: 2;"));
 
     let retry = format!("/v1/orders/{retried}/refunds/retry");
     assert_eq!(shop.buyer.post(&retry, json!({})).await.status, 403);
