@@ -51,7 +51,8 @@ async fn main() -> Result<()> {
     let config = pull::Config { deliver_policy, ack_policy: AckPolicy::None, ..Default::default() };
     let consumer = stream.create_consumer(config).await?;
     let mut batches = consumer.stream().heartbeat(Duration::from_secs(5)).messages().await?.ready_chunks(1000);
-    let (mut trail, mut position) = (BufWriter::new(&file), start);
+    let mut trail = BufWriter::new(&file);
+    let mut position = start;
     while !(once && position >= state.last_sequence) {
         for message in batches.next().await.context("the subscription has ended")? {
             let line: Line = serde_json::from_slice(&message?.payload)?;
@@ -77,7 +78,10 @@ async fn connect() -> Result<Stream> {
 
 /// Checks that the trail is complete so far, and cuts off a line that a crash left unfinished.
 fn last_whole_line(file: &File) -> Result<Option<Line>> {
-    let (mut reader, mut text, mut whole, mut last) = (BufReader::new(file), Vec::new(), 0, None);
+    let mut reader = BufReader::new(file);
+    let mut text = Vec::new();
+    let mut whole = 0;
+    let mut last = None;
     for position in 1_u64.. {
         text.clear();
         if reader.read_until(b'\n', &mut text)? == 0 || !text.ends_with(b"\n") {
@@ -85,7 +89,8 @@ fn last_whole_line(file: &File) -> Result<Option<Line>> {
         }
         let line: Line = serde_json::from_slice(&text).with_context(|| format!("line {position} of the trail"))?;
         ensure!(line.id == position.to_string(), "the trail has missed position {position}");
-        (whole, last) = (whole + text.len() as u64, Some(line));
+        whole = whole + text.len() as u64;
+        last = Some(line);
     }
     file.set_len(whole)?;
     Ok(last)

@@ -9,6 +9,10 @@ fn main() -> ExitCode {
     match plaza::cli::run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
+            // An argument that could only be checked later is reported like any other.
+            if let Some(usage) = error.downcast_ref::<clap::Error>() {
+                usage.exit();
+            }
             eprintln!("error: {error:#}");
             ExitCode::FAILURE
         }

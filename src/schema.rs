@@ -1,22 +1,26 @@
 //! The database's schema.
 
 use anyhow::{Context, Result, bail};
-use plaza_infra::Timed;
+use plaza_domain::NAMESPACE;
+use plaza_eventsourcing::{Timed, migrations, postgres};
 use sqlx::migrate::Migrator;
+use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, PgConnection};
 
 /// Applies the migrations that are missing, and counts them.
 pub async fn migrate(database_url: &str) -> Result<usize> {
     let mut connection = connect(database_url).await?;
     let missing = missing(&mut connection).await?;
+    // Plaza's first migrations made the log's tables, and the library adopts them. So the library's own come second.
     migrator().run_direct(&mut connection).await.context("the migration failed")?;
+    migrations::apply(&mut connection).await.context("the migration failed")?;
     connection.close().await?;
     Ok(missing)
 }
 
 /// Migrates a database that is empty. Any other must be current, since upgrading is for the operator to decide.
 pub(crate) async fn require_current_or_empty(database_url: &str) -> Result<()> {
-    if missing(&mut connect(database_url).await?).await? == migrator().iter().count() {
+    if missing_of_plaza(&mut connect(database_url).await?).await? == migrator().iter().count() {
         migrate(database_url).await?;
     }
     require_current(database_url).await
@@ -35,27 +39,16 @@ pub(crate) fn migrator() -> Migrator {
     sqlx::migrate!()
 }
 
-/// A single connection, because a pool reports a wrong address or password only as a timeout.
 pub(crate) async fn connect(url: &str) -> Result<PgConnection> {
-    let options = plaza_infra::postgres::connect_options(url).context("PLAZA_DATABASE_URL is not a Postgres URL")?;
-    let place = format!("{}:{}", options.get_host(), options.get_port());
-    let mut connection = PgConnection::connect_with(&options)
-        .timed()
-        .await
-        .with_context(|| format!("cannot use the database at {place}"))?;
-    let settings =
-        sqlx::query_as("SELECT current_setting('server_encoding'), current_setting('transaction_isolation')");
-    let (encoding, isolation): (String, String) = settings.fetch_one(&mut connection).timed().await?;
-    if encoding != "UTF8" {
-        bail!("the database at {place} is in {encoding}; create it with ENCODING 'UTF8'");
-    }
-    if isolation != "read committed" {
-        bail!("the database at {place} has default_transaction_isolation '{isolation}'; set it to 'read committed'");
-    }
-    Ok(connection)
+    url.parse::<PgConnectOptions>().context("PLAZA_DATABASE_URL is not a Postgres URL")?;
+    Ok(postgres::connect(url, &NAMESPACE).await?)
 }
 
 async fn missing(connection: &mut PgConnection) -> Result<usize> {
+    Ok(missing_of_plaza(connection).await? + migrations::missing(connection).await?)
+}
+
+async fn missing_of_plaza(connection: &mut PgConnection) -> Result<usize> {
     let has_table = sqlx::query_scalar("SELECT to_regclass('_sqlx_migrations') IS NOT NULL");
     let applied: Vec<i64> = match has_table.fetch_one(&mut *connection).timed().await? {
         true => {

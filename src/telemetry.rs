@@ -54,8 +54,11 @@ pub fn start_tracing(otlp_url: Option<&str>, sample: f64) -> Result<()> {
             if is_set("OTEL_SERVICE_NAME") { resource } else { resource.with_service_name("plaza") }.build(),
         );
     opentelemetry::global::set_tracer_provider(TRACES.get_or_init(|| provider.build()).clone());
-    plaza_infra::trace::enable(opentelemetry::global::tracer("plaza"));
     Ok(())
+}
+
+pub fn is_tracing() -> bool {
+    TRACES.get().is_some()
 }
 
 /// Sends the spans that are still queued.

@@ -1,17 +1,19 @@
 //! Who may call. A handler says so with one of [`Anyone`], [`Viewer`], [`SignedIn`] and [`Admin`] in its signature.
 //! A role at a place depends on the place, and is checked by the use case.
 
+use std::sync::Arc;
+
 use axum::extract::{FromRequestParts, MatchedPath};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
 use plaza_domain::{Caller, Role, UserId};
+use plaza_eventsourcing::postgres::Pool;
 use plaza_identity::{Sessions, api_keys};
-use plaza_infra::postgres::Pool;
 
 use crate::address::TrustedProxies;
 use crate::browser::{self, SessionCookie};
 use crate::problem::{ApiResult, Problem};
-use crate::scopes;
+use crate::routes::RouteRules;
 
 /// What both routers need to tell who is calling.
 #[derive(Clone)]
@@ -21,6 +23,7 @@ pub struct Gate {
     /// For API keys.
     pub pool: Pool,
     pub cookie: SessionCookie,
+    pub rules: Arc<RouteRules>,
 }
 
 impl Gate {
@@ -117,7 +120,7 @@ impl<S: Gated> FromRequestParts<S> for Viewer {
         let Ok(token) = state.gate().token(&request.headers) else { return Ok(Self(None)) };
         // Without Postgres, what is cached is served to all.
         Ok(Self(state.gate().sessions.caller(token).await.or_else(|error| match error {
-            plaza_infra::Error::Down(_) => Ok(None),
+            plaza_eventsourcing::Error::Down(_) => Ok(None),
             error => Err(error),
         })?))
     }
@@ -134,7 +137,7 @@ async fn admit_key(gate: &Gate, request: &Parts, token: &[u8]) -> ApiResult<Call
         .await?
         .ok_or_else(|| unauthorized("this API key is unknown or revoked, or its maker is suspended"))?;
     let method = if request.method == Method::HEAD { &Method::GET } else { &request.method };
-    let detail = match scopes::needed(method.as_str(), request.extensions.get().map_or("", MatchedPath::as_str)) {
+    let detail = match gate.rules.scope_of(method, request.extensions.get().map_or("", MatchedPath::as_str)) {
         Some(scope) if grant.scopes.contains(&scope) => {
             return Ok(Caller { key_of: Some(grant.place_id), ..Caller::new(id.0.into(), Role::User) });
         }

@@ -3,8 +3,8 @@
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use plaza_infra::cookie;
 
+use crate::cookie;
 use crate::problem::{ApiResult, Problem};
 
 /// Another site cannot make a browser send this header: it would need a preflight, which Plaza never allows.
@@ -30,8 +30,11 @@ impl SessionCookie {
 
     /// Without a token, it removes the cookie.
     pub(crate) fn set(self, token: Option<&str>, answer: impl IntoResponse) -> Response {
-        let (kept_secs, secure) = (token.map_or(0, |_| KEPT_SECS), if self.secure { "; Secure" } else { "" });
-        let (name, token, mut response) = (self.name(), token.unwrap_or_default(), answer.into_response());
+        let kept_secs = token.map_or(0, |_| KEPT_SECS);
+        let secure = if self.secure { "; Secure" } else { "" };
+        let name = self.name();
+        let token = token.unwrap_or_default();
+        let mut response = answer.into_response();
         let cookie = format!("{name}={token}; Path=/; Max-Age={kept_secs}; HttpOnly; SameSite=Lax{secure}");
         response.headers_mut().extend(HeaderValue::try_from(cookie).map(|cookie| (header::SET_COOKIE, cookie)));
         response

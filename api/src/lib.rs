@@ -6,7 +6,8 @@
 mod access;
 mod address;
 mod browser;
-mod commands;
+pub mod commands;
+pub mod cookie;
 mod limits;
 mod observe;
 mod openapi;
@@ -16,8 +17,8 @@ mod path;
 mod picture;
 mod problem;
 mod qr;
-mod queries;
-mod scopes;
+pub mod queries;
+mod routes;
 mod server;
 mod spreadsheet;
 mod user;
@@ -38,25 +39,47 @@ pub use browser::SessionCookie;
 pub use commands::{CommandState, Uploads};
 pub use limits::Limits;
 pub use operations::{MetricsAccess, Operations};
-pub use queries::{GuideState, QueryState, Redirects};
+pub use queries::{ExportSource, GuideState, QueryState, Redirects};
+pub use routes::{CommandRoutes, QueryRoutes, RouteRules};
 pub use server::{listen, serve};
 
 use self::problem::Problem;
 
-/// What one node serves. Every node serves its operations routes.
-pub struct Routes {
+/// The routes of all features.
+#[derive(Default)]
+pub struct Api {
+    pub commands: CommandRoutes,
+    pub queries: QueryRoutes,
+}
+
+impl Api {
+    /// Returns what the routes have said of their limits and scopes.
+    pub fn rules(&self) -> RouteRules {
+        let mut rules = self.commands.rules.clone();
+        rules.add(self.queries.rules.clone());
+        rules
+    }
+
+    pub fn export_source(&self) -> ExportSource {
+        ExportSource::new(&self.queries)
+    }
+}
+
+/// The state of each router that one node serves. Every node serves its operations routes.
+pub struct NodeState {
     pub commands: Option<CommandState>,
     pub queries: Option<QueryState>,
     pub operations: Operations,
-    /// Whether the payment provider is the sandbox, which has routes of its own.
-    pub sandbox: bool,
+    /// Whether each request gets a span.
+    pub is_traced: bool,
 }
 
 /// `pages` is given the query router, and makes the pages that are served beside it.
-pub fn router(routes: Routes, pages: impl FnOnce(Router) -> Router) -> Router {
-    let Routes { commands, queries, operations, sandbox } = routes;
-    let (command_router, command_document) = commands::router(sandbox).split_for_parts();
-    let (query_router, query_document) = queries::router().split_for_parts();
+pub fn router(api: Api, state: NodeState, pages: impl FnOnce(Router) -> Router) -> Router {
+    let NodeState { commands, queries, operations, is_traced } = state;
+    let rules = api.rules();
+    let (command_router, command_document) = api.commands.router.split_for_parts();
+    let (query_router, query_document) = api.queries.router.split_for_parts();
     let roles = Roles { commands: commands.is_some(), queries: queries.is_some() };
 
     let mut router = operations.router();
@@ -68,7 +91,7 @@ pub fn router(routes: Routes, pages: impl FnOnce(Router) -> Router) -> Router {
         queries.clone().map(|queries| pages(queries.route_layer(axum::middleware::map_response(observe::log_cause))));
     router = queries.into_iter().chain(pages.clone()).fold(router, Router::merge);
     if roles.commands || roles.queries {
-        router = router.merge(openapi::router(command_document.merge_from(query_document)));
+        router = router.merge(openapi::router(command_document.merge_from(query_document), &rules));
     }
     router
         .fallback(async move |request: Request| match pages.filter(|_| wants_page(&request)) {
@@ -78,7 +101,7 @@ pub fn router(routes: Routes, pages: impl FnOnce(Router) -> Router) -> Router {
         .method_not_allowed_fallback(async move |method: Method, uri: Uri| {
             roles.unserved(&method, &uri, StatusCode::METHOD_NOT_ALLOWED)
         })
-        .layer(axum::middleware::from_fn_with_state(Arc::default(), observe::observe))
+        .layer(axum::middleware::from_fn_with_state(Arc::new(observe::Observer::new(is_traced)), observe::observe))
 }
 
 fn wants_page(request: &Request) -> bool {

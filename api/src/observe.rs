@@ -10,7 +10,8 @@ use axum::http::{HeaderName, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use metrics::{Counter, Histogram};
-use plaza_infra::trace::{Span, TraceParent};
+use plaza_eventsourcing::TraceParent;
+use plaza_eventsourcing::trace::Span;
 use uuid::Uuid;
 
 use crate::problem::{Cause, Code};
@@ -27,6 +28,7 @@ type Series = (Method, StatusCode, Histogram);
 
 #[derive(Default)]
 pub(crate) struct Observer {
+    is_traced: bool,
     answers: LineBudget,
     failures: LineBudget,
     /// By route. Asking the recorder for a histogram costs more than recording in it.
@@ -40,11 +42,12 @@ pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: 
     // A caller's own id is taken only if it is a UUID: it goes into events, which must hold no free text.
     let sent = request.headers().get(REQUEST_ID).and_then(|id| Uuid::try_parse_ascii(id.as_bytes()).ok());
     let id = sent.unwrap_or_else(Uuid::now_v7);
-    let (method, route) = (request.method().clone(), request.extensions().get::<MatchedPath>().cloned());
+    let method = request.method().clone();
+    let route = request.extensions().get::<MatchedPath>().cloned();
     let route = route.as_ref().map_or("none", MatchedPath::as_str);
     let is_probe = ["/healthz", "/readyz", "/metrics"].contains(&route);
     let traceparent = request.headers().get("traceparent").and_then(|sent| sent.to_str().ok());
-    let mut span = (!is_probe).then(|| Span::request(traceparent, || format!("{method} {route}")));
+    let mut span = (observer.is_traced && !is_probe).then(|| Span::request(traceparent, format!("{method} {route}")));
     request.extensions_mut().insert(RequestId(id, span.as_ref().and_then(Span::id)));
 
     let mut response = next.run(request).await;
@@ -52,7 +55,8 @@ pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: 
     let mut buffer = Uuid::encode_buffer();
     let request_id: &str = id.hyphenated().encode_lower(&mut buffer);
     response.headers_mut().extend(HeaderValue::from_str(request_id).map(|id| (REQUEST_ID, id)));
-    let (status, secs) = (response.status(), started.elapsed().as_secs_f64());
+    let status = response.status();
+    let secs = started.elapsed().as_secs_f64();
     observer.record(route, &method, status, secs);
     let code = response.extensions().get::<Code>().map(|code| code.0);
     code.into_iter().for_each(|code| observer.count_refusal(code));
@@ -64,7 +68,8 @@ pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: 
         code.filter(|_| status.is_server_error()).into_iter().for_each(|code| span.fail(&code));
     }
 
-    let (status, ms) = (status.as_u16(), (secs * 1e6).round() / 1e3);
+    let status = status.as_u16();
+    let ms = (secs * 1e6).round() / 1e3;
     match response.extensions().get::<Cause>() {
         Some(Cause(error)) if observer.failures.take() => {
             tracing::error!(request_id, %method, route, status, ms, error, "request");
@@ -86,6 +91,10 @@ pub(crate) async fn log_cause(route: MatchedPath, response: Response) -> Respons
 }
 
 impl Observer {
+    pub fn new(is_traced: bool) -> Self {
+        Self { is_traced, ..Self::default() }
+    }
+
     fn count_refusal(&self, code: &'static str) {
         let known = self.refusals.read().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, counter)) = known.iter().find(|known| known.0 == code) {

@@ -1,14 +1,14 @@
 //! The OpenAPI document and Swagger UI. What holds for every route is added here, once.
 
 use axum::Router;
+use utoipa::OpenApi;
 use utoipa::openapi::path::{Operation, Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Content, Object, Ref, Required, ResponseBuilder, Type};
-use utoipa::{OpenApi, openapi};
+use utoipa::openapi::{self, Content, Object, Ref, Required, ResponseBuilder, Type};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use crate::problem::ProblemBody;
-use crate::scopes;
+use crate::routes::{RouteRules, operations};
 
 /// The backend of a city app.
 ///
@@ -18,7 +18,7 @@ use crate::scopes;
 #[openapi(info(title = "Plaza"), components(schemas(ProblemBody)))]
 struct Document;
 
-pub(crate) fn router(routes: openapi::OpenApi) -> Router {
+pub(crate) fn router(routes: openapi::OpenApi, rules: &RouteRules) -> Router {
     let mut document = Document::openapi().merge_from(routes);
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
@@ -26,9 +26,8 @@ pub(crate) fn router(routes: openapi::OpenApi) -> Router {
     key.description = Some("A place's API key, with the scope that the route names.".into());
     document.components.get_or_insert_default().add_security_scheme("key", SecurityScheme::Http(key));
     for (path, item) in &mut document.paths.paths {
-        let operations = [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete];
-        for (method, operation) in ["GET", "POST", "PUT", "PATCH", "DELETE"].into_iter().zip(operations) {
-            if let Some((operation, scope)) = operation.as_mut().zip(scopes::needed(method, path)) {
+        for (method, operation) in operations(item) {
+            if let Some(scope) = rules.scope_of(&method, path) {
                 operation.security.get_or_insert_default().push(SecurityRequirement::new("key", [<&str>::from(scope)]));
             }
         }
@@ -41,8 +40,8 @@ pub(crate) fn router(routes: openapi::OpenApi) -> Router {
         for command in [&mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten() {
             let meaning = "A repeat of a success, within 24 hours, gets the first answer and does nothing.";
             let is_for_anyone = command.security.iter().flatten().any(|security| *security == Default::default());
-            let keeps_receipts = !is_for_anyone && !path.starts_with("/v1/auth/");
-            complete(command, keeps_receipts.then(|| header("Idempotency-Key", Type::String, meaning)));
+            let is_idempotent = !is_for_anyone && !path.starts_with("/v1/auth/");
+            complete(command, is_idempotent.then(|| header("Idempotency-Key", Type::String, meaning)));
         }
     }
     let config = Config::default().validator_url("none");

@@ -10,10 +10,10 @@ use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use metrics_exporter_prometheus::PrometheusHandle;
+use plaza_eventsourcing::Timed;
+use plaza_eventsourcing::log::Log;
+use plaza_eventsourcing::postgres::{Pool, WriteHealth};
 use plaza_identity::api_keys::hash;
-use plaza_infra::Timed;
-use plaza_infra::log::Log;
-use plaza_infra::postgres::{Pool, WriteHealth};
 
 use crate::access::{bearer_token, unauthorized};
 use crate::problem::{ApiResult, Problem};

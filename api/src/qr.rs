@@ -39,8 +39,8 @@ fn png(code: &QrCode) -> Result<Vec<u8>, png::EncodingError> {
     let module = |pixel: usize| (pixel / PIXELS_PER_MODULE).checked_sub(MARGIN).filter(|module| *module < code.width());
     let is_dark =
         |index: usize| module(index % side).zip(module(index / side)).is_some_and(|at| code[at] == Color::Dark);
-    let (pixels, mut image) =
-        (Vec::from_iter((0..side * side).map(|index| if is_dark(index) { 0 } else { 255 })), Vec::new());
+    let pixels = Vec::from_iter((0..side * side).map(|index| if is_dark(index) { 0 } else { 255 }));
+    let mut image = Vec::new();
     let mut writer = png::Encoder::new(&mut image, side as u32, side as u32).write_header()?;
     writer.write_image_data(&pixels)?;
     writer.finish().map(|()| image)

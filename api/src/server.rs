@@ -44,7 +44,8 @@ async fn serve_up_to(
     short_host: Option<Arc<str>>,
     stop: CancellationToken,
 ) {
-    let (room, connections) = (Arc::new(Semaphore::new(max_connections)), GracefulShutdown::new());
+    let room = Arc::new(Semaphore::new(max_connections));
+    let connections = GracefulShutdown::new();
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_HEAD_BYTES).writev(false);
 
@@ -63,7 +64,8 @@ async fn serve_up_to(
             // A client that stops reading would otherwise keep its connection, and its answer, for ever.
             #[cfg(target_os = "linux")]
             let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(patience));
-            let (router, short_host) = (router.clone(), short_host.clone());
+            let router = router.clone();
+            let short_host = short_host.clone();
             let service = service_fn(move |mut request| {
                 request.extensions_mut().insert(Peer(peer.ip()));
                 short_host.iter().for_each(|host| crate::queries::at_root(&mut request, host));
@@ -163,7 +165,8 @@ mod tests {
     #[tokio::test]
     async fn a_connection_past_the_bound_waits_until_another_closes() {
         let address = server(1);
-        let (mut first, mut second) = (send(address, "").await, send(address, REQUEST).await);
+        let mut first = send(address, "").await;
+        let mut second = send(address, REQUEST).await;
 
         for _ in 0..10 {
             first.write_all(REQUEST.as_bytes()).await.unwrap();

@@ -11,7 +11,8 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 /// A user's text as a cell. An apostrophe goes before whatever could start a formula: at the cell's start, and after
 /// a separator, where an Excel that splits at semicolons would begin a new cell.
 pub(crate) fn text(typed: &str) -> String {
-    let (mut cell, mut may_start) = (String::new(), true);
+    let mut cell = String::new();
+    let mut may_start = true;
     for character in typed.chars() {
         if may_start && "=+-@＝＋－＠".contains(character) {
             cell.push('\'');

@@ -1,7 +1,7 @@
 //! A webhook, which both routers answer with.
 
 use plaza_domain::time::Time;
-use plaza_infra::webhooks;
+use plaza_messaging::webhooks;
 use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;

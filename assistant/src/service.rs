@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use plaza_infra::http;
 use reqwest::{Client, Response, StatusCode};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -50,10 +49,10 @@ pub(crate) struct Body {
 
 impl Service {
     /// `url` is up to and including `/v1`.
-    pub fn new(url: &str, model: String, key: Option<String>, silence: Duration) -> plaza_infra::Result<Self> {
+    pub fn new(url: &str, model: String, key: Option<String>, silence: Duration) -> plaza_eventsourcing::Result<Self> {
         let url =
             url.trim_end_matches('/').trim_end_matches("/chat/completions").trim_end_matches("/embeddings").to_owned();
-        Ok(Self { client: http::client(&url, LONGEST_CALL)?, url, key, model, silence })
+        Ok(Self { client: plaza_http::client(&url, LONGEST_CALL)?, url, key, model, silence })
     }
 
     pub(crate) fn patient(&self) -> Self {
@@ -110,5 +109,5 @@ pub(crate) fn json(bytes: &[u8]) -> Result<Value, Failure> {
 }
 
 fn broken(error: reqwest::Error) -> Failure {
-    Failure::Broken(http::cause(error))
+    Failure::Broken(plaza_http::cause(error))
 }

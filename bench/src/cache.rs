@@ -37,14 +37,16 @@ pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
 
     let reads =
         |ids: &mut dyn Iterator<Item = Uuid>| ids.map(|id| get(format_args!("/v1/places/{id}"))).collect::<Arc<[_]>>();
-    let (known, unknown) = (reads(&mut ids.into_iter()), reads(&mut (0..200_000).map(|_| Uuid::new_v4())));
+    let known = reads(&mut ids.into_iter());
+    let unknown = reads(&mut (0..200_000).map(|_| Uuid::new_v4()));
     let mut best = (0.0, "");
     for connections in ["2", "4", "8", "16", "32"] {
         let server = rig.baseline(&["plain-read", connections]).await?;
         let tried = (rate(server.address, CONNECTIONS, &known, 200, EACH / 2).await?, connections);
         best = if tried.0 > best.0 { tried } else { best };
     }
-    let (plain, empty) = (rig.baseline(&["plain-read", best.1]).await?, [get("/healthz")].into());
+    let plain = rig.baseline(&["plain-read", best.1]).await?;
+    let empty = [get("/healthz")].into();
 
     let mut measured = Vec::new();
     for _ in 0..rounds {

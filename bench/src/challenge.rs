@@ -16,7 +16,8 @@ const EMPTY_FOR: Duration = Duration::from_secs(3);
 
 pub async fn run(rig: &Rig, options: &Options) -> Result<()> {
     let crowd = rig.crowd(options.buyers as usize).await?;
-    let (baseline, mut rounds) = (Design::ConditionalUpdate.tune(rig, &crowd).await?, Vec::new());
+    let baseline = Design::ConditionalUpdate.tune(rig, &crowd).await?;
+    let mut rounds = Vec::new();
     for _ in 0..options.rounds {
         let [joins, full, empty] = measure(rig, &crowd, "commands").await?;
         let update = baseline.rate(rig, &crowd, Duration::from_secs(options.baseline_secs)).await?;

@@ -81,13 +81,15 @@ pub fn grown(real: &[Value], size: usize) -> impl Iterator<Item = Value> + '_ {
 
 /// A node with every role, and these places imported and readable.
 pub async fn site(rig: &Rig, places: impl Iterator<Item = Value>) -> Result<(Process, PgConnection)> {
-    let (mut file, mut count) = (BufWriter::new(std::fs::File::create(rig.path("city.jsonl"))?), 0);
+    let mut file = BufWriter::new(std::fs::File::create(rig.path("city.jsonl"))?);
+    let mut count = 0;
     for place in places {
         count += 1;
         writeln!(file, "{place}")?;
     }
     file.flush()?;
-    let (mut database, node) = (rig.reset().await?, rig.plaza(ALL_ROLES).await?);
+    let mut database = rig.reset().await?;
+    let node = rig.plaza(ALL_ROLES).await?;
     let started = std::time::Instant::now();
     let (_, peak) = measure(rig.cli(&["import", "places", "city.jsonl"]))?;
     let (head, created): (i64, i64) =
@@ -96,7 +98,8 @@ pub async fn site(rig: &Rig, places: impl Iterator<Item = Value>) -> Result<(Pro
             .await?;
     ensure!(created == count, "{created} of {count} places were imported");
     crate::plaza::caught_up(&node, head as u64).await.context("after the import")?;
-    let (secs, node_peak) = (started.elapsed().as_secs_f64(), mib(node.peak_mib()));
+    let secs = started.elapsed().as_secs_f64();
+    let node_peak = mib(node.peak_mib());
     println!(
         "\n{count} places were imported and readable in {secs:.0} s; the command took {} MiB, the node {node_peak}.",
         mib(peak)

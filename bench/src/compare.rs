@@ -29,7 +29,8 @@ pub async fn run(own: &Rig, others: &[PathBuf], buyers: usize, rounds: u32) -> R
         }
         for (build, binary) in (1..).zip(others) {
             let ratio = |rates: &Vec<f64>| rates[build] / rates[0];
-            let (rate, each) = (median_of(&all, |rates| rates[build]), Vec::from_iter(all.iter().map(ratio)));
+            let rate = median_of(&all, |rates| rates[build]);
+            let each = Vec::from_iter(all.iter().map(ratio));
             println!("| {roles} | {} | {rate:.0} | {:.2} | {each:.2?} |", binary.display(), median_of(&all, ratio));
         }
     }

@@ -28,17 +28,20 @@ const ROWS: [&str; 3] = [
 type Waits = [Vec<f64>; 3];
 
 pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
-    let (crowd, mut measured) = (rig.crowd(PURCHASES).await?, Vec::new());
+    let crowd = rig.crowd(PURCHASES).await?;
+    let mut measured = Vec::new();
     for _ in 0..rounds {
         let mut site = Site::start(rig, &crowd, ALL_ROLES).await?;
         site.warm_up().await?;
-        let (sale, start, mut buyers) =
-            (site.open_sale(PURCHASES).await?, Instant::now() + ONE_EVERY * 200, JoinSet::new());
+        let sale = site.open_sale(PURCHASES).await?;
+        let start = Instant::now() + ONE_EVERY * 200;
+        let mut buyers = JoinSet::new();
         for first in 0..CONNECTIONS {
             buyers.spawn(buy_and_read(site.node.address, sale, crowd.tokens.clone(), first, start));
         }
         let mut all = Waits::default();
-        let (buyers, recorded_ms) = (buyers.join_all().await, site.recorded_ms().await?);
+        let buyers = buyers.join_all().await;
+        let recorded_ms = site.recorded_ms().await?;
         for buyer in buyers {
             let (waits, reads) = buyer?;
             all.iter_mut().zip(waits).for_each(|(all, more)| all.extend(more));
@@ -51,7 +54,9 @@ pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
     println!("\n| 1,000 purchases a second | p50 ms | p99 ms | Ratio at p99 | p99 by round |\n|---|--:|--:|--:|---|");
     let of = |figure: &dyn Fn(&[[f64; 2]; 3]) -> f64| median(measured.iter().map(figure).collect()).unwrap_or_default();
     for (row, name) in ROWS.iter().enumerate() {
-        let (p50, p99, ratio) = (of(&|it| it[row][0]), of(&|it| it[row][1]), of(&|it| it[row][1] / it[0][1]));
+        let p50 = of(&|it| it[row][0]);
+        let p99 = of(&|it| it[row][1]);
+        let ratio = of(&|it| it[row][1] / it[0][1]);
         let by_round: Vec<f64> = measured.iter().map(|round| round[row][1]).collect();
         println!("| {name} | {p50:.1} | {p99:.1} | {ratio:.1} | {by_round:.1?} |");
     }
@@ -68,13 +73,16 @@ async fn buy_and_read(
     first: usize,
     start: Instant,
 ) -> Result<(Waits, Vec<(u64, f64)>)> {
-    let (mut connection, mut waits, mut reads) = (Connection::open(address).await?, Waits::default(), Vec::new());
+    let mut connection = Connection::open(address).await?;
+    let mut waits = Waits::default();
+    let mut reads = Vec::new();
     for (turn, number) in (first..tokens.len()).step_by(CONNECTIONS).enumerate() {
         let headers = format!("HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer {}\r\n", tokens[number]);
         let due = start + ONE_EVERY * number as u32;
         sleep_until(due).await;
         let bought = connection.exchange(format!("POST /v1/vouchers/{sale}/orders {headers}\r\n").as_bytes()).await?;
-        let (position, order) = (bought.position, serde_json::from_slice::<Value>(bought.body)?);
+        let position = bought.position;
+        let order = serde_json::from_slice::<Value>(bought.body)?;
         let id = order["id"].as_str().unwrap_or_default();
         let read = format!("GET /v1/orders/{id} {headers}plaza-position: {position}\r\n\r\n");
         ensure!(connection.exchange(read.as_bytes()).await?.status == 200, "{order} cannot be read");

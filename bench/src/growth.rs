@@ -32,7 +32,8 @@ struct Round {
 }
 
 pub async fn run(small: &Rig, rounds: u32) -> Result<()> {
-    let (large, mut sites) = (small.another().await?, Vec::new());
+    let large = small.another().await?;
+    let mut sites = Vec::new();
     for (rig, order_events) in [small, &large].into_iter().zip(ORDER_EVENTS) {
         let crowd = rig.crowd(BUYERS).await?;
         write_log(rig, order_events).await?;
@@ -50,7 +51,8 @@ pub async fn run(small: &Rig, rounds: u32) -> Result<()> {
     for (row, name) in RATES.iter().enumerate() {
         let ratio = |[small, large]: &[Round; 2]| large.rates[row] / small.rates[row];
         let [small, large] = [0, 1].map(|site| median_of(&all, |round| round[site].rates[row]));
-        let (median, each) = (median_of(&all, ratio), Vec::from_iter(all.iter().map(ratio)));
+        let median = median_of(&all, ratio);
+        let each = Vec::from_iter(all.iter().map(ratio));
         println!("| {name} | {small:.0} | {large:.0} | {median:.2} | {each:.2?} | {} |", verdict(median >= 0.8));
     }
     let [small, large] = [0, 1].map(|site| median_of(&all, |round| round[site].ready_secs));

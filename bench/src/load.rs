@@ -78,7 +78,9 @@ impl Rush {
         for _ in 0..connections {
             streams.push(Connection::open(self.address).await?);
         }
-        let (next, started, mut tasks) = (Arc::new(AtomicUsize::new(0)), Instant::now(), JoinSet::new());
+        let next = Arc::new(AtomicUsize::new(0));
+        let started = Instant::now();
+        let mut tasks = JoinSet::new();
         for connection in streams {
             tasks.spawn(self.clone().buy(connection, next.clone(), started));
         }
@@ -99,7 +101,8 @@ impl Rush {
 
     async fn buy(self, mut connection: Connection, next: Arc<AtomicUsize>, started: Instant) -> Result<Tally> {
         let head = format!("{} HTTP/1.1\r\nhost: bench\r\nauthorization: Bearer ", self.asking);
-        let (mut tally, mut request) = (Tally::default(), Vec::new());
+        let mut tally = Tally::default();
+        let mut request = Vec::new();
         loop {
             let sent = started.elapsed();
             let Some(token) = self.tokens.get(next.fetch_add(1, Ordering::Relaxed)).filter(|_| sent < self.limit)
@@ -141,13 +144,15 @@ pub async fn answers(
     status: u16,
     (duration, most): (Duration, usize),
 ) -> Result<(usize, Duration)> {
-    let (next, mut opened) = (Arc::new(AtomicUsize::new(0)), Vec::new());
+    let next = Arc::new(AtomicUsize::new(0));
+    let mut opened = Vec::new();
     for _ in 0..connections {
         opened.push(Connection::open(address).await?);
     }
     let started = Instant::now();
     let ask = |mut connection: Connection| {
-        let (requests, next) = (requests.clone(), next.clone());
+        let requests = requests.clone();
+        let next = next.clone();
         async move {
             while started.elapsed() < duration
                 && let Some(number) = Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < most)
@@ -215,7 +220,8 @@ impl Connection {
                 std::str::from_utf8(header.value).ok()?.parse::<u64>().ok()
             };
             if self.buffer.len() as u64 >= body_at as u64 + number("content-length").unwrap_or(0) {
-                let (status, position) = (response.code.unwrap_or(0), number("plaza-position").unwrap_or(0));
+                let status = response.code.unwrap_or(0);
+                let position = number("plaza-position").unwrap_or(0);
                 return Ok(Answer { status, position, body: &self.buffer[body_at..] });
             }
         }

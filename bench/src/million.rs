@@ -30,7 +30,9 @@ pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
     println!("|---|--:|--:|--:|---|--:|---|");
     for (roles, rounds) in results {
         let of = |figure: fn(&Round) -> f64| median(rounds.iter().map(figure).collect()).unwrap_or_default();
-        let (early, late, ratio) = (of(|round| round.early), of(|round| round.late), of(Round::ratio));
+        let early = of(|round| round.early);
+        let late = of(|round| round.late);
+        let ratio = of(Round::ratio);
         let ratios: Vec<f64> = rounds.iter().map(Round::ratio).collect();
         let peak = rounds.iter().filter_map(|round| round.peak_mib).reduce(f64::max);
         let met = verdict(ratio >= 0.8 && peak.is_none_or(|mib| mib * 1024.0 * 1024.0 < 1e9));

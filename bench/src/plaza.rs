@@ -64,7 +64,8 @@ impl Site {
 
     /// On whatever the database holds.
     pub async fn resume(rig: &Rig, crowd: &Crowd, roles: &str) -> Result<Self> {
-        let (database, node) = (PgConnection::connect(&rig.urls().database).await?, rig.plaza(roles).await?);
+        let database = PgConnection::connect(&rig.urls().database).await?;
+        let node = rig.plaza(roles).await?;
         let admin = format!("authorization: Bearer {}\r\n", crowd.admin_token);
         let mut site = Self { node, database, admin, tokens: crowd.tokens.clone(), place: Value::Null };
         site.place = site.create("/v1/places", json!({"name": "Bench", "category": "shop"})).await?;

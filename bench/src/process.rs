@@ -71,7 +71,8 @@ fn peak_mib(child: &Child) -> Option<f64> {
 
 /// Runs a command that must succeed, and gives its time and its peak memory.
 pub fn measure(mut command: Command) -> Result<(Duration, Option<f64>)> {
-    let (started, mut peak) = (Instant::now(), None);
+    let started = Instant::now();
+    let mut peak = None;
     let mut child = command.env("PLAZA_LOG", "warn").stdout(Stdio::null()).spawn()?;
     loop {
         peak = peak_mib(&child).or(peak);

@@ -20,7 +20,8 @@ impl Report {
     pub fn add(&mut self, name: &str, wins: &Outcome, refusals: Option<&Outcome>, peak_mib: Option<f64>) {
         let mut waits: Vec<_> = wins.answers.iter().map(|(_, wait)| wait.as_secs_f64() * 1e3).collect();
         waits.sort_by(f64::total_cmp);
-        let (p50_ms, p99_ms) = (waits[waits.len() / 2], waits[waits.len() * 99 / 100]);
+        let p50_ms = waits[waits.len() / 2];
+        let p99_ms = waits[waits.len() * 99 / 100];
         let round = Round { rate: wins.rate(), p50_ms, p99_ms, refusal_rate: refusals.map(Outcome::rate), peak_mib };
         eprintln!("  {:>7.0}/s  {name}", round.rate);
         match self.0.iter_mut().find(|(known, _)| known == name) {

@@ -7,7 +7,9 @@ use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use plaza_infra::local::{Programs, Stack, Urls};
+use plaza_domain::NAMESPACE;
+use plaza_eventsourcing::postgres::Database;
+use plaza_local::{Programs, Stack, Urls};
 use serde::Deserialize;
 use sqlx::{Connection, Executor, PgConnection};
 use tempfile::TempDir;
@@ -119,8 +121,8 @@ impl Rig {
         Urls { database: self.database_url(WORKING), ..self.stack.urls.clone() }
     }
 
-    pub async fn site(&self) -> Result<plaza_infra::Site> {
-        Ok(plaza_infra::Site::load(&plaza_infra::postgres::pool(&self.database_url(WORKING), 1)?).await?)
+    pub async fn site(&self) -> Result<plaza_eventsourcing::Site> {
+        Ok(plaza_eventsourcing::Site::load(&Database::new(&self.database_url(WORKING), &NAMESPACE)?.pool(1)).await?)
     }
 
     /// In the stack's folder.

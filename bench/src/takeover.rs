@@ -16,7 +16,8 @@ const RUSH: Duration = Duration::from_millis(500);
 const TARGET_SECS: f64 = 10.0;
 
 pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
-    let (crowd, mut results) = (rig.crowd(BUYERS).await?, [("Killed", Vec::new()), ("Frozen", Vec::new())]);
+    let crowd = rig.crowd(BUYERS).await?;
+    let mut results = [("Killed", Vec::new()), ("Frozen", Vec::new())];
     for _ in 0..rounds {
         for (fault, secs) in &mut results {
             secs.push(take_over(rig, &crowd, *fault == "Killed").await?);

@@ -4,11 +4,11 @@ use plaza_domain::api_key::{ApiKey, ApiKeyCommand, Grant, Scope};
 use plaza_domain::place::Place;
 use plaza_domain::staff::StaffRole;
 use plaza_domain::{ApiKeyId, Caller, PlaceId};
+use plaza_eventsourcing::Site;
 use plaza_identity::api_keys::{hash, token};
-use plaza_infra::Site;
 use uuid::Uuid;
 
-use crate::{CommandResult, Context, Engine, staff};
+use crate::{CommandResult, Context, Engine, UseCases, staff};
 
 #[derive(Clone)]
 pub struct ApiKeys {
@@ -16,11 +16,13 @@ pub struct ApiKeys {
     site: Site,
 }
 
-impl ApiKeys {
-    pub fn new(engine: Engine, site: Site) -> Self {
-        Self { engine, site }
+impl UseCases {
+    pub fn api_keys(&self) -> &ApiKeys {
+        self.shared(|with| ApiKeys { engine: with.engine.clone(), site: with.site.clone() })
     }
+}
 
+impl ApiKeys {
     /// Gives the key's token with it.
     pub async fn create(
         &self,
@@ -30,7 +32,8 @@ impl ApiKeys {
         name: String,
         scopes: Vec<Scope>,
     ) -> CommandResult<(ApiKeyId, String)> {
-        let (id, seed) = (ApiKeyId(Uuid::now_v7()), context.idempotency.map_or_else(Uuid::new_v4, |sent| sent.key));
+        let id = ApiKeyId(Uuid::now_v7());
+        let seed = context.idempotency.map_or_else(Uuid::new_v4, |sent| sent.key);
         let grant = Grant { place_id, name, scopes, token_hash: hash(token(&self.site, id, seed).as_bytes()) };
         let created = self.engine.run(context, move |work| {
             staff::require(work, caller, place_id, StaffRole::Owner)?;

@@ -1,5 +1,6 @@
 //! Running challenges, and taking part in them. A challenge and its participation always move together.
 
+use plaza_clock::Clock;
 use plaza_domain::challenge::{
     Challenge, ChallengeAction, ChallengeCommand, ChallengeEdit, ChallengeTerms, SignUp, Venue,
 };
@@ -8,13 +9,12 @@ use plaza_domain::place::Place;
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Moment;
 use plaza_domain::{Caller, ChallengeId, PlaceId, Refusal, UserId};
-use plaza_infra::Clock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use crate::engine::{Halt, Work};
-use crate::{CommandResult, Context, Engine, staff};
+use crate::account_deletion::Erasure;
+use crate::{Abort, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
 
 #[derive(Clone)]
 pub struct Challenges {
@@ -29,13 +29,16 @@ pub struct NewChallenge {
     pub slots: u32,
 }
 
-impl Challenges {
-    pub fn new(engine: Engine, clock: Clock) -> Self {
-        Self { engine, clock }
+impl UseCases {
+    pub fn challenges(&self) -> &Challenges {
+        self.shared(|with| Challenges { engine: with.engine.clone(), clock: with.clock.clone() })
     }
+}
 
+impl Challenges {
     pub async fn create(&self, context: Context, caller: Caller, new: NewChallenge) -> CommandResult<ChallengeId> {
-        let (id, now) = (ChallengeId(Uuid::now_v7()), crate::now(&self.clock));
+        let id = ChallengeId(Uuid::now_v7());
+        let now = crate::now(&self.clock);
         let NewChallenge { place_id, terms, slots } = new;
         self.engine
             .run(context, move |work| {
@@ -133,25 +136,30 @@ impl Challenges {
     async fn run<T, U>(&self, context: Context, unit: U) -> CommandResult<T>
     where
         T: Serialize + DeserializeOwned + Send + 'static,
-        U: Fn(&mut Work<'_>, Moment) -> Result<T, Halt> + Send + 'static,
+        U: Fn(&mut UnitOfWork<'_>, Moment) -> Result<T, Abort> + Send + 'static,
     {
         let clock = self.clock.clone();
         self.engine.run(context, move |work| unit(work, crate::now(&clock))).await
     }
 }
 
-fn require_staff(work: &mut Work<'_>, caller: Caller, id: ChallengeId) -> Result<PlaceId, Halt> {
+fn require_staff(work: &mut UnitOfWork<'_>, caller: Caller, id: ChallengeId) -> Result<PlaceId, Abort> {
     let place_id = work.read::<Challenge>(id)?.scheduled()?.place_id;
     staff::require(work, caller, place_id, StaffRole::Staff).map(|()| place_id)
 }
 
-fn execute(work: &mut Work<'_>, id: ChallengeId, action: ChallengeAction, now: Moment) -> Result<(), Halt> {
+fn execute(work: &mut UnitOfWork<'_>, id: ChallengeId, action: ChallengeAction, now: Moment) -> Result<(), Abort> {
     let place_id = work.read::<Challenge>(id)?.scheduled()?.place_id;
     let venue = work.read::<Place>(place_id)?.open().ok().map(Venue::from);
     work.execute::<Challenge>(id, ChallengeCommand { action, venue, now: now.at }).map(drop)
 }
 
-fn participate(work: &mut Work<'_>, id: ChallengeId, action: ParticipationAction, now: Moment) -> Result<(), Halt> {
+fn participate(
+    work: &mut UnitOfWork<'_>,
+    id: ChallengeId,
+    action: ParticipationAction,
+    now: Moment,
+) -> Result<(), Abort> {
     let challenge = work.read::<Challenge>(id)?.scheduled()?;
     let conditions = Conditions::new(challenge.place_id, &challenge.terms, now);
     let conditions = at_place(work, conditions)?;
@@ -159,16 +167,25 @@ fn participate(work: &mut Work<'_>, id: ChallengeId, action: ParticipationAction
 }
 
 /// Sign-up is closed for as long as the place is.
-fn at_place(work: &mut Work<'_>, conditions: Conditions) -> Result<Conditions, Halt> {
+fn at_place(work: &mut UnitOfWork<'_>, conditions: Conditions) -> Result<Conditions, Abort> {
     let is_closed = work.read::<Place>(conditions.place_id)?.is_closed();
     Ok(if is_closed { Conditions { sign_up: SignUp::Closed, ..conditions } } else { conditions })
 }
 
-pub(crate) fn leave(work: &mut Work<'_>, user_id: UserId, id: ChallengeId, now: Moment) -> Result<(), Halt> {
+pub(crate) fn leave(work: &mut UnitOfWork<'_>, user_id: UserId, id: ChallengeId, now: Moment) -> Result<(), Abort> {
     // A slot that is freed at a closed place stays free. With the closing on record, a reopening serves it.
     let place_id = work.read::<Challenge>(id)?.scheduled()?.place_id;
     if work.read::<Place>(place_id)?.is_closed() {
         execute(work, id, ChallengeAction::Review, now)?;
     }
     participate(work, id, ParticipationAction::Leave(user_id), now)
+}
+
+/// Gives up the slot of a deleted account in a challenge, or its place on the waiting list.
+pub fn erase_slot(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
+    match leave(work, erasure.user_id, erasure.id.into(), erasure.now) {
+        // Someone who has completed the challenge stays in it, as does everyone in a cancelled one.
+        Err(abort) if abort.refusal().is_some() => Ok(()),
+        result => result,
+    }
 }

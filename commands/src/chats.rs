@@ -1,15 +1,15 @@
 //! Chats with the guide, and the preferences that are stated in them.
 
+use plaza_clock::Clock;
 use plaza_domain::account::Account;
 use plaza_domain::chat::{Chat, ChatCommand, Progress, Question, Tokens};
 use plaza_domain::preferences::{Preference, Preferences, PreferencesCommand, stated_in};
-use plaza_domain::{ChatId, MessageId, PreferenceId, Refusal, Sealed, UserId};
+use plaza_domain::{ChatId, Encrypted, MessageId, PreferenceId, Refusal, UserId};
 use plaza_identity::Keys;
-use plaza_infra::Clock;
 use uuid::Uuid;
 
-use crate::engine::{Halt, Work};
-use crate::{CommandError, CommandResult, Context, Engine};
+use crate::account_deletion::Erasure;
+use crate::{Abort, CommandError, CommandResult, Context, Engine, UnitOfWork, UseCases};
 
 #[derive(Clone)]
 pub struct Chats {
@@ -18,11 +18,17 @@ pub struct Chats {
     pub(crate) clock: Clock,
 }
 
+impl UseCases {
+    pub fn chats(&self) -> &Chats {
+        self.shared(|with| Chats { engine: with.engine.clone(), keys: with.keys.clone(), clock: with.clock.clone() })
+    }
+}
+
 impl Chats {
     pub async fn start(&self, context: Context, user: UserId, title: Option<String>) -> CommandResult<ChatId> {
         let id = ChatId(Uuid::now_v7());
-        let start = ChatCommand::Start(user, self.sealed_title(user, id, title).await?);
-        let unit = move |work: &mut Work<'_>| {
+        let start = ChatCommand::Start(user, self.encrypted_title(user, id, title).await?);
+        let unit = move |work: &mut UnitOfWork<'_>| {
             require_account(work, user)?;
             work.create::<Chat>(id, start.clone()).map(|()| id)
         };
@@ -36,7 +42,7 @@ impl Chats {
         id: ChatId,
         title: Option<String>,
     ) -> CommandResult<ChatId> {
-        self.as_owner(context, user, id, ChatCommand::Rename(self.sealed_title(user, id, title).await?)).await
+        self.as_owner(context, user, id, ChatCommand::Rename(self.encrypted_title(user, id, title).await?)).await
     }
 
     /// Ends every turn that has no answer yet, whether or not a worker is there.
@@ -56,13 +62,15 @@ impl Chats {
         id: ChatId,
         question: Question,
     ) -> CommandResult<MessageId> {
-        let (key, turn_id) = (self.keys.of(user).await?, MessageId(Uuid::now_v7()));
+        let key = self.keys.of(user).await?;
+        let turn_id = MessageId(Uuid::now_v7());
         let stated = stated_in(&question.text).into_iter().map(|text| {
             let id = PreferenceId(Uuid::now_v7());
-            Ok(Preference { id, digest: key.digest(&text.to_lowercase()), text: key.seal(id, &text)? })
+            Ok(Preference { id, digest: key.digest(&text.to_lowercase()), text: key.encrypt(id, &text)? })
         });
-        let (stated, question) = (stated.collect::<plaza_infra::Result<Vec<_>>>()?, key.seal(turn_id, &question)?);
-        let unit = move |work: &mut Work<'_>| {
+        let stated = stated.collect::<plaza_eventsourcing::Result<Vec<_>>>()?;
+        let question = key.encrypt(turn_id, &question)?;
+        let unit = move |work: &mut UnitOfWork<'_>| {
             require_account(work, user)?;
             work.read::<Chat>(id)?.require_owner(user)?;
             if !stated.is_empty() {
@@ -74,10 +82,11 @@ impl Chats {
     }
 
     pub async fn forget(&self, context: Context, user: UserId, id: PreferenceId) -> CommandResult<()> {
-        let unit = move |work: &mut Work<'_>| match work.execute::<Preferences>(user, PreferencesCommand::Forget(id))? {
-            true => Ok(()),
-            false => Err(Refusal::NotFound("preference").into()),
-        };
+        let unit =
+            move |work: &mut UnitOfWork<'_>| match work.execute::<Preferences>(user, PreferencesCommand::Forget(id))? {
+                true => Ok(()),
+                false => Err(Refusal::NotFound("preference").into()),
+            };
         self.engine.run(context, unit).await
     }
 
@@ -90,7 +99,7 @@ impl Chats {
         progress: Option<Progress>,
     ) -> CommandResult<bool> {
         let used = tokens.map(|tokens| (crate::now(&self.clock).day, tokens));
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             let chat = work.read::<Chat>(id)?;
             let is_taken = progress.as_ref().is_some_and(|progress| chat.awaits(turn_id, progress));
             work.execute::<Chat>(id, ChatCommand::Report { turn_id, used, progress: progress.clone() })
@@ -99,14 +108,14 @@ impl Chats {
         self.engine.run(context, unit).await
     }
 
-    async fn sealed_title(
+    async fn encrypted_title(
         &self,
         user: UserId,
         id: ChatId,
         title: Option<String>,
-    ) -> Result<Option<Sealed>, CommandError> {
+    ) -> Result<Option<Encrypted>, CommandError> {
         let Some(title) = title else { return Ok(None) };
-        Ok(Some(self.keys.of(user).await?.seal(id, &title)?))
+        Ok(Some(self.keys.of(user).await?.encrypt(id, &title)?))
     }
 
     async fn as_owner(
@@ -116,7 +125,7 @@ impl Chats {
         id: ChatId,
         command: ChatCommand,
     ) -> CommandResult<ChatId> {
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             work.read::<Chat>(id)?.require_owner(user)?;
             work.execute::<Chat>(id, command.clone()).map(|_| id)
         };
@@ -125,6 +134,16 @@ impl Chats {
 }
 
 /// What came after its owner had left would never be cleared away.
-fn require_account(work: &mut Work<'_>, user: UserId) -> Result<(), Halt> {
+fn require_account(work: &mut UnitOfWork<'_>, user: UserId) -> Result<(), Abort> {
     if work.read::<Account>(user)?.is_open() { Ok(()) } else { Err(Refusal::NotFound("user").into()) }
+}
+
+/// Deletes a chat of a deleted account.
+pub fn erase_chat(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
+    work.execute::<Chat>(erasure.id.into(), ChatCommand::Delete).map(drop)
+}
+
+/// Forgets a preference of a deleted account.
+pub fn erase_preference(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
+    work.execute::<Preferences>(erasure.user_id, PreferencesCommand::Forget(erasure.id.into())).map(drop)
 }

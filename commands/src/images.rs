@@ -7,14 +7,15 @@ use std::sync::Arc;
 use plaza_domain::account::Account;
 use plaza_domain::image::{Image, ImageCommand, KEPT_UNUSED_FOR, Picture, Size};
 use plaza_domain::{ImageId, Invalid, Refusal, UserId};
+use plaza_eventsourcing::Error;
 use plaza_identity::{Accounts, User};
-use plaza_infra::picture::{self, PictureError, Sides};
-use plaza_infra::{Error, Files};
+use plaza_media::Files;
+use plaza_media::picture::{self, PictureError, Sides};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-use crate::engine::Work;
-use crate::{CommandError, CommandResult, Committed, Context, Engine};
+use crate::account_deletion::Erasure;
+use crate::{Abort, CommandError, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases};
 
 const OF_A_POST: Sides = Sides(2048, 480);
 const OF_AN_AVATAR: Sides = Sides(512, 128);
@@ -28,6 +29,12 @@ pub struct Images {
     decoders: Arc<Semaphore>,
 }
 
+impl UseCases {
+    pub fn images(&self) -> &Images {
+        self.shared(|with| Images::new(with.engine.clone(), with.accounts.clone(), with.files.clone()))
+    }
+}
+
 impl Images {
     pub(crate) fn new(engine: Engine, accounts: Accounts, files: Files) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -37,7 +44,7 @@ impl Images {
     pub async fn upload(&self, context: Context, owner_id: UserId, file: File) -> CommandResult<Picture> {
         let picture @ Picture { id, width, height } = self.store(owner_id, file, OF_A_POST).await?;
         let expires_at = self.accounts.clock.now() + KEPT_UNUSED_FOR;
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             work.read::<Account>(owner_id)?.require_voice()?;
             work.create::<Image>(id, ImageCommand::Upload { owner_id, width, height, expires_at }).map(|()| picture)
         };
@@ -46,7 +53,7 @@ impl Images {
 
     pub async fn set_avatar(&self, context: Context, user: UserId, file: Option<File>) -> CommandResult<User> {
         let set = async |id| {
-            let (value, position) = self.accounts.set_avatar(context.cause, context.idempotency, user, id).await?;
+            let Committed { value, position } = self.accounts.set_avatar(context, user, id).await?;
             Ok(Committed { value, position })
         };
         let Some(file) = file else { return set(None).await };
@@ -78,7 +85,8 @@ impl Images {
         let refused = |reason: String| Refusal::from(Invalid::new("file", reason));
         let prepared =
             tokio::task::spawn_blocking(prepare).await.map_err(|_| refused("it cannot be decoded".into()))?;
-        let (prepared, id) = (prepared.map_err(|error| refused(error.to_string()))?, ImageId(Uuid::now_v7()));
+        let prepared = prepared.map_err(|error| refused(error.to_string()))?;
+        let id = ImageId(Uuid::now_v7());
         let [full, thumbnail] = [Size::Full, Size::Thumbnail].map(|size| size.path(owner, id));
         tokio::try_join!(self.files.put(&full, prepared.picture), self.files.put(&thumbnail, prepared.thumbnail))?;
         Ok(Picture { id, width: prepared.width, height: prepared.height })
@@ -101,4 +109,9 @@ impl Images {
         }
         result
     }
+}
+
+/// Removes a picture that a deleted account had uploaded, and that no post has.
+pub fn erase_image(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
+    work.execute::<Image>(erasure.id.into(), ImageCommand::Remove).map(drop)
 }

@@ -7,8 +7,7 @@ use plaza_domain::{PostId, Refusal, UserId};
 use plaza_identity::{Accounts, Keys, Sessions};
 use uuid::Uuid;
 
-use crate::engine::Work;
-use crate::{CommandResult, Committed, Context, Engine, leaving, posts};
+use crate::{CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, account_deletion, posts};
 
 #[derive(Clone)]
 pub struct Moderation {
@@ -23,7 +22,30 @@ pub enum Subject {
     User(UserId),
 }
 
+impl UseCases {
+    pub fn moderation(&self) -> &Moderation {
+        self.shared(|with| Moderation {
+            engine: with.engine.clone(),
+            accounts: with.accounts.clone(),
+            keys: with.keys.clone(),
+        })
+    }
+}
+
 impl Moderation {
+    /// Hides a post while its author is suspended, and shows it again afterwards.
+    pub async fn follow_suspension(&self, context: Context, author: UserId, id: PostId) -> CommandResult<()> {
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            let account = work.read::<Account>(author)?;
+            if account.is_erased() {
+                return Ok(());
+            }
+            let command = PostCommand::SetHidden(Ground::Suspension, account.is_suspended());
+            posts::change(work, id, command)
+        };
+        self.engine.run(context, unit).await
+    }
+
     /// A block does not stand in its way. A second one counts only once an admin has seen to the first.
     pub async fn report(
         &self,
@@ -34,8 +56,8 @@ impl Moderation {
     ) -> CommandResult<Uuid> {
         let (Subject::Post(PostId(id)) | Subject::User(UserId(id))) = subject;
         let key = self.keys.of(reporter_id).await?;
-        let note = note.map(|note| key.seal(id, &note)).transpose()?;
-        let unit = move |work: &mut Work<'_>| {
+        let note = note.map(|note| key.encrypt(id, &note)).transpose()?;
+        let unit = move |work: &mut UnitOfWork<'_>| {
             work.read::<Account>(reporter_id)?.require_voice()?;
             let (user_id, post_id) = match subject {
                 Subject::Post(id) => {
@@ -57,7 +79,7 @@ impl Moderation {
 
     /// Hiding closes the post's reports.
     pub async fn set_hidden(&self, context: Context, id: PostId, hidden: bool) -> CommandResult<PostId> {
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             if work.read::<Post>(id)?.is_deleted() {
                 return Err(Refusal::NotFound("post").into());
             }
@@ -78,11 +100,11 @@ impl Moderation {
         suspended: bool,
         sessions: &Sessions,
     ) -> CommandResult<UserId> {
-        let (_, position) = self.accounts.set_suspended(context.cause, context.idempotency, id, suspended).await?;
+        let position = self.accounts.set_suspended(context, id, suspended).await?.position;
         sessions.refresh(id).await?;
         Ok(Committed {
             value: id,
-            position: crate::followed_up(&self.accounts.pool, &[leaving::PEOPLE], id.0, position).await,
+            position: crate::followed_up(&self.accounts.pool, &[account_deletion::PEOPLE], id.0, position).await,
         })
     }
 }

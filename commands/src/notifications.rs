@@ -2,10 +2,10 @@
 
 use plaza_domain::inbox::{Inbox, MarkRead};
 use plaza_domain::{NotificationId, Refusal, UserId};
-use plaza_infra::Site;
-use plaza_infra::log::Log;
+use plaza_eventsourcing::Site;
+use plaza_eventsourcing::log::Log;
 
-use crate::{CommandResult, Context, Engine};
+use crate::{CommandResult, Context, Engine, UseCases};
 
 #[derive(Clone)]
 pub struct Notifications {
@@ -14,11 +14,17 @@ pub struct Notifications {
     log: Log,
 }
 
-impl Notifications {
-    pub fn new(engine: Engine, site: Site, log: Log) -> Self {
-        Self { engine, site, log }
+impl UseCases {
+    pub fn notifications(&self) -> &Notifications {
+        self.shared(|with| Notifications {
+            engine: with.engine.clone(),
+            site: with.site.clone(),
+            log: with.log.clone(),
+        })
     }
+}
 
+impl Notifications {
     pub async fn read_one(&self, context: Context, user: UserId, id: NotificationId) -> CommandResult<()> {
         // An id from before a restore can lie beyond the head.
         let head = self.log.head().await?.position;

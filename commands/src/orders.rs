@@ -1,6 +1,7 @@
 //! Buying and cancelling. An order and its unit of stock always move together.
 
 use cqrs_es::Aggregate;
+use plaza_clock::Clock;
 use plaza_domain::order::{
     Order, OrderAction, OrderChange, OrderCommand, OrderError, OrderStatus, PaymentMode, Purchase, SaleState,
 };
@@ -8,14 +9,13 @@ use plaza_domain::place::Place;
 use plaza_domain::stock::{Stock, StockCommand};
 use plaza_domain::time::{Moment, Time};
 use plaza_domain::voucher::{Voucher, VoucherError};
-use plaza_domain::{Caller, Decide, OrderId, UserId, VoucherId, decode};
-use plaza_infra::Clock;
-use plaza_infra::log::Log;
+use plaza_domain::{Caller, OrderId, UserId, VoucherId};
+use plaza_eventsourcing::log::Log;
+use plaza_eventsourcing::{Decide, decode};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::engine::{Halt, Work};
-use crate::{CommandError, CommandResult, Context, Engine, staff};
+use crate::{Abort, CommandError, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
 
 #[derive(Clone)]
 pub struct Orders {
@@ -32,6 +32,16 @@ pub struct PlacedOrder {
     pub pay_by: Time,
 }
 
+impl UseCases {
+    pub fn orders(&self) -> &Orders {
+        self.shared(|with| Orders {
+            engine: with.engine.clone(),
+            clock: with.clock.clone(),
+            mode: with.provider.mode(),
+        })
+    }
+}
+
 impl Orders {
     /// `terms_version` is that of the terms which the buyer has seen.
     pub async fn place(
@@ -41,7 +51,8 @@ impl Orders {
         voucher_id: VoucherId,
         terms_version: Option<u32>,
     ) -> CommandResult<PlacedOrder> {
-        let (id, now) = (OrderId(Uuid::now_v7()), crate::now(&self.clock));
+        let id = OrderId(Uuid::now_v7());
+        let now = crate::now(&self.clock);
         self.engine
             .run(context, move |work| {
                 let voucher = work.read::<Voucher>(voucher_id)?;
@@ -105,7 +116,7 @@ pub(crate) async fn title_as_bought(log: &Log, id: OrderId, voucher_id: VoucherI
 }
 
 /// Tells staff from the buyer. For anyone else the order is not found, so that its id reveals nothing.
-pub(crate) fn is_for_staff(work: &mut Work<'_>, caller: Caller, id: OrderId) -> Result<bool, Halt> {
+pub(crate) fn is_for_staff(work: &mut UnitOfWork<'_>, caller: Caller, id: OrderId) -> Result<bool, Abort> {
     let Purchase { user_id, place_id, .. } = work.read::<Order>(id)?.purchase()?;
     match staff::is_staff(work, caller, place_id)? {
         false if user_id != caller.id => Err(OrderError::NotFound("order").into()),
@@ -113,7 +124,7 @@ pub(crate) fn is_for_staff(work: &mut Work<'_>, caller: Caller, id: OrderId) -> 
     }
 }
 
-pub(crate) fn sale_state(work: &mut Work<'_>, id: OrderId, now: Moment) -> Result<SaleState, Halt> {
+pub(crate) fn sale_state(work: &mut UnitOfWork<'_>, id: OrderId, now: Moment) -> Result<SaleState, Abort> {
     let Purchase { voucher_id, place_id, .. } = work.read::<Order>(id)?.purchase()?;
     if work.read::<Place>(place_id)?.is_closed() {
         return Ok(SaleState::PlaceClosed);
@@ -123,11 +134,11 @@ pub(crate) fn sale_state(work: &mut Work<'_>, id: OrderId, now: Moment) -> Resul
 
 /// Gives what happened to the order, and releases its unit if that goes with it.
 pub(crate) fn execute(
-    work: &mut Work<'_>,
+    work: &mut UnitOfWork<'_>,
     id: OrderId,
     action: OrderAction,
     now: Moment,
-) -> Result<Vec<OrderChange>, Halt> {
+) -> Result<Vec<OrderChange>, Abort> {
     let order = work.read::<Order>(id)?;
     let events = order.decide(OrderCommand { action, now })?;
     let changes: Vec<OrderChange> = events.iter().map(|event| event.change.clone()).collect();

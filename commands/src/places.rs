@@ -1,19 +1,18 @@
 //! Making, editing and closing places, and keeping favourites.
 
+use plaza_clock::Clock;
 use plaza_domain::account::Account;
 use plaza_domain::closure::{Closure, ClosureReport};
 use plaza_domain::favorite::{Favorite, SetFavorite};
 use plaza_domain::place::{Place, PlaceChange, PlaceCommand, PlaceDetails};
 use plaza_domain::staff::StaffRole;
-use plaza_domain::{Caller, Invalid, PlaceId, Refusal, Role, UserId};
-use plaza_infra::Clock;
-use plaza_infra::log::Log;
-use plaza_infra::postgres::Pool;
+use plaza_domain::{Caller, Invalid, PlaceId, Refusal, Role, UserId, pair};
+use plaza_eventsourcing::postgres::Pool;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::engine::{Halt, Work};
-use crate::{CommandResult, Committed, Context, Engine, followed_up, pair, staff};
+use crate::account_deletion::Erasure;
+use crate::{Abort, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, followed_up, staff};
 
 /// The name of the reactor that follows the closing of a place up.
 pub const CLOSURES: &str = "closures";
@@ -22,7 +21,6 @@ pub const CLOSURES: &str = "closures";
 pub struct Places {
     pub(crate) engine: Engine,
     pub(crate) clock: Clock,
-    pub(crate) log: Log,
     pool: Pool,
 }
 
@@ -35,11 +33,17 @@ pub struct PlaceVersion {
 /// The versions that an edit may be made to. `None` allows any.
 pub type OnlyIf = Option<Vec<i64>>;
 
-impl Places {
-    pub fn new(engine: Engine, clock: Clock, pool: Pool) -> Self {
-        Self { engine, clock, log: Log::new(pool.clone()), pool }
+impl UseCases {
+    pub fn places(&self) -> &Places {
+        self.shared(|with| Places {
+            engine: with.engine.clone(),
+            clock: with.clock.clone(),
+            pool: with.log.pool().clone(),
+        })
     }
+}
 
+impl Places {
     pub async fn create(&self, context: Context, new: PlaceChange) -> CommandResult<PlaceVersion> {
         let id = PlaceId(Uuid::now_v7());
         self.engine
@@ -80,7 +84,7 @@ impl Places {
         id: PlaceId,
         only_if: OnlyIf,
     ) -> CommandResult<PlaceVersion> {
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             staff::require(work, caller, id, StaffRole::Owner)?;
             edit(work, id, &only_if, PlaceCommand::Close)
         };
@@ -90,7 +94,7 @@ impl Places {
 
     /// Gives the report the place's name and stores it, unless the place has been opened again.
     pub async fn report_closure(&self, context: Context, id: PlaceId, report: ClosureReport) -> CommandResult<bool> {
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             let place = work.read::<Place>(id)?;
             let report = ClosureReport { place_name: place.existing()?.name.clone(), ..report.clone() };
             if place.is_closed() { work.execute::<Closure>(id, report) } else { Ok(false) }
@@ -124,11 +128,23 @@ impl Places {
     }
 }
 
-fn edit(work: &mut Work<'_>, id: PlaceId, only_if: &OnlyIf, command: PlaceCommand) -> Result<PlaceVersion, Halt> {
+fn edit(
+    work: &mut UnitOfWork<'_>,
+    id: PlaceId,
+    only_if: &OnlyIf,
+    command: PlaceCommand,
+) -> Result<PlaceVersion, Abort> {
     let before = work.read::<Place>(id)?.version();
     let changed = work.execute::<Place>(id, command)?;
     if only_if.as_ref().is_some_and(|versions| !versions.contains(&before)) {
         return Err(Refusal::Changed("place").into());
     }
     Ok(PlaceVersion { id, version: before + i64::from(changed) })
+}
+
+/// Removes a favourite of a deleted account.
+pub fn erase_favorite(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
+    let Erasure { user_id, id, now } = erasure;
+    let remove = SetFavorite { user_id, place_id: id.into(), kept: false, day: now.day };
+    work.execute::<Favorite>(pair::id(user_id, id), remove).map(drop)
 }

@@ -1,18 +1,18 @@
 //! Publishing, deleting and liking posts.
 
+use plaza_clock::Clock;
 use plaza_domain::account::Account;
 use plaza_domain::image::{Image, ImageCommand};
 use plaza_domain::like::{Like, SetLike};
 use plaza_domain::place::Place;
 use plaza_domain::post::{Draft, Outline, Post, PostCommand, Published};
 use plaza_domain::reviews::{Reviews, ReviewsCommand};
-use plaza_domain::{Caller, PlaceId, PostId, Refusal, UserId};
+use plaza_domain::{Caller, PlaceId, PostId, Refusal, UserId, pair};
 use plaza_identity::Keys;
-use plaza_infra::Clock;
 use uuid::Uuid;
 
-use crate::engine::{Halt, Work};
-use crate::{CommandResult, Context, Engine, follows, pair, staff};
+use crate::account_deletion::Erasure;
+use crate::{Abort, CommandResult, Context, Engine, UnitOfWork, UseCases, follows, staff};
 
 #[derive(Clone)]
 pub struct Posts {
@@ -21,12 +21,19 @@ pub struct Posts {
     pub(crate) clock: Clock,
 }
 
+impl UseCases {
+    pub fn posts(&self) -> &Posts {
+        self.shared(|with| Posts { engine: with.engine.clone(), keys: with.keys.clone(), clock: with.clock.clone() })
+    }
+}
+
 impl Posts {
     pub async fn publish(&self, context: Context, author_id: UserId, draft: Draft) -> CommandResult<PostId> {
         let Draft { text, place_id, rating, image_ids } = draft;
-        let (id, at) = (PostId(Uuid::now_v7()), self.clock.now());
-        let text = self.keys.of(author_id).await?.seal(id, &text)?;
-        let unit = move |work: &mut Work<'_>| {
+        let id = PostId(Uuid::now_v7());
+        let at = self.clock.now();
+        let text = self.keys.of(author_id).await?.encrypt(id, &text)?;
+        let unit = move |work: &mut UnitOfWork<'_>| {
             work.read::<Account>(author_id)?.require_voice()?;
             if let Some(place_id) = place_id {
                 work.read::<Place>(place_id)?.open()?;
@@ -48,7 +55,7 @@ impl Posts {
 
     /// Doing so again changes nothing.
     pub async fn delete(&self, context: Context, caller: Caller, id: PostId) -> CommandResult<()> {
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             let author_id = work.read::<Post>(id)?.outline()?.author_id;
             if !caller.may_act_for(author_id) {
                 shown_to(work, caller.id, id)?;
@@ -68,7 +75,7 @@ impl Posts {
         post_id: PostId,
         liked: bool,
     ) -> CommandResult<PostId> {
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             if liked {
                 work.read::<Account>(user_id)?.require_voice()?;
                 shown_to(work, user_id, post_id)?;
@@ -80,24 +87,25 @@ impl Posts {
 }
 
 fn set_review(
-    work: &mut Work<'_>,
+    work: &mut UnitOfWork<'_>,
     place_id: PlaceId,
     user_id: UserId,
     post_id: PostId,
     rating: Option<u8>,
-) -> Result<(), Halt> {
+) -> Result<(), Abort> {
     let by_staff = staff::role_of(work, user_id, place_id)?.is_some();
     work.execute::<Reviews>(place_id, ReviewsCommand::Set { user_id, post_id, rating, by_staff }).map(drop)
 }
 
-pub(crate) fn set_like(work: &mut Work<'_>, user_id: UserId, post_id: PostId, liked: bool) -> Result<(), Halt> {
+pub(crate) fn set_like(work: &mut UnitOfWork<'_>, user_id: UserId, post_id: PostId, liked: bool) -> Result<(), Abort> {
     let author_id = work.read::<Post>(post_id)?.outline()?.author_id;
     work.execute::<Like>(pair::id(user_id, post_id), SetLike { user_id, post_id, author_id, liked }).map(drop)
 }
 
-pub(crate) fn shown_to(work: &mut Work<'_>, user: UserId, id: PostId) -> Result<(), Halt> {
+pub(crate) fn shown_to(work: &mut UnitOfWork<'_>, user: UserId, id: PostId) -> Result<(), Abort> {
     let post = work.read::<Post>(id)?;
-    let (is_shown, author) = (post.is_shown(), post.outline()?.author_id);
+    let is_shown = post.is_shown();
+    let author = post.outline()?.author_id;
     if !is_shown || !follows::sees(work, user, author)? {
         return Err(Refusal::NotFound("post").into());
     }
@@ -105,7 +113,7 @@ pub(crate) fn shown_to(work: &mut Work<'_>, user: UserId, id: PostId) -> Result<
 }
 
 /// Hides, restores or deletes a post. Its place's rating and its pictures follow in the same commit.
-pub(crate) fn change(work: &mut Work<'_>, id: PostId, command: PostCommand) -> Result<(), Halt> {
+pub(crate) fn change(work: &mut UnitOfWork<'_>, id: PostId, command: PostCommand) -> Result<(), Abort> {
     let after = work.read::<Post>(id)?.after(command.clone())?;
     let Outline { author_id, review, image_ids } = after.outline()?.clone();
     work.execute::<Post>(id, command)?;
@@ -117,4 +125,14 @@ pub(crate) fn change(work: &mut Work<'_>, id: PostId, command: PostCommand) -> R
         work.execute::<Image>(image_id, ImageCommand::Remove)?;
     }
     Ok(())
+}
+
+/// Deletes a post of a deleted account.
+pub fn erase_post(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
+    change(work, erasure.id.into(), PostCommand::Delete { author_left: true })
+}
+
+/// Takes back a like of a deleted account.
+pub fn erase_like(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
+    set_like(work, erasure.user_id, erasure.id.into(), false)
 }

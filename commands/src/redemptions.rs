@@ -1,18 +1,18 @@
 //! Taking a voucher's code at the counter, and undoing that.
 
 use cqrs_es::Aggregate;
+use plaza_clock::Clock;
 use plaza_domain::order::{Order, OrderAction, OrderChange, PaymentMode, Purchase, RedemptionCode};
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Time;
 use plaza_domain::voucher::Voucher;
 use plaza_domain::{Caller, Money, OrderId, PlaceId, RedemptionId, Refusal, VoucherId};
-use plaza_infra::log::Log;
-use plaza_infra::{Clock, Site};
+use plaza_eventsourcing::Site;
+use plaza_eventsourcing::log::Log;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::engine::{Halt, Work};
-use crate::{CommandError, CommandResult, Context, Engine, orders, staff};
+use crate::{Abort, CommandError, CommandResult, Context, Engine, UnitOfWork, UseCases, orders, staff};
 
 #[derive(Clone)]
 pub struct Redemptions {
@@ -35,6 +35,18 @@ pub struct Redeemed {
     pub at: Time,
 }
 
+impl UseCases {
+    pub fn redemptions(&self) -> &Redemptions {
+        self.shared(|with| Redemptions {
+            engine: with.engine.clone(),
+            clock: with.clock.clone(),
+            site: with.site.clone(),
+            log: with.log.clone(),
+            mode: with.provider.mode(),
+        })
+    }
+}
+
 impl Redemptions {
     /// Succeeds for one who may take codes at this place, and changes nothing.
     pub async fn admit(&self, context: Context, caller: Caller, place: PlaceId) -> CommandResult<PlaceId> {
@@ -55,7 +67,7 @@ impl Redemptions {
         let now = crate::now(&self.clock);
         let spare_id = RedemptionId(Uuid::now_v7());
         let mode = self.mode;
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             let order_id = id.ok_or(Refusal::NotFound("code"))?;
             let Purchase { voucher_id, place_id, price, .. } = work.read::<Order>(order_id)?.purchase()?;
             if !staff::is_staff(work, caller, place_id)? || counter.is_some_and(|counter| counter != place_id) {
@@ -67,7 +79,7 @@ impl Redemptions {
             let [OrderChange::OrderRedeemed { value, redemption_id, .. }] =
                 orders::execute(work, order_id, action, now)?[..]
             else {
-                return Err(Halt::fault("a redemption did not redeem"));
+                return Err(Abort::fault("a redemption did not redeem"));
             };
             let value = Money { amount: value, ..price };
             Ok(Redeemed { id: redemption_id, order_id, voucher_id, place_id, title: terms.title, value, at: now.at })
@@ -81,7 +93,7 @@ impl Redemptions {
     /// `id` is the one that the redemption was answered with. For an order's first, that is the order's own.
     pub async fn undo(&self, context: Context, caller: Caller, id: RedemptionId) -> CommandResult<()> {
         let now = crate::now(&self.clock);
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             let holder = work.holder(Order::redemption_claim(id))?;
             let order_id = OrderId(holder.unwrap_or(id.0));
             let place_id = work.read::<Order>(order_id)?.purchase()?.place_id;

@@ -1,18 +1,17 @@
 //! Refunding, voiding, and seeing to money that is still owed. A reactor takes each request to the provider.
 
+use plaza_clock::Clock;
 use plaza_domain::order::{
     Order, OrderAction, OrderChange, OrderError, PaymentMode, RefundOrigin, RefundRequest, RefundStatus, VoidRequest,
 };
 use plaza_domain::staff::StaffRole;
 use plaza_domain::{Caller, Money, OrderId, PaymentId, RefundId};
-use plaza_infra::Clock;
-use plaza_infra::reactor::DeadLetters;
+use plaza_eventsourcing::reactor::DeadLetters;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::engine::{Halt, Work};
 use crate::orders::{execute, is_for_staff, sale_state};
-use crate::{CommandResult, Context, Engine, staff};
+use crate::{Abort, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
 
 /// The name of the reactor that takes refunds to the provider.
 pub const REACTOR: &str = "refunds";
@@ -51,6 +50,18 @@ impl BegunRefund {
     }
 }
 
+impl UseCases {
+    pub fn refunds(&self) -> &Refunds {
+        self.shared(|with| Refunds {
+            engine: with.engine.clone(),
+            clock: with.clock.clone(),
+            dead_letters: DeadLetters(with.log.pool().clone()),
+            provider: with.provider.name(),
+            mode: with.provider.mode(),
+        })
+    }
+}
+
 impl Refunds {
     pub async fn request(
         &self,
@@ -63,7 +74,7 @@ impl Refunds {
         let now = crate::now(&self.clock);
         let Self { provider, mode, .. } = *self;
         let NewRefund { amount, payment_id, even_if_redeemed } = asked;
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             let origin = if is_for_staff(work, caller, id)? { RefundOrigin::Staff } else { RefundOrigin::Buyer };
             let order = work.read::<Order>(id)?.placed()?;
             order.require_real(mode).map_err(|_| OrderError::RefundOfTest)?;
@@ -87,7 +98,7 @@ impl Refunds {
         let request = VoidRequest { by: caller.id, fee, refund_id: RefundId(Uuid::now_v7()), provider: self.provider };
         let now = crate::now(&self.clock);
         let mode = self.mode;
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             require_role(work, caller, id, StaffRole::Staff, mode)?;
             let action = OrderAction::Void { request, sale: sale_state(work, id, now)? };
             Ok(BegunRefund::among(&execute(work, id, action, now)?))
@@ -100,7 +111,7 @@ impl Refunds {
         let action = OrderAction::RetryRefunds { id: RefundId(Uuid::now_v7()), provider: self.provider };
         let now = crate::now(&self.clock);
         let mode = self.mode;
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             require_role(work, caller, id, StaffRole::Staff, mode)?;
             execute(work, id, action.clone(), now).map(|_| id)
         };
@@ -120,7 +131,7 @@ impl Refunds {
         let refund_id = RefundId(Uuid::now_v7());
         let now = crate::now(&self.clock);
         let mode = self.mode;
-        let unit = move |work: &mut Work<'_>| {
+        let unit = move |work: &mut UnitOfWork<'_>| {
             require_role(work, caller, id, StaffRole::Owner, mode)?;
             let action = OrderAction::SettleRefunds { id: refund_id, sale: sale_state(work, id, now)? };
             execute(work, id, action, now).map(|_| id)
@@ -142,12 +153,12 @@ pub async fn discard(
 }
 
 fn require_role(
-    work: &mut Work<'_>,
+    work: &mut UnitOfWork<'_>,
     caller: Caller,
     id: OrderId,
     needed: StaffRole,
     mode: PaymentMode,
-) -> Result<(), Halt> {
+) -> Result<(), Abort> {
     let place_id = work.read::<Order>(id)?.purchase()?.place_id;
     staff::require(work, caller, place_id, needed)?;
     Ok(work.read::<Order>(id)?.placed()?.require_real(mode)?)

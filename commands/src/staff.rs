@@ -5,28 +5,33 @@ use plaza_domain::place::Place;
 use plaza_domain::reviews::{Reviews, ReviewsCommand};
 use plaza_domain::staff::{SetStaff, Staff, StaffRole};
 use plaza_domain::time::Time;
-use plaza_domain::{Caller, PlaceId, Refusal, Role, UserId};
+use plaza_domain::{Caller, PlaceId, Refusal, Role, UserId, pair};
 
-use crate::engine::{Halt, Work};
+use crate::account_deletion::Erasure;
 use crate::places::Places;
-use crate::{CommandResult, Context, pair};
+use crate::{Abort, CommandResult, Context, UnitOfWork};
 
-pub(crate) fn role_of(work: &mut Work<'_>, user: UserId, place: PlaceId) -> Result<Option<StaffRole>, Halt> {
+pub(crate) fn role_of(work: &mut UnitOfWork<'_>, user: UserId, place: PlaceId) -> Result<Option<StaffRole>, Abort> {
     Ok(work.read::<Staff>(pair::id(user, place))?.role())
 }
 
-fn holds(work: &mut Work<'_>, caller: Caller, place: PlaceId) -> Result<Option<StaffRole>, Halt> {
+fn holds(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<Option<StaffRole>, Abort> {
     let role = StaffRole::evident(caller, place).map_or_else(|| role_of(work, caller.id, place), Ok)?;
     // The caller's session may not have heard of a suspension yet.
     let is_suspended = role.is_some() && caller.key_of.is_none() && work.read::<Account>(caller.id)?.is_suspended();
     Ok(role.filter(|_| !is_suspended))
 }
 
-pub(crate) fn is_staff(work: &mut Work<'_>, caller: Caller, place: PlaceId) -> Result<bool, Halt> {
+pub(crate) fn is_staff(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<bool, Abort> {
     Ok(holds(work, caller, place)?.is_some())
 }
 
-pub(crate) fn require(work: &mut Work<'_>, caller: Caller, place: PlaceId, needed: StaffRole) -> Result<(), Halt> {
+pub(crate) fn require(
+    work: &mut UnitOfWork<'_>,
+    caller: Caller,
+    place: PlaceId,
+    needed: StaffRole,
+) -> Result<(), Abort> {
     Ok(needed.admit(holds(work, caller, place)?)?)
 }
 
@@ -66,10 +71,16 @@ impl Places {
         user_id: UserId,
         since: Time,
     ) -> CommandResult<bool> {
-        let unit = move |work: &mut Work<'_>| match role_of(work, user_id, place_id)? {
+        let unit = move |work: &mut UnitOfWork<'_>| match role_of(work, user_id, place_id)? {
             Some(role) => work.execute::<Reviews>(place_id, ReviewsCommand::ExcludeStaff { user_id, role, since }),
             None => Ok(false),
         };
         self.engine.run(context, unit).await
     }
+}
+
+/// Removes a deleted account from a place's staff.
+pub fn erase_role(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
+    let Erasure { user_id, id, .. } = erasure;
+    work.execute::<Staff>(pair::id(user_id, id), SetStaff { place_id: id.into(), user_id, role: None }).map(drop)
 }

@@ -7,7 +7,7 @@ use plaza_domain::voucher::{Terms, TermsChange, Voucher, VoucherCommand};
 use plaza_domain::{Caller, PlaceId, VoucherId};
 use uuid::Uuid;
 
-use crate::{CommandResult, Context, Engine, staff};
+use crate::{CommandResult, Context, Engine, UseCases, staff};
 
 #[derive(Clone)]
 pub struct Vouchers {
@@ -28,13 +28,16 @@ pub struct VoucherChange {
     pub per_user_limit: Option<u32>,
 }
 
-impl Vouchers {
-    pub fn new(engine: Engine) -> Self {
-        Self { engine }
+impl UseCases {
+    pub fn vouchers(&self) -> &Vouchers {
+        self.shared(|with| Vouchers { engine: with.engine.clone() })
     }
+}
 
+impl Vouchers {
     pub async fn create(&self, context: Context, caller: Caller, new: NewVoucher) -> CommandResult<VoucherId> {
-        let (id, NewVoucher { place_id, terms, quota }) = (VoucherId(Uuid::now_v7()), new);
+        let id = VoucherId(Uuid::now_v7());
+        let NewVoucher { place_id, terms, quota } = new;
         self.engine
             .run(context, move |work| {
                 staff::require(work, caller, place_id, StaffRole::Staff)?;

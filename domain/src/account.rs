@@ -3,10 +3,11 @@
 use std::convert::Infallible;
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decide, ImageId, Refusal, Role, UserId, domain_event, handled_by_deciding};
+use crate::{ImageId, Refusal, Role, UserId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Account {
@@ -51,24 +52,6 @@ pub enum AccountEvent {
 
 domain_event!(AccountEvent);
 
-/// The kinds of thing that a person has a part in, and which are undone when they leave.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Trace {
-    Post,
-    Link,
-    Like,
-    Image,
-    /// A follow or a block, either way.
-    Tie,
-    Favorite,
-    /// At a place.
-    Role,
-    /// In a challenge, or on its waiting list.
-    Slot,
-    Chat,
-    Preference,
-}
-
 impl Account {
     pub fn is_open(&self) -> bool {
         self.role.is_some()
@@ -80,11 +63,6 @@ impl Account {
 
     pub fn is_erased(&self) -> bool {
         self.erased
-    }
-
-    /// An open account, as its row describes it.
-    pub fn open(role: Role, suspended: bool, avatar_id: Option<ImageId>) -> Self {
-        Self { role: Some(role), suspended, erased: false, avatar_id }
     }
 
     /// Whether its owner may do what others see.

@@ -1,12 +1,13 @@
 //! A key with which a place's own systems call Plaza. The log has only a hash of its 256 secret bits.
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
 use crate::text::line;
-use crate::{ApiKeyId, Decide, Invalid, PlaceId, Refusal, domain_event, handled_by_deciding};
+use crate::{ApiKeyId, Invalid, PlaceId, Refusal};
 
 #[derive(
     Clone,

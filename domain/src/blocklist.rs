@@ -2,12 +2,13 @@
 
 use cqrs_es::Aggregate;
 use imbl::OrdSet;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::link::Target;
-use crate::{Decide, Invalid, Refusal, domain_event, handled_by_deciding};
+use crate::{Invalid, Refusal};
 
 const MAX_DOMAINS: usize = 50_000;
 const MAX_DOMAIN_BYTES: usize = 253;

@@ -1,16 +1,17 @@
 //! Every event that this build writes, with a JSON Schema that is generated from its type.
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::OnceLock;
 
+use plaza_eventsourcing::{Decide, Versions};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::{Decide, EachAggregate, Invalid, Versions, each_aggregate};
+use crate::Invalid;
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Listing {
     pub aggregate_type: &'static str,
     pub event_type: String,
@@ -19,43 +20,58 @@ pub struct Listing {
     pub schema: Value,
 }
 
-static KNOWN: LazyLock<Vec<Listing>> = LazyLock::new(catalogue);
-
-pub fn catalogue() -> Vec<Listing> {
-    each_aggregate::<Listing>().into_iter().flatten().collect()
+/// The events of the registered aggregates. Their schemas are generated when they are first needed.
+#[derive(Clone, Default)]
+pub struct Catalogue {
+    aggregates: BTreeMap<&'static str, fn() -> Vec<Listing>>,
+    listings: OnceLock<Vec<Listing>>,
 }
 
-/// Reads an event's type, as `OrderPaid` or `order.OrderPaid`, and gives the first.
-pub fn event_type(field: &str, typed: &str) -> Result<String, Invalid> {
-    let (aggregate, event) = typed.trim().split_once('.').map_or((None, typed.trim()), |(of, event)| (Some(of), event));
-    let known = KNOWN.iter().find(|known| {
-        known.event_type.eq_ignore_ascii_case(event)
-            && aggregate.is_none_or(|aggregate| known.aggregate_type.eq_ignore_ascii_case(aggregate))
-    });
-    let unknown = || Invalid::new(field, "must be one of those that `plaza events catalogue` lists, such as OrderPaid");
-    known.map(|known| known.event_type.clone()).ok_or_else(unknown)
-}
-
-/// Reads a choice of events, each as `order.OrderPaid`, `order.*` or `*`. The aggregate's type may be left out.
-pub fn choice(field: &str, typed: &[String]) -> Result<Vec<String>, Invalid> {
-    let read = |typed: &String| {
-        let patterns = KNOWN.iter().flat_map(|Listing { aggregate_type, event_type, .. }| {
-            let (one, all) = (format!("{aggregate_type}.{event_type}"), format!("{aggregate_type}.*"));
-            [(event_type.clone(), one.clone()), (one.clone(), one), (all.clone(), all), ("*".into(), "*".into())]
-        });
-        let found = patterns.into_iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(typed.trim()));
-        let reason = || format!("{typed:.60} is not *, a type such as order.*, or an event such as order.OrderPaid");
-        found.map(|(_, pattern)| pattern).ok_or_else(|| Invalid::new(field, reason()))
-    };
-    if !(1..=200).contains(&typed.len()) {
-        return Err(Invalid::new(field, "must have 1 to 200 entries"));
+impl Catalogue {
+    pub fn add<A: Decide<Event: JsonSchema + Versions>>(&mut self) {
+        self.aggregates.insert(A::TYPE, Listing::of::<A>);
+        self.listings.take();
     }
-    typed.iter().map(read).collect::<Result<BTreeSet<_>, _>>().map(Vec::from_iter)
+
+    /// Returns every type of event, in the order of the aggregates' names.
+    pub fn listings(&self) -> &[Listing] {
+        self.listings.get_or_init(|| self.aggregates.values().flat_map(|listings| listings()).collect())
+    }
+
+    /// Reads an event's type, as `OrderPaid` or `order.OrderPaid`, and gives the first.
+    pub fn event_type(&self, field: &str, typed: &str) -> Result<String, Invalid> {
+        let (aggregate, event) =
+            typed.trim().split_once('.').map_or((None, typed.trim()), |(of, event)| (Some(of), event));
+        let known = self.listings().iter().find(|known| {
+            known.event_type.eq_ignore_ascii_case(event)
+                && aggregate.is_none_or(|aggregate| known.aggregate_type.eq_ignore_ascii_case(aggregate))
+        });
+        let unknown =
+            || Invalid::new(field, "must be one of those that `plaza events catalogue` lists, such as OrderPaid");
+        known.map(|known| known.event_type.clone()).ok_or_else(unknown)
+    }
+
+    /// Reads a choice of events, each as `order.OrderPaid`, `order.*` or `*`. The aggregate's type may be left out.
+    pub fn choice(&self, field: &str, typed: &[String]) -> Result<Vec<String>, Invalid> {
+        let read = |typed: &String| {
+            let patterns = self.listings().iter().flat_map(|Listing { aggregate_type, event_type, .. }| {
+                let one = format!("{aggregate_type}.{event_type}");
+                let all = format!("{aggregate_type}.*");
+                [(event_type.clone(), one.clone()), (one.clone(), one), (all.clone(), all), ("*".into(), "*".into())]
+            });
+            let found = patterns.into_iter().find(|(spelling, _)| spelling.eq_ignore_ascii_case(typed.trim()));
+            let reason =
+                || format!("{typed:.60} is not *, a type such as order.*, or an event such as order.OrderPaid");
+            found.map(|(_, pattern)| pattern).ok_or_else(|| Invalid::new(field, reason()))
+        };
+        if !(1..=200).contains(&typed.len()) {
+            return Err(Invalid::new(field, "must have 1 to 200 entries"));
+        }
+        typed.iter().map(read).collect::<Result<BTreeSet<_>, _>>().map(Vec::from_iter)
+    }
 }
 
-impl EachAggregate for Listing {
-    type Output = Vec<Self>;
-
+impl Listing {
     fn of<A: Decide<Event: JsonSchema + Versions>>() -> Vec<Self> {
         let settings =
             SchemaSettings::draft2020_12().for_serialize().with(|settings| settings.inline_subschemas = true);

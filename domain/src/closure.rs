@@ -1,10 +1,11 @@
 //! What a place still owed its buyers when it closed. It shares the place's id.
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decide, Money, PlaceId, Refusal, UserId, domain_event, handled_by_deciding};
+use crate::{Money, PlaceId, Refusal, UserId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Closure {

@@ -40,10 +40,12 @@ impl Crs {
 
     /// The point that this system means by a latitude and longitude.
     pub fn read(self, given: Point) -> Point {
-        let (mut lat, mut lon) = (given.lat(), given.lon());
+        let mut lat = given.lat();
+        let mut lon = given.lon();
         for _ in 0..ROUNDS {
             let lands = self.offset(lat, lon);
-            (lat, lon) = (lat + (given.lat() - lands.0), lon + (given.lon() - lands.1));
+            lat = lat + (given.lat() - lands.0);
+            lon = lon + (given.lon() - lands.1);
         }
         Point::new(lat, lon).ok().filter(|_| is_near_china(given)).unwrap_or(given)
     }
@@ -62,7 +64,8 @@ fn is_near_china(point: Point) -> bool {
 }
 
 fn gcj02(lat: f64, lon: f64) -> (f64, f64) {
-    let (x, y) = (lon - 105.0, lat - 35.0);
+    let x = lon - 105.0;
+    let y = lat - 35.0;
     // Each wave is an amplitude, and half a period in degrees.
     let waves = |along: f64, waves: &[(f64, f64)]| {
         waves.iter().map(|(amplitude, half_period)| amplitude * (along * PI / half_period).sin()).sum::<f64>() * 2.0

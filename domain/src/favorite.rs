@@ -1,11 +1,12 @@
 //! Whether one user keeps one place among their favourites.
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::time::Day;
-use crate::{Decide, FavoriteId, PlaceId, Refusal, UserId, domain_event, handled_by_deciding};
+use crate::{FavoriteId, PlaceId, Refusal, UserId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Favorite {

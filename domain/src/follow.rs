@@ -1,10 +1,11 @@
 //! Whether two users follow or block each other. Both directions are one stream, so no follow can slip past a block.
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decide, FollowId, Refusal, UserId, domain_event, handled_by_deciding};
+use crate::{FollowId, Refusal, UserId};
 
 /// Each list has those of the two who do that to the other.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -66,7 +67,8 @@ impl Decide for Follow {
     const SNAPSHOT_FORMAT: i32 = 1;
 
     fn decide(&self, FollowCommand { user_id, other_id, action }: FollowCommand) -> Result<Vec<FollowEvent>, Refusal> {
-        let (out, back) = ((user_id, other_id), (other_id, user_id));
+        let out = (user_id, other_id);
+        let back = (other_id, user_id);
         let rule = |code, detail: &str| Err(Refusal::Rule { code, detail: detail.to_owned() });
         let events = match action {
             FollowAction::Follow | FollowAction::Block if user_id == other_id => {

@@ -1,11 +1,12 @@
 //! A picture that a user uploaded for a post. Its files stand beside the log.
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::time::Time;
-use crate::{Decide, ImageId, Invalid, PostId, Refusal, UserId, domain_event, handled_by_deciding};
+use crate::{ImageId, Invalid, PostId, Refusal, UserId};
 
 /// One that no post has taken by then is removed.
 pub const KEPT_UNUSED_FOR: chrono::TimeDelta = chrono::TimeDelta::hours(24);

@@ -2,12 +2,13 @@
 
 use cqrs_es::Aggregate;
 use imbl::OrdSet;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::time::Time;
-use crate::{Decide, NotificationId, Refusal, UserId, domain_event, handled_by_deciding};
+use crate::{NotificationId, Refusal, UserId};
 
 const SEAL_BITS: u32 = 30;
 const SEAL: u128 = (1 << SEAL_BITS) - 1;
@@ -42,20 +43,21 @@ impl NotificationId {
 
     /// `digest` is the site's keyed hash.
     pub fn new(user: UserId, at: Time, position: i64, digest: impl Fn(&[&[u8]]) -> u128) -> Self {
-        let (millis, position_bits) = (at.timestamp_millis() as u128, position as u128);
-        let unsealed = millis << 80 | 7 << 76 | (position_bits >> 32 & 0xfff) << 64 | 2 << 62;
-        Self::sealed(user, unsealed | (position_bits & 0xffff_ffff) << SEAL_BITS, digest)
+        let millis = at.timestamp_millis() as u128;
+        let position_bits = position as u128;
+        let unsigned = millis << 80 | 7 << 76 | (position_bits >> 32 & 0xfff) << 64 | 2 << 62;
+        Self::signed(user, unsigned | (position_bits & 0xffff_ffff) << SEAL_BITS, digest)
     }
 
     /// The position of its event, if it is this user's.
     pub fn position_for(self, user: UserId, digest: impl Fn(&[&[u8]]) -> u128) -> Option<i64> {
         let bits = self.0.as_u128();
         let position = (bits >> 64 & 0xfff) << 32 | bits >> SEAL_BITS & 0xffff_ffff;
-        (Self::sealed(user, bits & !SEAL, digest) == self).then_some(position as i64)
+        (Self::signed(user, bits & !SEAL, digest) == self).then_some(position as i64)
     }
 
-    fn sealed(user: UserId, unsealed: u128, digest: impl Fn(&[&[u8]]) -> u128) -> Self {
-        Self(Uuid::from_u128(unsealed | digest(&[user.0.as_bytes(), &unsealed.to_be_bytes()]) & SEAL))
+    fn signed(user: UserId, unsigned: u128, digest: impl Fn(&[&[u8]]) -> u128) -> Self {
+        Self(Uuid::from_u128(unsigned | digest(&[user.0.as_bytes(), &unsigned.to_be_bytes()]) & SEAL))
     }
 }
 
@@ -87,8 +89,8 @@ impl Aggregate for Inbox {
         match event {
             InboxEvent::NotificationRead { position } => drop(self.read_since.insert(position)),
             InboxEvent::NotificationsRead { through } => {
-                (self.read_through, self.read_since) =
-                    (through, self.read_since.range(through + 1..).copied().collect());
+                self.read_through = through;
+                self.read_since = self.read_since.range(through + 1..).copied().collect();
             }
         }
     }

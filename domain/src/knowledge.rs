@@ -1,11 +1,12 @@
 //! A document that the guide answers from, such as the platform's rules.
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::{line, optional_prose};
-use crate::{Decide, Invalid, KnowledgeId, Refusal, domain_event, handled_by_deciding};
+use crate::{Invalid, KnowledgeId, Refusal};
 
 const MAX_TITLE_CHARS: usize = 255;
 const MAX_BODY_CHARS: usize = 200_000;
@@ -70,6 +71,7 @@ impl Aggregate for Knowledge {
     handled_by_deciding!();
 
     fn apply(&mut self, event: KnowledgeEvent) {
-        (self.added, self.removed) = (true, event == KnowledgeEvent::KnowledgeRemoved);
+        self.added = true;
+        self.removed = event == KnowledgeEvent::KnowledgeRemoved;
     }
 }

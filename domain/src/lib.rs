@@ -3,17 +3,15 @@
 //! Nothing here does I/O, reads a clock or draws a random number. A command brings the time and the ids.
 
 pub mod account;
-mod aggregate;
 pub mod api_key;
 pub mod blocklist;
 pub mod catalogue;
-mod cause;
 pub mod challenge;
 pub mod chat;
 pub mod clicks;
 pub mod closure;
 mod crs;
-mod event;
+mod encrypted;
 pub mod favorite;
 pub mod follow;
 mod id;
@@ -23,8 +21,10 @@ pub mod knowledge;
 mod language;
 pub mod like;
 pub mod link;
+mod metadata;
 mod money;
 pub mod order;
+pub mod pair;
 pub mod participation;
 pub mod place;
 mod point;
@@ -33,7 +33,6 @@ pub mod preferences;
 mod refusal;
 pub mod report;
 pub mod reviews;
-mod sealed;
 pub mod staff;
 pub mod stock;
 #[cfg(test)]
@@ -42,17 +41,19 @@ pub mod text;
 pub mod time;
 pub mod voucher;
 
-pub use aggregate::{Claim, Decide, DecodeError, Versions, decode, write_decision};
-pub use cause::{Actor, Caller, Cause, Role};
 pub use crs::Crs;
-pub use event::{AnyEvent, AnyState, EachAggregate, each_aggregate};
+pub use encrypted::Encrypted;
 pub use id::{
     ApiKeyId, BatchId, ChallengeId, ChatId, CodeId, DisputeId, FavoriteId, FollowId, ImageId, KnowledgeId, LikeId,
     LinkId, MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId, RedemptionId, RefundId,
     StaffId, UserId, VoucherId,
 };
 pub use language::Language;
+pub use metadata::{Actor, Caller, Metadata, Role};
 pub use money::{Currency, Money};
 pub use point::Point;
 pub use refusal::{Invalid, Refusal};
-pub use sealed::Sealed;
+
+/// Plaza's name, as its metrics, keys, subjects and messages have it.
+pub static NAMESPACE: plaza_eventsourcing::Namespace =
+    plaza_eventsourcing::Namespace::new("plaza").with_instance_setting("PLAZA_NAMESPACE");

@@ -1,10 +1,11 @@
 //! Whether one user likes one post. The post's own stream does not grow with its likes.
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decide, LikeId, PostId, Refusal, UserId, domain_event, handled_by_deciding};
+use crate::{LikeId, PostId, Refusal, UserId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Like {

@@ -92,7 +92,8 @@ impl Money {
 
     /// In major units, such as `42.00`.
     pub fn decimal(self) -> String {
-        let (places, sign) = (usize::from(self.currency.decimals()), if self.amount < 0 { "-" } else { "" });
+        let places = usize::from(self.currency.decimals());
+        let sign = if self.amount < 0 { "-" } else { "" };
         let digits = format!("{:0width$}", self.amount.unsigned_abs(), width = places + 1);
         let (whole, fraction) = digits.split_at(digits.len() - places);
         if places == 0 { format!("{sign}{whole}") } else { format!("{sign}{whole}.{fraction}") }

@@ -1,13 +1,14 @@
 //! Something that a user published. It is never edited.
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::image::Picture;
 use crate::text::{optional_line, optional_prose};
 use crate::time::Time;
-use crate::{Decide, ImageId, Invalid, PlaceId, PostId, Refusal, Sealed, UserId, domain_event, handled_by_deciding};
+use crate::{Encrypted, ImageId, Invalid, PlaceId, PostId, Refusal, UserId};
 
 const MAX_TITLE_CHARS: usize = 255;
 const MAX_BODY_CHARS: usize = 10_000;
@@ -38,8 +39,8 @@ impl Draft {
         rating: Option<f64>,
         image_ids: Vec<ImageId>,
     ) -> Result<Self, Invalid> {
-        let (title, body) =
-            (optional_line("title", title, MAX_TITLE_CHARS)?, optional_prose("body", Some(body), MAX_BODY_CHARS)?);
+        let title = optional_line("title", title, MAX_TITLE_CHARS)?;
+        let body = optional_prose("body", Some(body), MAX_BODY_CHARS)?;
         if body.is_none() && image_ids.is_empty() {
             return Err(Invalid::new("body", "must not be empty, unless the post has pictures"));
         }
@@ -71,7 +72,7 @@ pub struct Published {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Picture>,
     /// Its title and its body.
-    pub text: Sealed,
+    pub text: Encrypted,
 }
 
 /// Why a post is hidden. Both may hold at once.

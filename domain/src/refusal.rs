@@ -1,5 +1,7 @@
 //! The ways in which a command is turned down.
 
+use std::convert::Infallible;
+
 use crate::time::Time;
 
 /// A value that cannot be accepted, and the field that held it.
@@ -41,6 +43,12 @@ pub enum Refusal {
     /// A field is wrong, perhaps only in view of the present state.
     #[error(transparent)]
     Invalid(#[from] Invalid),
+}
+
+impl From<Infallible> for Refusal {
+    fn from(never: Infallible) -> Self {
+        match never {}
+    }
 }
 
 impl Refusal {

@@ -2,11 +2,12 @@
 
 use cqrs_es::Aggregate;
 use imbl::OrdSet;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Decide, Invalid, PostId, Refusal, Sealed, UserId, domain_event, handled_by_deciding};
+use crate::{Encrypted, Invalid, PostId, Refusal, UserId};
 
 pub const MAX_NOTE_CHARS: usize = 2000;
 
@@ -50,7 +51,7 @@ pub struct Filed {
     pub post_id: Option<PostId>,
     pub reason: Reason,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub note: Option<Sealed>,
+    pub note: Option<Encrypted>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -2,12 +2,13 @@
 
 use cqrs_es::Aggregate;
 use imbl::{OrdMap, OrdSet};
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::staff::StaffRole;
 use crate::time::Time;
-use crate::{Decide, PlaceId, PostId, Refusal, UserId, domain_event, handled_by_deciding};
+use crate::{PlaceId, PostId, Refusal, UserId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
@@ -157,7 +158,8 @@ mod tests {
 
         #[test]
         fn the_tally_is_that_of_each_persons_latest_review(steps in prop::collection::vec((0..12_u128, any::<bool>()), 0..40)) {
-            let (mut reviews, mut shown) = (Reviews::default(), BTreeMap::new());
+            let mut reviews = Reviews::default();
+            let mut shown = BTreeMap::new();
             for (post, is_shown) in steps {
                 let rating = is_shown.then_some(post as u8 % 5 + 1);
                 execute(&mut reviews, ReviewsCommand::Set { user_id: id(post % 3), post_id: id(post), rating, by_staff: false }).unwrap();

@@ -1,10 +1,11 @@
 //! What one user is at one place.
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Caller, Decide, Invalid, PlaceId, Refusal, Role, StaffId, UserId, domain_event, handled_by_deciding};
+use crate::{Caller, Invalid, PlaceId, Refusal, Role, StaffId, UserId};
 
 /// Each may do what the one before it may.
 #[derive(

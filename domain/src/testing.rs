@@ -1,10 +1,11 @@
 //! Values and steps that the aggregates' tests share.
 
+use plaza_eventsourcing::Decide;
 use proptest::test_runner::{Config, RngSeed};
 use uuid::Uuid;
 
 use crate::time::{Moment, Time};
-use crate::{Currency, Decide, Money};
+use crate::{Currency, Money};
 
 pub fn id<I: From<Uuid>>(number: u128) -> I {
     Uuid::from_u128(number).into()

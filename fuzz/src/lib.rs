@@ -6,16 +6,16 @@ use std::io::Write;
 use plaza_domain::link::{Code, Target};
 use plaza_domain::order::RedemptionCode;
 use plaza_domain::{CodeId, Crs, Currency, preferences, text, time};
+use plaza_eventsourcing::trace;
 use plaza_identity::{Phone, Username};
-use plaza_infra::{agent, search, trace};
 use plaza_projections::passages::chunks;
 
 pub type Fuzzed = fn(&[u8]);
 
 /// By the name of each one's folder in `seeds/`.
 pub const TARGETS: [(&str, Fuzzed); 5] = [
-    ("places", |data| plaza_commands::import::fuzzing::places(file(data))),
-    ("links", |data| plaza_commands::import::fuzzing::links(file(data))),
+    ("places", |data| plaza_importers::fuzzing::places(file(data))),
+    ("links", |data| plaza_importers::fuzzing::links(file(data))),
     ("typed", typed),
     ("search", search),
     ("model", plaza_assistant::fuzzing::answer),
@@ -29,7 +29,7 @@ fn file(data: &[u8]) -> File {
 
 /// What is accepted must also be accepted as it was stored, and stay the same.
 fn typed(data: &[u8]) {
-    agent::Agent::of(data);
+    plaza_visitors::Agent::of(data);
     let Ok(typed) = str::from_utf8(data) else { return };
     if let Ok(line) = text::line("field", typed, 255) {
         assert_eq!(text::line("field", &line, 255), Ok(line));
@@ -64,11 +64,12 @@ fn typed(data: &[u8]) {
 /// The first line is a query, and the rest what it is held against.
 fn search(data: &[u8]) {
     let Some((query, text)) = str::from_utf8(data).ok().and_then(|both| both.split_once('\n')) else { return };
-    for html in search::fuzzing::highlights(query, text) {
+    for html in plaza_search::fuzzing::highlights(query, text) {
         assert!(!html.replace("<mark>", "").replace("</mark>", "").contains(['<', '>', '"']), "{html}");
         assert_eq!(html.matches("<mark>").count(), html.matches("</mark>").count(), "{html}");
     }
-    let (pieces, visible) = (chunks(text, 40), |text: &str| text.replace(char::is_whitespace, ""));
+    let pieces = chunks(text, 40);
+    let visible = |text: &str| text.replace(char::is_whitespace, "");
     assert!(pieces.iter().all(|piece| (1..=40).contains(&piece.len())));
     assert_eq!(visible(&pieces.concat()), visible(text));
     plaza_assistant::fuzzing::question(query, text);

@@ -1,10 +1,10 @@
 //! The tokens of API keys. A key is read from the log on every request, so it is refused as soon as it is revoked.
 
 use cqrs_es::Aggregate;
+use plaza_domain::ApiKeyId;
 use plaza_domain::api_key::{ApiKey, Grant};
-use plaza_domain::{ApiKeyId, decode};
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Error, Result, Site, Timed};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::{Error, Result, Site, Timed, decode};
 use uuid::Uuid;
 
 pub const PREFIX: &str = "plk_";
@@ -26,14 +26,13 @@ pub async fn find(pool: &Pool, token: &[u8]) -> Result<Option<(ApiKeyId, Grant)>
         return Ok(None);
     };
     let select = sqlx::query_as(
-        "SELECT event_type, event_version, payload::text FROM events
-         WHERE aggregate_type = $1 AND aggregate_id = $2 AND (sequence > 1 OR NOT EXISTS (
+        "SELECT event_type, event_version, payload::text FROM events_of_aggregate($1, $2)
+         WHERE sequence > 1 OR NOT EXISTS (
              SELECT FROM accounts WHERE suspended AND id = substring(metadata->>'actor' FROM '^user:(.{36})$')::uuid
-         ))
+         )
          ORDER BY sequence",
     );
-    let events: Vec<(String, String, String)> =
-        select.bind(ApiKey::TYPE).bind(id.to_string()).fetch_all(pool).timed().await?;
+    let events: Vec<(String, String, String)> = select.bind(ApiKey::TYPE).bind(id).fetch_all(pool).timed().await?;
     let mut key = ApiKey::default();
     for (event_type, version, payload) in events {
         key.apply(

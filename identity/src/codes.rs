@@ -3,13 +3,15 @@
 use std::sync::{Arc, LazyLock};
 
 use chrono::{NaiveDate, TimeDelta, Timelike};
+use plaza_clock::Clock;
 use plaza_domain::Invalid;
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Clock, Redis, Site, Timed};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::{Redis, Site, Timed};
+use plaza_messaging::sms::{Message, Sms};
 use redis::{AsyncCommands, Script};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{IdentityError, Message, Phone, Regions, Result, Sms};
+use crate::{IdentityError, Phone, Regions, Result};
 
 const VALID_MS: i64 = 5 * 60 * 1000;
 const GUESSES: u32 = 5;
@@ -71,7 +73,7 @@ impl Codes {
             return Err(IdentityError::SmsCapReached { secs: 86_400 - since_midnight });
         }
         // The rest happens after the answer, whose time and outcome must not tell whether there is an account.
-        let turn = RESERVED_SENDS.try_acquire().map_err(|_| plaza_infra::Error::Busy)?;
+        let turn = RESERVED_SENDS.try_acquire().map_err(|_| plaza_eventsourcing::Error::Busy)?;
         let task = self.clone().send_from_reserve(sender.clone(), phone.clone());
         tokio::spawn(async move {
             if let Err(error) = task.await {
@@ -93,14 +95,22 @@ impl Codes {
     }
 
     async fn deliver(&self, sender: &Sender, phone: &Phone) -> Result<()> {
-        let (key, code) = (self.key(phone), format!("{:06}", rand::random_range(0..1_000_000)));
+        let key = self.key(phone);
+        let code = format!("{:06}", rand::random_range(0..1_000_000));
         let until = self.clock.now().timestamp_millis() + VALID_MS;
         let fields =
             [("code", self.digest(phone, &code)), ("guesses", GUESSES.to_string()), ("until", until.to_string())];
         let mut store = redis::pipe();
         store.atomic().hset_multiple(&key, &fields).pexpire(&key, VALID_MS);
         store.exec_async(&mut self.redis.connection()).timed().await?;
-        sender.sms.send(Message { phone, code: &code, text: &sender.text.replace("{code}", &code) }).await
+        let message = Message {
+            phone: phone.as_str(),
+            national: &phone.national(),
+            calling_code: phone.calling_code(),
+            code: &code,
+            text: &sender.text.replace("{code}", &code),
+        };
+        Ok(sender.sms.send(message).await?)
     }
 
     fn today(&self) -> NaiveDate {

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use plaza_domain::{Sealed, UserId};
-use plaza_infra::{Error, Result};
+use plaza_domain::{Encrypted, UserId};
+use plaza_eventsourcing::{Error, Result};
 use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, Nonce, UnboundKey};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -20,21 +20,26 @@ pub struct Key {
 
 impl Key {
     /// As JSON. It opens only for the same `subject`, so it cannot be moved to another post.
-    pub fn seal(&self, subject: impl Into<Uuid>, value: &impl Serialize) -> Result<Sealed> {
-        let (nonce, failed) = (rand::random(), || Error::Unusable("a text cannot be sealed".into()));
-        let (mut bytes, bound_to) = (serde_json::to_vec(value).map_err(|_| failed())?, Aad::from(subject.into()));
-        let sealed = self.cipher()?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), bound_to, &mut bytes);
-        sealed.map_err(|_| failed())?;
+    pub fn encrypt(&self, subject: impl Into<Uuid>, value: &impl Serialize) -> Result<Encrypted> {
+        let nonce = rand::random();
+        let failed = || Error::Unusable("a text cannot be encrypted".into());
+        let mut bytes = serde_json::to_vec(value).map_err(|_| failed())?;
+        let bound_to = Aad::from(subject.into());
+        let encrypted =
+            self.cipher()?.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), bound_to, &mut bytes);
+        encrypted.map_err(|_| failed())?;
         let [nonce, ciphertext] = [&nonce[..], &bytes].map(|bytes| BASE64_URL_SAFE_NO_PAD.encode(bytes));
-        Ok(Sealed { key_id: self.id, alg: ALGORITHM.to_owned(), nonce, ciphertext })
+        Ok(Encrypted { key_id: self.id, alg: ALGORITHM.to_owned(), nonce, ciphertext })
     }
 
-    pub fn open<T: DeserializeOwned>(&self, subject: impl Into<Uuid>, sealed: &Sealed) -> Result<T> {
-        let (subject, cipher) = (subject.into(), self.cipher()?);
+    pub fn decrypt<T: DeserializeOwned>(&self, subject: impl Into<Uuid>, encrypted: &Encrypted) -> Result<T> {
+        let subject = subject.into();
+        let cipher = self.cipher()?;
         let opened = || {
-            let nonce = Nonce::try_assume_unique_for_key(&BASE64_URL_SAFE_NO_PAD.decode(&sealed.nonce).ok()?).ok()?;
+            let nonce =
+                Nonce::try_assume_unique_for_key(&BASE64_URL_SAFE_NO_PAD.decode(&encrypted.nonce).ok()?).ok()?;
             let mut bytes =
-                BASE64_URL_SAFE_NO_PAD.decode(&sealed.ciphertext).ok().filter(|_| sealed.alg == ALGORITHM)?;
+                BASE64_URL_SAFE_NO_PAD.decode(&encrypted.ciphertext).ok().filter(|_| encrypted.alg == ALGORITHM)?;
             serde_json::from_slice(cipher.open_in_place(nonce, Aad::from(subject), &mut bytes).ok()?).ok()
         };
         opened().ok_or_else(|| Error::Unusable(format!("the text of {subject} does not open with its writer's key")))
@@ -60,11 +65,11 @@ mod tests {
     #[test]
     fn a_text_opens_only_with_its_key_and_for_its_subject() {
         let [key, other] = [1, 2].map(|byte| Key { id: UserId(Uuid::nil()), key: [byte; 32] });
-        let sealed = key.seal(Uuid::nil(), &"好吃").unwrap();
+        let encrypted = key.encrypt(Uuid::nil(), &"好吃").unwrap();
 
-        assert_eq!(key.open::<String>(Uuid::nil(), &sealed).unwrap(), "好吃");
-        assert!(other.open::<String>(Uuid::nil(), &sealed).is_err());
-        assert!(key.open::<String>(Uuid::max(), &sealed).is_err());
-        assert_ne!(key.seal(Uuid::nil(), &"好吃").unwrap().nonce, sealed.nonce);
+        assert_eq!(key.decrypt::<String>(Uuid::nil(), &encrypted).unwrap(), "好吃");
+        assert!(other.decrypt::<String>(Uuid::nil(), &encrypted).is_err());
+        assert!(key.decrypt::<String>(Uuid::max(), &encrypted).is_err());
+        assert_ne!(key.encrypt(Uuid::nil(), &"好吃").unwrap().nonce, encrypted.nonce);
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use plaza_domain::UserId;
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Error, Timed};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::{Error, Timed};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{IdentityError, Key, Result};

@@ -9,12 +9,13 @@ mod password;
 mod phone;
 mod sessions;
 mod sign_in;
-mod sms;
 mod username;
 
 use plaza_domain::{Invalid, Refusal};
+use plaza_eventsourcing::CommandError;
+use plaza_messaging::sms::SmsError;
 
-pub use accounts::{Accounts, NewAccount, PasswordChange, ProfileChange, User};
+pub use accounts::{AFTER_IMPORT, Accounts, Directory, NewAccount, PasswordChange, ProfileChange, User};
 pub use codes::{Codes, Sender, Sent};
 pub use key::Key;
 pub use keys::Keys;
@@ -22,7 +23,6 @@ pub use password::Password;
 pub use phone::{Phone, Region, Regions};
 pub use sessions::{Sessions, Token};
 pub use sign_in::{Session, SignIn};
-pub use sms::{LogSms, Message, Sms, TemplateSms, Twilio};
 pub use username::Username;
 
 pub type Result<T, E = IdentityError> = std::result::Result<T, E>;
@@ -42,9 +42,42 @@ pub enum IdentityError {
     SmsCapReached { secs: u64 },
     #[error("there is no such user")]
     NotFound,
-    /// The `Idempotency-Key` has a receipt for a different request.
-    #[error("this Idempotency-Key was used for another request")]
-    KeyReused,
     #[error(transparent)]
-    Infra(#[from] plaza_infra::Error),
+    Command(CommandError<Refusal>),
+    #[error(transparent)]
+    Infra(#[from] plaza_eventsourcing::Error),
+}
+
+impl From<CommandError<Refusal>> for IdentityError {
+    fn from(error: CommandError<Refusal>) -> Self {
+        match error {
+            // The log may know of an account that has no row here, as after an import.
+            CommandError::NotWritten | CommandError::Refused { refusal: Refusal::NotFound(_), .. } => Self::NotFound,
+            error => Self::Command(error),
+        }
+    }
+}
+
+impl From<IdentityError> for CommandError<Refusal> {
+    fn from(error: IdentityError) -> Self {
+        match error {
+            IdentityError::Invalid(invalid) => Refusal::from(invalid).into(),
+            IdentityError::Refused(refusal) => refusal.into(),
+            IdentityError::NotFound => Refusal::NotFound("user").into(),
+            IdentityError::Command(error) => error,
+            IdentityError::Infra(error) => error.into(),
+            of_signing_in => Self::Fault(of_signing_in.to_string()),
+        }
+    }
+}
+
+impl From<SmsError> for IdentityError {
+    fn from(error: SmsError) -> Self {
+        match error {
+            SmsError::Recipient => Invalid::new("phone", "cannot get text messages from this site").into(),
+            SmsError::NotSent(cause) => {
+                plaza_eventsourcing::Error::Interrupted(format!("the SMS sender: {cause}")).into()
+            }
+        }
+    }
 }

@@ -6,7 +6,7 @@ use argon2::Argon2;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::password_hash::{PasswordHasher, PasswordVerifier};
 use plaza_domain::Invalid;
-use plaza_infra::{Error, Result};
+use plaza_eventsourcing::{Error, Result};
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
 

@@ -3,8 +3,8 @@
 use std::str::FromStr;
 
 use phonenumber::{Mode, country};
+use plaza_clock::Zone;
 use plaza_domain::{Invalid, Language};
-use plaza_infra::Zone;
 use unicode_normalization::UnicodeNormalization;
 
 const MAX_TYPED_BYTES: usize = 128;

@@ -1,6 +1,6 @@
 //! The three ways to get a session.
 
-use plaza_domain::{Actor, Cause, Role, UserId};
+use plaza_domain::{Actor, Metadata, Role, UserId};
 use uuid::Uuid;
 
 use crate::{Accounts, Codes, IdentityError, NewAccount, Password, Phone, Result, Token, User, Username};
@@ -35,7 +35,7 @@ impl SignIn {
             None => None,
         };
         match (password.matches(found.as_ref().and_then(|(_, hash)| hash.clone())).await?, found) {
-            (true, Some((user, Some(hash)))) => self.accounts.start_session_by_password(user, &hash).await,
+            (true, Some((user, Some(hash)))) => self.accounts.start_session_if(user, Some(&hash)).await,
             _ => Err(IdentityError::WrongCredentials),
         }
     }
@@ -53,6 +53,6 @@ impl SignIn {
 
     async fn open(&self, request_id: Uuid, account: NewAccount) -> Result<Option<Session>> {
         let id: UserId = account.id();
-        Ok(self.accounts.open(Cause::new(Actor::User(id), request_id), vec![account]).await?.pop())
+        Ok(self.accounts.open(Metadata::new(Actor::User(id), request_id), vec![account]).await?.pop())
     }
 }

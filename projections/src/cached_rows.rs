@@ -6,12 +6,11 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
+use plaza_cache::{Cache, Row, Source, Stamp};
 use plaza_domain::time::Time;
-use plaza_infra::cache::{Cache, Row, Source, Stamp};
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, Spec};
-use plaza_infra::{Error, Result, Timed};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::projection::{ReadModel, Spec};
+use plaza_eventsourcing::{AnyEvent, Error, Result, Timed};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::postgres::PgRow;
@@ -39,13 +38,13 @@ pub trait CachedRow: for<'r> FromRow<'r, PgRow> + Serialize + DeserializeOwned +
 
 pub struct CachedRows<V> {
     pool: Pool,
-    fresh: Arc<Freshness<AnyEvent>>,
+    model: Arc<ReadModel>,
     row: PhantomData<V>,
 }
 
 impl<V: CachedRow> CachedRows<V> {
-    pub fn cache(stores: &Stores, fresh: Arc<Freshness<AnyEvent>>) -> Arc<Cache<Self>> {
-        Cache::new(Self { pool: stores.pool.clone(), fresh, row: PhantomData }, stores.log.clone()).into()
+    pub fn cache(stores: &Stores, model: Arc<ReadModel>) -> Arc<Cache<Self>> {
+        Cache::new(Self { pool: stores.pool.clone(), model, row: PhantomData }, stores.log.clone()).into()
     }
 
     fn row(row: &PgRow) -> Result<Option<Row<Self>>> {
@@ -57,15 +56,14 @@ impl<V: CachedRow> CachedRows<V> {
 
 #[async_trait]
 impl<V: CachedRow> Source for CachedRows<V> {
-    type Event = AnyEvent;
     type Key = V::Id;
     type Value = V;
 
     const SPEC: Spec = V::SPEC;
     const FILTER: (usize, f64) = V::FILTER;
 
-    fn model(&self) -> &Freshness<AnyEvent> {
-        &self.fresh
+    fn model(&self) -> &ReadModel {
+        &self.model
     }
 
     fn changed(event: &AnyEvent) -> impl IntoIterator<Item = V::Id> {
@@ -77,13 +75,14 @@ impl<V: CachedRow> Source for CachedRows<V> {
     }
 
     async fn load(&self, seen: Option<i64>, keys: &[V::Id]) -> Result<(i64, Vec<Row<Self>>)> {
-        let (table, is_shown) = (V::SPEC.name, V::IS_SHOWN);
+        let table = V::SPEC.name;
+        let is_shown = V::IS_SHOWN;
         let select = format!(
             "SELECT live.position AS at, {table}.*, {is_shown} AS is_shown
              FROM projection_generations live LEFT JOIN {table} ON id = ANY ($1) WHERE name = '{table}' AND live"
         );
         let ids: Vec<Uuid> = keys.iter().map(|id| (*id).into()).collect();
-        let rows = self.fresh.read(seen, || sqlx::query(&select).bind(&ids).fetch_all(&self.pool).timed()).await?;
+        let rows = self.model.read(seen, || sqlx::query(&select).bind(&ids).fetch_all(&self.pool).timed()).await?;
         let at = rows.first().ok_or(Error::Building)?.try_get("at")?;
         Ok((at, rows.iter().filter_map(|row| Self::row(row).transpose()).collect::<Result<_>>()?))
     }

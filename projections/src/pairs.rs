@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plaza_infra::Result;
+use plaza_eventsourcing::Result;
 use sqlx::PgConnection;
 use uuid::Uuid;
 

@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use plaza_domain::{AnyEvent, ImageId, UserId};
+use plaza_cache::{Cache, Row, Source};
+use plaza_domain::account::Account;
+use plaza_domain::{ImageId, UserId};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::projection::{ReadModel, Spec};
+use plaza_eventsourcing::{AnyEvent, Result, Timed, aggregates};
 use plaza_identity::Key;
-use plaza_infra::cache::{Cache, Row, Source};
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, Spec};
-use plaza_infra::{Result, Timed};
 use serde::{Deserialize, Serialize};
 use sqlx::{FromRow, Row as _};
 use uuid::Uuid;
 
-use crate::{Seen, Stores, column};
+use crate::{ReadModels, Seen, Stores, column};
 
 #[derive(Serialize, Deserialize)]
 pub struct Person {
@@ -28,17 +29,23 @@ pub struct Person {
 
 #[derive(Clone)]
 pub struct People {
-    pub(crate) cache: Arc<Cache<Accounts>>,
+    pub cache: Arc<Cache<Accounts>>,
 }
 
-pub(crate) struct Accounts {
+pub struct Accounts {
     pool: Pool,
     /// An account's row commits with its event, so nothing is ever waited for here.
-    model: Arc<Freshness<AnyEvent>>,
+    model: Arc<ReadModel>,
+}
+
+impl ReadModels {
+    pub fn people(&self) -> &People {
+        &self.posts().people
+    }
 }
 
 impl People {
-    pub(crate) fn new(stores: &Stores, model: Arc<Freshness<AnyEvent>>) -> Self {
+    pub(crate) fn new(stores: &Stores, model: Arc<ReadModel>) -> Self {
         Self { cache: Cache::new(Accounts { pool: stores.pool.clone(), model }, stores.log.clone()).into() }
     }
 
@@ -59,30 +66,31 @@ pub(crate) async fn keys(pool: &Pool, users: Vec<Uuid>) -> Result<BTreeMap<Uuid,
 
 #[async_trait]
 impl Source for Accounts {
-    type Event = AnyEvent;
     type Key = UserId;
     type Value = Person;
 
-    const SPEC: Spec = Spec { name: "people", version: 1, follows: &["account"] };
+    const SPEC: Spec = Spec { name: "people", version: 1, aggregates: aggregates![Account] };
     const IS_LOCAL: bool = true;
 
-    fn model(&self) -> &Freshness<AnyEvent> {
+    fn model(&self) -> &ReadModel {
         &self.model
     }
 
     fn changed(event: &AnyEvent) -> impl IntoIterator<Item = UserId> {
-        if let AnyEvent::Account(id, _) = event { Some(*id) } else { None }
+        if let Some((id, _)) = event.of::<Account>() { Some(id) } else { None }
     }
 
     /// One who has left has a value too, so that their posts are passed over without asking for the log's head.
     async fn load(&self, _: Seen, ids: &[UserId]) -> Result<(i64, Vec<Row<Self>>)> {
         let select = sqlx::query(
-            "SELECT (SELECT coalesce(max(position), 0) FROM events) AS at, id, name, avatar_id, suspended, key
+            "SELECT (SELECT log_head()) AS at, id, name, avatar_id, suspended, key
              FROM unnest($1::uuid[]) id LEFT JOIN accounts USING (id)",
         );
-        let (mut at, mut people) = (0, Vec::new());
+        let mut at = 0;
+        let mut people = Vec::new();
         for row in select.bind(column(ids, |id| id.0)).fetch_all(&self.pool).timed().await? {
-            let (id, suspended) = (UserId(row.try_get("id")?), row.try_get::<Option<bool>, _>("suspended")?);
+            let id = UserId(row.try_get("id")?);
+            let suspended = row.try_get::<Option<bool>, _>("suspended")?;
             let person = Person {
                 id,
                 name: row.try_get("name")?,

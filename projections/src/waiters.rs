@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 use plaza_domain::UserId;
-use plaza_infra::{Error, Result};
+use plaza_eventsourcing::{Error, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
 /// Of one kind. Notifications and chats together leave a fifth of a node's connections to other requests.
@@ -98,7 +98,8 @@ mod tests {
 
     #[test]
     fn a_node_has_room_for_20_000_streams_of_a_kind_and_forgets_those_that_end() {
-        let (waiters, user) = (Waiters::default(), |number| UserId(uuid::Uuid::from_u128(number)));
+        let waiters = Waiters::default();
+        let user = |number| UserId(uuid::Uuid::from_u128(number));
         let mut open = Vec::from_iter((0..20_000).map(|number| waiters.for_stream(user(number), 1).unwrap().unwrap()));
         assert!(matches!(waiters.for_stream(user(20_000), 1), Err(Error::Busy)));
 

@@ -2,22 +2,22 @@
 
 use async_trait::async_trait;
 use futures_util::future::try_join_all;
-use plaza_commands::{Context, UseCases, places};
+use plaza_commands::{CommandError, Context, UseCases, places};
 use plaza_domain::closure::ClosureReport;
-use plaza_domain::place::PlaceEvent;
-use plaza_domain::{AnyEvent, Currency, Money, PlaceId};
-use plaza_identity::Accounts;
-use plaza_infra::log::Log;
-use plaza_infra::reactor::{Reacted, Reactor, Spec, Start};
-use plaza_infra::{Error, Result};
+use plaza_domain::place::{Place, PlaceEvent};
+use plaza_domain::{Currency, Money, PlaceId};
+use plaza_eventsourcing::log::Log;
+use plaza_eventsourcing::reactor::{Reacted, Reactor, Spec, Start};
+use plaza_eventsourcing::{AnyEvent, Error, Recorded, Result, aggregates};
+use plaza_identity::Directory;
+use plaza_projections::ReadModels;
 use plaza_projections::orders::Heading;
-use plaza_projections::{Event, ReadModels};
 
-use crate::{because_of, failure};
+use crate::because_of;
 
-pub(crate) const SPEC: Spec = Spec {
+pub const SPEC: Spec = Spec {
     name: places::CLOSURES,
-    follows: &["place"],
+    aggregates: aggregates![Place],
     start: Start::Beginning,
     reaches_outside: false,
     unfinished: None,
@@ -28,10 +28,10 @@ const AT_ONCE: i64 = 500;
 /// The most owners, and the most admins, who are told.
 const MAX_RECIPIENTS: i64 = 1000;
 
-pub(crate) struct Closures {
+pub struct Closures {
     pub use_cases: UseCases,
     pub read_models: ReadModels,
-    pub accounts: Accounts,
+    pub accounts: Directory,
     pub log: Log,
 }
 
@@ -41,12 +41,12 @@ impl Closures {
         let mut last = Vec::new();
         loop {
             let head = self.log.head().await?.position;
-            let pending = self.read_models.orders.pending_at(Some(head), place, AT_ONCE).await?;
+            let pending = self.read_models.orders().pending_at(Some(head), place, AT_ONCE).await?;
             if pending.is_empty() || pending == last {
                 return Ok(());
             }
-            let cancel = |id: &uuid::Uuid| self.use_cases.orders.cancel_if_closed(context, (*id).into());
-            try_join_all(pending.iter().map(cancel)).await.map_err(failure)?;
+            let cancel = |id: &uuid::Uuid| self.use_cases.orders().cancel_if_closed(context, (*id).into());
+            try_join_all(pending.iter().map(cancel)).await?;
             last = pending;
         }
     }
@@ -55,14 +55,14 @@ impl Closures {
         let seen = Some(self.log.head().await?.position);
         let mut vouchers = 0;
         let mut values = Vec::new();
-        for balance in self.read_models.orders.balances(seen, Some(place), None).await? {
+        for balance in self.read_models.orders().balances(seen, Some(place), None).await? {
             let count = u32::try_from(balance.figures.count(Heading::Unused)).unwrap_or(0);
             let currency = Currency::try_from(balance.currency).map_err(|reason| Error::Unusable(reason.into()))?;
             vouchers += count;
             values.extend((count > 0).then_some(Money { amount: balance.figures.amount(Heading::Unused), currency }));
         }
-        let mut recipient_ids = self.read_models.places.owners(seen, place, MAX_RECIPIENTS).await?;
-        recipient_ids.extend(self.accounts.admins(MAX_RECIPIENTS).await.map_err(|error| failure(error.into()))?);
+        let mut recipient_ids = self.read_models.places().owners(seen, place, MAX_RECIPIENTS).await?;
+        recipient_ids.extend(self.accounts.admins(MAX_RECIPIENTS).await.map_err(CommandError::from)?);
         recipient_ids.sort();
         recipient_ids.dedup();
         Ok(ClosureReport { closed_at_position, place_name: String::new(), vouchers, values, recipient_ids })
@@ -70,21 +70,21 @@ impl Closures {
 }
 
 #[async_trait]
-impl Reactor<AnyEvent> for Closures {
+impl Reactor for Closures {
     fn spec(&self) -> Spec {
         SPEC
     }
 
     fn wants(&self, event: &AnyEvent) -> bool {
-        matches!(event, AnyEvent::Place(_, PlaceEvent::PlaceClosed { .. }))
+        matches!(event.of::<Place>(), Some((_, PlaceEvent::PlaceClosed { .. })))
     }
 
-    async fn react(&self, event: &Event) -> Result<Reacted> {
+    async fn react(&self, event: &Recorded) -> Result<Reacted> {
         let place = PlaceId(event.event.aggregate_id());
         let context = because_of(event, SPEC);
         self.cancel_pending(context, place).await?;
         let report = self.report(place, event.position).await?;
-        self.use_cases.places.report_closure(context, place, report).await.map_err(failure)?;
+        self.use_cases.places().report_closure(context, place, report).await?;
         Ok(Reacted::Done)
     }
 }

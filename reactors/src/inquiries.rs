@@ -1,38 +1,39 @@
 //! Asks the provider about each payment and refund that stays open, since its notice may never come.
 
 use async_trait::async_trait;
-use plaza_commands::payments::{Payments, Sandbox};
-use plaza_domain::AnyEvent;
-use plaza_domain::order::OrderChange;
-use plaza_infra::Result;
-use plaza_infra::reactor::{Reacted, Reactor, Spec, Start};
-use plaza_projections::Event;
+use plaza_commands::payments::Payments;
+use plaza_domain::order::{Order, OrderChange};
+use plaza_eventsourcing::reactor::{Reacted, Reactor, Spec, Start};
+use plaza_eventsourcing::{AnyEvent, Recorded, Result, aggregates};
+use plaza_payments::Sandbox;
 
-use crate::{because_of, failure};
+use crate::because_of;
 
-pub(crate) const SPEC: Spec = Spec {
+pub const SPEC: Spec = Spec {
     name: "inquiries",
-    follows: &["order"],
+    aggregates: aggregates![Order],
     start: Start::Beginning,
     // It closes checkouts.
     reaches_outside: true,
     unfinished: Some(
-        "SELECT min(position) FROM events
+        "SELECT min(position) FROM events_of_type('order')
          WHERE event_type IN ('OrderCheckoutOpened', 'OrderPaymentClosed', 'OrderPaid', 'OrderSurplusReceived')
          GROUP BY payload->>'payment_id' HAVING every(event_type = 'OrderCheckoutOpened')",
     ),
 };
 
-pub(crate) struct Inquiries(pub Payments);
+pub struct Inquiries {
+    pub payments: Payments,
+}
 
 #[async_trait]
-impl Reactor<AnyEvent> for Inquiries {
+impl Reactor for Inquiries {
     fn spec(&self) -> Spec {
         SPEC
     }
 
     fn wants(&self, event: &AnyEvent) -> bool {
-        let AnyEvent::Order(_, event) = event else { return false };
+        let Some((_, event)) = event.of::<Order>() else { return false };
         match &event.change {
             OrderChange::OrderRefundRequested { provider, .. } => provider != Sandbox::NAME,
             change => {
@@ -41,9 +42,8 @@ impl Reactor<AnyEvent> for Inquiries {
         }
     }
 
-    async fn react(&self, event: &Event) -> Result<Reacted> {
-        let again =
-            self.0.inquire(because_of(event, SPEC), event.event.aggregate_id().into()).await.map_err(failure)?;
+    async fn react(&self, event: &Recorded) -> Result<Reacted> {
+        let again = self.payments.inquire(because_of(event, SPEC), event.event.aggregate_id().into()).await?;
         Ok(again.map_or(Reacted::Done, Reacted::AgainAt))
     }
 }

@@ -1,85 +1,80 @@
-//! Undoes what a person who has left had a part in, and hides the posts of one who is suspended.
+//! Undoes what a deleted account had a part in, and hides the posts of a suspended one.
+
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use futures_util::future::join_all;
-use plaza_commands::{CommandError, UseCases, leaving};
-use plaza_domain::AnyEvent;
-use plaza_domain::account::{AccountEvent, Trace};
+use plaza_commands::account_deletion::{Erase, PEOPLE};
+use plaza_commands::{CommandResult, UseCases};
+use plaza_domain::account::{Account, AccountEvent};
 use plaza_domain::report::Outcome;
-use plaza_infra::log::Log;
-use plaza_infra::reactor::{Reacted, Reactor, Spec, Start};
-use plaza_infra::{Clock, Result};
-use plaza_projections::{Event, ReadModels};
+use plaza_eventsourcing::reactor::{Reacted, Reactor, Spec};
+use plaza_eventsourcing::{AnyEvent, Recorded, Result, aggregates};
+use plaza_projections::posts::OWN_POSTS;
+use plaza_projections::{PersonalData, ReadModels};
+use uuid::Uuid;
 
-use crate::{because_of, failure};
+use crate::because_of;
 
-pub(crate) const SPEC: Spec = Spec {
-    name: leaving::PEOPLE,
-    follows: &["account"],
-    start: Start::Beginning,
-    reaches_outside: false,
-    unfinished: None,
-};
+pub const SPEC: Spec = Spec::new(PEOPLE, aggregates![Account]);
 
-/// What others would notice comes first.
-const OF_ONE_WHO_LEFT: [Trace; 10] = [
-    Trace::Post,
-    Trace::Role,
-    Trace::Slot,
-    Trace::Like,
-    Trace::Tie,
-    Trace::Favorite,
-    Trace::Image,
-    Trace::Link,
-    Trace::Chat,
-    Trace::Preference,
-];
-/// Enough to fill the engine's batches, and a twentieth of its queue.
+/// This is enough to fill the engine's batches, and a twentieth of its queue.
 const AT_ONCE: usize = 500;
-/// Joining does not read the account, to be fast in a rush. No request of one who has left is under way after this.
+/// Joining a challenge does not read the account, to be fast in a rush. So the reactor looks once more after this long,
+/// when no request of the deleted account can still be under way.
 const STRAGGLERS: TimeDelta = TimeDelta::minutes(1);
 
-pub(crate) struct People(pub UseCases, pub ReadModels, pub Log, pub Clock);
+pub struct People {
+    pub use_cases: UseCases,
+    pub read_models: ReadModels,
+    /// Each kind of thing that a person can have a part in, with the way to undo one. They are erased in this order.
+    pub personal_data: Arc<[(PersonalData, Erase)]>,
+}
 
 #[async_trait]
-impl Reactor<AnyEvent> for People {
+impl Reactor for People {
     fn spec(&self) -> Spec {
         SPEC
     }
 
     fn wants(&self, event: &AnyEvent) -> bool {
         use AccountEvent::{AccountErased, AccountReinstated, AccountSuspended};
-        matches!(event, AnyEvent::Account(_, AccountErased | AccountSuspended | AccountReinstated))
+        matches!(event.of::<Account>(), Some((_, AccountErased | AccountSuspended | AccountReinstated)))
     }
 
-    /// What was done is no longer found, so a try that runs out of time leaves less to the next.
-    async fn react(&self, event: &Event) -> Result<Reacted> {
-        let (AnyEvent::Account(user, change), context) = (&event.event, because_of(event, SPEC)) else {
-            return Ok(Reacted::Done);
-        };
-        let (traces, outcome) = match change {
-            AccountEvent::AccountErased => (&OF_ONE_WHO_LEFT[..], Some(Outcome::Deleted)),
-            AccountEvent::AccountSuspended => (&[Trace::Post][..], Some(Outcome::Suspended)),
-            _ => (&[Trace::Post][..], None),
-        };
-        let (began, last_look) = (self.3.now(), event.recorded_at + STRAGGLERS);
-        let head = self.2.head().await?.position;
-        for &trace in traces {
-            for ids in self.1.traces(Some(head), *user, trace).await?.chunks(AT_ONCE) {
-                for result in join_all(ids.iter().map(|id| self.0.leaving.align(context, *user, (trace, *id)))).await {
-                    match result {
-                        // One who has completed it stays, as does everyone in one that was cancelled.
-                        Err(CommandError::Refused { .. }) if trace == Trace::Slot => {}
-                        result => drop(result.map_err(failure)?),
-                    }
-                }
+    /// What has been undone is no longer found, so a try that runs out of time leaves less for the next.
+    async fn react(&self, recorded: &Recorded) -> Result<Reacted> {
+        let Some((user, change)) = recorded.event.of::<Account>() else { return Ok(Reacted::Done) };
+        let context = because_of(recorded, SPEC);
+        let resources = self.use_cases.resources();
+        let began = resources.clock.now();
+        let seen = Some(resources.log.head().await?.position);
+        let moderation = self.use_cases.moderation();
+
+        if *change != AccountEvent::AccountErased {
+            let posts = OWN_POSTS.ids(&self.read_models, seen, user).await?;
+            for_each(&posts, |id| moderation.follow_suspension(context, user, id.into())).await?;
+            if *change == AccountEvent::AccountSuspended {
+                moderation.close_reports(context, user.0, Outcome::Suspended).await?;
             }
+            return Ok(Reacted::Done);
         }
-        if let Some(outcome) = outcome {
-            self.0.moderation.close_reports(context, user.0, outcome).await.map_err(failure)?;
+        for &(data, erase) in &*self.personal_data {
+            let ids = data.ids(&self.read_models, seen, user).await?;
+            for_each(&ids, |id| self.use_cases.account_deletion().erase(context, user, id, erase)).await?;
         }
-        let has_left = matches!(change, AccountEvent::AccountErased);
-        Ok(if has_left && began < last_look { Reacted::AgainAt(last_look) } else { Reacted::Done })
+        moderation.close_reports(context, user.0, Outcome::Deleted).await?;
+        let last_look = recorded.recorded_at + STRAGGLERS;
+        Ok(if began < last_look { Reacted::AgainAt(last_look) } else { Reacted::Done })
     }
+}
+
+async fn for_each<F: Future<Output = CommandResult<()>>>(ids: &[Uuid], command: impl Fn(Uuid) -> F) -> Result<()> {
+    for chunk in ids.chunks(AT_ONCE) {
+        for result in join_all(chunk.iter().copied().map(&command)).await {
+            result?;
+        }
+    }
+    Ok(())
 }

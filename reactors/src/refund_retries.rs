@@ -2,28 +2,26 @@
 
 use async_trait::async_trait;
 use plaza_commands::refunds::Refunds;
-use plaza_commands::{CommandError, Context};
-use plaza_infra::postgres::Pool;
-use plaza_infra::reactor::Spec;
-use plaza_infra::{Result, effects};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest, Scheduler};
+use plaza_eventsourcing::{Result, effects};
 use plaza_projections::orders::Orders;
-use plaza_projections::{Deadline, DeadlinesRequest};
 use uuid::Uuid;
 
-use crate::deadlines::{self, Timetable};
+use crate::because_of_deadline;
 
-pub(crate) const SPEC: Spec = deadlines::spec("refund_retries");
+pub const NAME: &str = "refund_retries";
 
-pub(crate) struct RefundRetries {
+pub struct RefundRetries {
     pub refunds: Refunds,
     pub orders: Orders,
     pub pool: Pool,
 }
 
 #[async_trait]
-impl Timetable for RefundRetries {
-    fn spec(&self) -> Spec {
-        SPEC
+impl Scheduler for RefundRetries {
+    fn name(&self) -> &'static str {
+        NAME
     }
 
     async fn due(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
@@ -32,7 +30,8 @@ impl Timetable for RefundRetries {
         Ok(if due.is_empty() || effects::paused(&self.pool).await?.is_some() { Vec::new() } else { due })
     }
 
-    async fn decide(&self, context: Context, id: Uuid) -> Result<i64, CommandError> {
+    async fn decide(&self, id: Uuid, set_at: i64) -> Result<i64> {
+        let context = because_of_deadline(NAME, set_at);
         Ok(self.refunds.retry_if_due(context, id.into()).await?.position)
     }
 }

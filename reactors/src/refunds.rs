@@ -2,22 +2,21 @@
 
 use async_trait::async_trait;
 use plaza_commands::payments::Payments;
-use plaza_domain::order::{OrderChange, OrderEvent, RefundOrigin};
-use plaza_domain::{AnyEvent, OrderId, RefundId};
-use plaza_infra::Result;
-use plaza_infra::reactor::{Reacted, Reactor, Spec, Start};
-use plaza_projections::Event;
+use plaza_domain::order::{Order, OrderChange, OrderEvent, RefundOrigin};
+use plaza_domain::{OrderId, RefundId};
+use plaza_eventsourcing::reactor::{Reacted, Reactor, Spec, Start};
+use plaza_eventsourcing::{AnyEvent, Recorded, Result, aggregates};
 
-use crate::{because_of, failure};
+use crate::because_of;
 
-pub(crate) const SPEC: Spec = Spec {
+pub const SPEC: Spec = Spec {
     name: plaza_commands::refunds::REACTOR,
-    follows: &["order"],
+    aggregates: aggregates![Order],
     // No refund may be missed. One that is done twice is counted once, by its id.
     start: Start::Beginning,
     reaches_outside: true,
     unfinished: Some(
-        "SELECT max(position) FROM events
+        "SELECT max(position) FROM events_of_type('order')
          WHERE event_type IN ('OrderRefundRequested', 'OrderRefundResubmitted', 'OrderRefundConfirmed', 'OrderRefundFailed')
          GROUP BY payload->'refund'->>'id'
          HAVING max(position) = max(position) FILTER (
@@ -26,23 +25,23 @@ pub(crate) const SPEC: Spec = Spec {
     ),
 };
 
-pub(crate) struct Refunds(pub Payments);
+pub struct Refunds {
+    pub payments: Payments,
+}
 
 /// The refund that this event asks the provider to make.
 pub fn requested(event: &AnyEvent) -> Option<(OrderId, RefundId)> {
-    match event {
-        AnyEvent::Order(id, OrderEvent { change: OrderChange::OrderRefundResubmitted { refund }, .. }) => {
-            Some((*id, refund.id))
-        }
-        AnyEvent::Order(id, OrderEvent { change: OrderChange::OrderRefundRequested { refund, origin, .. }, .. }) => {
-            (![RefundOrigin::Provider, RefundOrigin::Outside].contains(origin)).then_some((*id, refund.id))
+    match event.of::<Order>() {
+        Some((id, OrderEvent { change: OrderChange::OrderRefundResubmitted { refund }, .. })) => Some((id, refund.id)),
+        Some((id, OrderEvent { change: OrderChange::OrderRefundRequested { refund, origin, .. }, .. })) => {
+            (![RefundOrigin::Provider, RefundOrigin::Outside].contains(origin)).then_some((id, refund.id))
         }
         _ => None,
     }
 }
 
 #[async_trait]
-impl Reactor<AnyEvent> for Refunds {
+impl Reactor for Refunds {
     fn spec(&self) -> Spec {
         SPEC
     }
@@ -51,9 +50,9 @@ impl Reactor<AnyEvent> for Refunds {
         requested(event).is_some()
     }
 
-    async fn react(&self, event: &Event) -> Result<Reacted> {
+    async fn react(&self, event: &Recorded) -> Result<Reacted> {
         let Some((order, refund)) = requested(&event.event) else { return Ok(Reacted::Done) };
-        let again = self.0.refund(because_of(event, SPEC), order, refund).await.map_err(failure)?;
+        let again = self.payments.refund(because_of(event, SPEC), order, refund).await?;
         Ok(again.map_or(Reacted::Done, Reacted::AgainAt))
     }
 }

@@ -1,29 +1,31 @@
 //! Reminds of challenges, starts and ends them, and has them follow their places.
 
 use async_trait::async_trait;
-use plaza_commands::{CommandError, Context};
-use plaza_infra::Result;
-use plaza_infra::reactor::Spec;
-use plaza_projections::{Deadline, DeadlinesRequest};
+use plaza_eventsourcing::Result;
+use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest, Scheduler};
 use uuid::Uuid;
 
-use crate::deadlines::{self, Timetable};
+use crate::because_of_deadline;
 
-pub(crate) const SPEC: Spec = deadlines::spec("schedule");
+pub const NAME: &str = "schedule";
 
-pub(crate) struct Schedule(pub plaza_commands::challenges::Challenges, pub plaza_projections::challenges::Challenges);
+pub struct Schedule {
+    pub commands: plaza_commands::challenges::Challenges,
+    pub challenges: plaza_projections::challenges::Challenges,
+}
 
 #[async_trait]
-impl Timetable for Schedule {
-    fn spec(&self) -> Spec {
-        SPEC
+impl Scheduler for Schedule {
+    fn name(&self) -> &'static str {
+        NAME
     }
 
     async fn due(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
-        self.1.due(request).await
+        self.challenges.due(request).await
     }
 
-    async fn decide(&self, context: Context, id: Uuid) -> Result<i64, CommandError> {
-        Ok(self.0.review(context, id.into()).await?.position)
+    async fn decide(&self, id: Uuid, set_at: i64) -> Result<i64> {
+        let context = because_of_deadline(NAME, set_at);
+        Ok(self.commands.review(context, id.into()).await?.position)
     }
 }

@@ -5,38 +5,38 @@
 
 use async_trait::async_trait;
 use plaza_commands::places::Places;
-use plaza_domain::AnyEvent;
-use plaza_domain::staff::StaffEvent;
-use plaza_infra::Result;
-use plaza_infra::reactor::{Reacted, Reactor, Spec, Start};
-use plaza_projections::Event;
+use plaza_domain::staff::{Staff, StaffEvent};
+use plaza_eventsourcing::reactor::{Reacted, Reactor, Spec, Start};
+use plaza_eventsourcing::{AnyEvent, Recorded, Result, aggregates};
 
-use crate::{because_of, failure};
+use crate::because_of;
 
-pub(crate) const SPEC: Spec = Spec {
+pub const SPEC: Spec = Spec {
     name: "staff_reviews",
-    follows: &["staff"],
+    aggregates: aggregates![Staff],
     start: Start::Beginning,
     reaches_outside: false,
     unfinished: None,
 };
 
-pub(crate) struct StaffReviews(pub Places);
+pub struct StaffReviews {
+    pub places: Places,
+}
 
 #[async_trait]
-impl Reactor<AnyEvent> for StaffReviews {
+impl Reactor for StaffReviews {
     fn spec(&self) -> Spec {
         SPEC
     }
 
     fn wants(&self, event: &AnyEvent) -> bool {
-        matches!(event, AnyEvent::Staff(_, StaffEvent::StaffAppointed { .. }))
+        matches!(event.of::<Staff>(), Some((_, StaffEvent::StaffAppointed { .. })))
     }
 
-    async fn react(&self, event: &Event) -> Result<Reacted> {
-        if let AnyEvent::Staff(_, StaffEvent::StaffAppointed { place_id, user_id, .. }) = event.event {
+    async fn react(&self, event: &Recorded) -> Result<Reacted> {
+        if let Some((_, StaffEvent::StaffAppointed { place_id, user_id, .. })) = event.event.of::<Staff>() {
             let context = because_of(event, SPEC);
-            self.0.exclude_reviews(context, place_id, user_id, event.recorded_at).await.map_err(failure)?;
+            self.places.exclude_reviews(context, *place_id, *user_id, event.recorded_at).await?;
         }
         Ok(Reacted::Done)
     }

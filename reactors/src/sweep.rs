@@ -4,14 +4,13 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use plaza_commands::Context;
-use plaza_commands::payments::{Payments, Sandbox};
+use plaza_clock::Clock;
+use plaza_commands::payments::Payments;
 use plaza_domain::Actor;
 use plaza_domain::time::Time;
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Clock, Result, Timed, faults};
-
-use crate::failure;
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::{Result, Timed, faults};
+use plaza_payments::Sandbox;
 
 const NAME: &str = "sweep";
 const LOOK_EVERY: Duration = Duration::from_secs(1);
@@ -35,12 +34,13 @@ impl Sweep {
 
     async fn pass(&self) -> Result<()> {
         tokio::time::sleep(LOOK_EVERY).await;
-        let (provider, now) = (self.payments.provider_name(), self.clock.now());
+        let provider = self.payments.provider_name();
+        let now = self.clock.now();
         let read = sqlx::query_scalar("SELECT swept_at FROM provider_sweeps WHERE provider = $1").bind(provider);
         let last: Option<Time> = read.fetch_optional(&self.pool).timed().await?;
         if last.is_none_or(|last| now - last >= self.every) {
             let since = last.map_or(Time::UNIX_EPOCH, |last| last - OVERLAP);
-            self.payments.sweep(Context::of(Actor::Reactor(NAME)), since).await.map_err(failure)?;
+            self.payments.sweep(plaza_commands::started_by(Actor::Reactor(NAME)), since).await?;
             let write =
                 "INSERT INTO provider_sweeps VALUES ($1, $2) ON CONFLICT (provider) DO UPDATE SET swept_at = $2";
             sqlx::query(write).bind(provider).bind(now).execute(&self.pool).timed().await?;

@@ -3,14 +3,11 @@
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
-use plaza_commands::Context;
 use plaza_commands::orders::Orders;
 use plaza_domain::Actor;
 use plaza_domain::order::PaymentMode;
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Result, faults};
-
-use crate::failure;
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::{Result, faults};
 
 const NAME: &str = "trial";
 /// Nodes that have not been restarted yet may still take play money.
@@ -34,12 +31,12 @@ impl Trial {
     }
 
     pub async fn mark_tests(&self) -> Result<()> {
-        let context = Context::of(Actor::Reactor(NAME));
+        let context = plaza_commands::started_by(Actor::Reactor(NAME));
         for mode in [PaymentMode::Sandbox, PaymentMode::Test].into_iter().filter(|mode| *mode < self.commands.mode) {
             let mut page = self.orders.with_play_money(mode, 0, AT_ONCE).await?;
             while let Some(&(last, _)) = page.last() {
                 let marked = page.iter().map(|(_, id)| self.commands.mark_if_test(context, (*id).into()));
-                try_join_all(marked).await.map_err(failure)?;
+                try_join_all(marked).await?;
                 page = self.orders.with_play_money(mode, last, AT_ONCE).await?;
             }
         }

@@ -3,18 +3,17 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use plaza_infra::postgres;
-use plaza_operations::backup;
+use plaza_eventsourcing::cli::{Output, Steps, write_whole};
+use plaza_eventsourcing::postgres::Database;
 
-use super::draft::write_whole;
-use super::output::{Output, Steps};
-use crate::schema;
 use crate::settings::Settings;
+use crate::{backup, schema};
 
 pub(super) async fn back_up(path: &Path, with_pictures: bool, settings: &Settings, output: Output) -> Result<()> {
-    let (url, steps) = (settings.database_url()?, Steps::new());
+    let url = settings.database_url()?;
+    let steps = Steps::new();
     drop(schema::connect(&url).await?);
-    let pool = postgres::pool(&url, 1)?;
+    let pool = Database::new(&url, &settings.namespace)?.pool(1);
     let progress = |table: &str, done, total| steps.report(table, done, total);
     let pictures = with_pictures.then(|| settings.files()).transpose()?;
     let origin = backup::Origin { dir: &settings.dir, namespace: &settings.namespace };

@@ -1,25 +1,22 @@
 //! `plaza doctor`.
 
 use anyhow::{Context, Result, ensure};
-use plaza_infra::bus::Bus;
-use plaza_infra::local::Stack;
-use plaza_infra::{Redis, Site, ownership, postgres};
-use plaza_operations::doctor::{self, Finding, Level, findings};
+use plaza_eventsourcing::cli::Output;
+use plaza_eventsourcing::nats::Bus;
+use plaza_eventsourcing::{Redis, Site, ownership};
+use plaza_local::Stack;
 use plaza_projections::Stores;
 use serde_json::json;
 
-use super::output::Output;
-use crate::schema;
+use crate::doctor::{self, Finding, Level, findings};
 use crate::settings::Settings;
 
 /// Each server is looked at even if another cannot be reached.
 pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     let mut database = None;
     let postgres = async {
-        let url = settings.database_url()?;
-        schema::require_current(&url).await?;
-        let pool = postgres::pool(&url, 1)?;
-        let (pool, _) = database.insert((pool.clone(), Site::load(&pool).await?.in_namespace(&settings.namespace)));
+        let pool = settings.migrated_database().await?.pool(1);
+        let (pool, _) = database.insert((pool.clone(), Site::load(&pool).await?));
         doctor::postgres(pool).await
     };
     let mut found: Vec<Finding> = findings("Disk", doctor::disk(&settings.dir)).collect();
@@ -31,7 +28,7 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     let mut stores = None;
     let mut is_redis_foreign = false;
     let redis = async {
-        let site = database.as_ref().map(|(_, site)| site.clone()).unwrap_or_default();
+        let site = database.as_ref().map_or_else(|| Site::unknown(&settings.namespace), |(_, site)| site.clone());
         let redis = Redis::new(&settings.redis_url()?, &site).context("PLAZA_REDIS_URL is not a Redis URL")?;
         if let Some((pool, site)) = database {
             let search = crate::node::remote_search(settings.search_url(), &site, &pool)?;
@@ -44,7 +41,7 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     };
     found.extend(findings("Redis", redis.await));
     let nats = async {
-        let bus = Bus::connect(&settings.nats_url()?).await?.in_namespace(&settings.namespace);
+        let bus = Bus::connect(&settings.nats_url()?, &settings.namespace).await?;
         if let Some(Stores { pool, site, .. }) = &stores {
             ownership::unless_away(ownership::claim_nats(pool, &bus, site).await)?;
         }

@@ -10,18 +10,19 @@ use anyhow::{Context as _, Result};
 use clap::{Args, Subcommand};
 use encoding_rs::Encoding;
 use indicatif::ProgressBar;
-use plaza_commands::Context;
-use plaza_commands::import::{
-    self, ImportCounts, ImportOptions, ImportProgress, ImportedPlace, ListedField, Location, Mapping, PlaceChanges,
-};
-use plaza_commands::places::Places;
+use plaza_commands::started_by;
 use plaza_domain::{Actor, Crs, Currency};
-use plaza_projections::status::Status;
+use plaza_eventsourcing::cli::{Output, progress_bar};
+use plaza_eventsourcing::log::Log;
+use plaza_eventsourcing::status::Status;
+use plaza_importers::{
+    ImportCounts, ImportOptions, ImportProgress, ImportedPlace, ListedField, Location, Mapping, PlaceChanges,
+    PlaceImporter,
+};
 use serde::Serialize;
 
-use super::output::{Output, progress_bar};
 use super::writer::Writer;
-use crate::node::open_stores;
+use crate::node::open_application;
 use crate::settings::Settings;
 
 const SUMMED_CAUSES: usize = 20;
@@ -70,7 +71,7 @@ pub(super) struct PlacesFile {
     any_name: bool,
 
     /// The file's encoding, if it is not found out rightly
-    #[arg(long, value_parser = import::encoding)]
+    #[arg(long, value_parser = plaza_importers::encoding)]
     encoding: Option<&'static Encoding>,
 
     /// The only sheet of a workbook to read
@@ -97,7 +98,8 @@ impl Import {
             sheet,
             source,
         }) = self;
-        let (mapping, local_currency) = (Mapping::parse(&map)?, settings.phone_region.currency());
+        let mapping = Mapping::parse(&map)?;
+        let local_currency = settings.phone_region.currency();
         let options = ImportOptions {
             dry_run,
             overwrite_conflicts,
@@ -117,8 +119,8 @@ impl Import {
 
         let mut report =
             Report { bar: progress_bar("Places", 0), causes: BTreeMap::new(), places: PlaceChanges::default() };
-        let imported = Places::new(engine, accounts.clock, accounts.pool)
-            .import_file(Context::of(Actor::Operator), file, options, &mut report)
+        let imported = PlaceImporter { engine, log: Log::new(accounts.pool.clone()) }
+            .import_file(started_by(Actor::Operator), file, options, &mut report)
             .await;
         let places = report.finish();
         let done = imported.with_context(cannot)?;
@@ -187,10 +189,11 @@ fn open(path: &Path) -> std::io::Result<File> {
 
 /// A courtesy, so that the next request finds the places. They are stored either way.
 async fn wait_until_readable(settings: &Settings, position: i64) -> Result<()> {
-    let (stores, bar) = (open_stores(settings, 1).await?, progress_bar("Indexing", position as u64));
+    let application = open_application(settings, 1).await?;
+    let bar = progress_bar("Indexing", position as u64);
     let mut moved = (Vec::new(), Instant::now());
     while moved.1.elapsed() < PATIENCE {
-        let status = Status::read(&stores).await?;
+        let status = Status::read(&application).await?;
         let working =
             status.projections.iter().filter(|it| it.error.is_none() && (status.has_worker || it.node.is_some()));
         let behind = working.filter(|it| it.position < Some(position));

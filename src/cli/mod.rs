@@ -1,34 +1,35 @@
 //! The command line.
 
 mod backup;
+mod catalogue;
 mod config_file;
+mod dead_letters;
 mod doctor;
-mod draft;
-mod effects;
 mod events;
 mod import;
 mod models;
-mod output;
-mod replay;
 mod restore;
 mod serve;
 mod servers;
-mod status;
 mod take_over;
 mod up;
 mod users;
-mod verify;
 mod writer;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use plaza_eventsourcing::Application;
+use plaza_eventsourcing::cli::{self as library, Output};
 use serde_json::json;
 
-use self::output::Output;
+use crate::node::{open_application, open_application_even_if_shared};
 use crate::settings::Settings;
-use crate::{schema, telemetry, tls};
+use crate::{features, schema, telemetry, tls};
+
+const REBUILD_CONNECTIONS: u32 = 3;
+const VERIFY_CONNECTIONS: u32 = 4;
 
 /// The self-hosted, event-sourced backend of a city app.
 #[derive(Parser)]
@@ -63,11 +64,11 @@ enum Command {
     #[command(subcommand)]
     Models(models::Models),
     /// Rebuild read models from the log while the site stays up
-    Replay(replay::Replay),
+    Replay(library::Replay),
     /// Show each projection's and reactor's position, lag and error
     Status,
     /// Check the log, the business rules and every read model. Exits with 1 on any difference
-    Verify(verify::Verify),
+    Verify(library::Verify),
     /// Say what is wrong with this set-up. Exits with 1 on any problem
     Doctor,
     /// Read and move the log
@@ -86,10 +87,10 @@ enum Command {
     TakeOver,
     /// See to reactors' work that is parked
     #[command(subcommand)]
-    DeadLetters(effects::DeadLetters),
+    DeadLetters(library::DeadLetters),
     /// Pause or resume what reaches outside Plaza
     #[command(subcommand)]
-    Effects(effects::Effects),
+    Effects(library::Effects),
 }
 
 impl Command {
@@ -122,9 +123,13 @@ pub fn run() -> Result<()> {
             Command::Users(users) => users.run(&settings, output).await,
             Command::Import(import) => import.run(&settings, output).await,
             Command::Models(models) => models.run(&settings, output).await,
-            Command::Replay(replay) => replay.run(&settings, output).await,
-            Command::Status => status::run(&settings, output).await,
-            Command::Verify(verify) => verify.run(&settings, output).await,
+            Command::Replay(replay) => {
+                replay.run(&open_application(&settings, REBUILD_CONNECTIONS).await?, output).await
+            }
+            Command::Status => library::print_status(&open_application(&settings, 1).await?, output).await,
+            Command::Verify(verify) => {
+                verify.run(&open_application(&settings, VERIFY_CONNECTIONS).await?, output).await
+            }
             Command::Doctor => doctor::run(&settings, output).await,
             Command::Events(events) => events.run(&settings, output).await,
             Command::Backup { file, without_pictures } => {
@@ -132,13 +137,13 @@ pub fn run() -> Result<()> {
             }
             Command::Restore(restore) => restore.run(&settings, output).await,
             Command::TakeOver => take_over::run(&settings, output).await,
-            Command::DeadLetters(letters) => letters.run(&settings, output).await,
-            Command::Effects(effects) => effects.run(&settings, output).await,
+            Command::DeadLetters(letters) => dead_letters::run(letters, &settings, output).await,
+            Command::Effects(effects) => effects.run(&on_log(&settings).await?, output).await,
         }
     });
     runtime.shutdown_background();
     telemetry::stop_tracing();
-    result.or_else(|error| if is_pipe_safe && output::is_closed(&error) { Ok(()) } else { Err(error) })
+    result.or_else(|error| if is_pipe_safe && library::is_closed(&error) { Ok(()) } else { Err(error) })
 }
 
 fn parse() -> Result<Cli> {
@@ -146,10 +151,17 @@ fn parse() -> Result<Cli> {
     Ok(Cli::from_arg_matches(&command.get_matches())?)
 }
 
-async fn migrated_database_url(settings: &Settings) -> Result<String> {
-    let url = settings.database_url()?;
-    schema::require_current(&url).await?;
-    Ok(url)
+/// Returns the application for a command that needs only Postgres.
+async fn on_log(settings: &Settings) -> Result<Application> {
+    Ok(features::all().on_log(settings.migrated_database().await?.pool(1)))
+}
+
+/// Rebuilds every read model after the log was replaced. What fails here is left to the workers.
+async fn rebuild_all(settings: &Settings) {
+    match open_application_even_if_shared(settings, REBUILD_CONNECTIONS).await {
+        Ok(application) => library::rebuild_all(&application).await,
+        Err(error) => tracing::warn!(error = format!("{error:#}"), "a worker will build what is missing"),
+    }
 }
 
 async fn migrate(settings: &Settings, output: Output) -> Result<()> {

@@ -3,9 +3,9 @@
 use anyhow::{Result, anyhow, ensure};
 use clap::Subcommand;
 use plaza_assistant::embedding::{Embedder, download};
+use plaza_eventsourcing::cli::{Output, Steps};
 use serde_json::json;
 
-use super::output::{Output, Steps};
 use crate::settings::{EmbeddingModel, Settings};
 
 #[derive(Subcommand)]

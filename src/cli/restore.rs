@@ -5,18 +5,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use plaza_commands::revocations::{Reapplied, Revocations};
-use plaza_infra::Site;
-use plaza_infra::ownership;
-use plaza_infra::postgres;
-use plaza_operations::backup::{Backup, Header, Origin, Replace, RestoreOptions, Restored};
+use plaza_eventsourcing::cli::{Output, Steps};
+use plaza_eventsourcing::{Site, ownership};
 use serde_json::json;
 use sqlx::types::Uuid;
 
-use super::output::{Output, Steps};
 use super::writer::Writer;
-use super::{replay, servers, take_over};
-use crate::schema;
+use super::{servers, take_over};
+use crate::backup::{Backup, Header, Origin, Replace, RestoreOptions, Restored};
 use crate::settings::Settings;
+use crate::{features, schema};
 
 #[derive(Args)]
 pub(super) struct Restore {
@@ -47,7 +45,7 @@ impl Restore {
         let _servers = servers::start_or_make(settings).await?;
         let url = settings.database_url()?;
         schema::require_current_or_empty(&url).await?;
-        let pool = postgres::pool(&url, 1)?;
+        let pool = settings.migrated_database().await?.pool(1);
         let claimed = ownership::claim_folder(&pool, &settings.dir, backup.header.site).await;
         claimed.context("--dir").with_context(context)?;
         let has_record = self.gather_revocations(&backup.header, settings).await.with_context(context)?;
@@ -79,9 +77,10 @@ impl Restore {
             // The stream of the site that was replaced would keep this one from starting.
             let _ = take_over::take_over(settings, Some(replaced_site)).await;
         }
-        replay::rebuild_all(settings).await;
+        super::rebuild_all(settings).await;
 
-        let (time, position) = (backup.header.created_at.format("%FT%TZ"), backup.header.position);
+        let time = backup.header.created_at.format("%FT%TZ");
+        let position = backup.header.position;
         let mut lines =
             vec![format!("Restored the site as of {time}, at position {position}. All sessions have ended.")];
         lines.extend(was_saved.then(|| format!("The site that it replaced is saved in {}", save_to.display())));
@@ -102,7 +101,8 @@ impl Restore {
     /// whether there is a record at all.
     async fn gather_revocations(&self, header: &Header, settings: &Settings) -> Result<bool> {
         let own = Revocations::path(&settings.dir, header.site, &settings.namespace);
-        let namespace = header.namespace.as_deref().unwrap_or_default().parse().map_err(anyhow::Error::msg)?;
+        let namespace = settings.namespace.with_instance(header.namespace.as_deref().unwrap_or_default());
+        let namespace = namespace.map_err(anyhow::Error::msg)?;
         let of_original = |dir: &Path| Revocations::path(dir, header.site, &namespace);
         let named = self.revocations.as_ref().map(|path| if path.is_dir() { of_original(path) } else { path.clone() });
         if let Some(path) = &named {
@@ -137,11 +137,11 @@ impl Restore {
 }
 
 async fn site_id(settings: &Settings) -> Result<Uuid> {
-    Ok(Site::load(&postgres::pool(&settings.database_url()?, 1)?).await?.id)
+    Ok(Site::load(&settings.migrated_database().await?.pool(1)).await?.id)
 }
 
 async fn revocations(settings: &Settings) -> Result<Revocations> {
     let Writer { engine, accounts } = Writer::open(settings).await?;
-    let site = Site::load(&accounts.pool).await?.in_namespace(&settings.namespace);
-    Ok(Revocations::new(&settings.dir, &site, engine, accounts))
+    let site = Site::load(&accounts.pool).await?;
+    Ok(Revocations::new(&settings.dir, &site, engine, features::all().aggregates.clone(), accounts))
 }

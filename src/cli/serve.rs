@@ -3,12 +3,12 @@
 use anyhow::Result;
 use clap::Args;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use plaza_infra::Clock;
-use plaza_infra::local::Urls;
-use tokio::signal::unix::{SignalKind, signal};
+use plaza_clock::Clock;
+use plaza_eventsourcing::cli::stop_signal;
+use plaza_local::Urls;
 
-use crate::node::{Node, NodeConfig, Role};
-use crate::settings::{NodeSettings, Settings};
+use crate::node::{Node, NodeConfig};
+use crate::settings::{NodeSettings, Role, Settings};
 use crate::telemetry;
 
 #[derive(Args)]
@@ -52,8 +52,10 @@ pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, sett
         tracing::warn!("pictures are in this node's own folder; set PLAZA_PICTURES to one that all nodes share");
     }
     let names = format!("{roles:?}").to_lowercase();
-    let (phone_region, clock) = (settings.phone_region, Clock::default());
-    let (dir, search_url) = (settings.dir.clone(), settings.search_url().map(str::to_owned));
+    let phone_region = settings.phone_region;
+    let clock = Clock::default();
+    let dir = settings.dir.clone();
+    let search_url = settings.search_url().map(str::to_owned);
     let node = Node::start(NodeConfig {
         roles,
         urls,
@@ -61,7 +63,7 @@ pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, sett
         namespace: settings.namespace.clone(),
         dir,
         files: settings.files()?,
-        settings: node,
+        settings: node.into(),
         sms,
         phone_region,
         clock,
@@ -69,16 +71,4 @@ pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, sett
     .await?;
     tracing::info!(address = %node.address, roles = names, "listening");
     Ok(node)
-}
-
-/// Ends at Ctrl-C or SIGTERM. Either is caught from this call on, also before the result is awaited.
-pub(super) fn stop_signal() -> Result<impl Future<Output = ()> + use<>> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-        tracing::info!("stopping");
-    })
 }

@@ -1,7 +1,7 @@
 //! The servers of a `plaza up` that is stopped, for the length of one command. No node runs on them.
 
 use anyhow::Result;
-use plaza_infra::local::{Programs, Stack};
+use plaza_local::{Programs, Stack};
 
 use crate::settings::Settings;
 

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result};
 use plaza_commands::clicks;
-use plaza_infra::bus::Bus;
-use plaza_infra::{Namespace, Site, ownership, postgres};
+use plaza_eventsourcing::cli::Output;
+use plaza_eventsourcing::nats::Bus;
+use plaza_eventsourcing::postgres::Database;
+use plaza_eventsourcing::{Namespace, Site, ownership};
 use serde_json::json;
 use sqlx::types::Uuid;
 
-use super::output::Output;
 use crate::settings::Settings;
 
 pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
@@ -21,8 +22,8 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
 
 /// Gives the id of the site whose streams were deleted. With `only`, those of any other site stay.
 pub(super) async fn take_over(settings: &Settings, only: Option<Uuid>) -> Result<Option<Uuid>> {
-    let database_url = super::migrated_database_url(settings).await?;
-    on_servers(&database_url, &settings.nats_url()?, &settings.namespace, only).await
+    settings.migrated_database().await?;
+    on_servers(&settings.database_url()?, &settings.nats_url()?, &settings.namespace, only).await
 }
 
 pub(super) async fn on_servers(
@@ -31,8 +32,8 @@ pub(super) async fn on_servers(
     namespace: &Namespace,
     only: Option<Uuid>,
 ) -> Result<Option<Uuid>> {
-    let pool = postgres::pool(database_url, 1)?;
-    let bus = Bus::connect(nats_url).await.context("PLAZA_NATS_URL")?.in_namespace(namespace);
+    let pool = Database::new(database_url, namespace)?.pool(1);
+    let bus = Bus::connect(nats_url, namespace).await.context("PLAZA_NATS_URL")?;
     let site = Site::load(&pool).await?;
     ownership::take_over(&pool, &bus, &site, &[clicks::QUEUE], only).await.context("PLAZA_NATS_URL")
 }

@@ -6,14 +6,17 @@ use std::pin::pin;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use plaza_commands::started_by;
 use plaza_domain::{Actor, Role, UserId};
+use plaza_eventsourcing::cli::{Output, stop_signal};
+use plaza_eventsourcing::lease;
+use plaza_eventsourcing::postgres::{self, Database};
 use plaza_identity::{NewAccount, Password, Username};
-use plaza_infra::local::{Programs, Stack, write_private};
-use plaza_infra::{lease, postgres, random_secret};
+use plaza_local::{Programs, Stack, write_private};
+use plaza_secrets::random_secret;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::output::Output;
 use super::{serve, take_over};
 use crate::node::{self, Node};
 use crate::settings::{NodeSettings, Settings, SmsSender};
@@ -56,14 +59,14 @@ impl Up {
         self.node.payments.default_to_sandbox()?;
         self.node.sms.sms.get_or_insert(SmsSender::Log);
         self.node.require_safe()?;
-        let mut stop = pin!(serve::stop_signal()?);
+        let mut stop = pin!(stop_signal()?);
         let programs = Programs::new(settings.servers_path.as_deref());
         let stack = tokio::select! {
             stack = Stack::start(&settings.dir, &programs) => stack?,
             () = &mut stop => return Ok(()),
         };
         schema::migrate(&stack.urls.database).await?;
-        lease::clear(&postgres::pool(&stack.urls.database, 1)?).await?;
+        lease::clear(&Database::new(&stack.urls.database, &settings.namespace)?.pool(1)).await?;
 
         // This NATS is the folder's own, so a stream of another site is that of one which was replaced.
         if let Err(error) =
@@ -75,7 +78,7 @@ impl Up {
         // The output of a service goes to a log, which others may read.
         let shows_passwords = self.node.public_address().is_none() || std::io::stdout().is_terminal() || output.json;
         let node = tokio::select! {
-            node = serve::start(node::Role::ALL.into(), stack.urls.clone(), self.node, settings) => node?,
+            node = serve::start(crate::settings::Role::ALL.into(), stack.urls.clone(), self.node, settings) => node?,
             () = &mut stop => return Ok(()),
         };
         let run = async {
@@ -148,7 +151,7 @@ async fn account(node: &Node, login: &Login, role: Role) -> Result<UserId> {
         return Ok(user.id);
     }
     let account = NewAccount::new(role).with_password(username, Password::new(&login.password)?).await?;
-    let opened = node.accounts.open(plaza_commands::Context::of(Actor::Operator).cause, vec![account]).await?.pop();
+    let opened = node.accounts.open(started_by(Actor::Operator).metadata, vec![account]).await?.pop();
     Ok(opened.with_context(|| format!("someone has just taken the username {}", login.username))?.user.id)
 }
 
@@ -162,7 +165,8 @@ async fn if_valid<'a>(node: &Node, login: &'a Login) -> Result<Option<&'a Login>
 
 async fn announce(node: &Node, stack: &Stack, made: &Made, output: Output) -> Result<()> {
     let url = node::local_url(node.address);
-    let (admin, visitor) = (if_valid(node, &made.admin).await?, if_valid(node, &made.visitor).await?);
+    let admin = if_valid(node, &made.admin).await?;
+    let visitor = if_valid(node, &made.visitor).await?;
     let sign_in = |who: &str, login: &Login| {
         format!("Sign in as {who}: {}, with the password {}\n", login.username, login.password)
     };

@@ -4,13 +4,13 @@ use std::io::BufRead;
 
 use anyhow::{Context as _, Result, bail};
 use clap::{Subcommand, value_parser};
-use plaza_commands::Context;
+use plaza_commands::started_by;
 use plaza_domain::{Actor, Role, UserId};
+use plaza_eventsourcing::cli::{Output, progress_bar};
 use plaza_identity::{Accounts, IdentityError, NewAccount, Password, Phone, Session, User, Username};
-use plaza_infra::random_secret;
+use plaza_secrets::random_secret;
 use serde_json::json;
 
-use super::output::{Output, progress_bar};
 use super::writer::Writer;
 use crate::settings::Settings;
 
@@ -66,7 +66,7 @@ impl Users {
 
     pub async fn run(self, settings: &Settings, output: Output) -> Result<()> {
         let accounts = Writer::open(settings).await?.accounts;
-        let cause = Context::of(Actor::Operator).cause;
+        let context = started_by(Actor::Operator);
         match self {
             Self::Create { phone: Some(_), count: count @ 2.., .. } => {
                 bail!("--phone is for one account, so it cannot go with --count {count}")
@@ -79,7 +79,7 @@ impl Users {
                 let user = find(&accounts, &user, settings).await?;
                 let username = user.username.context("this account signs in by phone, and has no password")?;
                 let password = if password_stdin { first_line()? } else { random_secret(15) };
-                accounts.reset_password(cause, user.id, Password::new(&password)?).await?;
+                accounts.reset_password(context, user.id, Password::new(&password)?).await?;
                 let shown = (!password_stdin).then_some(password);
                 let which = shown.as_ref().map_or("its new password".to_owned(), |it| format!("the password {it}"));
                 let result = json!({"id": user.id, "username": username, "password": shown});
@@ -96,7 +96,7 @@ impl Users {
             }
             Self::Reinstate { user } => {
                 let id = find(&accounts, &user, settings).await?.id;
-                accounts.set_suspended(cause, None, id, false).await?;
+                accounts.set_suspended(context, id, false).await?;
                 output.print(&json!({ "id": id }), format_args!("The account {id} is in good standing now."))
             }
         }
@@ -137,22 +137,24 @@ async fn find(accounts: &Accounts, typed: &str, settings: &Settings) -> Result<U
 }
 
 async fn with_phone(accounts: &Accounts, phone: Phone, role: Option<Role>) -> Result<Session> {
-    let (cause, account) = (Context::of(Actor::Operator).cause, NewAccount::new(role.unwrap_or_default()));
-    if let Some(session) = accounts.open(cause, vec![account.with_phone(phone.clone())]).await?.pop() {
+    let context = started_by(Actor::Operator);
+    let account = NewAccount::new(role.unwrap_or_default());
+    if let Some(session) = accounts.open(context.metadata, vec![account.with_phone(phone.clone())]).await?.pop() {
         return Ok(session);
     }
     let mut user = accounts.with_phone(&phone).await?;
     if let Some(role) = role {
-        user = accounts.set_role(cause, user.id, role).await?;
+        user = accounts.set_role(context, user.id, role).await?;
     }
     Ok(accounts.start_session(user).await?)
 }
 
 async fn many(accounts: &Accounts, role: Role, count: usize, output: Output) -> Result<()> {
-    let (cause, progress) = (Context::of(Actor::Operator).cause, progress_bar("Accounts", count as u64));
+    let context = started_by(Actor::Operator);
+    let progress = progress_bar("Accounts", count as u64);
     for done in (0..count).step_by(Accounts::MAX_AT_ONCE) {
         let batch = (done..count).take(Accounts::MAX_AT_ONCE).map(|_| NewAccount::new(role)).collect();
-        let sessions = accounts.open(cause, batch).await?;
+        let sessions = accounts.open(context.metadata, batch).await?;
         progress.inc(sessions.len() as u64);
         progress.suspend(|| sessions.into_iter().try_for_each(|session| print(output, session)))?;
     }
@@ -161,6 +163,7 @@ async fn many(accounts: &Accounts, role: Role, count: usize, output: Output) -> 
 }
 
 fn print(output: Output, session: Session) -> Result<()> {
-    let (id, token) = (session.user.id, session.token.as_str());
+    let id = session.user.id;
+    let token = session.token.as_str();
     output.print(&json!({ "id": id, "token": token }), format_args!("id {id}  token {token}"))
 }

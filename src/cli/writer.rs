@@ -1,11 +1,10 @@
 //! What a command needs to write to the log, with or without a running node.
 
 use anyhow::Result;
+use plaza_clock::Clock;
 use plaza_commands::Engine;
-use plaza_commands::engine::EngineSettings;
+use plaza_eventsourcing::EngineSettings;
 use plaza_identity::Accounts;
-use plaza_infra::Clock;
-use plaza_infra::postgres::Database;
 
 use crate::settings::Settings;
 
@@ -19,10 +18,11 @@ pub(super) struct Writer {
 
 impl Writer {
     pub async fn open(settings: &Settings) -> Result<Self> {
-        let database = Database::new(&super::migrated_database_url(settings).await?)?;
-        let accounts = Accounts { pool: database.pool(2), clock: Clock::default(), nudge: Default::default() };
-        accounts.clock.set_by(&accounts.pool).await?;
+        let database = settings.migrated_database().await?;
         let engine_settings = EngineSettings { cache: ENGINE_CACHE, ..Default::default() };
-        Ok(Self { engine: Engine::start(&database, engine_settings, Default::default()), accounts })
+        let engine = Engine::start(&database, engine_settings, Default::default());
+        let accounts = Accounts::new(database.pool(2), Clock::default(), engine.clone());
+        accounts.clock.set_by(&accounts.pool).await?;
+        Ok(Self { engine, accounts })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::{Context as _, Result};
-use plaza_commands::Context;
+use plaza_commands::started_by;
 use plaza_domain::follow::{FollowAction, FollowCommand};
 use plaza_domain::post::Draft;
 use plaza_domain::{Actor, ImageId, PlaceId, Role, UserId};
@@ -32,7 +32,8 @@ struct DemoPost {
 }
 
 pub(super) async fn load(node: &Node, visitor: UserId, places: &HashMap<String, PlaceId>) -> Result<()> {
-    let (posts, follows) = (&node.use_cases.posts, &node.use_cases.follows);
+    let posts = &node.use_cases.posts();
+    let follows = &node.use_cases.follows();
     let hello =
         Draft::new(None, "刚搬到青溪，求推荐！ New to Clearbrook: where should I eat?", None, None, Vec::new())?;
     let hello = posts.publish(once(node, visitor, "hello"), visitor, hello).await?.value;
@@ -44,10 +45,10 @@ pub(super) async fn load(node: &Node, visitor: UserId, places: &HashMap<String, 
                 Draft::new(title.as_deref(), &body, place.and_then(|key| places.get(&key).copied()), rating, pictures)?;
             posts.publish(once(node, user, &body), user, draft).await?;
         }
-        posts.set_like(Context::of(Actor::User(user)), user, hello, true).await?;
+        posts.set_like(started_by(Actor::User(user)), user, hello, true).await?;
         for (user_id, other_id) in [(visitor, user), (user, visitor)] {
             let follow = FollowCommand { user_id, other_id, action: FollowAction::Follow };
-            follows.act(Context::of(Actor::User(user_id)), follow).await?;
+            follows.act(started_by(Actor::User(user_id)), follow).await?;
         }
     }
     Ok(())
@@ -56,7 +57,7 @@ pub(super) async fn load(node: &Node, visitor: UserId, places: &HashMap<String, 
 async fn brook(node: &Node, user: UserId) -> Result<ImageId> {
     let mut file = tempfile::tempfile()?;
     file.write_all(include_bytes!("brook.png"))?;
-    Ok(node.use_cases.images.upload(once(node, user, "brook"), user, file).await?.value.id)
+    Ok(node.use_cases.images().upload(once(node, user, "brook"), user, file).await?.value.id)
 }
 
 async fn account(node: &Node, name: &str) -> Result<UserId> {
@@ -66,6 +67,6 @@ async fn account(node: &Node, name: &str) -> Result<UserId> {
         return Ok(id.into());
     }
     let account = NewAccount::new(Role::User).named(Some(name))?;
-    let opened = node.accounts.open(Context::of(Actor::Operator).cause, vec![account]).await?.pop();
+    let opened = node.accounts.open(started_by(Actor::Operator).metadata, vec![account]).await?.pop();
     Ok(opened.context("the account was not opened")?.user.id)
 }

@@ -2,7 +2,7 @@
 
 mod address;
 mod guide;
-mod local;
+mod routers;
 mod stores;
 mod upgrade;
 mod workers;
@@ -14,49 +14,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
-use plaza_api::{CommandState, Gate, GuideState, Operations, QueryState, Redirects, Routes, SessionCookie};
-use plaza_commands::engine::EngineSettings;
-use plaza_commands::payments::Sandbox;
+use plaza_api::Limits;
+use plaza_clock::Clock;
 use plaza_commands::revocations::Revocations;
-use plaza_commands::{Engine, UseCases};
-use plaza_identity::{Accounts, Codes, Region, Sender, Sessions, SignIn};
-use plaza_infra::feed::Feed;
-use plaza_infra::limiter::Limiter;
-use plaza_infra::local::Urls;
-use plaza_infra::log::{Log, Nudge};
-use plaza_infra::ownership::{self, Presence};
-use plaza_infra::postgres::Database;
-use plaza_infra::reactor::DeadLetters;
-use plaza_infra::webhooks::Webhooks;
-use plaza_infra::{Clock, Files, Namespace};
+use plaza_commands::{Engine, Resources, UseCases};
+use plaza_eventsourcing::effects::RestoreDetector;
+use plaza_eventsourcing::log::{Log, Nudge};
+use plaza_eventsourcing::ownership::Presence;
+use plaza_eventsourcing::subscription::{Reader, Subscription};
+use plaza_eventsourcing::{EngineSettings, Error, Namespace};
+use plaza_identity::{Accounts, Keys, Region, Sender};
+use plaza_local::Urls;
+use plaza_media::Files;
 use plaza_projections::{ReadModels, Stores, search};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 pub use address::local_url;
-pub use stores::{open_stores, open_stores_even_if_shared, remote_search};
+pub use stores::{open_application, open_application_even_if_shared, remote_search};
 
-use crate::settings::NodeSettings;
-use crate::{schema, telemetry};
-
-const UPGRADE_CONNECTIONS: u32 = 3;
-/// How long a starting worker lets its read models switch, and the orders of a trial be marked, before it serves.
-const SETTLE_WITHIN: Duration = Duration::from_secs(20);
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub enum Role {
-    /// All that changes something
-    Commands,
-    /// GET, HEAD and /mcp
-    Queries,
-    /// The relay, projections and reactors
-    Workers,
-}
-
-impl Role {
-    pub const ALL: [Self; 3] = [Self::Commands, Self::Queries, Self::Workers];
-}
+use self::stores::Servers;
+use crate::features::{self, Services};
+use crate::settings::{NodeSettings, Role};
 
 pub struct NodeConfig {
     pub roles: Vec<Role>,
@@ -65,7 +44,7 @@ pub struct NodeConfig {
     pub namespace: Namespace,
     pub dir: PathBuf,
     pub files: Files,
-    pub settings: NodeSettings,
+    pub settings: Arc<NodeSettings>,
     pub sms: Option<Sender>,
     pub phone_region: Region,
     pub clock: Clock,
@@ -80,198 +59,139 @@ pub struct Node {
     ready: Arc<AtomicBool>,
     revocations: Revocations,
     /// The server stops first, so that the requests which it lets finish still have their read models kept current.
-    stages: [(CancellationToken, TaskTracker); 2],
+    serving: Tasks,
+    background: Tasks,
+}
+
+/// Tasks that are told to stop together, and then waited for.
+#[derive(Default)]
+struct Tasks {
+    stop: CancellationToken,
+    tracker: TaskTracker,
+}
+
+impl Tasks {
+    /// Runs work that is dropped at the stop.
+    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tracker.spawn(self.stop.clone().run_until_cancelled_owned(work));
+    }
+
+    /// Runs work that ends by itself once its token is cancelled.
+    fn spawn_graceful<F: Future<Output = ()> + Send + 'static>(&self, start: impl FnOnce(CancellationToken) -> F) {
+        self.tracker.spawn(start(self.stop.clone()));
+    }
+
+    async fn stop(&self) {
+        self.stop.cancel();
+        self.tracker.close();
+        self.tracker.wait().await;
+    }
+}
+
+/// Reads the operator's changes to the rate limits.
+pub fn rate_limits(settings: &NodeSettings) -> Result<Limits> {
+    // The defaults come with the routes, which take a moment to describe.
+    let defaults = match settings.rate_limits.trim() {
+        "" => Vec::new(),
+        _ => features::all().api(true).rules().default_limits(),
+    };
+    let limits = Limits::parse(&settings.rate_limits, &defaults).map_err(|reason| {
+        let message = format!("invalid value for --rate-limits or PLAZA_RATE_LIMITS: {reason}\n");
+        clap::Error::raw(clap::error::ErrorKind::InvalidValue, message)
+    })?;
+    Ok(limits.within_sms_cap(settings.sms.sms_daily_cap).scaled(settings.rate_limit_scale))
 }
 
 impl Node {
     /// Starts serving. `/readyz` says no until [`Self::set_ready`].
-    pub async fn start(config: NodeConfig) -> Result<Self> {
-        let NodeConfig { roles, urls, search_url, namespace, dir, files, settings, sms, phone_region, clock } = config;
-        let clock = clock.in_zone(settings.timezone.unwrap_or(phone_region.zone()));
-        let metrics = telemetry::metrics()?;
-        schema::require_current(&urls.database).await?;
-        let (pools, postgres) = (settings.pools, Database::new(&urls.database)?.watched(&clock));
-        let [for_queries, database] = [pools.query_timeout_ms, pools.statement_timeout_ms]
-            .map(|timeout_ms| postgres.for_serving(Duration::from_millis(timeout_ms)));
-        // Connections of their own, so that queries and what follows the log cannot starve each other.
-        let for_workers = database.pool(pools.worker_connections);
-        let mut stores = stores::stores(
-            for_queries.pool(pools.query_connections),
-            &for_workers,
-            &urls.redis,
-            search_url.as_deref(),
-            &namespace,
-        )
-        .await?;
-        clock.set_by(&stores.pool).await?;
-        ownership::claim_folder(&stores.pool, &dir, stores.site.id).await.context("PLAZA_DIR")?;
-        stores::claim_redis(&stores).await?;
-        let bus = stores::claim_nats(&stores, &urls.nats, settings.stream_replicas).await?;
-        let is_upgrading = roles.contains(&Role::Workers) && {
-            let pool = postgres.pool(UPGRADE_CONNECTIONS);
-            upgrade::prepare(&Stores { log: Log::new(pool.clone()), pool, ..stores.clone() }).await
-        };
-        if roles.contains(&Role::Queries) && !roles.contains(&Role::Workers) {
-            upgrade::switched(&stores).await;
-        }
-        stores.feeds = settings.reads.feeds();
-        if roles.contains(&Role::Queries) {
-            stores::equip_for_queries(&mut stores, &dir, &for_workers, &postgres, &settings)?;
-        }
-        let read_models = ReadModels::new(&stores);
-
+    pub async fn start(mut config: NodeConfig) -> Result<Self> {
+        config.clock = config.clock.in_zone(config.settings.timezone.unwrap_or(config.phone_region.zone()));
+        let settings = &config.settings;
+        let limits = rate_limits(settings)?;
+        let metrics = crate::telemetry::metrics()?;
+        let servers = Servers::connect(&config).await?;
         let listener = plaza_api::listen(settings.listen)
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", settings.listen))?;
         let address = listener.local_addr()?;
         let public_url = settings.public_url.clone().unwrap_or_else(|| local_url(address));
 
-        // Each of these connects when it is first used, so a role that is off costs nothing.
         let nudge = Nudge::default();
-        let [queue, cache, loads] =
-            [settings.engine_queue, settings.engine_cache, pools.engine_connections].map(|n| n as usize);
-        let engine = Engine::start(&database, EngineSettings { queue, cache, loads }, nudge.clone());
-        let pool = database.pool(pools.account_connections);
-        let log = Log::new(pool.clone());
-        let provider = settings.payments.provider(&public_url, &stores.site, &clock)?;
-        let accounts = Accounts { pool: pool.clone(), clock: clock.clone(), nudge: nudge.clone() };
-        let revocations = Revocations::new(&dir, &stores.site, engine.clone(), accounts.clone());
-        // Before anyone can sign in, since the database may have been restored by other means.
+        let use_cases = use_cases(&config, &servers, &public_url, nudge.clone())?;
+        let Resources { engine, accounts, site, .. } = use_cases.resources();
+        let aggregates = features::all().aggregates.clone();
+        let revocations = Revocations::new(&config.dir, site, engine.clone(), aggregates, accounts.clone());
+        // This comes before anyone can sign in, because the database may have been restored by other means.
         if let Err(error) = revocations.reapply().await {
             tracing::warn!(%error, "starting without the record of revocations");
         }
-        let write_health = engine.write_health.clone();
-        let presence =
-            Presence::new(pool.clone(), stores.redis.clone(), bus.clone(), stores.site.clone(), write_health.clone());
-        let addresses = settings.links.addresses(&public_url)?;
-        let limits =
-            settings.rate_limits.clone().within_sms_cap(settings.sms.sms_daily_cap).scaled(settings.rate_limit_scale);
-        let use_cases = UseCases::new(
-            engine.clone(),
-            accounts.clone(),
-            files.clone(),
-            stores.site.clone(),
-            log.clone(),
-            provider,
-            addresses,
+        let node = Self {
+            address,
+            public_url,
+            accounts: accounts.clone(),
+            use_cases,
+            stores: servers.stores.clone(),
+            ready: Arc::default(),
+            revocations,
+            serving: Tasks::default(),
+            background: Tasks::default(),
+        };
+        let services = node.services(&config, &servers)?;
+        let router = routers::router(&node, &config, &servers, &services, limits, metrics).await?;
+
+        node.start_tasks(&config, &services);
+        if config.roles.contains(&Role::Workers) {
+            workers::start(&services, &servers, &node.background).await;
+        }
+        node.background.spawn(servers.bus.forward(nudge));
+        let short_host = node.use_cases.resources().addresses.short_host().map(Into::into);
+        node.serving.spawn_graceful(|stop| plaza_api::serve(listener, router, short_host, stop));
+        Ok(node)
+    }
+
+    fn services(&self, config: &NodeConfig, servers: &Servers) -> Result<Services> {
+        let log = servers.for_workers.log.clone();
+        let restore_detector = RestoreDetector::new(log.clone())
+            .asking(servers.bus.log_memory(&self.stores.site))
+            .asking(servers.for_workers.redis.clone());
+        Ok(Services {
+            name: address::name(self.address),
+            roles: config.roles.clone(),
+            settings: config.settings.clone(),
+            clock: config.clock.clone(),
+            stores: self.stores.clone(),
+            use_cases: self.use_cases.clone(),
+            read_models: ReadModels::new(&self.stores),
+            subscription: Arc::new(Subscription::new(Reader::new(log, features::all().aggregates.clone()))),
+            bus: servers.bus.clone(),
+            restore_detector,
+            guide: guide::guide(config, servers, &self.use_cases)?,
+            personal_data: features::all().personal_data.clone().into(),
+        })
+    }
+
+    /// Starts what every node does, and the features' tasks for this node's roles. Those for workers alone start with the
+    /// workers.
+    fn start_tasks(&self, config: &NodeConfig, services: &Services) {
+        let presence = Presence::new(
+            self.accounts.pool.clone(),
+            self.stores.redis.clone(),
+            services.bus.clone(),
+            self.stores.site.clone(),
+            self.use_cases.resources().engine.write_health().clone(),
         );
-        let guide = guide::guide(&settings, (&database, &stores, &dir), &use_cases, &bus, &clock)?;
-        let origin = url::Url::parse(&public_url)?.origin().ascii_serialization();
-        let cache = settings.session_cache as usize;
-        let sessions = Sessions::start(pool.clone(), database.pool(1), clock.clone(), cache);
-        let cookie = SessionCookie { secure: origin.starts_with("https:") };
-        let gate = Gate { sessions, proxies: settings.trusted_proxies.clone(), pool: pool.clone(), cookie };
-
-        let commands = roles.contains(&Role::Commands).then(|| {
-            let codes = Codes {
-                redis: stores.redis.clone(),
-                site: stores.site.clone(),
-                clock: clock.clone(),
-                pool: pool.clone(),
-                sender: sms,
-            };
-            CommandState {
-                gate: gate.clone(),
-                limiter: Limiter::start(stores.redis.clone()),
-                limits: limits.clone(),
-                site: stores.site.clone(),
-                log: log.clone(),
-                sign_in: SignIn { accounts: accounts.clone(), codes },
-                phone_region,
-                engine,
-                use_cases: use_cases.clone(),
-                webhooks: Webhooks { pool: pool.clone(), clock: clock.clone() },
-                webhook_guard: settings.webhook_networks.clone(),
-                revocations: revocations.clone(),
-                dead_letters: DeadLetters(pool.clone()),
-                projection_names: read_models.names(),
-                dir: dir.clone(),
-                uploads: Default::default(),
-                local_currency: phone_region.currency(),
+        let dir = config.dir.clone();
+        self.background.spawn(async move { presence.run(&dir).await });
+        let revocations = self.revocations.clone();
+        self.background.spawn(async move { revocations.run().await });
+        if config.roles.contains(&Role::Queries) || config.roles.contains(&Role::Workers) {
+            let Services { subscription, bus, .. } = services.clone();
+            self.background.spawn(async move { subscription.follow_stream(&bus).await });
+        }
+        for task in features::all().tasks.iter().filter(|task| task.roles != [Role::Workers]) {
+            if task.roles.iter().any(|role| config.roles.contains(role)) {
+                self.background.spawn_graceful(|stop| (task.run)(services.clone(), stop));
             }
-        });
-        let stages: [(CancellationToken, TaskTracker); 2] = Default::default();
-        let [(stop_serving, serving), (stop_working, working)] = &stages;
-        let addresses = use_cases.links.addresses.clone();
-        let clicks = roles.contains(&Role::Queries).then(|| settings.links.clicks()).transpose()?;
-        let counter = clicks.map(|settings| {
-            let (counter, collector) = use_cases.clicks.collector(&bus, &stores.site, settings);
-            working.spawn(collector.run(stop_working.clone()));
-            counter
-        });
-        if commands.is_some() {
-            use_cases.links.prepare().await;
         }
-        let sandbox = use_cases.payments.provider_name() == Sandbox::NAME;
-        let site = plaza_web::Site {
-            name: settings.site_name.clone(),
-            public_url: public_url.clone(),
-            clock: clock.clone(),
-            language: phone_region.language(),
-            country: phone_region.code().to_owned(),
-            sandbox,
-        };
-        let queries = counter.map(|counter| QueryState {
-            redirects: Redirects::new(addresses.clone(), counter, &limits, site.clone().dead_end()),
-            guide: GuideState::new(bus.clone(), guide.tools.clone(), origin, &limits),
-            gate,
-            accounts: Accounts { pool: stores.pool.clone(), ..accounts.clone() },
-            read_models: read_models.clone(),
-            stores: stores.clone(),
-            files,
-            clock: clock.clone(),
-            language: phone_region.language(),
-            stopping: stop_serving.clone(),
-        });
-        let ready = Arc::new(AtomicBool::new(false));
-        let operations = Operations {
-            ready: ready.clone(),
-            log,
-            pool,
-            write_health,
-            metrics,
-            metrics_access: settings.metrics_access(),
-        };
-        let router =
-            plaza_api::router(Routes { commands, queries, operations, sandbox }, |queries| site.pages(queries));
-
-        let feed = Arc::new(Feed::new(plaza_projections::reader(Log::new(for_workers.clone()))));
-        let until_stopped = || stop_working.clone();
-        working.spawn(until_stopped().run_until_cancelled_owned(async move { presence.run(&dir).await }));
-        let record = revocations.clone();
-        working.spawn(until_stopped().run_until_cancelled_owned(async move { record.run().await }));
-        if roles.contains(&Role::Queries) || roles.contains(&Role::Workers) {
-            let keep = guide::keep(guide.clone(), feed.clone(), roles.contains(&Role::Workers));
-            working.spawn(until_stopped().run_until_cancelled_owned(keep));
-            let (feed, bus) = (feed.clone(), bus.clone());
-            working.spawn(until_stopped().run_until_cancelled_owned(async move { feed.tail(&bus).await }));
-        }
-        if roles.contains(&Role::Queries) {
-            let (feed, redis, clock) = (feed.clone(), stores.redis.clone(), clock.clone());
-            local::LocalModels { read_models, feed, redis, clock, address }.start(&settings, working, stop_working);
-        }
-        if roles.contains(&Role::Workers) {
-            let (log, redis) = (feed.reader().log.clone(), stores.redis.sibling());
-            let (stores, bus, use_cases) = (
-                Stores { log, pool: for_workers, replica: None, redis, ..stores.clone() },
-                bus.clone(),
-                use_cases.clone(),
-            );
-            let workers =
-                workers::Workers { stores: stores.clone(), feed, bus, use_cases, guide, clock, settings, is_upgrading };
-            let trial = workers.trial();
-            workers.start(&database, working, stop_working);
-            let settled = async {
-                if is_upgrading {
-                    upgrade::switched(&stores).await;
-                }
-                trial.mark_tests().await
-            };
-            // What takes longer, the worker finishes while the node serves.
-            let _ = tokio::time::timeout(SETTLE_WITHIN, settled).await;
-        }
-        working.spawn(stop_working.clone().run_until_cancelled_owned(bus.forward(nudge)));
-        serving.spawn(plaza_api::serve(listener, router, addresses.short_host().map(Into::into), stop_serving.clone()));
-        Ok(Self { address, public_url, use_cases, accounts, stores, ready, revocations, stages })
     }
 
     pub fn set_ready(&self) {
@@ -282,14 +202,14 @@ impl Node {
     pub async fn caught_up(&self) -> Result<()> {
         let head = self.stores.log.head().await?.position;
         let models = ReadModels::new(&self.stores);
-        for model in models.all().into_iter().chain(models.on_this_node()) {
-            let name = model.projection().spec().name;
+        let application = features::all().on_read_models(&models);
+        for model in application.read_models().iter().chain(models.search().map(|search| &search.model)) {
             while let Err(error) = model.reach(head).await {
                 // A site works without search.
-                if name == search::NAME && !matches!(error, plaza_infra::Error::Behind(_)) {
+                if model.name() == search::NAME && !matches!(error, Error::Behind(_)) {
                     break;
                 }
-                tracing::info!(projection = name, %error, "waiting for a read model");
+                tracing::info!(projection = model.name(), %error, "waiting for a read model");
                 tokio::time::sleep(Duration::from_millis(250)).await;
             }
         }
@@ -299,11 +219,31 @@ impl Node {
     /// Answers the requests that it has taken, and hands its jobs to other workers.
     pub async fn stop(self) {
         self.ready.store(false, Ordering::Relaxed);
-        for (stop, tasks) in &self.stages {
-            stop.cancel();
-            tasks.close();
-            tasks.wait().await;
-        }
+        self.serving.stop().await;
+        self.background.stop().await;
         self.revocations.record().await;
     }
+}
+
+/// Every pool connects when it is first used, so a role that is off costs nothing.
+fn use_cases(config: &NodeConfig, servers: &Servers, public_url: &str, nudge: Nudge) -> Result<UseCases> {
+    let NodeConfig { settings, clock, .. } = config;
+    let engine_settings = EngineSettings {
+        queue: settings.engine_queue as usize,
+        cache: settings.engine_cache as usize,
+        loads: settings.pools.engine_connections as usize,
+    };
+    let engine = Engine::start(&servers.database, engine_settings, nudge);
+    let pool = servers.database.pool(settings.pools.account_connections);
+    Ok(UseCases::new(Resources {
+        accounts: Accounts::new(pool.clone(), clock.clone(), engine.clone()),
+        engine,
+        keys: Keys::start(pool.clone()),
+        clock: clock.clone(),
+        files: config.files.clone(),
+        site: servers.stores.site.clone(),
+        log: Log::new(pool),
+        provider: settings.payments.provider(public_url, &servers.stores.site, clock)?,
+        addresses: settings.links.addresses(public_url)?.into(),
+    }))
 }

@@ -1,52 +1,105 @@
-//! Where the read models are.
+//! Connecting to Postgres, Redis, NATS and the search server.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use plaza_domain::AnyEvent;
-use plaza_infra::bus::Bus;
-use plaza_infra::postgres::{self, Database, Pool};
-use plaza_infra::search::{Embedded, Index, Remote};
-use plaza_infra::{Namespace, Redis, Site, ownership};
-use plaza_projections::Stores;
+use plaza_eventsourcing::nats::Bus;
+use plaza_eventsourcing::postgres::{Database, Pool};
+use plaza_eventsourcing::{Application, Redis, Site, ownership};
 use plaza_projections::search::documents;
+use plaza_projections::{ReadModels, Stores};
+use plaza_search::{Embedded, Index, Remote};
 
-use crate::schema;
-use crate::settings::{NodeSettings, Settings};
+use super::{NodeConfig, upgrade};
+use crate::settings::{Role, Settings};
+use crate::{features, schema};
 
-/// For a command. It checks Postgres and its schema.
-pub async fn open_stores(settings: &Settings, connections: u32) -> Result<Stores> {
-    let stores = for_command(settings, connections).await?;
-    claim_redis(&stores).await.map(|()| stores)
+const UPGRADE_CONNECTIONS: u32 = 3;
+
+/// A node's servers, once they are known to be its own and to have read models that it can use.
+pub(super) struct Servers {
+    /// The source of pools for short statements.
+    pub database: Database,
+    /// For queries.
+    pub stores: Stores,
+    /// The same stores on other connections, so that queries and what follows the log cannot starve each other.
+    pub for_workers: Stores,
+    pub bus: Bus,
+    /// Whether the worker that has the consumers now may be of an older release, and must hand them over at once.
+    pub is_upgrading: bool,
 }
 
-/// Like [`open_stores`], but a Redis that another database is using only counts as down.
-pub async fn open_stores_even_if_shared(settings: &Settings, connections: u32) -> Result<Stores> {
+impl Servers {
+    pub async fn connect(config: &NodeConfig) -> Result<Self> {
+        let NodeConfig { urls, roles, settings, .. } = config;
+        schema::require_current(&urls.database).await?;
+        let primary = Database::new(&urls.database, &config.namespace)?.watched(&config.clock);
+        let database = primary.for_serving(Duration::from_millis(settings.pools.statement_timeout_ms));
+        let query_timeout = Duration::from_millis(settings.pools.query_timeout_ms);
+        let query_pool = primary.for_serving(query_timeout).pool(settings.pools.query_connections);
+        let worker_pool = database.pool(settings.pools.worker_connections);
+        let mut stores = stores(query_pool, &worker_pool, &urls.redis, config.search_url.as_deref()).await?;
+        stores.feeds = settings.reads.feeds();
+        config.clock.set_by(&stores.pool).await?;
+
+        ownership::claim_folder(&stores.pool, &config.dir, stores.site.id).await.context("PLAZA_DIR")?;
+        claim_redis(&stores).await?;
+        let bus = Bus::connect(&urls.nats, &config.namespace).await.context("PLAZA_NATS_URL")?;
+        let bus = bus.with_replicas(settings.stream_replicas.into());
+        let claimed = ownership::claim_nats(&stores.pool, &bus, &stores.site).await;
+        ownership::unless_away(claimed).context("PLAZA_NATS_URL")?;
+
+        let mut is_upgrading = false;
+        if roles.contains(&Role::Workers) {
+            is_upgrading = upgrade::prepare(&stores.on_pool(primary.pool(UPGRADE_CONNECTIONS))).await;
+        } else if roles.contains(&Role::Queries) {
+            upgrade::switched(&stores).await;
+        }
+        if roles.contains(&Role::Queries) {
+            let own_index = || Embedded::new(config.dir.join("search"), documents(worker_pool.clone()));
+            stores.search.get_or_insert_with(|| Arc::new(own_index()));
+            if let Some(url) = settings.reads.replica_url() {
+                let replica =
+                    Database::new(&url, &config.namespace).context("PLAZA_REPLICA_URL is not a Postgres URL")?;
+                let max_lag = Duration::from_secs(settings.reads.replica_max_lag_secs.into());
+                let connections = settings.pools.query_connections;
+                stores.replica = Some(replica.for_serving(query_timeout).replica_pool(connections, &primary, max_lag));
+            }
+        }
+        let mut for_workers = stores.on_pool(worker_pool);
+        if roles.contains(&Role::Workers) {
+            for_workers.redis = stores.redis.sibling();
+        }
+        Ok(Self { database, stores, for_workers, bus, is_upgrading })
+    }
+}
+
+/// Returns the application with its read models, for a command. It checks Postgres, its schema, and Redis.
+pub async fn open_application(settings: &Settings, connections: u32) -> Result<Application> {
+    let stores = for_command(settings, connections).await?;
+    claim_redis(&stores).await?;
+    Ok(features::all().on_read_models(&ReadModels::new(&stores)))
+}
+
+/// Like [`open_application`], but a Redis that another database is using only counts as down.
+pub async fn open_application_even_if_shared(settings: &Settings, connections: u32) -> Result<Application> {
     let stores = for_command(settings, connections).await?;
     if let Err(error) = claim_redis(&stores).await {
         tracing::warn!(error = format!("{error:#}"), "Redis was left alone");
     }
-    Ok(stores)
+    Ok(features::all().on_read_models(&ReadModels::new(&stores)))
 }
 
 async fn for_command(settings: &Settings, connections: u32) -> Result<Stores> {
-    let (database_url, redis_url) = (settings.database_url()?, settings.redis_url()?);
-    schema::require_current(&database_url).await?;
-    let pool = postgres::pool(&database_url, connections)?;
-    stores(pool.clone(), &pool, &redis_url, settings.search_url(), &settings.namespace).await
+    let redis_url = settings.database_url().and(settings.redis_url())?;
+    let pool = settings.migrated_database().await?.pool(connections);
+    stores(pool.clone(), &pool, &redis_url, settings.search_url()).await
 }
 
-/// Redis and the search server may be away, but Redis must not refuse Plaza or be set to evict.
-pub(super) async fn stores(
-    pool: Pool,
-    for_indexing: &Pool,
-    redis_url: &str,
-    search_url: Option<&str>,
-    namespace: &Namespace,
-) -> Result<Stores> {
-    let site = Site::load(&pool).await?.in_namespace(namespace);
+/// Redis and the search server may be down, but Redis must not refuse Plaza or be set to evict.
+async fn stores(pool: Pool, for_indexing: &Pool, redis_url: &str, search_url: Option<&str>) -> Result<Stores> {
+    let site = Site::load(&pool).await?;
     let redis = Redis::new(redis_url, &site).context("PLAZA_REDIS_URL is not a Redis URL")?;
     match redis.check().await {
         Err(error) if error.is_temporary() => tracing::warn!(%error, "starting without Redis"),
@@ -56,38 +109,12 @@ pub(super) async fn stores(
     Ok(Stores::new(pool, redis, site, search))
 }
 
-/// Refuses a Redis that another database is using. One that is away is not used until it has been checked.
-pub(super) async fn claim_redis(stores: &Stores) -> Result<()> {
+/// Refuses a Redis that another database is using. One that is down is not used until it has been checked.
+async fn claim_redis(stores: &Stores) -> Result<()> {
     ownership::unless_away(ownership::claim_redis(&stores.pool, &stores.redis).await).context("PLAZA_REDIS_URL")
 }
 
-/// Connects to NATS, with the same rule.
-pub(super) async fn claim_nats(stores: &Stores, url: &str, replicas: u8) -> Result<Bus> {
-    let bus = Bus::connect(url).await.context("PLAZA_NATS_URL")?;
-    let bus = bus.in_namespace(&stores.site.namespace).with_replicas(replicas.into());
-    ownership::unless_away(ownership::claim_nats(&stores.pool, &bus, &stores.site).await).context("PLAZA_NATS_URL")?;
-    Ok(bus)
-}
-
-pub fn remote_search(url: Option<&str>, site: &Site, pool: &Pool) -> Result<Option<Arc<dyn Index<AnyEvent>>>> {
+pub fn remote_search(url: Option<&str>, site: &Site, pool: &Pool) -> Result<Option<Arc<dyn Index>>> {
     let Some(url) = url else { return Ok(None) };
     Ok(Some(Arc::new(Remote::new(url, site, documents(pool.clone())).context("PLAZA_SEARCH_URL")?)))
-}
-
-/// Adds the node's own index unless there is a search server, and the replica if there is one.
-pub(super) fn equip_for_queries(
-    stores: &mut Stores,
-    dir: &Path,
-    for_indexing: &Pool,
-    primary: &Database,
-    NodeSettings { reads, pools, .. }: &NodeSettings,
-) -> Result<()> {
-    stores.search.get_or_insert_with(|| Arc::new(Embedded::new(dir.join("search"), documents(for_indexing.clone()))));
-    if let Some(url) = reads.replica_url() {
-        let replica = Database::new(&url).context("PLAZA_REPLICA_URL is not a Postgres URL")?;
-        let replica = replica.for_serving(Duration::from_millis(pools.query_timeout_ms));
-        let max_lag = Duration::from_secs(reads.replica_max_lag_secs.into());
-        stores.replica = Some(replica.replica_pool(pools.query_connections, primary, max_lag));
-    }
-    Ok(())
 }

@@ -6,19 +6,20 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use plaza_domain::AnyEvent;
-use plaza_infra::projection::{self, Freshness};
+use plaza_eventsourcing::projection::{self, ReadModel};
 use plaza_projections::{ReadModels, Stores};
 use tokio::time::{Instant, sleep};
+
+use crate::features;
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const REPORT_EVERY: Duration = Duration::from_secs(10);
 
-async fn outdated(stores: &Stores) -> Vec<Arc<Freshness<AnyEvent>>> {
+async fn outdated(stores: &Stores) -> Vec<Arc<ReadModel>> {
     let mut outdated = Vec::new();
-    for model in ReadModels::new(stores).all() {
+    for model in features::all().on_read_models(&ReadModels::new(stores)).read_models() {
         if projection::is_outdated(model.projection()).await {
-            outdated.push(model);
+            outdated.push(model.clone());
         }
     }
     outdated
@@ -27,7 +28,7 @@ async fn outdated(stores: &Stores) -> Vec<Arc<Freshness<AnyEvent>>> {
 /// Tells whether there was anything to build. A failure is left to the worker, which reports it and tries again.
 pub(super) async fn prepare(stores: &Stores) -> bool {
     let models = outdated(stores).await;
-    let reader = plaza_projections::reader(stores.log.clone());
+    let reader = features::all().on_log(stores.pool.clone()).reader();
     for model in &models {
         let name = model.projection().spec().name;
         tracing::info!(projection = name, "building the new version of a read model before this node starts");

@@ -11,7 +11,7 @@ use plaza_assistant::mcp::{Servers, read_config};
 use plaza_assistant::retrieval::Retrieval;
 use plaza_assistant::tools::{OpenMeteo, Tools};
 use plaza_assistant::{Budgets, Service};
-use plaza_infra::Clock;
+use plaza_clock::Clock;
 use plaza_projections::{ReadModels, Stores};
 
 use super::values::{given, needed, share};
@@ -123,7 +123,8 @@ impl GuideSettings {
     }
 
     pub fn budgets(&self) -> Budgets {
-        let (turn_tokens, daily_tokens) = (self.guide_turn_tokens, self.guide_daily_tokens);
+        let turn_tokens = self.guide_turn_tokens;
+        let daily_tokens = self.guide_daily_tokens;
         Budgets {
             steps: self.guide_steps,
             turn_tokens,
@@ -148,11 +149,11 @@ impl GuideSettings {
             }
             None => self.embedding.local(dir).map(|(name, folder)| Embedder::local(&name, folder))?,
         };
-        let (read_models, weather) =
-            (ReadModels::new(stores), self.open_meteo.then(|| OpenMeteo::new(self.open_meteo_url.clone())));
+        let read_models = ReadModels::new(stores);
+        let weather = self.open_meteo.then(|| OpenMeteo::new(self.open_meteo_url.clone()));
         Ok(Tools {
             retrieval: Retrieval::new(
-                read_models.passages.clone(),
+                read_models.passages().clone(),
                 stores.pool.clone(),
                 embedder,
                 self.embedding_floor as f32,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::{Args, value_parser};
 use plaza_commands::clicks::ClickSettings;
 use plaza_domain::link::{OwnAddresses, Target};
-use plaza_infra::Regions;
+use plaza_visitors::Regions;
 
 use super::values::{given, share};
 
@@ -45,8 +45,8 @@ impl LinkSettings {
                 "PLAZA_SHORT_DOMAIN must be a domain such as city.link, perhaps after http://, and without a path",
             )
         };
-        let (public, short) =
-            (Target::parse(public_url).context("PLAZA_PUBLIC_URL")?, given(&self.short_domain).map(read));
+        let public = Target::parse(public_url).context("PLAZA_PUBLIC_URL")?;
+        let short = given(&self.short_domain).map(read);
         OwnAddresses::new(public, short.transpose()?).map_err(|reason| anyhow!("PLAZA_SHORT_DOMAIN {reason}"))
     }
 

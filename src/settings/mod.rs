@@ -7,6 +7,7 @@ mod payments;
 mod pictures;
 mod pools;
 mod reads;
+mod role;
 mod sms;
 mod values;
 
@@ -15,9 +16,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
+use plaza_domain::NAMESPACE;
+use plaza_eventsourcing::Namespace;
+use plaza_eventsourcing::postgres::Database;
 use plaza_identity::Region;
-use plaza_infra::local::{Stack, Urls};
-use plaza_infra::{Files, Namespace};
+use plaza_local::{Stack, Urls};
+use plaza_media::Files;
+
+use crate::schema;
 
 pub use guide::{EmbeddingModel, GuideSettings};
 pub use links::LinkSettings;
@@ -26,6 +32,7 @@ pub use payments::{PaymentSettings, Payments};
 pub use pictures::PictureSettings;
 pub use pools::PoolSettings;
 pub use reads::ReadSettings;
+pub use role::Role;
 pub use sms::{SmsSender, SmsSettings};
 
 #[derive(Clone, Debug, Args)]
@@ -62,7 +69,8 @@ pub struct Settings {
         env = "PLAZA_NAMESPACE",
         default_value = "",
         hide_default_value = true,
-        value_name = "NAME"
+        value_name = "NAME",
+        value_parser = |typed: &str| NAMESPACE.with_instance(typed)
     )]
     pub namespace: Namespace,
 
@@ -74,7 +82,7 @@ pub struct Settings {
     #[arg(long, global = true, env = "PLAZA_PHONE_REGION", default_value = "CN", value_name = "COUNTRY")]
     pub phone_region: Region,
 
-    /// What to log, such as warn, or info,plaza_infra=debug
+    /// What to log, such as warn, or info,plaza_eventsourcing=debug
     #[arg(long, global = true, env = "PLAZA_LOG", default_value = "info", value_name = "FILTER")]
     pub log: String,
 
@@ -95,6 +103,13 @@ pub enum LogFormat {
 impl Settings {
     pub fn database_url(&self) -> Result<String> {
         self.url(&self.database_url, "PLAZA_DATABASE_URL", |urls| urls.database)
+    }
+
+    /// Returns the database, once it is known to have every migration.
+    pub async fn migrated_database(&self) -> Result<Database> {
+        let url = self.database_url()?;
+        schema::require_current(&url).await?;
+        Ok(Database::new(&url, &self.namespace)?)
     }
 
     pub fn redis_url(&self) -> Result<String> {

@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 use anyhow::{Result, bail};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, value_parser};
-use plaza_api::{Limits, MetricsAccess, TrustedProxies};
-use plaza_infra::Zone;
-use plaza_infra::webhooks::Guard;
+use plaza_api::{MetricsAccess, TrustedProxies};
+use plaza_clock::Zone;
+use plaza_messaging::webhooks::Guard;
 
 use super::values::{self, address, networks, public_url, scale, share};
 use super::{
@@ -49,8 +49,8 @@ pub struct NodeSettings {
 
     /// Changes to rate limits, as in buy=10/1s,sign_up=600/1h
     #[arg(long, env = "PLAZA_RATE_LIMITS", default_value = "", hide_default_value = true)]
-    #[arg(value_parser = Limits::parse, value_name = "LIMITS")]
-    pub rate_limits: Limits,
+    #[arg(value_name = "LIMITS")]
+    pub rate_limits: String,
 
     /// Multiplies every rate limit, for load tests
     #[arg(long, env = "PLAZA_RATE_LIMIT_SCALE", default_value = "1", value_parser = scale, value_name = "FACTOR")]

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueEnum, value_parser};
-use plaza_commands::payments::{Gateway, PaymentProvider, Sandbox, Stripe, StripeSettings};
-use plaza_infra::{Clock, Site};
+use plaza_clock::Clock;
+use plaza_eventsourcing::Site;
+use plaza_payments::{Gateway, PaymentProvider, Sandbox, Stripe, StripeSettings};
 
 use super::values::{given, needed, public_url};
 
@@ -102,7 +103,7 @@ impl PaymentSettings {
                     let url = needed(&self.gateway_url, "PLAZA_GATEWAY_URL", "a gateway")?;
                     let secrets = needed(&self.gateway_secrets, "PLAZA_GATEWAY_SECRETS", "a gateway")?;
                     let secrets = secrets.parse().map_err(|reason| anyhow!("PLAZA_GATEWAY_SECRETS: {reason}"))?;
-                    Arc::new(Gateway::new(url, secrets, return_url, clock.clone())?)
+                    Arc::new(Gateway::new(url, secrets, return_url, clock.utc())?)
                 }
             },
         )

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
-use plaza_infra::{Bucket, Files};
+use plaza_media::{Bucket, Files};
 
 use super::values::{given, needed, public_url};
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum, value_parser};
 use plaza_domain::Language;
-use plaza_identity::{LogSms, Region, Regions, Sender, Sms, TemplateSms, Twilio};
+use plaza_identity::{Region, Regions, Sender};
+use plaza_messaging::sms::{LogSms, Sms, TemplateSms, Twilio};
 
 use super::values::{given, needed, public_url};
 

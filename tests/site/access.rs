@@ -1,6 +1,6 @@
 //! Who may call what, and which node serves it.
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::TestApp;
@@ -56,7 +56,8 @@ async fn every_route_admits_exactly_those_whom_the_openapi_document_names() {
 #[tokio::test]
 async fn an_order_is_for_its_buyer_and_admins_alone() {
     let app = TestApp::start().await;
-    let (buyer, stranger) = (app.user().await, app.user().await);
+    let buyer = app.user().await;
+    let stranger = app.user().await;
     let order = buyer.buy(&app.flash_sale(1).await).await;
 
     assert_eq!(stranger.get(&format!("/v1/orders/{order}")).await.outcome(), "404 not_found");
@@ -89,7 +90,8 @@ async fn a_node_serves_only_its_roles_and_every_node_serves_its_health() {
 #[tokio::test]
 async fn without_postgres_a_node_is_alive_but_not_ready_and_then_it_recovers() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
+    let sale = app.flash_sale(1).await;
+    let buyer = app.user().await;
 
     app.stack.postgres.set_running(false);
     assert_eq!(app.anyone.get("/healthz").await.status, 200);
@@ -138,7 +140,8 @@ async fn the_metrics_of_a_public_site_need_their_token() {
 #[tokio::test]
 async fn a_node_whose_writes_find_the_disk_full_is_not_ready_and_recovers_without_traffic() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
+    let sale = app.flash_sale(1).await;
+    let buyer = app.user().await;
     app.sql(
         "CREATE FUNCTION disk_full() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';
          CREATE FUNCTION no_new_table() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END';

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use futures_util::future::join_all;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::support::{Answer, TestApp, eventually, tally};
@@ -127,7 +127,8 @@ async fn nothing_personal_enters_the_log_or_redis_and_secrets_are_stored_hashed(
 #[tokio::test]
 async fn a_session_lasts_while_it_is_used_and_ends_after_thirty_idle_days() {
     let app = TestApp::start().await;
-    let (active, idle) = (app.user().await, app.user().await);
+    let active = app.user().await;
+    let idle = app.user().await;
     idle.read("/v1/me").await;
 
     for _ in 0..3 {
@@ -144,7 +145,8 @@ async fn a_session_lasts_while_it_is_used_and_ends_after_thirty_idle_days() {
 async fn signing_out_reaches_every_node_within_a_second() {
     let app = TestApp::start().await;
     let other = app.another_node(&[Role::Queries]).await;
-    let (user, bystander) = (app.user().await, app.user().await);
+    let user = app.user().await;
+    let bystander = app.user().await;
     let elsewhere = user.via(&other.public_url);
     elsewhere.read("/v1/me").await;
 

@@ -9,7 +9,8 @@ const SCOPES: [&str; 6] = ["books", "challenges", "orders", "redemptions", "refu
 #[tokio::test]
 async fn a_key_opens_the_routes_of_its_scopes_at_its_own_place_and_no_others() {
     let app = TestApp::start().await;
-    let (place, elsewhere) = (app.place().await, app.place().await);
+    let place = app.place().await;
+    let elsewhere = app.place().await;
     let key = async |place: &str, scopes: &[&str]| {
         let made = app
             .admin
@@ -18,7 +19,8 @@ async fn a_key_opens_the_routes_of_its_scopes_at_its_own_place_and_no_others() {
             .expect(201);
         app.anyone.signed_in("", made["token"].as_str().unwrap())
     };
-    let (whole, foreign) = (key(&place, &SCOPES).await, key(&elsewhere, &SCOPES).await);
+    let whole = key(&place, &SCOPES).await;
+    let foreign = key(&elsewhere, &SCOPES).await;
 
     let mut opened = 0;
     for (route, item) in app.anyone.read("/openapi.json").await["paths"].as_object().unwrap() {
@@ -45,8 +47,10 @@ async fn a_key_opens_the_routes_of_its_scopes_at_its_own_place_and_no_others() {
 #[tokio::test]
 async fn a_token_is_stored_nowhere_sees_no_code_and_ends_with_its_key() {
     let app = TestApp::start().await;
-    let (place, buyer) = (app.place().await, app.user().await);
-    let (owner, keys) = (app.staff_of(&place, "owner").await, format!("/v1/places/{place}/keys"));
+    let place = app.place().await;
+    let buyer = app.user().await;
+    let owner = app.staff_of(&place, "owner").await;
+    let keys = format!("/v1/places/{place}/keys");
     let make = async || {
         owner
             .with("idempotency-key", "once")
@@ -55,9 +59,10 @@ async fn a_token_is_stored_nowhere_sees_no_code_and_ends_with_its_key() {
             .expect(201)
     };
     let made = make().await;
-    let (id, token) = (made["id"].as_str().unwrap(), made["token"].as_str().unwrap());
-    let (till, (order, code)) =
-        (app.anyone.signed_in("", token), buyer.buy_and_pay(&app.voucher(json!({"place_id": place})).await).await);
+    let id = made["id"].as_str().unwrap();
+    let token = made["token"].as_str().unwrap();
+    let till = app.anyone.signed_in("", token);
+    let (order, code) = buyer.buy_and_pay(&app.voucher(json!({"place_id": place})).await).await;
 
     assert_eq!(make().await, made);
     assert_eq!(each(&owner.list(&keys, 5).await, "scopes"), json!([["orders", "redemptions"]]));

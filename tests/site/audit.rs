@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{TestApp, eventually};
@@ -21,9 +21,11 @@ async fn kinds(app: &TestApp, arguments: &[&str]) -> String {
 #[tokio::test]
 async fn tail_finds_the_last_matching_events_however_far_back_they_are() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(2).await, app.user().await);
+    let sale = app.flash_sale(2).await;
+    let buyer = app.user().await;
     let bought = buyer.try_buy(&sale).await;
-    let (request, position) = (bought.header("x-request-id").to_owned(), bought.position());
+    let request = bought.header("x-request-id").to_owned();
+    let position = bought.position();
     for _ in 0..3 {
         app.users(1500).await;
     }
@@ -58,9 +60,11 @@ async fn tail_follows_new_events_and_ends_quietly_with_its_reader() {
 #[tokio::test]
 async fn an_aggregate_is_shown_as_of_any_position_or_time() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(2).await, app.user().await);
+    let sale = app.flash_sale(2).await;
+    let buyer = app.user().await;
     let bought = buyer.try_buy(&sale).await;
-    let (position, order) = (bought.position(), bought.id());
+    let position = bought.position();
+    let order = bought.id();
     // The two events' times must differ.
     app.sql("SELECT pg_sleep(0.005)").await;
     buyer.cancel(&order).await.expect(200);
@@ -112,7 +116,8 @@ async fn an_export_has_every_column_of_every_event_and_a_failed_one_leaves_the_o
 #[tokio::test]
 async fn status_shows_lag_a_missing_worker_and_a_store_that_is_away() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let (sale, worker) = (app.flash_sale(1).await, app.another_node(&[Role::Workers]).await);
+    let sale = app.flash_sale(1).await;
+    let worker = app.another_node(&[Role::Workers]).await;
     app.settle().await;
     eventually("a reactor has caught up", async || app.cli_json(&["status"]).await["reactors"][0]["lag"] == 0).await;
     assert_eq!(app.cli_json(&["status"]).await["has_worker"], true);
@@ -159,7 +164,8 @@ async fn status_shows_lag_a_missing_worker_and_a_store_that_is_away() {
 #[tokio::test]
 async fn the_log_is_listed_from_its_end_and_an_event_has_its_chain_of_causes() {
     let app = TestApp::start().await;
-    let (sale, buyers) = (app.flash_sale(2).await, app.users(2).await);
+    let sale = app.flash_sale(2).await;
+    let buyers = app.users(2).await;
     let (order, _) = tokio::join!(buyers[0].buy(&sale), buyers[1].buy(&sale));
     app.advance_clock_and_settle(1000).await;
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{Read, Write};
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::stream::assert_stream_equals_log;
@@ -31,8 +31,10 @@ async fn every_table_says_whether_a_backup_holds_it() {
 
 #[tokio::test]
 async fn a_backup_brings_the_whole_site_back_on_new_servers_and_effects_wait_for_the_operator() {
-    let (app, new) = (TestApp::start().await, Servers::start().await);
-    let (sale, file) = (busy_sale(&app).await, app.path("site.backup"));
+    let app = TestApp::start().await;
+    let new = Servers::start().await;
+    let sale = busy_sale(&app).await;
+    let file = app.path("site.backup");
     let buyer = app.user().await.with("idempotency-key", "once");
     buyer.patch("/v1/me", json!({"name": "\\. 老街 \\N"})).await.expect(200);
     let pending = app.admin.buy(&sale).await;
@@ -77,11 +79,13 @@ async fn a_backup_brings_the_whole_site_back_on_new_servers_and_effects_wait_for
 #[tokio::test]
 async fn after_a_restore_under_running_nodes_nothing_holds_the_lost_future_even_once_its_positions_are_reused() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &["--rate-limit-scale=1000"]).await;
-    let (worker, file) = (app.first_worker().await, app.path("site.backup"));
+    let worker = app.first_worker().await;
+    let file = app.path("site.backup");
     let sale = app.flash_sale(1).await;
     app.cli_json(&["backup", &file]).await;
     let lost_buyer = app.user().await;
-    let (lost_order, lost_sale) = (lost_buyer.buy(&sale).await, app.flash_sale(9).await);
+    let lost_order = lost_buyer.buy(&sale).await;
+    let lost_sale = app.flash_sale(9).await;
     assert_eq!(app.admin.try_buy(&sale).await.outcome(), "409 sold_out");
     app.settle().await;
     assert_stream_equals_log(&app).await;
@@ -121,7 +125,8 @@ async fn restore_by_other_means(lose_one: impl AsyncFn(&TestApp)) {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
     let sale = app.flash_sale(5).await;
     late_payment(&app, &sale).await;
-    let (kept, lost_user) = (app.head().await, app.user().await);
+    let kept = app.head().await;
+    let lost_user = app.user().await;
     lost_user.buy(&sale).await;
     let worker = app.another_node(&[Role::Workers]).await;
     app.settle().await;
@@ -140,7 +145,8 @@ async fn restore_by_other_means(lose_one: impl AsyncFn(&TestApp)) {
 
     assert_stream_equals_log(&app).await;
     eventually("the reactors follow", async || {
-        let (expiry, refunds) = (app.reactor("expiry").await, app.reactor("refunds").await);
+        let expiry = app.reactor("expiry").await;
+        let refunds = app.reactor("refunds").await;
         json!([expiry["lag"], refunds["lag"], refunds["waiting"]]) == json!([0, 0, 1])
     })
     .await;
@@ -170,7 +176,8 @@ async fn a_notice_that_comes_again_after_a_restore_asks_for_the_same_refund() {
 
 #[tokio::test]
 async fn a_backup_of_an_older_schema_is_migrated() {
-    let (app, new) = (TestApp::start().await, Servers::start().await);
+    let app = TestApp::start().await;
+    let new = Servers::start().await;
     busy_sale(&app).await;
     let file = app.path("site.backup");
     app.sql("DROP TABLE vectors, rebuild_requests, running_nodes; ALTER TABLE site DROP revocations_waived_until")
@@ -191,10 +198,13 @@ async fn a_backup_of_an_older_schema_is_migrated() {
 
 #[tokio::test]
 async fn a_file_that_is_damaged_newer_or_of_another_running_site_changes_nothing() {
-    let (app, other) = (TestApp::start().await, Servers::start().await);
-    let (sale, file) = (busy_sale(&app).await, app.path("site.backup"));
+    let app = TestApp::start().await;
+    let other = Servers::start().await;
+    let sale = busy_sale(&app).await;
+    let file = app.path("site.backup");
     app.cli_json(&["backup", &file]).await;
-    let (whole, before) = (fs::read(&file).unwrap(), every_read(&app, &sale).await);
+    let whole = fs::read(&file).unwrap();
+    let before = every_read(&app, &sale).await;
     let refused = async |cause: &str| {
         let said = app.cli_error(&["restore", "--replace", &file]).await;
         assert!(said.contains(cause), "{cause}: {said}");

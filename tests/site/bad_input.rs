@@ -1,6 +1,6 @@
 //! Bad input gets an error that names the field and the cause, and writes nothing.
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{Answer, Endpoint, TestApp, with};
@@ -119,9 +119,12 @@ async fn each_mistake_is_named() {
 #[tokio::test]
 async fn no_value_in_any_field_of_any_command_causes_a_500() {
     let app = TestApp::with(&Role::ALL, &["--rate-limit-scale=1000", "--webhook-networks=127.0.0.1"]).await;
-    let (sale, place, challenge) = (app.flash_sale(5).await, app.place().await, app.challenge(json!({})).await);
+    let sale = app.flash_sale(5).await;
+    let place = app.place().await;
+    let challenge = app.challenge(json!({})).await;
     app.admin.join(&challenge).await.expect(200);
-    let ((order, code), endpoint) = (app.admin.buy_and_pay(&sale).await, Endpoint::start().await);
+    let (order, code) = app.admin.buy_and_pay(&sale).await;
+    let endpoint = Endpoint::start().await;
     let webhook =
         app.admin.post("/v1/admin/webhooks", json!({"url": endpoint.url, "event_types": ["ApiKeyRevoked"]})).await.id();
     let document = app.anyone.read("/openapi.json").await;

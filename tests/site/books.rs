@@ -1,7 +1,7 @@
 //! The books.
 
 use chrono::{TimeZone, Utc};
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{TestApp, each};
@@ -13,11 +13,13 @@ async fn each_sum_stands_on_its_local_day_in_its_currency_as_json_and_for_excel(
     app.clock.advance(Utc.with_ymd_and_hms(2098, 3, 1, 15, 0, 0).unwrap() - app.clock.now());
     let app = app.with_new_admin().await;
     let place = app.admin.post("/v1/places", json!({"name": "=老街面馆", "category": "restaurant"})).await.id();
-    let (owner, buyer) = (app.staff_of(&place, "owner").await, app.user().await);
+    let owner = app.staff_of(&place, "owner").await;
+    let buyer = app.user().await;
     let noodles =
         app.voucher(json!({"place_id": place, "title": "@牛肉面, \"大\";=1", "currency": "CNY", "price": 2350})).await;
     let tea = app.voucher(json!({"place_id": place, "currency": "JPY"})).await;
-    let ((first, code), (second, _)) = (buyer.buy_and_pay(&noodles).await, buyer.buy_and_pay(&noodles).await);
+    let (first, code) = buyer.buy_and_pay(&noodles).await;
+    let (second, _) = buyer.buy_and_pay(&noodles).await;
     let late = buyer.start_payment(&buyer.buy(&noodles).await).await;
     buyer.buy(&app.voucher(json!({"place_id": place, "currency": "CNY", "price": 0})).await).await;
     buyer.buy_and_pay(&tea).await;
@@ -76,7 +78,8 @@ async fn each_sum_stands_on_its_local_day_in_its_currency_as_json_and_for_excel(
 #[tokio::test]
 async fn a_merchant_earns_what_was_redeemed_less_what_was_refunded_of_it_whenever_that_happened() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.voucher(json!({"price": 100})).await, app.user().await);
+    let sale = app.voucher(json!({"price": 100})).await;
+    let buyer = app.user().await;
     let orders = futures_util::future::join_all((0..4).map(|_| buyer.buy_and_pay(&sale))).await;
     for (_, code) in &orders[..2] {
         app.admin.redeem(code).await.expect(201);
@@ -96,7 +99,8 @@ async fn a_merchant_earns_what_was_redeemed_less_what_was_refunded_of_it_wheneve
 #[tokio::test]
 async fn a_voided_voucher_stops_working_and_its_fee_is_earned() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.voucher(json!({"stock": 1, "refundable": true})).await, app.user().await);
+    let sale = app.voucher(json!({"stock": 1, "refundable": true})).await;
+    let buyer = app.user().await;
     let (order, code) = buyer.buy_and_pay(&sale).await;
     let path = format!("/v1/orders/{order}/void");
     assert_eq!(buyer.post(&path, json!({"fee": 0})).await.status, 403);

@@ -1,6 +1,6 @@
 //! Announcing, editing, listing and finding challenges.
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{TestApp, each};
@@ -40,7 +40,8 @@ async fn a_challenge_moves_through_the_lists_and_search_as_time_passes() {
 async fn an_edit_changes_what_it_names_or_nothing_and_a_cancellation_is_final() {
     let app = TestApp::start().await;
     let challenge = app.challenge(json!({"description": "Flat", "signup_closes_at": app.in_secs(600)})).await;
-    let (path, user) = (format!("/v1/challenges/{challenge}"), app.user().await);
+    let path = format!("/v1/challenges/{challenge}");
+    let user = app.user().await;
     user.join(&challenge).await.expect(200);
     let before = app.anyone.read(&path).await;
 
@@ -67,12 +68,14 @@ async fn an_edit_changes_what_it_names_or_nothing_and_a_cancellation_is_final() 
 #[tokio::test]
 async fn a_challenge_follows_its_place_and_takes_no_one_while_that_is_closed() {
     let app = TestApp::start().await;
-    let (place, users) = (app.place().await, app.users(3).await);
+    let place = app.place().await;
+    let users = app.users(3).await;
     let challenge = app.challenge(json!({"place_id": place, "slots": 1})).await;
     let shown = async || {
         app.settle().await;
         let client = app.anyone.with("plaza-position", app.head().await);
-        let (listed, found) = (client.list("/v1/challenges", 5).await, client.list("/v1/search?q=river", 5).await);
+        let listed = client.list("/v1/challenges", 5).await;
+        let found = client.list("/v1/search?q=river", 5).await;
         json!([each(&listed, "place_name"), each(&found, "district")])
     };
     users[0].join(&challenge).await.expect(200);
@@ -98,7 +101,8 @@ async fn a_challenge_follows_its_place_and_takes_no_one_while_that_is_closed() {
 #[tokio::test]
 async fn a_slot_freed_at_a_closed_place_is_served_though_no_worker_saw_the_place_closed() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let (place, users) = (app.place().await, app.users(2).await);
+    let place = app.place().await;
+    let users = app.users(2).await;
     let challenge = app.challenge(json!({"place_id": place, "slots": 1})).await;
     users[0].join(&challenge).await.expect(200);
     users[1].join_or_wait(&challenge).await;

@@ -1,7 +1,7 @@
 //! Deadlines go by the database's clock, whatever a node's own says.
 
 use chrono::TimeDelta;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::support::{TestApp, eventually};

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::process::{Running, SERVE, plaza, refusal};
@@ -22,7 +22,8 @@ async fn refused(mut command: Command) -> String {
 }
 
 async fn copy_of(app: &TestApp) -> Servers {
-    let (copy, file) = (Servers::start().await, app.path("site.backup"));
+    let copy = Servers::start().await;
+    let file = app.path("site.backup");
     app.cli_json(&["backup", &file]).await;
     copy.cli_json(&["restore", &file]).await;
     copy
@@ -31,7 +32,8 @@ async fn copy_of(app: &TestApp) -> Servers {
 #[tokio::test]
 async fn a_copy_of_a_running_site_is_refused_its_servers_and_shares_them_safely_in_a_namespace() {
     let app = TestApp::start().await;
-    let (copy, live) = (copy_of(&app).await, app.stack.urls.clone());
+    let copy = copy_of(&app).await;
+    let live = app.stack.urls.clone();
     let own = &copy.stack.urls;
 
     let said =
@@ -83,7 +85,8 @@ async fn what_is_revoked_on_a_copy_in_the_same_folder_never_reaches_the_original
 async fn a_recovery_takes_over_by_starting_and_another_site_only_when_it_is_told_to() {
     let app = TestApp::start().await;
     assert_stream_equals_log(&app).await;
-    let (recovered, other) = (copy_of(&app).await, Servers::start().await);
+    let recovered = copy_of(&app).await;
+    let other = Servers::start().await;
     let urls = app.stack.urls.clone();
     let take_over = ["take-over", "--nats-url", &urls.nats];
     assert!(other.cli_error(&take_over).await.contains("running nodes of another database"));

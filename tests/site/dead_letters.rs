@@ -5,14 +5,16 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use chrono::TimeDelta;
-use plaza::node::Role;
-use plaza_domain::AnyEvent;
-use plaza_infra::bus::Bus;
-use plaza_infra::effects::Witnesses;
-use plaza_infra::feed::Feed;
-use plaza_infra::reactor::{Reacted, Reactor, Runner, Spec, Start};
-use plaza_infra::{Clock, Error};
-use plaza_projections::Event;
+use plaza::features;
+use plaza::settings::Role;
+use plaza_clock::Clock;
+use plaza_domain::NAMESPACE;
+use plaza_domain::order::Order;
+use plaza_eventsourcing::effects::RestoreDetector;
+use plaza_eventsourcing::nats::Bus;
+use plaza_eventsourcing::reactor::{Reacted, Reactor, Runner, Spec, Start};
+use plaza_eventsourcing::subscription::Subscription;
+use plaza_eventsourcing::{AnyEvent, Error, Recorded, aggregates};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -96,21 +98,27 @@ async fn an_order_that_cannot_be_read_is_parked_by_each_reactor_and_others_still
 #[derive(Default)]
 struct Notary {
     failing: Mutex<Option<(String, bool)>>,
-    done: Mutex<Vec<(String, &'static str)>>,
+    done: Mutex<Vec<(String, String)>>,
 }
 
 #[async_trait]
-impl Reactor<AnyEvent> for Notary {
+impl Reactor for Notary {
     fn spec(&self) -> Spec {
-        Spec { name: "test", follows: &["order"], start: Start::Beginning, reaches_outside: false, unfinished: None }
+        Spec {
+            name: "test",
+            aggregates: aggregates![Order],
+            start: Start::Beginning,
+            reaches_outside: false,
+            unfinished: None,
+        }
     }
 
     fn wants(&self, _: &AnyEvent) -> bool {
         true
     }
 
-    async fn react(&self, Event { event, .. }: &Event) -> plaza_infra::Result<Reacted> {
-        let AnyEvent::Order(id, _) = event else { unreachable!() };
+    async fn react(&self, Recorded { event, .. }: &Recorded) -> plaza_eventsourcing::Result<Reacted> {
+        let Some((id, _)) = event.of::<Order>() else { unreachable!() };
         match &*self.failing.lock().unwrap() {
             Some((order, is_outage)) if *order == id.to_string() && event.event_type() == "OrderPlaced" => {
                 Err(if *is_outage { Error::Timeout } else { Error::Unusable("no".into()) })
@@ -124,13 +132,20 @@ impl Reactor<AnyEvent> for Notary {
 }
 
 /// Gives the clock that it goes by.
-async fn run(app: &TestApp, reactor: Arc<dyn Reactor<AnyEvent>>) -> Clock {
-    let (clock, stores) = (Clock::default(), app.node.stores.clone());
-    let feed = Arc::new(Feed::new(plaza_projections::reader(stores.log.clone())));
-    let bus = Bus::connect(&app.stack.urls.nats).await.unwrap();
-    let witnesses = Witnesses { log: stores.log, bus: bus.clone(), redis: stores.redis, site: stores.site };
-    let runner = Runner { feed: feed.clone(), pool: app.pool(), witnesses, clock: clock.clone(), attempts: 2 };
-    tokio::spawn(async move { tokio::join!(runner.run(reactor), feed.tail(&bus)) });
+async fn run(app: &TestApp, reactor: Arc<dyn Reactor>) -> Clock {
+    let clock = Clock::default();
+    let stores = app.node.stores.clone();
+    let subscription = Arc::new(Subscription::new(features::all().on_log(stores.pool.clone()).reader()));
+    let bus = Bus::connect(&app.stack.urls.nats, &NAMESPACE).await.unwrap();
+    let restore_detector = RestoreDetector::new(stores.log).asking(bus.log_memory(&stores.site)).asking(stores.redis);
+    let runner = Runner {
+        subscription: subscription.clone(),
+        pool: app.pool(),
+        restore_detector,
+        clock: clock.utc(),
+        attempts: 2,
+    };
+    tokio::spawn(async move { tokio::join!(runner.run(reactor), subscription.follow_stream(&bus)) });
     clock
 }
 
@@ -142,7 +157,7 @@ struct Sleeper {
 }
 
 #[async_trait]
-impl Reactor<AnyEvent> for Sleeper {
+impl Reactor for Sleeper {
     fn spec(&self) -> Spec {
         Notary::default().spec()
     }
@@ -151,7 +166,7 @@ impl Reactor<AnyEvent> for Sleeper {
         true
     }
 
-    async fn react(&self, event: &Event) -> plaza_infra::Result<Reacted> {
+    async fn react(&self, event: &Recorded) -> plaza_eventsourcing::Result<Reacted> {
         if self.has_begun.swap(true, Ordering::SeqCst) {
             return Ok(Reacted::Done);
         }
@@ -162,8 +177,10 @@ impl Reactor<AnyEvent> for Sleeper {
 
 #[tokio::test]
 async fn work_does_not_go_to_sleep_in_front_of_more_that_came_while_it_was_done() {
-    let (app, sleeper) = (TestApp::start().await, Arc::new(Sleeper::default()));
-    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
+    let app = TestApp::start().await;
+    let sleeper = Arc::new(Sleeper::default());
+    let sale = app.flash_sale(1).await;
+    let buyer = app.user().await;
     let order = buyer.buy(&sale).await;
     let waiting = async || app.number("SELECT count(*) FROM reactor_work WHERE reactor = 'test'").await;
     run(&app, sleeper.clone()).await;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use cqrs_es::EventStore;
 use cqrs_es::persist::PersistedEventStore;
-use plaza_domain::AnyEvent;
+use plaza::features;
 use plaza_domain::order::Order;
 use plaza_domain::stock::Stock;
 use postgres_es::PostgresEventRepository;
@@ -19,48 +19,31 @@ const SAMPLES: &str = include_str!("events.jsonl");
 fn every_stored_sample_is_read_and_written_back_the_same() {
     for line in SAMPLES.lines() {
         let [aggregate, version, payload]: [Value; 3] = serde_json::from_str(line).unwrap();
-        let (aggregate, version, kind) =
-            (aggregate.as_str().unwrap(), version.as_str().unwrap(), payload["type"].as_str().unwrap());
+        let aggregate = aggregate.as_str().unwrap();
+        let version = version.as_str().unwrap();
+        let kind = payload["type"].as_str().unwrap();
 
-        let written = match AnyEvent::decode(aggregate, uuid::Uuid::nil(), kind, version, &payload.to_string()).unwrap()
-        {
-            AnyEvent::Account(_, event) => json!(event),
-            AnyEvent::ApiKey(_, event) => json!(event),
-            AnyEvent::Challenge(_, event) => json!(event),
-            AnyEvent::Blocklist(_, event) => json!(event),
-            AnyEvent::Chat(_, event) => json!(event),
-            AnyEvent::Knowledge(_, event) => json!(event),
-            AnyEvent::Preferences(_, event) => json!(event),
-            AnyEvent::Clicks(_, event) => json!(event),
-            AnyEvent::Closure(_, event) => json!(event),
-            AnyEvent::Link(_, event) => json!(event),
-            AnyEvent::Favorite(_, event) => json!(event),
-            AnyEvent::Follow(_, event) => json!(event),
-            AnyEvent::Image(_, event) => json!(event),
-            AnyEvent::Like(_, event) => json!(event),
-            AnyEvent::Post(_, event) => json!(event),
-            AnyEvent::Report(_, event) => json!(event),
-            AnyEvent::Reviews(_, event) => json!(event),
-            AnyEvent::Inbox(_, event) => json!(event),
-            AnyEvent::Participation(_, event) => json!(event),
-            AnyEvent::Order(_, event) => json!(event),
-            AnyEvent::Place(_, event) => json!(event),
-            AnyEvent::Staff(_, event) => json!(event),
-            AnyEvent::Stock(_, event) => json!(event),
-            AnyEvent::Voucher(_, event) => json!(event),
-        };
+        let written = features::all()
+            .aggregates
+            .decode(aggregate, uuid::Uuid::nil(), kind, version, &payload.to_string())
+            .unwrap()
+            .to_json()
+            .unwrap();
 
         assert_eq!(written, payload);
-        assert!(AnyEvent::decode(aggregate, uuid::Uuid::nil(), kind, "99", &payload.to_string()).is_err());
+        assert!(
+            features::all().aggregates.decode(aggregate, uuid::Uuid::nil(), kind, "99", &payload.to_string()).is_err()
+        );
     }
 }
 
 #[test]
 fn every_event_in_the_catalogue_has_a_sample_that_fits_its_schema_and_no_other() {
     let samples: Vec<[Value; 3]> = SAMPLES.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let catalogue = plaza_domain::catalogue::catalogue();
-    for listing in &catalogue {
-        let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    let catalogue = features::all().catalogue.listings();
+    for listing in catalogue {
+        let mut schemas = boon::Schemas::new();
+        let mut compiler = boon::Compiler::new();
         compiler.enable_format_assertions();
         compiler.add_resource("urn:event", listing.schema.clone()).unwrap();
         let schema = compiler.compile("urn:event", &mut schemas).unwrap();
@@ -101,7 +84,8 @@ fn the_catalogue_in_the_docs_is_the_generated_one() {
 #[tokio::test]
 async fn stock_postgres_es_reads_the_log_with_its_metadata() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(3).await, app.user().await);
+    let sale = app.flash_sale(3).await;
+    let buyer = app.user().await;
     let request_id = "01900000-0000-7000-8000-00000000abcd";
     let order = buyer.with("x-request-id", request_id).buy(&sale).await;
     let payment = buyer.with("x-request-id", "free text").start_payment(&order).await;
@@ -121,7 +105,8 @@ async fn stock_postgres_es_reads_the_log_with_its_metadata() {
         metadata("actor"),
         [&user, &user, "reactor:expiry", "provider:sandbox", "provider:sandbox", "reactor:refunds"]
     );
-    let (correlation, causation) = (metadata("correlation_id"), metadata("causation_id"));
+    let correlation = metadata("correlation_id");
+    let causation = metadata("causation_id");
     assert_eq!((correlation[0], correlation[5]), (request_id, correlation[4]));
     assert!(correlation[1].parse::<uuid::Uuid>().is_ok());
     assert_eq!(

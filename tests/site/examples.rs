@@ -38,7 +38,8 @@ async fn resumes_and_misses_nothing(app: &TestApp, consumer: fn() -> Command) ->
 
     let mut follower = keeping(app, consumer(), "kept").stdout(Stdio::null()).spawn().unwrap();
     let changed_at = || std::fs::metadata(app.path("kept")).unwrap().modified().unwrap();
-    let (before, free) = (changed_at(), app.voucher(json!({"price": 0, "currency": "CNY"})).await);
+    let before = changed_at();
+    let free = app.voucher(json!({"price": 0, "currency": "CNY"})).await;
     eventually("it follows", async || app.admin.try_buy(&free).await.status == 201 && changed_at() > before).await;
     follower.kill().and(follower.wait()).unwrap();
     app.anyone.confirm(&app.admin.start_payment(&app.admin.buy(&sale).await).await).await;

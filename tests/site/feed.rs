@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use plaza::node::Role;
+use plaza::settings::Role;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
@@ -44,8 +44,10 @@ impl Model {
 
     /// Does one random thing on the site, and notes what the definition makes of it.
     async fn step(&mut self, app: &TestApp, users: &[Client], random: &mut StdRng) {
-        let (one, other) = (random.random_range(0..users.len()), random.random_range(0..users.len()));
-        let (user, path) = (&users[one], |list: &str| format!("/v1/users/{}/{list}", users[other].id));
+        let one = random.random_range(0..users.len());
+        let other = random.random_range(0..users.len());
+        let user = &users[one];
+        let path = |list: &str| format!("/v1/users/{}/{list}", users[other].id);
         let recent = self.posts.len().saturating_sub(random.random_range(1..20));
         let is_blocked =
             |model: &Self, other| model.blocks.contains(&(one, other)) || model.blocks.contains(&(other, one));
@@ -96,12 +98,15 @@ async fn after_any_history_every_feed_equals_its_definition() {
     let app = TestApp::with(&Role::ALL, &SMALL).await;
     let mut was_pulled = false;
     for seed in 0..std::env::var("PLAZA_TEST_SEEDS").map_or(2, |count| count.parse().unwrap()) {
-        let (users, mut model, mut random) = (app.users(6).await, Model::default(), StdRng::seed_from_u64(seed));
+        let users = app.users(6).await;
+        let mut model = Model::default();
+        let mut random = StdRng::seed_from_u64(seed);
         for step in 0..250 {
             // This reader asks for no position, so its inbox is made and filled while the change is on its way.
             let hasty = users[random.random_range(0..users.len())].with("plaza-position", 0);
             tokio::join!(model.step(&app, &users, &mut random), hasty.read("/v1/me/feed?limit=2"));
-            let (reader, limit) = (random.random_range(0..users.len()), [3, 5, 40][random.random_range(0..3)]);
+            let reader = random.random_range(0..users.len());
+            let limit = [3, 5, 40][random.random_range(0..3)];
             model.compare(reader, &users[reader], limit, &format!("seed {seed}, step {step}")).await;
             was_pulled |= step % 25 == 0 && !app.redis::<Vec<String>>(&["KEYS", "*:cache:outbox:*"]).await.is_empty();
         }
@@ -121,7 +126,8 @@ async fn after_any_history_every_feed_equals_its_definition() {
 /// `PLAZA_TEST_GRAPH` may name a file with a follower's and a followee's number on each line.
 #[tokio::test]
 async fn on_a_whole_graph_every_feed_equals_its_definition() {
-    let (mut random, mut model) = (StdRng::seed_from_u64(7), Model::default());
+    let mut random = StdRng::seed_from_u64(7);
+    let mut model = Model::default();
     let edges: Vec<(usize, usize)> = match std::env::var("PLAZA_TEST_GRAPH") {
         Ok(path) => Vec::from_iter(std::fs::read_to_string(path).unwrap().lines().map(|line| {
             let mut numbers = line.split_whitespace().map(|number| number.parse().unwrap());
@@ -161,7 +167,8 @@ async fn on_a_whole_graph_every_feed_equals_its_definition() {
 #[tokio::test]
 async fn twenty_five_posts_of_one_instant_come_as_ten_ten_and_five_though_another_arrives() {
     let app = TestApp::start().await;
-    let (reader, authors) = (app.user().await, app.users(25).await);
+    let reader = app.user().await;
+    let authors = app.users(25).await;
     join_all(authors.iter().map(|author| reader.follow(author))).await;
     reader.read("/v1/me/feed").await;
     join_all(authors.iter().map(|author| author.say("At once"))).await;
@@ -183,7 +190,8 @@ async fn twenty_five_posts_of_one_instant_come_as_ten_ten_and_five_though_anothe
 async fn an_inbox_is_capped_and_kept_only_for_a_reader_who_misses_nothing_of_a_prolific_author() {
     let app =
         TestApp::with(&Role::ALL, &["--rate-limit-scale=1000", "--feed-pull-from=3", "--feed-inbox-posts=60"]).await;
-    let (users, mut model) = (app.users(4).await, Model::default());
+    let users = app.users(4).await;
+    let mut model = Model::default();
     join_all(users[1..].iter().map(|user| user.follow(&users[0]))).await;
     model.follows.insert((1, 0));
     app.settle().await;

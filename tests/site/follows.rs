@@ -104,7 +104,8 @@ async fn a_block_ends_follows_both_ways_and_hides_each_from_the_other() {
 #[tokio::test]
 async fn likes_and_new_followers_are_told_in_one_notification_each_until_it_is_read() {
     let app = TestApp::start().await;
-    let ([author, ann, bob], crowd) = (app.people(["Author", "Ann", "Bob"]).await, app.users(40).await);
+    let [author, ann, bob] = app.people(["Author", "Ann", "Bob"]).await;
+    let crowd = app.users(40).await;
     let [author, chinese] = ["en", "zh"].map(|language| author.with("accept-language", language));
     let post = author.say("Popular").await;
     author.like(&post).await.expect(200);

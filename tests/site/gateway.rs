@@ -2,7 +2,7 @@
 
 use axum::Json;
 use chrono::TimeDelta;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{Answer, Call, Endpoint, TestApp, eventually, state, with};
@@ -15,7 +15,8 @@ fn paid(payment: &Value, refunds: Value) -> Value {
 }
 
 async fn call_back(app: &TestApp, secret: &str, report: Value) -> Answer {
-    let (now, body) = (app.clock.now().timestamp().to_string(), report.to_string());
+    let now = app.clock.now().timestamp().to_string();
+    let body = report.to_string();
     let caller = app.anyone.with("webhook-signature", Call::signature(secret, "n1", &now, &body));
     caller
         .with("webhook-id", "n1")
@@ -34,7 +35,8 @@ async fn a_payment_that_cannot_be_asked_about_does_not_hide_a_later_one() {
     let gateway = Endpoint::start().await;
     gateway.answer(|_| Some(Json(json!({"checkout_url": "weixin://pay/1"}))));
     let app = site_with(&gateway).await;
-    let (sale, buyer) = (app.voucher(json!({"price": 100, "currency": "CNY"})).await, app.user().await);
+    let sale = app.voucher(json!({"price": 100, "currency": "CNY"})).await;
+    let buyer = app.user().await;
     let order = buyer.buy(&sale).await;
     let [first, second] = [json!(buyer.start_payment(&order).await), json!(buyer.start_payment(&order).await)];
     assert_ne!(first, second);
@@ -55,8 +57,8 @@ async fn a_payment_that_cannot_be_asked_about_does_not_hide_a_later_one() {
 async fn signed_reports_pay_and_refund_once_and_what_is_not_reported_is_asked_for() {
     let gateway = Endpoint::start().await;
     gateway.answer(|call| {
-        let (asked, refund) =
-            (call.json(), json!({"id": call.json()["id"], "amount": call.json()["amount"], "status": "confirmed"}));
+        let asked = call.json();
+        let refund = json!({"id": call.json()["id"], "amount": call.json()["amount"], "status": "confirmed"});
         Some(Json(match call.uri.path() {
             "/pay/checkouts" => json!({"checkout_url": "weixin://pay/1"}),
             "/pay/refunds" => paid(&asked["payment_id"], json!([refund])),
@@ -64,10 +66,12 @@ async fn signed_reports_pay_and_refund_once_and_what_is_not_reported_is_asked_fo
         }))
     });
     let app = site_with(&gateway).await;
-    let (sale, buyer) = (app.voucher(json!({"price": 100, "currency": "CNY"})).await, app.user().await);
+    let sale = app.voucher(json!({"price": 100, "currency": "CNY"})).await;
+    let buyer = app.user().await;
     let order = buyer.buy(&sale).await;
     let payment = buyer.try_start_payment(&order).await.expect(201);
-    let (id, checkout) = (&payment["id"], gateway.call(1).await.json());
+    let id = &payment["id"];
+    let checkout = gateway.call(1).await.json();
     assert_eq!(payment["checkout_url"], "weixin://pay/1");
     assert_eq!(
         checkout,
@@ -97,7 +101,8 @@ async fn signed_reports_pay_and_refund_once_and_what_is_not_reported_is_asked_fo
     assert_eq!(state(&app.settled_order(&order).await), ("refunded", 100));
 
     let short = buyer.buy(&sale).await;
-    let (id, pay_by) = (json!(buyer.start_payment(&short).await), buyer.order(&short).await["pay_by"].clone());
+    let id = json!(buyer.start_payment(&short).await);
+    let pay_by = buyer.order(&short).await["pay_by"].clone();
     for (report, is_put_off) in [(json!({"status": "processing"}), true), (json!({"amount": 60}), false)] {
         call_back(&app, SECRET, with(paid(&id, json!([])), report)).await.expect(200);
         assert_eq!(buyer.order(&short).await["pay_by"] != pay_by, is_put_off);
@@ -118,11 +123,10 @@ async fn signed_reports_pay_and_refund_once_and_what_is_not_reported_is_asked_fo
 #[tokio::test]
 async fn once_a_site_is_live_its_sandbox_orders_are_tests_and_all_else_carries_over() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (
-        app.voucher(json!({"price": 100, "currency": "CNY", "stock": 4, "per_user_limit": 4})).await,
-        app.user().await,
-    );
-    let ((unused, code), (refunded, _)) = (buyer.buy_and_pay(&sale).await, buyer.buy_and_pay(&sale).await);
+    let sale = app.voucher(json!({"price": 100, "currency": "CNY", "stock": 4, "per_user_limit": 4})).await;
+    let buyer = app.user().await;
+    let (unused, code) = buyer.buy_and_pay(&sale).await;
+    let (refunded, _) = buyer.buy_and_pay(&sale).await;
     app.admin.redeem(&buyer.buy_and_pay(&sale).await.1).await.expect(201);
     app.admin.refund(&refunded, json!({"amount": 30})).await.expect(201);
     buyer.start_payment(&buyer.buy(&sale).await).await;
@@ -155,7 +159,8 @@ async fn a_discarded_refund_stays_owed_and_is_sent_again_under_its_own_id() {
     gateway.answer(|_| Some(Json(json!({"checkout_url": "weixin://pay/1"}))));
     let [url, secrets] = [format!("--gateway-url={}", gateway.url), format!("--gateway-secrets={SECRET}")];
     let app = TestApp::with(&Role::ALL, &["--payments=gateway", &url, &secrets, "--reactor-attempts=1"]).await;
-    let (sale, buyer) = (app.voucher(json!({"price": 100, "currency": "CNY"})).await, app.user().await);
+    let sale = app.voucher(json!({"price": 100, "currency": "CNY"})).await;
+    let buyer = app.user().await;
     let order = buyer.buy(&sale).await;
     app.admin.patch(&format!("/v1/vouchers/{sale}"), json!({"title": "One tea"})).await.expect(200);
     let payment = json!(buyer.start_payment(&order).await);

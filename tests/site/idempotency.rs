@@ -2,8 +2,8 @@
 
 use chrono::TimeDelta;
 use futures_util::future::join_all;
-use plaza::node::Role;
-use plaza_infra::log::receipts;
+use plaza::settings::Role;
+use plaza_eventsourcing::log::idempotency;
 use serde_json::json;
 
 use crate::support::{Client, TestApp};
@@ -16,7 +16,8 @@ fn keyed(client: &Client) -> Client {
 async fn repeats_at_once_and_on_two_nodes_all_get_the_first_answer() {
     let app = TestApp::start().await;
     let other = app.another_node(&[Role::Commands]).await;
-    let (sale, buyer) = (app.flash_sale(5).await, keyed(&app.user().await));
+    let sale = app.flash_sale(5).await;
+    let buyer = keyed(&app.user().await);
     let on_each_node = [buyer.clone(), buyer.via(&other.public_url)];
 
     let mut answers = join_all(on_each_node.iter().cycle().take(10).map(|buyer| buyer.try_buy(&sale))).await;
@@ -31,7 +32,9 @@ async fn repeats_at_once_and_on_two_nodes_all_get_the_first_answer() {
 #[tokio::test]
 async fn a_key_is_for_one_user_and_one_request() {
     let app = TestApp::start().await;
-    let (sale, another_sale, buyer) = (app.flash_sale(5).await, app.flash_sale(5).await, keyed(&app.user().await));
+    let sale = app.flash_sale(5).await;
+    let another_sale = app.flash_sale(5).await;
+    let buyer = keyed(&app.user().await);
     let order = buyer.buy(&sale).await;
 
     assert_ne!(keyed(&app.user().await).buy(&sale).await, order);
@@ -47,7 +50,8 @@ async fn a_key_is_for_one_user_and_one_request() {
 #[tokio::test]
 async fn a_refusal_stores_nothing_so_its_repeat_can_succeed() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(0).await, keyed(&app.user().await));
+    let sale = app.flash_sale(0).await;
+    let buyer = keyed(&app.user().await);
     assert_eq!(buyer.try_buy(&sale).await.outcome(), "409 sold_out");
 
     app.admin.patch(&format!("/v1/vouchers/{sale}"), json!({"stock": 1})).await.expect(200);
@@ -60,7 +64,8 @@ async fn a_repeat_does_not_undo_what_came_between() {
     let app = TestApp::start().await;
     let user = app.user().await;
     let order = user.buy(&app.flash_sale(1).await).await;
-    let (rename, pay) = (user.with("idempotency-key", "rename"), user.with("idempotency-key", "pay"));
+    let rename = user.with("idempotency-key", "rename");
+    let pay = user.with("idempotency-key", "pay");
     let renamed = rename.patch("/v1/me", json!({"name": "First"})).await.expect(200);
     let payment = pay.try_start_payment(&order).await.expect(201);
 
@@ -75,12 +80,13 @@ async fn a_repeat_does_not_undo_what_came_between() {
 #[tokio::test]
 async fn a_receipt_is_kept_for_a_day() {
     let app = TestApp::start().await;
-    let (voucher, buyer) = (app.voucher(json!({})).await, keyed(&app.user().await));
+    let voucher = app.voucher(json!({})).await;
+    let buyer = keyed(&app.user().await);
     let order = buyer.buy(&voucher).await;
 
     let mut repeated = Vec::new();
     for hours in [23, 25] {
-        receipts::delete_expired(&app.pool(), app.clock.now() + TimeDelta::hours(hours)).await.unwrap();
+        idempotency::delete_expired(&app.pool(), app.clock.now() + TimeDelta::hours(hours)).await.unwrap();
         repeated.push(buyer.buy(&voucher).await == order);
     }
 

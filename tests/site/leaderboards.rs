@@ -1,7 +1,8 @@
 //! Leaderboards.
 
 use chrono::{TimeDelta, TimeZone, Utc};
-use plaza::node::Role;
+use plaza::features;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{Client, TestApp, each, eventually, within};
@@ -25,8 +26,8 @@ async fn a_tie_goes_to_whoever_got_there_first_in_either_store_and_after_a_repla
     users[4].patch("/v1/me", json!({"name": "领跑者"})).await.expect(200);
     let reads = async || {
         let around = users[3].read("/v1/leaderboards/users/me?around=1&period=week").await;
-        let (first, nobody) =
-            (users[4].read("/v1/leaderboards/users/me").await, users[5].read("/v1/leaderboards/users/me").await);
+        let first = users[4].read("/v1/leaderboards/users/me").await;
+        let nobody = users[5].read("/v1/leaderboards/users/me").await;
         let ranks =
             |mine: &Value| json!([mine["rank"], mine["score"], each(mine["items"].as_array().unwrap(), "rank")]);
         json!([
@@ -54,7 +55,8 @@ async fn a_week_and_a_month_begin_at_the_sites_midnight_and_a_loss_goes_to_the_p
     // In Auckland it is then 23:00 on Sunday 31 August, and in UTC the month has 13 hours to go.
     app.clock.advance(Utc.with_ymd_and_hms(2098, 8, 31, 11, 0, 0).unwrap() - app.clock.now());
     let app = app.with_new_admin().await;
-    let (early, late) = (app.user().await, app.user().await);
+    let early = app.user().await;
+    let late = app.user().await;
     app.award(&early, 5).await;
     let mistake = app.award(&late, 9).await;
     app.clock.advance(TimeDelta::hours(1));
@@ -75,10 +77,12 @@ async fn a_week_and_a_month_begin_at_the_sites_midnight_and_a_loss_goes_to_the_p
 #[tokio::test]
 async fn heat_counts_sales_sign_ups_and_favourites_that_stand() {
     let app = TestApp::start().await;
-    let ([shop, gym, liked], users) = ([app.place().await, app.place().await, app.place().await], app.users(3).await);
-    let (tea, bun) =
-        (app.voucher(json!({"place_id": shop})).await, app.voucher(json!({"place_id": shop, "price": 0})).await);
-    let (run, swim) = (app.challenge(json!({"place_id": gym})).await, app.challenge(json!({"place_id": gym})).await);
+    let [shop, gym, liked] = [app.place().await, app.place().await, app.place().await];
+    let users = app.users(3).await;
+    let tea = app.voucher(json!({"place_id": shop})).await;
+    let bun = app.voucher(json!({"place_id": shop, "price": 0})).await;
+    let run = app.challenge(json!({"place_id": gym})).await;
+    let swim = app.challenge(json!({"place_id": gym})).await;
     app.anyone.confirm(&users[0].start_payment(&users[0].buy(&tea).await).await).await;
     for user in &users {
         user.buy(&tea).await;
@@ -107,14 +111,15 @@ async fn events_that_come_again_are_not_counted_again() {
     let user = app.user().await;
     let models = plaza_projections::ReadModels::new(&app.node.stores);
     app.settle().await;
-    let projection = models.leaderboards.projection();
+    let projection = models.leaderboards().projection();
     let before = projection.generations().await.unwrap().live.unwrap();
     app.award(&user, 10).await;
     app.settle().await;
 
     // As a second worker would that had been frozen, and as the relay does for a stream that was lost.
-    let commits = plaza_projections::reader(app.node.stores.log.clone()).after(before.checkpoint).await.unwrap();
-    let again = plaza_infra::feed::Selection::of(&commits, projection.spec().follows).unwrap().unwrap();
+    let commits = features::all().on_log(app.node.stores.pool.clone()).reader().after(before.checkpoint).await.unwrap();
+    let again =
+        plaza_eventsourcing::subscription::Selection::of(&commits, projection.spec().aggregates).unwrap().unwrap();
     assert!(!again.events.is_empty() && !projection.apply(before, &again).await.unwrap());
     app.jetstream().await.delete_stream("PLAZA_EVENTS").await.unwrap();
     app.award(&user, 1).await;

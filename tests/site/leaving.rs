@@ -1,7 +1,8 @@
 //! The export, and the right to leave.
 
 use image::ImageFormat;
-use plaza::node::Role;
+use plaza::settings::Role;
+use plaza_commands::started_by;
 use serde_json::{Value, json};
 
 use crate::support::{Client, TestApp, each, eventually, files_under, photo};
@@ -25,13 +26,16 @@ struct Scene {
 async fn scene(app: &TestApp) -> Scene {
     let credentials = json!({"phone": PHONE, "code": app.code_for(PHONE).await});
     let leaver = app.anyone.in_session(&app.anyone.post("/v1/auth/sessions", credentials).await.expect(201));
-    let ([friend, foe], place) = (app.people(["Friend", "Foe"]).await, app.place().await);
-    let (keyed, liked) = (|key| leaver.with("idempotency-key", key), friend.review(&place, 5).await);
+    let [friend, foe] = app.people(["Friend", "Foe"]).await;
+    let place = app.place().await;
+    let keyed = |key| leaver.with("idempotency-key", key);
+    let liked = friend.review(&place, 5).await;
     keyed("name").patch("/v1/me", json!({ "name": NAME })).await.expect(200);
     leaver.send("PUT", "/v1/me/avatar", photo(ImageFormat::Png, 8, 8)).await.expect(200);
     let images = [leaver.upload().await, leaver.upload().await];
     let review = json!({"title": WORDS[0], "body": WORDS[1], "place_id": place, "rating": 1, "image_ids": images[..1]});
-    let (post, deleted) = (keyed("post").post("/v1/posts", review).await.id(), leaver.say(WORDS[3]).await);
+    let post = keyed("post").post("/v1/posts", review).await.id();
+    let deleted = leaver.say(WORDS[3]).await;
     assert_eq!(friend.found_posts(WORDS[3]).await, json!([WORDS[3]]));
     leaver.delete_post(&deleted).await.expect(204);
     let challenge = app.challenge(json!({"slots": 1})).await;
@@ -64,7 +68,9 @@ async fn scene(app: &TestApp) -> Scene {
 async fn contents(app: &TestApp) -> [(&str, Vec<u8>); 4] {
     let tables = "SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND relnamespace::regnamespace::text
                   NOT IN ('pg_catalog', 'information_schema') AND relpersistence <> 't'";
-    let (mut postgres, mut redis, mut nats) = (String::new(), Vec::new(), Vec::new());
+    let mut postgres = String::new();
+    let mut redis = Vec::new();
+    let mut nats = Vec::new();
     for table in sqlx::query_scalar::<_, String>(tables).fetch_all(&app.database).await.unwrap() {
         postgres += &app.rows(&format!("TABLE {table}")).await;
     }
@@ -104,7 +110,8 @@ async fn one_who_leaves_is_found_in_no_store_before_or_after_a_replay_and_the_bo
     assert_eq!(friend.via(&other.public_url).found_posts(WORDS[0]).await, json!([WORDS[0]]));
     other.stop().await;
     let key = app.rows(&format!("SELECT encode(key, 'hex') FROM accounts WHERE id = '{}'", leaver.id)).await;
-    let (key, books) = (key.trim_matches(['(', ')']), app.admin.read("/v1/admin/books").await);
+    let key = key.trim_matches(['(', ')']);
+    let books = app.admin.read("/v1/admin/books").await;
     let before = traces(&app, key).await;
     for expected in [format!("{PHONE} in Postgres"), format!("{key} in Postgres"), format!("{} in the index", WORDS[0])]
     {
@@ -160,13 +167,14 @@ async fn one_who_leaves_is_found_in_no_store_before_or_after_a_replay_and_the_bo
 #[tokio::test]
 async fn a_slot_that_was_taken_by_a_request_still_under_way_is_given_up_too() {
     let app = TestApp::start().await;
-    let (challenge, leaver) = (app.challenge(json!({"slots": 1})).await, app.user().await);
+    let challenge = app.challenge(json!({"slots": 1})).await;
+    let leaver = app.user().await;
     leaver.delete("/v1/me").await.expect(204);
     let is_through = "SELECT count(*) FROM reactor_work WHERE reactor = 'people' AND due_at > now()";
     eventually("all was undone once", async || app.number(is_through).await == 1).await;
     let [user, id] = [&leaver.id, &challenge].map(|id| id.parse::<uuid::Uuid>().unwrap());
-    let context = plaza_commands::Context::of(plaza_domain::Actor::Operator);
-    app.node.use_cases.challenges.join(context, user.into(), id.into(), false).await.unwrap();
+    let context = started_by(plaza_domain::Actor::Operator);
+    app.node.use_cases.challenges().join(context, user.into(), id.into(), false).await.unwrap();
 
     app.clock.advance(chrono::TimeDelta::seconds(60));
 

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use plaza::node::Role;
-use plaza_infra::limiter::{Limit, Limiter};
+use plaza::settings::Role;
+use plaza_limiter::{Limit, Limiter};
 use serde_json::json;
 
 use crate::support::{TestApp, eventually, tally};
@@ -13,7 +13,8 @@ use crate::support::{TestApp, eventually, tally};
 async fn the_limit_on_buying_is_for_each_user_and_shared_by_all_nodes() {
     let app = TestApp::with(&Role::ALL, &["--rate-limits=buy=5/1h"]).await;
     let other = app.another_node(&[Role::Commands]).await;
-    let (sale, user) = (app.voucher(json!({})).await, app.user().await);
+    let sale = app.voucher(json!({})).await;
+    let user = app.user().await;
     let on_each_node = [user.clone(), user.via(&other.public_url)];
 
     let answers = join_all(on_each_node.iter().cycle().take(12).map(|user| user.try_buy(&sale))).await;
@@ -27,7 +28,8 @@ async fn the_limit_on_buying_is_for_each_user_and_shared_by_all_nodes() {
 #[tokio::test]
 async fn without_redis_a_node_sells_and_limits_by_itself() {
     let app = TestApp::with(&Role::ALL, &["--rate-limits=buy=5/1h"]).await;
-    let (sale, user) = (app.voucher(json!({})).await, app.user().await);
+    let sale = app.voucher(json!({})).await;
+    let user = app.user().await;
 
     app.stack.redis.set_running(false);
     let answers = join_all((0..12).map(|_| user.try_buy(&sale))).await;
@@ -118,4 +120,19 @@ async fn a_long_window_outlives_a_restart_of_redis() {
         send(&app.another_node(&[Role::Commands]).await.public_url, phone).await == "429 rate_limited"
     })
     .await;
+}
+
+#[test]
+fn the_documented_rate_limits_are_the_defaults() {
+    let defaults = plaza::features::all().api(true).rules().default_limits();
+    let (_, table) = include_str!("../../docs/limits.md").split_once("| Name | Default |").unwrap();
+    let rows = table.lines().skip(2).take_while(|line| line.starts_with('|'));
+    let mut documented = Vec::from_iter(rows.map(|row| {
+        let cells = Vec::from_iter(row.split('|').map(|cell| cell.trim_matches([' ', '`'])));
+        let (count, window) = cells[2].split_once('/').unwrap();
+        (cells[1], count.parse().unwrap(), humantime::parse_duration(window).unwrap())
+    }));
+
+    documented.sort_unstable();
+    assert_eq!(documented, Vec::from_iter(defaults.iter().map(|limit| (limit.name, limit.count, limit.window))));
 }

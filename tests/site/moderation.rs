@@ -8,13 +8,15 @@ use crate::support::{TestApp, each, eventually, photo};
 #[tokio::test]
 async fn reports_queue_by_subject_until_an_admin_dismisses_them_or_hides_the_post() {
     let app = TestApp::start().await;
-    let ([ann, bob, cy], place) = (app.people(["Ann", "Bob", "Cy"]).await, app.place().await);
+    let [ann, bob, cy] = app.people(["Ann", "Bob", "Cy"]).await;
+    let place = app.place().await;
     let image = ann.upload().await;
     let post = ann
         .post("/v1/posts", json!({"body": "Awful", "place_id": place, "rating": 1, "image_ids": [image]}))
         .await
         .id();
-    let (of_post, of_ann) = (format!("/v1/posts/{post}/reports"), format!("/v1/users/{}/reports", ann.id));
+    let of_post = format!("/v1/posts/{post}/reports");
+    let of_ann = format!("/v1/users/{}/reports", ann.id);
     bob.review(&place, 5).await;
     for (user, path, report) in [
         (&bob, &of_post, json!({"reason": "Fake", "note": "Never ate there"})),
@@ -70,11 +72,13 @@ async fn reports_queue_by_subject_until_an_admin_dismisses_them_or_hides_the_pos
 #[tokio::test]
 async fn a_suspended_person_is_hidden_and_silent_but_keeps_their_orders_until_it_is_lifted() {
     let app = TestApp::start().await;
-    let ([ann, bob], place) = (app.people(["Ann", "Bob"]).await, app.place().await);
-    let (review, other, order) =
-        (ann.review(&place, 1).await, bob.say("Hello").await, ann.buy(&app.flash_sale(1).await).await);
-    let (suspension, reports) =
-        (format!("/v1/admin/users/{}/suspension", ann.id), |id: &str| format!("/v1/users/{id}/reports"));
+    let [ann, bob] = app.people(["Ann", "Bob"]).await;
+    let place = app.place().await;
+    let review = ann.review(&place, 1).await;
+    let other = bob.say("Hello").await;
+    let order = ann.buy(&app.flash_sale(1).await).await;
+    let suspension = format!("/v1/admin/users/{}/suspension", ann.id);
+    let reports = |id: &str| format!("/v1/users/{id}/reports");
     bob.follow(&ann).await.expect(200);
     bob.post(&reports(&ann.id), json!({"reason": "spam"})).await.expect(201);
     let seen = async || {

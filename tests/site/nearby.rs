@@ -12,7 +12,8 @@ const CENTRES: [(f64, f64); 5] = [(89.99, 0.0), (-90.0, 0.0), (85.05, 20.0), (-1
 /// By the chord, which is not how Plaza works it out.
 fn metres(from: (f64, f64), place: &Value) -> f64 {
     let vector = |(lat, lon): (f64, f64)| {
-        let ((north, out), (east, along)) = (lat.to_radians().sin_cos(), lon.to_radians().sin_cos());
+        let (north, out) = lat.to_radians().sin_cos();
+        let (east, along) = lon.to_radians().sin_cos();
         [out * along, out * east, north]
     };
     let to = vector((place["lat"].as_f64().unwrap(), place["lon"].as_f64().unwrap()));
@@ -22,9 +23,11 @@ fn metres(from: (f64, f64), place: &Value) -> f64 {
 
 #[tokio::test]
 async fn pages_are_nearest_first_without_repeats_or_holes_everywhere_and_also_without_redis() {
-    let (app, mut random) = (TestApp::start().await, StdRng::seed_from_u64(2027));
+    let app = TestApp::start().await;
+    let mut random = StdRng::seed_from_u64(2027);
     let places = (0..1500).map(|id| {
-        let ((lat, lon), spread) = (CENTRES[id % 5], [0.0, 0.001, 0.2][id % 3]);
+        let (lat, lon) = CENTRES[id % 5];
+        let spread = [0.0, 0.001, 0.2][id % 3];
         let [lat, lon] = [(lat, spread), (lon, if lat.abs() > 89.0 { 180.0 } else { spread })].map(|(at, spread)| at + spread * random.random_range(-1.0..1.0));
         let lon = if lon > 180.0 { lon - 360.0 } else { lon };
         json!({"id": id, "name": "Same name", "category": (["Gym", "pool"][id % 2]), "lat": f64::clamp(lat, -90.0, 90.0), "lon": lon})

@@ -1,6 +1,6 @@
 //! Notifications, as a list and live.
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{Client, TestApp, each, eventually};
@@ -52,7 +52,8 @@ async fn each_fact_reaches_those_whom_it_concerns_in_their_language_and_the_site
         )
     };
     let english = user.with("accept-language", "fr, en-GB;q=0.8, zh;q=0.5");
-    let (in_english, in_chinese) = (worded(&english).await, worded(user).await);
+    let in_english = worded(&english).await;
+    let in_chinese = worded(user).await;
     insta::assert_snapshot!("wording", format!("{in_english}\n{in_chinese}"));
     assert_eq!(user.patch("/v1/me", json!({"language": "ZH-cn"})).await.expect(200)["language"], "zh");
     assert_eq!(worded(&english).await, in_chinese);
@@ -63,7 +64,8 @@ async fn each_fact_reaches_those_whom_it_concerns_in_their_language_and_the_site
 #[tokio::test]
 async fn what_was_read_stays_read_through_a_replay_and_only_its_owner_can_read_it() {
     let app = TestApp::start().await;
-    let (user, other) = (app.user().await, app.user().await);
+    let user = app.user().await;
+    let other = app.user().await;
     for winner in [&user, &user, &other] {
         app.award(winner, 10).await;
     }
@@ -100,7 +102,9 @@ async fn what_was_read_stays_read_through_a_replay_and_only_its_owner_can_read_i
 #[tokio::test]
 async fn a_stream_on_any_node_gives_each_once_through_a_replay_and_goes_on_where_it_ended() {
     let app = TestApp::start().await;
-    let (user, other, node) = (app.user().await, app.user().await, app.another_node(&[Role::Queries]).await);
+    let user = app.user().await;
+    let other = app.user().await;
+    let node = app.another_node(&[Role::Queries]).await;
     app.award(&user, 1).await;
     let mut live = user.via(&node.public_url).listen(STREAM).await;
     assert_eq!(live.next().await.unwrap(), ("unread".to_owned(), json!({"unread": 2})));

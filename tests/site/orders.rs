@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use futures_util::future::join_all;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::support::{TestApp, eventually, tally};
@@ -12,7 +12,8 @@ use crate::support::{TestApp, eventually, tally};
 async fn a_rush_through_two_nodes_sells_exactly_the_stock() {
     let app = TestApp::start().await;
     let other = app.another_node(&[Role::Commands]).await;
-    let (sale, buyers) = (app.flash_sale(100).await, app.users(150).await);
+    let sale = app.flash_sale(100).await;
+    let buyers = app.users(150).await;
     let on_both: Vec<_> = buyers.iter().flat_map(|buyer| [buyer.clone(), buyer.via(&other.public_url)]).collect();
 
     let answers = join_all(on_both.iter().map(|buyer| buyer.try_buy(&sale))).await;
@@ -30,7 +31,9 @@ async fn a_rush_through_two_nodes_sells_exactly_the_stock() {
 async fn a_node_does_not_say_sold_out_from_memory_after_another_has_freed_a_unit() {
     let app = TestApp::start().await;
     let other = app.another_node(&[Role::Commands]).await;
-    let (sale, first, second) = (app.flash_sale(1).await, app.user().await, app.user().await);
+    let sale = app.flash_sale(1).await;
+    let first = app.user().await;
+    let second = app.user().await;
     let order = first.buy(&sale).await;
     let refusal = second.try_buy(&sale).await;
     assert_eq!((refusal.outcome().as_str(), refusal.position()), ("409 sold_out", app.head().await));
@@ -43,7 +46,8 @@ async fn a_node_does_not_say_sold_out_from_memory_after_another_has_freed_a_unit
 #[tokio::test]
 async fn an_expired_order_gives_back_its_unit_and_its_buyers_allowance() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
+    let sale = app.flash_sale(1).await;
+    let buyer = app.user().await;
     let order = buyer.buy(&sale).await;
 
     app.advance_clock_and_settle(600).await;
@@ -60,7 +64,8 @@ async fn an_expired_order_gives_back_its_unit_and_its_buyers_allowance() {
 #[tokio::test]
 async fn a_backlog_of_deadlines_drains_once_a_worker_is_back() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let (sale, buyers) = (app.flash_sale(1200).await, app.users(1200).await);
+    let sale = app.flash_sale(1200).await;
+    let buyers = app.users(1200).await;
     for some in buyers.chunks(100) {
         join_all(some.iter().map(|buyer| buyer.buy(&sale))).await;
     }
@@ -75,8 +80,10 @@ async fn a_backlog_of_deadlines_drains_once_a_worker_is_back() {
 #[tokio::test]
 async fn cancelling_twice_frees_one_unit() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.voucher(json!({"stock": 3, "per_user_limit": 2})).await, app.user().await);
-    let (order, kept) = (buyer.buy(&sale).await, buyer.buy(&sale).await);
+    let sale = app.voucher(json!({"stock": 3, "per_user_limit": 2})).await;
+    let buyer = app.user().await;
+    let order = buyer.buy(&sale).await;
+    let kept = buyer.buy(&sale).await;
     assert_eq!(buyer.try_buy(&sale).await.outcome(), "409 limit_reached");
 
     let answers = join_all([buyer.cancel(&order), buyer.cancel(&order)]).await;
@@ -91,7 +98,8 @@ async fn cancelling_twice_frees_one_unit() {
 #[tokio::test]
 async fn a_full_queue_is_answered_at_once_with_503() {
     let app = TestApp::with(&Role::ALL, &["--engine-queue=2"]).await;
-    let (sale, buyers) = (app.flash_sale(10).await, app.users(3).await);
+    let sale = app.flash_sale(10).await;
+    let buyers = app.users(3).await;
     let mut holder = app.database.begin().await.unwrap();
     // Not the log's own lock, which a waiter would take away.
     sqlx::query("LOCK receipts").execute(&mut *holder).await.unwrap();

@@ -3,7 +3,7 @@
 use futures_util::future::{join, join_all};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::stream::assert_stream_equals_log;
@@ -33,7 +33,8 @@ async fn until_breaker(app: &TestApp, server: &str, open: bool) {
 #[tokio::test]
 async fn without_redis_it_sells_keeps_people_signed_in_and_reads_from_postgres() {
     let app = TestApp::start().await;
-    let (sale, buyers) = (busy_sale(&app).await, app.users(2).await);
+    let sale = busy_sale(&app).await;
+    let buyers = app.users(2).await;
     let hits = || app.metric(r#"plaza_cache_reads_total{cache="voucher_pages",layer="redis",result="hit"}"#);
 
     for (buyer, freeze) in buyers.iter().zip([false, true]) {
@@ -48,7 +49,8 @@ async fn without_redis_it_sells_keeps_people_signed_in_and_reads_from_postgres()
 
         drop(frozen);
         app.stack.redis.set_running(true);
-        let (without, with) = (hits(), async || app.anyone.remaining(&app.flash_sale(1).await).await.is_number());
+        let without = hits();
+        let with = async || app.anyone.remaining(&app.flash_sale(1).await).await.is_number();
         eventually("it reads from Redis again", async || with().await && hits() > without).await;
     }
 }
@@ -56,7 +58,8 @@ async fn without_redis_it_sells_keeps_people_signed_in_and_reads_from_postgres()
 #[tokio::test]
 async fn with_nats_frozen_it_sells_and_expires_and_the_stream_is_filled_afterwards() {
     let app = TestApp::start().await;
-    let (sale, frozen) = (app.flash_sale(1).await, Frozen::new(vec![app.stack.nats.pid().unwrap()]));
+    let sale = app.flash_sale(1).await;
+    let frozen = Frozen::new(vec![app.stack.nats.pid().unwrap()]);
 
     let order = app.admin.buy(&sale).await;
     let payment = app.admin.start_payment(&order).await;
@@ -74,7 +77,8 @@ async fn with_nats_frozen_it_sells_and_expires_and_the_stream_is_filled_afterwar
 #[tokio::test]
 async fn with_postgres_frozen_commands_are_refused_without_a_try_and_what_is_cached_is_served() {
     let app = TestApp::start().await;
-    let (sale, buyers) = (app.flash_sale(10).await, app.users(5).await);
+    let sale = app.flash_sale(10).await;
+    let buyers = app.users(5).await;
     app.settle().await;
     let backends = sqlx::query_scalar("SELECT pid FROM pg_stat_activity").fetch_all(&app.database).await.unwrap();
     let frozen =
@@ -98,7 +102,8 @@ async fn with_postgres_frozen_commands_are_refused_without_a_try_and_what_is_cac
 #[tokio::test]
 async fn slow_reads_are_ended_by_the_server_and_take_nothing_from_the_engine() {
     let app = TestApp::with(&Role::ALL, &["--query-connections=2", "--query-timeout-ms=1000"]).await;
-    let (sale, buyers) = (app.flash_sale(10).await, app.users(5).await);
+    let sale = app.flash_sale(10).await;
+    let buyers = app.users(5).await;
     app.settle().await;
     crate::cache::until_filter_is_ready(&app, &app.node.public_url).await;
     let mut report = app.database.begin().await.unwrap();

@@ -8,8 +8,9 @@ use crate::support::TestApp;
 async fn nobody_awards_points_to_themselves_or_to_the_places_staff() {
     let app = TestApp::start().await;
     let place = app.place().await;
-    let (owner, clerk, guest) =
-        (app.staff_of(&place, "owner").await, app.staff_of(&place, "staff").await, app.user().await);
+    let owner = app.staff_of(&place, "owner").await;
+    let clerk = app.staff_of(&place, "staff").await;
+    let guest = app.user().await;
     let challenge = app.challenge(json!({"place_id": place, "slots": 9})).await;
     for user in [&owner, &clerk, &guest, &app.admin] {
         user.join(&challenge).await.expect(200);

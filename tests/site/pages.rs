@@ -38,7 +38,7 @@ async fn a_page_gets_its_session_as_a_cookie_which_no_other_site_can_use() {
 
 #[tokio::test]
 async fn on_https_the_cookie_is_secure_and_bound_to_the_host() {
-    let app = TestApp::with(&plaza::node::Role::ALL, &["--public-url=https://city.example"]).await;
+    let app = TestApp::with(&plaza::settings::Role::ALL, &["--public-url=https://city.example"]).await;
     let client = app.anyone.via(&format!("http://{}", app.node.address));
 
     let answer =
@@ -53,23 +53,31 @@ async fn on_https_the_cookie_is_secure_and_bound_to_the_host() {
 #[tokio::test]
 async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_500() {
     let app =
-        TestApp::with(&plaza::node::Role::ALL, &["--rate-limit-scale=1000", "--webhook-networks=127.0.0.1"]).await;
-    let (place, users) = (app.place().await, app.users(3).await);
+        TestApp::with(&plaza::settings::Role::ALL, &["--rate-limit-scale=1000", "--webhook-networks=127.0.0.1"]).await;
+    let place = app.place().await;
+    let users = app.users(3).await;
     let [stranger, staff, owner] = &users[..] else { panic!() };
     for (user, role) in [(staff, "staff"), (owner, "owner")] {
-        let (path, body) = (format!("/v1/places/{place}/staff/{}", user.id), json!({ "role": role }).to_string());
+        let path = format!("/v1/places/{place}/staff/{}", user.id);
+        let body = json!({ "role": role }).to_string();
         app.admin.send("PUT", &path, body).await.expect(200);
     }
     let at_place = json!({ "place_id": place });
-    let (sale, challenge) = (app.voucher(at_place.clone()).await, app.challenge(at_place).await);
-    let (order, post) = (owner.buy(&sale).await, owner.post("/v1/posts", json!({"body": "Hello"})).await.id());
+    let sale = app.voucher(at_place.clone()).await;
+    let challenge = app.challenge(at_place).await;
+    let order = owner.buy(&sale).await;
+    let post = owner.post("/v1/posts", json!({"body": "Hello"})).await.id();
     let link = owner.post("/v1/links", json!({"url": "https://example.com"})).await.id();
     let chat = owner.post("/v1/chats", json!({})).await.id();
     let webhook = json!({"url": crate::support::Endpoint::start().await.url, "event_types": ["ApiKeyRevoked"]});
     let webhook = app.admin.post("/v1/admin/webhooks", webhook).await.id();
-    let (open, user, admin) = ([200; 5], [303, 200, 200, 200, 200], [303, 403, 403, 403, 200]);
-    let (for_staff, for_owner) = ([303, 403, 200, 200, 200], [303, 403, 403, 200, 200]);
-    let (desk, person) = (format!("/manage/places/{place}"), format!("/people/{}", owner.id));
+    let open = [200; 5];
+    let user = [303, 200, 200, 200, 200];
+    let admin = [303, 403, 403, 403, 200];
+    let for_staff = [303, 403, 200, 200, 200];
+    let for_owner = [303, 403, 403, 200, 200];
+    let desk = format!("/manage/places/{place}");
+    let person = format!("/people/{}", owner.id);
     let pages = [
         (open, format!("/ /search /places/{place} /vouchers /vouchers/{sale} /checkout/{order} /challenges")),
         (open, format!("/challenges/{challenge} /leaderboards /feed /posts/{post} /guide")),
@@ -138,7 +146,8 @@ async fn a_page_speaks_the_visitors_language_and_leads_only_to_this_site() {
     assert_eq!(page(&app.anyone, "/no/page").await.1["content-type"], "text/html; charset=utf-8");
     let link = app.admin.post("/v1/links", json!({"url": "https://example.com", "alias": "gone"})).await.id();
     app.admin.delete(&format!("/v1/links/{link}")).await.expect(204);
-    let (gone, unknown) = (page(&english, "/s/gone").await, page(&english, "/s/never").await);
+    let gone = page(&english, "/s/gone").await;
+    let unknown = page(&english, "/s/never").await;
     assert!(gone.0 == 410 && gone.2.contains("This link no longer works") && unknown.0 == 404, "{gone:?}");
     assert_eq!(unknown.1["content-type"], "text/html; charset=utf-8");
     assert_eq!(page(&app.anyone, "/v1/nothing").await.1["content-type"], "application/problem+json");
@@ -146,9 +155,10 @@ async fn a_page_speaks_the_visitors_language_and_leads_only_to_this_site() {
 
 #[tokio::test]
 async fn a_page_waits_for_its_visitors_last_action_and_says_so_if_that_takes_too_long() {
-    use plaza::node::Role::{Commands, Queries, Workers};
+    use plaza::settings::Role::{Commands, Queries, Workers};
     let app = TestApp::with(&[Commands, Queries], &[]).await;
-    let (worker, user) = (app.another_node(&[Workers]).await, app.user().await);
+    let worker = app.another_node(&[Workers]).await;
+    let user = app.user().await;
     let sale = app.flash_sale(1).await;
     app.settle().await;
     worker.stop().await;

@@ -1,7 +1,8 @@
 //! Slots, the waiting list and points.
 
 use futures_util::future::join_all;
-use plaza::node::Role;
+use plaza::settings::Role;
+use plaza_commands::started_by;
 use serde_json::json;
 
 use crate::support::{Client, TestApp, each, tally};
@@ -13,7 +14,8 @@ fn ids<'a>(users: impl IntoIterator<Item = &'a Client>) -> serde_json::Value {
 #[tokio::test]
 async fn two_hundred_on_a_hundred_slots_through_two_nodes_are_exactly_a_hundred() {
     let app = TestApp::start().await;
-    let (challenge, other) = (app.challenge(json!({"slots": 100})).await, app.another_node(&[Role::Commands]).await);
+    let challenge = app.challenge(json!({"slots": 100})).await;
+    let other = app.another_node(&[Role::Commands]).await;
     let urls = [&app.node.public_url, &other.public_url];
     let users = Vec::from_iter(app.users(200).await.iter().zip(urls.iter().cycle()).map(|(user, url)| user.via(url)));
 
@@ -38,7 +40,8 @@ async fn two_hundred_on_a_hundred_slots_through_two_nodes_are_exactly_a_hundred(
 #[tokio::test]
 async fn a_double_click_changes_nothing_and_a_sixth_try_is_refused() {
     let app = TestApp::with(&Role::ALL, &["--rate-limits=join=5/1h"]).await;
-    let (challenge, user) = (app.challenge(json!({})).await, app.user().await);
+    let challenge = app.challenge(json!({})).await;
+    let user = app.user().await;
 
     let answers = join_all((0..6).map(|_| user.join(&challenge))).await;
 
@@ -50,7 +53,8 @@ async fn a_double_click_changes_nothing_and_a_sixth_try_is_refused() {
 async fn the_waiting_list_is_served_in_order_in_the_commit_that_frees_a_slot_and_only_while_sign_up_is_open() {
     let app = TestApp::start().await;
     let window = json!({"slots": 1, "signup_opens_at": app.in_secs(600), "signup_closes_at": app.in_secs(1200)});
-    let (challenge, users) = (app.challenge(window).await, app.users(6).await);
+    let challenge = app.challenge(window).await;
+    let users = app.users(6).await;
     let path = format!("/v1/challenges/{challenge}");
     let lists = async || {
         [app.admin.participants(&challenge, "joined").await, app.admin.participants(&challenge, "waiting").await]
@@ -89,7 +93,9 @@ async fn the_waiting_list_is_served_in_order_in_the_commit_that_frees_a_slot_and
 async fn points_are_awarded_once_and_taken_back_as_they_were_given() {
     let app = TestApp::start().await;
     let challenge = app.challenge(json!({"slots": 1, "starts_at": app.in_secs(600)})).await;
-    let (path, user, waiting) = (format!("/v1/challenges/{challenge}"), app.user().await, app.user().await);
+    let path = format!("/v1/challenges/{challenge}");
+    let user = app.user().await;
+    let waiting = app.user().await;
     user.join(&challenge).await.expect(200);
     user.leave(&challenge).await.expect(204);
     user.join(&challenge).await.expect(200);
@@ -123,14 +129,16 @@ async fn points_are_awarded_once_and_taken_back_as_they_were_given() {
 async fn thousands_move_up_and_lose_their_points_in_one_commit() {
     let app = TestApp::start().await;
     let challenge = app.challenge(json!({"slots": 0})).await;
-    let (path, id) = (format!("/v1/challenges/{challenge}"), challenge.parse::<uuid::Uuid>().unwrap().into());
+    let path = format!("/v1/challenges/{challenge}");
+    let id = challenge.parse::<uuid::Uuid>().unwrap().into();
     let users = Vec::from_iter((0..2500).map(|_| plaza_domain::UserId(uuid::Uuid::new_v4())));
-    let (challenges, context) =
-        (&app.node.use_cases.challenges, plaza_commands::Context::of(plaza_domain::Actor::Operator));
+    let challenges = &app.node.use_cases.challenges();
+    let context = started_by(plaza_domain::Actor::Operator);
     let admin = plaza_domain::Caller::new(plaza_domain::UserId(uuid::Uuid::new_v4()), plaza_domain::Role::Admin);
     let counts = async || {
         let client = app.anyone.with("plaza-position", app.head().await);
-        let (page, board) = (client.read(&path).await, client.list("/v1/leaderboards/users", 100).await);
+        let page = client.read(&path).await;
+        let board = client.list("/v1/leaderboards/users", 100).await;
         json!([page["joined"], page["completed"], board.len()])
     };
 

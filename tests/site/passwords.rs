@@ -64,7 +64,8 @@ async fn a_person_an_admin_and_an_operator_can_each_end_sessions_and_the_operato
 #[tokio::test]
 async fn a_suspension_takes_every_role_and_key_away_until_someone_else_lifts_it() {
     let app = TestApp::start().await;
-    let (place, admin) = (app.place().await, app.admin.clone());
+    let place = app.place().await;
+    let admin = app.admin.clone();
     let app = app.with_new_admin().await;
     let owner = app.staff_of(&place, "owner").await;
     let key = owner.post(&format!("/v1/places/{place}/keys"), json!({"name": "Till", "scopes": ["books"]})).await;

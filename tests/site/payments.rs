@@ -2,8 +2,8 @@
 
 use chrono::TimeDelta;
 use futures_util::future::{join, join_all};
-use plaza::node::Role;
-use plaza_commands::Context;
+use plaza::settings::Role;
+use plaza_commands::started_by;
 use plaza_domain::{Actor, OrderId};
 use serde_json::{Value, json};
 
@@ -12,10 +12,12 @@ use crate::support::{TestApp, state};
 #[tokio::test]
 async fn a_paid_order_has_a_code_keeps_its_unit_and_ignores_a_repeated_notice() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
+    let sale = app.flash_sale(1).await;
+    let buyer = app.user().await;
     let order = buyer.buy(&sale).await;
     let payment = buyer.try_start_payment(&order).await.expect(201);
-    let (id, checkout_url) = (payment["id"].as_str().unwrap(), payment["checkout_url"].as_str().unwrap());
+    let id = payment["id"].as_str().unwrap();
+    let checkout_url = payment["checkout_url"].as_str().unwrap();
     assert!(app.anyone.via(checkout_url).read("").await.as_str().unwrap().contains(&format!("{id}/confirm")));
     assert_eq!(buyer.order(&order).await["redemption_code"], Value::Null);
 
@@ -33,7 +35,9 @@ async fn a_paid_order_has_a_code_keeps_its_unit_and_ignores_a_repeated_notice() 
 #[tokio::test]
 async fn a_payment_after_expiry_is_refunded_and_the_unit_stays_with_the_next_buyer() {
     let app = TestApp::start().await;
-    let (sale, late, next) = (app.flash_sale(1).await, app.user().await, app.user().await);
+    let sale = app.flash_sale(1).await;
+    let late = app.user().await;
+    let next = app.user().await;
     let order = late.buy(&sale).await;
     let payment = late.start_payment(&order).await;
 
@@ -67,7 +71,8 @@ async fn of_several_payments_the_first_to_arrive_pays_and_the_others_are_refunde
 async fn in_the_race_of_payment_and_expiry_on_two_nodes_exactly_one_wins() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
     let other = app.another_node(&[Role::Commands]).await;
-    let (sale, buyers) = (app.flash_sale(40).await, app.users(40).await);
+    let sale = app.flash_sale(40).await;
+    let buyers = app.users(40).await;
     let orders = join_all(buyers.iter().map(|buyer| buyer.buy(&sale))).await;
     let payments = join_all(buyers.iter().zip(&orders).map(|(buyer, order)| buyer.start_payment(order))).await;
     app.clock.advance(TimeDelta::seconds(900));
@@ -77,7 +82,7 @@ async fn in_the_race_of_payment_and_expiry_on_two_nodes_exactly_one_wins() {
         let expire = async {
             // Head starts of different lengths let each side win some.
             tokio::time::sleep(std::time::Duration::from_micros(300 * index as u64)).await;
-            other.use_cases.payments.expire(Context::of(Actor::Operator), OrderId(order.parse().unwrap())).await
+            other.use_cases.payments().expire(started_by(Actor::Operator), OrderId(order.parse().unwrap())).await
         };
         expired += i64::from(join(expire, app.anyone.confirm(payment)).await.0.unwrap().value);
     }
@@ -93,7 +98,8 @@ async fn in_the_race_of_payment_and_expiry_on_two_nodes_exactly_one_wins() {
 #[tokio::test]
 async fn a_worker_that_lost_its_progress_refunds_nothing_twice() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
+    let sale = app.flash_sale(1).await;
+    let buyer = app.user().await;
 
     for _ in 0..2 {
         let order = buyer.buy(&sale).await;

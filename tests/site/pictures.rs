@@ -94,7 +94,9 @@ async fn files_are_backed_up_and_go_with_their_post_their_successor_a_day_unused
     let user = app.user().await;
     let has_left = async |count| eventually("the files are deleted", async || stored(&app, &user).await == count).await;
     let once = user.with("idempotency-key", "one");
-    let (used, kept, unused) = (once.upload().await, user.upload().await, user.upload().await);
+    let used = once.upload().await;
+    let kept = user.upload().await;
+    let unused = user.upload().await;
     assert_eq!((once.upload().await, stored(&app, &user).await), (used.clone(), 6));
     let post = user.post("/v1/posts", json!({"body": "", "image_ids": [used]})).await.id();
     user.post("/v1/posts", json!({"body": "", "image_ids": [kept]})).await.expect(201);
@@ -122,7 +124,8 @@ async fn files_are_backed_up_and_go_with_their_post_their_successor_a_day_unused
     assert_eq!(app.anyone.get(&path).await.status, 404);
     has_left(4).await;
 
-    let (file, backup) = (app.anyone.download(&format!("/v1/images/{kept}")).await, app.path("site.backup"));
+    let file = app.anyone.download(&format!("/v1/images/{kept}")).await;
+    let backup = app.path("site.backup");
     app.cli_json(&["backup", &backup]).await;
     user.delete("/v1/me").await.expect(204);
     has_left(0).await;
@@ -135,7 +138,8 @@ async fn files_are_backed_up_and_go_with_their_post_their_successor_a_day_unused
 #[tokio::test]
 async fn one_slow_sender_holds_only_some_turns() {
     let app = TestApp::start().await;
-    let ([slow, other], mut held) = (app.people(["Slow", "Other"]).await, Vec::new());
+    let [slow, other] = app.people(["Slow", "Other"]).await;
+    let mut held = Vec::new();
     let start = format!(
         "POST /v1/images HTTP/1.1\r\nhost: x\r\nauthorization: Bearer {}\r\ncontent-length: 9\r\n\r\n",
         slow.token.as_ref().unwrap()

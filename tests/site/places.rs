@@ -60,15 +60,16 @@ async fn an_edit_changes_what_it_names_and_null_removes() {
 #[tokio::test]
 async fn of_edits_that_race_with_one_etag_exactly_one_wins() {
     let app = TestApp::start().await;
-    let (path, other) =
-        (format!("/v1/places/{}", app.place().await), app.another_node(&[plaza::node::Role::Commands]).await);
+    let path = format!("/v1/places/{}", app.place().await);
+    let other = app.another_node(&[plaza::settings::Role::Commands]).await;
     let guarded = app.admin.with("if-match", app.anyone.get(&path).await.header("etag"));
     let editors = [guarded.clone(), guarded.via(&other.public_url)];
 
     let edits = join_all((0..10).map(|n| editors[n % 2].patch(&path, json!({"phone": n.to_string()})))).await;
 
     assert_eq!(tally(&edits), "200: 1, 412 precondition_failed: 9");
-    let (winner, place) = (edits.iter().position(|edit| edit.status == 200).unwrap(), app.anyone.get(&path).await);
+    let winner = edits.iter().position(|edit| edit.status == 200).unwrap();
+    let place = app.anyone.get(&path).await;
     assert_eq!(
         (place.header("etag"), &place.body["phone"]),
         (edits[winner].header("etag"), &json!(winner.to_string()))
@@ -84,8 +85,9 @@ async fn a_place_that_has_closed_is_nowhere_and_sells_nothing_until_it_is_reopen
     let app = TestApp::start().await;
     let place =
         app.admin.post("/v1/places", json!({"name": "Pool", "category": "sport", "lat": 1, "lon": 1})).await.id();
-    let (path, sale, user) =
-        (format!("/v1/places/{place}"), app.voucher(json!({"place_id": place})).await, app.user().await);
+    let path = format!("/v1/places/{place}");
+    let sale = app.voucher(json!({"place_id": place})).await;
+    let user = app.user().await;
     let order = user.buy(&sale).await;
     user.put(&format!("{path}/favorite")).await.expect(200);
     let found = async || {
@@ -141,7 +143,8 @@ async fn categories_are_counted_however_they_are_spelt_and_follow_edits() {
 #[tokio::test]
 async fn favourites_are_each_users_own_and_count_once() {
     let app = TestApp::start().await;
-    let (places, users) = (join_all([app.place(), app.place(), app.place()]).await, app.users(2).await);
+    let places = join_all([app.place(), app.place(), app.place()]).await;
+    let users = app.users(2).await;
     let favorite = |index: usize| format!("/v1/places/{}/favorite", places[index]);
 
     for index in [0, 1, 2, 1] {

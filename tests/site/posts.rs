@@ -9,7 +9,8 @@ use crate::support::{TestApp, each, tally, with};
 #[tokio::test]
 async fn a_post_is_read_as_it_was_written_and_found_until_its_author_deletes_it() {
     let app = TestApp::start().await;
-    let ([ann, bob], place) = (app.people(["Ann", "Bob"]).await, app.place().await);
+    let [ann, bob] = app.people(["Ann", "Bob"]).await;
+    let place = app.place().await;
     let new = json!({"title": "Noodles <b>", "body": "汤头浓郁，  值得排队\r\n\tWorth it", "place_id": place});
     let once = ann.with("idempotency-key", "one");
     let post = once.post("/v1/posts", new.clone()).await.id();
@@ -45,8 +46,10 @@ async fn a_post_is_read_as_it_was_written_and_found_until_its_author_deletes_it(
 #[tokio::test]
 async fn a_wrong_post_names_its_field_and_writes_nothing() {
     let app = TestApp::start().await;
-    let (user, place) = (app.user().await, app.place().await);
-    let (own, foreign) = (user.upload().await, app.admin.upload().await);
+    let user = app.user().await;
+    let place = app.place().await;
+    let own = user.upload().await;
+    let foreign = app.admin.upload().await;
     let head = app.head().await;
     let wrong = [
         (json!({"body": " \n"}), "body: must not be empty, unless the post has pictures".to_owned()),
@@ -78,7 +81,8 @@ async fn a_wrong_post_names_its_field_and_writes_nothing() {
 #[tokio::test]
 async fn a_places_rating_counts_each_persons_latest_review_everywhere() {
     let app = TestApp::start().await;
-    let (users, place) = (app.users(3).await, app.place().await);
+    let users = app.users(3).await;
+    let place = app.place().await;
     let path = format!("/v1/places/{place}");
     app.admin.patch(&path, json!({"rating": 1.5})).await.expect(200);
     let well_rated = async || app.anyone.all("/v1/search?min_rating=4", "rating").await;
@@ -107,10 +111,12 @@ async fn a_places_rating_counts_each_persons_latest_review_everywhere() {
 #[tokio::test]
 async fn likes_count_once_list_the_first_likers_and_make_a_post_hot() {
     let app = TestApp::start().await;
-    let (author, fans) = (app.user().await, app.users(8).await);
+    let author = app.user().await;
+    let fans = app.users(8).await;
     let old = author.say("old").await;
     app.clock.advance(TimeDelta::hours(30));
-    let (new, newest) = (author.say("new").await, author.say("newest").await);
+    let new = author.say("new").await;
+    let newest = author.say("newest").await;
     let hot = async || app.anyone.all("/v1/posts?sort=hot", "body").await;
     let seen_by = async |fan: usize| -> Value {
         let post = fans[fan].get_post(&old).await.expect(200);
@@ -146,7 +152,8 @@ async fn likes_count_once_list_the_first_likers_and_make_a_post_hot() {
 async fn reviews_are_filtered_either_way_and_a_block_does_not_hide_an_author_from_an_admin_who_asks() {
     let app = TestApp::start().await;
     let ann = app.user().await;
-    let (review, post) = (ann.review(&app.place().await, 3).await, ann.say("Hello").await);
+    let review = ann.review(&app.place().await, 3).await;
+    let post = ann.say("Hello").await;
     ann.block(&app.admin).await.expect(200);
 
     for (reviews, id) in [(true, review), (false, post)] {

@@ -1,8 +1,9 @@
 //! Read models: current on demand, exactly once, and rebuilt while the site stays up.
 
 use futures_util::future::{join, join_all};
-use plaza::node::Role;
-use plaza_infra::feed::Selection;
+use plaza::features;
+use plaza::settings::Role;
+use plaza_eventsourcing::subscription::Selection;
 use plaza_projections::ReadModels;
 use serde_json::json;
 
@@ -12,7 +13,8 @@ use crate::support::{TestApp, busy_sale, eventually, every_read};
 async fn a_replay_mends_damage_leaves_every_read_the_same_and_removes_the_old_generation() {
     let app = TestApp::start().await;
     let sale = busy_sale(&app).await;
-    let (before, head) = (every_read(&app, &sale).await, app.head().await);
+    let before = every_read(&app, &sale).await;
+    let head = app.head().await;
     let keys = async || app.redis::<Vec<String>>(&["KEYS", "*:read:voucher_pages:*:voucher:*"]).await;
     app.sql("UPDATE orders SET amount = 1; DELETE FROM places").await;
     app.redis::<()>(&["HSET", &keys().await[0], "taken", "7"]).await;
@@ -36,7 +38,8 @@ async fn a_replay_mends_damage_leaves_every_read_the_same_and_removes_the_old_ge
 #[tokio::test]
 async fn during_replays_no_read_fails_or_goes_backwards() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.voucher(json!({"stock": 100_000, "per_user_limit": 100_000})).await, app.user().await);
+    let sale = app.voucher(json!({"stock": 100_000, "per_user_limit": 100_000})).await;
+    let buyer = app.user().await;
     let replaying = std::cell::Cell::new(true);
     let replay = async {
         for _ in 0..3 {
@@ -45,7 +48,8 @@ async fn during_replays_no_read_fails_or_goes_backwards() {
         replaying.set(false);
     };
     let sell = async {
-        let (without_position, mut sold) = (buyer.with("plaza-position", ""), 0);
+        let without_position = buyer.with("plaza-position", "");
+        let mut sold = 0;
         while replaying.get() {
             let order = buyer.buy(&sale).await;
             sold += 1;
@@ -117,13 +121,13 @@ async fn a_batch_is_applied_once_however_many_workers_try() {
     let sale = app.flash_sale(5).await;
     app.cli_json(&["replay", "--all"]).await;
     app.user().await.buy(&sale).await;
-    let reader = plaza_projections::reader(app.node.stores.log.clone());
+    let reader = features::all().on_log(app.node.stores.pool.clone()).reader();
 
-    for model in ReadModels::new(&app.node.stores).all() {
+    for model in features::all().on_read_models(&ReadModels::new(&app.node.stores)).read_models().to_vec() {
         let projection = model.projection();
         let live = projection.generations().await.unwrap().live.unwrap();
         let commits = reader.after(live.checkpoint).await.unwrap();
-        let selection = Selection::of(&commits, projection.spec().follows).unwrap().unwrap();
+        let selection = Selection::of(&commits, projection.spec().aggregates).unwrap().unwrap();
         let applied = join_all((0..3).map(|_| projection.apply(live, &selection))).await;
         assert_eq!(applied.into_iter().filter(|applied| *applied.as_ref().unwrap()).count(), 1);
     }
@@ -169,23 +173,25 @@ async fn a_redis_that_may_evict_a_read_model_is_refused() {
 #[tokio::test]
 async fn a_next_generation_that_is_behind_holds_the_live_one_still_and_then_takes_over() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let (sale, reader) = (app.flash_sale(5).await, plaza_projections::reader(app.node.stores.log.clone()));
+    let sale = app.flash_sale(5).await;
+    let reader = features::all().on_log(app.node.stores.pool.clone()).reader();
     app.cli_json(&["replay", "--all"]).await;
     app.admin.buy(&sale).await;
 
-    for model in ReadModels::new(&app.node.stores).all() {
+    for model in features::all().on_read_models(&ReadModels::new(&app.node.stores)).read_models().to_vec() {
         let projection = model.projection();
         projection.begin().await.unwrap();
         let generations = projection.generations().await.unwrap();
-        let (live, next) = (generations.live.unwrap(), generations.next.unwrap());
+        let live = generations.live.unwrap();
+        let next = generations.next.unwrap();
         assert!(!projection.promote(next.number).await.unwrap());
 
         projection.hold_live(std::time::Duration::from_secs(600)).await.unwrap();
         let commits = reader.after(live.checkpoint).await.unwrap();
-        let selection = Selection::of(&commits, projection.spec().follows).unwrap().unwrap();
+        let selection = Selection::of(&commits, projection.spec().aggregates).unwrap().unwrap();
         assert!(!projection.apply(live, &selection).await.unwrap());
 
-        plaza_infra::projection::rebuild(projection, &reader, &|_, _| ()).await.unwrap();
+        plaza_eventsourcing::projection::rebuild(projection, &reader, &|_, _| ()).await.unwrap();
         assert_eq!(projection.generations().await.unwrap().live.unwrap().number, next.number);
     }
 
@@ -199,7 +205,8 @@ async fn a_long_transaction_on_a_read_model_does_not_let_a_replay_stop_the_site(
     let app = TestApp::start().await;
     let sale = busy_sale(&app).await;
     let live = app.number("SELECT number FROM projection_generations WHERE name = 'orders'").await;
-    let (mut report, mut backup) = (app.database.begin().await.unwrap(), app.database.begin().await.unwrap());
+    let mut report = app.database.begin().await.unwrap();
+    let mut backup = app.database.begin().await.unwrap();
     sqlx::query("TABLE orders").execute(&mut *report).await.unwrap();
     sqlx::query(&format!("TABLE read_orders_{live}.orders")).execute(&mut *backup).await.unwrap();
 

@@ -1,6 +1,7 @@
 //! Read models that are interrupted, outdated, stopped or rolled back.
 
-use plaza::node::Role;
+use plaza::features;
+use plaza::settings::Role;
 use plaza_projections::ReadModels;
 use serde_json::json;
 
@@ -18,7 +19,11 @@ async fn a_replay_that_is_killed_halfway_goes_on_from_there() {
     }
     let late = app.user().await.buy(&sale).await;
     app.settle().await;
-    ReadModels::new(&app.node.stores).all()[3].projection().begin().await.unwrap();
+    features::all().on_read_models(&ReadModels::new(&app.node.stores)).read_models().to_vec()[3]
+        .projection()
+        .begin()
+        .await
+        .unwrap();
     let next = app.number("SELECT number FROM projection_generations WHERE NOT live").await;
     // The replay waits at this row, which is in its second page.
     let mut blocker = app.database.begin().await.unwrap();
@@ -55,7 +60,8 @@ async fn a_read_model_of_an_older_version_rebuilds_itself_and_a_newer_one_waits_
     // The old version has another column, and each connection prepares its statements for that.
     let table = format!("read_orders_{live}.orders");
     app.sql(&format!("ALTER TABLE {table} ADD old text; CREATE OR REPLACE VIEW orders AS TABLE {table}")).await;
-    let (before, current) = (every_read(&app, &sale).await, app.rows(GENERATIONS).await);
+    let before = every_read(&app, &sale).await;
+    let current = app.rows(GENERATIONS).await;
     worker.stop().await;
     let meta = app.redis::<Vec<String>>(&["KEYS", "*:read:voucher_pages"]).await.remove(0);
     let state =
@@ -83,7 +89,8 @@ async fn a_read_model_of_an_older_version_rebuilds_itself_and_a_newer_one_waits_
 #[tokio::test]
 async fn a_projection_names_the_one_event_that_it_cannot_apply_and_stores_all_before_it() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let (sale, buyers) = (app.flash_sale(20).await, app.users(12).await);
+    let sale = app.flash_sale(20).await;
+    let buyers = app.users(12).await;
     let lost = buyers[0].buy(&sale).await;
     app.cli_json(&["replay", "--all"]).await;
     app.sql("DELETE FROM orders").await;
@@ -113,7 +120,8 @@ async fn a_projection_names_the_one_event_that_it_cannot_apply_and_stores_all_be
 #[tokio::test]
 async fn a_redis_that_was_rolled_back_is_not_believed_and_catches_up() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
-    let (sale, worker) = (app.flash_sale(5).await, app.another_node(&[Role::Workers]).await);
+    let sale = app.flash_sale(5).await;
+    let worker = app.another_node(&[Role::Workers]).await;
     app.settle().await;
     let mut saved = Vec::new();
     for pattern in ["*:read:voucher_pages", "*:voucher:*"] {

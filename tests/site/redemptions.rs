@@ -1,7 +1,7 @@
 //! Using a voucher.
 
 use futures_util::future::{join, join_all};
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::support::{TestApp, state, tally};
@@ -9,8 +9,11 @@ use crate::support::{TestApp, state, tally};
 #[tokio::test]
 async fn of_two_scanners_or_a_scanner_and_a_refund_exactly_one_wins() {
     let app = TestApp::start().await;
-    let (sale, other) = (app.voucher(json!({})).await, app.another_node(&[Role::Commands]).await);
-    let (here, there, buyer) = (&app.admin, app.admin.via(&other.public_url), app.user().await);
+    let sale = app.voucher(json!({})).await;
+    let other = app.another_node(&[Role::Commands]).await;
+    let here = &app.admin;
+    let there = app.admin.via(&other.public_url);
+    let buyer = app.user().await;
 
     for round in 0..12 {
         let (_, code) = buyer.buy_and_pay(&sale).await;
@@ -44,11 +47,15 @@ async fn of_two_scanners_or_a_scanner_and_a_refund_exactly_one_wins() {
 #[tokio::test]
 async fn a_refusal_says_why_and_a_mistake_is_undone_with_a_trace() {
     let app = TestApp::start().await;
-    let (place, elsewhere, buyer) = (app.place().await, app.place().await, app.user().await);
-    let (staff, stranger) = (app.staff_of(&place, "staff").await, app.staff_of(&elsewhere, "owner").await);
+    let place = app.place().await;
+    let elsewhere = app.place().await;
+    let buyer = app.user().await;
+    let staff = app.staff_of(&place, "staff").await;
+    let stranger = app.staff_of(&elsewhere, "owner").await;
     let sale =
         app.voucher(json!({"place_id": place, "valid_from": app.in_secs(600), "valid_until": app.in_secs(1200)})).await;
-    let (path, (order, code)) = (format!("/v1/vouchers/{sale}"), buyer.buy_and_pay(&sale).await);
+    let path = format!("/v1/vouchers/{sale}");
+    let (order, code) = buyer.buy_and_pay(&sale).await;
     let terms = app.anyone.read(&path).await;
     let refusal = async |field: &str| {
         let answer = staff.redeem(&code).await;
@@ -89,7 +96,8 @@ async fn a_refusal_says_why_and_a_mistake_is_undone_with_a_trace() {
 #[tokio::test]
 async fn the_qr_image_reads_as_the_code_and_is_only_for_the_buyer() {
     let app = TestApp::start().await;
-    let (place, buyer) = (app.place().await, app.user().await);
+    let place = app.place().await;
+    let buyer = app.user().await;
     let sale = app.voucher(json!({"place_id": place})).await;
     let (order, code) = buyer.buy_and_pay(&sale).await;
     let path = format!("/v1/orders/{order}/qr");
@@ -102,7 +110,8 @@ async fn the_qr_image_reads_as_the_code_and_is_only_for_the_buyer() {
 
 #[tokio::test]
 async fn a_picture_of_a_code_is_read_and_redeems_nothing() {
-    let (app, mut too_wide) = (TestApp::start().await, std::io::Cursor::new(Vec::new()));
+    let app = TestApp::start().await;
+    let mut too_wide = std::io::Cursor::new(Vec::new());
     let (order, code) = app.admin.buy_and_pay(&app.flash_sale(1).await).await;
     let link = app.admin.post("/v1/links", json!({"url": "https://example.com"})).await.id();
     let picture =

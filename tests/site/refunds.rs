@@ -1,7 +1,7 @@
 //! Refunds by staff and by buyers.
 
 use futures_util::future::join_all;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{TestApp, each, state, tally};
@@ -9,9 +9,10 @@ use crate::support::{TestApp, each, state, tally};
 #[tokio::test]
 async fn refunds_that_race_through_two_nodes_never_pass_what_was_paid() {
     let app = TestApp::start().await;
-    let (place, other) = (app.place().await, app.another_node(&[Role::Commands]).await);
-    let (staff, sale) =
-        (app.staff_of(&place, "staff").await, app.voucher(json!({"place_id": place, "stock": 1})).await);
+    let place = app.place().await;
+    let other = app.another_node(&[Role::Commands]).await;
+    let staff = app.staff_of(&place, "staff").await;
+    let sale = app.voucher(json!({"place_id": place, "stock": 1})).await;
     let buyer = app.user().await;
     let (order, code) = buyer.buy_and_pay(&sale).await;
     let on_each_node = [staff.clone(), staff.via(&other.public_url)];
@@ -35,9 +36,11 @@ async fn refunds_that_race_through_two_nodes_never_pass_what_was_paid() {
 #[tokio::test]
 async fn a_buyer_gets_an_unused_voucher_refunded_if_it_was_sold_so() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.voucher(json!({"refundable": true})).await, app.user().await);
-    let ((unused, _), (used, code), unpaid) =
-        (buyer.buy_and_pay(&sale).await, buyer.buy_and_pay(&sale).await, buyer.buy(&sale).await);
+    let sale = app.voucher(json!({"refundable": true})).await;
+    let buyer = app.user().await;
+    let (unused, _) = buyer.buy_and_pay(&sale).await;
+    let (used, code) = buyer.buy_and_pay(&sale).await;
+    let unpaid = buyer.buy(&sale).await;
     app.admin.redeem(&code).await.expect(201);
     app.admin.patch(&format!("/v1/vouchers/{sale}"), json!({"refundable": false})).await.expect(200);
     let (later, _) = buyer.buy_and_pay(&sale).await;
@@ -62,7 +65,8 @@ async fn a_buyer_gets_an_unused_voucher_refunded_if_it_was_sold_so() {
 #[tokio::test]
 async fn a_unit_comes_back_only_if_it_was_not_used_and_the_sale_is_on() {
     let app = TestApp::start().await;
-    let (sale, buyers) = (app.voucher(json!({"stock": 3, "ends_at": app.in_secs(600)})).await, app.users(3).await);
+    let sale = app.voucher(json!({"stock": 3, "ends_at": app.in_secs(600)})).await;
+    let buyers = app.users(3).await;
     let orders = join_all(buyers.iter().map(|buyer| buyer.buy_and_pay(&sale))).await;
     let remaining_after = async |(order, _): &(String, String)| {
         app.admin.refund(order, json!({"even_if_redeemed": true})).await.expect(201);

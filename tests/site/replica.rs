@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 use sqlx::{Connection, Executor, PgConnection};
 
@@ -22,7 +22,8 @@ impl Standby {
     async fn of(primary: &Servers) -> Self {
         let paths = "SELECT setting, current_setting('data_directory') FROM pg_config WHERE name = 'BINDIR'";
         let (programs, original): (String, String) = sqlx::query_as(paths).fetch_one(&primary.database).await.unwrap();
-        let (owner, data) = (std::fs::metadata(&original).unwrap(), primary.path("standby"));
+        let owner = std::fs::metadata(&original).unwrap();
+        let data = primary.path("standby");
         std::fs::DirBuilder::new().create(&data).unwrap();
         std::fs::set_permissions(&data, owner.permissions()).unwrap();
         chown(&data, Some(owner.uid()), Some(owner.gid())).unwrap();
@@ -77,9 +78,11 @@ async fn queries_use_the_replica_unless_it_lacks_the_position_is_far_behind_or_i
     let standby = Standby::of(&servers).await;
     let flags = [format!("--replica-url={}", standby.url), "--replica-max-lag-secs=3600".to_owned()];
     let app = TestApp::launch(servers, &Role::ALL, &[&flags[0], &flags[1]], Default::default()).await;
-    let (user, sale) = (app.user().await, app.flash_sale(1).await);
+    let user = app.user().await;
+    let sale = app.flash_sale(1).await;
     let from_replica = || app.metric(r#"plaza_cache_reads_total{cache="posts",layer="replica",result="hit"}"#);
-    let (anyhow, posts) = (user.with("plaza-position", ""), "/v1/posts");
+    let anyhow = user.with("plaza-position", "");
+    let posts = "/v1/posts";
     user.say("first").await;
     eventually("the replica has it", async || {
         (user.all(posts, "body").await, from_replica() > 0.0) == (json!(["first"]), true)
@@ -87,7 +90,8 @@ async fn queries_use_the_replica_unless_it_lacks_the_position_is_far_behind_or_i
     .await;
 
     standby.set_paused(true).await;
-    let (second, order) = (user.say("second").await, user.buy(&sale).await);
+    let second = user.say("second").await;
+    let order = user.buy(&sale).await;
 
     let both = json!(["second", "first"]);
     assert_eq!([user.all(posts, "body").await, user.all("/v1/me/feed", "body").await], [both.clone(), both.clone()]);

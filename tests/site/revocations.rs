@@ -20,14 +20,18 @@ fn login(username: &str, password: &str) -> Value {
 impl Scene {
     async fn start() -> Self {
         let app = TestApp::start().await;
-        let (place, file) = (app.place().await, app.path("site.backup"));
+        let place = app.place().await;
+        let file = app.path("site.backup");
         let sign_up = async |name| {
             app.anyone.in_session(&app.anyone.post("/v1/users", login(name, "first phrase")).await.expect(201))
         };
-        let (leaver, reader) = (sign_up("leaver").await, sign_up("reader").await);
+        let leaver = sign_up("leaver").await;
+        let reader = sign_up("reader").await;
         leaver.say("Goodbye").await;
-        let (regretted, spam) = (reader.say("Too much").await, reader.say("Buy now").await);
-        let (clerk, rogue) = (app.staff_of(&place, "staff").await, app.user().await);
+        let regretted = reader.say("Too much").await;
+        let spam = reader.say("Buy now").await;
+        let clerk = app.staff_of(&place, "staff").await;
+        let rogue = app.user().await;
         let key = app
             .admin
             .post(&format!("/v1/places/{place}/keys"), json!({"name": "Till", "scopes": ["books"]}))
@@ -63,7 +67,8 @@ impl Scene {
 
 #[tokio::test]
 async fn a_restore_into_a_new_folder_finds_the_record_applies_it_and_ends_all_sessions() {
-    let (scene, new) = (Scene::start().await, Servers::start().await);
+    let scene = Scene::start().await;
+    let new = Servers::start().await;
 
     let restored = new.cli_json(&["restore", &scene.file]).await;
 
@@ -84,7 +89,8 @@ async fn a_restore_into_a_new_folder_finds_the_record_applies_it_and_ends_all_se
 
 #[tokio::test]
 async fn a_restore_warns_when_there_is_no_record_and_a_node_applies_one_that_comes_later() {
-    let (scene, new) = (Scene::start().await, Servers::start().await);
+    let scene = Scene::start().await;
+    let new = Servers::start().await;
     let kept = crate::support::open_tempdir();
     std::fs::rename(scene.app.path("revocations"), kept.path().join("revocations")).unwrap();
 
@@ -104,14 +110,16 @@ async fn a_restore_that_is_meant_to_undo_revocations_is_not_undone_by_the_runnin
 
     scene.app.cli_json(&["restore", "--replace", "--without-revocations", &scene.file]).await;
 
-    let _restarted = scene.app.another_node(&[plaza::node::Role::Commands]).await;
+    let _restarted = scene.app.another_node(&[plaza::settings::Role::Commands]).await;
     assert_eq!(scene.access_to(&scene.app).await, [201, 201, 401, 200]);
 }
 
 #[tokio::test]
 async fn replacing_a_site_first_saves_it_even_with_a_damaged_log_and_names_the_money_that_is_lost() {
     let app = TestApp::start().await;
-    let (sale, buyer, file) = (app.voucher(json!({})).await, app.user().await, app.path("site.backup"));
+    let sale = app.voucher(json!({})).await;
+    let buyer = app.user().await;
+    let file = app.path("site.backup");
     let (old, code) = buyer.buy_and_pay(&sale).await;
     app.cli_json(&["backup", &file]).await;
     let (new, _) = buyer.buy_and_pay(&sale).await;
@@ -140,7 +148,8 @@ async fn a_code_that_was_given_out_after_the_backup_goes_to_no_other_link() {
         app.admin.post("/v1/links", json!({"url": "https://shop.example"})).await.expect(201)["code"].take()
     };
     let printed = shorten(&app).await;
-    let (_lost, new) = (app.stop().await, Servers::start().await);
+    let _lost = app.stop().await;
+    let new = Servers::start().await;
 
     new.cli_json(&["restore", &file]).await;
 

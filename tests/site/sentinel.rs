@@ -3,8 +3,8 @@
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
-use plaza_infra::local::Programs;
-use plaza_infra::{Redis, Site};
+use plaza_eventsourcing::{Redis, Site};
+use plaza_local::Programs;
 
 use crate::support::{Servers, eventually};
 
@@ -36,7 +36,8 @@ impl Drop for Server {
 
 #[tokio::test]
 async fn writes_follow_the_primary_that_the_sentinels_name() {
-    let (servers, data) = (Servers::start().await, "masterauth secret\nsave \"\"\nrepl-diskless-sync-delay 0\n");
+    let servers = Servers::start().await;
+    let data = "masterauth secret\nsave \"\"\nrepl-diskless-sync-delay 0\n";
     let primary = Server::start(&servers, data, &[]);
     let replica = Server::start(&servers, &format!("{data}replicaof 127.0.0.1 {}\n", primary.1), &[]);
     eventually("it replicates", async || replica.says(&["INFO"]).await.contains("master_link_status:up")).await;
@@ -75,7 +76,8 @@ async fn writes_follow_the_primary_that_the_sentinels_name() {
         let count = said.split_once("total_connections_received:").unwrap().1;
         count.split(|c: char| !c.is_ascii_digit()).next().unwrap().parse::<u64>().unwrap()
     };
-    let (before, failed_at) = (connections().await, std::time::Instant::now());
+    let before = connections().await;
+    let failed_at = std::time::Instant::now();
 
     drop(primary);
 

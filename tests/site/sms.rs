@@ -6,7 +6,7 @@ use axum::Json;
 use axum::http::StatusCode;
 use base64::Engine;
 use chrono::TimeDelta;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::support::{Answer, Endpoint, TestApp};

@@ -1,6 +1,6 @@
 //! A place's owners and staff.
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{Answer, Client, TestApp, each};
@@ -15,13 +15,12 @@ async fn remove(by: &Client, place: &str, user: &Client) -> u16 {
 
 /// The path and the body of a request about this place that its owner may make, with all that it needs made first.
 pub async fn valid_request(app: &TestApp, place: &str, method: &str, route: &str) -> (String, Value) {
-    let (someone, voucher) =
-        (app.user().await, json!({"place_id": place, "title": "Tea", "price": 1, "currency": "GBP"}));
-    let (challenge, key) = (
-        json!({"place_id": place, "title": "Run", "slots": 1, "points": 1, "starts_at": app.in_secs(-1), "ends_at": app.in_secs(600)}),
-        json!({"name": "Till", "scopes": ["books"]}),
-    );
-    let (mut path, kind) = (route.replace("{user_id}", &someone.id), route.split('/').nth(2).unwrap());
+    let someone = app.user().await;
+    let voucher = json!({"place_id": place, "title": "Tea", "price": 1, "currency": "GBP"});
+    let challenge = json!({"place_id": place, "title": "Run", "slots": 1, "points": 1, "starts_at": app.in_secs(-1), "ends_at": app.in_secs(600)});
+    let key = json!({"name": "Till", "scopes": ["books"]});
+    let mut path = route.replace("{user_id}", &someone.id);
+    let kind = route.split('/').nth(2).unwrap();
     let (id, body) = match (kind, method) {
         ("places", "delete") if route.contains("{key_id}") => {
             path = path.replace("{key_id}", &app.admin.post(&format!("/v1/places/{place}/keys"), key).await.id());
@@ -64,7 +63,8 @@ pub fn was_admitted(answer: &Answer) -> bool {
 #[tokio::test]
 async fn every_route_for_staff_or_owners_admits_those_of_its_place_and_of_no_other() {
     let app = TestApp::start().await;
-    let (users, other) = (app.users(4).await, app.place().await);
+    let users = app.users(4).await;
+    let other = app.place().await;
     let [user, other_owner, staff, owner] = &users[..] else { panic!() };
     appoint(&app.admin, &other, other_owner, "owner").await.expect(200);
 
@@ -75,7 +75,8 @@ async fn every_route_for_staff_or_owners_admits_those_of_its_place_and_of_no_oth
             let place = app.place().await;
             appoint(&app.admin, &place, owner, "owner").await.expect(200);
             appoint(owner, &place, staff, "staff").await.expect(200);
-            let ((path, body), mut statuses) = (valid_request(&app, &place, method, path).await, Vec::new());
+            let (path, body) = valid_request(&app, &place, method, path).await;
+            let mut statuses = Vec::new();
             for caller in [user, other_owner, staff, owner] {
                 let answer = caller.send(&method.to_uppercase(), &path, body.to_string()).await;
                 let is_admitted = was_admitted(&answer) || (path.ends_with("/scans") && answer.status == 422);
@@ -92,7 +93,8 @@ async fn every_route_for_staff_or_owners_admits_those_of_its_place_and_of_no_oth
 #[tokio::test]
 async fn an_admin_sees_to_owners_an_owner_to_staff_and_anyone_may_leave() {
     let app = TestApp::start().await;
-    let (users, place) = (app.users(3).await, app.place().await);
+    let users = app.users(3).await;
+    let place = app.place().await;
     let [owner, partner, staff] = &users[..] else { panic!() };
     for (user, role) in [(owner, "owner"), (partner, "Owner"), (staff, "staff"), (staff, "staff")] {
         appoint(&app.admin, &place, user, role).await.expect(200);
@@ -131,9 +133,11 @@ async fn an_admin_sees_to_owners_an_owner_to_staff_and_anyone_may_leave() {
 #[tokio::test]
 async fn a_removal_holds_from_the_next_request_on_also_on_a_node_that_remembers_the_role() {
     let app = TestApp::start().await;
-    let (place, staff, other) =
-        (app.place().await, app.user().await, app.another_node(&[Role::Commands, Role::Queries]).await);
-    let (there, path) = (staff.via(&other.public_url).with("plaza-position", ""), format!("/v1/places/{place}"));
+    let place = app.place().await;
+    let staff = app.user().await;
+    let other = app.another_node(&[Role::Commands, Role::Queries]).await;
+    let there = staff.via(&other.public_url).with("plaza-position", "");
+    let path = format!("/v1/places/{place}");
     let statuses =
         async || [there.get(&format!("{path}/staff")).await.status, there.patch(&path, json!({})).await.status];
 
@@ -148,7 +152,8 @@ async fn a_removal_holds_from_the_next_request_on_also_on_a_node_that_remembers_
 #[tokio::test]
 async fn staff_read_and_cancel_their_places_orders_and_never_see_a_code() {
     let app = TestApp::start().await;
-    let (place, users) = (app.place().await, app.users(2).await);
+    let place = app.place().await;
+    let users = app.users(2).await;
     let [staff, buyer] = &users[..] else { panic!() };
     appoint(&app.admin, &place, staff, "staff").await.expect(200);
     let sale = app.voucher(json!({"place_id": place})).await;

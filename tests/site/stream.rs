@@ -24,7 +24,8 @@ struct Row {
 pub async fn assert_stream_equals_log(app: &TestApp) {
     let rows: Vec<Row> =
         sqlx::query_as("SELECT * FROM events ORDER BY position").fetch_all(&app.database).await.unwrap();
-    let (jetstream, last) = (app.jetstream().await, rows.last().unwrap());
+    let jetstream = app.jetstream().await;
+    let last = rows.last().unwrap();
     let stream = jetstream.get_stream_no_info(STREAM).await.unwrap();
     eventually("the stream has the last event", async || {
         let message = stream.get_raw_message(last.position as u64).await;
@@ -91,7 +92,8 @@ async fn without_nats_the_site_works_and_the_stream_is_filled_afterwards() {
 #[tokio::test]
 async fn a_stream_that_was_lost_or_holds_something_else_is_made_anew() {
     let app = TestApp::start().await;
-    let (sale, jetstream) = (app.flash_sale(2).await, app.jetstream().await);
+    let sale = app.flash_sale(2).await;
+    let jetstream = app.jetstream().await;
     assert_stream_equals_log(&app).await;
 
     jetstream.delete_stream(STREAM).await.unwrap();
@@ -106,13 +108,15 @@ async fn a_stream_that_was_lost_or_holds_something_else_is_made_anew() {
 
 #[tokio::test]
 async fn a_stream_that_was_cut_short_inside_a_commit_is_filled_from_there() {
-    let app = TestApp::with(&[plaza::node::Role::Commands], &[]).await;
-    let (_sale, jetstream) = (app.flash_sale(2).await, app.jetstream().await);
-    let worker = app.another_node(&[plaza::node::Role::Workers]).await;
+    let app = TestApp::with(&[plaza::settings::Role::Commands], &[]).await;
+    let _sale = app.flash_sale(2).await;
+    let jetstream = app.jetstream().await;
+    let worker = app.another_node(&[plaza::settings::Role::Workers]).await;
     assert_stream_equals_log(&app).await;
     worker.stop().await;
 
-    let (whole, mut kept) = (jetstream.get_stream(STREAM).await.unwrap(), Vec::new());
+    let whole = jetstream.get_stream(STREAM).await.unwrap();
+    let mut kept = Vec::new();
     for position in 1..app.head().await as u64 {
         kept.push(whole.get_raw_message(position).await.unwrap());
     }
@@ -122,7 +126,7 @@ async fn a_stream_that_was_cut_short_inside_a_commit_is_filled_from_there() {
     for message in kept {
         jetstream.publish(message.subject, message.payload).await.unwrap().await.unwrap();
     }
-    let _worker = app.another_node(&[plaza::node::Role::Workers]).await;
+    let _worker = app.another_node(&[plaza::settings::Role::Workers]).await;
 
     assert_stream_equals_log(&app).await;
     assert_eq!(jetstream.get_stream(STREAM).await.unwrap().cached_info().created, created);

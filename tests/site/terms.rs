@@ -7,7 +7,8 @@ use crate::support::{TestApp, each, state};
 #[tokio::test]
 async fn a_new_title_changes_no_order_notification_or_redemption_from_before_it() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.voucher(json!({})).await, app.user().await);
+    let sale = app.voucher(json!({})).await;
+    let buyer = app.user().await;
     let (_, code) = buyer.buy_and_pay(&sale).await;
     let pending = buyer.buy(&sale).await;
 
@@ -24,7 +25,8 @@ async fn a_new_title_changes_no_order_notification_or_redemption_from_before_it(
 #[tokio::test]
 async fn terms_that_the_buyer_has_not_seen_are_not_bought() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(5).await, app.user().await);
+    let sale = app.flash_sale(5).await;
+    let buyer = app.user().await;
     let path = format!("/v1/vouchers/{sale}");
     let mut versions = Vec::new();
     for change in [
@@ -49,12 +51,14 @@ async fn terms_that_the_buyer_has_not_seen_are_not_bought() {
 async fn closing_a_place_ends_its_pending_orders_and_tells_its_owner_and_the_admins_what_is_outstanding() {
     let app = TestApp::start().await;
     let place = app.place().await;
-    let (owner, clerk) = (app.staff_of(&place, "owner").await, app.staff_of(&place, "staff").await);
-    let (sale, buyer) =
-        (app.voucher(json!({"place_id": place, "stock": 9, "per_user_limit": 9})).await, app.user().await);
+    let owner = app.staff_of(&place, "owner").await;
+    let clerk = app.staff_of(&place, "staff").await;
+    let sale = app.voucher(json!({"place_id": place, "stock": 9, "per_user_limit": 9})).await;
+    let buyer = app.user().await;
     let (unused, _) = buyer.buy_and_pay(&sale).await;
     clerk.redeem(&buyer.buy_and_pay(&sale).await.1).await.expect(201);
-    let (idle, paying) = (buyer.buy(&sale).await, buyer.buy(&sale).await);
+    let idle = buyer.buy(&sale).await;
+    let paying = buyer.buy(&sale).await;
     let payment = buyer.start_payment(&paying).await;
 
     owner.delete(&format!("/v1/places/{place}")).await.expect(204);
@@ -76,7 +80,7 @@ async fn closing_a_place_ends_its_pending_orders_and_tells_its_owner_and_the_adm
 
 #[tokio::test]
 async fn a_closed_place_takes_no_money_even_before_a_worker_has_cancelled_its_orders() {
-    let app = TestApp::with(&[plaza::node::Role::Commands], &[]).await;
+    let app = TestApp::with(&[plaza::settings::Role::Commands], &[]).await;
     let place = app.place().await;
     let buyer = app.user().await;
     let order = buyer.buy(&app.voucher(json!({ "place_id": place })).await).await;

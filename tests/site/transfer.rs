@@ -13,9 +13,11 @@ async fn exported(app: &TestApp) -> String {
 
 #[tokio::test]
 async fn a_round_trip_is_identical_can_be_repeated_and_continued_and_repeats_no_effect() {
-    let (app, copy) = (TestApp::start().await, Servers::start().await);
+    let app = TestApp::start().await;
+    let copy = Servers::start().await;
     let sale = busy_sale(&app).await;
-    let (file, short) = (app.path("log.jsonl"), app.head().await);
+    let file = app.path("log.jsonl");
+    let short = app.head().await;
     app.cli_json(&["events", "export", &file]).await;
     assert_eq!(
         copy.cli_json(&["events", "import", &file]).await,
@@ -76,9 +78,11 @@ async fn a_file_as_another_program_saved_it_gives_the_same_log_in_a_new_folder()
 
 #[tokio::test]
 async fn a_bad_file_is_refused_with_its_line_and_cause_and_writes_nothing() {
-    let (app, copy) = (TestApp::start().await, Servers::start().await);
+    let app = TestApp::start().await;
+    let copy = Servers::start().await;
     busy_sale(&app).await;
-    let (clean, file) = (exported(&app).await, copy.path("log.jsonl"));
+    let clean = exported(&app).await;
+    let file = copy.path("log.jsonl");
     let lines: Vec<&str> = clean.lines().collect();
     let with = |field: &str, value: Value| {
         let mut fourth: Value = serde_json::from_str(lines[3]).unwrap();

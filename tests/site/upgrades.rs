@@ -1,6 +1,6 @@
 //! A read model that gets a new version while the nodes of the older release go on.
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::support::{TestApp, busy_sale, eventually};

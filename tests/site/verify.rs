@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use futures_util::future::join;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{Servers, TestApp, busy_challenge, busy_sale, eventually, every_read, used_sale};
@@ -61,7 +61,8 @@ async fn an_empty_site_and_a_site_in_a_rush_have_no_differences() {
     assert_eq!(Servers::start().await.cli_json(&["verify"]).await["ok"], true);
     let app = TestApp::start().await;
     busy_sale(&app).await;
-    let (sale, selling) = (app.voucher(json!({"per_user_limit": 100_000})).await, Cell::new(true));
+    let sale = app.voucher(json!({"per_user_limit": 100_000})).await;
+    let selling = Cell::new(true);
     let rush = async {
         while selling.get() {
             app.admin.cancel(&app.admin.buy(&sale).await).await.expect(200);
@@ -238,7 +239,8 @@ async fn a_snapshot_that_is_not_the_fold_of_its_events_is_named_and_removed() {
 async fn damage_to_likes_follows_and_ratings_is_named() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
     let worker = app.first_worker().await;
-    let ([ann, bob, cy], place) = (app.people(["Ann", "Bob", "Cy"]).await, app.place().await);
+    let [ann, bob, cy] = app.people(["Ann", "Bob", "Cy"]).await;
+    let place = app.place().await;
     let review = ann.review(&place, 4).await;
     ann.follow(&bob).await.expect(200);
     bob.block(&ann).await.expect(200);

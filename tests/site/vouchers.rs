@@ -27,7 +27,8 @@ async fn a_sale_is_open_only_within_its_window_given_in_any_offset() {
 #[tokio::test]
 async fn an_ordinary_voucher_has_no_stock_and_a_limit_only_if_it_is_given_one() {
     let app = TestApp::start().await;
-    let (open, limited) = (app.voucher(json!({})).await, app.voucher(json!({"per_user_limit": 1})).await);
+    let open = app.voucher(json!({})).await;
+    let limited = app.voucher(json!({"per_user_limit": 1})).await;
     let buyer = app.user().await;
 
     for _ in 0..3 {
@@ -46,8 +47,10 @@ async fn an_ordinary_voucher_has_no_stock_and_a_limit_only_if_it_is_given_one() 
 #[tokio::test]
 async fn a_change_is_made_whole_or_not_at_all_and_leaves_orders_their_price() {
     let app = TestApp::start().await;
-    let (sale, buyer) = (app.flash_sale(1).await, app.user().await);
-    let (path, order) = (format!("/v1/vouchers/{sale}"), buyer.buy(&sale).await);
+    let sale = app.flash_sale(1).await;
+    let buyer = app.user().await;
+    let path = format!("/v1/vouchers/{sale}");
+    let order = buyer.buy(&sale).await;
 
     let refused = app.admin.patch(&path, json!({"title": "Never", "stock": 0})).await;
     assert_eq!(refused.outcome(), "409 stock_below_taken");
@@ -83,8 +86,12 @@ async fn a_place_lists_its_own_vouchers_newest_first() {
 async fn the_citys_vouchers_are_listed_as_on_sale_or_to_come() {
     let app = TestApp::start().await;
     let starting = async |secs| app.voucher(json!({"starts_at": app.in_secs(secs)})).await;
-    let (last, soon, next) = (starting(9000).await, starting(600).await, starting(3000).await);
-    let (older, newer, sold_out) = (starting(-60).await, app.flash_sale(1).await, app.flash_sale(1).await);
+    let last = starting(9000).await;
+    let soon = starting(600).await;
+    let next = starting(3000).await;
+    let older = starting(-60).await;
+    let newer = app.flash_sale(1).await;
+    let sold_out = app.flash_sale(1).await;
     app.admin.buy(&sold_out).await;
     app.voucher(json!({"paused": true})).await;
     let closed = app.place().await;

@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use chrono::TimeDelta;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{Endpoint, TestApp, each, eventually, with};
@@ -37,7 +37,8 @@ async fn delivery(app: &TestApp, path: &str, attempts: usize) -> Value {
 #[tokio::test]
 async fn the_chosen_events_come_signed_while_another_endpoint_hangs() {
     let app = site().await;
-    let (place, buyer) = (app.place().await, app.user().await);
+    let place = app.place().await;
+    let buyer = app.user().await;
     let (slow, ..) = hook(&app, json!({"event_types": ["*"]})).await;
     slow.answer(|_| None::<()>);
     let (endpoint, path, secret) =
@@ -99,8 +100,9 @@ async fn a_mended_endpoint_need_not_wait_for_the_next_attempt() {
 #[tokio::test]
 async fn a_failure_is_tried_for_days_under_one_id_and_can_then_be_sent_again() {
     let app = site().await;
-    let ((endpoint, path, _), elsewhere, started) =
-        (hook(&app, json!({})).await, Endpoint::start().await, app.clock.now());
+    let (endpoint, path, _) = hook(&app, json!({})).await;
+    let elsewhere = Endpoint::start().await;
+    let started = app.clock.now();
     let url = elsewhere.url.clone();
     endpoint.answer(move |_| Some((StatusCode::TEMPORARY_REDIRECT, [("location", url.clone())], "moved\0")));
     app.place().await;
@@ -139,8 +141,9 @@ async fn a_failure_is_tried_for_days_under_one_id_and_can_then_be_sent_again() {
 #[tokio::test]
 async fn nothing_is_sent_after_a_410_in_a_pause_or_while_effects_wait_and_nothing_is_missed() {
     let app = site().await;
-    let (gone, busy, witness) =
-        (hook(&app, json!({})).await, hook(&app, json!({})).await, hook(&app, json!({})).await.0);
+    let gone = hook(&app, json!({})).await;
+    let busy = hook(&app, json!({})).await;
+    let witness = hook(&app, json!({})).await.0;
     gone.0.answer(|_| Some(StatusCode::GONE));
     busy.0.answer(|_| Some((StatusCode::TOO_MANY_REQUESTS, [("retry-after", "900")])));
     app.place().await;
@@ -172,7 +175,8 @@ async fn nothing_is_sent_after_a_410_in_a_pause_or_while_effects_wait_and_nothin
 
 #[tokio::test]
 async fn loopback_is_refused_by_address_and_by_name_when_it_is_set_and_when_it_is_called() {
-    let (app, endpoint) = (TestApp::start().await, Endpoint::start().await);
+    let app = TestApp::start().await;
+    let endpoint = Endpoint::start().await;
     let made = async |url: &str| app.admin.post(HOOKS, json!({ "url": url })).await;
 
     for (url, reason) in
@@ -183,7 +187,7 @@ async fn loopback_is_refused_by_address_and_by_name_when_it_is_set_and_when_it_i
         let id = uuid::Uuid::now_v7();
         app.sql(&format!(
             "INSERT INTO webhooks (id, url, event_types, secret, position, created_at) VALUES ('{id}', '{url}', '{{*}}', '{}', 0, now())",
-            plaza_infra::signature::new_secret()
+            plaza_secrets::signature::new_secret()
         ))
         .await;
         assert!(

@@ -17,8 +17,8 @@ pub(crate) struct Bar {
 
 impl Chart {
     pub fn new(points: Vec<(String, [i64; 2])>) -> Self {
-        let (top, step) =
-            (round_up(points.iter().flat_map(|point| point.1).max().unwrap_or(0)), 100.0 / points.len() as f64);
+        let top = round_up(points.iter().flat_map(|point| point.1).max().unwrap_or(0));
+        let step = 100.0 / points.len() as f64;
         let bars = points.into_iter().enumerate().map(|(index, (label, values))| Bar {
             label,
             values,

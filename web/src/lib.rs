@@ -18,8 +18,8 @@ mod visit;
 use std::sync::Arc;
 
 use axum::{Extension, Router};
+use plaza_clock::Clock;
 use plaza_domain::Language;
-use plaza_infra::Clock;
 
 use self::failure::Failure;
 

@@ -1,9 +1,9 @@
 //! Prices, times and numbers as local people write them.
 
 use chrono::Datelike;
+use plaza_clock::Zone;
 use plaza_domain::time::{Day, Time};
 use plaza_domain::{Currency, Language, Money};
-use plaza_infra::Zone;
 
 const WEEKDAYS: [(&str, &str, &str); 7] = [
     ("Mo", "Mon", "周一"),
@@ -30,7 +30,8 @@ pub(crate) struct Locale {
 
 impl Locale {
     pub fn new(language: Language, country: &str, zone: Zone, now: Time) -> Self {
-        let (currency, is_american) = (Currency::of_country(country), ["US", "CA", "PH"].contains(&country));
+        let currency = Currency::of_country(country);
+        let is_american = ["US", "CA", "PH"].contains(&country);
         Self { language, zone, currency, today: zone.local(now).date_naive(), now, is_american }
     }
 

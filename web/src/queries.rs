@@ -60,7 +60,8 @@ impl Queries {
         let mut request = Request::get(path).body(Body::empty()).map_err(|_| Failure::NOT_FOUND)?;
         *request.headers_mut() = self.headers.clone();
         let Ok(response) = self.router.clone().call(request).await;
-        let (status, wait) = (response.status(), response.headers().get(header::RETRY_AFTER).cloned());
+        let status = response.status();
+        let wait = response.headers().get(header::RETRY_AFTER).cloned();
         let body = to_bytes(response.into_body(), MAX_ANSWER_BYTES).await.map_err(Failure::fault)?;
         if status.is_success() {
             return Ok(body);
@@ -78,7 +79,9 @@ impl Queries {
     }
 
     pub async fn all<T: DeserializeOwned>(&self, path: impl Display) -> Result<Vec<T>, Failure> {
-        let (path, mut items, mut cursor) = (path.to_string(), Vec::new(), String::new());
+        let path = path.to_string();
+        let mut items = Vec::new();
+        let mut cursor = String::new();
         for _ in 0..MAX_PAGES {
             let page: List<T> = self.get(address(&path, [("limit", "100"), ("cursor", &cursor)])).await?;
             items.extend(page.items);

@@ -11,9 +11,9 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use plaza_api::cookie;
 use plaza_domain::Language;
 use plaza_domain::time::Time;
-use plaza_infra::cookie;
 use serde::de::IgnoredAny;
 use uuid::Uuid;
 
@@ -56,7 +56,8 @@ pub(crate) async fn receive(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let (headers, now) = (request.headers(), site.clock.now());
+    let headers = request.headers();
+    let now = site.clock.now();
     let api = Queries::new(router, headers);
     let (me, unknown) = match api.get::<Me>("/v1/me").await {
         Ok(me) => (Some(me), None),
@@ -168,7 +169,8 @@ impl Visit {
 
 /// Leaves out the parameters that are empty.
 pub(crate) fn address<'a>(path: impl Display, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
-    let (path, given) = (path.to_string(), parameters.into_iter().filter(|(_, value)| !value.is_empty()));
+    let path = path.to_string();
+    let given = parameters.into_iter().filter(|(_, value)| !value.is_empty());
     match form_urlencoded::Serializer::new(String::new()).extend_pairs(given).finish() {
         query if query.is_empty() => path,
         query => format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' }),

@@ -4,21 +4,50 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use plaza_commands::Committed;
-use plaza_domain::Refusal;
-use plaza_domain::{Invalid, Language, UserId};
+use plaza_domain::{Invalid, Language, Refusal, UserId};
 use plaza_identity::{IdentityError, Password, Phone, ProfileChange, Session, Username};
+use plaza_limiter::Limit;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::answer::Answer;
 use super::body::{Empty, nullable};
 use super::request::Command;
 use super::{CommandState, Commands};
 use crate::access::{Admin, Anyone, SignedIn};
+use crate::browser;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::CommandRoutes;
 use crate::user::Me;
-use crate::{browser, limits};
+
+const CODE_ADDRESS: Limit = Limit::new("code_address", 30, 600);
+const SIGN_IN: Limit = Limit::new("sign_in", 120, 60);
+const SIGN_UP: Limit = Limit::new("sign_up", 60, 60);
+pub(crate) const PASSWORD_GUESS: Limit = Limit::new("password_guess", 20, 300);
+const SIGN_IN_USERNAME: Limit = Limit::new("sign_in_username", 500, 300);
+pub(crate) const CODE_ADDRESS_DAILY: Limit = Limit::new("code_address_daily", 100, 86_400);
+const CODE_PHONE: Limit = Limit::new("code_phone", 5, 600);
+const CODE_PHONE_DAILY: Limit = Limit::new("code_phone_daily", 20, 86_400);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(send_code))
+        .limit(CODE_ADDRESS)
+        .route(routes!(sign_in))
+        .limit(SIGN_IN)
+        .route(routes!(sign_out))
+        .route(routes!(sign_up))
+        .limit(SIGN_UP)
+        .route(routes!(change_me, leave))
+        .route(routes!(erase_user))
+        .applies(PASSWORD_GUESS)
+        .applies(SIGN_IN_USERNAME)
+        .applies(CODE_ADDRESS_DAILY)
+        .applies(CODE_PHONE)
+        .applies(CODE_PHONE_DAILY)
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -85,10 +114,10 @@ pub(super) async fn send_code(
 ) -> ApiResult<Answer<CodeSent>> {
     let phone = Phone::parse(command.body.phone, app.phone_region).await?;
     if app.sign_in.codes.sender.as_ref().is_some_and(|sender| sender.daily_cap.is_some()) {
-        app.limit_by(app.limits.named(limits::CODE_ADDRESS_DAILY), &command.address.to_string()).await?;
+        app.limit_by(app.limits.of(CODE_ADDRESS_DAILY), &command.address.to_string()).await?;
     }
-    for limit in [limits::CODE_PHONE, limits::CODE_PHONE_DAILY] {
-        app.limit_by(app.limits.named(limit), phone.as_str()).await?;
+    for limit in [CODE_PHONE, CODE_PHONE_DAILY] {
+        app.limit_by(app.limits.of(limit), phone.as_str()).await?;
     }
     let sent = app.sign_in.codes.send(&phone).await?;
     let sent = CodeSent { expires_in_secs: sent.valid_for.num_seconds(), accounts_only: sent.accounts_only };
@@ -112,8 +141,8 @@ pub(super) async fn sign_in(
             let password = Password::attempt(&required("password", password)?);
             let name = username.as_ref().map_or("", Username::as_str);
             // The tight limit comes first and is for one address, so that one stranger cannot lock the owner out.
-            app.limit_by(app.limits.named(limits::PASSWORD_GUESS), &format!("{name} {}", command.address)).await?;
-            app.limit_by(app.limits.named(limits::SIGN_IN_USERNAME), name).await?;
+            app.limit_by(app.limits.of(PASSWORD_GUESS), &format!("{name} {}", command.address)).await?;
+            app.limit_by(app.limits.of(SIGN_IN_USERNAME), name).await?;
             app.sign_in.by_password(username, password).await
         }
         Credentials { phone, code, username: None, password: None } => {
@@ -150,7 +179,8 @@ pub(super) async fn sign_up(
     command: Command<Anyone, NewUser>,
 ) -> ApiResult<Response> {
     let NewUser { username, password, name } = command.body;
-    let (username, password) = (Username::parse(&username)?, Password::new(&password)?);
+    let username = Username::parse(&username)?;
+    let password = Password::new(&password)?;
     let session = app.sign_in.register(command.request_id, username, password, name.as_deref()).await;
     Ok(app.hand_over(app.at_head(session).await?, &headers))
 }
@@ -162,12 +192,11 @@ pub(super) async fn change_me(
     State(app): State<Commands>,
     command: Command<SignedIn, MeChange>,
 ) -> ApiResult<Answer<Me>> {
-    let (context, MeChange { name, language }) = (command.context(), &command.body);
+    let context = command.context();
+    let MeChange { name, language } = &command.body;
     let language = language.as_ref().map(|tag| tag.as_deref().map(|tag| Language::parse("language", tag)).transpose());
     let change = ProfileChange { name: name.as_ref().map(Option::as_deref), language: language.transpose()? };
-    let (value, position) =
-        app.sign_in.accounts.change(context.cause, context.idempotency, command.who.0.id, change).await?;
-    Ok(Answer::ok(Committed { value, position }))
+    Ok(Answer::ok(app.sign_in.accounts.change(context, command.who.0.id, change).await?))
 }
 
 /// Leave for good.
@@ -181,7 +210,7 @@ pub(super) async fn leave(
     headers: HeaderMap,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Response> {
-    let left = app.use_cases.leaving.leave(command.context(), command.who.0.id, &app.gate.sessions).await?;
+    let left = app.use_cases.account_deletion().delete(command.context(), command.who.0.id, &app.gate.sessions).await?;
     app.revocations.record().await;
     Ok(app.gate.cookie.remove(&headers, Answer::no_content(left)))
 }
@@ -196,7 +225,7 @@ pub(super) async fn erase_user(
     Id(id): Id<UserId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<()>> {
-    let left = app.use_cases.leaving.leave(command.context(), id, &app.gate.sessions).await?;
+    let left = app.use_cases.account_deletion().delete(command.context(), id, &app.gate.sessions).await?;
     app.revocations.record().await;
     Ok(Answer::no_content(left))
 }

@@ -4,7 +4,8 @@ use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use plaza_domain::Refusal;
-use plaza_infra::projection::requests;
+use plaza_eventsourcing::projection::requests;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -14,6 +15,11 @@ use super::request::Command;
 use crate::access::Admin;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new().route(routes!(retry_dead_letter)).route(routes!(rebuild_projection))
+}
 
 /// Have a worker try a dead letter again.
 ///

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use plaza_commands::Committed;
 use plaza_domain::Refusal;
-use plaza_infra::log::receipts::Settled;
+use plaza_eventsourcing::log::idempotency::Settled;
 use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;

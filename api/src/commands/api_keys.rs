@@ -5,6 +5,7 @@ use plaza_domain::api_key::Scope;
 use plaza_domain::{ApiKeyId, PlaceId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -14,6 +15,11 @@ use super::request::Command;
 use crate::access::SignedIn;
 use crate::path::{Id, Ids};
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new().route(routes!(create_key)).route(routes!(revoke_key))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -39,8 +45,9 @@ pub(super) async fn create_key(
     Id(place): Id<PlaceId>,
     command: Command<SignedIn, NewKey>,
 ) -> ApiResult<Answer<CreatedKey>> {
-    let (context, scopes) = (command.context(), Scope::parse_all(&command.body.scopes)?);
-    let created = app.use_cases.api_keys.create(context, command.who.0, place, command.body.name, scopes).await?;
+    let context = command.context();
+    let scopes = Scope::parse_all(&command.body.scopes)?;
+    let created = app.use_cases.api_keys().create(context, command.who.0, place, command.body.name, scopes).await?;
     Ok(Answer::created(created.map(|(id, token)| CreatedKey { id: id.0, token })))
 }
 
@@ -52,7 +59,7 @@ pub(super) async fn revoke_key(
     Ids(place, key): Ids<PlaceId, ApiKeyId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    let revoked = app.use_cases.api_keys.revoke(command.context(), command.who.0, place, key).await?;
+    let revoked = app.use_cases.api_keys().revoke(command.context(), command.who.0, place, key).await?;
     app.revocations.record().await;
     Ok(Answer::no_content(revoked))
 }

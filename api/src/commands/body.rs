@@ -28,7 +28,8 @@ pub(crate) async fn read(body: Body) -> ApiResult<Vec<u8>> {
 }
 
 async fn collect(mut body: Body) -> ApiResult<Vec<u8>> {
-    let (mut bytes, mut length) = (Vec::new(), 0);
+    let mut bytes = Vec::new();
+    let mut length = 0;
     while length + body.size_hint().lower().min(DISCARD_BYTES as u64 + 1) as usize <= DISCARD_BYTES {
         let Some(frame) = body.frame().await else {
             return if length <= MAX_BYTES { Ok(bytes) } else { Err(too_large()) };
@@ -119,7 +120,8 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_body_has_15_seconds() {
-        let (silent, started) = (futures_util::stream::pending::<std::io::Result<Vec<u8>>>(), Instant::now());
+        let silent = futures_util::stream::pending::<std::io::Result<Vec<u8>>>();
+        let started = Instant::now();
 
         let status = read(Body::from_stream(silent)).await.unwrap_err().into_response().status();
 

@@ -2,10 +2,12 @@
 
 use axum::extract::State;
 use plaza_commands::challenges;
+use plaza_domain::api_key::Scope;
 use plaza_domain::challenge::{ChallengeEdit, ChallengeTerms};
 use plaza_domain::{ChallengeId, Invalid, time};
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -13,8 +15,20 @@ use super::answer::{Answer, Identified};
 use super::body::{Empty, nullable};
 use super::request::Command;
 use crate::access::SignedIn;
+use crate::limits::MANAGE;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(create_challenge))
+        .limit(MANAGE)
+        .scope(Scope::Challenges)
+        .route(routes!(change_challenge, cancel_challenge))
+        .limit(MANAGE)
+        .scope(Scope::Challenges)
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -112,7 +126,7 @@ pub(super) async fn create_challenge(
     command: Command<SignedIn, NewChallenge>,
 ) -> ApiResult<Answer<Identified>> {
     Ok(Answer::created(
-        app.use_cases.challenges.create(command.context(), command.who.0, command.body.try_into()?).await?,
+        app.use_cases.challenges().create(command.context(), command.who.0, command.body.try_into()?).await?,
     ))
 }
 
@@ -129,7 +143,7 @@ pub(super) async fn change_challenge(
     command: Command<SignedIn, ChallengeChange>,
 ) -> ApiResult<Answer<Identified>> {
     Ok(Answer::ok(
-        app.use_cases.challenges.change(command.context(), command.who.0, id, command.body.try_into()?).await?,
+        app.use_cases.challenges().change(command.context(), command.who.0, id, command.body.try_into()?).await?,
     ))
 }
 
@@ -143,5 +157,5 @@ pub(super) async fn cancel_challenge(
     Id(id): Id<ChallengeId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.challenges.cancel(command.context(), command.who.0, id).await?))
+    Ok(Answer::no_content(app.use_cases.challenges().cancel(command.context(), command.who.0, id).await?))
 }

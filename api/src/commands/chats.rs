@@ -4,8 +4,10 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use plaza_domain::chat::{Question, title};
 use plaza_domain::{ChatId, Point, PreferenceId};
+use plaza_limiter::Limit;
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::Commands;
 use super::answer::{Answer, Identified};
@@ -15,6 +17,21 @@ use crate::access::SignedIn;
 use crate::parameters::crs;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+const CHAT: Limit = Limit::new("chat", 600, 600);
+const MESSAGE: Limit = Limit::new("message", 60, 60);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(start_chat))
+        .limit(CHAT)
+        .route(routes!(rename_chat, delete_chat))
+        .route(routes!(send_message))
+        .limit(MESSAGE)
+        .route(routes!(stop_chat))
+        .route(routes!(forget_preference))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +70,7 @@ pub(super) async fn start_chat(
     command: Command<SignedIn, NewChat>,
 ) -> ApiResult<Answer<Identified>> {
     let title = title(command.body.title.as_deref())?;
-    Ok(Answer::created(app.use_cases.chats.start(command.context(), command.who.0.id, title).await?))
+    Ok(Answer::created(app.use_cases.chats().start(command.context(), command.who.0.id, title).await?))
 }
 
 /// Rename a chat of mine.
@@ -65,7 +82,7 @@ pub(super) async fn rename_chat(
     command: Command<SignedIn, ChatChange>,
 ) -> ApiResult<Answer<Identified>> {
     let title = title(command.body.title.as_deref())?;
-    Ok(Answer::ok(app.use_cases.chats.rename(command.context(), command.who.0.id, id, title).await?))
+    Ok(Answer::ok(app.use_cases.chats().rename(command.context(), command.who.0.id, id, title).await?))
 }
 
 /// Delete a chat of mine.
@@ -78,7 +95,7 @@ pub(super) async fn delete_chat(
     Id(id): Id<ChatId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.chats.delete(command.context(), command.who.0.id, id).await?))
+    Ok(Answer::no_content(app.use_cases.chats().delete(command.context(), command.who.0.id, id).await?))
 }
 
 /// Send the guide a message.
@@ -92,11 +109,12 @@ pub(super) async fn send_message(
     Id(id): Id<ChatId>,
     command: Command<SignedIn, NewMessage>,
 ) -> ApiResult<Answer<Identified>> {
-    let (body, crs) = (&command.body, crs(&command.body.crs)?);
+    let body = &command.body;
+    let crs = crs(&command.body.crs)?;
     let question = Question::new(&body.text, Point::optional(body.lat, body.lon)?.map(|point| crs.read(point)))?;
     Ok(Answer::new(
         StatusCode::ACCEPTED,
-        app.use_cases.chats.send(command.context(), command.who.0.id, id, question).await?,
+        app.use_cases.chats().send(command.context(), command.who.0.id, id, question).await?,
     ))
 }
 
@@ -110,7 +128,7 @@ pub(super) async fn stop_chat(
     Id(id): Id<ChatId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::ok(app.use_cases.chats.stop(command.context(), command.who.0.id, id).await?))
+    Ok(Answer::ok(app.use_cases.chats().stop(command.context(), command.who.0.id, id).await?))
 }
 
 /// Have the guide forget a preference of mine.
@@ -121,5 +139,5 @@ pub(super) async fn forget_preference(
     Id(id): Id<PreferenceId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.chats.forget(command.context(), command.who.0.id, id).await?))
+    Ok(Answer::no_content(app.use_cases.chats().forget(command.context(), command.who.0.id, id).await?))
 }

@@ -4,6 +4,8 @@ use axum::extract::State;
 use plaza_commands::CommandResult;
 use plaza_domain::UserId;
 use plaza_domain::follow::{FollowAction, FollowCommand};
+use plaza_limiter::Limit;
+use utoipa_axum::routes;
 
 use super::Commands;
 use super::answer::{Answer, Identified};
@@ -12,6 +14,16 @@ use super::request::Command;
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+const FOLLOW: Limit = Limit::new("follow", 1000, 3600);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(follow_user, unfollow_user))
+        .limit(FOLLOW)
+        .route(routes!(block_user, unblock_user))
+}
 
 async fn act(
     app: Commands,
@@ -19,7 +31,7 @@ async fn act(
     action: FollowAction,
     other_id: UserId,
 ) -> CommandResult<UserId> {
-    app.use_cases.follows.act(command.context(), FollowCommand { user_id: command.who.0.id, other_id, action }).await
+    app.use_cases.follows().act(command.context(), FollowCommand { user_id: command.who.0.id, other_id, action }).await
 }
 
 /// Follow a user.

@@ -1,6 +1,8 @@
 //! Uploading pictures and avatars.
 
 use axum::extract::State;
+use plaza_limiter::Limit;
+use utoipa_axum::routes;
 
 use super::Commands;
 use super::answer::Answer;
@@ -10,7 +12,18 @@ use super::upload::{Upload, Uploaded, UploadedPicture};
 use crate::access::SignedIn;
 use crate::picture::Image;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
 use crate::user::Me;
+
+const PICTURE: Limit = Limit::new("picture", 300, 600);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(upload_image))
+        .limit(PICTURE)
+        .route(routes!(set_avatar, remove_avatar))
+        .limit(PICTURE)
+}
 
 /// Upload a picture for a post.
 ///
@@ -23,8 +36,9 @@ pub(super) async fn upload_image(
     State(app): State<Commands>,
     Uploaded(command): UploadedPicture,
 ) -> ApiResult<Answer<Image>> {
-    let (context, Upload { file, turn: _turn }) = (command.context(), command.body);
-    Ok(Answer::created(app.use_cases.images.upload(context, command.who.0.id, file).await?))
+    let context = command.context();
+    let Upload { file, turn: _turn } = command.body;
+    Ok(Answer::created(app.use_cases.images().upload(context, command.who.0.id, file).await?))
 }
 
 /// Set my avatar.
@@ -37,8 +51,9 @@ pub(super) async fn set_avatar(
     State(app): State<Commands>,
     Uploaded(command): UploadedPicture,
 ) -> ApiResult<Answer<Me>> {
-    let (context, Upload { file, turn: _turn }) = (command.context(), command.body);
-    Ok(Answer::ok(app.use_cases.images.set_avatar(context, command.who.0.id, Some(file)).await?))
+    let context = command.context();
+    let Upload { file, turn: _turn } = command.body;
+    Ok(Answer::ok(app.use_cases.images().set_avatar(context, command.who.0.id, Some(file)).await?))
 }
 
 /// Remove my avatar.
@@ -48,5 +63,5 @@ pub(super) async fn remove_avatar(
     State(app): State<Commands>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.images.set_avatar(command.context(), command.who.0.id, None).await?))
+    Ok(Answer::no_content(app.use_cases.images().set_avatar(command.context(), command.who.0.id, None).await?))
 }

@@ -1,20 +1,31 @@
 //! Importing places and short links from an uploaded file.
 
 use axum::extract::State;
-use plaza_commands::import::{
-    self, ImportCounts, ImportError, ImportOptions, ImportProgress, ImportedPlace, Location, Mapping, PlaceChanges,
-};
 use plaza_commands::{Committed, Context};
 use plaza_domain::{Crs, Currency, Invalid};
+use plaza_importers::{
+    ImportCounts, ImportError, ImportOptions, ImportProgress, ImportedPlace, LinkImporter, Location, Mapping,
+    PlaceChanges, PlaceImporter, earlier_import, finish_import,
+};
+use plaza_limiter::Limit;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 
 use super::answer::Answer;
 use super::upload::{Upload, Uploaded, UploadedLinks};
 use super::{CommandState, Commands};
 use crate::access::Admin;
+use crate::limits::MANAGE;
 use crate::parameters::{Parameters, flag, given, text};
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+const LINK_IMPORT: Limit = Limit::new("link_import", 60, 3600);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new().route(routes!(import_places)).limit(MANAGE).route(routes!(import_links)).limit(LINK_IMPORT)
+}
 
 const LISTED_ROWS: usize = 10_000;
 const CAUSE_CHARS: usize = 400;
@@ -53,7 +64,7 @@ impl ImportQuery {
         Ok(ImportOptions {
             dry_run: flag("dry_run", &self.dry_run)?,
             overwrite_conflicts: flag("overwrite_conflicts", &self.overwrite_conflicts)?,
-            encoding: given(&self.encoding).map(import::encoding).transpose()?,
+            encoding: given(&self.encoding).map(plaza_importers::encoding).transpose()?,
             crs: given(&self.crs).map(Crs::parse).transpose()?,
             currency: given(&self.currency).map(|typed| Currency::parse("currency", typed)).transpose()?,
             local_currency,
@@ -167,9 +178,11 @@ pub(super) async fn import_places(
     Parameters(query): Parameters<ImportQuery>,
     Uploaded(command): Uploaded<Admin>,
 ) -> ApiResult<Answer<ImportReport>> {
-    let (context, options, Upload { file, turn: _turn }) =
-        (command.context(), query.options(app.local_currency)?, command.body);
-    once(&app, context, async |report| app.use_cases.places.import_file(context, file, options, report).await).await
+    let context = command.context();
+    let options = query.options(app.local_currency)?;
+    let Upload { file, turn: _turn } = command.body;
+    let importer = PlaceImporter { engine: app.engine.clone(), log: app.log.clone() };
+    once(&app, context, async |report| importer.import_file(context, file, options, report).await).await
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -195,10 +208,14 @@ pub(super) async fn import_links(
     Parameters(query): Parameters<LinksQuery>,
     Uploaded(command): UploadedLinks,
 ) -> ApiResult<Answer<ImportReport>> {
-    let options = (given(&query.encoding).map(import::encoding).transpose()?, flag("dry_run", &query.dry_run)?);
-    let (context, owner, Upload { file, turn: _turn }) = (command.context(), command.who.0.id, command.body);
-    once(&app, context, async |report| app.use_cases.links.import_file(context, owner, file, options, report).await)
-        .await
+    let options =
+        (given(&query.encoding).map(plaza_importers::encoding).transpose()?, flag("dry_run", &query.dry_run)?);
+    let context = command.context();
+    let owner = command.who.0.id;
+    let Upload { file, turn: _turn } = command.body;
+    let importer =
+        LinkImporter { links: app.use_cases.links().clone(), clock: app.use_cases.resources().clock.clone() };
+    once(&app, context, async |report| importer.import_file(context, owner, file, options, report).await).await
 }
 
 /// A repeat with the same idempotency key gets the first report.
@@ -207,13 +224,13 @@ async fn once(
     context: Context,
     import: impl AsyncFnOnce(&mut ImportReport) -> Result<Committed<ImportCounts>, ImportError>,
 ) -> ApiResult<Answer<ImportReport>> {
-    if let Some(earlier) = app.use_cases.earlier_import::<ImportReport>(context).await? {
+    if let Some(earlier) = earlier_import::<ImportReport>(&app.engine, context).await? {
         return Ok(Answer::ok(earlier));
     }
     let mut report = ImportReport::default();
     let ImportCounts { created, updated, unchanged, skipped, conflicts } = import(&mut report).await?.value;
     let report = ImportReport { created, updated, unchanged, skipped, conflicts, ..report };
-    Ok(Answer::ok(app.use_cases.finish_import(context, report).await?))
+    Ok(Answer::ok(finish_import(&app.engine, context, report).await?))
 }
 
 #[cfg(test)]

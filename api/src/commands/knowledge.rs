@@ -5,6 +5,7 @@ use plaza_domain::KnowledgeId;
 use plaza_domain::knowledge::Document;
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::Commands;
 use super::answer::{Answer, Identified};
@@ -13,6 +14,11 @@ use super::request::Command;
 use crate::access::Admin;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new().route(routes!(add_document)).route(routes!(remove_document))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,7 +40,7 @@ pub(super) async fn add_document(
     command: Command<Admin, NewDocument>,
 ) -> ApiResult<Answer<Identified>> {
     let document = Document::new(&command.body.title, &command.body.body)?;
-    Ok(Answer::created(app.use_cases.knowledge.add(command.context(), document).await?))
+    Ok(Answer::created(app.use_cases.knowledge().add(command.context(), document).await?))
 }
 
 /// Take a document away from the guide.
@@ -47,5 +53,5 @@ pub(super) async fn remove_document(
     Id(id): Id<KnowledgeId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.knowledge.remove(command.context(), id).await?))
+    Ok(Answer::no_content(app.use_cases.knowledge().remove(command.context(), id).await?))
 }

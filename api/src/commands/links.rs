@@ -7,8 +7,10 @@ use plaza_commands::links::{Destination, Draft};
 use plaza_domain::blocklist::Blocklist;
 use plaza_domain::link::{Code, Limits, LinkEdit, LinkText, Target};
 use plaza_domain::{Invalid, LinkId, time};
+use plaza_limiter::Limit;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::answer::{Answer, Identified};
@@ -19,6 +21,19 @@ use crate::access::{Admin, SignedIn};
 use crate::parameters::given;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+const LINK: Limit = Limit::new("link", 2000, 600);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(create_link))
+        .limit(LINK)
+        .route(routes!(change_link, delete_link))
+        .route(routes!(add_favorite_link, remove_favorite_link))
+        .route(routes!(block_link, unblock_link))
+        .route(routes!(block_domain, unblock_domain))
+}
 
 /// It has one of `url`, `place_id`, `voucher_id` and `post_id`.
 #[derive(Deserialize, ToSchema)]
@@ -56,9 +71,10 @@ impl NewLink {
                 ));
             }
         };
-        let (expires_at, max_clicks) =
-            (time::optional("expires_at", self.expires_at)?, Limits::max_clicks(self.max_clicks)?);
-        let (title, tags) = (LinkText::title(self.title.as_deref())?, LinkText::tags(self.tags.unwrap_or_default())?);
+        let expires_at = time::optional("expires_at", self.expires_at)?;
+        let max_clicks = Limits::max_clicks(self.max_clicks)?;
+        let title = LinkText::title(self.title.as_deref())?;
+        let tags = LinkText::tags(self.tags.unwrap_or_default())?;
         let alias = given(&self.alias).map(Code::alias).transpose()?;
         Ok((to, Draft { alias, title, tags, limits: Limits { expires_at, max_clicks }, ..Draft::default() }))
     }
@@ -107,7 +123,7 @@ pub(super) struct ShortLink {
 fn short(app: &CommandState, link: Committed<(LinkId, Code)>) -> Committed<ShortLink> {
     link.map(|(id, code)| ShortLink {
         id: id.0,
-        short_url: app.use_cases.links.addresses.short_url(&code),
+        short_url: app.use_cases.links().addresses.short_url(&code),
         code: code.as_str().to_owned(),
     })
 }
@@ -121,8 +137,10 @@ pub(super) async fn create_link(
     State(app): State<Commands>,
     command: Command<SignedIn, NewLink>,
 ) -> ApiResult<Answer<ShortLink>> {
-    let (context, owner, (to, draft)) = (command.context(), command.who.0.id, command.body.read()?);
-    Ok(Answer::created(short(&app, app.use_cases.links.create(context, owner, to, draft).await?)))
+    let context = command.context();
+    let owner = command.who.0.id;
+    let (to, draft) = command.body.read()?;
+    Ok(Answer::created(short(&app, app.use_cases.links().create(context, owner, to, draft).await?)))
 }
 
 /// Edit or rename my link.
@@ -133,8 +151,10 @@ pub(super) async fn change_link(
     Id(id): Id<LinkId>,
     command: Command<SignedIn, LinkChange>,
 ) -> ApiResult<Answer<ShortLink>> {
-    let (context, caller, edit) = (command.context(), command.who.0, command.body.read()?);
-    Ok(Answer::ok(short(&app, app.use_cases.links.change(context, caller, id, edit).await?)))
+    let context = command.context();
+    let caller = command.who.0;
+    let edit = command.body.read()?;
+    Ok(Answer::ok(short(&app, app.use_cases.links().change(context, caller, id, edit).await?)))
 }
 
 /// Delete a link, with its statistics.
@@ -147,7 +167,7 @@ pub(super) async fn delete_link(
     Id(id): Id<LinkId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.links.delete(command.context(), command.who.0, id).await?))
+    Ok(Answer::no_content(app.use_cases.links().delete(command.context(), command.who.0, id).await?))
 }
 
 /// Mark my link as a favourite.
@@ -158,7 +178,7 @@ pub(super) async fn add_favorite_link(
     Id(id): Id<LinkId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::ok(app.use_cases.links.set_favorite(command.context(), command.who.0, id, true).await?))
+    Ok(Answer::ok(app.use_cases.links().set_favorite(command.context(), command.who.0, id, true).await?))
 }
 
 /// Take that mark away.
@@ -169,7 +189,7 @@ pub(super) async fn remove_favorite_link(
     Id(id): Id<LinkId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.links.set_favorite(command.context(), command.who.0, id, false).await?))
+    Ok(Answer::no_content(app.use_cases.links().set_favorite(command.context(), command.who.0, id, false).await?))
 }
 
 /// Stop a link from redirecting.
@@ -180,7 +200,7 @@ pub(super) async fn block_link(
     Id(id): Id<LinkId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::ok(app.use_cases.links.set_blocked(command.context(), id, true).await?))
+    Ok(Answer::ok(app.use_cases.links().set_blocked(command.context(), id, true).await?))
 }
 
 /// Let a link redirect again.
@@ -191,7 +211,7 @@ pub(super) async fn unblock_link(
     Id(id): Id<LinkId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.links.set_blocked(command.context(), id, false).await?))
+    Ok(Answer::no_content(app.use_cases.links().set_blocked(command.context(), id, false).await?))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -212,7 +232,7 @@ pub(super) async fn block_domain(
     path: Result<Path<String>, PathRejection>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<BlockedDomain>> {
-    let done = app.use_cases.links.set_domain_blocked(command.context(), domain(path)?, true).await?;
+    let done = app.use_cases.links().set_domain_blocked(command.context(), domain(path)?, true).await?;
     Ok(Answer::ok(done.map(|domain| BlockedDomain { domain })))
 }
 
@@ -224,5 +244,5 @@ pub(super) async fn unblock_domain(
     path: Result<Path<String>, PathRejection>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.links.set_domain_blocked(command.context(), domain(path)?, false).await?))
+    Ok(Answer::no_content(app.use_cases.links().set_domain_blocked(command.context(), domain(path)?, false).await?))
 }

@@ -5,8 +5,10 @@ use plaza_commands::moderation::Subject;
 use plaza_domain::report::{MAX_NOTE_CHARS, Outcome, Reason};
 use plaza_domain::text::optional_prose;
 use plaza_domain::{PostId, UserId};
+use plaza_limiter::Limit;
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -16,6 +18,20 @@ use super::request::Command;
 use crate::access::{Admin, SignedIn};
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+const REPORT: Limit = Limit::new("report", 100, 3600);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(report_post))
+        .limit(REPORT)
+        .route(routes!(report_user))
+        .limit(REPORT)
+        .route(routes!(dismiss_reports))
+        .route(routes!(hide_post, restore_post))
+        .route(routes!(suspend_user, reinstate_user))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -35,7 +51,7 @@ async fn report(
 ) -> ApiResult<Answer<Identified>> {
     let NewReport { reason, note } = &command.body;
     let said = (Reason::parse(reason)?, optional_prose("note", note.as_deref(), MAX_NOTE_CHARS)?);
-    let reported = app.use_cases.moderation.report(command.context(), command.who.0.id, subject, said).await?;
+    let reported = app.use_cases.moderation().report(command.context(), command.who.0.id, subject, said).await?;
     Ok(Answer::created(reported))
 }
 
@@ -75,7 +91,7 @@ pub(super) async fn dismiss_reports(
     Id(id): Id<Uuid>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.moderation.close_reports(command.context(), id, Outcome::Dismissed).await?))
+    Ok(Answer::no_content(app.use_cases.moderation().close_reports(command.context(), id, Outcome::Dismissed).await?))
 }
 
 /// Hide a post from all but its author and admins.
@@ -88,7 +104,7 @@ pub(super) async fn hide_post(
     Id(id): Id<PostId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::ok(app.use_cases.moderation.set_hidden(command.context(), id, true).await?))
+    Ok(Answer::ok(app.use_cases.moderation().set_hidden(command.context(), id, true).await?))
 }
 
 /// Restore a hidden post.
@@ -100,7 +116,7 @@ pub(super) async fn restore_post(
     Id(id): Id<PostId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.moderation.set_hidden(command.context(), id, false).await?))
+    Ok(Answer::no_content(app.use_cases.moderation().set_hidden(command.context(), id, false).await?))
 }
 
 /// Suspend a person.
@@ -115,7 +131,7 @@ pub(super) async fn suspend_user(
     Id(id): Id<UserId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    let suspended = app.use_cases.moderation.set_suspended(command.context(), id, true, &app.gate.sessions).await?;
+    let suspended = app.use_cases.moderation().set_suspended(command.context(), id, true, &app.gate.sessions).await?;
     app.revocations.record().await;
     Ok(Answer::ok(suspended))
 }
@@ -129,6 +145,6 @@ pub(super) async fn reinstate_user(
     command: Command<Admin, Empty>,
 ) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(
-        app.use_cases.moderation.set_suspended(command.context(), id, false, &app.gate.sessions).await?,
+        app.use_cases.moderation().set_suspended(command.context(), id, false, &app.gate.sessions).await?,
     ))
 }

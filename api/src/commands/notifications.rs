@@ -4,6 +4,7 @@ use axum::extract::State;
 use plaza_domain::NotificationId;
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -13,6 +14,11 @@ use super::request::Command;
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new().route(routes!(read_notification)).route(routes!(read_notifications))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,7 +36,7 @@ pub(super) async fn read_notification(
     Id(id): Id<NotificationId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.notifications.read_one(command.context(), command.who.0.id, id).await?))
+    Ok(Answer::no_content(app.use_cases.notifications().read_one(command.context(), command.who.0.id, id).await?))
 }
 
 /// Mark all of my notifications as read.
@@ -41,5 +47,5 @@ pub(super) async fn read_notifications(
     command: Command<SignedIn, ReadThrough>,
 ) -> ApiResult<Answer<()>> {
     let through = command.body.through.map(Into::into);
-    Ok(Answer::no_content(app.use_cases.notifications.read_all(command.context(), command.who.0.id, through).await?))
+    Ok(Answer::no_content(app.use_cases.notifications().read_all(command.context(), command.who.0.id, through).await?))
 }

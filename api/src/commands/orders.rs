@@ -2,11 +2,14 @@
 
 use axum::extract::State;
 use plaza_commands::orders;
+use plaza_domain::api_key::Scope;
 use plaza_domain::order::OrderStatus;
 use plaza_domain::time::Time;
 use plaza_domain::{OrderId, VoucherId};
+use plaza_limiter::Limit;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -16,6 +19,13 @@ use super::request::Command;
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+const BUY: Limit = Limit::new("buy", 5, 1);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new().route(routes!(place_order)).limit(BUY).route(routes!(cancel_order)).scope(Scope::Refunds)
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct PlacedOrder {
@@ -62,7 +72,7 @@ pub(super) async fn place_order(
     Id(voucher): Id<VoucherId>,
     command: Command<SignedIn, NewOrder>,
 ) -> ApiResult<Answer<PlacedOrder>> {
-    let placed = app.use_cases.orders.place(command.context(), command.who.0.id, voucher, command.body.terms_version);
+    let placed = app.use_cases.orders().place(command.context(), command.who.0.id, voucher, command.body.terms_version);
     Ok(Answer::created(placed.await?))
 }
 
@@ -76,5 +86,5 @@ pub(super) async fn cancel_order(
     Id(order): Id<OrderId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<CancelledOrder>> {
-    Ok(Answer::ok(app.use_cases.orders.cancel(command.context(), command.who.0, order).await?))
+    Ok(Answer::ok(app.use_cases.orders().cancel(command.context(), command.who.0, order).await?))
 }

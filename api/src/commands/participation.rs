@@ -1,18 +1,34 @@
 //! Joining and leaving a challenge, and recording who completed it.
 
 use axum::extract::State;
+use plaza_domain::api_key::Scope;
 use plaza_domain::participation::ParticipantStatus;
 use plaza_domain::{ChallengeId, UserId};
+use plaza_limiter::Limit;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::Commands;
 use super::answer::Answer;
 use super::body::Empty;
 use super::request::Command;
 use crate::access::SignedIn;
+use crate::limits::MANAGE;
 use crate::path::{Id, Ids};
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+const JOIN: Limit = Limit::new("join", 5, 1);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(join_challenge, leave_challenge))
+        .limit(JOIN)
+        .route(routes!(record_result))
+        .limit(MANAGE)
+        .scope(Scope::Challenges)
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -53,7 +69,7 @@ pub(super) async fn join_challenge(
     command: Command<SignedIn, SignUp>,
 ) -> ApiResult<Answer<SignedUp>> {
     let waitlist = command.body.waitlist.unwrap_or(false);
-    Ok(Answer::ok(app.use_cases.challenges.join(command.context(), command.who.0.id, id, waitlist).await?))
+    Ok(Answer::ok(app.use_cases.challenges().join(command.context(), command.who.0.id, id, waitlist).await?))
 }
 
 /// Leave a challenge, or its waiting list.
@@ -66,7 +82,7 @@ pub(super) async fn leave_challenge(
     Id(id): Id<ChallengeId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.challenges.leave(command.context(), command.who.0.id, id).await?))
+    Ok(Answer::no_content(app.use_cases.challenges().leave(command.context(), command.who.0.id, id).await?))
 }
 
 /// Record whether a participant completed a challenge.
@@ -81,6 +97,7 @@ pub(super) async fn record_result(
     Ids(id, user): Ids<ChallengeId, UserId>,
     command: Command<SignedIn, ChallengeResult>,
 ) -> ApiResult<Answer<ChallengeResult>> {
-    let recorded = app.use_cases.challenges.record(command.context(), command.who.0, id, user, command.body.completed);
+    let recorded =
+        app.use_cases.challenges().record(command.context(), command.who.0, id, user, command.body.completed);
     Ok(Answer::ok(recorded.await?.map(|completed| ChallengeResult { completed })))
 }

@@ -2,20 +2,28 @@
 
 use axum::extract::State;
 use axum::http::HeaderMap;
-use plaza_commands::Committed;
 use plaza_domain::UserId;
 use plaza_identity::{Password, PasswordChange};
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::Commands;
+use super::accounts::PASSWORD_GUESS;
 use super::answer::Answer;
 use super::body::Empty;
 use super::request::Command;
 use crate::access::{Admin, SignedIn};
-use crate::limits;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(change_password))
+        .route(routes!(end_my_other_sessions))
+        .route(routes!(end_sessions))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -43,15 +51,15 @@ pub(super) async fn change_password(
         new: Password::new(&command.body.password)?,
         token: app.gate.token(&headers)?,
     };
-    app.limit(app.limits.named(limits::PASSWORD_GUESS), id.0.as_u128()).await?;
+    app.limit(app.limits.of(PASSWORD_GUESS), id.0.as_u128()).await?;
     let accounts = &app.sign_in.accounts;
-    let changed = accounts.change_password(context.cause, context.idempotency, id, change, &app.gate.sessions).await;
-    let position = match changed {
-        Ok(position) => position,
+    let changed = accounts.change_password(context, id, change, &app.gate.sessions).await;
+    let changed = match changed {
+        Ok(changed) => changed,
         Err(error) => return Err(app.refused(error).await),
     };
     app.revocations.record().await;
-    Ok(Answer::no_content(Committed { value: (), position }))
+    Ok(Answer::no_content(changed))
 }
 
 /// Sign out everywhere else.

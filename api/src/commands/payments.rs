@@ -1,12 +1,14 @@
 //! Paying.
 
 use axum::extract::State;
-use plaza_commands::payments::{self, Gateway, Sandbox, Stripe};
-use plaza_commands::{Committed, Context};
-use plaza_domain::order::{PaymentReport, PaymentStatus};
+use plaza_commands::{Committed, Context, payments};
+use plaza_domain::order::{PaymentStatus, PaymentStatusUpdate};
 use plaza_domain::{Actor, OrderId, PaymentId};
+use plaza_limiter::Limit;
+use plaza_payments::{Gateway, Sandbox, Stripe};
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -16,6 +18,25 @@ use super::request::{Command, Signed};
 use crate::access::{Anyone, SignedIn};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::CommandRoutes;
+
+const PAY: Limit = Limit::new("pay", 50, 1);
+const CALLBACK: Limit = Limit::new("callback", 5000, 1);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(start_payment))
+        .limit(PAY)
+        .route(routes!(stripe_webhook))
+        .limit(CALLBACK)
+        .route(routes!(gateway_callback))
+        .limit(CALLBACK)
+}
+
+/// They exist only while the payment provider is the sandbox.
+pub fn sandbox_routes() -> CommandRoutes {
+    CommandRoutes::new().route(routes!(confirm_sandbox_payment)).limit(CALLBACK)
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct StartedPayment {
@@ -53,7 +74,7 @@ pub(super) async fn start_payment(
     Id(order): Id<OrderId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<StartedPayment>> {
-    Ok(Answer::created(app.use_cases.payments.start(command.context(), command.who.0, order).await?))
+    Ok(Answer::created(app.use_cases.payments().start(command.context(), command.who.0, order).await?))
 }
 
 /// Report, as the sandbox provider, that a payment's money arrived.
@@ -67,9 +88,9 @@ pub(super) async fn confirm_sandbox_payment(
     Id(payment_id): Id<PaymentId>,
     command: Command<Anyone, Empty>,
 ) -> ApiResult<Answer<ReceivedPayment>> {
-    let cause = command.cause(Actor::Provider(Sandbox::NAME));
-    let report = PaymentReport::new(payment_id, PaymentStatus::Paid);
-    Ok(Answer::ok(app.use_cases.payments.record(cause.into(), report).await?.map(Some)))
+    let cause = command.metadata(Actor::Provider(Sandbox::NAME));
+    let report = PaymentStatusUpdate::new(payment_id, PaymentStatus::Paid);
+    Ok(Answer::ok(app.use_cases.payments().record(cause.into(), report).await?.map(Some)))
 }
 
 /// Take one of Stripe's events.
@@ -79,8 +100,8 @@ pub(super) async fn confirm_sandbox_payment(
     params(("Stripe-Signature" = String, Header)), request_body(content = Object),
     responses((status = 200, description = "Recorded, or of no concern.", body = ReceivedPayment)))]
 pub(super) async fn stripe_webhook(State(app): State<Commands>, signed: Signed) -> ApiResult<Answer<ReceivedPayment>> {
-    Ok(Answer::ok(match notice(&app, Stripe::NAME, signed).await? {
-        (context, Some(report)) => app.use_cases.payments.record_if_known(context, report).await?,
+    Ok(Answer::ok(match callback(&app, Stripe::NAME, signed).await? {
+        (context, Some(report)) => app.use_cases.payments().record_if_known(context, report).await?,
         (_, None) => Committed { value: None, position: app.log.head().await?.position },
     }))
 }
@@ -97,20 +118,21 @@ pub(super) async fn gateway_callback(
     State(app): State<Commands>,
     signed: Signed,
 ) -> ApiResult<Answer<ReceivedPayment>> {
-    let (context, report) = notice(&app, Gateway::NAME, signed).await?;
+    let (context, report) = callback(&app, Gateway::NAME, signed).await?;
     let report = report.ok_or_else(|| Problem::not_found("payment"))?;
-    let recorded = app.use_cases.payments.record_if_known(context, report).await?;
+    let recorded = app.use_cases.payments().record_if_known(context, report).await?;
     recorded.value.is_some().then(|| Answer::ok(recorded)).ok_or_else(|| Problem::not_found("payment"))
 }
 
-async fn notice(
+async fn callback(
     app: &Commands,
     provider: &'static str,
     Signed(command): Signed,
-) -> ApiResult<(Context, Option<PaymentReport>)> {
-    let (payments, (headers, body)) = (&app.use_cases.payments, &command.body);
+) -> ApiResult<(Context, Option<PaymentStatusUpdate>)> {
+    let payments = &app.use_cases.payments();
+    let (headers, body) = &command.body;
     if payments.provider_name() != provider {
         return Err(Problem::not_found("payment provider on this site"));
     }
-    Ok((command.cause(Actor::Provider(provider)).into(), payments.read_notice(headers, body).await?))
+    Ok((command.metadata(Actor::Provider(provider)).into(), payments.read_notice(headers, body).await?))
 }

@@ -10,6 +10,7 @@ use plaza_commands::places::PlaceVersion;
 use plaza_domain::{Currency, Invalid, PlaceId, Point, place};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -17,10 +18,23 @@ use super::answer::{Answer, Identified};
 use super::body::{Empty, nullable};
 use super::request::Command;
 use crate::access::{Admin, SignedIn};
+use crate::limits::MANAGE;
 use crate::parameters::crs;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
 use crate::version::{IfMatch, etag};
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(create_place))
+        .limit(MANAGE)
+        .route(routes!(change_place, close_place))
+        .limit(MANAGE)
+        .route(routes!(reopen_place))
+        .limit(MANAGE)
+        .route(routes!(add_favorite, remove_favorite))
+}
 
 /// A new place needs `name` and `category`. In an edit, a field that is absent stays, and one that is `null` is removed.
 #[derive(Deserialize, ToSchema)]
@@ -69,7 +83,8 @@ impl TryFrom<PlaceFields> for place::PlaceChange {
     type Error = Invalid;
 
     fn try_from(fields: PlaceFields) -> Result<Self, Invalid> {
-        let (crs, point) = (crs(&fields.crs)?, Point::optional(fields.lat.flatten(), fields.lon.flatten())?);
+        let crs = crs(&fields.crs)?;
+        let point = Point::optional(fields.lat.flatten(), fields.lon.flatten())?;
         if fields.lat.is_some() != fields.lon.is_some() {
             return Err(Invalid::new(
                 if fields.lat.is_some() { "lon" } else { "lat" },
@@ -117,7 +132,10 @@ pub(super) async fn create_place(
     for (field, value) in [("name", &command.body.name), ("category", &command.body.category)] {
         value.as_ref().ok_or_else(|| Invalid::new(field, "is required"))?;
     }
-    Ok(versioned(StatusCode::CREATED, app.use_cases.places.create(command.context(), command.body.try_into()?).await?))
+    Ok(versioned(
+        StatusCode::CREATED,
+        app.use_cases.places().create(command.context(), command.body.try_into()?).await?,
+    ))
 }
 
 /// Edit a place.
@@ -132,7 +150,7 @@ pub(super) async fn change_place(
 ) -> ApiResult<Response> {
     Ok(versioned(
         StatusCode::OK,
-        app.use_cases.places.change(command.context(), command.who.0, id, only_if, command.body.try_into()?).await?,
+        app.use_cases.places().change(command.context(), command.who.0, id, only_if, command.body.try_into()?).await?,
     ))
 }
 
@@ -151,7 +169,7 @@ pub(super) async fn close_place(
 ) -> ApiResult<Response> {
     Ok(versioned(
         StatusCode::NO_CONTENT,
-        app.use_cases.places.close(command.context(), command.who.0, id, only_if).await?,
+        app.use_cases.places().close(command.context(), command.who.0, id, only_if).await?,
     ))
 }
 
@@ -163,7 +181,7 @@ pub(super) async fn reopen_place(
     Id(id): Id<PlaceId>,
     command: Command<Admin, Empty>,
 ) -> ApiResult<Response> {
-    Ok(versioned(StatusCode::OK, app.use_cases.places.reopen(command.context(), id).await?))
+    Ok(versioned(StatusCode::OK, app.use_cases.places().reopen(command.context(), id).await?))
 }
 
 /// Make a place one of my favourites. Doing so again changes nothing.
@@ -174,7 +192,7 @@ pub(super) async fn add_favorite(
     Id(id): Id<PlaceId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::ok(app.use_cases.places.set_favorite(command.context(), command.who.0.id, id, true).await?))
+    Ok(Answer::ok(app.use_cases.places().set_favorite(command.context(), command.who.0.id, id, true).await?))
 }
 
 /// Take a place out of my favourites.
@@ -185,5 +203,5 @@ pub(super) async fn remove_favorite(
     Id(id): Id<PlaceId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.places.set_favorite(command.context(), command.who.0.id, id, false).await?))
+    Ok(Answer::no_content(app.use_cases.places().set_favorite(command.context(), command.who.0.id, id, false).await?))
 }

@@ -3,8 +3,10 @@
 use axum::extract::State;
 use plaza_domain::PostId;
 use plaza_domain::post::Draft;
+use plaza_limiter::Limit;
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -14,6 +16,17 @@ use super::request::Command;
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+const POST: Limit = Limit::new("post", 600, 600);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(publish_post))
+        .limit(POST)
+        .route(routes!(delete_post))
+        .route(routes!(like_post, unlike_post))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,7 +63,7 @@ pub(super) async fn publish_post(
         *rating,
         image_ids,
     )?;
-    Ok(Answer::created(app.use_cases.posts.publish(command.context(), command.who.0.id, draft).await?))
+    Ok(Answer::created(app.use_cases.posts().publish(command.context(), command.who.0.id, draft).await?))
 }
 
 /// Delete a post, with its pictures.
@@ -63,7 +76,7 @@ pub(super) async fn delete_post(
     Id(id): Id<PostId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.posts.delete(command.context(), command.who.0, id).await?))
+    Ok(Answer::no_content(app.use_cases.posts().delete(command.context(), command.who.0, id).await?))
 }
 
 /// Like a post.
@@ -76,7 +89,7 @@ pub(super) async fn like_post(
     Id(id): Id<PostId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::ok(app.use_cases.posts.set_like(command.context(), command.who.0.id, id, true).await?))
+    Ok(Answer::ok(app.use_cases.posts().set_like(command.context(), command.who.0.id, id, true).await?))
 }
 
 /// Take my like back.
@@ -87,5 +100,5 @@ pub(super) async fn unlike_post(
     Id(id): Id<PostId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.posts.set_like(command.context(), command.who.0.id, id, false).await?))
+    Ok(Answer::no_content(app.use_cases.posts().set_like(command.context(), command.who.0.id, id, false).await?))
 }

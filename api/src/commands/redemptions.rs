@@ -3,10 +3,12 @@
 use axum::extract::State;
 use plaza_commands::redemptions::Redeemed;
 use plaza_domain::RedemptionId;
+use plaza_domain::api_key::Scope;
 use plaza_domain::order::RedemptionCode;
 use plaza_domain::time::Time;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -16,6 +18,15 @@ use super::request::Command;
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(redeem))
+        .scope(Scope::Redemptions)
+        .route(routes!(undo_redemption))
+        .scope(Scope::Redemptions)
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,7 +56,8 @@ pub(super) struct Redemption {
 
 impl From<Redeemed> for Redemption {
     fn from(Redeemed { id, order_id, voucher_id, place_id, title, value, at }: Redeemed) -> Self {
-        let (amount, currency) = (value.amount, value.currency.into());
+        let amount = value.amount;
+        let currency = value.currency.into();
         Self {
             id: id.map_or(order_id.0, Uuid::from),
             order_id: order_id.0,
@@ -69,8 +81,9 @@ pub(super) async fn redeem(
     State(app): State<Commands>,
     command: Command<SignedIn, NewRedemption>,
 ) -> ApiResult<Answer<Redemption>> {
-    let (code, counter) = (RedemptionCode::parse(&command.body.code)?, command.body.place_id.map(Into::into));
-    Ok(Answer::created(app.use_cases.redemptions.redeem(command.context(), command.who.0, code, counter).await?))
+    let code = RedemptionCode::parse(&command.body.code)?;
+    let counter = command.body.place_id.map(Into::into);
+    Ok(Answer::created(app.use_cases.redemptions().redeem(command.context(), command.who.0, code, counter).await?))
 }
 
 /// Undo a redemption.
@@ -84,5 +97,5 @@ pub(super) async fn undo_redemption(
     Id(id): Id<RedemptionId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
-    Ok(Answer::no_content(app.use_cases.redemptions.undo(command.context(), command.who.0, id).await?))
+    Ok(Answer::no_content(app.use_cases.redemptions().undo(command.context(), command.who.0, id).await?))
 }

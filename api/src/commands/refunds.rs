@@ -4,9 +4,11 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use plaza_commands::refunds;
 use plaza_domain::OrderId;
+use plaza_domain::api_key::Scope;
 use plaza_domain::order::OrderStatus;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -16,6 +18,18 @@ use super::request::Command;
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(refund_order))
+        .scope(Scope::Refunds)
+        .route(routes!(void_order))
+        .scope(Scope::Refunds)
+        .route(routes!(retry_refunds))
+        .scope(Scope::Refunds)
+        .route(routes!(settle_refunds))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -80,7 +94,7 @@ pub(super) async fn refund_order(
         payment_id: payment_id.map(Into::into),
         even_if_redeemed: even_if_redeemed.unwrap_or(false),
     };
-    Ok(Answer::created(app.use_cases.refunds.request(command.context(), command.who.0, order, asked).await?))
+    Ok(Answer::created(app.use_cases.refunds().request(command.context(), command.who.0, order, asked).await?))
 }
 
 /// Void an unused voucher, and keep a cancellation fee.
@@ -95,7 +109,7 @@ pub(super) async fn void_order(
     Id(order): Id<OrderId>,
     command: Command<SignedIn, Voiding>,
 ) -> ApiResult<Answer<VoidedOrder>> {
-    let voided = app.use_cases.refunds.void(command.context(), command.who.0, order, command.body.fee).await?;
+    let voided = app.use_cases.refunds().void(command.context(), command.who.0, order, command.body.fee).await?;
     let status = OrderStatus::Voided.into();
     Ok(Answer::ok(voided.map(|refund| VoidedOrder { id: order.0, status, refund: refund.map(Into::into) })))
 }
@@ -112,7 +126,7 @@ pub(super) async fn retry_refunds(
     Id(order): Id<OrderId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::new(StatusCode::ACCEPTED, app.use_cases.refunds.retry(command.context(), command.who.0, order).await?))
+    Ok(Answer::new(StatusCode::ACCEPTED, app.use_cases.refunds().retry(command.context(), command.who.0, order).await?))
 }
 
 /// Record that the money of an order's failed refunds was returned in some other way, such as in cash.
@@ -125,5 +139,5 @@ pub(super) async fn settle_refunds(
     Id(order): Id<OrderId>,
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::ok(app.use_cases.refunds.settle(command.context(), command.who.0, order).await?))
+    Ok(Answer::ok(app.use_cases.refunds().settle(command.context(), command.who.0, order).await?))
 }

@@ -6,9 +6,9 @@ use axum::extract::{FromRequest, MatchedPath, Request};
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use plaza_commands::Context;
-use plaza_domain::{Actor, Caller, Cause, Invalid};
-use plaza_infra::log::receipts::Idempotency;
-use plaza_infra::trace::TraceParent;
+use plaza_domain::{Actor, Caller, Invalid, Metadata};
+use plaza_eventsourcing::TraceParent;
+use plaza_eventsourcing::log::idempotency::Idempotency;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
@@ -31,12 +31,12 @@ pub(super) struct Command<Who, Body> {
 }
 
 impl<Who, Body> Command<Who, Body> {
-    pub fn cause(&self, actor: Actor) -> Cause {
-        Cause { trace: self.trace, ..Cause::new(actor, self.request_id) }
+    pub fn metadata(&self, actor: Actor) -> Metadata {
+        Metadata { trace: self.trace, ..Metadata::new(actor, self.request_id) }
     }
 
     fn context_of(&self, caller: Caller) -> Context {
-        Context { cause: self.cause(caller.actor()), idempotency: self.idempotency }
+        Context { metadata: self.metadata(caller.actor()), idempotency: self.idempotency }
     }
 }
 
@@ -109,7 +109,7 @@ impl<Who: Access> Command<Who, ()> {
 }
 
 async fn limit(app: &CommandState, request: &Parts, caller: Option<Caller>, address: IpAddr) -> ApiResult<()> {
-    let limit = app.limits.of_route(request.extensions.get().map_or("", MatchedPath::as_str));
+    let limit = app.limits.of(app.gate.rules.limit_of(request.extensions.get().map_or("", MatchedPath::as_str)));
     match caller {
         Some(caller) => app.limit(limit, caller.id.0.as_u128()).await,
         None => app.limit_by(limit, &address.to_string()).await,
@@ -127,7 +127,8 @@ fn idempotency(
         return Err(Invalid::new("Idempotency-Key", format!("must be 1 to {MAX_KEY_BYTES} bytes long")).into());
     }
     let digest = |purpose, parts: &[&[u8]]| Uuid::from_u128(app.site.digest(purpose, parts));
-    let (method, path) = (request.method.as_str(), request.uri.path().to_ascii_lowercase());
+    let method = request.method.as_str();
+    let path = request.uri.path().to_ascii_lowercase();
     Ok(Some(Idempotency {
         key: digest("idempotency key", &[caller.id.0.as_bytes(), key.as_bytes()]),
         request: digest("idempotent request", &[method.as_bytes(), path.as_bytes(), &body()]),

@@ -3,10 +3,12 @@
 use axum::extract::{FromRequest, Request, State};
 use plaza_domain::order::RedemptionCode;
 use plaza_domain::{Invalid, PlaceId};
-use plaza_infra::scan;
+use plaza_limiter::Limit;
+use plaza_media::scan;
 use serde::Serialize;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::answer::Answer;
 use super::request::Command;
@@ -14,6 +16,13 @@ use super::{Commands, body};
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::CommandRoutes;
+
+const SCAN: Limit = Limit::new("scan", 10, 1);
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new().route(routes!(scan)).limit(SCAN)
+}
 
 /// Scanning must not take the cores that sell.
 static TURNS: Semaphore = Semaphore::const_new(2);
@@ -52,7 +61,7 @@ pub(super) async fn scan(
     Id(place): Id<PlaceId>,
     Frame(command): Frame,
 ) -> ApiResult<Answer<Scan>> {
-    let admitted = app.use_cases.redemptions.admit(command.context(), command.who.0, place).await?;
+    let admitted = app.use_cases.redemptions().admit(command.context(), command.who.0, place).await?;
     let turn = turn()?;
     // The library panics on some damaged codes, and such a picture shows none.
     let read =

@@ -5,6 +5,7 @@ use plaza_domain::staff::{SetStaff, StaffRole};
 use plaza_domain::{PlaceId, UserId};
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 
 use super::Commands;
 use super::answer::{Answer, Identified};
@@ -13,6 +14,11 @@ use super::request::Command;
 use crate::access::SignedIn;
 use crate::path::Ids;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new().route(routes!(appoint_staff, remove_staff))
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -33,7 +39,7 @@ pub(super) async fn appoint_staff(
     command: Command<SignedIn, Appointment>,
 ) -> ApiResult<Answer<Identified>> {
     let set = SetStaff { place_id, user_id, role: Some(StaffRole::parse(&command.body.role)?) };
-    Ok(Answer::ok(app.use_cases.places.set_staff(command.context(), command.who.0, set).await?))
+    Ok(Answer::ok(app.use_cases.places().set_staff(command.context(), command.who.0, set).await?))
 }
 
 /// Take a user's role at a place away.
@@ -47,7 +53,7 @@ pub(super) async fn remove_staff(
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
     let set = SetStaff { place_id, user_id, role: None };
-    let removed = app.use_cases.places.set_staff(command.context(), command.who.0, set).await?;
+    let removed = app.use_cases.places().set_staff(command.context(), command.who.0, set).await?;
     app.revocations.record().await;
     Ok(Answer::no_content(removed))
 }

@@ -2,12 +2,13 @@
 
 use axum::extract::State;
 use plaza_commands::vouchers;
+use plaza_domain::api_key::Scope;
 use plaza_domain::stock::Quota;
-use plaza_domain::time;
 use plaza_domain::voucher::{DEFAULT_PAY_WITHIN_SECS, Rights, Terms, TermsChange};
-use plaza_domain::{Currency, Invalid, Money, VoucherId};
+use plaza_domain::{Currency, Invalid, Money, VoucherId, time};
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Commands;
@@ -15,8 +16,20 @@ use super::answer::{Answer, Identified};
 use super::body::nullable;
 use super::request::Command;
 use crate::access::SignedIn;
+use crate::limits::MANAGE;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::CommandRoutes;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(create_voucher))
+        .limit(MANAGE)
+        .scope(Scope::Vouchers)
+        .route(routes!(change_voucher))
+        .limit(MANAGE)
+        .scope(Scope::Vouchers)
+}
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -141,7 +154,7 @@ pub(super) async fn create_voucher(
     command: Command<SignedIn, NewVoucher>,
 ) -> ApiResult<Answer<Identified>> {
     Ok(Answer::created(
-        app.use_cases.vouchers.create(command.context(), command.who.0, command.body.try_into()?).await?,
+        app.use_cases.vouchers().create(command.context(), command.who.0, command.body.try_into()?).await?,
     ))
 }
 
@@ -157,5 +170,7 @@ pub(super) async fn change_voucher(
     Id(id): Id<VoucherId>,
     command: Command<SignedIn, VoucherChange>,
 ) -> ApiResult<Answer<Identified>> {
-    Ok(Answer::ok(app.use_cases.vouchers.change(command.context(), command.who.0, id, command.body.try_into()?).await?))
+    Ok(Answer::ok(
+        app.use_cases.vouchers().change(command.context(), command.who.0, id, command.body.try_into()?).await?,
+    ))
 }

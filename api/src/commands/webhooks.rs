@@ -3,11 +3,12 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use plaza_commands::Committed;
-use plaza_domain::{Invalid, Refusal, catalogue};
-use plaza_infra::log::receipts::Settled;
-use plaza_infra::webhooks::{self, MAX_WEBHOOKS};
+use plaza_domain::{Invalid, Refusal};
+use plaza_eventsourcing::log::idempotency::Settled;
+use plaza_messaging::webhooks::{self, MAX_WEBHOOKS};
 use serde::Deserialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::answer::{Answer, Identified, settled};
@@ -17,7 +18,16 @@ use super::{CommandState, Commands};
 use crate::access::Admin;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::CommandRoutes;
 use crate::webhook::Webhook;
+
+pub fn routes() -> CommandRoutes {
+    CommandRoutes::new()
+        .route(routes!(create_webhook))
+        .route(routes!(change_webhook, delete_webhook))
+        .route(routes!(replace_secret))
+        .route(routes!(redeliver))
+}
 
 const NOT_FOUND: Refusal = Refusal::NotFound("webhook");
 
@@ -75,8 +85,9 @@ pub(super) async fn create_webhook(
     State(app): State<Commands>,
     command: Command<Admin, NewWebhook>,
 ) -> ApiResult<Answer<Webhook>> {
-    let (key, NewWebhook { url, event_types, place_id }) = (command.context().idempotency, command.body);
-    let event_types = catalogue::choice("event_types", &event_types.unwrap_or(vec!["*".into()]))?;
+    let key = command.context().idempotency;
+    let NewWebhook { url, event_types, place_id } = command.body;
+    let event_types = app.catalogue.choice("event_types", &event_types.unwrap_or(vec!["*".into()]))?;
     let created = app.webhooks.create(key, &app.webhook_url(&url).await?, &event_types, place_id).await?;
     let too_many =
         Refusal::Rule { code: "too_many_webhooks", detail: format!("a site has at most {MAX_WEBHOOKS} webhooks") };
@@ -91,8 +102,9 @@ pub(super) async fn change_webhook(
     Id(id): Id<Uuid>,
     command: Command<Admin, WebhookChange>,
 ) -> ApiResult<Answer<Webhook>> {
-    let (key, WebhookChange { url, event_types, enabled }) = (command.context().idempotency, command.body);
-    let event_types = event_types.map(|typed| catalogue::choice("event_types", &typed)).transpose()?;
+    let key = command.context().idempotency;
+    let WebhookChange { url, event_types, enabled } = command.body;
+    let event_types = event_types.map(|typed| app.catalogue.choice("event_types", &typed)).transpose()?;
     let url = match url {
         Some(typed) => Some(app.webhook_url(&typed).await?),
         None => None,

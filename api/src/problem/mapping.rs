@@ -2,11 +2,11 @@
 
 use axum::http::StatusCode;
 use plaza_commands::CommandError;
-use plaza_commands::import::ImportError;
-use plaza_commands::payments::NoticeError;
 use plaza_domain::{Invalid, Refusal};
+use plaza_eventsourcing::log::Unstorable;
 use plaza_identity::IdentityError;
-use plaza_infra::log::Unstorable;
+use plaza_importers::ImportError;
+use plaza_payments::CallbackError;
 
 use super::{FieldError, Problem};
 
@@ -41,6 +41,10 @@ impl From<CommandError> for Problem {
     fn from(error: CommandError) -> Self {
         match error {
             CommandError::Refused { refusal, position } => Self::from(refusal).at(position),
+            CommandError::Taken { position, .. } => {
+                Self::new(StatusCode::CONFLICT, "taken", error.to_string()).at(position)
+            }
+            CommandError::TooLarge => Self::new(StatusCode::CONFLICT, "too_large", error.to_string()),
             CommandError::KeyReused => Self::key_reused(),
             CommandError::Unstorable(Unstorable::TooLarge(_)) => {
                 Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", error.to_string())
@@ -51,17 +55,19 @@ impl From<CommandError> for Problem {
                 let detail = "this may or may not have been done; repeat it with the same Idempotency-Key to be sure";
                 Self::unavailable("unavailable", detail).caused_by(cause)
             }
-            CommandError::Unstorable(Unstorable::NotJson(_)) | CommandError::Fault(_) => Self::fault(error),
+            CommandError::Unstorable(Unstorable::NotJson(_) | Unstorable::Metadata(_))
+            | CommandError::NotWritten
+            | CommandError::Fault(_) => Self::fault(error),
         }
     }
 }
 
-impl From<NoticeError> for Problem {
-    fn from(error: NoticeError) -> Self {
+impl From<CallbackError> for Problem {
+    fn from(error: CallbackError) -> Self {
         match error {
-            NoticeError::Forged(cause) => Self::new(StatusCode::BAD_REQUEST, "bad_signature", cause),
-            NoticeError::Unreadable(cause) => Self::unreadable(cause),
-            NoticeError::Provider(error) => {
+            CallbackError::Forged(cause) => Self::new(StatusCode::BAD_REQUEST, "bad_signature", cause),
+            CallbackError::Unreadable(cause) => Self::unreadable(cause),
+            CallbackError::Provider(error) => {
                 Self::unavailable("unavailable", "the notice could not be followed up").caused_by(error)
             }
         }
@@ -95,15 +101,15 @@ impl From<IdentityError> for Problem {
                 Self::new(StatusCode::TOO_MANY_REQUESTS, "sms_cap_reached", error.to_string()).retry_after(secs)
             }
             IdentityError::NotFound => Self::not_found("user"),
-            IdentityError::KeyReused => Self::key_reused(),
+            IdentityError::Command(error) => error.into(),
             IdentityError::Infra(error) => error.into(),
         }
     }
 }
 
-impl From<plaza_infra::Error> for Problem {
-    fn from(error: plaza_infra::Error) -> Self {
-        use plaza_infra::Error;
+impl From<plaza_eventsourcing::Error> for Problem {
+    fn from(error: plaza_eventsourcing::Error) -> Self {
+        use plaza_eventsourcing::Error;
         match error {
             Error::Busy => Self::busy(),
             Error::Building | Error::Behind(_) => Self::unavailable("catching_up", error.to_string()),

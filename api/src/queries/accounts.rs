@@ -2,11 +2,17 @@
 
 use axum::Json;
 use axum::extract::State;
+use utoipa_axum::routes;
 
 use super::Queries;
 use crate::access::SignedIn;
 use crate::problem::ApiResult;
+use crate::routes::QueryRoutes;
 use crate::user::Me;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(get_me))
+}
 
 /// Who I am.
 #[utoipa::path(get, path = "/v1/me", tag = "Accounts", security(("bearer" = [])),

@@ -3,17 +3,23 @@
 use axum::Json;
 use axum::extract::State;
 use plaza_domain::time::Time;
-use plaza_infra::projection::requests;
-use plaza_infra::reactor::{self, DeadLetters};
-use plaza_projections::status::{self, Status};
+use plaza_eventsourcing::projection::requests;
+use plaza_eventsourcing::reactor::{self, DeadLetters};
+use plaza_eventsourcing::status::{self, Status};
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
 use super::request::{List, PageQuery, Parameters};
 use crate::access::Admin;
 use crate::problem::ApiResult;
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(list_projections)).route(routes!(list_dead_letters))
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Projection {
@@ -93,7 +99,7 @@ impl From<reactor::DeadLetter> for DeadLetter {
     responses((status = 200, description = "All of them.", body = List<Projection>)))]
 pub(super) async fn list_projections(State(app): State<Queries>, _: Admin) -> ApiResult<Json<List<Projection>>> {
     let requests = requests::all(&app.stores.pool).await?;
-    let all = plaza_projections::Page { items: Status::read(&app.stores).await?.projections, next: None::<i64> };
+    let all = plaza_projections::Page { items: Status::read(&app.application).await?.projections, next: None::<i64> };
     Ok(Json(List::of(&all, |status| Projection::new(status, &requests))))
 }
 

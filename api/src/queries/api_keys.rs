@@ -8,6 +8,7 @@ use plaza_domain::time::Time;
 use plaza_projections::places::ApiKeyView;
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
@@ -15,6 +16,11 @@ use super::request::{List, PageQuery, Parameters, Seen};
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(list_keys))
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct ApiKey {
@@ -41,7 +47,7 @@ pub(super) async fn list_keys(
     Id(place): Id<PlaceId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<ApiKey>>> {
-    let places = &app.read_models.places;
+    let places = &app.read_models.places();
     StaffRole::Owner.admit(places.role_of(caller, place).await?)?;
     Ok(Json(places.api_keys(seen, place, query.page()?).await?.into()))
 }

@@ -3,11 +3,14 @@
 use axum::Json;
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
-use plaza_domain::{AnyState, catalogue};
-use plaza_infra::log::audit::{Entry, Filter};
-use plaza_projections::history::{self, History, Moment};
+use plaza_domain::Invalid;
+use plaza_eventsourcing::history::{History, Moment};
+use plaza_eventsourcing::log::audit::{Entry, Filter};
+use plaza_eventsourcing::{AggregateKind, AnyState};
+use plaza_projections::history;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
@@ -15,6 +18,11 @@ use super::request::{List, Parameters, given, page};
 use crate::access::Admin;
 use crate::parameters::{id, text};
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(get_stream)).route(routes!(list_events)).route(routes!(list_causes))
+}
 
 /// A row of the table `events`, as it is stored.
 #[derive(Serialize, ToSchema)]
@@ -78,16 +86,18 @@ pub(super) async fn get_stream(
     Parameters(query): Parameters<StreamQuery>,
 ) -> ApiResult<Json<Stream>> {
     let Path((kind, id)) = path.map_err(|_| Problem::not_found("stream"))?;
-    let at = given(&query.at).map(|typed| Moment::parse("at", typed)).transpose()?;
+    let at = given(&query.at)
+        .map(|typed| typed.parse::<Moment>().map_err(|reason| Invalid::new("at", reason)))
+        .transpose()?;
     let page = page(&query.limit, &query.cursor)?;
-    let history = History::of(&app.stores.log, AnyState::empty("type", &kind)?, id, at).await?;
+    let history = History::of(&app.stores.log, aggregate(&app, &kind)?, id, at).await?;
     let history =
         history.ok_or_else(|| Problem::not_found(if at.is_some() { "stream at that moment" } else { "stream" }))?;
     let state = match page.after {
         None => Some(history.state::<Problem>(|_| Ok(())).await?),
         Some(_) => None,
     };
-    Ok(Json(Stream { position: history.position, state, events: history.events(page).await?.into() }))
+    Ok(Json(Stream { position: history.position, state, events: history::events(&history, page).await?.into() }))
 }
 
 /// List the log's events, newest first.
@@ -100,11 +110,11 @@ pub(super) async fn list_events(
     _: Admin,
     Parameters(query): Parameters<EventsQuery>,
 ) -> ApiResult<Json<List<StoredEvent>>> {
-    let empty = given(&query.r#type).map(|typed| AnyState::empty("type", typed)).transpose()?;
+    let kind = given(&query.r#type).map(|typed| aggregate(&app, typed)).transpose()?;
     let filter = Filter {
-        aggregate_type: empty.map(|empty| empty.aggregate_type()),
+        aggregate_type: kind.map(AggregateKind::name),
         aggregate_id: None,
-        event_type: given(&query.event_type).map(|typed| catalogue::event_type("event_type", typed)).transpose()?,
+        event_type: given(&query.event_type).map(|typed| app.catalogue.event_type("event_type", typed)).transpose()?,
         actor: text("actor", &query.actor)?,
         correlation_id: id("correlation_id", &query.correlation_id)?,
     };
@@ -125,4 +135,8 @@ pub(super) async fn list_causes(
     let Path(position) = position.map_err(|_| Problem::not_found("event"))?;
     let chain = history::causes(&app.stores.log, position).await?;
     (!chain.items.is_empty()).then(|| Json(chain.into())).ok_or_else(|| Problem::not_found("event"))
+}
+
+fn aggregate(app: &Queries, typed: &str) -> Result<AggregateKind, Invalid> {
+    app.application.aggregates().named(typed).map_err(|reason| Invalid::new("type", reason))
 }

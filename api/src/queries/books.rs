@@ -4,6 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use chrono::Days;
+use plaza_domain::api_key::Scope;
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::{Day, parse_day};
 use plaza_domain::{Currency, Invalid, Money, PlaceId};
@@ -11,6 +12,7 @@ use plaza_projections::PageRequest;
 use plaza_projections::orders::{self, BooksRequest, BooksRow, Figures, Heading};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::request::{List, Parameters, Seen, given, page};
@@ -19,7 +21,12 @@ use crate::access::{Admin, SignedIn};
 use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
 use crate::spreadsheet;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(get_books)).scope(Scope::Books).route(routes!(get_all_books))
+}
 
 const USUAL_DAYS: Days = Days::new(30);
 const MAX_CSV_ROWS: u32 = 100_000;
@@ -147,9 +154,8 @@ impl BooksLine {
 
     /// Amounts are in major units here, as people read them.
     fn cells(self) -> Vec<String> {
-        let (currency, text) = (Currency::try_from(self.currency.clone()), |typed: Option<String>| {
-            spreadsheet::text(&typed.unwrap_or_default())
-        });
+        let currency = Currency::try_from(self.currency.clone());
+        let text = |typed: Option<String>| spreadsheet::text(&typed.unwrap_or_default());
         let decimal = |amount| currency.map(|currency| Money { amount, currency }.decimal()).unwrap_or_default();
         let mut cells = vec![self.day.to_string(), self.place_id.to_string(), text(self.place_name)];
         cells.extend(self.voucher_id.map(|id| [id.to_string(), text(self.voucher_title)]).into_iter().flatten());
@@ -188,8 +194,10 @@ impl BooksQuery {
         if first > last {
             return Err(Invalid::new("from", format!("must not be later than the last day, {last}")).into());
         }
-        let (by_voucher, page) = (is_second("by", &self.by, ["place", "voucher"])?, page(&self.limit, &self.cursor)?);
-        let (orders, request) = (&app.read_models.orders, BooksRequest { place, days: (first, last), by_voucher });
+        let by_voucher = is_second("by", &self.by, ["place", "voucher"])?;
+        let page = page(&self.limit, &self.cursor)?;
+        let orders = &app.read_models.orders();
+        let request = BooksRequest { place, days: (first, last), by_voucher };
         if !is_second("format", &self.format, ["json", "csv"])? {
             let page = orders.books(seen, request, page).await?.into();
             let balances = orders.balances(seen, place, Some(last)).await?.into_iter().map(Into::into).collect();
@@ -218,7 +226,7 @@ pub(super) async fn get_books(
     Id(place): Id<PlaceId>,
     Parameters(query): Parameters<BooksQuery>,
 ) -> ApiResult<Response> {
-    let places = &app.read_models.places;
+    let places = &app.read_models.places();
     StaffRole::Owner.admit(places.role_of(caller, place).await?)?;
     places.has_ever_had(place).await?.then_some(()).ok_or_else(|| Problem::not_found("place"))?;
     query.run(&app, seen, Some(place)).await

@@ -7,6 +7,7 @@ use plaza_domain::time::Time;
 use plaza_projections::challenges::ChallengeView;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
@@ -14,6 +15,11 @@ use super::request::{List, Parameters, Seen, page};
 use crate::parameters::choice;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(list_challenges)).route(routes!(get_challenge))
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Challenge {
@@ -49,7 +55,8 @@ pub(super) struct Challenge {
 
 impl Challenge {
     pub fn new(view: &ChallengeView, now: Time) -> Self {
-        let (challenge, terms) = (&view.challenge, &view.challenge.terms);
+        let challenge = &view.challenge;
+        let terms = &view.challenge.terms;
         Self {
             id: view.id.0,
             place_id: challenge.place_id.0,
@@ -95,9 +102,11 @@ pub(super) async fn list_challenges(
     Seen(seen): Seen,
     Parameters(query): Parameters<ChallengesQuery>,
 ) -> ApiResult<Json<List<Challenge>>> {
-    let (status, now) = (choice("status", &query.status, "upcoming, running, ended or cancelled")?, app.clock.now());
+    let status = choice("status", &query.status, "upcoming, running, ended or cancelled")?;
+    let now = app.clock.now();
     let place = crate::parameters::id("place_id", &query.place_id)?;
-    let found = app.read_models.challenges.list(seen, (status, now), place, page(&query.limit, &query.cursor)?).await?;
+    let found =
+        app.read_models.challenges().list(seen, (status, now), place, page(&query.limit, &query.cursor)?).await?;
     Ok(Json(List::of(&found, |view| Challenge::new(view, now))))
 }
 
@@ -109,10 +118,10 @@ pub(super) async fn get_challenge(
     Seen(seen): Seen,
     Id(id): Id<ChallengeId>,
 ) -> ApiResult<Json<Challenge>> {
-    let view = app.read_models.challenges.get(seen, id).await?.ok_or_else(|| Problem::not_found("challenge"))?;
+    let view = app.read_models.challenges().get(seen, id).await?.ok_or_else(|| Problem::not_found("challenge"))?;
     let mut view = ChallengeView::clone(&view);
     // A worker takes a moment to carry a change of the place over.
-    if let Ok(place) = app.read_models.places.get(seen, view.challenge.place_id).await {
+    if let Ok(place) = app.read_models.places().get(seen, view.challenge.place_id).await {
         view.challenge.venue = place.map(|place| (&place.details).into());
     }
     Ok(Json(Challenge::new(&view, app.clock.now())))

@@ -28,7 +28,8 @@ pub(super) fn last_event_id<T>(headers: &HeaderMap, read: impl Fn(&str) -> Optio
 
 /// It also ends when its caller signs out, or the node stops.
 pub(super) fn serve(app: Queries, headers: &HeaderMap, source: impl Source) -> ApiResult<Response> {
-    let (stopping, token) = (app.stopping.clone().cancelled_owned(), app.gate.token(headers)?.to_vec());
+    let stopping = app.stopping.clone().cancelled_owned();
+    let token = app.gate.token(headers)?.to_vec();
     let batches = stream::unfold((app, token, source), |(app, token, mut source)| async move {
         let heartbeat = |_| Some(vec![Ok(Event::default().comment("still here"))]);
         let events = tokio::time::timeout(HEARTBEAT_EVERY, source.next()).await.unwrap_or_else(heartbeat)?;

@@ -1,55 +1,50 @@
 //! Everything about me, in one document.
 //!
 //! It is made by asking this router for my own lists, a page at a time. So each part has the form that the API gives
-//! it, nothing is held while a slow client reads, and a new kind of data joins by a line in [`LISTS`].
+//! it, nothing is held while a slow client reads, and a new list joins by being marked as `exported` in its routes.
 
-use std::sync::LazyLock;
+use std::sync::Arc;
 
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use plaza_domain::UserId;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tower_service::Service;
+use utoipa_axum::routes;
 
 use super::Queries;
 use crate::access::SignedIn;
 use crate::problem::{ApiResult, POSITION, Problem};
+use crate::routes::QueryRoutes;
 
-/// Each is named by the end of its path.
-const LISTS: [&str; 17] = [
-    "/v1/me/posts",
-    "/v1/me/images",
-    "/v1/me/likes",
-    "/v1/users/{id}/following",
-    "/v1/users/{id}/followers",
-    "/v1/me/blocks",
-    "/v1/me/reports",
-    "/v1/me/favorites",
-    "/v1/links",
-    "/v1/chats",
-    "/v1/me/messages",
-    "/v1/me/preferences",
-    "/v1/me/orders",
-    "/v1/me/challenges",
-    "/v1/me/points",
-    "/v1/me/roles",
-    "/v1/me/notifications",
-];
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(export_me))
+}
 
-static ROUTER: LazyLock<Router<Queries>> = LazyLock::new(|| {
-    Router::from(super::router()).route_layer(axum::middleware::map_response(crate::observe::log_cause))
-});
+/// The query router, and the paths of the lists that an export has.
+#[derive(Clone)]
+pub struct ExportSource {
+    router: Router<Queries>,
+    lists: Arc<[String]>,
+}
+
+impl ExportSource {
+    pub(crate) fn new(routes: &QueryRoutes) -> Self {
+        let log_causes = axum::middleware::map_response(crate::observe::log_cause);
+        let router = Router::from(routes.router.clone()).route_layer(log_causes);
+        Self { router, lists: routes.rules.exported.clone().into() }
+    }
+}
 
 struct Export {
     router: Router,
+    lists: Vec<String>,
     headers: HeaderMap,
-    user: UserId,
-    /// Where it has come to: an index of [`LISTS`], and within that list.
+    /// Where it has come to: an index into `lists`, and within that list.
     list: usize,
     cursor: Option<String>,
     has_items: bool,
@@ -63,10 +58,15 @@ struct Page<'a> {
 }
 
 impl Export {
-    async fn get(&mut self, path: &str) -> Result<Bytes, axum::Error> {
+    async fn call(&mut self, path: &str) -> Result<Response, axum::Error> {
         let mut request = Request::get(path).body(Body::empty()).map_err(axum::Error::new)?;
         *request.headers_mut() = self.headers.clone();
         let Ok(answer) = self.router.call(request).await;
+        Ok(answer)
+    }
+
+    async fn get(&mut self, path: &str) -> Result<Bytes, axum::Error> {
+        let answer = self.call(path).await?;
         if !answer.status().is_success() {
             return Err(axum::Error::new(format!("{path} answered {}", answer.status())));
         }
@@ -74,12 +74,12 @@ impl Export {
     }
 
     async fn next(mut self) -> Result<Option<(String, Self)>, axum::Error> {
-        let Some(route) = LISTS.get(self.list) else { return Ok(None) };
+        let Some(path) = self.lists.get(self.list).cloned() else { return Ok(None) };
         let mut text = match self.cursor {
-            None => format!(",\n\"{}\": [", route.rsplit('/').next().unwrap_or_default()),
+            None => format!(",\n\"{}\": [", path.rsplit('/').next().unwrap_or_default()),
             Some(_) => String::new(),
         };
-        let (path, cursor) = (route.replace("{id}", &self.user.to_string()), self.cursor.take().unwrap_or_default());
+        let cursor = self.cursor.take().unwrap_or_default();
         let body = self.get(&format!("{path}?limit=100&cursor={cursor}")).await?;
         let Page { items, next } = serde_json::from_slice(&body).map_err(axum::Error::new)?;
         for item in items {
@@ -87,8 +87,9 @@ impl Export {
         }
         self.cursor = next;
         if self.cursor.is_none() {
-            (self.list, self.has_items) = (self.list + 1, false);
-            text += if self.list == LISTS.len() { "]}\n" } else { "]" };
+            self.list = self.list + 1;
+            self.has_items = false;
+            text += if self.list == self.lists.len() { "]}\n" } else { "]" };
         }
         Ok(Some((text, self)))
     }
@@ -106,19 +107,26 @@ pub(super) async fn export_me(
     State(app): State<Queries>,
     SignedIn(me): SignedIn,
     mut headers: HeaderMap,
-) -> ApiResult<impl IntoResponse> {
+) -> ApiResult<Response> {
     let head = app.stores.log.head().await?.position;
-    // A read model that is behind is refused now, while that can still be said.
-    app.read_models.reach(head).await?;
     headers.insert(POSITION, head.into());
-    let router = ROUTER.clone().with_state(app);
-    let mut export = Export { router, headers, user: me.id, list: 0, cursor: None, has_items: false };
+    let lists = Vec::from_iter(app.export.lists.iter().map(|path| path.replace("{id}", &me.id.to_string())));
+    let router = app.export.router.clone().with_state(app);
+    let mut export = Export { router, lists: lists.clone(), headers, list: 0, cursor: None, has_items: false };
     let away = |error| Problem::unavailable("unavailable", "the account cannot be read now").caused_by(error);
+    // A list that cannot be read is refused now, while the answer can still say so.
+    for path in lists {
+        let first = export.call(&format!("{path}?limit=1")).await.map_err(away)?;
+        if !first.status().is_success() {
+            return Ok(first);
+        }
+    }
     let start = format!("{{\"user\": {}", String::from_utf8_lossy(&export.get("/v1/me").await.map_err(away)?));
     let headers = [
         (header::CONTENT_TYPE, "application/json"),
         (header::CONTENT_DISPOSITION, "attachment; filename=\"plaza-export.json\""),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    Ok((headers, Body::from_stream(stream::iter([Ok(start)]).chain(stream::try_unfold(export, Export::next)))))
+    Ok((headers, Body::from_stream(stream::iter([Ok(start)]).chain(stream::try_unfold(export, Export::next))))
+        .into_response())
 }

@@ -6,9 +6,10 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use plaza_domain::image::{Picture, Size};
 use plaza_domain::{ImageId, UserId};
-use plaza_infra::picture::media_type;
+use plaza_media::picture::media_type;
 use serde::Deserialize;
 use utoipa::IntoParams;
+use utoipa_axum::routes;
 
 use super::request::{List, PageQuery, Seen};
 use super::{Queries, QueryState};
@@ -17,6 +18,11 @@ use crate::parameters::{Parameters, flag};
 use crate::path::Id;
 use crate::picture::Image;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(get_image)).route(routes!(get_avatar)).route(routes!(list_my_images)).exported()
+}
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -58,11 +64,12 @@ pub(super) async fn get_image(
     Id(id): Id<ImageId>,
     Parameters(query): Parameters<FileQuery>,
 ) -> ApiResult<Response> {
-    let (posts, missing) = (&app.read_models.posts, || Problem::not_found("picture"));
+    let posts = &app.read_models.posts();
+    let missing = || Problem::not_found("picture");
     let image = posts.image(seen, id).await?.ok_or_else(missing)?;
     let is_public = match image.post_id {
         Some(post) => !posts.get(seen, viewer, post.into()).await?.ok_or_else(missing)?.is_hidden(),
-        None => app.read_models.people.get(seen, image.owner_id).await?.ok_or_else(missing).map(|_| false)?,
+        None => app.read_models.people().get(seen, image.owner_id).await?.ok_or_else(missing).map(|_| false)?,
     };
     app.file((image.owner_id, id), query, is_public).await
 }
@@ -80,7 +87,7 @@ pub(super) async fn get_avatar(
 ) -> ApiResult<Response> {
     let person = match viewer {
         Some(viewer) => Some(app.profile(seen, viewer, id).await?.person),
-        None => app.read_models.people.get(seen, id).await?.filter(|person| !person.suspended),
+        None => app.read_models.people().get(seen, id).await?.filter(|person| !person.suspended),
     };
     let avatar = person.and_then(|person| Some((person.avatar_id?, person.suspended)));
     let (avatar, suspended) = avatar.ok_or_else(|| Problem::not_found("picture"))?;
@@ -96,6 +103,6 @@ pub(super) async fn list_my_images(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Image>>> {
-    let images = app.read_models.posts.images_of(seen, me.id, query.page()?).await?;
+    let images = app.read_models.posts().images_of(seen, me.id, query.page()?).await?;
     Ok(Json(List::of(&images, |image| Picture { id: image.id, width: image.width, height: image.height }.into())))
 }

@@ -6,12 +6,18 @@ use plaza_domain::time::Time;
 use plaza_projections::passages::DocumentView;
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
 use super::request::{List, PageQuery, Parameters, Seen};
 use crate::access::Admin;
 use crate::problem::ApiResult;
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(list_documents))
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Document {
@@ -37,5 +43,5 @@ pub(super) async fn list_documents(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Document>>> {
-    Ok(Json(app.read_models.passages.documents(seen, query.page()?).await?.into()))
+    Ok(Json(app.read_models.passages().documents(seen, query.page()?).await?.into()))
 }

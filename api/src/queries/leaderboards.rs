@@ -7,6 +7,7 @@ use plaza_domain::time::{Day, parse_day};
 use plaza_projections::leaderboards::{Board, Entry, Period, Ranked};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::request::{Parameters, Seen, cursor, given, page};
@@ -14,6 +15,15 @@ use super::{Queries, QueryState};
 use crate::access::SignedIn;
 use crate::parameters::choice;
 use crate::problem::ApiResult;
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(top_users))
+        .route(routes!(my_rank))
+        .route(routes!(top_places))
+        .route(routes!(top_vouchers))
+}
 
 const DEFAULT_AROUND: u32 = 3;
 const MAX_AROUND: u32 = 50;
@@ -157,13 +167,14 @@ pub(super) async fn my_rank(
     Seen(seen): Seen,
     Parameters(query): Parameters<RankQuery>,
 ) -> ApiResult<Json<MyRank>> {
-    let (board, id) = (app.board(Ranked::Users, &query.period, &query.date)?, me.id.0);
+    let board = app.board(Ranked::Users, &query.period, &query.date)?;
+    let id = me.id.0;
     let count = given(&query.around)
         .map_or(Some(DEFAULT_AROUND), |typed| typed.parse().ok())
         .filter(|count| *count <= MAX_AROUND);
     let count =
         count.ok_or_else(|| Invalid::new("around", format!("must be a whole number from 0 to {MAX_AROUND}")))?;
-    let entries = app.read_models.leaderboards.around(seen, board, id, count).await?;
+    let entries = app.read_models.leaderboards().around(seen, board, id, count).await?;
     let (rank, score) = entries.iter().find(|entry| entry.id == id).map(|own| (own.rank, own.score)).unzip();
     Ok(Json(MyRank { id, rank, score: score.unwrap_or(0), around: app.leaderboard(board, entries, None).await }))
 }

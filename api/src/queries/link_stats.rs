@@ -7,12 +7,13 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use chrono::{Days, TimeDelta, Timelike};
+use plaza_clock::Zone;
 use plaza_domain::clicks::{Counts, QUARTER_SECS};
 use plaza_domain::time::{Day, Time, parse_day};
 use plaza_domain::{Caller, Invalid, LinkId};
-use plaza_infra::Zone;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 
 use super::request::{Parameters, Seen, given};
 use super::{Queries, QueryState};
@@ -20,7 +21,12 @@ use crate::access::SignedIn;
 use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::routes::QueryRoutes;
 use crate::spreadsheet;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(get_link_stats)).route(routes!(export_link_stats))
+}
 
 const MOST_DAYS: u64 = 366;
 const USUAL_DAYS_BY_HOUR: u64 = 7;
@@ -76,7 +82,9 @@ fn shares(counts: &Counts, name: impl Fn(&str) -> String) -> Vec<Share> {
 
 /// An hour that a zone has twice is two steps.
 fn trend(span: &Range<Time>, zone: Zone, by_hour: bool, quarters: Vec<(Time, i64, i64)>) -> Vec<Step> {
-    let (mut steps, mut quarters, mut last) = (Vec::<Step>::new(), quarters.into_iter().peekable(), None);
+    let mut steps = Vec::<Step>::new();
+    let mut quarters = quarters.into_iter().peekable();
+    let mut last = None;
     let starts = std::iter::successors(Some(span.start), |at| Some(*at + TimeDelta::seconds(QUARTER_SECS)));
     for start in starts.take_while(|start| *start < span.end) {
         let local = zone.local(start).naive_local();
@@ -86,7 +94,8 @@ fn trend(span: &Range<Time>, zone: Zone, by_hour: bool, quarters: Vec<(Time, i64
             steps.push(Step { start, local, clicks: 0, bots: 0 });
         }
         if let Some((step, (_, clicks, bots))) = steps.last_mut().zip(quarters.next_if(|quarter| quarter.0 <= start)) {
-            (step.clicks, step.bots) = (step.clicks + clicks, step.bots + bots);
+            step.clicks = step.clicks + clicks;
+            step.bots = step.bots + bots;
         }
     }
     steps
@@ -113,13 +122,15 @@ pub(super) struct StatsQuery {
 impl StatsQuery {
     async fn run(&self, app: &QueryState, Seen(seen): Seen, caller: Caller, id: LinkId) -> ApiResult<Stats> {
         let zone = given(&self.timezone).map_or(Ok(app.clock.zone()), str::parse);
-        let (zone, by_hour) =
-            (zone.map_err(|reason| Invalid::new("timezone", reason))?, is_second("by", &self.by, ["day", "hour"])?);
-        let (from, to) =
-            (given(&self.from).map(|it| parse_day("from", it)), given(&self.to).map(|it| parse_day("to", it)));
-        let (from, to, day_of) = (from.transpose()?, to.transpose()?, |at| zone.local(at).date_naive());
-        let (made, last) =
-            (day_of(app.link(seen, caller, id).await?.row.created_at), to.unwrap_or(day_of(app.clock.now())));
+        let zone = zone.map_err(|reason| Invalid::new("timezone", reason))?;
+        let by_hour = is_second("by", &self.by, ["day", "hour"])?;
+        let from = given(&self.from).map(|it| parse_day("from", it));
+        let to = given(&self.to).map(|it| parse_day("to", it));
+        let from = from.transpose()?;
+        let to = to.transpose()?;
+        let day_of = |at| zone.local(at).date_naive();
+        let made = day_of(app.link(seen, caller, id).await?.row.created_at);
+        let last = to.unwrap_or(day_of(app.clock.now()));
         let days_before = |days: u64| last - Days::new(days - 1);
         let usual = days_before(if by_hour && to.is_none() { USUAL_DAYS_BY_HOUR } else { MOST_DAYS });
         let first = from.unwrap_or(made.clamp(usual, last));
@@ -127,7 +138,8 @@ impl StatsQuery {
             return Err(Invalid::new("from", format!("must be from {} to {last}", days_before(MOST_DAYS))).into());
         }
         let start = |day: Day| zone.instant(day.into());
-        let (span, clicks) = (start(first)..start(last + Days::new(1)), &app.read_models.links.clicks);
+        let span = start(first)..start(last + Days::new(1));
+        let clicks = &app.read_models.links().clicks;
         let tally = clicks.tally(seen, id, from.or(to).map(|_| &span)).await?;
         let region = |stored: &str| Vec::from_iter(stored.rsplit('/').filter(|part| !part.is_empty())).join(", ");
         Ok(Stats {
@@ -198,7 +210,8 @@ pub(super) async fn export_link_stats(
     Id(id): Id<LinkId>,
     Parameters(query): Parameters<StatsQuery>,
 ) -> ApiResult<Response> {
-    let (as_csv, stats) = (is_second("format", &query.format, ["json", "csv"])?, query.run(&app, seen, me, id).await?);
+    let as_csv = is_second("format", &query.format, ["json", "csv"])?;
+    let stats = query.run(&app, seen, me, id).await?;
     if as_csv {
         return spreadsheet::download(&format!("link-{id}"), stats.rows());
     }

@@ -8,6 +8,7 @@ use plaza_domain::{Caller, Invalid, LinkId};
 use plaza_projections::links::{LinkFilter, LinkRow, LinkView};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::request::{List, PageQuery, Parameters, Seen, given, page};
@@ -17,6 +18,17 @@ use crate::parameters::{optional_flag, text};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::qr::{Qr, QrQuery};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(list_links))
+        .exported()
+        .route(routes!(get_link))
+        .route(routes!(get_link_qr))
+        .route(routes!(find_link))
+        .route(routes!(list_blocked_domains))
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Link {
@@ -45,7 +57,7 @@ pub(super) struct Link {
 
 impl QueryState {
     pub(super) async fn link(&self, seen: Option<i64>, caller: Caller, id: LinkId) -> ApiResult<LinkView> {
-        let link = self.read_models.links.get(seen, id).await?;
+        let link = self.read_models.links().get(seen, id).await?;
         link.filter(|link| caller.may_act_for(link.row.owner_id)).ok_or_else(|| Problem::not_found("link"))
     }
 
@@ -101,7 +113,7 @@ pub(super) async fn list_links(
         tag: text("tag", &query.tag)?.map(|tag| tag.to_lowercase()),
         favorite: optional_flag("favorite", &query.favorite)?,
     };
-    let found = app.read_models.links.list(seen, me.id, &filter, page(&query.limit, &query.cursor)?).await?;
+    let found = app.read_models.links().list(seen, me.id, &filter, page(&query.limit, &query.cursor)?).await?;
     Ok(Json(List::of(&found, |link| app.shown(link))))
 }
 
@@ -151,7 +163,7 @@ pub(super) async fn find_link(
 ) -> ApiResult<Json<Link>> {
     let code =
         Code::of_url(given(&query.code).unwrap_or_default()).map_err(|wrong| Invalid::new("code", wrong.reason))?;
-    let id = app.read_models.links.id_of(seen, code.id()).await?.ok_or_else(|| Problem::not_found("link"))?;
+    let id = app.read_models.links().id_of(seen, code.id()).await?.ok_or_else(|| Problem::not_found("link"))?;
     Ok(Json(app.shown(&app.link(seen, me, id).await?)))
 }
 
@@ -169,6 +181,6 @@ pub(super) async fn list_blocked_domains(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Domain>>> {
-    let domains = app.read_models.links.blocked_domains(seen, query.page()?).await?;
+    let domains = app.read_models.links().blocked_domains(seen, query.page()?).await?;
     Ok(Json(List::of(&domains, |domain| Domain { domain: domain.clone() })))
 }

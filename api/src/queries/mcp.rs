@@ -8,8 +8,8 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use plaza_assistant::mcp;
 use plaza_assistant::tools::{Asker, Tools};
-use plaza_infra::bus::Bus;
-use plaza_infra::limiter::{Limit, NodeLimiter};
+use plaza_eventsourcing::nats::Bus;
+use plaza_limiter::{Limit, NodeLimiter};
 
 use super::Queries;
 use super::request::Seen;
@@ -17,6 +17,13 @@ use crate::Limits;
 use crate::access::{Access, SignedIn};
 use crate::commands::read_body;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+const MCP: Limit = Limit::new("mcp", 600, 60);
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().undocumented("/mcp", axum::routing::post(serve)).applies(MCP)
+}
 
 /// What the query router needs of the guide.
 pub struct GuideState {
@@ -29,20 +36,21 @@ pub struct GuideState {
 
 impl GuideState {
     pub fn new(bus: Bus, tools: Arc<Tools>, origin: String, limits: &Limits) -> Self {
-        Self { bus, tools, origin, limit: limits.named(crate::limits::MCP), limiter: NodeLimiter::default() }
+        Self { bus, tools, origin, limit: limits.of(MCP), limiter: NodeLimiter::default() }
     }
 }
 
 /// For anyone. With a token, the tools read as its user.
 pub(super) async fn serve(State(app): State<Queries>, Seen(seen): Seen, request: Request) -> ApiResult<Response> {
-    let (GuideState { tools, origin, limit, limiter, .. }, (request, body)) = (&app.guide, request.into_parts());
+    let GuideState { tools, origin, limit, limiter, .. } = &app.guide;
+    let (request, body) = request.into_parts();
     let body = Body::from(read_body(body).await?);
     let user = match request.headers.contains_key(header::AUTHORIZATION) {
         true => Some(SignedIn::admit(&app.gate, &request).await?.0.id),
         false => None,
     };
-    let subject =
-        user.map_or_else(|| plaza_infra::address_bits(app.gate.proxies.client_of(&request)), |user| user.0.as_u128());
+    let subject = user
+        .map_or_else(|| plaza_visitors::address_bits(app.gate.proxies.client_of(&request)), |user| user.0.as_u128());
     if let Some(wait) = limiter.attempt(*limit, subject) {
         return Err(Problem::rate_limited(limit.name, wait));
     }

@@ -6,6 +6,7 @@ use plaza_domain::time::Time;
 use plaza_projections::posts::{self, ReportView};
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
@@ -14,6 +15,11 @@ use super::posts::Post;
 use super::request::{List, PageQuery, Parameters, Seen};
 use crate::access::{Admin, SignedIn};
 use crate::problem::ApiResult;
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(list_cases)).route(routes!(list_my_reports)).exported()
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Report {
@@ -36,8 +42,8 @@ fn kind(is_post: bool) -> &'static str {
 
 impl From<ReportView> for Report {
     fn from(view: ReportView) -> Self {
-        let (r#type, ReportView { subject_id, reporter_id, reason, note, outcome, created_at, .. }) =
-            (kind(view.is_of_post()), view);
+        let r#type = kind(view.is_of_post());
+        let ReportView { subject_id, reporter_id, reason, note, outcome, created_at, .. } = view;
         Self { r#type, id: subject_id, reporter_id, reason, note, outcome, created_at }
     }
 }
@@ -73,7 +79,7 @@ pub(super) async fn list_cases(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Case>>> {
-    Ok(Json(app.read_models.posts.cases(seen, query.page()?).await?.into()))
+    Ok(Json(app.read_models.posts().cases(seen, query.page()?).await?.into()))
 }
 
 /// List the reports that I have made, newest first.
@@ -85,5 +91,5 @@ pub(super) async fn list_my_reports(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Report>>> {
-    Ok(Json(app.read_models.posts.reports_by(seen, me.id, query.page()?).await?.into()))
+    Ok(Json(app.read_models.posts().reports_by(seen, me.id, query.page()?).await?.into()))
 }

@@ -5,12 +5,13 @@ use axum::extract::State;
 use axum::http::{HeaderMap, header};
 use axum::response::Response;
 use axum::response::sse::Event;
+use plaza_clock::Zone;
 use plaza_domain::time::Time;
 use plaza_domain::{Language, UserId};
-use plaza_infra::{Zone, cookie};
 use plaza_projections::notifications::{Fact, Listener, MAX_LISTENERS_PER_USER, News, NotificationView};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::events::{Events, Source, last_event_id, serve};
@@ -18,8 +19,18 @@ use super::people::Person;
 use super::request::{List, Parameters, Seen, page};
 use super::{Queries, QueryState};
 use crate::access::SignedIn;
+use crate::cookie;
 use crate::parameters::flag;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(list_notifications))
+        .exported()
+        .route(routes!(count_unread))
+        .route(routes!(stream_notifications))
+}
 
 /// A fact, and its wording. It has only those of the optional fields that its `type` needs.
 #[derive(Default, Serialize, ToSchema)]
@@ -92,11 +103,13 @@ impl Notification {
             | Fact::OrderPaid { order_id, money }
             | Fact::OrderRefunded { order_id, money }
             | Fact::RefundFailed { order_id, money } => {
-                let (amount, currency) = (Some(money.amount), Some(money.currency.into()));
+                let amount = Some(money.amount);
+                let currency = Some(money.currency.into());
                 Self { order_id: Some(order_id.0), amount, currency, ..Self::default() }
             }
         };
-        let (text, title) = (view.text(language, zone), view.title.clone());
+        let text = view.text(language, zone);
+        let title = view.title.clone();
         Self {
             id: view.id,
             r#type: view.fact.into(),
@@ -155,7 +168,8 @@ pub(super) async fn list_notifications(
     headers: HeaderMap,
     Parameters(query): Parameters<NotificationsQuery>,
 ) -> ApiResult<Json<Notifications>> {
-    let (model, language) = (&app.read_models.notifications, app.language_of(me.id, &headers).await?);
+    let model = &app.read_models.notifications();
+    let language = app.language_of(me.id, &headers).await?;
     let found = model.list(seen, me.id, flag("unread", &query.unread)?, page(&query.limit, &query.cursor)?).await?;
     let page = List::of(&found, |view| Notification::new(view, language, app.clock.zone()));
     Ok(Json(Notifications { page, unread: model.unread(seen, me.id).await? }))
@@ -169,7 +183,7 @@ pub(super) async fn count_unread(
     SignedIn(me): SignedIn,
     Seen(seen): Seen,
 ) -> ApiResult<Json<Unread>> {
-    Ok(Json(Unread { unread: app.read_models.notifications.unread(seen, me.id).await? }))
+    Ok(Json(Unread { unread: app.read_models.notifications().unread(seen, me.id).await? }))
 }
 
 /// Get my notifications as they come, as server-sent events.
@@ -186,8 +200,9 @@ pub(super) async fn stream_notifications(
     headers: HeaderMap,
 ) -> ApiResult<Response> {
     let after = last_event_id(&headers, |id| id.parse::<i64>().ok().filter(|id| *id >= 0))?;
-    let (language, zone) = (app.language_of(me.id, &headers).await?, app.clock.zone());
-    let listener = app.read_models.notifications.listen(me.id, after).await?;
+    let language = app.language_of(me.id, &headers).await?;
+    let zone = app.clock.zone();
+    let listener = app.read_models.notifications().listen(me.id, after).await?;
     let listener = listener.ok_or_else(|| Problem::too_many_streams(MAX_LISTENERS_PER_USER))?;
     serve(app, &headers, Live { language, zone, listener })
 }

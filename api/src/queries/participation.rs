@@ -3,11 +3,13 @@
 use axum::Json;
 use axum::extract::State;
 use plaza_domain::ChallengeId;
+use plaza_domain::api_key::Scope;
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Time;
 use plaza_projections::challenges::{ParticipantView, PointsEntry};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
@@ -17,6 +19,18 @@ use crate::access::SignedIn;
 use crate::parameters::choice;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(list_participants))
+        .scope(Scope::Challenges)
+        .route(routes!(get_participation))
+        .route(routes!(list_my_challenges))
+        .exported()
+        .route(routes!(list_my_points))
+        .exported()
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Participation {
@@ -102,10 +116,11 @@ pub(super) async fn list_participants(
     Id(id): Id<ChallengeId>,
     Parameters(query): Parameters<ParticipantsQuery>,
 ) -> ApiResult<Json<List<Participant>>> {
-    let (challenges, status) = (&app.read_models.challenges, choice("status", &query.status, "joined or waiting")?);
+    let challenges = &app.read_models.challenges();
+    let status = choice("status", &query.status, "joined or waiting")?;
     let place = challenges.get(None, id).await?.ok_or_else(|| Problem::not_found("challenge"))?.challenge.place_id;
     if caller.key_of.is_some() {
-        StaffRole::Staff.admit(app.read_models.places.role_of(caller, place).await?)?;
+        StaffRole::Staff.admit(app.read_models.places().role_of(caller, place).await?)?;
     }
     let found = challenges.participants(seen, id, status, page(&query.limit, &query.cursor)?).await?;
     let names = app.accounts.names(found.items.iter().map(|view| view.user_id)).await?;
@@ -127,7 +142,7 @@ pub(super) async fn get_participation(
     Seen(seen): Seen,
     Id(id): Id<ChallengeId>,
 ) -> ApiResult<Json<Participation>> {
-    let found = app.read_models.challenges.participant(seen, id, me.id).await?;
+    let found = app.read_models.challenges().participant(seen, id, me.id).await?;
     Ok(Json((&found.ok_or_else(|| Problem::not_found("participation"))?).into()))
 }
 
@@ -140,7 +155,8 @@ pub(super) async fn list_my_challenges(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<MyChallenge>>> {
-    let (found, now) = (app.read_models.challenges.of_user(seen, me.id, query.page()?).await?, app.clock.now());
+    let found = app.read_models.challenges().of_user(seen, me.id, query.page()?).await?;
+    let now = app.clock.now();
     Ok(Json(List::of(&found, |mine| MyChallenge {
         challenge: Challenge::new(&mine.challenge, now),
         participation: (&mine.participant).into(),
@@ -156,6 +172,6 @@ pub(super) async fn list_my_points(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<MyPoints>> {
-    let (total, entries) = app.read_models.challenges.points(seen, me.id, query.page()?).await?;
+    let (total, entries) = app.read_models.challenges().points(seen, me.id, query.page()?).await?;
     Ok(Json(MyPoints { page: entries.into(), total }))
 }

@@ -3,10 +3,11 @@
 use axum::Json;
 use axum::extract::State;
 use plaza_domain::{Caller, Role, UserId};
-use plaza_projections::follows::{Profile, Tie};
+use plaza_projections::follows::{Profile, Relationship};
 use plaza_projections::{Page, people};
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::request::{List, PageQuery, Parameters, Seen};
@@ -15,6 +16,19 @@ use crate::access::SignedIn;
 use crate::path::Id;
 use crate::picture::avatar_url;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(get_user))
+        .route(routes!(list_followers))
+        .exported()
+        .route(routes!(list_following))
+        .exported()
+        .route(routes!(list_common_follows))
+        .route(routes!(list_my_blocks))
+        .exported()
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Person {
@@ -47,7 +61,7 @@ impl QueryState {
     pub(super) async fn profile(&self, seen: Option<i64>, me: Caller, id: UserId) -> ApiResult<Profile> {
         let is_shown = |it: &Profile| me.role == Role::Admin || me.id == id || !(it.is_blocked || it.person.suspended);
         self.read_models
-            .follows
+            .follows()
             .profile(seen, me.id, id)
             .await?
             .filter(is_shown)
@@ -62,7 +76,7 @@ impl QueryState {
         is_own: bool,
         ids: Page<Uuid>,
     ) -> ApiResult<Json<List<Person>>> {
-        let mut items = self.read_models.follows.people(seen, viewer, &ids.items).await?;
+        let mut items = self.read_models.follows().people(seen, viewer, &ids.items).await?;
         items.retain(|person| is_own || !person.suspended);
         Ok(Json(List::of(&Page { items, next: ids.next }, |person| match person.suspended {
             true => Person { id: person.id.0, name: None, avatar_url: None },
@@ -103,8 +117,15 @@ pub(super) async fn list_followers(
     Id(id): Id<UserId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
-    let (page, _) = (query.page()?, app.profile(seen, me, id).await?);
-    app.people(seen, Some(me.id), me.id == id, app.read_models.follows.ids(seen, Tie::Followers, id, page).await?).await
+    let page = query.page()?;
+    let _ = app.profile(seen, me, id).await?;
+    app.people(
+        seen,
+        Some(me.id),
+        me.id == id,
+        app.read_models.follows().ids(seen, Relationship::Followers, id, page).await?,
+    )
+    .await
 }
 
 /// List whom a user follows, the latest first.
@@ -118,8 +139,15 @@ pub(super) async fn list_following(
     Id(id): Id<UserId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
-    let (page, _) = (query.page()?, app.profile(seen, me, id).await?);
-    app.people(seen, Some(me.id), me.id == id, app.read_models.follows.ids(seen, Tie::Following, id, page).await?).await
+    let page = query.page()?;
+    let _ = app.profile(seen, me, id).await?;
+    app.people(
+        seen,
+        Some(me.id),
+        me.id == id,
+        app.read_models.follows().ids(seen, Relationship::Following, id, page).await?,
+    )
+    .await
 }
 
 /// List those whom both this user and I follow.
@@ -133,8 +161,9 @@ pub(super) async fn list_common_follows(
     Id(id): Id<UserId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
-    let (page, _) = (query.page()?, app.profile(seen, me, id).await?);
-    app.people(seen, Some(me.id), me.id == id, app.read_models.follows.in_common(seen, me.id, id, page).await?).await
+    let page = query.page()?;
+    let _ = app.profile(seen, me, id).await?;
+    app.people(seen, Some(me.id), me.id == id, app.read_models.follows().in_common(seen, me.id, id, page).await?).await
 }
 
 /// List those whom I have blocked, the latest first.
@@ -146,5 +175,6 @@ pub(super) async fn list_my_blocks(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
-    app.people(seen, None, true, app.read_models.follows.ids(seen, Tie::Blocks, me.id, query.page()?).await?).await
+    app.people(seen, None, true, app.read_models.follows().ids(seen, Relationship::Blocks, me.id, query.page()?).await?)
+        .await
 }

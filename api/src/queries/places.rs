@@ -10,6 +10,7 @@ use plaza_domain::{Crs, PlaceId, Point};
 use plaza_projections::places::{self, PlaceView};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
@@ -18,7 +19,18 @@ use crate::access::SignedIn;
 use crate::parameters::{Parameters, around, crs, text};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
 use crate::version::etag;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(list_places))
+        .route(routes!(get_place))
+        .route(routes!(list_categories))
+        .route(routes!(list_favorites))
+        .exported()
+        .route(routes!(get_favorite))
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Place<'a> {
@@ -58,7 +70,8 @@ pub(super) struct Place<'a> {
 
 impl<'a> Place<'a> {
     fn new(view: &'a PlaceView, crs: Crs) -> Self {
-        let (details, point) = (&view.details, view.details.point.map(|point| crs.write(point)));
+        let details = &view.details;
+        let point = view.details.point.map(|point| crs.write(point));
         Self {
             id: view.id.0,
             name: &details.name,
@@ -146,7 +159,9 @@ pub(super) async fn list_places(
     Seen(seen): Seen,
     Parameters(query): Parameters<PlacesQuery>,
 ) -> ApiResult<Response> {
-    let (places, category, crs) = (&app.read_models.places, text("category", &query.category)?, crs(&query.crs)?);
+    let places = &app.read_models.places();
+    let category = text("category", &query.category)?;
+    let crs = crs(&query.crs)?;
     let Some(around) = around(crs, [&query.lat, &query.lon, &query.radius])? else {
         let found = places.list(seen, category.as_deref(), page(&query.limit, &query.cursor)?).await?;
         return Ok(Json(List::of(&found, |place| Place::new(place, crs))).into_response());
@@ -166,7 +181,7 @@ pub(super) async fn get_place(
     Parameters(query): Parameters<PlaceQuery>,
 ) -> ApiResult<Response> {
     let crs = crs(&query.crs)?;
-    let place = app.read_models.places.get(seen, id).await?.ok_or_else(|| Problem::not_found("place"))?;
+    let place = app.read_models.places().get(seen, id).await?.ok_or_else(|| Problem::not_found("place"))?;
     Ok((etag(place.version), Json(Place::new(&place, crs))).into_response())
 }
 
@@ -178,7 +193,7 @@ pub(super) async fn list_categories(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Category>>> {
-    Ok(Json(app.read_models.places.categories(seen, query.page()?).await?.into()))
+    Ok(Json(app.read_models.places().categories(seen, query.page()?).await?.into()))
 }
 
 /// List my favourite places, the last added first.
@@ -191,7 +206,7 @@ pub(super) async fn list_favorites(
     Parameters(query): Parameters<FavoritesQuery>,
 ) -> ApiResult<Response> {
     let crs = crs(&query.crs)?;
-    let found = app.read_models.places.favorites(seen, me.id, page(&query.limit, &query.cursor)?).await?;
+    let found = app.read_models.places().favorites(seen, me.id, page(&query.limit, &query.cursor)?).await?;
     Ok(Json(List::of(&found, |place| Place::new(place, crs))).into_response())
 }
 
@@ -209,5 +224,5 @@ pub(super) async fn get_favorite(
     Seen(seen): Seen,
     Id(id): Id<PlaceId>,
 ) -> ApiResult<Json<Favorite>> {
-    Ok(Json(Favorite { favorite: app.read_models.places.is_favorite(seen, me.id, id).await? }))
+    Ok(Json(Favorite { favorite: app.read_models.places().is_favorite(seen, me.id, id).await? }))
 }

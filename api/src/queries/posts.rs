@@ -4,10 +4,11 @@ use axum::Json;
 use axum::extract::State;
 use plaza_domain::time::Time;
 use plaza_domain::{Invalid, PostId};
-use plaza_projections::follows::Tie;
+use plaza_projections::follows::Relationship;
 use plaza_projections::posts::{PostFilter, PostView};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
@@ -18,6 +19,19 @@ use crate::parameters::{self, Parameters, optional_flag};
 use crate::path::Id;
 use crate::picture::Image;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(list_posts))
+        .route(routes!(get_post))
+        .route(routes!(list_likers))
+        .route(routes!(get_feed))
+        .route(routes!(list_my_posts))
+        .exported()
+        .route(routes!(list_my_likes))
+        .exported()
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Post {
@@ -41,7 +55,8 @@ pub(super) struct Post {
 
 impl From<PostView> for Post {
     fn from(view: PostView) -> Self {
-        let (hidden, PostView { row, author, text, liked }) = (view.is_hidden(), view);
+        let hidden = view.is_hidden();
+        let PostView { row, author, text, liked } = view;
         Self {
             id: row.id.0,
             author: (&*author).into(),
@@ -84,8 +99,8 @@ pub(super) struct PostsQuery {
 impl PostsQuery {
     fn filter(&self) -> Result<PostFilter, Invalid> {
         let by_heat = parameters::is_second("sort", &self.sort, ["new", "hot"])?;
-        let (place, author) =
-            (parameters::id("place_id", &self.place_id)?, parameters::id("author_id", &self.author_id)?);
+        let place = parameters::id("place_id", &self.place_id)?;
+        let author = parameters::id("author_id", &self.author_id)?;
         Ok(PostFilter { place, author, is_review: optional_flag("reviews", &self.reviews)?, by_heat })
     }
 }
@@ -99,8 +114,9 @@ pub(super) async fn list_posts(
     Seen(seen): Seen,
     Parameters(query): Parameters<PostsQuery>,
 ) -> ApiResult<Json<List<Post>>> {
-    let (filter, page) = (query.filter()?, page(&query.limit, &query.cursor)?);
-    Ok(Json(app.read_models.posts.list(seen, viewer.0, filter, page).await?.into()))
+    let filter = query.filter()?;
+    let page = page(&query.limit, &query.cursor)?;
+    Ok(Json(app.read_models.posts().list(seen, viewer.0, filter, page).await?.into()))
 }
 
 /// One post.
@@ -112,7 +128,7 @@ pub(super) async fn get_post(
     Seen(seen): Seen,
     Id(id): Id<PostId>,
 ) -> ApiResult<Json<Post>> {
-    Ok(Json(app.read_models.posts.get(seen, viewer, id).await?.ok_or_else(|| Problem::not_found("post"))?.into()))
+    Ok(Json(app.read_models.posts().get(seen, viewer, id).await?.ok_or_else(|| Problem::not_found("post"))?.into()))
 }
 
 /// List who likes a post, the first first.
@@ -126,9 +142,10 @@ pub(super) async fn list_likers(
     Id(id): Id<PostId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
-    let (models, page) = (&app.read_models, query.page()?);
-    models.posts.get(seen, viewer.0, id).await?.ok_or_else(|| Problem::not_found("post"))?;
-    app.people(seen, viewer.id(), false, models.follows.likers(seen, id, page).await?).await
+    let models = &app.read_models;
+    let page = query.page()?;
+    models.posts().get(seen, viewer.0, id).await?.ok_or_else(|| Problem::not_found("post"))?;
+    app.people(seen, viewer.id(), false, models.follows().likers(seen, id, page).await?).await
 }
 
 /// My feed: my posts and those of everyone I follow now, newest first.
@@ -140,7 +157,7 @@ pub(super) async fn get_feed(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Post>>> {
-    Ok(Json(app.read_models.posts.feed(seen, me.id, query.page()?).await?.into()))
+    Ok(Json(app.read_models.posts().feed(seen, me.id, query.page()?).await?.into()))
 }
 
 /// List my posts, newest first, with those that are hidden.
@@ -152,7 +169,7 @@ pub(super) async fn list_my_posts(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Post>>> {
-    Ok(Json(app.read_models.posts.own(seen, me.id, query.page()?).await?.into()))
+    Ok(Json(app.read_models.posts().own(seen, me.id, query.page()?).await?.into()))
 }
 
 /// List my likes, the latest first. A post may be gone by now.
@@ -164,6 +181,6 @@ pub(super) async fn list_my_likes(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Like>>> {
-    let liked = app.read_models.follows.ids(seen, Tie::Likes, me.id, query.page()?).await?;
+    let liked = app.read_models.follows().ids(seen, Relationship::Likes, me.id, query.page()?).await?;
     Ok(Json(List::of(&liked, |id| Like { post_id: *id })))
 }

@@ -12,16 +12,27 @@ use axum::response::{IntoResponse, Response};
 use plaza_commands::clicks::{Counter, Visit};
 use plaza_domain::CodeId;
 use plaza_domain::link::OwnAddresses;
-use plaza_infra::agent::Agent;
-use plaza_infra::limiter::{Limit, NodeLimiter};
+use plaza_limiter::{Limit, NodeLimiter};
 use plaza_projections::links::Gone;
+use plaza_visitors::Agent;
 use tower_service::Service;
+use utoipa_axum::routes;
 
 use super::Queries;
 use super::request::Seen;
 use crate::Limits;
 use crate::browser::wants_page;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+const REDIRECT: Limit = Limit::new("redirect", 1000, 10);
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(redirect))
+        .undocumented("/s/{code}/", axum::routing::get(redirect))
+        .applies(REDIRECT)
+}
 
 /// Of a code, percent-encoded.
 const MAX_CODE_BYTES: usize = 1200;
@@ -37,13 +48,7 @@ pub struct Redirects {
 
 impl Redirects {
     pub fn new(addresses: Arc<OwnAddresses>, counter: Counter, limits: &Limits, dead_end: Router) -> Self {
-        Self {
-            addresses,
-            counter,
-            limit: limits.named(crate::limits::REDIRECT),
-            limiter: NodeLimiter::default(),
-            dead_end,
-        }
+        Self { addresses, counter, limit: limits.of(REDIRECT), limiter: NodeLimiter::default(), dead_end }
     }
 }
 
@@ -82,15 +87,16 @@ pub(super) async fn redirect(State(app): State<Queries>, Seen(seen): Seen, reque
 async fn follow(app: &Queries, seen: Option<i64>, request: &Parts) -> ApiResult<Response> {
     let Redirects { counter, limit, limiter, .. } = &app.redirects;
     let address = app.gate.proxies.client_of(request);
-    if let Some(wait) = limiter.attempt(*limit, plaza_infra::address_bits(address)) {
+    if let Some(wait) = limiter.attempt(*limit, plaza_visitors::address_bits(address)) {
         return Err(Problem::rate_limited(limit.name, wait));
     }
     let typed =
         request.uri.path().trim_end_matches('/').strip_prefix("/s/").filter(|code| code.len() <= MAX_CODE_BYTES);
     let typed =
         percent_encoding::percent_decode_str(typed.ok_or_else(|| Problem::not_found("link"))?).decode_utf8_lossy();
-    let (now, visit) = (app.clock.now(), visit(request, address));
-    let found = app.read_models.links.redirect(seen, CodeId::of(&typed), now, visit.is_some()).await?;
+    let now = app.clock.now();
+    let visit = visit(request, address);
+    let found = app.read_models.links().redirect(seen, CodeId::of(&typed), now, visit.is_some()).await?;
     let link = found.ok_or_else(|| Problem::not_found("link"))?.map_err(gone)?;
 
     let mut response = Response::new(Body::empty());
@@ -103,7 +109,8 @@ async fn follow(app: &Queries, seen: Option<i64>, request: &Parts) -> ApiResult<
 
 /// `None` unless a person is following the link now.
 fn visit(request: &Parts, address: IpAddr) -> Option<Visit<'_>> {
-    let (mut user_agent, mut referer) = (&[][..], &[][..]);
+    let mut user_agent = &[][..];
+    let mut referer = &[][..];
     for (name, value) in &request.headers {
         match name.as_str() {
             "user-agent" => user_agent = value.as_bytes(),

@@ -5,13 +5,14 @@ use axum::http::request::Parts;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use plaza_domain::Invalid;
-use plaza_infra::cookie;
 use plaza_projections::{Page, PageRequest};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 pub(super) use crate::parameters::{Parameters, given};
+
+use crate::cookie;
 use crate::problem::{ApiResult, POSITION, Problem};
 
 const DEFAULT_LIMIT: u32 = 20;

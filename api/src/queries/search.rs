@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use plaza_domain::{Crs, Invalid, Point, UserId, place};
-use plaza_infra::geo::{self, LatLon};
-use plaza_infra::search::{self, Document, Request, Results, Sort};
+use plaza_geo::LatLon;
 use plaza_projections::places::lat_lon;
+use plaza_search::{Document, Request, Results, Sort};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::request::{Seen, cursor, limit, page};
@@ -17,6 +18,11 @@ use super::{Queries, QueryState};
 use crate::access::Viewer;
 use crate::parameters::{Parameters, around, crs, given, number, text};
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(search_all)).route(routes!(suggest))
+}
 
 const TYPES: [&str; 3] = ["place", "challenge", "post"];
 const STATUSES: [&str; 4] = ["open", "upcoming", "running", "ended"];
@@ -112,8 +118,9 @@ fn one_of(field: &str, parameter: &Option<String>, known: &[&str]) -> Result<Opt
 
 impl SearchQuery {
     fn request(&self, is_suggestion: bool) -> Result<(Request, Crs), Invalid> {
-        let (crs, page, kind) =
-            (crs(&self.crs)?, page(&self.limit, &self.cursor)?, one_of("type", &self.r#type, &TYPES)?);
+        let crs = crs(&self.crs)?;
+        let page = page(&self.limit, &self.cursor)?;
+        let kind = one_of("type", &self.r#type, &TYPES)?;
         let around = around(crs, [&self.lat, &self.lon, &self.radius])?;
         if is_suggestion && page.after.is_some() {
             return Err(Invalid::new("cursor", "is not taken here: suggestions have one page"));
@@ -149,12 +156,14 @@ impl SearchQuery {
 }
 
 impl Hit {
-    fn new(hit: search::Hit, near: Option<LatLon>, crs: Crs) -> Self {
+    fn new(hit: plaza_search::Hit, near: Option<LatLon>, crs: Crs) -> Self {
         let Document { kind, id, name, category, district, status, rating, point, texts, .. } = hit.document;
         let address = texts.into_iter().find(|(field, _)| field == "address").map(|(_, text)| text);
-        let distance = near.zip(point).map(|(from, to)| (geo::distance_m(from, to) * 1000.0).round() / 1000.0);
+        let distance = near.zip(point).map(|(from, to)| (plaza_geo::distance_m(from, to) * 1000.0).round() / 1000.0);
         let point = point.and_then(|point| Point::new(point.lat, point.lon).ok()).map(|point| crs.write(point));
-        let (lat, lon, highlights) = (point.map(Point::lat), point.map(Point::lon), hit.highlights);
+        let lat = point.map(Point::lat);
+        let lon = point.map(Point::lon);
+        let highlights = hit.highlights;
         Self { r#type: kind, id, name, category, district, address, status, rating, lat, lon, distance, highlights }
     }
 }
@@ -166,12 +175,12 @@ async fn find(
     (request, crs): (Request, Crs),
 ) -> ApiResult<Hits> {
     let search =
-        app.read_models.search.as_ref().ok_or_else(|| Problem::unavailable("unavailable", "this node has no index"))?;
+        app.read_models.search().ok_or_else(|| Problem::unavailable("unavailable", "this node has no index"))?;
     let near = request.near;
     let Results { mut hits, next, mut total, facets } = search.find(seen, request).await?;
     // The index is the same for all, so a block takes posts out of the page, and leaves the other pages' counts.
     let posts = Vec::from_iter(hits.iter().filter(|hit| hit.document.written.is_some()).map(|hit| hit.document.id));
-    let visible = app.read_models.posts.visible(seen, viewer, &posts).await?;
+    let visible = app.read_models.posts().visible(seen, viewer, &posts).await?;
     hits.retain(|hit| hit.document.written.is_none() || visible.contains(&hit.document.id));
     total = total.saturating_sub((posts.len() - visible.len()) as u64);
     let [r#type, category, district] =

@@ -8,6 +8,7 @@ use plaza_projections::Page;
 use plaza_projections::places::StaffView;
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
@@ -15,6 +16,11 @@ use super::request::{List, PageQuery, Parameters, Seen};
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(list_staff)).route(routes!(list_my_roles)).exported()
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct StaffMember {
@@ -40,7 +46,7 @@ pub(super) async fn list_staff(
     Id(place): Id<PlaceId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<StaffMember>>> {
-    let places = &app.read_models.places;
+    let places = &app.read_models.places();
     StaffRole::Staff.admit(places.role_of(caller, place).await?)?;
     let staff = places.staff(seen, place, query.page()?).await?;
     if staff.items.is_empty() {
@@ -58,6 +64,6 @@ pub(super) async fn list_my_roles(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<StaffMember>>> {
-    let roles = app.read_models.places.managed_by(seen, me.id, query.page()?).await?;
+    let roles = app.read_models.places().managed_by(seen, me.id, query.page()?).await?;
     Ok(Json(if me.is_suspended { Page { items: Vec::new(), next: None } } else { roles }.into()))
 }

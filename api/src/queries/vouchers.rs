@@ -9,6 +9,7 @@ use plaza_domain::{PlaceId, VoucherId};
 use plaza_projections::vouchers::VoucherView;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::Queries;
@@ -17,6 +18,11 @@ use crate::access::Viewer;
 use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(get_voucher)).route(routes!(list_vouchers)).route(routes!(list_on_sale))
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Voucher {
@@ -82,7 +88,7 @@ pub(super) async fn get_voucher(
     Seen(seen): Seen,
     Id(id): Id<VoucherId>,
 ) -> ApiResult<Json<Voucher>> {
-    let voucher = app.read_models.vouchers.get(seen, id).await?.ok_or_else(|| Problem::not_found("voucher"))?;
+    let voucher = app.read_models.vouchers().get(seen, id).await?.ok_or_else(|| Problem::not_found("voucher"))?;
     Ok(Json(VoucherView::clone(&voucher).into()))
 }
 
@@ -99,8 +105,8 @@ pub(super) async fn list_vouchers(
     Id(place): Id<PlaceId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Voucher>>> {
-    let vouchers = app.read_models.vouchers.of_place(seen, place, query.page()?).await?;
-    let places = &app.read_models.places;
+    let vouchers = app.read_models.vouchers().of_place(seen, place, query.page()?).await?;
+    let places = &app.read_models.places();
     match (places.get(seen, place).await, viewer) {
         (Ok(None), Some(me)) if places.role_of(me, place).await?.is_some() && places.has_ever_had(place).await? => {}
         (Ok(None), _) => return Err(Problem::not_found("place")),
@@ -132,12 +138,15 @@ pub(super) async fn list_on_sale(
     Seen(seen): Seen,
     Parameters(query): Parameters<OnSaleQuery>,
 ) -> ApiResult<Json<List<Voucher>>> {
-    let (models, now, page) = (&app.read_models, app.clock.now(), page(&query.limit, &query.cursor)?);
+    let models = &app.read_models;
+    let now = app.clock.now();
+    let page = page(&query.limit, &query.cursor)?;
     let mut found = match is_second("status", &query.status, ["open", "upcoming"])? {
-        true => models.vouchers.upcoming(seen, now, page).await?,
-        false => models.vouchers.on_sale(seen, now, page).await?,
+        true => models.vouchers().upcoming(seen, now, page).await?,
+        false => models.vouchers().on_sale(seen, now, page).await?,
     };
-    let mut places = try_join_all(found.items.iter().map(|it| models.places.get(seen, it.place_id))).await?.into_iter();
+    let mut places =
+        try_join_all(found.items.iter().map(|it| models.places().get(seen, it.place_id))).await?.into_iter();
     found.items.retain(|_| places.next().flatten().is_some());
     Ok(Json(found.into()))
 }

@@ -4,9 +4,10 @@ use axum::Json;
 use axum::extract::State;
 use plaza_domain::Invalid;
 use plaza_domain::time::Time;
-use plaza_infra::webhooks::{self, Webhooks};
+use plaza_messaging::webhooks::{self, Webhooks};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::request::{List, PageQuery, Parameters, given, page};
@@ -14,7 +15,12 @@ use super::{Queries, QueryState};
 use crate::access::Admin;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
 use crate::webhook::Webhook;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new().route(routes!(list_webhooks)).route(routes!(get_webhook)).route(routes!(list_deliveries))
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Delivery {
@@ -68,7 +74,7 @@ pub(super) struct DeliveriesQuery {
 
 impl QueryState {
     fn webhooks(&self) -> Webhooks {
-        Webhooks { pool: self.stores.pool.clone(), clock: self.clock.clone() }
+        Webhooks { pool: self.stores.pool.clone(), clock: self.clock.utc() }
     }
 }
 
@@ -101,7 +107,8 @@ pub(super) async fn list_deliveries(
     Id(id): Id<Uuid>,
     Parameters(query): Parameters<DeliveriesQuery>,
 ) -> ApiResult<Json<List<Delivery>>> {
-    let (status, page) = (given(&query.status).map(str::to_ascii_lowercase), page(&query.limit, &query.cursor)?);
+    let status = given(&query.status).map(str::to_ascii_lowercase);
+    let page = page(&query.limit, &query.cursor)?;
     if !matches!(status.as_deref(), None | Some("pending" | "delivered" | "failed")) {
         return Err(Invalid::new("status", "must be pending, delivered or failed").into());
     }

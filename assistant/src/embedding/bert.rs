@@ -58,7 +58,8 @@ struct Stored {
 
 impl Weights {
     fn open(path: &Path) -> Result<Self> {
-        let (file, mut length) = (File::open(path)?, [0; 8]);
+        let file = File::open(path)?;
+        let mut length = [0; 8];
         file.read_exact_at(&mut length, 0)?;
         let mut header = vec![0; u64::from_le_bytes(length).min(MAX_HEADER_BYTES) as usize];
         file.read_exact_at(&mut header, 8)?;
@@ -66,7 +67,8 @@ impl Weights {
         let tensors = listed.into_iter().filter_map(|(name, stored)| {
             Some((name.trim_start_matches("bert.").to_owned(), serde_json::from_value::<Stored>(stored).ok()?))
         });
-        let (tensors, data_at) = (HashMap::<_, _>::from_iter(tensors), 8 + header.len() as u64);
+        let tensors = HashMap::<_, _>::from_iter(tensors);
+        let data_at = 8 + header.len() as u64;
         let data_bytes = file.metadata()?.len().saturating_sub(data_at);
         if tensors.values().any(|Stored { data_offsets: (start, end), .. }| start > end || *end > data_bytes) {
             bail!("its weights are cut short");
@@ -124,7 +126,9 @@ impl Bert {
         });
         let first_sentence = weights.read("embeddings.token_type_embeddings.weight", Some(0))?;
         let positions = weights.read("embeddings.position_embeddings.weight", None)?.broadcast_add(&first_sentence)?;
-        let (layers, norm, max_tokens) = (layers.collect::<Result<_>>()?, norm("embeddings")?, positions.dim(0)?);
+        let layers = layers.collect::<Result<_>>()?;
+        let norm = norm("embeddings")?;
+        let max_tokens = positions.dim(0)?;
         Ok(Self { weights, positions, norm, layers, heads: config.num_attention_heads, max_tokens })
     }
 
@@ -135,14 +139,17 @@ impl Bert {
             .into_iter()
             .map(|token| self.weights.read(WORDS, Some(token)))
             .collect::<Result<Vec<_>>>()?;
-        let (count, length) = (texts.len(), words.len() / texts.len().max(1));
+        let count = texts.len();
+        let length = words.len() / texts.len().max(1);
         let words = Tensor::stack(&words, 0)?.reshape((count, length, ()))?;
         let mut states = self.norm.forward(&words.broadcast_add(&self.positions.narrow(0, 0, length)?)?)?;
         for Layer { attention, attended, widen, narrow } in &self.layers {
             let by_head = |linear: &Linear| {
                 linear.forward(&states)?.reshape((count, length, self.heads, ()))?.transpose(1, 2)?.contiguous()
             };
-            let (query, key, value) = (by_head(&attention[0])?, by_head(&attention[1])?, by_head(&attention[2])?);
+            let query = by_head(&attention[0])?;
+            let key = by_head(&attention[1])?;
+            let value = by_head(&attention[2])?;
             let scores = (query.matmul(&key.t()?)? / (query.dim(D::Minus1)? as f64).sqrt())?;
             let context = candle_nn::ops::softmax_last_dim(&scores)?.matmul(&value)?.transpose(1, 2)?.reshape((
                 count,

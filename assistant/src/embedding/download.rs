@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::time::Duration;
 
-use plaza_infra::http;
 use reqwest::StatusCode;
 use reqwest::redirect::Policy;
 use tokio::fs;
@@ -17,21 +16,25 @@ const SILENCE: Duration = Duration::from_secs(300);
 
 /// A file gets its name only once it is whole. `progress` is told the file, its bytes so far, and all of them.
 pub async fn download(hub: &str, name: &str, folder: &Path, progress: impl Fn(&str, u64, u64)) -> Result<(), String> {
-    let client = http::builder(FILE_WITHIN).read_timeout(SILENCE).redirect(Policy::limited(5));
-    let client = if hub.starts_with("http:") { client.no_proxy() } else { client }.build().map_err(http::cause)?;
+    let client = plaza_http::builder(FILE_WITHIN).read_timeout(SILENCE).redirect(Policy::limited(5));
+    let client =
+        if hub.starts_with("http:") { client.no_proxy() } else { client }.build().map_err(plaza_http::cause)?;
     for file in FILES {
-        let mut answer = client.get(format!("{hub}/{name}/resolve/main/{file}")).send().await.map_err(http::cause)?;
+        let mut answer =
+            client.get(format!("{hub}/{name}/resolve/main/{file}")).send().await.map_err(plaza_http::cause)?;
         match answer.status() {
             StatusCode::OK => {}
             StatusCode::NOT_FOUND if FILES[2..4].contains(&file) => continue,
             status => return Err(format!("the hub answered {status} for its {file}")),
         }
-        let (path, total) = (folder.join(file), answer.content_length().unwrap_or(0));
-        let (draft, mut bytes) = (path.with_extension("part"), 0);
+        let path = folder.join(file);
+        let total = answer.content_length().unwrap_or(0);
+        let draft = path.with_extension("part");
+        let mut bytes = 0;
         let unwritable = |error: std::io::Error| format!("cannot write {}: {error}", path.display());
         fs::create_dir_all(path.parent().unwrap_or(folder)).await.map_err(unwritable)?;
         let mut writer = fs::File::create(&draft).await.map_err(unwritable)?;
-        while let Some(chunk) = answer.chunk().await.map_err(http::cause)? {
+        while let Some(chunk) = answer.chunk().await.map_err(plaza_http::cause)? {
             bytes += chunk.len() as u64;
             if bytes.max(total) > MAX_FILE_BYTES {
                 return Err(format!("its {file} is over 4 GiB"));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use plaza_infra::{Error, Result};
+use plaza_eventsourcing::{Error, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde_json::Value;
 use tokenizers::{Tokenizer, TruncationParams};
@@ -46,7 +46,8 @@ impl Local {
 
     /// False while it is not there.
     pub async fn load(&self) -> Result<bool> {
-        let (_loading, folder) = (self.loading.lock().await, self.folder.clone());
+        let _loading = self.loading.lock().await;
+        let folder = self.folder.clone();
         if !self.is_loaded() && folder.join(FILES[4]).exists() {
             let loaded = tokio::task::spawn_blocking(move || Model::load(&folder))
                 .await
@@ -60,9 +61,10 @@ impl Local {
     }
 
     pub async fn embed(&self, texts: Vec<String>, urgency: Urgency) -> Result<Vec<Vector>> {
-        let (model, room) =
-            (self.model.get().ok_or(Error::Building)?, self.room.clone().try_acquire_owned().map_err(|_| Error::Busy)?);
-        let ((answer, answered), own) = (oneshot::channel(), model.clone());
+        let model = self.model.get().ok_or(Error::Building)?;
+        let room = self.room.clone().try_acquire_owned().map_err(|_| Error::Busy)?;
+        let (answer, answered) = oneshot::channel();
+        let own = model.clone();
         let pool = if urgency == Urgency::Query { &model.for_queries } else { &model.for_background };
         pool.spawn(move || {
             if !answer.is_closed() {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use plaza_infra::{Error, Result, Timed};
+use plaza_eventsourcing::{Error, Result, Timed};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -140,7 +140,8 @@ fn normalised(vector: Vector) -> Result<Vector> {
 
 /// In sixteen sums, so that the compiler may add them side by side.
 pub(crate) fn dot(left: &[f32], right: &[f32]) -> f32 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<16>(), right.as_chunks::<16>());
+    let (left, left_rest) = left.as_chunks::<16>();
+    let (right, right_rest) = right.as_chunks::<16>();
     let mut sums = [0.0; 16];
     for (left, right) in left.iter().zip(right) {
         for lane in 0..16 {

@@ -1,10 +1,10 @@
 //! One client's stream of one turn. Its end comes from the log, so it is whole even without NATS.
 
 use plaza_domain::ChatId;
+use plaza_eventsourcing::Result;
+use plaza_eventsourcing::log::Log;
+use plaza_eventsourcing::nats::Bus;
 use plaza_identity::Key;
-use plaza_infra::Result;
-use plaza_infra::bus::Bus;
-use plaza_infra::log::Log;
 use plaza_projections::chats::{Chats, TurnView, Turns};
 use plaza_projections::waiters::Waiter;
 
@@ -45,7 +45,8 @@ impl Listener {
             return Ok(Listening::TooMany);
         };
         // Only now, so that nothing falls between the head and the news.
-        let (unread, place) = (Some(log.head().await?.position), after.filter(|place| !place.is_done));
+        let unread = Some(log.head().await?.position);
+        let place = after.filter(|place| !place.is_done);
         let mut listener = Self { chats: chats.clone(), bus: bus.clone(), key, chat, news, unread, place, copy: None };
         if let Some(done) = after.filter(|place| place.is_done)
             && listener.read(unread).await?.is_some_and(|newest| newest.row.id == done.turn)
@@ -98,8 +99,8 @@ impl Listener {
         self.unread = None;
         let start = Place::start(turn.row.id);
         let mut frames = Vec::from_iter(self.place.is_none().then_some((start, Frame::Thinking)));
-        let (place, tools) =
-            (self.place.get_or_insert(start), turn.calls.iter().map(|(_, call)| call.name.clone()).collect());
+        let place = self.place.get_or_insert(start);
+        let tools = turn.calls.iter().map(|(_, call)| call.name.clone()).collect();
         let text = turn.reply.as_ref().map(|reply| reply.text.clone());
         frames.extend(place.advance(&Draft { tools, text: text.clone().unwrap_or_default() }, text.is_some()));
         if turn.row.ended_at.is_some() {

@@ -9,9 +9,9 @@ use std::convert::Infallible;
 
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
-use plaza_domain::{MessageId, Sealed};
+use plaza_domain::{Encrypted, MessageId};
+use plaza_eventsourcing::nats::Bus;
 use plaza_identity::Key;
-use plaza_infra::bus::Bus;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use uuid::Uuid;
@@ -45,14 +45,17 @@ fn subjects(turn: MessageId) -> [String; 2] {
 }
 
 pub(crate) async fn tell(bus: &Bus, key: &Key, turn: MessageId, mut drafts: watch::Receiver<Draft>) -> Infallible {
-    let ([subject, ask], writer) = (subjects(turn), Uuid::new_v4());
-    let (mut asked, mut told, mut number) = (bus.listen(&ask).await, None::<String>, 0);
+    let [subject, ask] = subjects(turn);
+    let writer = Uuid::new_v4();
+    let mut asked = bus.listen(&ask).await;
+    let mut told = None::<String>;
+    let mut number = 0;
     loop {
         let Draft { tools, text } = drafts.borrow_and_update().clone();
         let added = told.and_then(|told| text.strip_prefix(&told));
         let draft = Draft { tools, text: added.unwrap_or(&text).to_owned() };
-        let sealed = key.seal(turn, &Change { writer, number, adds: added.is_some(), draft });
-        if let Some(message) = sealed.ok().and_then(|sealed| serde_json::to_vec(&sealed).ok()) {
+        let encrypted = key.encrypt(turn, &Change { writer, number, adds: added.is_some(), draft });
+        if let Some(message) = encrypted.ok().and_then(|encrypted| serde_json::to_vec(&encrypted).ok()) {
             bus.tell(&subject, message.into()).await;
         }
         if !text.is_empty() {
@@ -86,8 +89,9 @@ impl Copy {
     /// Waits for the next change that fits, and asks for the whole when one was lost.
     async fn follow(&mut self, key: &Key) {
         while let Some(message) = self.changes.next().await {
-            let sealed = serde_json::from_slice::<Sealed>(&message).ok();
-            let Some(Change { writer, number, adds, mut draft }) = sealed.and_then(|it| key.open(self.turn, &it).ok())
+            let encrypted = serde_json::from_slice::<Encrypted>(&message).ok();
+            let Some(Change { writer, number, adds, mut draft }) =
+                encrypted.and_then(|it| key.decrypt(self.turn, &it).ok())
             else {
                 continue;
             };
@@ -98,7 +102,8 @@ impl Copy {
             if adds {
                 draft.text.insert_str(0, &self.draft.text);
             }
-            (self.last, self.draft) = (Some((writer, number)), draft);
+            self.last = Some((writer, number));
+            self.draft = draft;
             return;
         }
     }

@@ -45,7 +45,8 @@ impl Place {
 
     /// What brings the client up to this draft, each with the place that it leads to.
     pub(super) fn advance(&mut self, draft: &Draft, is_final: bool) -> Vec<(Self, Frame)> {
-        let (mut frames, start) = (Vec::new(), Self::start(self.turn));
+        let mut frames = Vec::new();
+        let start = Self::start(self.turn);
         for tool in draft.tools.iter().skip(self.tools) {
             self.tools += 1;
             frames.push((*self, Frame::Tool(tool.clone())));
@@ -60,7 +61,8 @@ impl Place {
         }
         while self.bytes < draft.text.len() {
             let delta = clipped(&draft.text[self.bytes..], DELTA_BYTES);
-            (self.bytes, self.hash) = (self.bytes + delta.len(), hashed(self.hash, delta));
+            self.bytes = self.bytes + delta.len();
+            self.hash = hashed(self.hash, delta);
             frames.push((*self, Frame::Delta(delta.to_owned())));
         }
         frames

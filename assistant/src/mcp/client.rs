@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Error, Result, Timed, faults};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::{Error, Result, Timed, faults};
 use rmcp::model::{CallToolRequestParams, Tool};
 use rmcp::service::RunningService;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
@@ -155,7 +155,9 @@ fn remote(server: &str, tool: Tool, peer: Peer<RoleClient>) -> Remote {
 
 /// A schema that cannot be compiled by itself leaves the checking to its server.
 fn check(listing: &Listing, arguments: &Value) -> Result<(), Failure> {
-    let (mut compiler, mut schemas, name) = (boon::Compiler::new(), boon::Schemas::new(), "urn:plaza:tool");
+    let mut compiler = boon::Compiler::new();
+    let mut schemas = boon::Schemas::new();
+    let name = "urn:plaza:tool";
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
     let added = compiler.add_resource(name, (*listing.schema).clone().into());
     let compiled = added.ok().and_then(|()| compiler.compile(name, &mut schemas).ok());

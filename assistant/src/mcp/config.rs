@@ -46,7 +46,8 @@ pub fn read_config(text: &str) -> Result<Vec<Config>, String> {
     }
     let enabled = servers.into_iter().filter(|(_, entry)| !entry.disabled);
     let configs = enabled.map(|(name, mut entry)| {
-        let (tools, transport) = (entry.tools.take(), transport(entry).map_err(|reason| format!("{name}: {reason}"))?);
+        let tools = entry.tools.take();
+        let transport = transport(entry).map_err(|reason| format!("{name}: {reason}"))?;
         Ok(Config { name, transport, tools })
     });
     configs.collect()
@@ -59,7 +60,7 @@ fn transport(Entry { command, args, env, url, headers, .. }: Entry) -> Result<Tr
             let header = |(name, value): (String, String)| {
                 name.parse().ok().zip(value.parse().ok()).ok_or(format!("the header {name} is not valid"))
             };
-            let client = plaza_infra::http::client(&url, std::time::Duration::from_secs(3600))
+            let client = plaza_http::client(&url, std::time::Duration::from_secs(3600))
                 .map_err(|error| format!("url: {error}"))?;
             Ok(Transport::Http { client, url, headers: headers.into_iter().map(header).collect::<Result<_, _>>()? })
         }

@@ -16,14 +16,17 @@ use crate::tools::{Asker, Tools};
 const MAX_REQUEST_BYTES: usize = 256 << 10;
 
 #[derive(Clone)]
-pub struct Server(Arc<Tools>, Asker);
+pub struct Server {
+    tools: Arc<Tools>,
+    asker: Asker,
+}
 
 /// For one request. Browsers may call it only from the site's own pages.
 pub fn service(tools: Arc<Tools>, asker: Asker, origin: &str) -> StreamableHttpService<Server, NeverSessionManager> {
     let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
     let config =
         config.disable_allowed_hosts().with_allowed_origins([origin]).with_max_request_body_bytes(MAX_REQUEST_BYTES);
-    let server = Server(tools, asker);
+    let server = Server { tools, asker };
     StreamableHttpService::new(move || Ok(server.clone()), Arc::default(), config)
 }
 
@@ -50,7 +53,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        match self.0.call(self.1, &request.name, request.arguments.unwrap_or_default().into()).await {
+        match self.tools.call(self.asker, &request.name, request.arguments.unwrap_or_default().into()).await {
             Some(Ok(output)) => Ok(CallToolResult::success(vec![ContentBlock::text(output.render(&[]).0)]).into()),
             Some(Err(failure)) => Ok(CallToolResult::error(vec![ContentBlock::text(failure.render())]).into()),
             None => Err(ErrorData::invalid_params("there is no such tool", None)),

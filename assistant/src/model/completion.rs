@@ -59,7 +59,9 @@ impl Completion {
     fn add_call(&mut self, part: &Value, is_whole: bool) {
         let text =
             |value: &Value| clipped(value.as_str().unwrap_or_default(), MAX_NAME_BYTES).replace(char::is_control, "");
-        let (index, id, name) = (part["index"].as_u64(), text(&part["id"]), text(&part["function"]["name"]));
+        let index = part["index"].as_u64();
+        let id = text(&part["id"]);
+        let name = text(&part["function"]["name"]);
         // Ollama gives every call the same index, or none, and Qwen continues a call under an empty id.
         let is_continued = |call: &Request| match id.is_empty() {
             true => call.index == index && (name.is_empty() || call.name.is_empty() || index.is_some()),

@@ -46,9 +46,11 @@ impl Service {
         if answer.is_json() {
             return whole(&answer.json().await?, reader);
         }
-        let (mut completion, mut unread) = (Completion::default(), Vec::new());
+        let mut completion = Completion::default();
+        let mut unread = Vec::new();
         loop {
-            let (known, goes_on) = (unread.len(), answer.read(&mut unread).await);
+            let known = unread.len();
+            let goes_on = answer.read(&mut unread).await;
             let lines_end = match goes_on {
                 Ok(true) => unread[known..].iter().rposition(|byte| *byte == b'\n').map_or(0, |end| known + end + 1),
                 // Only the count of tokens was still to come.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use plaza_infra::{Result, faults};
+use plaza_eventsourcing::{Result, faults};
 use plaza_projections::passages::{Entry, Kind};
 use tokio::sync::Mutex;
 use tokio::time::sleep;

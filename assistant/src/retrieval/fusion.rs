@@ -31,7 +31,8 @@ pub(super) fn best(mut scores: Scores, count: usize) -> Scores {
 
 /// A cosine up to `floor` counts as no likeness. The best match by keywords is always among the hits.
 pub(super) fn fuse(keywords: Scores, cosines: Scores, floor: f32, limit: usize) -> Vec<Hit> {
-    let (keywords, mut sums) = (best(keywords, CANDIDATES), HashMap::<Hit, f32>::default());
+    let keywords = best(keywords, CANDIDATES);
+    let mut sums = HashMap::<Hit, f32>::default();
     // The more of the question one passage has word for word, the less there is left for vectors to say.
     let weight = VECTOR_WEIGHT * (1.0 - 0.9 * keywords.first().map_or(0.0, |(_, score)| score.min(1.0)));
     // Equal cosines are of one text, such as a dish. The more places have it, the likelier it is what was meant.

@@ -5,7 +5,7 @@
 
 mod background;
 mod fusion;
-mod shelf;
+mod index;
 mod terms;
 mod vectors;
 
@@ -14,20 +14,20 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
-use plaza_domain::UserId;
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Error, Result, retry};
+use plaza_domain::{NAMESPACE, UserId};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::{Error, Result, retry};
 use plaza_projections::Seen;
 use plaza_projections::passages::{Cursor, Entry, Item, Kind, Passages};
 use tokio::sync::{Mutex, RwLock, Semaphore};
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
-pub use shelf::Filter;
+pub use index::Filter;
 pub(crate) use terms::{overlap_with, topic};
 
 use self::fusion::{best, fuse};
-use self::shelf::Shelf;
+use self::index::KeywordIndex;
 use self::vectors::{Stored, Vectors};
 use crate::embedding::{Embedder, Vector};
 
@@ -81,7 +81,7 @@ pub struct Retrieval {
 
 #[derive(Default)]
 struct Index {
-    shelf: Arc<RwLock<Shelf>>,
+    keywords: Arc<RwLock<KeywordIndex>>,
     read: Mutex<Read>,
     is_used: AtomicBool,
 }
@@ -137,9 +137,14 @@ impl Retrieval {
         };
         // The job keeps it, since it goes on if its caller gives up.
         let room = self.room.clone().acquire_owned().await;
-        let (shelf, query) = (index.shelf.clone().read_owned().await, query.clone());
-        let hits =
-            spawn_blocking(move || (rank(&shelf, &query, &filter, nearest, limit), room).0).await.map_err(panicked)?;
+        let keywords = index.keywords.clone().read_owned().await;
+        let query = query.clone();
+        let hits = spawn_blocking(move || {
+            let _room = room;
+            rank(&keywords, &query, &filter, nearest, limit)
+        })
+        .await
+        .map_err(panicked)?;
         let items = self.passages.get(seen, kind, &Vec::from_iter(hits.iter().map(|(id, _)| *id))).await?;
         let items = Vec::from_iter(items.into_iter().map(Found::whole));
         let found = hits.into_iter().filter_map(|(id, passage)| {
@@ -158,14 +163,15 @@ impl Retrieval {
     ) -> Result<Vec<&'a str>> {
         let mut chosen = Vec::new();
         if stated.len() > limit {
-            let (mut shelf, query) = (Shelf::default(), self.query(Kind::Preference, text, Ways::Both).await);
+            let mut keywords = KeywordIndex::default();
+            let query = self.query(Kind::Preference, text, Ways::Both).await;
             for (id, item) in
                 self.passages.get(None, Kind::Preference, &Vec::from_iter(stated.iter().map(|it| it.0))).await?
             {
-                shelf.put(&Entry { id, changed: 0, item: Some(item) });
+                keywords.put(&Entry { id, changed: 0, item: Some(item) });
             }
-            put_vectors(&mut shelf, self.vectors.of_subject(Kind::Preference, user.0).await?);
-            chosen.extend(rank(&shelf, &query, &Filter::default(), None, limit).into_iter().map(|(id, _)| id));
+            put_vectors(&mut keywords, self.vectors.of_subject(Kind::Preference, user.0).await?);
+            chosen.extend(rank(&keywords, &query, &Filter::default(), None, limit).into_iter().map(|(id, _)| id));
         }
         let room = limit - chosen.len();
         chosen.extend(Vec::from_iter(stated.iter().map(|it| it.0).filter(|id| !chosen.contains(id)).take(room)));
@@ -176,11 +182,11 @@ impl Retrieval {
     /// memory too. With `is_eager`, it fills them all at once.
     pub async fn keep(&self, is_eager: bool) {
         let is_used = |index: &Index| is_eager || index.is_used.load(Ordering::Relaxed);
-        let load = retry::forever("loading the embedding model", || async {
+        let load = retry::forever(&NAMESPACE, "loading the embedding model", || async {
             tokio::time::sleep(TIDY_EVERY / 4).await;
             if self.indexes.iter().any(is_used) { self.embedder.is_ready().await.map(drop) } else { Ok(()) }
         });
-        let tidy = retry::forever("retrieval", || async {
+        let tidy = retry::forever(&NAMESPACE, "retrieval", || async {
             tokio::time::sleep(TIDY_EVERY).await;
             for kind in Kind::ALL {
                 if let Some(index) = self.indexes.get(kind as usize).filter(|index| is_used(index)) {
@@ -198,48 +204,48 @@ impl Retrieval {
         // Read first, so that each of these vectors has its item on the shelf.
         let (generation, last) = tokio::try_join!(self.passages.generation(kind), self.vectors.last_number(kind))?;
         if generation != read.generation {
-            *index.shelf.write().await = Shelf::default();
+            *index.keywords.write().await = KeywordIndex::default();
             *read = Read { generation, ..Read::default() };
         }
         loop {
             let entries = self.passages.changes(kind, read.cursor).await?;
             let Some(cursor) = entries.last().map(|last| (last.changed, last.id)) else { break };
-            let mut shelf = index.shelf.clone().write_owned().await;
-            spawn_blocking(move || entries.iter().for_each(|entry| shelf.put(entry))).await.map_err(panicked)?;
+            let mut keywords = index.keywords.clone().write_owned().await;
+            spawn_blocking(move || entries.iter().for_each(|entry| keywords.put(entry))).await.map_err(panicked)?;
             read.cursor = cursor;
         }
         while read.vector < last && !self.vectors.has_pgvector().await? {
             let stored = self.vectors.between(kind, read.vector, last).await?;
             let reached = stored.last().map_or(last, |stored| stored.number);
-            put_vectors(&mut *index.shelf.write().await, stored);
+            put_vectors(&mut *index.keywords.write().await, stored);
             read.vector = reached;
         }
         Ok(())
     }
 }
 
-fn put_vectors(shelf: &mut Shelf, stored: Vec<Stored>) {
-    stored.into_iter().for_each(|it| shelf.put_vector(it.id, it.part, it.passage as u32, it.vector));
+fn put_vectors(keywords: &mut KeywordIndex, stored: Vec<Stored>) {
+    stored.into_iter().for_each(|it| keywords.put_vector(it.id, it.part, it.passage as u32, it.vector));
 }
 
 /// `nearest` is what pgvector found, if it was asked.
 fn rank(
-    shelf: &Shelf,
+    keywords: &KeywordIndex,
     query: &Query,
     filter: &Filter,
     nearest: Option<fusion::Scores>,
     limit: usize,
 ) -> Vec<fusion::Hit> {
     if query.text.trim().is_empty() {
-        return best(shelf.by_rating(filter), limit).into_iter().map(|(hit, _)| hit).collect();
+        return best(keywords.by_rating(filter), limit).into_iter().map(|(hit, _)| hit).collect();
     }
     let asked = if query.ways == Ways::Vectors { Vec::new() } else { terms::of_question(&query.text) };
     let cosines = match (nearest, &query.vector) {
-        (Some(nearest), _) => nearest.into_iter().filter(|((id, _), _)| shelf.admits(*id, filter)).collect(),
-        (None, Some(vector)) => shelf.by_vector(vector, filter),
+        (Some(nearest), _) => nearest.into_iter().filter(|((id, _), _)| keywords.admits(*id, filter)).collect(),
+        (None, Some(vector)) => keywords.by_vector(vector, filter),
         (None, None) => Vec::new(),
     };
-    fuse(shelf.by_keywords(&asked, filter), cosines, query.floor, limit)
+    fuse(keywords.by_keywords(&asked, filter), cosines, query.floor, limit)
 }
 
 fn panicked(error: tokio::task::JoinError) -> Error {

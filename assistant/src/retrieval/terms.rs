@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use foldhash::fast::FixedState;
-use plaza_infra::search::{Token, fold, tokens};
+use plaza_search::{Token, fold, tokens};
 
 /// What questions are made of, whatever they ask about.
 const ENGLISH: &str = "a about all also am an and any anything anywhere are around as at be been best but by can could did do \
@@ -80,7 +80,8 @@ pub(crate) fn topic(question: &str) -> Option<&str> {
 }
 
 pub(super) fn of_question(text: &str) -> Vec<Asked> {
-    let (tokens, mut asked) = (tokens(text), Vec::new());
+    let tokens = tokens(text);
+    let mut asked = Vec::new();
     for run in runs(&tokens) {
         let mut at = 0;
         for part in idle(run).chunk_by(|left, right| left == right) {

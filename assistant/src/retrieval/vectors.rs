@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use plaza_infra::postgres::{Pool, Transaction};
-use plaza_infra::{Result, Timed};
+use plaza_eventsourcing::postgres::{Pool, Transaction};
+use plaza_eventsourcing::{Result, Timed};
 use plaza_projections::passages::Kind;
 use tokio::sync::OnceCell;
 use uuid::Uuid;
@@ -48,7 +48,7 @@ impl Vectors {
     pub async fn has_pgvector(&self) -> Result<bool> {
         let look = async {
             let added = sqlx::query("CREATE EXTENSION IF NOT EXISTS vector").execute(&self.pool).timed().await;
-            added.err().filter(plaza_infra::Error::is_temporary).map_or(Ok(()), Err)?;
+            added.err().filter(plaza_eventsourcing::Error::is_temporary).map_or(Ok(()), Err)?;
             sqlx::query_scalar("SELECT to_regtype('vector') IS NOT NULL").fetch_one(&self.pool).timed().await
         };
         self.has_pgvector.get_or_try_init(|| look).await.copied()
@@ -136,9 +136,10 @@ impl Vectors {
         if kind == Kind::Preference || dimensions > MAX_INDEXED_DIMENSIONS || !self.has_pgvector().await? {
             return Ok(());
         }
-        let (rows, mut transaction) = (self.rows(kind, dimensions), Transaction::long(&self.pool).await?);
-        let (name, method) =
-            (crate::digest(&rows).simple(), format!("hnsw ((vector::vector({dimensions})) vector_ip_ops)"));
+        let rows = self.rows(kind, dimensions);
+        let mut transaction = Transaction::long(&self.pool).await?;
+        let name = crate::digest(&rows).simple();
+        let method = format!("hnsw ((vector::vector({dimensions})) vector_ip_ops)");
         transaction
             .run(&format!("CREATE INDEX IF NOT EXISTS vectors_{name} ON vectors USING {method} WHERE {rows}"))
             .await?;
@@ -147,7 +148,8 @@ impl Vectors {
 
     /// Those of one subject are few, and are compared one by one: the index would find the nearest of all, and drop them.
     pub async fn nearest(&self, kind: Kind, asked: &[f32], subject: Option<Uuid>) -> Result<Scores> {
-        let (rows, dimensions) = (self.rows(kind, asked.len()), asked.len());
+        let rows = self.rows(kind, asked.len());
+        let dimensions = asked.len();
         let (filter, cast) = match subject {
             Some(_) => ("subject = $2", "vector".to_owned()),
             None => ("$2::uuid IS NULL", format!("vector({dimensions})")),

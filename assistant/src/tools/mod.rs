@@ -13,9 +13,9 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use plaza_clock::Clock;
 use plaza_domain::time::Time;
 use plaza_domain::{Invalid, Point, UserId};
-use plaza_infra::Clock;
 use plaza_projections::{ReadModels, Seen};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -52,8 +52,8 @@ pub(crate) enum Failure {
     Unavailable(String),
 }
 
-impl From<plaza_infra::Error> for Failure {
-    fn from(error: plaza_infra::Error) -> Self {
+impl From<plaza_eventsourcing::Error> for Failure {
+    fn from(error: plaza_eventsourcing::Error) -> Self {
         tracing::warn!(%error, "a tool failed");
         Self::Unavailable("this cannot be looked up now".into())
     }

@@ -29,11 +29,13 @@ impl Tool for OpenVouchers {
     const NAME: &str = "open_vouchers";
 
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
-        let (place, limit) = (tools.place_id(asker, &self.place).await?, limit(self.limit)?);
-        let vouchers = tools.read_models.vouchers.open(asker.seen, place, tools.clock.now(), 100).await?;
+        let place = tools.place_id(asker, &self.place).await?;
+        let limit = limit(self.limit)?;
+        let vouchers = tools.read_models.vouchers().open(asker.seen, place, tools.clock.now(), 100).await?;
         let names = tools.names(asker, vouchers.iter().map(|voucher| voucher.place_id).collect()).await?;
         let rows = vouchers.iter().filter_map(|voucher| {
-            let (terms, local) = (&voucher.terms, |at| tools.local(at));
+            let terms = &voucher.terms;
+            let local = |at| tools.local(at);
             let facts = json!({
                 "place": names.get(&voucher.place_id.0)?, "place_id": voucher.place_id, "price": price(terms.price),
                 "remaining": voucher.remaining(), "sale_starts": terms.starts_at.map(local), "sale_ends": terms.ends_at.map(local),
@@ -58,11 +60,13 @@ impl Tool for OpenChallenges {
     const NAME: &str = "open_challenges";
 
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
-        let (place, now) = (tools.place_id(asker, &self.place).await?.map(PlaceId), tools.clock.now());
-        let (page, mut challenges) = (PageRequest { limit: limit(self.limit)? as u32, after: None }, Vec::new());
+        let place = tools.place_id(asker, &self.place).await?.map(PlaceId);
+        let now = tools.clock.now();
+        let page = PageRequest { limit: limit(self.limit)? as u32, after: None };
+        let mut challenges = Vec::new();
         for status in [ChallengeStatus::Running, ChallengeStatus::Upcoming] {
             challenges
-                .extend(tools.read_models.challenges.list(asker.seen, (Some(status), now), place, page).await?.items);
+                .extend(tools.read_models.challenges().list(asker.seen, (Some(status), now), place, page).await?.items);
         }
         let rows = challenges.iter().map(|view| {
             let terms = &view.challenge.terms;
@@ -92,9 +96,12 @@ impl Tool for MyOrders {
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
         let user = asker.user.ok_or_else(|| Failure::Refused("this needs a signed-in user".into()))?;
         let page = PageRequest { limit: limit(self.limit)? as u32, after: None };
-        let orders = tools.read_models.orders.list(asker.seen, OrdersOf::User(user), None, page).await?.items;
-        let vouchers =
-            tools.read_models.vouchers.all(asker.seen, &Vec::from_iter(orders.iter().map(|it| it.voucher_id))).await?;
+        let orders = tools.read_models.orders().list(asker.seen, OrdersOf::User(user), None, page).await?.items;
+        let vouchers = tools
+            .read_models
+            .vouchers()
+            .all(asker.seen, &Vec::from_iter(orders.iter().map(|it| it.voucher_id)))
+            .await?;
         let names = tools.names(asker, orders.iter().map(|order| order.place_id).collect()).await?;
         let rows = orders.iter().map(|order| {
             let money = |amount| Currency::parse("", &order.currency).ok().map(|currency| price(Money { amount, currency }));
@@ -113,10 +120,10 @@ impl Tool for MyOrders {
 
 impl Tools {
     /// Of those that are open.
-    async fn names(&self, asker: Asker, places: Vec<PlaceId>) -> plaza_infra::Result<HashMap<Uuid, String>> {
+    async fn names(&self, asker: Asker, places: Vec<PlaceId>) -> plaza_eventsourcing::Result<HashMap<Uuid, String>> {
         let found = self
             .read_models
-            .passages
+            .passages()
             .get(asker.seen, Kind::Place, &Vec::from_iter(places.iter().map(|id| id.0)))
             .await?;
         Ok(found.into_iter().map(|(id, place)| (id, place.title)).collect())

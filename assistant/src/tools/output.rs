@@ -32,11 +32,13 @@ impl FromIterator<Row> for Output {
 impl Output {
     /// The text, and the sources that it adds to those which the turn has. One that is found again keeps its number.
     pub fn render(self, known: &[Source]) -> (String, Vec<Source>) {
-        let (mut results, mut added, mut bytes) = (Vec::new(), Vec::<Source>::new(), 0);
+        let mut results = Vec::new();
+        let mut added = Vec::<Source>::new();
+        let mut bytes = 0;
         for Row { kind, id, title, mut facts } in self.rows {
             let same = known.iter().chain(&added).find(|it| it.kind == kind && it.id == id && it.title == title);
-            let (is_new, number) =
-                (same.is_none(), same.map_or((known.len() + added.len()) as u32 + 1, |it| it.number));
+            let is_new = same.is_none();
+            let number = same.map_or((known.len() + added.len()) as u32 + 1, |it| it.number);
             if let Some(facts) = facts.as_object_mut() {
                 facts.retain(|_, value| !value.is_null() && *value != json!([]));
                 facts.extend([

@@ -2,10 +2,10 @@
 
 use plaza_domain::place::PlaceDetails;
 use plaza_domain::{Invalid, Point};
-use plaza_infra::geo::{LatLon, Near, distance_m};
-use plaza_infra::search::fold;
+use plaza_geo::{LatLon, Near, distance_m};
 use plaza_projections::passages::Kind;
 use plaza_projections::places::lat_lon;
+use plaza_search::fold;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -41,12 +41,14 @@ impl Tool for SearchPlaces {
     const NAME: &str = "search_places";
 
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
-        let (text, limit) = (words("query", given(&self.query).unwrap_or_default())?, limit(self.limit)?);
+        let text = words("query", given(&self.query).unwrap_or_default())?;
+        let limit = limit(self.limit)?;
         let from = match given(&self.near) {
             Some(near) => Some(tools.spot(asker, "near", Some(near)).await?.1),
             None => None,
         };
-        let (max_price, min_rating) = (self.max_price.filter(|it| *it > 0.0), self.min_rating.filter(|it| *it > 0.0));
+        let max_price = self.max_price.filter(|it| *it > 0.0);
+        let min_rating = self.min_rating.filter(|it| *it > 0.0);
         let within = from.zip(Some(radius(self.radius)?.unwrap_or(DEFAULT_RADIUS_M)));
         let filter = Filter { area: given(&self.area).map(fold), max_price, min_rating, within, ..Filter::default() };
         let query = tools.retrieval.query(Kind::Place, text, Ways::Both).await;
@@ -77,10 +79,10 @@ impl Tool for NearbyPlaces {
         let near = Near { from, radius_m: radius(self.radius)?, after: None, count: limit(self.limit)? };
         let category =
             given(&self.category).map(|typed| plaza_domain::place::category("category", typed)).transpose()?;
-        let nearest = tools.read_models.places.nearest(asker.seen, category.as_deref(), near).await?;
+        let nearest = tools.read_models.places().nearest(asker.seen, category.as_deref(), near).await?;
         let places = tools
             .read_models
-            .passages
+            .passages()
             .get(asker.seen, Kind::Place, &Vec::from_iter(nearest.iter().map(|it| it.id)))
             .await?;
         Ok(places.into_iter().map(|place| row(&Found::whole(place), Some(from), |_| 0, DISHES_IN_A_LIST)).collect())
@@ -102,7 +104,8 @@ impl Tool for Details {
         let place = tools.place(asker, "place", &self.place).await?;
         let mut row = row(&place, asker.point.map(lat_lon), |_| 0, DISHES_IN_DETAILS);
         if let Some(place) = &place.item.place {
-            (row.facts["phone"], row.facts["website"]) = (json!(place.phone), json!(place.website));
+            row.facts["phone"] = json!(place.phone);
+            row.facts["website"] = json!(place.website);
         }
         Ok(Output::from_iter([row]))
     }
@@ -111,16 +114,19 @@ impl Tool for Details {
 impl Tools {
     /// By its id, or the best match for its name.
     pub(super) async fn place(&self, asker: Asker, field: &str, typed: &str) -> Result<Found, Failure> {
-        let (typed, mut found) = (words(field, typed.trim())?, Vec::new());
+        let typed = words(field, typed.trim())?;
+        let mut found = Vec::new();
         if let Ok(id) = typed.parse() {
             found.extend(
-                self.read_models.passages.get(asker.seen, Kind::Place, &[id]).await?.into_iter().map(Found::whole),
+                self.read_models.passages().get(asker.seen, Kind::Place, &[id]).await?.into_iter().map(Found::whole),
             );
         } else if !typed.is_empty() {
             let query = self.retrieval.query(Kind::Place, typed, Ways::Keywords).await;
             found = self.retrieval.search(asker.seen, &query, Filter::default(), 20).await?;
-            let (overlap, folded) = (overlap_with(typed), fold(typed));
-            let (terms, is_exact) = (overlap(typed), |place: &Found| fold(&place.item.title) == folded);
+            let overlap = overlap_with(typed);
+            let folded = fold(typed);
+            let terms = overlap(typed);
+            let is_exact = |place: &Found| fold(&place.item.title) == folded;
             // One shared word, or a dish of that name, does not make it the place that was meant.
             let is_named = |place: &PlaceDetails| {
                 place.other_names.values().chain([&place.name]).any(|name| 2 * overlap(name) > terms)

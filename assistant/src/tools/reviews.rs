@@ -26,9 +26,12 @@ impl Tool for SearchReviews {
     const NAME: &str = "search_reviews";
 
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
-        let (passages, limit) = (&tools.read_models.passages, limit(self.limit)?);
+        let passages = &tools.read_models.passages();
+        let limit = limit(self.limit)?;
         // More than are needed, since some authors may be hidden.
-        let (text, subject, sought) = (given(&self.query), tools.place_id(asker, &self.place).await?, 2 * limit + 10);
+        let text = given(&self.query);
+        let subject = tools.place_id(asker, &self.place).await?;
+        let sought = 2 * limit + 10;
         let found = match (text, subject) {
             (Some(text), _) => {
                 let query = tools.retrieval.query(Kind::Review, words("query", text)?, Ways::Both).await;
@@ -48,7 +51,8 @@ impl Tool for SearchReviews {
             parts.sort_by_cached_key(|(_, part)| std::cmp::Reverse(overlap(part)));
             parts.truncate(CHUNKS_SHOWN);
             parts.sort_unstable();
-            let (item, text) = (&review.item, Vec::from_iter(parts.into_iter().map(|(_, part)| part)).join(" … "));
+            let item = &review.item;
+            let text = Vec::from_iter(parts.into_iter().map(|(_, part)| part)).join(" … ");
             let facts = json!({"place_id": item.subject, "rating": item.rating, "written": item.created_at.map(|at| tools.local(at)), "text": text});
             Row { kind: "review", id: Some(review.id), title: item.title.clone(), facts }
         });

@@ -1,6 +1,6 @@
 //! How far it is, without a map.
 
-use plaza_infra::geo::distance_m;
+use plaza_geo::distance_m;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -27,8 +27,8 @@ impl Tool for Route {
     const NAME: &str = "route";
 
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
-        let ((start, from), (end, to)) =
-            (tools.spot(asker, "from", given(&self.from)).await?, tools.spot(asker, "to", Some(&self.to)).await?);
+        let (start, from) = tools.spot(asker, "from", given(&self.from)).await?;
+        let (end, to) = tools.spot(asker, "to", Some(&self.to)).await?;
         let metres = distance_m(from, to);
         let minutes = SPEEDS.map(|(way, speed)| (way.to_owned(), json!((metres * DETOUR / speed).ceil() as u32)));
         let facts = json!({

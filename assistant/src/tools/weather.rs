@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use plaza_infra::geo::LatLon;
-use plaza_infra::http;
+use plaza_geo::LatLon;
 use plaza_projections::passages::Kind;
 use plaza_projections::places::lat_lon;
 use reqwest::{Client, Url};
@@ -31,14 +30,16 @@ pub struct OpenMeteo {
 
 impl OpenMeteo {
     /// `url` is that of its forecasts, perhaps with an `apikey`.
-    pub fn new(url: Url) -> plaza_infra::Result<Self> {
-        Ok(Self { client: http::client(url.as_str(), ANSWER_WITHIN)?, url })
+    pub fn new(url: Url) -> plaza_eventsourcing::Result<Self> {
+        Ok(Self { client: plaza_http::client(url.as_str(), ANSWER_WITHIN)?, url })
     }
 
     /// It is told the point only to a kilometre or so.
     async fn forecast(&self, at: LatLon, zone: &str) -> Result<Vec<Value>, String> {
-        let (mut url, daily) = (self.url.clone(), format!("weather_code,{}", DAILY.map(|(name, _)| name).join(",")));
-        let (lat, lon) = (format!("{:.2}", at.lat), format!("{:.2}", at.lon));
+        let mut url = self.url.clone();
+        let daily = format!("weather_code,{}", DAILY.map(|(name, _)| name).join(","));
+        let lat = format!("{:.2}", at.lat);
+        let lon = format!("{:.2}", at.lon);
         url.query_pairs_mut().extend_pairs([
             ("latitude", &*lat),
             ("longitude", &lon),
@@ -46,7 +47,7 @@ impl OpenMeteo {
             ("timezone", zone),
             ("forecast_days", "7"),
         ]);
-        let answer = http::send(self.client.get(url), MAX_BYTES).await?;
+        let answer = plaza_http::send(self.client.get(url), MAX_BYTES).await?;
         let daily = &serde_json::from_slice::<Value>(&answer.body).unwrap_or_default()["daily"];
         let dates =
             daily["time"].as_array().ok_or_else(|| format!("it answered {} without a forecast", answer.status))?;

@@ -5,11 +5,10 @@ use std::time::Duration;
 use plaza_commands::CommandError;
 use plaza_domain::MessageId;
 use plaza_domain::chat::{Fallback, Progress, Reply, Source, Tokens};
-use plaza_infra::Result;
-use plaza_reactors::failure;
+use plaza_eventsourcing::Result;
 use uuid::Uuid;
 
-use super::{Guide, Halt, Turn};
+use super::{Abort, Guide, Turn};
 use crate::live::Draft;
 
 const WHILE_BUSY: Duration = Duration::from_millis(200);
@@ -24,17 +23,17 @@ impl Turn<'_> {
         });
         let written = match model {
             Some(model) => tokio::time::timeout(budgets.turn_time, self.converse(model)).await,
-            None => Ok(Err(Halt::Fallback(Fallback::NoModel))),
+            None => Ok(Err(Abort::Fallback(Fallback::NoModel))),
         };
-        let (text, fallback) = match written.unwrap_or(Err(Halt::Fallback(Fallback::TimeLimit))) {
+        let (text, fallback) = match written.unwrap_or(Err(Abort::Fallback(Fallback::TimeLimit))) {
             Ok(text) => (text, None),
-            Err(Halt::Overtaken) => return Ok(false),
-            Err(Halt::Failed(error)) if error.is_temporary() => return Err(error),
-            Err(Halt::Failed(error)) => {
+            Err(Abort::Overtaken) => return Ok(false),
+            Err(Abort::Failed(error)) if error.is_temporary() => return Err(error),
+            Err(Abort::Failed(error)) => {
                 tracing::error!(%error, "a turn goes on without its model");
                 (String::new(), Some(Fallback::ModelFailed))
             }
-            Err(Halt::Fallback(reason)) => (String::new(), Some(reason)),
+            Err(Abort::Fallback(reason)) => (String::new(), Some(reason)),
         };
         self.has_model = fallback.is_none();
         let text = match fallback {
@@ -45,11 +44,12 @@ impl Turn<'_> {
             None => text,
         };
         metrics::counter!("plaza_guide_turns_total", "ending" => fallback.map_or("model", <&str>::from)).increment(1);
-        let (all, is_cited) = (self.sources(), |source: &Source| cites(&text, source.number));
+        let all = self.sources();
+        let is_cited = |source: &Source| cites(&text, source.number);
         // A model that cites nothing has still been shown them all.
         let is_any_cited = fallback.is_some() || all.iter().any(is_cited);
         let sources = all.into_iter().filter(|source| !is_any_cited || is_cited(source)).collect();
-        let reply = self.key.seal(self.view.row.id, &Reply { text, sources })?;
+        let reply = self.key.encrypt(self.view.row.id, &Reply { text, sources })?;
         self.report(Some(Progress::Answer { answer_id: MessageId(Uuid::now_v7()), fallback, reply })).await
     }
 
@@ -68,14 +68,15 @@ impl Turn<'_> {
 
     /// Tells whether the chat took it.
     pub(super) async fn report(&mut self, progress: Option<Progress>) -> Result<bool> {
-        let (tokens, ids) = (self.unreported.take(), (self.chat, self.view.row.id));
+        let tokens = self.unreported.take();
+        let ids = (self.chat, self.view.row.id);
         let reported = loop {
             match self.guide.chats.report(self.context, ids, tokens, progress.clone()).await {
                 // What the model wrote has been paid for, and is not given up for a full queue.
                 Err(CommandError::Busy) => tokio::time::sleep(WHILE_BUSY).await,
                 Err(error @ CommandError::Unstorable(_)) => {
                     self.unreported = tokens;
-                    return Err(failure(error));
+                    return Err(error.into());
                 }
                 reported => break reported,
             }
@@ -83,7 +84,7 @@ impl Turn<'_> {
         let total = tokens.map_or(0, Tokens::total);
         metrics::counter!("plaza_guide_tokens_total").increment(total);
         self.tokens += total;
-        reported.map(|taken| taken.value).map_err(failure)
+        reported.map(|taken| taken.value).map_err(Into::into)
     }
 }
 

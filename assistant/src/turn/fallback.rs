@@ -2,7 +2,7 @@
 
 use plaza_domain::chat::{Call, Fallback, Question};
 use plaza_domain::{Language, preferences};
-use plaza_infra::Result;
+use plaza_eventsourcing::Result;
 use serde_json::Value;
 
 use super::Turn;
@@ -34,7 +34,8 @@ impl Turn<'_> {
 }
 
 fn written<'a>(calls: impl Iterator<Item = &'a Call>, reason: Fallback, question: &Question) -> String {
-    let (language, is_near) = (question.language(), asks_for_nearby(question));
+    let language = question.language();
+    let is_near = asks_for_nearby(question);
     let say = |[chinese, english]: [&'static str; 2]| if language == Language::Chinese { chinese } else { english };
     let why = say(match reason {
         Fallback::NoModel => ["本站未配置模型", "none is set up"],
@@ -133,7 +134,8 @@ mod tests {
     #[test]
     fn it_says_what_it_lacks_and_lists_the_nearest_first() {
         let place = |title: &str, metres: u32| json!({"title": title, "distance_m": metres, "source": 1});
-        let (none, two) = (json!({"results": []}), json!({"results": [place("Far", 900), place("Near", 5)]}));
+        let none = json!({"results": []});
+        let two = json!({"results": [place("Far", 900), place("Near", 5)]});
 
         for (text, point, (name, result), start) in [
             ("Cafes nearby", Point::new(1.0, 1.0).ok(), ("search_places", &two), "Places:\n- Near: 5 m [1]\n- Far"),

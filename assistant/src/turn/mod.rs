@@ -15,18 +15,17 @@ use std::time::Duration;
 use async_trait::async_trait;
 use plaza_commands::Context;
 use plaza_commands::chats::Chats;
-use plaza_domain::chat::{Call, ChatEvent, Fallback, Tokens};
-use plaza_domain::{AnyEvent, ChatId, MessageId};
+use plaza_domain::chat::{Call, Chat, ChatEvent, Fallback, Tokens};
+use plaza_domain::{ChatId, MessageId};
+use plaza_eventsourcing::log::Log;
+use plaza_eventsourcing::nats::Bus;
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::reactor::{Reacted, Reactor, Spec};
+use plaza_eventsourcing::{AnyEvent, Error, Recorded, Result};
 use plaza_identity::Key;
-use plaza_infra::bus::Bus;
-use plaza_infra::log::Log;
-use plaza_infra::postgres::Pool;
-use plaza_infra::reactor::{Reacted, Reactor, Spec};
-use plaza_infra::{Error, Result};
-use plaza_projections::Event;
 use plaza_projections::chats::TurnView;
 use plaza_projections::waiters::Waiter;
-use plaza_reactors::{GUIDE, because_of};
+use plaza_reactors::{because_of, guide};
 use tokio::sync::watch;
 
 use crate::Service;
@@ -72,14 +71,14 @@ struct Turn<'a> {
 }
 
 /// Why a model's loop ended without an answer.
-enum Halt {
+enum Abort {
     Fallback(Fallback),
     /// The turn was stopped, or another worker is ahead.
     Overtaken,
     Failed(Error),
 }
 
-impl From<Error> for Halt {
+impl From<Error> for Abort {
     fn from(error: Error) -> Self {
         Self::Failed(error)
     }
@@ -94,7 +93,7 @@ impl Guide {
     /// Returns once the turn has been stopped or its chat is gone.
     async fn ended(&self, mut news: Waiter, key: &Key, chat: ChatId, turn: MessageId) {
         loop {
-            let found = self.tools.read_models.chats.turn(Some(news.next().await), key, chat, turn).await;
+            let found = self.tools.read_models.chats().turn(Some(news.next().await), key, chat, turn).await;
             if found.is_ok_and(|turn| turn.is_none_or(|turn| turn.row.ended_at.is_some() && turn.reply.is_none())) {
                 return;
             }
@@ -103,13 +102,13 @@ impl Guide {
 }
 
 #[async_trait]
-impl Reactor<AnyEvent> for Guide {
+impl Reactor for Guide {
     fn spec(&self) -> Spec {
-        GUIDE
+        guide::SPEC
     }
 
     fn wants(&self, event: &AnyEvent) -> bool {
-        matches!(event, AnyEvent::Chat(_, ChatEvent::ChatMessageSent { .. }))
+        matches!(event.of::<Chat>(), Some((_, ChatEvent::ChatMessageSent { .. })))
     }
 
     /// The model's turn, the answer without it, and a summary.
@@ -117,11 +116,11 @@ impl Reactor<AnyEvent> for Guide {
         self.budgets.turn_time + self.tools.timeout + Duration::from_secs(120)
     }
 
-    async fn react(&self, event: &Event) -> Result<Reacted> {
-        let &AnyEvent::Chat(chat, ChatEvent::ChatMessageSent { user_id, turn_id, .. }) = &event.event else {
+    async fn react(&self, event: &Recorded) -> Result<Reacted> {
+        let Some((chat, &ChatEvent::ChatMessageSent { user_id, turn_id, .. })) = event.event.of::<Chat>() else {
             return Ok(Reacted::Done);
         };
-        let chats = &self.tools.read_models.chats;
+        let chats = &self.tools.read_models.chats();
         let news = chats.waiters.for_work(user_id);
         // At the head, for the steps that another worker may have made.
         let (key, head) = tokio::try_join!(chats.key(user_id), self.log.head())?;
@@ -132,7 +131,7 @@ impl Reactor<AnyEvent> for Guide {
         let (draft, drafts) = watch::channel(Draft::default());
         let mut turn = Turn {
             guide: self,
-            context: because_of(event, GUIDE),
+            context: because_of(event, guide::SPEC),
             key,
             chat,
             asker: Asker { user: Some(user_id), seen, point: view.question.point },

@@ -37,7 +37,9 @@ pub(super) fn asks_for_nearby(question: &Question) -> bool {
 }
 
 pub(super) fn plan(question: &Question) -> Vec<(&'static str, Value)> {
-    let (text, lower, words) = (&question.text, question.text.to_lowercase(), words(question));
+    let text = &question.text;
+    let lower = question.text.to_lowercase();
+    let words = words(question);
     let has = |cues: &str| cues.split('|').any(|cue| words.contains(&spaced(cue)));
     let max_price = max_price(&words);
     let subject = max_price.map_or(words.clone(), |price| words.replace(&price.to_string(), " "));

@@ -2,7 +2,7 @@
 
 use plaza_domain::chat::Call;
 use plaza_domain::preferences::MAX_PREFERENCES;
-use plaza_infra::Result;
+use plaza_eventsourcing::Result;
 use plaza_projections::PageRequest;
 use plaza_projections::chats::{TurnView, Turns};
 use serde_json::{Value, json};
@@ -19,8 +19,10 @@ const MESSAGE_BYTES: usize = 4000;
 impl Turn<'_> {
     /// The rules, what is known of the user, the last turns, and the question.
     pub(super) async fn opening(&self) -> Result<Vec<Value>> {
-        let (tools, seen, question) = (&self.guide.tools, self.asker.seen, &self.view.question);
-        let chats = &tools.read_models.chats;
+        let tools = &self.guide.tools;
+        let seen = self.asker.seen;
+        let question = &self.view.question;
+        let chats = &tools.read_models.chats();
         let (chat, stated, earlier) = tokio::try_join!(
             chats.get(seen, self.key, self.chat),
             chats.preferences(seen, self.key, PageRequest { limit: MAX_PREFERENCES as u32, after: None }),

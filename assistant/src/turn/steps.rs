@@ -2,11 +2,11 @@
 
 use futures_util::future::join_all;
 use plaza_domain::chat::{Call, Fallback, Progress, Tokens, ToolUse};
-use plaza_infra::Result;
+use plaza_eventsourcing::Result;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Halt, Turn, prompt};
+use super::{Abort, Turn, prompt};
 use crate::model::{Completion, MAX_TEXT_BYTES, Reader, Request};
 use crate::tools::{Failure, Outcome, Tools};
 use crate::{Service, clipped};
@@ -15,31 +15,33 @@ use crate::{Service, clipped};
 const BYTES_PER_TOKEN: usize = 3;
 
 impl Turn<'_> {
-    pub(super) async fn converse(&mut self, model: &Service) -> Result<String, Halt> {
-        let (opening, budgets) = (self.opening().await?, self.guide.budgets);
+    pub(super) async fn converse(&mut self, model: &Service) -> Result<String, Abort> {
+        let opening = self.opening().await?;
+        let budgets = self.guide.budgets;
         let listings = Tools::listings().cloned().chain(self.guide.servers.listings());
         let tools = Vec::from_iter(listings.map(|tool| {
             json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": *tool.schema}})
         }));
         loop {
             if self.next_step() >= budgets.steps {
-                return Err(Halt::Fallback(Fallback::StepLimit));
+                return Err(Abort::Fallback(Fallback::StepLimit));
             } else if self.tokens >= budgets.turn_tokens {
-                return Err(Halt::Fallback(Fallback::TokenBudget));
+                return Err(Abort::Fallback(Fallback::TokenBudget));
             }
-            let (messages, said, draft) =
-                ([opening.clone(), prompt::steps(&self.calls)].concat(), self.said(), self.draft);
+            let messages = [opening.clone(), prompt::steps(&self.calls)].concat();
+            let said = self.said();
+            let draft = self.draft;
             let answer = |text: &str| clipped(&format!("{said}{text}"), MAX_TEXT_BYTES).to_owned();
             let show = |text: &str| draft.send_modify(|draft| draft.text = answer(text));
             let Completion { text, reasoning, calls, .. } = self.ask(model, &messages, &tools, &show).await?;
             if calls.is_empty() {
-                return if text.is_empty() { Err(Halt::Fallback(Fallback::ModelFailed)) } else { Ok(answer(&text)) };
+                return if text.is_empty() { Err(Abort::Fallback(Fallback::ModelFailed)) } else { Ok(answer(&text)) };
             }
             let is_repeat = |new: &Request| {
                 self.calls.iter().any(|(_, old)| old.name == new.name && is_same(&old.arguments, &new.arguments))
             };
             if calls.iter().any(is_repeat) {
-                return Err(Halt::Fallback(Fallback::RepeatedCall));
+                return Err(Abort::Fallback(Fallback::RepeatedCall));
             }
             let calls = calls.into_iter().map(|Request { id, name, arguments, .. }| Call {
                 id,
@@ -48,9 +50,10 @@ impl Turn<'_> {
                 ..Call::default()
             });
             let mut calls = Vec::from_iter(calls);
-            (calls[0].said, calls[0].reasoning) = (text, reasoning);
+            calls[0].said = text;
+            calls[0].reasoning = reasoning;
             if !self.step(calls).await? {
-                return Err(Halt::Overtaken);
+                return Err(Abort::Overtaken);
             }
         }
     }
@@ -62,14 +65,14 @@ impl Turn<'_> {
         messages: &[Value],
         tools: &[Value],
         reader: Reader<'_>,
-    ) -> Result<Completion, Halt> {
-        let (Tools { read_models, clock, .. }, estimate) =
-            (&*self.guide.tools, |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u32);
+    ) -> Result<Completion, Abort> {
+        let Tools { read_models, clock, .. } = &*self.guide.tools;
+        let estimate = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN) as u32;
         let head = if self.tokens == 0 { self.asker.seen } else { Some(self.guide.log.head().await?.position) };
-        if read_models.chats.tokens_used(head, self.key.id, clock.day(clock.now())).await?
+        if read_models.chats().tokens_used(head, self.key.id, clock.day(clock.now())).await?
             >= self.guide.budgets.daily_tokens
         {
-            return Err(Halt::Fallback(Fallback::DailyBudget));
+            return Err(Abort::Fallback(Fallback::DailyBudget));
         }
         // Noted first, so that a turn which is stopped in the middle still pays.
         let input = estimate(messages.iter().chain(tools).map(|part| part.to_string().len()).sum());
@@ -81,7 +84,7 @@ impl Turn<'_> {
         });
         completed.map_err(|error| {
             tracing::warn!(%error, "the model failed");
-            Halt::Fallback(Fallback::ModelFailed)
+            Abort::Fallback(Fallback::ModelFailed)
         })
     }
 
@@ -91,14 +94,17 @@ impl Turn<'_> {
 
     /// Runs calls at once, and tells whether the chat took them.
     pub(super) async fn step(&mut self, calls: Vec<Call>) -> Result<bool> {
-        let (step, mut uses) = (self.next_step(), Vec::new());
+        let step = self.next_step();
+        let mut uses = Vec::new();
         let shown = self.calls.iter().map(|(_, call)| call).chain(&calls).map(|call| call.name.clone()).collect();
         self.draft.send_modify(|draft| draft.tools = shown);
         let outcomes = join_all(calls.iter().map(async |call| {
             let started = Instant::now();
             (self.run(call).await, started.elapsed().as_millis() as u32)
         }));
-        let (outcomes, mut sources, mut done) = (outcomes.await, self.sources(), Vec::new());
+        let outcomes = outcomes.await;
+        let mut sources = self.sources();
+        let mut done = Vec::new();
         for (index, (mut call, (outcome, duration_ms))) in calls.into_iter().zip(outcomes).enumerate() {
             let failed = outcome.is_err();
             (call.result, call.sources) =
@@ -107,7 +113,7 @@ impl Turn<'_> {
                 call.id = format!("call{step:03}{index:02}");
             }
             sources.extend(call.sources.clone());
-            uses.push(ToolUse { step, duration_ms, failed, call: self.key.seal(self.view.row.id, &call)? });
+            uses.push(ToolUse { step, duration_ms, failed, call: self.key.encrypt(self.view.row.id, &call)? });
             done.push((step, call));
         }
         let is_taken = self.report(Some(Progress::Step(uses))).await?;

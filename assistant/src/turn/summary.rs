@@ -4,7 +4,7 @@ use plaza_domain::chat::Progress;
 use plaza_projections::chats::Turns;
 use serde_json::{Value, json};
 
-use super::{Halt, Turn, prompt};
+use super::{Abort, Turn, prompt};
 use crate::tools::quoted;
 use crate::{Service, clipped};
 
@@ -26,8 +26,9 @@ impl Turn<'_> {
         }
     }
 
-    async fn fold(&mut self, model: &Service) -> Result<(), Halt> {
-        let (chats, seen) = (&self.guide.tools.read_models.chats, self.asker.seen);
+    async fn fold(&mut self, model: &Service) -> Result<(), Abort> {
+        let chats = &self.guide.tools.read_models.chats();
+        let seen = self.asker.seen;
         let Some(chat) = chats.get(seen, self.key, self.chat).await? else { return Ok(()) };
         let from = Turns::From(chat.row.summarised + 1);
         let mut turns = chats.turns(seen, self.key, Some(self.chat), from, 2 * RECENT_TURNS as i64).await?;
@@ -40,7 +41,7 @@ impl Turn<'_> {
         let messages = [json!({"role": "system", "content": TASK}), json!({"role": "user", "content": quoted(&known)})];
         let text = self.ask(model, &messages, &[], &|_| ()).await?.text;
         if !text.is_empty() {
-            let summary = self.key.seal(self.chat, &clipped(&text, MAX_BYTES))?;
+            let summary = self.key.encrypt(self.chat, &clipped(&text, MAX_BYTES))?;
             self.report(Some(Progress::Summary { through: older[older.len() - 1].row.position, summary })).await?;
         }
         Ok(())

@@ -33,10 +33,12 @@ pub struct ConditionalUpdate {
 }
 
 pub async fn connect(url: &str, connections: usize) -> Result<ConditionalUpdate> {
-    let (pool, mut queues) = (PgPool::connect(url).await?, Vec::new());
+    let pool = PgPool::connect(url).await?;
+    let mut queues = Vec::new();
     pool.execute(SCHEMA).await?;
     for _ in 0..connections {
-        let (mut connection, (sender, mut queue)) = (PgConnection::connect(url).await?, mpsc::channel(CONNECTIONS));
+        let mut connection = PgConnection::connect(url).await?;
+        let (sender, mut queue) = mpsc::channel(CONNECTIONS);
         queues.push(sender);
         tokio::spawn(async move {
             while let Some::<Purchase>(([sale, buyer, order], answer)) = queue.recv().await {

@@ -203,7 +203,8 @@ async fn buy<S: Seller>(
     _body: String,
 ) -> Answer {
     let token = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
-    let (buyer, order) = (Uuid::try_parse_ascii(token.unwrap_or_default()).map_err(failed)?, Uuid::now_v7());
+    let buyer = Uuid::try_parse_ascii(token.unwrap_or_default()).map_err(failed)?;
+    let order = Uuid::now_v7();
     Ok(match seller.buy(sale, buyer, order).await.map_err(failed)? {
         None => (StatusCode::CREATED, Json(json!({"id": order, "status": "pending"}))),
         Some(code) => (StatusCode::CONFLICT, Json(json!({"code": code}))),

@@ -19,8 +19,8 @@ fn found(url: String) -> impl IntoResponse {
 }
 
 pub async fn in_postgres(url: &str, connections: usize) -> Result<Router> {
-    let (select, insert) =
-        (Statement::prepare(url, connections, SELECT).await?, Statement::prepare(url, connections, INSERT).await?);
+    let select = Statement::prepare(url, connections, SELECT).await?;
+    let insert = Statement::prepare(url, connections, INSERT).await?;
     let redirect = async move |Path(code): Path<String>| select.run(code).await.map(found);
     let create = async move |Json(link): Json<Value>| {
         let code = insert.run(link["url"].as_str().unwrap_or_default().to_owned()).await;
@@ -33,7 +33,8 @@ pub async fn in_postgres(url: &str, connections: usize) -> Result<Router> {
 }
 
 pub async fn in_redis(url: &str, connections: usize) -> Result<Router> {
-    let (client, mut all) = (redis::Client::open(url)?, Vec::new());
+    let client = redis::Client::open(url)?;
+    let mut all = Vec::new();
     for _ in 0..connections {
         all.push(client.get_multiplexed_async_connection().await?);
     }

@@ -29,7 +29,8 @@ impl<T: for<'q> Encode<'q, Postgres> + Type<Postgres> + Send + 'static> Statemen
     pub async fn prepare(url: &str, connections: usize, sql: &'static str) -> Result<Arc<Self>> {
         let mut queues = Vec::new();
         for _ in 0..connections {
-            let (mut connection, (sender, mut queue)) = (PgConnection::connect(url).await?, mpsc::channel(CONNECTIONS));
+            let mut connection = PgConnection::connect(url).await?;
+            let (sender, mut queue) = mpsc::channel(CONNECTIONS);
             queues.push(sender);
             tokio::spawn(async move {
                 while let Some::<Read<T>>((value, answer)) = queue.recv().await {

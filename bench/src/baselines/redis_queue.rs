@@ -22,7 +22,8 @@ pub struct RedisQueue {
 }
 
 pub async fn connect(url: &str, count: usize) -> Result<RedisQueue> {
-    let (client, mut connections) = (redis::Client::open(url)?, Vec::new());
+    let client = redis::Client::open(url)?;
+    let mut connections = Vec::new();
     for _ in 0..count {
         connections.push(client.get_multiplexed_async_connection().await?);
     }

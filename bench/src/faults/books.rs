@@ -25,8 +25,8 @@ pub async fn check(stripe: &Stripe, database: &mut PgConnection, verdict: &mut V
             verdict.add(Broken::Books, format_args!("the provider has not returned {refunded} of order {order}"));
         }
     }
-    let (mut seen, asked) =
-        (HashSet::new(), account.refunds.values().filter_map(|refund| refund["metadata"]["plaza_refund"].as_str()));
+    let mut seen = HashSet::new();
+    let asked = account.refunds.values().filter_map(|refund| refund["metadata"]["plaza_refund"].as_str());
     asked
         .filter(|id| !seen.insert(*id))
         .for_each(|id| verdict.add(Broken::AppliedTwice, format_args!("the provider made refund {id} twice")));

@@ -52,7 +52,8 @@ impl fmt::Display for Verdict {
 type Quotas = HashMap<Uuid, (i64, i64)>;
 
 pub async fn check(history: &History, database: &mut PgConnection) -> Result<Verdict> {
-    let (mut log, mut verdict) = (Log::read(database).await?, Verdict::default());
+    let mut log = Log::read(database).await?;
+    let mut verdict = Verdict::default();
     let rosters = Rosters::read(database, &mut verdict).await?;
     let quotas: Quotas = (history.commands.iter())
         .filter_map(|command| match command.asked {
@@ -103,7 +104,8 @@ pub async fn check(history: &History, database: &mut PgConnection) -> Result<Ver
 }
 
 fn judge(command: &Command, log: &Log, quotas: &Quotas) -> Option<Broken> {
-    let (first, effects) = (command.told.first()?, log.effects.get(&command.id).map_or(&[][..], Vec::as_slice));
+    let first = command.told.first()?;
+    let effects = log.effects.get(&command.id).map_or(&[][..], Vec::as_slice);
     if effects.len() > 1 || command.told.iter().any(|told| (told.id, &told.refusal) != (first.id, &first.refusal)) {
         return Some(Broken::AppliedTwice);
     }

@@ -44,7 +44,8 @@ pub struct Node {
 
 impl Cluster {
     pub async fn start(rig: &Rig) -> Result<Self> {
-        let (urls, nowhere) = (rig.urls(), SocketAddr::from(([127, 0, 0, 1], 0)));
+        let urls = rig.urls();
+        let nowhere = SocketAddr::from(([127, 0, 0, 1], 0));
         let (stripe, stripe_url) = Stripe::start(|| UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64).await?;
         let mut cluster =
             Self { nodes: Vec::new(), addresses: Arc::new(watch::Sender::new([nowhere; NODES])), stripe, stripe_url };
@@ -66,7 +67,8 @@ impl Cluster {
 
     /// Tries again, as a service manager would: a node does not start while Postgres is down.
     pub async fn start_node(&self, rig: &Rig, index: usize) -> Result<()> {
-        let (node, deadline) = (&self.nodes[index], Instant::now() + START_WITHIN);
+        let node = &self.nodes[index];
+        let deadline = Instant::now() + START_WITHIN;
         let process = loop {
             let mut command = rig.cli(&FLAGS);
             let names = ["PLAZA_DATABASE_URL", "PLAZA_REDIS_URL", "PLAZA_NATS_URL"];

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use plaza_infra::local::Urls;
+use plaza_local::Urls;
 use plaza_stand_ins::stripe::{Stripe, WEBHOOK_SECRET};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -86,7 +86,8 @@ pub async fn run(plaza: &Path, options: &Options) -> Result<()> {
     let listed = script.run(&["urls"]).await?;
     let [database, redis, nats] =
         Vec::from_iter(listed.lines().map(str::to_owned)).try_into().ok().context("no URLs")?;
-    let (urls, crowd) = (Urls { database, redis, nats }, Crowd::open(|| script.command(&["plaza"]), BUYERS)?);
+    let urls = Urls { database, redis, nats };
+    let crowd = Crowd::open(|| script.command(&["plaza"]), BUYERS)?;
     let shared = Arc::new(Shared::new(crowd, Arc::new(watch::Sender::new([address; NODES])), stripe.clone()));
     let mut history = Client::new(shared.clone(), 1, 0).open_shop().await?;
     let mut clients =
@@ -133,14 +134,18 @@ async fn pauses(
     nats: &str,
     step: impl Future<Output = Result<()>>,
 ) -> Result<[Duration; 4]> {
-    let (over, jetstream) = (watch::Sender::new(false), jetstream(nats).await?);
+    let over = watch::Sender::new(false);
+    let jetstream = jetstream(nats).await?;
     let status = async |request: String| {
         Some(Connection::open(address).await.ok()?.exchange(request.as_bytes()).await.ok()?.status)
     };
-    let (mut answered, mut streamed, mut phone) = (0, 0, 13_800_000_000_u64 + shared.answered.load(Relaxed));
+    let mut answered = 0;
+    let mut streamed = 0;
+    let mut phone = 13_800_000_000_u64 + shared.answered.load(Relaxed);
     let commands = async || std::mem::replace(&mut answered, shared.answered.load(Relaxed)) != answered;
     let reads = async || {
-        let (token, seen) = (&shared.crowd.admin_token, shared.highest_position.load(Relaxed));
+        let token = &shared.crowd.admin_token;
+        let seen = shared.highest_position.load(Relaxed);
         let headers = format!("host: faults\r\nauthorization: Bearer {token}\r\nplaza-position: {seen}");
         status(format!("GET /v1/me/orders HTTP/1.1\r\n{headers}\r\n\r\n")).await == Some(200)
     };
@@ -168,10 +173,12 @@ async fn pauses(
 
 /// Goes on until it works after the step is over.
 async fn longest(over: &watch::Sender<bool>, mut works: impl AsyncFnMut() -> bool) -> Result<Duration> {
-    let (mut last, mut longest) = (Instant::now(), Duration::ZERO);
+    let mut last = Instant::now();
+    let mut longest = Duration::ZERO;
     loop {
         if timeout(PROBE_WITHIN, works()).await == Ok(true) {
-            (longest, last) = (longest.max(last.elapsed()), Instant::now());
+            longest = longest.max(last.elapsed());
+            last = Instant::now();
             if *over.borrow() {
                 return Ok(longest);
             }

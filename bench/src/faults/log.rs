@@ -54,7 +54,8 @@ pub struct Log {
 
 impl Log {
     pub async fn read(database: &mut PgConnection) -> Result<Self> {
-        let (mut log, mut events) = (Self::default(), sqlx::query_as(EVENTS).fetch(database));
+        let mut log = Self::default();
+        let mut events = sqlx::query_as(EVENTS).fetch(database);
         while let Some(event) = events.try_next().await? {
             log.add(event);
         }
@@ -63,7 +64,8 @@ impl Log {
 
     fn add(&mut self, event: Event) {
         let kind = event.event_type.as_str();
-        let (order, subject) = (event.aggregate_id, event.refund_id.or(event.payment_id).unwrap_or(event.aggregate_id));
+        let order = event.aggregate_id;
+        let subject = event.refund_id.or(event.payment_id).unwrap_or(event.aggregate_id);
         self.open_refunds += i64::from(kind == "OrderRefundRequested")
             - i64::from(["OrderRefundConfirmed", "OrderRefundFailed"].contains(&kind));
         if let Some(amount) = event.refund_amount.filter(|_| kind != "OrderRefundConfirmed") {

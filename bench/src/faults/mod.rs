@@ -69,7 +69,8 @@ pub async fn run(rig: &Rig, options: &Options) -> Result<()> {
     let shared = Arc::new(Shared::new(crowd, cluster.addresses.clone(), cluster.stripe.clone()));
     let mut history = Client::new(shared.clone(), options.seed, 0).open_shop().await?;
 
-    let (started, mut clients) = (Instant::now(), JoinSet::new());
+    let started = Instant::now();
+    let mut clients = JoinSet::new();
     for number in 1..=options.clients {
         clients.spawn(Client::new(shared.clone(), options.seed, number).run());
     }

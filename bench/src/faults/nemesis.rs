@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures_util::TryStreamExt;
 use nix::sys::signal::Signal;
-use plaza_infra::local::Server;
+use plaza_local::Server;
 use plaza_stand_ins::stripe::Mishap;
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
@@ -96,7 +96,8 @@ impl<'a> Nemesis<'a> {
     }
 
     async fn deal(&self, faults: &[Fault], seed: u64, is_done: &dyn Fn() -> bool) -> Result<()> {
-        let (mut random, mut deck) = (StdRng::seed_from_u64(seed), Vec::new());
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut deck = Vec::new();
         while !is_done() {
             let Some(fault) = deck.pop() else {
                 deck.extend_from_slice(faults);
@@ -113,7 +114,8 @@ impl<'a> Nemesis<'a> {
     async fn inflict(&self, fault: Fault, random: &mut StdRng) -> Result<()> {
         // One in three is long enough for a lease to run out and for a breaker to open.
         let longest_ms = if random.random_ratio(1, 3) { 5500..7000 } else { 100..2000 };
-        let (length, index) = (Duration::from_millis(random.random_range(longest_ms)), random.random_range(0..NODES));
+        let length = Duration::from_millis(random.random_range(longest_ms));
+        let index = random.random_range(0..NODES);
         let node = &self.cluster.nodes[index];
         match fault {
             Fault::KillNode => self.kill_node(index, length).await?,

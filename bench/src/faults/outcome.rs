@@ -4,7 +4,9 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
-use plaza_infra::local::Urls;
+use plaza_domain::NAMESPACE;
+use plaza_eventsourcing::postgres::Database;
+use plaza_local::Urls;
 use plaza_stand_ins::stripe::Stripe;
 use sqlx::{Connection, PgConnection};
 use tokio::time::sleep;
@@ -20,7 +22,7 @@ const SETTLE_WITHIN: Duration = Duration::from_secs(600);
 type Cli<'a> = &'a dyn Fn(&[&str]) -> Command;
 
 pub async fn judge(urls: &Urls, cli: Cli<'_>, stripe: &Stripe, history: &History) -> Result<()> {
-    let mut database = PgConnection::connect_with(&plaza_infra::postgres::connect_options(&urls.database)?).await?;
+    let mut database = PgConnection::connect(&urls.database).await?;
     settle(urls, cli, &mut database).await?;
     let mut verdict = checker::check(history, &mut database).await?;
     books::check(stripe, &mut database, &mut verdict).await?;
@@ -42,13 +44,14 @@ pub async fn judge(urls: &Urls, cli: Cli<'_>, stripe: &Stripe, history: &History
 
 /// Without a person's help, every order must end, every refund be made, and the stream and the read models catch up.
 async fn settle(urls: &Urls, cli: Cli<'_>, database: &mut PgConnection) -> Result<()> {
-    let (started, site) =
-        (Instant::now(), plaza_infra::Site::load(&plaza_infra::postgres::pool(&urls.database, 1)?).await?);
-    let bus = plaza_infra::bus::Bus::connect(&urls.nats).await?;
+    let started = Instant::now();
+    let site = plaza_eventsourcing::Site::load(&Database::new(&urls.database, &NAMESPACE)?.pool(1)).await?;
+    let bus = plaza_eventsourcing::nats::Bus::connect(&urls.nats, &NAMESPACE).await?;
     // The provider's news is read every minute. This has it read now, and from the start.
     let stopped: String = sqlx::query_scalar("SELECT now()::text").fetch_one(&mut *database).await?;
     sqlx::query("DELETE FROM provider_sweeps").execute(&mut *database).await?;
-    let (mut least_waiting, mut shrank) = (i64::MAX, started);
+    let mut least_waiting = i64::MAX;
+    let mut shrank = started;
     loop {
         let has_swept =
             sqlx::query_scalar("SELECT EXISTS (SELECT FROM provider_sweeps WHERE swept_at > $1::timestamptz)");
@@ -70,7 +73,8 @@ async fn settle(urls: &Urls, cli: Cli<'_>, database: &mut PgConnection) -> Resul
         }
         let waiting = status["reactors"].as_array().into_iter().flatten().filter_map(|it| it["waiting"].as_i64()).sum();
         if waiting < least_waiting {
-            (least_waiting, shrank) = (waiting, Instant::now());
+            least_waiting = waiting;
+            shrank = Instant::now();
         }
         if shrank.elapsed() > SETTLE_WITHIN {
             bail!("the site did not settle: the stream is at {streamed:?}, and the status is {status}");

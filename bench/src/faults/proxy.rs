@@ -26,7 +26,8 @@ pub struct Proxy {
 
 impl Proxy {
     pub async fn start(server_url: &str) -> Result<Self> {
-        let (listener, mut url) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?, Url::parse(server_url)?);
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let mut url = Url::parse(server_url)?;
         let port = url.port().context("the server's URL has no port")?;
         url.set_port(Some(listener.local_addr()?.port())).map_err(|()| anyhow!("the URL takes no port"))?;
         let (wire, state) = watch::channel(Wire::Whole);
@@ -42,7 +43,8 @@ impl Proxy {
 async fn connect(node: TcpStream, port: u16, mut wire: watch::Receiver<Wire>) -> Result<()> {
     let server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
     node.set_nodelay(true).and(server.set_nodelay(true))?;
-    let ((from_node, to_node), (from_server, to_server)) = (node.into_split(), server.into_split());
+    let (from_node, to_node) = node.into_split();
+    let (from_server, to_server) = server.into_split();
     tokio::select! {
         ended = pass(from_node, to_server, wire.clone()) => ended,
         ended = pass(from_server, to_node, wire.clone()) => ended,

@@ -98,7 +98,8 @@ impl Rosters {
     }
 
     pub fn judge(&self, command: &Command, challenge: Uuid, act: Act) -> Option<Broken> {
-        let (told, effects) = (command.told.first()?, self.effects.get(&command.id).map_or(&[][..], Vec::as_slice));
+        let told = command.told.first()?;
+        let effects = self.effects.get(&command.id).map_or(&[][..], Vec::as_slice);
         if effects.len() > 1
             || command.told.iter().any(|again| (again.position, &again.refusal) != (told.position, &told.refusal))
         {

@@ -40,18 +40,22 @@ pub async fn build(rig: &Rig, database: &mut PgConnection, users: &[Uuid]) -> Re
 async fn write_posts(database: &mut PgConnection) -> Result<()> {
     let keys: Vec<Key> =
         sqlx::query_as("SELECT id, key FROM accounts WHERE role = 'user'").fetch_all(&mut *database).await?;
-    let (mut random, words) = (StdRng::seed_from_u64(7), Vec::from_iter(WORDS.split_whitespace()));
+    let mut random = StdRng::seed_from_u64(7);
+    let words = Vec::from_iter(WORDS.split_whitespace());
     database
         .execute("CREATE TABLE plain_posts (position bigint, id uuid, author_id uuid, likes bigint, json text)")
         .await?;
     for _ in 0..POSTS / AT_ONCE {
-        let (mut ids, mut payloads, mut plain) = (Vec::new(), Vec::new(), Vec::new());
+        let mut ids = Vec::new();
+        let mut payloads = Vec::new();
+        let mut plain = Vec::new();
         for _ in 0..AT_ONCE {
-            let (id, key) = (Uuid::now_v7(), &keys[random.random_range(0..keys.len())]);
+            let id = Uuid::now_v7();
+            let key = &keys[random.random_range(0..keys.len())];
             let body = Vec::from_iter((0..30).filter_map(|_| words.choose(&mut random).copied())).join(" ");
             let at = Time::from_timestamp_millis((id.as_u128() >> 80) as i64).unwrap_or_default();
             let ready = json!({"id": id, "title": null, "body": body, "images": [], "place_id": null, "rating": null, "hidden": false, "created_at": at});
-            let text = key.seal(id, &PostText { title: None, body })?;
+            let text = key.encrypt(id, &PostText { title: None, body })?;
             let post = Published { author_id: key.id, at, place_id: None, rating: None, images: Vec::new(), text };
             ids.push(id);
             payloads.push(serde_json::to_string(&PostEvent::PostPublished(post.into()))?);

@@ -21,11 +21,14 @@ const USERS: usize = 100_000;
 const LIKES_COMPARED: usize = 10_000;
 
 pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
-    let (crowd, mut database) = (rig.crowd(USERS).await?, rig.reset().await?);
+    let crowd = rig.crowd(USERS).await?;
+    let mut database = rig.reset().await?;
     let users = crowd.ids.iter().map(|id| id.parse()).collect::<Result<Vec<Uuid>, _>>()?;
     city::build(rig, &mut database, &users).await?;
     let head: i64 = sqlx::query_scalar("SELECT max(position) FROM events").fetch_one(&mut database).await?;
-    let (worker, node, started) = (rig.plaza("workers").await?, rig.plaza("commands,queries").await?, Instant::now());
+    let worker = rig.plaza("workers").await?;
+    let node = rig.plaza("commands,queries").await?;
+    let started = Instant::now();
     caught_up(&worker, head as u64).await?;
     while node.call("GET", "/v1/search?q=broth", &format!("plaza-position: {head}\r\n"), "").await?.0 != 200 {
         ensure!(started.elapsed() < NO_LIMIT, "the search index is not built");
@@ -39,7 +42,8 @@ pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
     let in_redis = memory.get::<f64>("used_memory").map(|bytes| bytes / f64::from(1 << 20));
     println!("With every inbox, Redis has {} MiB. The node's peak is {} MiB.", mib(in_redis), mib(node.peak_mib()));
 
-    let (mut delays, mut costs) = (Vec::new(), Vec::new());
+    let mut delays = Vec::new();
+    let mut costs = Vec::new();
     for _ in 0..rounds.min(3) {
         let (post, delay) = reach_all(&node, &worker, &crowd).await?;
         delays.push(delay.as_secs_f64() * 1e3);
@@ -56,7 +60,8 @@ pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
 
 /// From sending a post until one follower reads it. The worker is then frozen, and every follower must still read it.
 async fn reach_all(node: &Process, worker: &Process, crowd: &Crowd) -> Result<(String, Duration)> {
-    let (started, header) = (Instant::now(), |token: &str| format!("authorization: Bearer {token}\r\n"));
+    let started = Instant::now();
+    let header = |token: &str| format!("authorization: Bearer {token}\r\n");
     let (_, answer) = node.call("POST", "/v1/posts", &header(&crowd.tokens[0]), r#"{"body": "To all"}"#).await?;
     let post = serde_json::from_str::<Value>(&answer)?["id"].as_str().context(answer)?.to_owned();
     let reads_it = async |connection: &mut Connection, token: &str| {
@@ -67,7 +72,8 @@ async fn reach_all(node: &Process, worker: &Process, crowd: &Crowd) -> Result<(S
     while !reads_it(&mut connection, &crowd.tokens[USERS - 1]).await? {
         ensure!(started.elapsed() < Duration::from_secs(60), "the post does not arrive");
     }
-    let (_frozen, delay) = (Frozen::with_children(worker.pid())?, started.elapsed());
+    let _frozen = Frozen::with_children(worker.pid())?;
+    let delay = started.elapsed();
     let readers = crowd.tokens.chunks(USERS / 50).map(async |tokens| {
         let mut connection = Connection::open(node.address).await?;
         for token in tokens {
@@ -81,7 +87,8 @@ async fn reach_all(node: &Process, worker: &Process, crowd: &Crowd) -> Result<(S
 
 /// Everyone likes it. Gives the rate, and the time that the last likes took as a share of that of the first.
 async fn like(node: &Process, worker: &Process, crowd: &Crowd, post: &str) -> Result<[f64; 2]> {
-    let (asking, tokens) = (format!("PUT /v1/posts/{post}/like"), crowd.tokens.clone());
+    let asking = format!("PUT /v1/posts/{post}/like");
+    let tokens = crowd.tokens.clone();
     let outcome =
         Rush { address: node.address, asking, tokens, with_keys: false, limit: NO_LIMIT }.expecting(200).await?;
     caught_up(worker, outcome.position).await?;

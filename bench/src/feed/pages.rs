@@ -46,7 +46,8 @@ fn statement(newest: &str) -> String {
 }
 
 pub async fn run(rig: &Rig, node: &Process, crowd: &Crowd, rounds: u32) -> Result<()> {
-    let (asking, tokens) = ("GET /v1/me/feed".to_owned(), crowd.tokens.clone());
+    let asking = "GET /v1/me/feed".to_owned();
+    let tokens = crowd.tokens.clone();
     let returning =
         Rush { address: node.address, asking, tokens, with_keys: false, limit: NO_LIMIT }.expecting(200).await?;
     println!("\nReaders who return, each without an inbox or a cached token: {:.0} a second", returning.rate());
@@ -87,8 +88,8 @@ pub async fn run(rig: &Rig, node: &Process, crowd: &Crowd, rounds: u32) -> Resul
             measured.push([plaza, rate(sql.address, CONNECTIONS, &turned(&to_sql), 200, EACH).await?]);
         }
         let ratios = Vec::from_iter(measured.iter().map(|[plaza, sql]| plaza / sql));
-        let ([plaza, sql], ratio) =
-            ([0, 1].map(|side| median_of(&measured, |round| round[side])), median_of(&ratios, |it| *it));
+        let [plaza, sql] = [0, 1].map(|side| median_of(&measured, |round| round[side]));
+        let ratio = median_of(&ratios, |it| *it);
         let target = if group == 0 { format!("; target 3 {}", verdict(ratio >= 3.0)) } else { String::new() };
         println!("| {name} | {plaza:.0} | {sql:.0} | {ratio:.2} | {ratios:.1?}{target} | {best} |");
     }

@@ -32,7 +32,8 @@ pub async fn model() -> Result<String> {
 
 /// Sends a request, and reads until the model's word has come.
 async fn hear(address: SocketAddr, request: &str) -> Result<()> {
-    let (mut connection, mut heard) = (TcpStream::connect(address).await?, Vec::new());
+    let mut connection = TcpStream::connect(address).await?;
+    let mut heard = Vec::new();
     connection.write_all(request.as_bytes()).await?;
     while !String::from_utf8_lossy(&heard).contains(WORD) {
         ensure!(connection.read_buf(&mut heard).await? > 0, "it ended with {}", String::from_utf8_lossy(&heard));
@@ -41,7 +42,8 @@ async fn hear(address: SocketAddr, request: &str) -> Result<()> {
 }
 
 pub async fn measure(node: &Process, model: &str, tokens: &[String], rounds: u32) -> Result<()> {
-    let (model, mut times) = (model.trim_start_matches("http://").parse()?, [const { Vec::new() }; 3]);
+    let model = model.trim_start_matches("http://").parse()?;
+    let mut times = [const { Vec::new() }; 3];
     let direct = "POST / HTTP/1.1\r\nhost: bench\r\ncontent-type: application/json\r\ncontent-length: 2\r\n\r\n{}";
     for token in tokens.iter().cycle().take((rounds * TURNS_PER_ROUND) as usize) {
         let user = format!("authorization: Bearer {token}\r\n");

@@ -10,8 +10,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use plaza_assistant::embedding::Embedder;
 use plaza_assistant::retrieval::{Filter, Retrieval, Ways};
+use plaza_domain::NAMESPACE;
 use plaza_domain::place::PlaceDetails;
-use plaza_infra::{Redis, postgres};
+use plaza_eventsourcing::Redis;
+use plaza_eventsourcing::postgres::{self, Database};
 use plaza_projections::{ReadModels, Stores};
 use serde_json::{Value, json};
 use sqlx::PgConnection;
@@ -52,27 +54,38 @@ pub async fn run(rig: &Rig, options: &GuideOptions, rounds: u32) -> Result<()> {
     let needed = |path: &Option<PathBuf>| {
         anyhow::Ok(std::path::absolute(path.as_ref().context("name --restaurants and --embedding-model")?)?)
     };
-    let (restaurants, folder) = (needed(&options.restaurants)?, needed(&options.embedding_model)?);
-    let (crowd, mut database, model) = (rig.crowd(1000).await?, rig.reset().await?, first_token::model().await?);
+    let restaurants = needed(&options.restaurants)?;
+    let folder = needed(&options.embedding_model)?;
+    let crowd = rig.crowd(1000).await?;
+    let mut database = rig.reset().await?;
+    let model = first_token::model().await?;
     let flags =
         [format!("--llm-url={model}"), "--llm-model=instant".into(), format!("--embedding-model={}", folder.display())];
-    let (node, started) = (rig.plaza_with(ALL_ROLES, &flags).await?, Instant::now());
+    let node = rig.plaza_with(ALL_ROLES, &flags).await?;
+    let started = Instant::now();
     measure(rig.cli(&["import", "places", &restaurants.to_string_lossy()]))?;
     let select = "SELECT aggregate_id::uuid, payload->'details' FROM events WHERE event_type = 'PlaceCreated' ORDER BY payload->>'source_id'";
     let places: Vec<(Uuid, Json<PlaceDetails>)> = sqlx::query_as(select).fetch_all(&mut database).await?;
     let places = Vec::from_iter(places.into_iter().map(|(id, Json(place))| (id, place)));
     let reviews = publish(&node, options, &crowd.admin_token, &crowd.tokens).await?;
     let vectors = embedded(&mut database, places.len() + 1 + reviews.len()).await?;
-    let (counts, secs, peak) = ([places.len(), reviews.len()], started.elapsed().as_secs(), mib(node.peak_mib()));
+    let counts = [places.len(), reviews.len()];
+    let secs = started.elapsed().as_secs();
+    let peak = mib(node.peak_mib());
     println!("\n{counts:?} places and reviews have {vectors} vectors after {secs} s. The node took {peak} MiB.");
     first_token::measure(&node, &model, &crowd.tokens, rounds).await?;
 
-    let (pool, site) = (postgres::pool(&rig.urls().database, 4)?, rig.site().await?);
+    let pool = Database::new(&rig.urls().database, &NAMESPACE)?.pool(4);
+    let site = rig.site().await?;
     let stores = Stores::new(pool.clone(), Redis::new(&rig.urls().redis, &site)?, site, None);
     let embedder = Embedder::local(&folder.to_string_lossy(), folder.clone());
     ensure!(embedder.is_ready().await?, "{} has no model", folder.display());
     let questions = [questions::of_places(&places, options.question_seed), questions::of_reviews(&reviews)];
-    recall(&Retrieval::new(ReadModels::new(&stores).passages, pool, embedder, FLOOR), questions.iter().flatten()).await
+    recall(
+        &Retrieval::new(ReadModels::new(&stores).passages().clone(), pool, embedder, FLOOR),
+        questions.iter().flatten(),
+    )
+    .await
 }
 
 /// They name no place of their own, so all are given one whose name says nothing.
@@ -83,10 +96,12 @@ async fn publish(node: &Process, options: &GuideOptions, admin: &str, tokens: &[
         ensure!(status == 201, "{path}: {answer}");
         Ok(serde_json::from_value::<Uuid>(serde_json::from_str::<Value>(&answer)?["id"].take())?)
     };
-    let (place, mut reviews) = (create("/v1/places", admin, json!({"name": "Z", "category": "z"})).await?, Vec::new());
+    let place = create("/v1/places", admin, json!({"name": "Z", "category": "z"})).await?;
+    let mut reviews = Vec::new();
     for file in &options.reviews {
         for row in csv::Reader::from_path(file)?.deserialize::<BTreeMap<String, String>>() {
-            let (row, token) = (row?, &tokens[reviews.len() % tokens.len()]);
+            let row = row?;
+            let token = &tokens[reviews.len() % tokens.len()];
             reviews.push((
                 create("/v1/posts", token, json!({"body": row.get("reviewbody"), "place_id": place})).await?,
                 row,
@@ -111,7 +126,8 @@ async fn embedded(database: &mut PgConnection, items: usize) -> Result<i64> {
 
 /// The share of the first five that is right, or of all right answers if there are fewer.
 async fn recall(retrieval: &Retrieval, questions: impl Iterator<Item = &Question>) -> Result<()> {
-    let (mut groups, mut times) = (BTreeMap::<&str, Vec<[f64; 3]>>::new(), [const { Vec::new() }; 3]);
+    let mut groups = BTreeMap::<&str, Vec<[f64; 3]>>::new();
+    let mut times = [const { Vec::new() }; 3];
     for Question { group, kind, text, right, strictly } in questions.filter(|question| !question.strictly.is_empty()) {
         let mut found = Vec::new();
         for (ways, times) in WAYS.into_iter().zip(&mut times) {

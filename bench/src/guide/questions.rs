@@ -26,7 +26,8 @@ pub struct Question {
 pub type Review = (Uuid, BTreeMap<String, String>);
 
 pub fn of_places(places: &[(Uuid, PlaceDetails)], seed: u64) -> Vec<Question> {
-    let (mut questions, mut random) = (Vec::new(), StdRng::seed_from_u64(seed));
+    let mut questions = Vec::new();
+    let mut random = StdRng::seed_from_u64(seed);
     let those = |is_right: &dyn Fn(&PlaceDetails) -> bool| {
         BTreeSet::from_iter(places.iter().filter(|(_, place)| is_right(place)).map(|(id, _)| *id))
     };
@@ -56,7 +57,8 @@ pub fn of_places(places: &[(Uuid, PlaceDetails)], seed: u64) -> Vec<Question> {
     for (names, english) in include_str!("dishes.tsv").lines().filter_map(|line| line.split_once('\t')) {
         let [right, strictly] =
             [usize::MAX, 1].map(|most| those(&|place| names.split('|').take(most).any(|name| serves(place, name))));
-        let (group, text) = ("English, a dish on a Chinese menu", format!("Where can I get {english}?"));
+        let group = "English, a dish on a Chinese menu";
+        let text = format!("Where can I get {english}?");
         questions.push(Question { group, kind: Kind::Place, text, right, strictly });
     }
     questions

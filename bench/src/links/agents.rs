@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use plaza_infra::agent::Agent;
+use plaza_visitors::Agent;
 
 /// uap-core's families, by Plaza's name for them. All of these are people's browsers.
 const FAMILIES: [(&str, &str); 13] = [
@@ -25,8 +25,9 @@ const FAMILIES: [(&str, &str); 13] = [
 
 /// Each value of the first key, with that of the second after it.
 fn pairs(file: &Path, keys: [&str; 2]) -> Result<Vec<(String, String)>> {
-    let (text, mut pairs, mut first) =
-        (std::fs::read_to_string(file).with_context(|| file.display().to_string())?, Vec::new(), None);
+    let text = std::fs::read_to_string(file).with_context(|| file.display().to_string())?;
+    let mut pairs = Vec::new();
+    let mut first = None;
     for (key, value) in text.lines().filter_map(|line| line.trim_start_matches([' ', '-']).split_once(':')) {
         let value = value.trim().trim_matches(['\'', '"']).to_owned();
         if key == keys[0] {
@@ -42,7 +43,8 @@ pub fn run(folder: &Path) -> Result<()> {
     let mut rows = BTreeMap::<&str, [u32; 2]>::new();
     let mut check = |row, header: &str, is_right: bool| {
         let [right, all] = rows.entry(row).or_default();
-        (*right, *all) = (*right + u32::from(is_right), *all + 1);
+        *right = *right + u32::from(is_right);
+        *all = *all + 1;
         if !is_right {
             eprintln!("  {row}: {header}");
         }

@@ -25,7 +25,8 @@ const TARGET: &str = "https://news.example/2027/03/the-river-path-opens-again?ut
 type Row<'a> = (&'a str, usize, Option<f64>);
 
 pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
-    let (crowd, mut database) = (rig.crowd(USERS).await?, rig.reset().await?);
+    let crowd = rig.crowd(USERS).await?;
+    let mut database = rig.reset().await?;
     let creations: Arc<[String]> = Arc::from_iter(crowd.tokens.iter().zip(0..).map(|(token, number)| {
         let body = format!(r#"{{"url": "{TARGET}{number}"}}"#);
         let headers = format!(
@@ -35,7 +36,8 @@ pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
         format!("POST /v1/links HTTP/1.1\r\nhost: bench\r\n{headers}\r\n\r\n{body}")
     }));
     eprintln!("Making {LINKS} links");
-    let (node, site) = (rig.plaza("commands").await?, rig.site().await?);
+    let node = rig.plaza("commands").await?;
+    let site = rig.site().await?;
     let (mut made, elapsed) = answers(node.address, CONNECTIONS, &creations, 201, (NO_LIMIT, LINKS)).await?;
     println!("{made} links were made in {:.0} s.", elapsed.as_secs_f64());
     let codes = (0..LINKS as u64).map(|number| Code::numbered(number, site.digests("link code")).as_str().to_owned());
@@ -61,7 +63,8 @@ pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
         anyhow::Ok(())
     };
     measure(&node, false, &mut database).await?;
-    let node = (drop(node), rig.plaza(ALL_ROLES).await?).1;
+    drop(node);
+    let node = rig.plaza(ALL_ROLES).await?;
     caught_up(&node, head(&mut database).await?).await?;
     settle(&mut database).await?;
     answers(node.address, CONNECTIONS, &creations, 201, (NO_LIMIT, USERS)).await?;
@@ -113,7 +116,8 @@ fn print(title: &str, rows: &[Row<'_>], rounds: &[Vec<f64>]) {
     println!("\n| {title}, {CONNECTIONS} connections | A second | Ratio | By round | Target |\n|---|--:|--:|---|---|");
     for (row, (name, base, target)) in rows.iter().enumerate() {
         let ratio = |round: &Vec<f64>| round[row] / round[*base];
-        let (each, ratio) = (Vec::from_iter(rounds.iter().map(ratio)), median_of(rounds, ratio));
+        let each = Vec::from_iter(rounds.iter().map(ratio));
+        let ratio = median_of(rounds, ratio);
         let target = target.map_or(String::new(), |target| format!("{target}: {}", verdict(ratio >= target)));
         println!("| {name} | {:.0} | {ratio:.2} | {each:.2?} | {target} |", median_of(rounds, |round| round[row]));
     }

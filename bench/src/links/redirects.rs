@@ -32,7 +32,8 @@ fn visits<'a>(codes: impl Iterator<Item = &'a String>) -> Arc<[String]> {
 }
 
 pub async fn run(rig: &Rig, database: &mut PgConnection, codes: &[String], rounds: u32) -> Result<()> {
-    let ((hot, cold), mut random) = (codes.split_at(HOT), StdRng::seed_from_u64(8));
+    let (hot, cold) = codes.split_at(HOT);
+    let mut random = StdRng::seed_from_u64(8);
     // The nth link has about 1/n of the first one's clicks.
     let popular = visits((0..REQUESTS).map(|_| &hot[(HOT as f64).powf(random.random()) as usize - 1]));
     let even = visits(hot.iter().cycle().take(REQUESTS));
@@ -43,7 +44,8 @@ pub async fn run(rig: &Rig, database: &mut PgConnection, codes: &[String], round
     let (postgres, postgres_pool) =
         best(rig, "postgres-links", &["2", "4", "8", "16", "32"], &visits(cold.iter().take(REQUESTS)), 302).await?;
 
-    let (node, started) = (rig.plaza(ALL_ROLES).await?, Instant::now());
+    let node = rig.plaza(ALL_ROLES).await?;
+    let started = Instant::now();
     while !node
         .call("GET", "/metrics", "", "")
         .await?
@@ -56,7 +58,9 @@ pub async fn run(rig: &Rig, database: &mut PgConnection, codes: &[String], round
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
     println!("\nA new node has its Bloom filter after {:.1} s.", started.elapsed().as_secs_f64());
-    let (mut served, mut delays, mut measured) = (0, Vec::new(), Vec::new());
+    let mut served = 0;
+    let mut delays = Vec::new();
+    let mut measured = Vec::new();
     let mut follow = async |requests: &Arc<[String]>, bounds| {
         let (count, elapsed) = answers(node.address, CONNECTIONS, requests, 302, bounds).await?;
         served += count;
@@ -77,7 +81,8 @@ pub async fn run(rig: &Rig, database: &mut PgConnection, codes: &[String], round
         ]);
         eprintln!("  {:.0?}", measured.last());
     }
-    let (redis, postgres) = (format!("One Redis `GET`, {redis_pool}"), format!("One Postgres read, {postgres_pool}"));
+    let redis = format!("One Redis `GET`, {redis_pool}");
+    let postgres = format!("One Postgres read, {postgres_pool}");
     let rows = [
         ("An empty route", 0, None),
         ("Cached, 20,000 links by Zipf's law", 0, Some(0.6)),

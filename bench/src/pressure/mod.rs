@@ -38,11 +38,12 @@ const FIGURES: [(&str, Target); 9] = [
 
 pub async fn run(rig: &Rig, buyers: usize, rounds: u32) -> Result<()> {
     let crowd = rig.crowd(buyers).await?;
-    let (update, mut all) = (Design::ConditionalUpdate.tune(rig, &crowd).await?, Vec::new());
+    let update = Design::ConditionalUpdate.tune(rig, &crowd).await?;
+    let mut all = Vec::new();
     for round in 1..=rounds {
         let (rate, lag) = sustain(rig, &crowd).await?;
-        let (base_rate, base_ms) =
-            (update.rate(rig, &crowd, BRIEFLY).await?, update.p50_ms(rig, &crowd, BRIEFLY).await?);
+        let base_rate = update.rate(rig, &crowd, BRIEFLY).await?;
+        let base_ms = update.p50_ms(rig, &crowd, BRIEFLY).await?;
         let mut site = Site::start(rig, &crowd, "commands").await?;
         site.warm_up().await?;
         let alone = Rush { limit: BRIEFLY, ..site.rush(site.open_sale(buyers).await?) }.over(1, 201).await?.p50_ms();
@@ -71,8 +72,8 @@ pub async fn run(rig: &Rig, buyers: usize, rounds: u32) -> Result<()> {
     }
     println!("\n| Figure | Median | By round | Target | |\n|---|--:|---|--:|---|");
     for (index, (name, target)) in FIGURES.iter().enumerate() {
-        let (median, each) =
-            (median_of(&all, |round| round[index]), Vec::from_iter(all.iter().map(|round| round[index])));
+        let median = median_of(&all, |round| round[index]);
+        let each = Vec::from_iter(all.iter().map(|round| round[index]));
         let (target, is_met) = match target {
             Target::AtLeast(least) => (format!("≥ {least}"), median >= *least),
             Target::AtMost(most) => (format!("≤ {most}"), median <= *most),
@@ -109,8 +110,10 @@ async fn sustain(rig: &Rig, crowd: &Crowd) -> Result<(f64, f64)> {
 
 /// Each has half of the buyers and of the connections.
 async fn two_nodes(rig: &Rig, site: &mut Site) -> Result<f64> {
-    let (other, none) = (rig.plaza("commands").await?, site.rush(site.open_sale(0).await?));
-    let (buyers, halves) = (none.tokens.len(), none.tokens.split_at(none.tokens.len() / 2));
+    let other = rig.plaza("commands").await?;
+    let none = site.rush(site.open_sale(0).await?);
+    let buyers = none.tokens.len();
+    let halves = none.tokens.split_at(none.tokens.len() / 2);
     Rush { address: other.address, tokens: halves.1.into(), ..none.clone() }.expecting(409).await?;
     let sale = site.open_sale(buyers).await?;
     let half = |address, tokens: &[String]| {

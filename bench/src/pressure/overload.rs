@@ -28,14 +28,20 @@ pub struct Outcome {
 pub async fn run(site: &Site, sale: Uuid, per_sec: f64) -> Result<Outcome> {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, most.min(1 << 16), most)?;
-    let (tokens, mut idle, mut busy) = (site.rush(sale).tokens, Vec::new(), JoinSet::<Result<_>>::new());
+    let tokens = site.rush(sale).tokens;
+    let mut idle = Vec::new();
+    let mut busy = JoinSet::<Result<_>>::new();
     for _ in 0..CONNECTIONS {
         idle.push(Connection::open(site.node.address).await.context("this needs 15,000 open files")?);
     }
-    let (mut buyers, mut outcome) =
-        (tokens.iter().cycle(), Outcome { served: 0.0, refusal_p99_secs: 0.0, mib: [0.0; 2], unsent: 0.0 });
+    let mut buyers = tokens.iter().cycle();
+    let mut outcome = Outcome { served: 0.0, refusal_p99_secs: 0.0, mib: [0.0; 2], unsent: 0.0 };
     for half in 0..2 {
-        let (started, mut arrived, mut unsent, mut served, mut refusals) = (Instant::now(), 0, 0, 0, Vec::new());
+        let started = Instant::now();
+        let mut arrived = 0;
+        let mut unsent = 0;
+        let mut served = 0;
+        let mut refusals = Vec::new();
         while started.elapsed() < HALF {
             while let Some(done) = busy.try_join_next() {
                 let (connection, status, wait) = done??;
@@ -63,7 +69,8 @@ pub async fn run(site: &Site, sale: Uuid, per_sec: f64) -> Result<Outcome> {
         }
         refusals.sort_unstable();
         outcome.refusal_p99_secs = refusals.get(refusals.len() * 99 / 100).map_or(0.0, Duration::as_secs_f64);
-        (outcome.served, outcome.unsent) = (f64::from(served) / HALF.as_secs_f64(), f64::from(unsent) / arrived as f64);
+        outcome.served = f64::from(served) / HALF.as_secs_f64();
+        outcome.unsent = f64::from(unsent) / arrived as f64;
         outcome.mib[half] = site.node.peak_mib().unwrap_or(f64::NAN);
     }
     Ok(outcome)

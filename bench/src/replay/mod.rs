@@ -34,7 +34,8 @@ pub async fn run(rig: &Rig, rounds: u32) -> Result<()> {
     let mut measured = Vec::new();
     for round in 1..=rounds {
         let url = rig.urls().database;
-        let (stock, unsynced) = (stock_view::rate(&url, "on").await?, stock_view::rate(&url, "off").await?);
+        let stock = stock_view::rate(&url, "on").await?;
+        let unsynced = stock_view::rate(&url, "off").await?;
         database.execute("CHECKPOINT").await?;
         let (elapsed, _) = measure(rig.cli(&["replay", "orders"]))?;
         let [plaza, copy] =

@@ -32,7 +32,9 @@ impl View<Order> for OrderView {
     fn update(&mut self, EventEnvelope { payload: event, .. }: &EventEnvelope<Order>) {
         match event.change {
             OrderChange::OrderPlaced { pay_by, .. } => {
-                (self.purchase, self.created_at, self.pay_by) = (Some(event.purchase), event.at, pay_by);
+                self.purchase = Some(event.purchase);
+                self.created_at = event.at;
+                self.pay_by = pay_by;
                 self.status = Some(OrderStatus::Pending);
             }
             OrderChange::OrderPaid { .. } => (self.status, self.paid_at) = (Some(OrderStatus::Paid), Some(event.at)),
@@ -58,9 +60,11 @@ pub async fn rate(url: &str, synchronous_commit: &str) -> Result<f64> {
         while applied().await? == 0 {
             sleep(Duration::from_millis(100)).await;
         }
-        let (before, started) = (applied().await?, Instant::now());
+        let before = applied().await?;
+        let started = Instant::now();
         sleep(MEASURE_FOR).await;
-        let (elapsed, after) = (started.elapsed(), applied().await?);
+        let elapsed = started.elapsed();
+        let after = applied().await?;
         ensure!(after > before, "the baseline stands still");
         Ok((after - before) as f64 / elapsed.as_secs_f64())
     };

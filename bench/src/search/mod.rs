@@ -91,7 +91,8 @@ pub async fn run(rig: &Rig, options: &Options, rounds: u32) -> Result<()> {
             measured.push(round);
         }
         let of = |figure: &dyn Fn(&Vec<f64>) -> f64| median(measured.iter().map(figure).collect()).unwrap_or_default();
-        let (ratio, by_round) = (of(&|it| it[0] / it[1]), Vec::from_iter(measured.iter().map(|it| it[0] / it[1])));
+        let ratio = of(&|it| it[0] / it[1]);
+        let by_round = Vec::from_iter(measured.iter().map(|it| it[0] / it[1]));
         println!("| Queries a second | {:.0} | {:.0} |", of(&|it| it[0]), of(&|it| it[1]));
         println!("Ratio {ratio:.1}, by round {by_round:.1?}. 3 times: {}", verdict(ratio >= 3.0));
         println!("Finds at least as much: {}", verdict(ours.iter().sum::<f64>() >= theirs.iter().sum()));
@@ -106,7 +107,8 @@ pub async fn run(rig: &Rig, options: &Options, rounds: u32) -> Result<()> {
 
 /// For each question, the right answers on the first page, as a share of those that it could hold.
 async fn recall(server: &Process, requests: &[String], questions: &[Question], right: &[usize]) -> Result<Vec<f64>> {
-    let (mut connection, mut shares) = (Connection::open(server.address).await?, Vec::new());
+    let mut connection = Connection::open(server.address).await?;
+    let mut shares = Vec::new();
     for ((request, question), right) in requests.iter().zip(questions).zip(right) {
         let answer: Value = serde_json::from_slice(connection.exchange(request.as_bytes()).await?.body)?;
         let has_facets = answer["facets"].is_object() || answer["facetDistribution"].is_object();

@@ -41,7 +41,8 @@ pub fn from_names(names: &[&str]) -> Vec<Question> {
         let name = names.choose(&mut random)?;
         let long: Vec<&str> =
             words(name).filter(|word| word.len() >= 6 && word.bytes().all(|it| it.is_ascii_alphabetic())).collect();
-        let (chars, word) = (Vec::from_iter(name.chars()), long.choose(&mut random).map(|word| word.to_lowercase()));
+        let chars = Vec::from_iter(name.chars());
+        let word = long.choose(&mut random).map(|word| word.to_lowercase());
         let runs: Vec<&[char]> =
             chars.windows(random.random_range(2..=4)).filter(|run| run.iter().all(|c| is_chinese(*c))).collect();
         let sought = match kind {
@@ -52,7 +53,8 @@ pub fn from_names(names: &[&str]) -> Vec<Question> {
         };
         let mut typed: Vec<char> = sought.chars().collect();
         if kind == 4 {
-            let (at, letter) = (random.random_range(1..typed.len() - 1), random.random_range('a'..='z'));
+            let at = random.random_range(1..typed.len() - 1);
+            let letter = random.random_range('a'..='z');
             match random.random_range(0..4) {
                 0 => typed[at] = letter,
                 1 => typed.insert(at, letter),

@@ -8,8 +8,9 @@ use futures_util::{FutureExt, StreamExt, stream};
 use plaza_domain::clicks::{Batch, Clicked, Tally, quarter_of};
 use plaza_domain::time::Time;
 use plaza_domain::{BatchId, LinkId};
-use plaza_infra::bus::{Bus, Queue};
-use plaza_infra::{Regions, Site};
+use plaza_eventsourcing::Site;
+use plaza_eventsourcing::nats::{Bus, Queue};
+use plaza_visitors::Regions;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
@@ -56,8 +57,8 @@ struct Sender {
 
 impl Clicks {
     pub fn collector(&self, bus: &Bus, site: &Site, settings: ClickSettings) -> (Counter, Collector) {
-        let ((counted, clicks), dropped) =
-            (mpsc::channel(WAITING_CLICKS), metrics::counter!("plaza_clicks_dropped_total"));
+        let (counted, clicks) = mpsc::channel(WAITING_CLICKS);
+        let dropped = metrics::counter!("plaza_clicks_dropped_total");
         let sender = Sender { log: self.clone(), queue: super::queue(bus), dropped: dropped.clone() };
         let collector = Collector { clicks, settings, sender, tallies: HashMap::default(), entries: 0 };
         (Counter { clicks: counted, site: site.clone(), dropped }, collector)
@@ -67,7 +68,9 @@ impl Clicks {
 impl Collector {
     /// When told to stop, it sends what it has.
     pub async fn run(mut self, stop: CancellationToken) {
-        let (mut sending, mut sent_at, mut is_stopping) = (JoinSet::new(), Instant::now(), false);
+        let mut sending = JoinSet::new();
+        let mut sent_at = Instant::now();
+        let mut is_stopping = false;
         while !is_stopping {
             is_stopping = stop.run_until_cancelled(sleep(COLLECT_EVERY)).await.is_none();
             for _ in 0..WAITING_CLICKS {
@@ -87,11 +90,15 @@ impl Collector {
     }
 
     fn add(&mut self, Click { link_id, at, person }: Click) {
-        let (key, is_full) = ((quarter_of(at), link_id), self.entries >= self.settings.buffer);
+        let key = (quarter_of(at), link_id);
+        let is_full = self.entries >= self.settings.buffer;
         if is_full && !self.tallies.contains_key(&key) {
             return self.sender.dropped.increment(1);
         }
-        let tally = self.tallies.entry(key).or_insert_with(|| (self.entries += 1, Tally::default()).1);
+        let tally = self.tallies.entry(key).or_insert_with(|| {
+            self.entries += 1;
+            Tally::default()
+        });
         let Some(Person { agent, address, hash, referrer }) = person else { return tally.bots += 1 };
         tally.clicks += 1;
         tally.visitors.note(hash);
@@ -108,7 +115,9 @@ impl Collector {
     }
 
     fn cut(&mut self) -> Vec<Batch> {
-        let (mut tallies, mut batches, mut bytes) = (Vec::from_iter(self.tallies.drain()), Vec::<Batch>::new(), 0);
+        let mut tallies = Vec::from_iter(self.tallies.drain());
+        let mut batches = Vec::<Batch>::new();
+        let mut bytes = 0;
         tallies.sort_unstable_by_key(|(key, _)| *key);
         self.entries = 0;
         for ((at, link_id), tally) in tallies {
@@ -131,7 +140,8 @@ fn size(batch: &Batch) -> u64 {
 
 impl Sender {
     async fn send_all(self, batches: Vec<Batch>, stop: CancellationToken) {
-        let (mut left, late) = (batches.iter().map(size).sum::<u64>(), stop.cancelled().then(|()| sleep(STOP_WITHIN)));
+        let mut left = batches.iter().map(size).sum::<u64>();
+        let late = stop.cancelled().then(|()| sleep(STOP_WITHIN));
         let sent = stream::iter(batches).map(|batch| self.send(batch, &stop)).buffer_unordered(SENT_AT_ONCE);
         let mut sent = std::pin::pin!(sent.take_until(late));
         while let Some(clicks) = sent.next().await {

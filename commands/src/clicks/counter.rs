@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use compact_str::CompactString;
 use plaza_domain::LinkId;
 use plaza_domain::time::Time;
-use plaza_infra::agent::Agent;
-use plaza_infra::{Site, address_bits};
+use plaza_eventsourcing::Site;
+use plaza_visitors::{Agent, address_bits};
 use tokio::sync::mpsc;
 
 const MAX_HOST_BYTES: usize = 80;

@@ -9,13 +9,13 @@ mod counter;
 use bytes::Bytes;
 use plaza_domain::clicks::{self, Batch};
 use plaza_domain::{Actor, BatchId};
-use plaza_infra::bus::{Bus, Queue};
-use plaza_infra::{Error, Result, retry};
+use plaza_eventsourcing::nats::{Bus, Queue};
+use plaza_eventsourcing::{Error, Result, retry};
 
 pub use collector::{ClickSettings, Collector};
 pub use counter::{Counter, Visit};
 
-use crate::{CommandError, CommandResult, Context, Engine};
+use crate::{CommandError, CommandResult, Engine, UseCases};
 
 #[derive(Clone)]
 pub struct Clicks {
@@ -29,16 +29,22 @@ fn queue(bus: &Bus) -> Queue {
     bus.queue(QUEUE)
 }
 
+impl UseCases {
+    pub fn clicks(&self) -> &Clicks {
+        self.shared(|with| Clicks { engine: with.engine.clone() })
+    }
+}
+
 impl Clicks {
     async fn record(&self, id: BatchId, batch: Batch) -> CommandResult<bool> {
-        let context = Context::of(Actor::Reactor("clicks"));
+        let context = crate::started_by(Actor::Reactor("clicks"));
         self.engine.run(context, move |work| work.execute::<clicks::Clicks>(id, batch.clone())).await
     }
 
     /// Takes batches from NATS, for as long as it runs. Any number of workers may.
     pub async fn receive(&self, bus: &Bus) {
         let queue = queue(bus);
-        retry::forever("clicks", || queue.serve(|message| self.take(message))).await;
+        retry::forever(bus.namespace(), "clicks", || queue.serve(|message| self.take(message))).await;
     }
 
     async fn take(&self, message: Bytes) -> Result<()> {

@@ -13,8 +13,7 @@ use plaza_identity::Key;
 use uuid::Uuid;
 
 use super::{ALIAS_TAKEN, Links, require_free};
-use crate::engine::Work;
-use crate::{CommandError, CommandResult, Context, posts};
+use crate::{CommandError, CommandResult, Context, UnitOfWork, posts};
 
 const CODES_TRIED: usize = 200;
 
@@ -63,7 +62,9 @@ impl Links {
     ) -> CommandResult<(LinkId, Code)> {
         let Draft { alias, title, tags, limits, at, imported } = draft;
         self.addresses.refuse_loop(&target).map_err(Refusal::from)?;
-        let (id, owner_id, at) = (LinkId(Uuid::now_v7()), key.id, at.unwrap_or_else(|| self.clock.now()));
+        let id = LinkId(Uuid::now_v7());
+        let owner_id = key.id;
+        let at = at.unwrap_or_else(|| self.clock.now());
         let target = Arc::new(target);
         for tried in 0..CODES_TRIED {
             let (code, number) = match &alias {
@@ -74,10 +75,12 @@ impl Links {
                 }
             };
             let text = LinkText { code, url: target.as_str().to_owned(), title: title.clone(), tags: tags.clone() };
-            let link = Created { owner_id, at, code_id: text.code.id(), text: key.seal(id, &text)?, limits, imported };
+            let link =
+                Created { owner_id, at, code_id: text.code.id(), text: key.encrypt(id, &text)?, limits, imported };
             // A receipt outlives an erasure, so it does not hold an alias.
-            let (target, generated) = (target.clone(), number.map(|_| text.code.clone()));
-            let unit = move |work: &mut Work<'_>| {
+            let target = target.clone();
+            let generated = number.map(|_| text.code.clone());
+            let unit = move |work: &mut UnitOfWork<'_>| {
                 work.read::<Account>(owner_id)?.require_voice()?;
                 work.read::<Blocklist>(Blocklist::ID)?.allow(&target)?;
                 if generated.is_some() {
@@ -113,7 +116,7 @@ impl Links {
             Destination::Voucher(id) => format!("/vouchers/{id}"),
             Destination::Post(id) => format!("/posts/{id}"),
         };
-        let name = move |work: &mut Work<'_>| match to {
+        let name = move |work: &mut UnitOfWork<'_>| match to {
             Destination::Place(id) => Ok(Some(work.read::<Place>(id)?.open()?.name.clone())),
             Destination::Voucher(id) => Ok(Some(work.read::<Voucher>(id)?.terms()?.title.clone())),
             Destination::Post(id) => posts::shown_to(work, user, id).map(|()| None),
@@ -121,7 +124,7 @@ impl Links {
         };
         Ok((
             self.addresses.page(&path).map_err(Refusal::from)?,
-            self.engine.run(context.cause.into(), name).await?.value,
+            self.engine.run(context.metadata.into(), name).await?.value,
         ))
     }
 }

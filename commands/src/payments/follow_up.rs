@@ -7,8 +7,9 @@ use futures_util::future::join_all;
 use plaza_domain::order::{Order, OrderAction, OrderStatus, Payment, PaymentStatus, Placed, RefundStatus};
 use plaza_domain::time::Time;
 use plaza_domain::{OrderId, RefundId};
+use plaza_payments::ProviderError;
 
-use super::{Payments, ProviderError};
+use super::Payments;
 use crate::{CommandError, CommandResult, Context, orders};
 
 /// A notice usually comes first.
@@ -72,7 +73,8 @@ impl Payments {
     /// Asks about an order's open payments and refunds, and closes the checkouts that it has no more use for. Gives the
     /// time to ask again, unless all is settled.
     pub async fn inquire(&self, context: Context, id: OrderId) -> Result<Option<Time>, CommandError> {
-        let (order, now) = (self.order(context, id).await?, self.clock.now());
+        let order = self.order(context, id).await?;
+        let now = self.clock.now();
         if order.is_test_for(self.provider.mode()) {
             return Ok(None);
         }

@@ -1,31 +1,23 @@
 //! Money in and out, through a provider.
 
 mod follow_up;
-mod gateway;
-mod provider;
-mod sandbox;
-mod stripe;
 
 use std::sync::Arc;
 
+use plaza_clock::Clock;
 use plaza_domain::order::{
-    Order, OrderAction, OrderChange, OrderError, PaymentMode, PaymentReport, PaymentStatus, SaleState,
+    Order, OrderAction, OrderChange, OrderError, PaymentMode, PaymentStatus, PaymentStatusUpdate, SaleState,
 };
 use plaza_domain::voucher::Voucher;
 use plaza_domain::{Caller, OrderId, PaymentId, Refusal, VoucherId};
-use plaza_infra::Clock;
-use plaza_infra::log::Log;
+use plaza_eventsourcing::log::Log;
+use plaza_payments::{CallbackError, Checkout, Opened, PaymentProvider, ProviderError};
 use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-pub use gateway::Gateway;
-pub use provider::{Checkout, News, NoticeError, Opened, PaymentProvider, ProviderError};
-pub use sandbox::Sandbox;
-pub use stripe::{Stripe, StripeSettings};
-
-use crate::{CommandError, CommandResult, Context, Engine, orders};
+use crate::{CommandError, CommandResult, Context, Engine, UseCases, orders};
 
 /// Calls that no buyer waits for. Few, to leave most of the provider's rate limit to those that one does.
 const BACKGROUND_CALLS: usize = 8;
@@ -54,20 +46,19 @@ struct Stored {
     renamed: Option<VoucherId>,
 }
 
-impl From<ProviderError> for CommandError {
-    fn from(error: ProviderError) -> Self {
-        match error {
-            ProviderError::Unavailable(_) | ProviderError::RepeatsFailure => Self::Unavailable(error.to_string()),
-            ProviderError::Refused { .. } => Self::Fault(error.to_string()),
-        }
+impl UseCases {
+    pub fn payments(&self) -> &Payments {
+        self.shared(|with| Payments {
+            engine: with.engine.clone(),
+            clock: with.clock.clone(),
+            log: with.log.clone(),
+            provider: with.provider.clone(),
+            background: Semaphore::new(BACKGROUND_CALLS).into(),
+        })
     }
 }
 
 impl Payments {
-    pub fn new(engine: Engine, clock: Clock, log: Log, provider: Arc<dyn PaymentProvider>) -> Self {
-        Self { engine, clock, log, provider, background: Semaphore::new(BACKGROUND_CALLS).into() }
-    }
-
     pub fn provider_name(&self) -> &'static str {
         self.provider.name()
     }
@@ -75,11 +66,14 @@ impl Payments {
     /// The payment is recorded before the provider hears of it, so that no notice can be about an unknown one. The
     /// provider's reference is recorded before the buyer can pay, so that every payment can be asked about.
     pub async fn start(&self, context: Context, caller: Caller, order_id: OrderId) -> CommandResult<StartedPayment> {
-        let (payment_id, provider, now) = (PaymentId(Uuid::now_v7()), self.provider.name(), crate::now(&self.clock));
+        let payment_id = PaymentId(Uuid::now_v7());
+        let provider = self.provider.name();
+        let now = crate::now(&self.clock);
         let mode: PaymentMode = self.provider.mode();
         let started = self.engine.run(context, move |work| {
             let order = work.read::<Order>(order_id)?.placed()?;
-            let (purchase, pay_by) = (order.purchase, order.deadline());
+            let purchase = order.purchase;
+            let pay_by = order.deadline();
             // Someone else's order is not found, so that its id reveals nothing.
             if !caller.may_act_for(purchase.user_id) {
                 return Err(OrderError::NotFound("order").into());
@@ -109,21 +103,26 @@ impl Payments {
         let id = checkout.payment_id;
         if reference.is_some() {
             self.record(
-                context.cause.into(),
-                PaymentReport { reference, ..PaymentReport::new(id, PaymentStatus::Open) },
+                context.metadata.into(),
+                PaymentStatusUpdate { reference, ..PaymentStatusUpdate::new(id, PaymentStatus::Open) },
             )
             .await?;
         }
         Ok(started.map(|_| StartedPayment { id, checkout_url: url }))
     }
 
-    pub async fn read_notice(&self, headers: &HeaderMap, body: &[u8]) -> Result<Option<PaymentReport>, NoticeError> {
-        self.provider.notice(headers, body, self.clock.now()).await
+    pub async fn read_notice(
+        &self,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<Option<PaymentStatusUpdate>, CallbackError> {
+        self.provider.callback(headers, body, self.clock.now()).await
     }
 
     /// Takes in what the provider says. Money pays the order, or is refunded if that cannot take it.
-    pub async fn record(&self, context: Context, report: PaymentReport) -> CommandResult<OrderId> {
-        let (provider, now) = (self.provider.name(), crate::now(&self.clock));
+    pub async fn record(&self, context: Context, report: PaymentStatusUpdate) -> CommandResult<OrderId> {
+        let provider = self.provider.name();
+        let now = crate::now(&self.clock);
         let recorded = self.engine.run(context, move |work| {
             let id =
                 OrderId(work.holder(Order::payment_claim(report.payment_id))?.ok_or(OrderError::NotFound("payment"))?);
@@ -143,8 +142,13 @@ impl Payments {
 
     /// Like [`Self::record`], for a provider that would only send it again if it were turned away. `None` if the
     /// payment is unknown, as after a restore.
-    pub async fn record_if_known(&self, context: Context, report: PaymentReport) -> CommandResult<Option<OrderId>> {
-        let (payment, has_money) = (report.payment_id, report.status == PaymentStatus::Paid);
+    pub async fn record_if_known(
+        &self,
+        context: Context,
+        report: PaymentStatusUpdate,
+    ) -> CommandResult<Option<OrderId>> {
+        let payment = report.payment_id;
+        let has_money = report.status == PaymentStatus::Paid;
         match self.record(context, report).await {
             Err(CommandError::Refused { refusal: Refusal::NotFound(_), position }) => {
                 if has_money {

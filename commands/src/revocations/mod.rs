@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use plaza_eventsourcing::log::{Checkpoint, Log};
+use plaza_eventsourcing::{Aggregates, Error, Namespace, Result, Site, Timed, retry};
 use plaza_identity::Accounts;
-use plaza_infra::log::{Checkpoint, Log};
-use plaza_infra::{Error, Namespace, Result, Site, Timed, retry};
 use tokio::sync::Mutex;
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
@@ -33,6 +33,7 @@ pub struct Revocations {
     path: Arc<Path>,
     log: Log,
     engine: Engine,
+    aggregates: Aggregates,
     accounts: Accounts,
     /// `None` until the file has been compared with the log.
     progress: Arc<Mutex<Option<Progress>>>,
@@ -49,13 +50,20 @@ impl Revocations {
     /// The file of one site in a node's folder. A copy in another namespace has a file of its own, so that what is
     /// revoked on the copy is never carried out on the original.
     pub fn path(dir: &Path, site_id: Uuid, namespace: &Namespace) -> PathBuf {
-        let suffix = namespace.name().map(|name| format!(".{name}")).unwrap_or_default();
+        let suffix = namespace.instance().map(|name| format!(".{name}")).unwrap_or_default();
         dir.join("revocations").join(format!("{site_id}{suffix}.jsonl"))
     }
 
-    pub fn new(dir: &Path, site: &Site, engine: Engine, accounts: Accounts) -> Self {
+    pub fn new(dir: &Path, site: &Site, engine: Engine, aggregates: Aggregates, accounts: Accounts) -> Self {
         let log = Log::new(accounts.pool.clone());
-        Self { path: Self::path(dir, site.id, &site.namespace).into(), log, engine, accounts, progress: Arc::default() }
+        Self {
+            path: Self::path(dir, site.id, &site.namespace).into(),
+            log,
+            engine,
+            aggregates,
+            accounts,
+            progress: Arc::default(),
+        }
     }
 
     /// Adds what the file at `from` has to the one at `to`.
@@ -68,7 +76,7 @@ impl Revocations {
 
     /// Keeps the file up to date for as long as it runs.
     pub async fn run(&self) {
-        retry::forever("revocations", || async {
+        retry::forever(self.log.namespace(), "revocations", || async {
             tokio::time::sleep(LOOK_EVERY).await;
             self.copy().await
         })
@@ -126,7 +134,7 @@ impl Revocations {
     async fn start(&self, progress: &mut Option<Progress>) -> Result<()> {
         let lines = self.on_file(|path| file::append(path, &[]).and_then(|()| file::read(path))).await?;
         let in_log = self.log.having(&Vec::from_iter(lines.iter().map(checkpoint))).await?;
-        reapply::lost(&self.engine, &self.accounts, &lines, &in_log).await?;
+        reapply::lost(&self.engine, &self.aggregates, &self.accounts, &lines, &in_log).await?;
         let copied = in_log.into_iter().max_by_key(|checkpoint| checkpoint.position).unwrap_or_default();
         *progress =
             Some(Progress { copied, known: lines.iter().map(|line| (line.position, line.commit_id)).collect() });

@@ -2,27 +2,27 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use plaza_domain::account::Account;
-use plaza_domain::account::AccountEvent;
+use plaza_domain::account::{Account, AccountEvent};
 use plaza_domain::api_key::{ApiKey, ApiKeyCommand, ApiKeyEvent};
 use plaza_domain::blocklist::{Blocklist, BlocklistEvent, SetBlocked};
 use plaza_domain::chat::{Chat, ChatCommand};
 use plaza_domain::follow::{Follow, FollowAction, FollowCommand, FollowEvent};
 use plaza_domain::link::{Link, LinkCommand, LinkEvent};
-use plaza_domain::post::{Ground, PostCommand, PostEvent};
+use plaza_domain::post::{Ground, Post, PostCommand, PostEvent};
 use plaza_domain::staff::{SetStaff, Staff, StaffEvent};
 use plaza_domain::time::Time;
-use plaza_domain::{Actor, AnyEvent, Role, StaffId};
+use plaza_domain::{Actor, Role, StaffId};
+use plaza_eventsourcing::log::{Checkpoint, Log};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::{Aggregates, AnyEvent, Error, Result, Timed, events_of};
 use plaza_identity::Accounts;
-use plaza_infra::log::{Checkpoint, Log};
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Error, Result, Timed};
 use serde::Serialize;
 
 use super::checkpoint;
 use super::file::Line;
-use crate::engine::{Halt, Work};
-use crate::{CommandError, Context, Engine, posts};
+use crate::{Abort, CommandError, Context, Engine, UnitOfWork, posts};
+
+events_of!(Subscribed: Account, ApiKey, Blocklist, Chat, Follow, Link, Post, Staff);
 
 /// How many of each were carried out again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -51,7 +51,13 @@ fn topic(event_type: &str, payload: &str) -> String {
     format!("{kind} {}", subject.unwrap_or_default())
 }
 
-pub(super) async fn lost(engine: &Engine, accounts: &Accounts, lines: &[Line], in_log: &[Checkpoint]) -> Result<()> {
+pub(super) async fn lost(
+    engine: &Engine,
+    aggregates: &Aggregates,
+    accounts: &Accounts,
+    lines: &[Line],
+    in_log: &[Checkpoint],
+) -> Result<()> {
     let mut by_time = Vec::from_iter(lines);
     by_time.sort_by_key(|line| (line.recorded_at, line.position));
     let latest = BTreeMap::from_iter(
@@ -66,7 +72,7 @@ pub(super) async fn lost(engine: &Engine, accounts: &Accounts, lines: &[Line], i
         if in_log.contains(&checkpoint(line)) || Some(line.recorded_at) <= waived_until {
             continue;
         }
-        match one(engine, accounts, line).await {
+        match one(engine, aggregates, accounts, line).await {
             // It is about something that the restored site never had, or that is gone already.
             Ok(()) | Err(CommandError::Refused { .. }) => {}
             Err(error) => return Err(Error::Interrupted(format!("a lost revocation was not carried out: {error}"))),
@@ -98,61 +104,62 @@ pub(super) async fn count(pool: &Pool, after: i64) -> Result<Reapplied> {
     Ok(counts)
 }
 
-async fn one(engine: &Engine, accounts: &Accounts, line: &Line) -> Result<(), CommandError> {
+async fn one(engine: &Engine, aggregates: &Aggregates, accounts: &Accounts, line: &Line) -> Result<(), CommandError> {
     let Line { aggregate_type, aggregate_id, event_type, event_version, payload, .. } = line;
-    let event = AnyEvent::decode(aggregate_type, *aggregate_id, event_type, event_version, payload);
-    let context = Context::of(Actor::Operator);
+    let event = aggregates.decode(aggregate_type, *aggregate_id, event_type, event_version, payload);
+    let context = crate::started_by(Actor::Operator);
     // Whatever was decided about the same thing after this line stands, even if this file has not heard of it.
-    let overruling = sqlx::query_as(
-        "SELECT event_type, payload::text FROM events WHERE aggregate_type = $1 AND aggregate_id = $2::text AND recorded_at >= $3",
-    );
+    let overruling =
+        sqlx::query_as("SELECT event_type, payload::text FROM events_of_aggregate($1, $2) WHERE recorded_at >= $3");
     let overruling = overruling.bind(aggregate_type).bind(aggregate_id).bind(line.recorded_at);
     let overruling: Vec<(String, String)> = overruling.fetch_all(&accounts.pool).timed().await?;
     if overruling.iter().any(|(later_type, later)| topic(later_type, later) == topic(event_type, payload)) {
         return Ok(());
     }
-    match event.map_err(|error| CommandError::Fault(error.to_string()))? {
-        AnyEvent::Account(id, AccountEvent::AccountErased) => {
-            accounts.erase(context.cause, None, id, None).await?;
+    let event = event.map_err(|error| CommandError::Fault(error.to_string()))?;
+    match Subscribed::of(&event) {
+        Subscribed::Account(id, AccountEvent::AccountErased) => {
+            accounts.erase(context, id, None).await?;
         }
-        AnyEvent::Account(id, AccountEvent::AccountSuspended) if !accounts.get(id).await?.suspended => {
-            accounts.set_suspended(context.cause, None, id, true).await?;
+        Subscribed::Account(id, AccountEvent::AccountSuspended) if !accounts.get(id).await?.suspended => {
+            accounts.set_suspended(context, id, true).await?;
         }
-        AnyEvent::Account(id, AccountEvent::AccountRoleChanged { role: Role::User })
+        Subscribed::Account(id, AccountEvent::AccountRoleChanged { role: Role::User })
             if accounts.get(id).await?.role != Role::User =>
         {
-            accounts.set_role(context.cause, id, Role::User).await?;
+            accounts.set_role(context, id, Role::User).await?;
         }
-        AnyEvent::Account(id, AccountEvent::AccountPasswordChanged) if line.password_hash.is_some() => {
-            accounts.restore_password(context.cause, id, line.password_hash.as_deref()).await?;
+        Subscribed::Account(id, AccountEvent::AccountPasswordChanged) if line.password_hash.is_some() => {
+            accounts.restore_password(context, id, line.password_hash.clone().unwrap_or_default()).await?;
         }
-        AnyEvent::ApiKey(id, ApiKeyEvent::ApiKeyRevoked { place_id }) => {
-            let revoke = move |work: &mut Work<'_>| work.execute::<ApiKey>(id, ApiKeyCommand::Revoke(place_id));
+        Subscribed::ApiKey(id, ApiKeyEvent::ApiKeyRevoked { place_id }) => {
+            let place_id = *place_id;
+            let revoke = move |work: &mut UnitOfWork<'_>| work.execute::<ApiKey>(id, ApiKeyCommand::Revoke(place_id));
             engine.run(context, revoke).await?;
         }
-        AnyEvent::Staff(id, event) => lower_role(engine, context, id, event).await?,
-        event => engine.run(context, move |work| remove(work, &event)).await?.value,
+        Subscribed::Staff(id, event) => lower_role(engine, context, id, event.clone()).await?,
+        _ => engine.run(context, move |work| remove(work, &event)).await?.value,
     }
     Ok(())
 }
 
-fn remove(work: &mut Work<'_>, event: &AnyEvent) -> Result<(), Halt> {
-    match *event {
-        AnyEvent::Post(id, PostEvent::PostDeleted { author_left: false, .. }) => {
+fn remove(work: &mut UnitOfWork<'_>, event: &AnyEvent) -> Result<(), Abort> {
+    match Subscribed::of(event) {
+        Subscribed::Post(id, PostEvent::PostDeleted { author_left: false, .. }) => {
             posts::change(work, id, PostCommand::Delete { author_left: false })
         }
-        AnyEvent::Post(id, PostEvent::PostHidden { ground: Ground::Moderation, .. }) => {
+        Subscribed::Post(id, PostEvent::PostHidden { ground: Ground::Moderation, .. }) => {
             posts::change(work, id, PostCommand::SetHidden(Ground::Moderation, true))
         }
-        AnyEvent::Chat(id, _) => work.execute::<Chat>(id, ChatCommand::Delete).map(drop),
-        AnyEvent::Link(id, LinkEvent::LinkDeleted { .. }) => work.execute::<Link>(id, LinkCommand::Delete).map(drop),
-        AnyEvent::Link(id, LinkEvent::LinkBlockSet { blocked: true, .. }) => {
+        Subscribed::Chat(id, _) => work.execute::<Chat>(id, ChatCommand::Delete).map(drop),
+        Subscribed::Link(id, LinkEvent::LinkDeleted { .. }) => work.execute::<Link>(id, LinkCommand::Delete).map(drop),
+        Subscribed::Link(id, LinkEvent::LinkBlockSet { blocked: true, .. }) => {
             work.execute::<Link>(id, LinkCommand::SetBlocked(true)).map(drop)
         }
-        AnyEvent::Blocklist(id, BlocklistEvent::DomainBlocked { ref domain }) => {
+        Subscribed::Blocklist(id, BlocklistEvent::DomainBlocked { domain }) => {
             work.execute::<Blocklist>(id, SetBlocked { domain: domain.clone(), blocked: true }).map(drop)
         }
-        AnyEvent::Follow(id, FollowEvent::BlockStarted { blocker_id, blocked_id })
+        Subscribed::Follow(id, &FollowEvent::BlockStarted { blocker_id, blocked_id })
             if work.read::<Account>(blocker_id)?.is_open() && work.read::<Account>(blocked_id)?.is_open() =>
         {
             let block = FollowCommand { user_id: blocker_id, other_id: blocked_id, action: FollowAction::Block };
@@ -167,7 +174,7 @@ async fn lower_role(engine: &Engine, context: Context, id: StaffId, event: Staff
         StaffEvent::StaffAppointed { place_id, user_id, role } => SetStaff { place_id, user_id, role: Some(role) },
         StaffEvent::StaffRemoved { place_id, user_id } => SetStaff { place_id, user_id, role: None },
     };
-    let unit = move |work: &mut Work<'_>| {
+    let unit = move |work: &mut UnitOfWork<'_>| {
         if work.read::<Staff>(id)?.role() > set.role {
             work.execute::<Staff>(id, set)?;
         }

@@ -3,9 +3,8 @@ SELECT position, commit_id, recorded_at, aggregate_type, aggregate_id::uuid, eve
        metadata->>'actor' AS actor,
        CASE WHEN event_type = 'AccountPasswordChanged'
             THEN (SELECT password_hash FROM accounts WHERE id = aggregate_id::uuid) END AS password_hash
-FROM events
-WHERE position > $1 AND position <= $2
-  AND event_type IN ('AccountErased', 'AccountSuspended', 'AccountReinstated', 'AccountRoleChanged',
+FROM events_between($1, $2)
+WHERE event_type IN ('AccountErased', 'AccountSuspended', 'AccountReinstated', 'AccountRoleChanged',
                      'AccountPasswordChanged', 'ApiKeyRevoked', 'StaffAppointed', 'StaffRemoved',
                      'PostDeleted', 'PostHidden', 'PostRestored', 'ChatDeleted', 'LinkDeleted', 'LinkBlockSet',
                      'DomainBlocked', 'DomainUnblocked', 'BlockStarted', 'BlockEnded')

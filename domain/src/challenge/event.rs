@@ -1,12 +1,13 @@
 //! What happens to a challenge.
 
+use plaza_eventsourcing::domain_event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ChallengeTerms, SignUp};
 use crate::place::PlaceDetails;
 use crate::time::Time;
-use crate::{PlaceId, Point, domain_event};
+use crate::{PlaceId, Point};
 
 #[derive(
     Clone,

@@ -8,13 +8,14 @@ mod tests;
 
 use chrono::{SubsecRound, TimeDelta};
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, handled_by_deciding};
 use serde::{Deserialize, Serialize};
 
 pub use event::{ChallengeChange, ChallengeEvent, ChallengeStatus, Scheduled, Venue};
 pub use terms::{ChallengeEdit, ChallengeTerms, SignUp};
 
 use crate::time::Time;
-use crate::{ChallengeId, Decide, Invalid, PlaceId, Refusal, handled_by_deciding};
+use crate::{ChallengeId, Invalid, PlaceId, Refusal};
 
 const REMIND_BEFORE: TimeDelta = TimeDelta::hours(1);
 
@@ -78,14 +79,17 @@ fn remind_at(starts_at: Time, now: Time) -> Option<Time> {
 }
 
 /// A challenge on its way through the events of one command.
-struct Steps(Scheduled, Vec<ChallengeEvent>);
+struct Steps {
+    challenge: Scheduled,
+    events: Vec<ChallengeEvent>,
+}
 
 impl Steps {
     fn take(&mut self, change: ChallengeChange, step: impl FnOnce(&mut Scheduled)) {
-        let before = self.0.clone();
-        step(&mut self.0);
-        if self.0 != before {
-            self.1.push(ChallengeEvent { change, challenge: self.0.clone().into() });
+        let before = self.challenge.clone();
+        step(&mut self.challenge);
+        if self.challenge != before {
+            self.events.push(ChallengeEvent { change, challenge: self.challenge.clone().into() });
         }
     }
 
@@ -94,8 +98,8 @@ impl Steps {
             if terms != challenge.terms {
                 let is_moved = terms.starts_at != challenge.terms.starts_at;
                 let pending = if is_moved { remind_at(terms.starts_at, now) } else { challenge.remind_at };
-                (challenge.status, challenge.remind_at) =
-                    (terms.status(now), pending.filter(|_| now < terms.starts_at));
+                challenge.status = terms.status(now);
+                challenge.remind_at = pending.filter(|_| now < terms.starts_at);
                 challenge.terms = terms;
             }
         });
@@ -104,13 +108,13 @@ impl Steps {
     /// The status only moves forward, whatever this node's clock says.
     fn pass_time(&mut self, now: Time) {
         use ChallengeStatus::{Ended, Running, Upcoming};
-        let due = self.0.terms.status(now);
-        if due == Upcoming && self.0.reminder().is_some_and(|at| at <= now) {
+        let due = self.challenge.terms.status(now);
+        if due == Upcoming && self.challenge.reminder().is_some_and(|at| at <= now) {
             self.take(ChallengeChange::ChallengeStartingSoon, |challenge| challenge.remind_at = None);
         }
         for (status, change) in [(Running, ChallengeChange::ChallengeStarted), (Ended, ChallengeChange::ChallengeEnded)]
         {
-            if self.0.status < status && status <= due {
+            if self.challenge.status < status && status <= due {
                 self.take(change, |challenge| (challenge.status, challenge.remind_at) = (status, None));
             }
         }
@@ -124,25 +128,28 @@ impl Decide for Challenge {
     fn decide(&self, command: ChallengeCommand) -> Result<Vec<ChallengeEvent>, ChallengeError> {
         let ChallengeCommand { action, venue, now } = command;
         if let (None, ChallengeAction::Create { place_id, terms }) = (&self.scheduled, &action) {
-            let (place_id, terms) = (*place_id, terms.clone().cleaned()?);
-            let (status, remind_at) = (terms.status(now), remind_at(terms.starts_at, now));
+            let place_id = *place_id;
+            let terms = terms.clone().cleaned()?;
+            let status = terms.status(now);
+            let remind_at = remind_at(terms.starts_at, now);
             let challenge = Scheduled { place_id, venue, terms, status, remind_at }.into();
             return Ok(vec![ChallengeEvent { change: ChallengeChange::ChallengeCreated, challenge }]);
         }
-        let mut steps = Steps(self.scheduled()?.clone(), Vec::new());
+        let mut steps = Steps { challenge: self.scheduled()?.clone(), events: Vec::new() };
         steps.take(ChallengeChange::ChallengeVenueChanged, |challenge| challenge.venue = venue);
         match action {
             ChallengeAction::Create { .. } => return Err(ChallengeError::AlreadyExists),
-            ChallengeAction::Change(_) if steps.0.status == ChallengeStatus::Cancelled => {
+            ChallengeAction::Change(_) if steps.challenge.status == ChallengeStatus::Cancelled => {
                 return Err(ChallengeError::Cancelled);
             }
             ChallengeAction::Change(terms) => steps.change(terms.cleaned()?, now),
             ChallengeAction::Cancel => steps.take(ChallengeChange::ChallengeCancelled, |challenge| {
-                (challenge.status, challenge.remind_at) = (ChallengeStatus::Cancelled, None);
+                challenge.status = ChallengeStatus::Cancelled;
+                challenge.remind_at = None;
             }),
             ChallengeAction::Review => steps.pass_time(now),
         }
-        Ok(steps.1)
+        Ok(steps.events)
     }
 }
 

@@ -5,7 +5,9 @@ use super::*;
 use crate::testing::{at, execute, id, seeded};
 
 fn terms(starts: i64) -> ChallengeTerms {
-    let (title, starts_at, ends_at) = ("Run".to_owned(), at(starts), at(starts + 600));
+    let title = "Run".to_owned();
+    let starts_at = at(starts);
+    let ends_at = at(starts + 600);
     ChallengeTerms {
         title,
         description: None,
@@ -54,7 +56,8 @@ proptest! {
     /// Otherwise the worker would ask the same challenge for ever.
     #[test]
     fn a_review_leaves_nothing_due(steps in prop::collection::vec((0..12, 0..9000i64, any::<bool>(), 0..900i64), 0..30)) {
-        let (mut challenge, mut now) = (starting_at(4000), 0);
+        let mut challenge = starting_at(4000);
+        let mut now = 0;
         for (kind, starts, is_open, later) in steps {
             now += later;
             match kind {

@@ -1,10 +1,11 @@
 //! What happens in a chat. Only ids, counts and durations are not sealed.
 
+use plaza_eventsourcing::domain_event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::time::Day;
-use crate::{MessageId, Sealed, UserId, domain_event};
+use crate::{Encrypted, MessageId, UserId};
 
 /// Why no model wrote an answer.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -39,7 +40,7 @@ pub struct ToolUse {
     pub duration_ms: u32,
     pub failed: bool,
     /// The tool, its arguments and its result.
-    pub call: Sealed,
+    pub call: Encrypted,
 }
 
 /// A turn is named by the message that began it.
@@ -47,11 +48,11 @@ pub struct ToolUse {
 #[serde(tag = "type")]
 pub enum ChatEvent {
     /// A user began a chat with the guide.
-    ChatStarted { user_id: UserId, title: Option<Sealed> },
+    ChatStarted { user_id: UserId, title: Option<Encrypted> },
     /// They gave it another title, or none.
-    ChatRenamed { user_id: UserId, title: Option<Sealed> },
+    ChatRenamed { user_id: UserId, title: Option<Encrypted> },
     /// They sent a message, which begins a turn.
-    ChatMessageSent { user_id: UserId, turn_id: MessageId, question: Sealed },
+    ChatMessageSent { user_id: UserId, turn_id: MessageId, question: Encrypted },
     /// The guide used a tool.
     ChatToolCalled { user_id: UserId, turn_id: MessageId, tool: ToolUse },
     /// A model was called. The counts are estimates where it gave none.
@@ -62,12 +63,12 @@ pub enum ChatEvent {
         turn_id: MessageId,
         answer_id: MessageId,
         fallback: Option<Fallback>,
-        reply: Sealed,
+        reply: Encrypted,
     },
     /// The user stopped a turn before it was answered.
     ChatTurnStopped { user_id: UserId, turn_id: MessageId },
     /// A model summed up the turns that began up to the position `through`.
-    ChatSummarised { user_id: UserId, through: i64, summary: Sealed },
+    ChatSummarised { user_id: UserId, through: i64, summary: Encrypted },
     /// It was deleted, by its owner or because they left.
     ChatDeleted { user_id: UserId },
 }

@@ -4,13 +4,14 @@ mod event;
 mod text;
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, handled_by_deciding};
 use serde::{Deserialize, Serialize};
 
 pub use event::{ChatEvent, Fallback, Tokens, ToolUse};
 pub use text::{Call, Question, Reply, Source, title};
 
 use crate::time::Day;
-use crate::{ChatId, Decide, MessageId, Refusal, Sealed, UserId, handled_by_deciding};
+use crate::{ChatId, Encrypted, MessageId, Refusal, UserId};
 
 const MAX_OPEN_TURNS: usize = 10;
 
@@ -25,9 +26,9 @@ pub struct Chat {
 
 #[derive(Clone, Debug)]
 pub enum ChatCommand {
-    Start(UserId, Option<Sealed>),
-    Rename(Option<Sealed>),
-    Send(MessageId, Sealed),
+    Start(UserId, Option<Encrypted>),
+    Rename(Option<Encrypted>),
+    Send(MessageId, Encrypted),
     Stop,
     Delete,
     /// Tokens count even if what they bought comes too late.
@@ -41,8 +42,8 @@ pub enum ChatCommand {
 #[derive(Clone, Debug)]
 pub enum Progress {
     Step(Vec<ToolUse>),
-    Answer { answer_id: MessageId, fallback: Option<Fallback>, reply: Sealed },
-    Summary { through: i64, summary: Sealed },
+    Answer { answer_id: MessageId, fallback: Option<Fallback>, reply: Encrypted },
+    Summary { through: i64, summary: Encrypted },
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error, strum::IntoStaticStr)]
@@ -143,10 +144,12 @@ mod tests {
 
     #[test]
     fn of_two_workers_only_the_first_has_its_step_or_answer_taken_and_both_have_their_tokens_counted() {
-        let sealed = Sealed { key_id: id(1), alg: String::new(), nonce: String::new(), ciphertext: String::new() };
+        let encrypted =
+            Encrypted { key_id: id(1), alg: String::new(), nonce: String::new(), ciphertext: String::new() };
         let mut chat = Chat { owner: Some(id(1)), open: vec![(id(2), 0)], ..Chat::default() };
-        let step = |step| Progress::Step(vec![ToolUse { step, duration_ms: 1, failed: false, call: sealed.clone() }]);
-        let answer = Progress::Answer { answer_id: id(3), fallback: None, reply: sealed.clone() };
+        let step =
+            |step| Progress::Step(vec![ToolUse { step, duration_ms: 1, failed: false, call: encrypted.clone() }]);
+        let answer = Progress::Answer { answer_id: id(3), fallback: None, reply: encrypted.clone() };
 
         let written = [step(0), step(0), step(1), answer.clone(), answer, step(2)].map(|progress| {
             let report =

@@ -4,6 +4,7 @@ mod tally;
 mod visitors;
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +12,7 @@ pub use tally::{Counts, Tally};
 pub use visitors::Visitors;
 
 use crate::time::Time;
-use crate::{BatchId, Decide, LinkId, Refusal, domain_event, handled_by_deciding};
+use crate::{BatchId, LinkId, Refusal};
 
 /// Every time zone's days and hours start on a quarter of an hour.
 pub const QUARTER_SECS: i64 = 900;

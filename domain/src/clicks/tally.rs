@@ -61,7 +61,8 @@ impl Tally {
     }
 
     pub fn add(&mut self, other: &Self) {
-        (self.clicks, self.bots) = (self.clicks.saturating_add(other.clicks), self.bots.saturating_add(other.bots));
+        self.clicks = self.clicks.saturating_add(other.clicks);
+        self.bots = self.bots.saturating_add(other.bots);
         self.visitors.add(&other.visitors);
         for (own, other) in self.details_mut().into_iter().zip(other.details()) {
             other.0.iter().for_each(|(name, count)| own.add(name, *count));

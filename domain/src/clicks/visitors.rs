@@ -42,7 +42,8 @@ impl Visitors {
             let chance = |rank: u32| 0.5_f64.powi((rank + 1).min(RANKS - 1) as i32) / f64::from(BUCKETS);
             (0..RANKS).map(|rank| -f64::from(BUCKETS) * (visitors as f64 * (-chance(rank)).ln_1p()).exp_m1()).sum()
         };
-        let (mut low, mut high) = (0, 1 << 32);
+        let mut low = 0;
+        let mut high = 1 << 32;
         while low < high {
             let middle = (low + high) / 2;
             if expected_marks(middle) < self.0.len() as f64 - 0.5 { low = middle + 1 } else { high = middle }

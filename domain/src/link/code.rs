@@ -1,9 +1,10 @@
 //! What stands after `/s/`: an alias that someone chose, or a code that a number is turned into.
 
+use plaza_eventsourcing::Claim;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Claim, CodeId, Invalid};
+use crate::{CodeId, Invalid};
 
 const MAX_CHARS: usize = 100;
 /// Without vowels a code spells no word, and it has nothing that looks like 0 or 1.
@@ -41,9 +42,11 @@ impl Code {
     /// No two numbers give one code. `mix` is a keyed hash, which makes this a cipher: a Feistel network over the two
     /// halves of the code.
     pub fn numbered(mut number: u64, mix: impl Fn(&[&[u8]]) -> u128) -> Self {
-        let (base, mut length) = (ALPHABET.len() as u64, SHORTEST);
+        let base = ALPHABET.len() as u64;
+        let mut length = SHORTEST;
         while let Some(room) = base.checked_pow(length).map(|all| all / SPARSENESS).filter(|room| number >= *room) {
-            (number, length) = (number - room, length + 1);
+            number = number - room;
+            length = length + 1;
         }
         let lengths = [length / 2, length - length / 2];
         let sizes = lengths.map(|length| base.pow(length));

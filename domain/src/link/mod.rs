@@ -5,6 +5,7 @@ mod target;
 mod text;
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Claim, Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -14,7 +15,7 @@ pub use target::{OwnAddresses, Target};
 pub use text::{LinkEdit, LinkText};
 
 use crate::time::Time;
-use crate::{Claim, CodeId, Decide, Invalid, LinkId, Refusal, Sealed, UserId, domain_event, handled_by_deciding};
+use crate::{CodeId, Encrypted, Invalid, LinkId, Refusal, UserId};
 
 const MAX_CODES: usize = 100;
 
@@ -41,7 +42,7 @@ pub struct Created {
     pub at: Time,
     pub code_id: CodeId,
     /// Its code, its target, its title and its tags.
-    pub text: Sealed,
+    pub text: Encrypted,
     pub limits: Limits,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported: Option<Imported>,
@@ -58,7 +59,7 @@ pub struct Imported {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Present {
     pub owner_id: UserId,
-    pub text: Sealed,
+    pub text: Encrypted,
     pub limits: Limits,
     /// In the order in which it got them.
     code_ids: Vec<CodeId>,
@@ -73,7 +74,7 @@ pub struct Link(Option<Present>);
 #[derive(Clone, Debug)]
 pub enum LinkCommand {
     Create(Box<Created>),
-    Change { code_id: CodeId, text: Sealed, limits: Limits },
+    Change { code_id: CodeId, text: Encrypted, limits: Limits },
     SetFavorite(bool),
     SetBlocked(bool),
     Delete,
@@ -88,7 +89,7 @@ pub enum LinkEvent {
     /// It got one more code. The earlier ones keep working.
     LinkRenamed { code_id: CodeId, new_code_id: CodeId },
     /// Its owner edited it, and this is how it is now.
-    LinkChanged { code_id: CodeId, text: Sealed, limits: Limits },
+    LinkChanged { code_id: CodeId, text: Encrypted, limits: Limits },
     /// Its owner marked it as a favourite, or took that back.
     LinkFavoriteSet { code_id: CodeId, favorite: bool },
     /// An admin stopped it from redirecting, or lifted that.
@@ -179,7 +180,8 @@ impl Aggregate for Link {
     fn apply(&mut self, event: LinkEvent) {
         match (event, &mut self.0) {
             (LinkEvent::LinkCreated(link), _) => {
-                let (code_ids, Created { owner_id, text, limits, .. }) = (vec![link.code_id], *link);
+                let code_ids = vec![link.code_id];
+                let Created { owner_id, text, limits, .. } = *link;
                 self.0 =
                     Some(Present { owner_id, text, limits, code_ids, favorite: false, blocked: false, deleted: false });
             }
@@ -200,8 +202,9 @@ mod tests {
 
     #[test]
     fn a_link_has_a_hundred_codes_and_can_go_back_to_any() {
-        let text = Sealed { key_id: id(1), alg: String::new(), nonce: String::new(), ciphertext: String::new() };
-        let (mut link, limits) = (Link::default(), Limits::default());
+        let text = Encrypted { key_id: id(1), alg: String::new(), nonce: String::new(), ciphertext: String::new() };
+        let mut link = Link::default();
+        let limits = Limits::default();
         let created =
             Created { owner_id: id(1), at: at(0), code_id: id(1), text: text.clone(), limits, imported: None };
         execute(&mut link, LinkCommand::Create(created.into())).unwrap();

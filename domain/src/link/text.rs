@@ -42,7 +42,8 @@ impl LinkText {
 
     /// All that it can be searched by.
     pub fn words(&self) -> String {
-        let (title, url) = (self.title.as_deref().unwrap_or_default(), Target::readable(&self.url));
+        let title = self.title.as_deref().unwrap_or_default();
+        let url = Target::readable(&self.url);
         [self.code.as_str(), &self.url, &url, title, &self.tags.join(" ")].join(" ")
     }
 }

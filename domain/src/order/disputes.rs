@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::placed::Steps;
-use super::{DisputeReport, OrderChange, OrderError};
+use super::{DisputeStatusUpdate, OrderChange, OrderError};
 use crate::{DisputeId, Money, PaymentId};
 
 const MAX_DISPUTES: usize = 100;
@@ -49,9 +49,9 @@ impl Steps {
     pub(super) fn take_in_disputes(
         &mut self,
         payment_id: PaymentId,
-        reports: Vec<DisputeReport>,
+        reports: Vec<DisputeStatusUpdate>,
     ) -> Result<(), OrderError> {
-        for DisputeReport { id, amount, status } in reports {
+        for DisputeStatusUpdate { id, amount, status } in reports {
             let received = self.order.left(payment_id)?;
             let known = self.order.ledger.disputes();
             match known.iter().find(|dispute| dispute.id == id) {

@@ -1,12 +1,13 @@
 //! What happens to an order.
 
+use plaza_eventsourcing::domain_event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Dispute;
 use crate::time::{Day, Time};
 use crate::voucher::Rights;
-use crate::{Money, PaymentId, PlaceId, RedemptionId, RefundId, UserId, VoucherId, domain_event};
+use crate::{Money, PaymentId, PlaceId, RedemptionId, RefundId, UserId, VoucherId};
 
 /// Who bought what, where and for how much. Every event repeats it, so that a consumer needs no other event.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -16,6 +16,7 @@ mod tests;
 mod trial;
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Claim, Decide, handled_by_deciding};
 use serde::{Deserialize, Serialize};
 
 pub use code::RedemptionCode;
@@ -26,13 +27,13 @@ pub use ledger::{Ledger, Shares};
 pub use placed::{Payment, Placed};
 pub use redemption::VoidRequest;
 pub use refunds::RefundRequest;
-pub use report::{DisputeReport, PaymentReport, PaymentStatus, RefundReport, RefundStatus};
+pub use report::{DisputeStatusUpdate, PaymentStatus, PaymentStatusUpdate, RefundStatus, RefundStatusUpdate};
 pub use trial::PaymentMode;
 
 use self::placed::Steps;
 use crate::time::Moment;
 use crate::voucher::{Offer, Rights};
-use crate::{Claim, Decide, OrderId, PaymentId, RedemptionId, RefundId, UserId, VoucherId, handled_by_deciding};
+use crate::{OrderId, PaymentId, RedemptionId, RefundId, UserId, VoucherId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Order {
@@ -88,7 +89,7 @@ pub enum OrderAction {
         provider: &'static str,
     },
     Report {
-        report: PaymentReport,
+        report: PaymentStatusUpdate,
         provider: &'static str,
         sale: SaleState,
     },

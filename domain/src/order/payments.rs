@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use super::placed::Steps;
 use super::{
-    OrderChange, OrderError, OrderStatus, Payment, PaymentReport, PaymentStatus, Placed, RefundStatus, SaleState,
+    OrderChange, OrderError, OrderStatus, Payment, PaymentStatus, PaymentStatusUpdate, Placed, RefundStatus, SaleState,
     Surplus,
 };
 use crate::time::Time;
@@ -55,8 +55,8 @@ impl Steps {
         Ok(())
     }
 
-    pub fn report(&mut self, report: PaymentReport, provider: &str, sale: SaleState) -> Result<(), OrderError> {
-        let PaymentReport { payment_id, reference, status, received, refunds, disputes } = report;
+    pub fn report(&mut self, report: PaymentStatusUpdate, provider: &str, sale: SaleState) -> Result<(), OrderError> {
+        let PaymentStatusUpdate { payment_id, reference, status, received, refunds, disputes } = report;
         let known = self.order.payment(payment_id).filter(|payment| payment.provider == provider);
         let known = known.ok_or(OrderError::NotFound("payment"))?.clone();
         if let (None, Some(reference)) = (known.reference, reference) {

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use super::RefundStatus::{Confirmed, Failed, Requested};
 use super::ledger::KnownRefund;
 use super::placed::{Steps, Use};
-use super::{OrderChange, OrderError, OrderStatus, Placed, Refund, RefundOrigin, RefundReport};
+use super::{OrderChange, OrderError, OrderStatus, Placed, Refund, RefundOrigin, RefundStatusUpdate};
 use crate::{Invalid, Money, PaymentId, RefundId};
 
 const MAX_REFUNDS: usize = 100;
@@ -45,7 +45,8 @@ impl Placed {
 
 impl Steps {
     pub fn refund(&mut self, request: RefundRequest, sale_is_on: bool) -> Result<(), OrderError> {
-        let (order, RefundRequest { id, origin, amount, .. }) = (&self.order, request);
+        let order = &self.order;
+        let RefundRequest { id, origin, amount, .. } = request;
         if amount.is_some_and(|amount| amount < 1) {
             return Err(
                 Invalid::new("amount", "must be 1 or more, in minor units; leave it out to refund everything").into()
@@ -124,8 +125,8 @@ impl Steps {
 
     /// The id is the provider's key for the refund. It is the same when a restored site gets the money a second time.
     pub(super) fn return_surplus(&mut self, payment_id: PaymentId) -> Result<(), OrderError> {
-        let (id, left) =
-            (RefundId(Uuid::from_u128(payment_id.0.as_u128() ^ u128::from(u32::MAX))), self.order.left(payment_id)?);
+        let id = RefundId(Uuid::from_u128(payment_id.0.as_u128() ^ u128::from(u32::MAX)));
+        let left = self.order.left(payment_id)?;
         if left.amount > 0 && self.order.refund(id).is_none() {
             self.request(id, payment_id, left.amount, RefundOrigin::Surplus)?;
         }
@@ -136,11 +137,11 @@ impl Steps {
     pub(super) fn take_in_refunds(
         &mut self,
         payment_id: PaymentId,
-        mut reports: Vec<RefundReport>,
+        mut reports: Vec<RefundStatusUpdate>,
     ) -> Result<(), OrderError> {
         // A failure makes room for what was refunded in its place.
         reports.sort_by_key(|report| report.status != Failed);
-        for RefundReport { id, amount, status, reason } in reports {
+        for RefundStatusUpdate { id, amount, status, reason } in reports {
             let known = match self.order.ledger.refund(id) {
                 Some(KnownRefund { refund, .. })
                     if (refund.payment_id, refund.money.amount) != (payment_id, amount) =>

@@ -9,7 +9,7 @@ use super::DisputeStatus;
 use crate::{DisputeId, Money, PaymentId, RefundId};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct PaymentReport {
+pub struct PaymentStatusUpdate {
     pub payment_id: PaymentId,
     /// The provider's name for its checkout.
     pub reference: Option<String>,
@@ -17,12 +17,12 @@ pub struct PaymentReport {
     /// What arrived, if it is paid. `None` from a provider that only ever takes what was asked.
     pub received: Option<Money>,
     /// Any of its refunds.
-    pub refunds: Vec<RefundReport>,
+    pub refunds: Vec<RefundStatusUpdate>,
     /// Any of its disputes.
-    pub disputes: Vec<DisputeReport>,
+    pub disputes: Vec<DisputeStatusUpdate>,
 }
 
-impl PaymentReport {
+impl PaymentStatusUpdate {
     pub fn new(payment_id: PaymentId, status: PaymentStatus) -> Self {
         Self { payment_id, reference: None, status, received: None, refunds: Vec::new(), disputes: Vec::new() }
     }
@@ -39,7 +39,7 @@ pub enum PaymentStatus {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct RefundReport {
+pub struct RefundStatusUpdate {
     pub id: RefundId,
     /// In the payment's currency.
     pub amount: i64,
@@ -58,7 +58,7 @@ pub enum RefundStatus {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct DisputeReport {
+pub struct DisputeStatusUpdate {
     pub id: DisputeId,
     /// In the payment's currency.
     pub amount: i64,

@@ -23,12 +23,12 @@ fn started() -> OrderEvent {
     event(OrderChange::OrderPaymentStarted { payment_id: id(7), provider: "sandbox".into() }, 1)
 }
 
-fn report(provider: &'static str, report: PaymentReport) -> OrderAction {
+fn report(provider: &'static str, report: PaymentStatusUpdate) -> OrderAction {
     OrderAction::Report { report, provider, sale: SaleState::On }
 }
 
 fn receive(provider: &'static str) -> OrderAction {
-    report(provider, PaymentReport::new(id(7), PaymentStatus::Paid))
+    report(provider, PaymentStatusUpdate::new(id(7), PaymentStatus::Paid))
 }
 
 fn paid() -> Order {
@@ -39,9 +39,9 @@ fn paid() -> Order {
     order
 }
 
-fn notice(refund: u128, amount: i64, status: RefundStatus) -> OrderAction {
-    let refunds = vec![RefundReport { id: id(refund), amount, status, reason: None }];
-    report("sandbox", PaymentReport { refunds, ..PaymentReport::new(id(7), PaymentStatus::Paid) })
+fn callback(refund: u128, amount: i64, status: RefundStatus) -> OrderAction {
+    let refunds = vec![RefundStatusUpdate { id: id(refund), amount, status, reason: None }];
+    report("sandbox", PaymentStatusUpdate { refunds, ..PaymentStatusUpdate::new(id(7), PaymentStatus::Paid) })
 }
 
 fn refund(refund: u128, amount: Option<i64>) -> OrderAction {
@@ -106,14 +106,14 @@ fn a_whole_refund_and_a_redemption_exclude_each_other_until_one_is_taken_back() 
 
     run(&mut order, refund(1, None)).unwrap();
     assert_eq!(run(&mut order, redeem()), Err(OrderError::Refunded));
-    run(&mut order, notice(1, PRICE, RefundStatus::Failed)).unwrap();
+    run(&mut order, callback(1, PRICE, RefundStatus::Failed)).unwrap();
     run(&mut order, redeem()).unwrap();
     assert_eq!(run(&mut order, refund(2, None)), Err(OrderError::RefundOfRedeemed(at(9))));
     run(&mut order, undo(None)).unwrap();
     run(&mut order, refund(2, None)).unwrap();
 
     assert_eq!(
-        run(&mut order, notice(2, PRICE, RefundStatus::Confirmed)).unwrap(),
+        run(&mut order, callback(2, PRICE, RefundStatus::Confirmed)).unwrap(),
         ["OrderRefundConfirmed", "OrderRefunded"]
     );
 }
@@ -129,8 +129,8 @@ fn an_order_takes_only_so_many_payments_refunds_and_undos() {
     let mut order = paid();
     assert!((0..100).all(|number| run(&mut order, refund(number, Some(1))).is_ok()));
     assert_eq!(run(&mut order, refund(100, Some(1))), Err(OrderError::TooManyRefunds(100)));
-    assert!((100..600).all(|number| run(&mut order, notice(number, 1, RefundStatus::Failed)).is_ok()));
-    assert_eq!(run(&mut order, notice(600, 1, RefundStatus::Failed)), Err(OrderError::TooManyRefunds(600)));
+    assert!((100..600).all(|number| run(&mut order, callback(number, 1, RefundStatus::Failed)).is_ok()));
+    assert_eq!(run(&mut order, callback(600, 1, RefundStatus::Failed)), Err(OrderError::TooManyRefunds(600)));
 
     let mut order = paid();
     let mut redeem_and_undo = || {
@@ -145,22 +145,22 @@ fn an_order_takes_only_so_many_payments_refunds_and_undos() {
 #[test]
 fn a_notice_that_would_pass_the_payment_waits_for_the_failure_that_explains_it() {
     let mut order = paid();
-    run(&mut order, notice(1, 400, RefundStatus::Confirmed)).unwrap();
+    run(&mut order, callback(1, 400, RefundStatus::Confirmed)).unwrap();
 
     for status in [RefundStatus::Requested, RefundStatus::Confirmed] {
-        assert_eq!(run(&mut order, notice(2, 300, status)), Err(OrderError::ExceedsPayment(100)));
+        assert_eq!(run(&mut order, callback(2, 300, status)), Err(OrderError::ExceedsPayment(100)));
     }
-    assert_eq!(run(&mut order, notice(1, 399, RefundStatus::Failed)), Err(OrderError::RefundMismatch(400)));
-    run(&mut order, notice(1, 400, RefundStatus::Failed)).unwrap();
-    run(&mut order, notice(2, 300, RefundStatus::Confirmed)).unwrap();
-    assert_eq!(run(&mut order, notice(1, 400, RefundStatus::Confirmed)), Ok(vec![]));
+    assert_eq!(run(&mut order, callback(1, 399, RefundStatus::Failed)), Err(OrderError::RefundMismatch(400)));
+    run(&mut order, callback(1, 400, RefundStatus::Failed)).unwrap();
+    run(&mut order, callback(2, 300, RefundStatus::Confirmed)).unwrap();
+    assert_eq!(run(&mut order, callback(1, 400, RefundStatus::Confirmed)), Ok(vec![]));
 }
 
 #[test]
 fn nothing_more_is_requested_once_the_provider_has_overtaken_a_whole_refund() {
     let mut order = paid();
     run(&mut order, refund(1, None)).unwrap();
-    run(&mut order, notice(2, 30, RefundStatus::Confirmed)).unwrap();
+    run(&mut order, callback(2, 30, RefundStatus::Confirmed)).unwrap();
 
     assert_eq!(run(&mut order, refund(3, None)), Err(OrderError::Refunded));
 }
@@ -189,11 +189,13 @@ fn a_till_is_shown_the_value_without_a_refund_that_is_under_way() {
 #[test]
 fn delayed_payments_put_the_deadline_off_once_and_never_past_the_validity() {
     for (valid_until, deadline) in [(None, DEADLINE + 15 * 86_400), (Some(at(9000)), 9000)] {
-        let (mut order, rights) = (Order::default(), Rights { valid_until, ..Rights::default() });
+        let mut order = Order::default();
+        let rights = Rights { valid_until, ..Rights::default() };
         order.apply(event(OrderChange::OrderPlaced { pay_by: at(DEADLINE), counted: true, rights }, 0));
         for number in 1..4 {
-            let (payment_id, now) = (id(number), moment(number as i64 * 2000));
-            let delayed = report("sandbox", PaymentReport::new(payment_id, PaymentStatus::Processing));
+            let payment_id = id(number);
+            let now = moment(number as i64 * 2000);
+            let delayed = report("sandbox", PaymentStatusUpdate::new(payment_id, PaymentStatus::Processing));
             for action in [OrderAction::StartPayment { payment_id, provider: "sandbox" }, delayed] {
                 execute(&mut order, OrderCommand { action, now }).unwrap();
             }
@@ -205,9 +207,14 @@ fn delayed_payments_put_the_deadline_off_once_and_never_past_the_validity() {
 #[test]
 fn a_failed_refund_is_tried_again_three_times_and_only_where_that_is_safe() {
     let fail = |order: &mut Order, refund: u128, reason: &str| {
-        let failure =
-            RefundReport { id: id(refund), amount: 200, status: RefundStatus::Failed, reason: Some(reason.into()) };
-        let failed = PaymentReport { refunds: vec![failure], ..PaymentReport::new(id(7), PaymentStatus::Paid) };
+        let failure = RefundStatusUpdate {
+            id: id(refund),
+            amount: 200,
+            status: RefundStatus::Failed,
+            reason: Some(reason.into()),
+        };
+        let failed =
+            PaymentStatusUpdate { refunds: vec![failure], ..PaymentStatusUpdate::new(id(7), PaymentStatus::Paid) };
         run(order, report("sandbox", failed)).unwrap();
         order.placed().unwrap().ledger.retry_at()
     };
@@ -238,7 +245,7 @@ fn a_discarded_refund_that_the_provider_made_after_all_is_not_owed_a_second_time
     run(&mut order, refund(1, Some(200))).unwrap();
     run(&mut order, OrderAction::DiscardRefund(id(1))).unwrap();
 
-    let late_answer = run(&mut order, notice(1, 200, RefundStatus::Confirmed));
+    let late_answer = run(&mut order, callback(1, 200, RefundStatus::Confirmed));
 
     assert_eq!(late_answer.unwrap(), ["OrderRefundResubmitted", "OrderRefundConfirmed"]);
     let retry = OrderAction::RetryRefunds { id: id(2), provider: "sandbox" };
@@ -252,7 +259,7 @@ enum Step {
     Discard(prop::sample::Index),
     Dispute(i64, DisputeStatus),
     Start,
-    Notice(u128, PaymentStatus),
+    Callback(u128, PaymentStatus),
     Refund(Option<i64>),
     /// Of one that is known, or else of a new one.
     RefundNotice(Option<prop::sample::Index>, i64, RefundStatus),
@@ -276,7 +283,7 @@ fn step() -> impl Strategy<Value = Step> {
         1 => any::<prop::sample::Index>().prop_map(Step::Discard),
         1 => (1..600i64, prop::sample::select(&[DisputeStatus::Inquiry, DisputeStatus::Open, DisputeStatus::Won]))
             .prop_map(|(amount, status)| Step::Dispute(amount, status)),
-        6 => (0..3u128, prop::sample::select(&[Open, Processing, Closed, Paid, Paid, Paid])).prop_map(|(id, status)| Step::Notice(id, status)),
+        6 => (0..3u128, prop::sample::select(&[Open, Processing, Closed, Paid, Paid, Paid])).prop_map(|(id, status)| Step::Callback(id, status)),
         3 => prop::option::of(1..PRICE).prop_map(Step::Refund),
         5 => (any::<Option<prop::sample::Index>>(), 1..PRICE, refund_status).prop_map(|(which, amount, status)| Step::RefundNotice(which, amount, status)),
         4 => prop::sample::select(others.to_vec()).prop_map(Step::Other),
@@ -293,30 +300,35 @@ proptest! {
     ) {
         let mut order = Order::default();
         order.apply(placed());
-        let (mut held, mut refunds, mut payments) = (BTreeMap::<PaymentId, i64>::new(), Vec::<Refund>::new(), 0);
-        let (mut paying, mut endings, mut uses, mut is_refunded) = (None, 0, 0, false);
+        let mut held = BTreeMap::<PaymentId, i64>::new();
+        let mut refunds = Vec::<Refund>::new();
+        let mut payments = 0;
+        let mut paying = None;
+        let mut endings = 0;
+        let mut uses = 0;
+        let mut is_refunded = false;
 
         for (number, step) in (100..).zip(steps) {
             let action = match step {
                 Step::Start => OrderAction::StartPayment { payment_id: id(payments), provider: "sandbox" },
-                Step::Notice(payment, status) => {
+                Step::Callback(payment, status) => {
                     let received = Some(pounds(amounts[payment as usize]));
-                    report("sandbox", PaymentReport { received, ..PaymentReport::new(id(payment), status) })
+                    report("sandbox", PaymentStatusUpdate { received, ..PaymentStatusUpdate::new(id(payment), status) })
                 }
                 Step::Refund(amount) => refund(number, amount),
                 Step::RefundNotice(which, amount, status) => {
                     let known = which.filter(|_| !refunds.is_empty()).map(|which| *which.get(&refunds));
                     let Refund { id, payment_id, money } = known.unwrap_or(Refund { id: id(number), payment_id: id(0), money: pounds(amount) });
-                    let refunds = vec![RefundReport { id, amount: money.amount, status, reason: None }];
-                    report("sandbox", PaymentReport { refunds, ..PaymentReport::new(payment_id, PaymentStatus::Open) })
+                    let refunds = vec![RefundStatusUpdate { id, amount: money.amount, status, reason: None }];
+                    report("sandbox", PaymentStatusUpdate { refunds, ..PaymentStatusUpdate::new(payment_id, PaymentStatus::Open) })
                 }
                 Step::Retry => OrderAction::RetryRefunds { id: id(number << 8), provider: "sandbox" },
                 Step::Settle => OrderAction::SettleRefunds { id: id(number << 8), sale: SaleState::On },
                 Step::Discard(_) if refunds.is_empty() => continue,
                 Step::Discard(which) => OrderAction::DiscardRefund(which.get(&refunds).id),
                 Step::Dispute(amount, status) => {
-                    let disputes = vec![DisputeReport { id: id(1), amount, status }];
-                    report("sandbox", PaymentReport { disputes, ..PaymentReport::new(id(0), PaymentStatus::Open) })
+                    let disputes = vec![DisputeStatusUpdate { id: id(1), amount, status }];
+                    report("sandbox", PaymentStatusUpdate { disputes, ..PaymentStatusUpdate::new(id(0), PaymentStatus::Open) })
                 }
                 Step::Other(action) => action,
             };
@@ -327,7 +339,8 @@ proptest! {
                     OrderChange::OrderPaymentStarted { .. } => payments += 1,
                     OrderChange::OrderPaid { payment_id: Some(payment) } => {
                         prop_assert_eq!((held.insert(payment, PRICE), amounts[payment.0.as_u128() as usize]), (None, PRICE));
-                        (paying, endings) = (Some(payment), endings + 1);
+                        paying = Some(payment);
+                        endings = endings + 1;
                     }
                     OrderChange::OrderSurplusReceived { payment_id, received, .. } => prop_assert_eq!(held.insert(payment_id, received.amount), None),
                     OrderChange::OrderRefundRequested { refund, .. } => {

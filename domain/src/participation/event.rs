@@ -1,10 +1,11 @@
 //! What happens to a challenge's slots, waiting list and points.
 
+use plaza_eventsourcing::domain_event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::time::{Day, Time};
-use crate::{PlaceId, UserId, domain_event};
+use crate::{PlaceId, UserId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ParticipationEvent {

@@ -7,13 +7,14 @@ mod tests;
 
 use cqrs_es::Aggregate;
 use imbl::OrdMap;
+use plaza_eventsourcing::{Decide, handled_by_deciding};
 use serde::{Deserialize, Serialize};
 
 pub use event::{ParticipationChange, ParticipationEvent, SignUps};
 
 use crate::challenge::{ChallengeStatus, ChallengeTerms, SignUp};
 use crate::time::{Day, Moment};
-use crate::{ChallengeId, Decide, Invalid, PlaceId, Refusal, UserId, handled_by_deciding};
+use crate::{ChallengeId, Invalid, PlaceId, Refusal, UserId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Participation {

@@ -34,7 +34,8 @@ impl Participation {
     }
 
     pub(super) fn set_slots(&self, asked: Option<u32>, conditions: Conditions) -> Decision {
-        let (slots, taken) = (asked.or(self.slots).unwrap_or(0), self.joined.len());
+        let slots = asked.or(self.slots).unwrap_or(0);
+        let taken = self.joined.len();
         if slots > MAX_SLOTS {
             return Err(Invalid::new("slots", format!("must be from 0 to {MAX_SLOTS}")).into());
         }
@@ -89,7 +90,8 @@ impl Participation {
         if self.is_void {
             return Vec::new();
         }
-        let (mut winners, mut days) = (BTreeMap::<_, Vec<UserId>>::new(), BTreeMap::<_, u32>::new());
+        let mut winners = BTreeMap::<_, Vec<UserId>>::new();
+        let mut days = BTreeMap::<_, u32>::new();
         self.awards.iter().for_each(|(user_id, award)| winners.entry(*award).or_default().push(*user_id));
         self.joined.values().for_each(|day| *days.entry(*day).or_default() += 1);
         let taken_back = winners.iter().flat_map(|(&(awarded_on, points), users)| {

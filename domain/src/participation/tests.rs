@@ -36,7 +36,8 @@ fn leaving_gives_the_slot_to_the_first_who_waits_unless_sign_up_has_closed() {
 
 #[test]
 fn the_longest_waiting_list_and_the_most_awards_each_fit_one_unit() {
-    let (mut participation, users) = (Participation::default(), || (0..100_000).map(id::<UserId>));
+    let mut participation = Participation::default();
+    let users = || (0..100_000).map(id::<UserId>);
     let mut run = |action| execute(&mut participation, (action, open()));
     let fits = |events: Vec<ParticipationEvent>| {
         let sizes = events.iter().map(|event| serde_json::to_string(event).unwrap().len());
@@ -44,7 +45,8 @@ fn the_longest_waiting_list_and_the_most_awards_each_fit_one_unit() {
     };
 
     users().for_each(|user_id| drop(run(Join { user_id, waitlist: true }).unwrap()));
-    let (user_id, limit) = (id(100_000), 100_000);
+    let user_id = id(100_000);
+    let limit = 100_000;
     assert_eq!(run(Join { user_id, waitlist: true }), Err(ParticipationError::WaitlistFull(limit)));
     assert!(fits(run(SetSlots(Some(200_000))).unwrap()));
     users().for_each(|user_id| drop(run(Record { user_id, completed: true }).unwrap()));
@@ -149,7 +151,9 @@ proptest! {
 
     #[test]
     fn slots_go_in_order_and_points_are_held_once(steps in prop::collection::vec(step(), 0..150)) {
-        let (mut participation, mut expected, mut heard) = (Participation::default(), Model::default(), Model::default());
+        let mut participation = Participation::default();
+        let mut expected = Model::default();
+        let mut heard = Model::default();
         for (action, conditions) in steps {
             let told = if let Join { user_id, .. } = action { Some((user_id, participation.status_on_joining(user_id))) } else { None };
 

@@ -5,15 +5,15 @@ mod details;
 mod source;
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Claim, Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use change::PlaceChange;
 pub use details::{Listing, PlaceDetails, category, rating, website};
-
 pub use source::{FieldChange, HandEdits, Merged};
 
-use crate::{Claim, Decide, PlaceId, Refusal, domain_event, handled_by_deciding};
+use crate::{PlaceId, Refusal};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Place {
@@ -173,7 +173,8 @@ impl Aggregate for Place {
     handled_by_deciding!();
 
     fn apply(&mut self, event: PlaceEvent) {
-        (self.closed, self.version) = (event.after().is_none(), self.version + 1);
+        self.closed = event.after().is_none();
+        self.version = self.version + 1;
         self.may_be_edited |= matches!(event, PlaceEvent::PlaceUpdated { imported: false, .. });
         self.details = event.after().cloned().or(self.details.take());
     }

@@ -3,13 +3,14 @@
 mod stated;
 
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use stated::stated_in;
 
-use crate::{Decide, PreferenceId, Refusal, Sealed, UserId, domain_event, handled_by_deciding};
+use crate::{Encrypted, PreferenceId, Refusal, UserId};
 
 /// One more makes the oldest go.
 pub const MAX_PREFERENCES: usize = 100;
@@ -25,7 +26,7 @@ pub struct Preference {
     pub id: PreferenceId,
     /// Of its words under the user's key, which tells when they are said again.
     pub digest: Uuid,
-    pub text: Sealed,
+    pub text: Encrypted,
 }
 
 #[derive(Clone, Debug)]
@@ -88,7 +89,7 @@ mod tests {
     #[test]
     fn one_that_is_said_again_is_the_newest_and_the_oldest_of_too_many_goes() {
         let mut preferences = Preferences::default();
-        let text = Sealed { key_id: id(1), alg: String::new(), nonce: String::new(), ciphertext: String::new() };
+        let text = Encrypted { key_id: id(1), alg: String::new(), nonce: String::new(), ciphertext: String::new() };
 
         for (number, digest) in (0..).zip((0..100).chain([0, 100])) {
             let new = Preference { id: id(number), digest: Uuid::from_u128(digest), text: text.clone() };

@@ -5,10 +5,11 @@ mod tests;
 
 use cqrs_es::Aggregate;
 use imbl::OrdMap;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Decide, Invalid, OrderId, Refusal, UserId, VoucherId, domain_event, handled_by_deciding};
+use crate::{Invalid, OrderId, Refusal, UserId, VoucherId};
 
 const MAX_UNITS: u32 = 1_000_000_000;
 

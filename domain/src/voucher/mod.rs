@@ -6,13 +6,14 @@ mod tests;
 
 use chrono::TimeDelta;
 use cqrs_es::Aggregate;
+use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use terms::{DEFAULT_PAY_WITHIN_SECS, Rights, Terms, TermsChange};
 
 use crate::time::Time;
-use crate::{Decide, Invalid, Money, PlaceId, Refusal, VoucherId, domain_event, handled_by_deciding};
+use crate::{Invalid, Money, PlaceId, Refusal, VoucherId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Voucher {

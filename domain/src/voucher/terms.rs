@@ -67,7 +67,8 @@ impl Rights {
 impl Terms {
     /// On sale from now on, for any time.
     pub fn new(title: String, price: Money) -> Self {
-        let (pay_within_secs, rights) = (DEFAULT_PAY_WITHIN_SECS, Rights::default());
+        let pay_within_secs = DEFAULT_PAY_WITHIN_SECS;
+        let rights = Rights::default();
         Self {
             title,
             price,

@@ -1,19 +1,28 @@
-//! An account that is about to be opened.
+//! Opening accounts.
 
+use std::collections::HashSet;
+
+use plaza_domain::account::{Account, AccountCommand};
 use plaza_domain::text::optional_line;
-use plaza_domain::{Invalid, Role, UserId};
+use plaza_domain::time::Time;
+use plaza_domain::{Invalid, Metadata, Role, UserId};
+use plaza_eventsourcing::{CommandError, Error, Timed};
+use serde::Serialize;
 use uuid::Uuid;
 
-use crate::{Password, Phone, Result, Username};
+use super::{Accounts, UnitOfWork, User};
+use crate::{Password, Phone, Result, Session, Token, Username, sessions};
 
 const MAX_NAME_CHARS: usize = 100;
+/// A try fails only if someone else takes one of the phones or usernames at the same moment.
+const TRIES: usize = 5;
 
 pub struct NewAccount {
-    pub(super) id: UserId,
-    pub(super) role: Role,
-    pub(super) name: Option<String>,
-    pub(super) phone: Option<Phone>,
-    pub(super) login: Option<(Username, String)>,
+    id: UserId,
+    role: Role,
+    name: Option<String>,
+    phone: Option<Phone>,
+    login: Option<(Username, String)>,
 }
 
 impl NewAccount {
@@ -36,6 +45,108 @@ impl NewAccount {
 
     pub async fn with_password(self, username: Username, password: Password) -> Result<Self> {
         Ok(Self { login: Some((username, password.hash().await?)), ..self })
+    }
+}
+
+/// The argument of `open.sql`.
+#[derive(Serialize)]
+struct NewRow {
+    id: UserId,
+    role: Role,
+    phone: Option<String>,
+    username: Option<String>,
+    password_hash: Option<String>,
+    name: Option<String>,
+    created_at: Time,
+    token_hash: String,
+    expires_at: Time,
+}
+
+impl NewAccount {
+    fn phone(&self) -> Option<&str> {
+        self.phone.as_ref().map(Phone::as_str)
+    }
+
+    fn username(&self) -> Option<&str> {
+        self.login.as_ref().map(|(username, _)| username.as_str())
+    }
+
+    fn row_and_session(&self, now: Time) -> (NewRow, Session) {
+        let token = Token::random();
+        let user = User {
+            id: self.id,
+            role: self.role,
+            name: self.name.clone(),
+            language: None,
+            username: self.username().map(str::to_owned),
+            phone: self.phone().map(str::to_owned),
+            avatar_id: None,
+            suspended: false,
+            created_at: now,
+        };
+        let row = NewRow {
+            id: self.id,
+            role: self.role,
+            phone: user.phone.clone(),
+            username: user.username.clone(),
+            password_hash: self.login.as_ref().map(|(_, hash)| hash.clone()),
+            name: user.name.clone(),
+            created_at: now,
+            token_hash: sessions::hash_in_hex(token.as_str().as_bytes()),
+            expires_at: now + sessions::IDLE_LIMIT,
+        };
+        (row, Session { token, user })
+    }
+}
+
+impl Accounts {
+    /// The most accounts that one call to [`Self::open`] takes.
+    pub const MAX_AT_ONCE: usize = 2000;
+
+    /// Opens each account, with a session, unless its phone or its username is taken.
+    pub async fn open(&self, metadata: Metadata, accounts: Vec<NewAccount>) -> Result<Vec<Session>> {
+        for _ in 0..TRIES {
+            let free = self.not_taken(&accounts).await?;
+            if free.is_empty() {
+                return Ok(Vec::new());
+            }
+            let now = self.clock.now();
+            let (rows, sessions): (Vec<_>, Vec<_>) = free.iter().map(|account| account.row_and_session(now)).unzip();
+            let unit = move |work: &mut UnitOfWork<'_>| {
+                for row in &rows {
+                    work.create::<Account>(row.id, AccountCommand::Open(row.role))?;
+                }
+                work.require_write(include_str!("open.sql"), &rows)
+            };
+            match self.engine.run(metadata.into(), unit).await {
+                Ok(_) => return Ok(sessions),
+                Err(CommandError::NotWritten) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Err(Error::Busy.into())
+    }
+
+    /// Returns the accounts whose phone and username nobody has, nor an earlier one of these accounts.
+    async fn not_taken<'a>(&self, accounts: &'a [NewAccount]) -> Result<Vec<&'a NewAccount>> {
+        let phones = Vec::from_iter(accounts.iter().filter_map(NewAccount::phone));
+        let usernames = Vec::from_iter(accounts.iter().filter_map(NewAccount::username));
+        let mut existing: Vec<(Option<String>, Option<String>)> = Vec::new();
+        if !phones.is_empty() || !usernames.is_empty() {
+            let select = "SELECT phone, username FROM accounts WHERE phone = ANY ($1) OR username = ANY ($2)";
+            existing = sqlx::query_as(select).bind(phones).bind(usernames).fetch_all(&self.pool).timed().await?;
+        }
+        let mut phones: HashSet<&str> = existing.iter().filter_map(|(phone, _)| phone.as_deref()).collect();
+        let mut usernames: HashSet<&str> = existing.iter().filter_map(|(_, username)| username.as_deref()).collect();
+        let mut free = Vec::new();
+        for account in accounts {
+            if account.phone().is_none_or(|phone| phones.insert(phone))
+                && account.username().is_none_or(|username| usernames.insert(username))
+            {
+                free.push(account);
+            }
+        }
+        Ok(free)
     }
 }
 

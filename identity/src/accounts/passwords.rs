@@ -1,13 +1,17 @@
-//! Changing and resetting a password, and ending an account's sessions.
+//! Changing and resetting a password.
 
 use plaza_domain::account::AccountCommand;
-use plaza_domain::{Cause, Invalid, Refusal, UserId};
-use plaza_infra::Timed;
-use plaza_infra::log::receipts::Idempotency;
-use plaza_infra::postgres::Transaction;
+use plaza_domain::{Invalid, Refusal, UserId};
+use plaza_eventsourcing::log::idempotency::{self, Idempotency};
+use plaza_eventsourcing::{CommandError, Committed, Timed};
+use serde::Serialize;
 
-use super::{Accounts, User};
-use crate::{IdentityError, Password, Result, Session, Sessions, sessions};
+use super::{Accounts, Context, UnitOfWork, changes};
+use crate::{Password, Result, Sessions, sessions};
+
+const SET_PASSWORD: &str = "
+    UPDATE accounts SET password_hash = $1->>'new_hash'
+    WHERE id = ($1->>'id')::uuid AND ($1->>'old_hash' IS NULL OR password_hash = $1->>'old_hash')";
 
 /// What a person sends to change their own password.
 pub struct PasswordChange<'a> {
@@ -17,20 +21,28 @@ pub struct PasswordChange<'a> {
     pub token: &'a [u8],
 }
 
+/// The argument of [`SET_PASSWORD`] and of [`sessions::END_ALL`].
+#[derive(Serialize)]
+struct NewPassword {
+    id: UserId,
+    /// If it is given, the password is changed only if it still has this hash.
+    old_hash: Option<String>,
+    new_hash: String,
+    kept_token_hash: Option<String>,
+}
+
 impl Accounts {
-    /// Gives the position of the change.
     pub async fn change_password(
         &self,
-        cause: Cause,
-        idempotency: Option<Idempotency>,
+        mut context: Context,
         id: UserId,
         change: PasswordChange<'_>,
         sessions: &Sessions,
-    ) -> Result<i64> {
+    ) -> Result<Committed<()>> {
         // A quick hash of the request would be a quick hash of both passwords, so the key alone is stored.
-        let idempotency = idempotency.map(|sent| Idempotency { request: sent.key, ..sent });
-        if let Some(position) = self.repeated_at(idempotency).await? {
-            return Ok(position);
+        context.idempotency = context.idempotency.map(|sent| Idempotency { request: sent.key, ..sent });
+        if let Some(first) = self.first_answer(context.idempotency).await? {
+            return Ok(first);
         }
         let select = sqlx::query_scalar("SELECT password_hash FROM accounts WHERE id = $1").bind(id.0);
         let old_hash: Option<String> = select.fetch_optional(&self.pool).timed().await?.flatten();
@@ -40,54 +52,46 @@ impl Accounts {
             return Err(Refusal::Rule { code: "no_password", detail }.into());
         }
         if !change.current.matches(old_hash.clone()).await? {
-            return Err(wrong().into());
+            // The first request with this key may have changed the password a moment ago.
+            return self.first_answer(context.idempotency).await?.ok_or_else(|| wrong().into());
         }
-        let new_hash = change.new.hash().await?;
-
-        let mut locked = self.lock(cause, id).await?;
-        let update = sqlx::query("UPDATE accounts SET password_hash = $3 WHERE id = $1 AND password_hash = $2");
-        let update = update.bind(id.0).bind(old_hash).bind(new_hash);
-        if update.execute(locked.transaction.connection()).timed().await?.rows_affected() == 0 {
-            return self.repeated_at(idempotency).await?.ok_or_else(|| wrong().into());
-        }
-        let ended = sessions::end_all_of(locked.transaction.connection(), Some(id), Some(change.token)).await?;
-        locked.record(AccountCommand::ChangePassword).await?;
-        let (_, position) = self.commit(locked, idempotency).await?;
-        sessions.forget(ended);
-        Ok(position)
+        let kept_token_hash = Some(sessions::hash_in_hex(change.token));
+        let new = NewPassword { id, old_hash, new_hash: change.new.hash().await?, kept_token_hash };
+        let ending = sessions::hashes_of(&self.pool, id).await?;
+        let committed = match self.set_password(context, new).await {
+            Err(CommandError::NotWritten) => return Err(wrong().into()),
+            committed => committed?,
+        };
+        sessions.forget(ending);
+        Ok(committed)
     }
 
-    /// For an operator. It ends all of the account's sessions.
-    pub async fn reset_password(&self, cause: Cause, id: UserId, password: Password) -> Result<()> {
-        self.restore_password(cause, id, Some(&password.hash().await?)).await
+    /// Sets a password for an operator. It ends all of the account's sessions.
+    pub async fn reset_password(&self, context: Context, id: UserId, password: Password) -> Result<()> {
+        self.restore_password(context, id, password.hash().await?).await
     }
 
     /// Like [`Self::reset_password`], for a password that is only known by its hash.
-    pub async fn restore_password(&self, cause: Cause, id: UserId, hash: Option<&str>) -> Result<()> {
-        let mut locked = self.lock(cause, id).await?;
-        let update = sqlx::query("UPDATE accounts SET password_hash = $2 WHERE id = $1").bind(id.0).bind(hash);
-        update.execute(locked.transaction.connection()).timed().await?;
-        sessions::end_all_of(locked.transaction.connection(), Some(id), None).await?;
-        locked.record(AccountCommand::ChangePassword).await?;
-        self.commit(locked, None).await.map(drop)
+    pub async fn restore_password(&self, context: Context, id: UserId, new_hash: String) -> Result<()> {
+        self.set_password(context, NewPassword { id, old_hash: None, new_hash, kept_token_hash: None }).await?;
+        Ok(())
     }
 
-    /// Ends the sessions of one account, or of all. Every node refuses them within a second. Gives how many there were.
-    pub async fn end_sessions(&self, of: Option<UserId>) -> Result<usize> {
-        let mut transaction = Transaction::long(&self.pool).await?;
-        let ended = sessions::end_all_of(transaction.connection(), of, None).await?;
-        transaction.commit().await?;
-        Ok(ended.len())
+    async fn set_password(&self, context: Context, new: NewPassword) -> Result<Committed<()>, CommandError<Refusal>> {
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            changes::execute(work, new.id, AccountCommand::ChangePassword)?;
+            work.require_write(SET_PASSWORD, &new)?;
+            work.write(sessions::END_ALL, &new)
+        };
+        self.engine.run(context, unit).await
     }
 
-    /// Starts a session unless the password has been changed since this hash of it was read.
-    pub(crate) async fn start_session_by_password(&self, user: User, hash: &str) -> Result<Session> {
-        let mut transaction = Transaction::begin(&self.pool).await?;
-        let unchanged = sqlx::query("SELECT FROM accounts WHERE id = $1 AND password_hash = $2 FOR SHARE");
-        let unchanged = unchanged.bind(user.id.0).bind(hash).fetch_optional(transaction.connection()).timed().await?;
-        unchanged.ok_or(IdentityError::WrongCredentials)?;
-        let session = sessions::start(transaction.connection(), vec![user], self.clock.now()).await?.pop();
-        transaction.commit().await?;
-        session.ok_or(IdentityError::NotFound)
+    /// Returns the answer to the first request with this key, if there was one.
+    async fn first_answer(&self, sent: Option<Idempotency>) -> Result<Option<Committed<()>>> {
+        let Some(sent) = sent else { return Ok(None) };
+        match idempotency::find(&mut *self.pool.acquire().timed().await?, &[sent.key]).await?.pop() {
+            Some(record) if record.idempotency != sent => Err(CommandError::KeyReused.into()),
+            record => Ok(record.map(|record| Committed { value: (), position: record.position })),
+        }
     }
 }

@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use plaza_clock::Clock;
 use plaza_domain::time::Time;
 use plaza_domain::{Caller, Role, UserId};
-use plaza_infra::log::Checkpoint;
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Clock, Result, Timed};
+use plaza_eventsourcing::log::Checkpoint;
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::{Result, Timed};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
@@ -74,7 +75,9 @@ impl Cache {
 }
 
 pub(super) async fn serve(pool: Pool, clock: Clock, cache: Arc<Cache>, mut queue: mpsc::Receiver<Lookup>) {
-    let (mut batch, mut poll_at, mut polled) = (Vec::new(), Instant::now(), None);
+    let mut batch = Vec::new();
+    let mut poll_at = Instant::now();
+    let mut polled = None;
     loop {
         if Instant::now() >= poll_at {
             polled = purge(&pool, &cache, polled).await.ok().or(polled);
@@ -118,7 +121,8 @@ struct Changes {
 
 /// Drops the sessions that changed since the last poll, or all of them if the database was restored.
 async fn purge(pool: &Pool, cache: &Cache, last: Option<Poll>) -> Result<Poll> {
-    let (asked, head) = (cache.started.elapsed(), last.map(|last| last.head).unwrap_or_default());
+    let asked = cache.started.elapsed();
+    let head = last.map(|last| last.head).unwrap_or_default();
     let changes = sqlx::query_as(include_str!("changes.sql")).bind(last.map(|last| last.now - OVERLAP));
     let Changes { poll, same_history, changed } =
         changes.bind(head.position).bind(head.commit_id).fetch_one(pool).timed().await?;

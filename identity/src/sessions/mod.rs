@@ -6,10 +6,11 @@ mod token;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
+use plaza_clock::Clock;
 use plaza_domain::time::Time;
 use plaza_domain::{Caller, UserId};
-use plaza_infra::postgres::Pool;
-use plaza_infra::{Clock, Error, Result, Timed, postgres};
+use plaza_eventsourcing::postgres::{self, Pool, Transaction};
+use plaza_eventsourcing::{Error, Result, Timed};
 use sqlx::PgConnection;
 use tokio::sync::{mpsc, oneshot};
 
@@ -17,13 +18,25 @@ pub use token::Token;
 
 use self::lookup::{Cache, Lookup};
 use self::token::TokenHash;
-use crate::{Session, User};
+use crate::{Accounts, IdentityError, Session, User};
 
 /// A session ends after this long without use.
-const IDLE_LIMIT: TimeDelta = TimeDelta::days(30);
+pub(crate) const IDLE_LIMIT: TimeDelta = TimeDelta::days(30);
 /// Its expiry is moved at most this often, so that using it is not a write.
 const SLIDE_EVERY: TimeDelta = TimeDelta::days(1);
 const QUEUE: usize = 16_384;
+
+/// Makes every node read the sessions of the account `id` again.
+pub(crate) const UNCACHE_ALL: &str =
+    "INSERT INTO session_changes SELECT token_hash FROM sessions WHERE user_id = ($1->>'id')::uuid";
+/// Ends the sessions of the account `id`, except the one with `kept_token_hash`.
+pub(crate) const END_ALL: &str = "
+    WITH ended AS (
+        DELETE FROM sessions
+        WHERE user_id = ($1->>'id')::uuid AND token_hash IS DISTINCT FROM decode($1->>'kept_token_hash', 'hex')
+        RETURNING token_hash
+    )
+    INSERT INTO session_changes TABLE ended";
 
 #[derive(Clone)]
 pub struct Sessions {
@@ -38,9 +51,10 @@ pub struct Sessions {
 impl Sessions {
     /// `lookup_pool` is for the cache alone, so that no other work delays a sign-out's arrival.
     pub fn start(pool: Pool, lookup_pool: Pool, clock: Clock, capacity: usize) -> Self {
-        let (cache, (lookups, queue)) = (Arc::new(Cache::new(capacity)), mpsc::channel(QUEUE));
+        let cache = Arc::new(Cache::new(capacity));
+        let (lookups, queue) = mpsc::channel(QUEUE);
         tokio::spawn(lookup::serve(lookup_pool, clock.clone(), cache.clone(), queue));
-        let [hits, misses] = plaza_infra::cache_counters("sessions", "memory");
+        let [hits, misses] = pool.namespace().cache_counters("sessions", "memory");
         Self { pool, clock, cache, lookups, hits, misses }
     }
 
@@ -77,8 +91,7 @@ impl Sessions {
 
     /// Has this node read a user's sessions again at once. Other nodes do within a second.
     pub async fn refresh(&self, id: UserId) -> Result<()> {
-        let select = sqlx::query_scalar("SELECT token_hash FROM sessions WHERE user_id = $1").bind(id.0);
-        self.forget(select.fetch_all(&self.pool).timed().await?);
+        self.forget(hashes_of(&self.pool, id).await?);
         Ok(())
     }
 
@@ -97,24 +110,38 @@ impl Sessions {
     }
 }
 
-pub(crate) async fn start(connection: &mut PgConnection, users: Vec<User>, now: Time) -> Result<Vec<Session>> {
-    let sessions: Vec<Session> = users.into_iter().map(|user| Session { token: Token::random(), user }).collect();
-    sqlx::query("INSERT INTO sessions SELECT *, $3 FROM unnest($1::bytea[], $2::uuid[])")
-        .bind(sessions.iter().map(|session| TokenHash::of(session.token.as_str().as_bytes()).0).collect::<Vec<_>>())
-        .bind(sessions.iter().map(|session| session.user.id.0).collect::<Vec<_>>())
-        .bind(now + IDLE_LIMIT)
-        .execute(connection)
-        .timed()
-        .await?;
-    Ok(sessions)
+impl Accounts {
+    pub async fn start_session(&self, user: User) -> crate::Result<Session> {
+        self.start_session_if(user, None).await
+    }
+
+    /// With a hash, it starts a session only if the account's password has not been changed since that hash was read.
+    pub(crate) async fn start_session_if(&self, user: User, password_hash: Option<&str>) -> crate::Result<Session> {
+        let token = Token::random();
+        let insert = sqlx::query(
+            "INSERT INTO sessions SELECT $1, id, $3 FROM accounts
+             WHERE id = $2 AND ($4::text IS NULL OR password_hash = $4) FOR SHARE",
+        );
+        let insert = insert.bind(TokenHash::of(token.as_str().as_bytes()).0).bind(user.id.0);
+        let insert = insert.bind(self.clock.now() + IDLE_LIMIT).bind(password_hash);
+        match insert.execute(&self.pool).timed().await?.rows_affected() {
+            // The account was erased meanwhile, or got another password.
+            0 => Err(IdentityError::WrongCredentials),
+            _ => Ok(Session { token, user }),
+        }
+    }
+
+    /// Ends the sessions of one account, or of all, and counts them. Every node refuses them within a second.
+    pub async fn end_sessions(&self, of: Option<UserId>) -> Result<usize> {
+        let mut transaction = Transaction::long(&self.pool).await?;
+        let ended = end_all_of(transaction.connection(), of, None).await?;
+        transaction.commit().await?;
+        Ok(ended.len())
+    }
 }
 
 /// Ends the sessions of one user, or of all, except that of the token `kept`. Gives the hashes of those that ended.
-pub(crate) async fn end_all_of(
-    connection: &mut PgConnection,
-    id: Option<UserId>,
-    kept: Option<&[u8]>,
-) -> Result<Vec<[u8; 32]>> {
+async fn end_all_of(connection: &mut PgConnection, id: Option<UserId>, kept: Option<&[u8]>) -> Result<Vec<[u8; 32]>> {
     let whose = if id.is_some() { "user_id = $1" } else { "true" };
     let end = format!(
         "WITH ended AS (DELETE FROM sessions WHERE {whose} AND token_hash IS DISTINCT FROM $2 RETURNING token_hash)
@@ -124,8 +151,11 @@ pub(crate) async fn end_all_of(
     end.fetch_all(connection).patiently().await
 }
 
-/// Makes every node read this user's sessions again, and gives their tokens' hashes.
-pub(crate) async fn uncache_all_of(connection: &mut PgConnection, id: UserId) -> Result<Vec<[u8; 32]>> {
-    let changes = "INSERT INTO session_changes SELECT token_hash FROM sessions WHERE user_id = $1 RETURNING token_hash";
-    sqlx::query_scalar(changes).bind(id.0).fetch_all(connection).timed().await
+/// Returns the hashes of the tokens of one account's sessions.
+pub(crate) async fn hashes_of(pool: &Pool, id: UserId) -> Result<Vec<[u8; 32]>> {
+    sqlx::query_scalar("SELECT token_hash FROM sessions WHERE user_id = $1").bind(id.0).fetch_all(pool).timed().await
+}
+
+pub(crate) fn hash_in_hex(token: &[u8]) -> String {
+    hex::encode(TokenHash::of(token).0)
 }

@@ -8,8 +8,8 @@ pub struct Token(String);
 pub(super) struct TokenHash(pub [u8; 32]);
 
 impl Token {
-    pub(super) fn random() -> Self {
-        Self(format!("plz_{}", plaza_infra::random_secret(32)))
+    pub(crate) fn random() -> Self {
+        Self(format!("plz_{}", plaza_secrets::random_secret(32)))
     }
 
     pub fn as_str(&self) -> &str {

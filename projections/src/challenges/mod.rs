@@ -5,13 +5,15 @@ mod projection;
 
 use std::sync::Arc;
 
-use plaza_domain::challenge::{ChallengeStatus, Scheduled};
+use plaza_cache::Cache;
+use plaza_domain::challenge::{Challenge, ChallengeStatus, Scheduled};
+use plaza_domain::participation::Participation;
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, ChallengeId, PlaceId};
-use plaza_infra::cache::Cache;
-use plaza_infra::projection::{Freshness, PostgresModel, Spec};
-use plaza_infra::search::Document;
-use plaza_infra::{Result, Timed};
+use plaza_domain::{ChallengeId, PlaceId};
+use plaza_eventsourcing::projection::{PostgresModel, ReadModel, Spec};
+use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest};
+use plaza_eventsourcing::{AnyEvent, Result, Timed, events_of};
+use plaza_search::Document;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -19,7 +21,9 @@ pub use participants::{MyChallenge, ParticipantView, PointsEntry};
 
 use crate::cached_rows::{CachedRow, CachedRows};
 use crate::places::lat_lon;
-use crate::{Deadline, DeadlinesRequest, Page, PageRequest, Seen, Stores};
+use crate::{Page, PageRequest, PersonalData, ReadModels, Seen, Stores};
+
+events_of!(Subscribed: Challenge, Participation);
 
 #[derive(Clone, Debug, Serialize, Deserialize, sqlx::FromRow)]
 pub struct ChallengeView {
@@ -38,12 +42,16 @@ pub struct ChallengeView {
 impl CachedRow for ChallengeView {
     type Id = ChallengeId;
 
-    const SPEC: Spec = Spec { follows: &["challenge", "participation"], ..Challenges::SPEC };
+    const SPEC: Spec = Spec { aggregates: Subscribed::AGGREGATES, ..Challenges::SPEC };
     const FILTER: (usize, f64) = (50_000, 0.001);
     const IS_SHOWN: &str = "true";
 
     fn changed(event: &AnyEvent) -> Option<ChallengeId> {
-        if let AnyEvent::Challenge(id, _) | AnyEvent::Participation(id, _) = event { Some(*id) } else { None }
+        if let Subscribed::Challenge(id, _) | Subscribed::Participation(id, _) = Subscribed::of(event) {
+            Some(id)
+        } else {
+            None
+        }
     }
 }
 
@@ -52,14 +60,26 @@ type Cursor = (i64, i64);
 
 #[derive(Clone)]
 pub struct Challenges {
-    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
-    pub(crate) cache: Arc<Cache<CachedRows<ChallengeView>>>,
+    pub model: Arc<ReadModel>,
+    pub cache: Arc<Cache<CachedRows<ChallengeView>>>,
+}
+
+/// The challenges in which a person has a slot or waits for one.
+pub const OWN_SLOTS: PersonalData = PersonalData {
+    model: |models| &models.challenges().model,
+    select: "SELECT challenge_id FROM participants WHERE user_id = $1 AND NOT completed",
+};
+
+impl ReadModels {
+    pub fn challenges(&self) -> &Challenges {
+        self.shared(Challenges::new)
+    }
 }
 
 impl Challenges {
     pub(crate) fn new(stores: &Stores) -> Self {
-        let fresh = stores.in_postgres::<Self>();
-        Self { cache: CachedRows::cache(stores, fresh.clone()), fresh }
+        let model = stores.in_postgres::<Self>();
+        Self { cache: CachedRows::cache(stores, model.clone()), model }
     }
 
     pub async fn get(&self, seen: Seen, id: ChallengeId) -> Result<Option<Arc<ChallengeView>>> {
@@ -97,14 +117,14 @@ impl Challenges {
             query.bind(page.rows()).fetch_all(pool).timed()
         };
         let cursor = |view: &ChallengeView| (view.challenge.terms.starts_at.timestamp_millis(), view.position);
-        Ok(page.page(self.fresh.select(seen, query).await?, cursor))
+        Ok(page.page(self.model.select(seen, query).await?, cursor))
     }
 
     /// Those that time, or a change to their place, has something in store for.
     pub async fn due(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
         let select = "SELECT id, due_at, scheduled AS position FROM challenges
                       WHERE due_at <= $1 AND (due_at, scheduled) > ($2, $3) ORDER BY due_at, scheduled LIMIT $4";
-        self.fresh.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
+        self.model.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
     }
 }
 

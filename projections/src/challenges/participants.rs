@@ -3,7 +3,7 @@
 use plaza_domain::participation::ParticipantStatus;
 use plaza_domain::time::Time;
 use plaza_domain::{ChallengeId, UserId};
-use plaza_infra::{Result, Timed};
+use plaza_eventsourcing::{Result, Timed};
 use uuid::Uuid;
 
 use super::{ChallengeView, Challenges};
@@ -63,14 +63,14 @@ impl Challenges {
             "SELECT {COLUMNS} FROM participants WHERE challenge_id = $1 {filter} AND position > $2 ORDER BY position LIMIT $3"
         );
         let query = || sqlx::query_as(&select).bind(id.0).bind(page.after.unwrap_or(0)).bind(page.rows());
-        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |row: &ParticipantView| row.signed_up))
     }
 
     pub async fn participant(&self, seen: Seen, id: ChallengeId, user: UserId) -> Result<Option<ParticipantView>> {
         let select =
             format!("SELECT {COLUMNS}, {WAITING_NUMBER} FROM participants WHERE user_id = $1 AND challenge_id = $2");
-        self.fresh.find(seen, |pool| sqlx::query_as(&select).bind(user.0).bind(id.0).fetch_optional(pool).timed()).await
+        self.model.find(seen, |pool| sqlx::query_as(&select).bind(user.0).bind(id.0).fetch_optional(pool).timed()).await
     }
 
     /// The last signed up for first.
@@ -80,7 +80,7 @@ impl Challenges {
              WHERE user_id = $1 AND participants.position < $2 ORDER BY participants.position DESC LIMIT $3"
         );
         let query = || sqlx::query_as(&select).bind(user.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
-        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |row: &MyChallenge| row.participant.signed_up))
     }
 
@@ -96,7 +96,7 @@ impl Challenges {
             let rows = rows.fetch_all(pool).timed().await?;
             Ok((sqlx::query_scalar(total).bind(user.0).fetch_one(pool).timed().await?, rows))
         };
-        let (total, rows) = self.fresh.select(seen, query).await?;
+        let (total, rows) = self.model.select(seen, query).await?;
         Ok((total, page.page(rows, |row: &PointsEntry| row.position)))
     }
 }

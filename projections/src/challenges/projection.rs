@@ -3,25 +3,27 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use plaza_domain::challenge::{ChallengeChange, Scheduled, Venue};
+use plaza_domain::challenge::{Challenge, ChallengeChange, Scheduled, Venue};
 use plaza_domain::participation::ParticipantStatus::{self, Joined, Waiting};
-use plaza_domain::participation::{ParticipationChange, ParticipationEvent};
-use plaza_domain::place::PlaceEvent;
+use plaza_domain::participation::{Participation, ParticipationChange, ParticipationEvent};
+use plaza_domain::place::{Place, PlaceEvent};
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, ChallengeId, UserId};
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::{Error, Result};
+use plaza_domain::{ChallengeId, UserId};
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Error, Recorded, Result, events_of};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::Challenges;
-use crate::{Event, column};
+use crate::column;
+
+events_of!(Subscribed: Challenge, Participation, Place);
 
 #[derive(Default)]
 struct Change<'a> {
-    created: Option<&'a Event>,
-    last: Option<&'a Event>,
+    created: Option<&'a Recorded>,
+    last: Option<&'a Recorded>,
     scheduled: Option<(i64, &'a Scheduled)>,
     cancelled: Option<i64>,
     slots: Option<u32>,
@@ -47,13 +49,13 @@ struct Batch<'a> {
 }
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Challenges {
-    const SPEC: Spec = Spec { name: "challenges", version: 1, follows: &["challenge", "participation", "place"] };
+impl PostgresModel for Challenges {
+    const SPEC: Spec = Spec { name: "challenges", version: 1, aggregates: Subscribed::AGGREGATES };
     const TABLES: &'static [&'static str] = &["challenges", "participants", "points"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
         let mut batch = Batch::default();
         events.iter().for_each(|recorded| batch.add(recorded));
         batch.write_challenges(connection).await?;
@@ -64,28 +66,30 @@ impl PostgresModel<AnyEvent> for Challenges {
 }
 
 impl<'a> Batch<'a> {
-    fn add(&mut self, recorded: &'a Event) {
-        match &recorded.event {
-            AnyEvent::Challenge(id, event) => {
+    fn add(&mut self, recorded: &'a Recorded) {
+        match Subscribed::of(&recorded.event) {
+            Subscribed::Challenge(id, event) => {
                 let change = self.challenges.entry(id.0).or_default();
                 match event.change {
                     ChallengeChange::ChallengeCreated => change.created = Some(recorded),
                     ChallengeChange::ChallengeCancelled => change.cancelled = Some(recorded.position),
                     _ => {}
                 }
-                (change.last, change.scheduled) = (Some(recorded), Some((recorded.position, &*event.challenge)));
+                change.last = Some(recorded);
+                change.scheduled = Some((recorded.position, &*event.challenge));
             }
-            AnyEvent::Participation(id, event) => self.add_participation(recorded, *id, event),
-            AnyEvent::Place(_, PlaceEvent::PlaceCreated { .. }) => {}
-            AnyEvent::Place(id, event) => {
+            Subscribed::Participation(id, event) => self.add_participation(recorded, id, event),
+            Subscribed::Place(_, PlaceEvent::PlaceCreated { .. }) => {}
+            Subscribed::Place(id, event) => {
                 _ = self.venues.insert(id.0, (recorded.position, event.after().map(Venue::from)))
             }
             _ => {}
         }
     }
 
-    fn add_participation(&mut self, recorded: &'a Event, id: ChallengeId, event: &ParticipationEvent) {
-        let (change, here) = (self.challenges.entry(id.0).or_default(), Some((recorded.position, event.at)));
+    fn add_participation(&mut self, recorded: &'a Recorded, id: ChallengeId, event: &ParticipationEvent) {
+        let change = self.challenges.entry(id.0).or_default();
+        let here = Some((recorded.position, event.at));
         let mut set = |user_id: &UserId, signed_up: Option<_>, status, completed| {
             let participant = self.participants.entry((*user_id, id)).or_default();
             *participant = Participant { signed_up: signed_up.or(participant.signed_up), status, completed };
@@ -173,7 +177,8 @@ impl<'a> Batch<'a> {
 
     async fn write_participants(&self, connection: &mut PgConnection) -> Result<()> {
         if !self.participants.is_empty() {
-            let (keys, changes) = (|| self.participants.keys(), || self.participants.values());
+            let keys = || self.participants.keys();
+            let changes = || self.participants.values();
             sqlx::query(include_str!("participants.sql"))
                 .bind(column(keys(), |(user, _)| user.0))
                 .bind(column(keys(), |(_, challenge)| challenge.0))

@@ -1,26 +1,25 @@
 //! Wakes those who wait on a user's chats. One task follows the log for all of them.
 
-use plaza_domain::AnyEvent;
-use plaza_domain::chat::ChatEvent;
-use plaza_infra::feed::{Feed, Selection};
-use plaza_infra::{Result, retry};
+use plaza_domain::chat::{Chat, ChatEvent};
+use plaza_eventsourcing::subscription::{Selection, Subscription};
+use plaza_eventsourcing::{Result, aggregates, retry};
 
 use super::Chats;
 
 impl Chats {
-    pub async fn wake_waiters(&self, feed: &Feed<AnyEvent>) {
-        retry::forever("chat news", || self.read_news(feed)).await;
+    pub async fn wake_waiters(&self, subscription: &Subscription) {
+        retry::forever(subscription.reader().log.namespace(), "chat news", || self.read_news(subscription)).await;
     }
 
-    async fn read_news(&self, feed: &Feed<AnyEvent>) -> Result<()> {
-        let mut at = feed.reader().log.head().await?;
+    async fn read_news(&self, subscription: &Subscription) -> Result<()> {
+        let mut at = subscription.reader().log.head().await?;
         // Anyone may have had news while this was not reading.
         self.waiters.users().into_iter().for_each(|user| self.waiters.wake(user, at.position));
         loop {
-            let commits = feed.after(at).await?;
-            let Some(Selection { events, end }) = Selection::of(&commits, &["chat"])? else { continue };
+            let commits = subscription.after(at).await?;
+            let Some(Selection { events, end }) = Selection::of(&commits, aggregates![Chat])? else { continue };
             for recorded in events {
-                if let AnyEvent::Chat(_, event) = &recorded.event
+                if let Some((_, event)) = recorded.event.of::<Chat>()
                     && !matches!(event, ChatEvent::ChatTokensUsed { .. })
                 {
                     self.waiters.wake(event.user_id(), recorded.position);

@@ -1,11 +1,12 @@
 //! Chats, their turns, token use and preferences, in Postgres.
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
+use plaza_domain::chat::Chat;
 use plaza_domain::chat::ChatEvent::{self, *};
+use plaza_domain::preferences::Preferences;
 use plaza_domain::preferences::PreferencesEvent::{PreferenceForgotten, PreferenceNoted};
-use plaza_infra::Result;
-use plaza_infra::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Recorded, Result, events_of};
 use sqlx::postgres::PgArguments;
 use sqlx::query::Query;
 use sqlx::types::Json;
@@ -13,13 +14,14 @@ use sqlx::{PgConnection, Postgres};
 use uuid::Uuid;
 
 use super::Chats;
-use crate::Event;
+
+events_of!(Subscribed: Chat, Preferences);
 
 type Statement<'a> = Query<'a, Postgres, PgArguments>;
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Chats {
-    const SPEC: Spec = Spec { name: "chats", version: 1, follows: &["chat", "preferences"] };
+impl PostgresModel for Chats {
+    const SPEC: Spec = Spec { name: "chats", version: 1, aggregates: Subscribed::AGGREGATES };
     const TABLES: &'static [&'static str] = &["chats", "chat_turns", "chat_usage", "preferences"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS chats_by_user ON chats (user_id, position);
@@ -27,15 +29,15 @@ impl PostgresModel<AnyEvent> for Chats {
         CREATE INDEX IF NOT EXISTS preferences_by_user ON preferences (user_id, changed) WHERE text IS NOT NULL;
         CREATE INDEX IF NOT EXISTS preferences_in_order ON preferences (changed, id)";
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
         for recorded in events {
-            let statement = match &recorded.event {
-                AnyEvent::Chat(id, event) => of_chat(recorded, id.0, event),
-                AnyEvent::Preferences(user, PreferenceNoted(noted)) => {
+            let statement = match Subscribed::of(&recorded.event) {
+                Subscribed::Chat(id, event) => of_chat(recorded, id.0, event),
+                Subscribed::Preferences(user, PreferenceNoted(noted)) => {
                     let insert = "INSERT INTO preferences VALUES ($1, $4, $2, $3, $5)";
                     statement(insert, noted.id.0, recorded).bind(user.0).bind(Json(&noted.text))
                 }
-                AnyEvent::Preferences(_, PreferenceForgotten { id }) => {
+                Subscribed::Preferences(_, PreferenceForgotten { id }) => {
                     statement("UPDATE preferences SET changed = $2, text = NULL WHERE id = $1", id.0, recorded)
                 }
                 _ => continue,
@@ -47,11 +49,11 @@ impl PostgresModel<AnyEvent> for Chats {
 }
 
 /// Each has an id, the event's position and its time as `$1` to `$3`.
-fn statement<'a>(sql: &'a str, id: Uuid, recorded: &Event) -> Statement<'a> {
+fn statement<'a>(sql: &'a str, id: Uuid, recorded: &Recorded) -> Statement<'a> {
     sqlx::query(sql).bind(id).bind(recorded.position).bind(recorded.recorded_at)
 }
 
-fn of_chat<'a>(recorded: &Event, id: Uuid, event: &'a ChatEvent) -> Statement<'a> {
+fn of_chat<'a>(recorded: &Recorded, id: Uuid, event: &'a ChatEvent) -> Statement<'a> {
     let on = |id, sql| statement(sql, id, recorded);
     match event {
         ChatStarted { user_id, title } => {

@@ -2,9 +2,9 @@
 
 use plaza_domain::chat::{Call, Fallback, Question, Reply, ToolUse};
 use plaza_domain::time::Time;
-use plaza_domain::{ChatId, MessageId, Sealed};
+use plaza_domain::{ChatId, Encrypted, MessageId};
+use plaza_eventsourcing::{Result, Timed};
 use plaza_identity::Key;
-use plaza_infra::{Result, Timed};
 use uuid::Uuid;
 
 use super::Chats;
@@ -24,11 +24,11 @@ pub struct TurnRow {
     #[sqlx(json(nullable))]
     pub fallback: Option<Fallback>,
     #[sqlx(json)]
-    question: Sealed,
+    question: Encrypted,
     #[sqlx(json)]
     tools: Vec<ToolUse>,
     #[sqlx(json(nullable))]
-    reply: Option<Sealed>,
+    reply: Option<Encrypted>,
 }
 
 #[derive(Debug)]
@@ -66,14 +66,14 @@ impl Chats {
         let of = if chat.is_some() { "chat_id = $2" } else { "true" };
         let select = format!("SELECT * FROM chat_turns WHERE user_id = $1 AND {of} AND {range} LIMIT $4");
         let query = || sqlx::query_as(&select).bind(key.id.0).bind(chat.map(Uuid::from)).bind(position).bind(limit);
-        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         rows.into_iter().map(|row| open(key, row)).collect()
     }
 
     pub async fn turn(&self, seen: Seen, key: &Key, chat: ChatId, id: MessageId) -> Result<Option<TurnView>> {
         let select = "SELECT * FROM chat_turns WHERE id = $1 AND chat_id = $2 AND user_id = $3";
         let query = || sqlx::query_as(select).bind(id.0).bind(chat.0).bind(key.id.0);
-        self.fresh
+        self.model
             .select(seen, |pool| query().fetch_optional(pool).timed())
             .await?
             .map(|row| open(key, row))
@@ -83,11 +83,11 @@ impl Chats {
 
 fn open(key: &Key, mut row: TurnRow) -> Result<TurnView> {
     let calls =
-        std::mem::take(&mut row.tools).into_iter().map(|tool| key.open(row.id, &tool.call).map(|call| (tool, call)));
+        std::mem::take(&mut row.tools).into_iter().map(|tool| key.decrypt(row.id, &tool.call).map(|call| (tool, call)));
     Ok(TurnView {
         calls: calls.collect::<Result<_>>()?,
-        question: key.open(row.id, &row.question)?,
-        reply: row.reply.as_ref().map(|reply| key.open(row.id, reply)).transpose()?,
+        question: key.decrypt(row.id, &row.question)?,
+        reply: row.reply.as_ref().map(|reply| key.decrypt(row.id, reply)).transpose()?,
         row,
     })
 }

@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use async_trait::async_trait;
 use futures_util::TryStreamExt;
-use plaza_domain::clicks::{ClicksEvent, Tally};
+use plaza_cache::{Cache, Row, Source};
+use plaza_domain::LinkId;
+use plaza_domain::clicks::{Clicks as ClicksAggregate, ClicksEvent, Tally};
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, LinkId};
-use plaza_infra::cache::{Cache, Row, Source};
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, Spec};
-use plaza_infra::{Error, Result, Timed};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::projection::{ReadModel, Spec};
+use plaza_eventsourcing::{AnyEvent, Error, Result, Timed, aggregates};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -29,7 +29,7 @@ pub(crate) struct SoFar(i64);
 
 #[derive(Clone)]
 pub struct Clicks {
-    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
+    pub model: Arc<ReadModel>,
     pub(crate) cache: Arc<Cache<Totals>>,
     /// These outlive the cached totals, which lack the clicks that are still on their way to the log.
     counted: Arc<quick_cache::sync::Cache<LinkId, Arc<AtomicI64>>>,
@@ -41,9 +41,9 @@ fn parsed(tally: &str) -> Result<Tally> {
 
 impl Clicks {
     pub(crate) fn new(stores: &Stores) -> Self {
-        let fresh = stores.in_postgres::<projection::Tables>();
-        let cache = Cache::new(Totals(stores.pool.clone(), fresh.clone()), stores.log.clone()).into();
-        Self { cache, fresh, counted: quick_cache::sync::Cache::new(COUNTED_LINKS).into() }
+        let model = stores.in_postgres::<projection::Tables>();
+        let cache = Cache::new(Totals { pool: stores.pool.clone(), model: model.clone() }, stores.log.clone()).into();
+        Self { cache, model, counted: quick_cache::sync::Cache::new(COUNTED_LINKS).into() }
     }
 
     /// Of all time, if no span is given.
@@ -55,10 +55,13 @@ impl Clicks {
         let query = |pool| {
             let query = sqlx::query_scalar::<_, String>(select).bind(link.0);
             let rows = query.bind(span.map(|span| span.start)).bind(span.map(|span| span.end)).fetch(pool);
-            let add = |mut sum: Tally, row: String| async move { parsed(&row).map(|tally| (sum.add(&tally), sum).1) };
+            let add = |mut sum: Tally, row: String| async move {
+                sum.add(&parsed(&row)?);
+                Ok(sum)
+            };
             rows.map_err(Error::from).try_fold(Tally::default(), add).timed()
         };
-        self.fresh.select(seen, query).await
+        self.model.select(seen, query).await
     }
 
     /// The quarters of an hour that have clicks, in order, with those of people and of bots.
@@ -66,18 +69,18 @@ impl Clicks {
         let select =
             "SELECT at, clicks, bots FROM click_quarters WHERE link_id = $1 AND at >= $2 AND at < $3 ORDER BY at";
         let query = |pool| sqlx::query_as(select).bind(link.0).bind(span.start).bind(span.end).fetch_all(pool).timed();
-        self.fresh.select(seen, query).await
+        self.model.select(seen, query).await
     }
 
     pub(crate) async fn totals(&self, seen: Seen, links: &[Uuid]) -> Result<Vec<(Uuid, i64, i64)>> {
         let select = "SELECT link_id, clicks, bots FROM click_totals WHERE link_id = ANY ($1)";
-        self.fresh.select(seen, |pool| sqlx::query_as(select).bind(links).fetch_all(pool).timed()).await
+        self.model.select(seen, |pool| sqlx::query_as(select).bind(links).fetch_all(pool).timed()).await
     }
 
     /// The most clicked. Those with a click in the last week come first.
     pub(crate) async fn top(&self, now: Time, count: i64) -> Result<Vec<Uuid>> {
         let select = "SELECT link_id FROM click_totals ORDER BY at > $1 - interval '7 days' DESC, clicks DESC LIMIT $2";
-        self.fresh.select(None, |pool| sqlx::query_scalar(select).bind(now).bind(count).fetch_all(pool).timed()).await
+        self.model.select(None, |pool| sqlx::query_scalar(select).bind(now).bind(count).fetch_all(pool).timed()).await
     }
 
     /// People's clicks on a link with a cap: those in the read model, and those that this node has let through since.
@@ -89,24 +92,29 @@ impl Clicks {
     }
 }
 
-pub(crate) struct Totals(Pool, Arc<Freshness<AnyEvent>>);
+pub(crate) struct Totals {
+    pool: Pool,
+    model: Arc<ReadModel>,
+}
 
 #[async_trait]
 impl Source for Totals {
-    type Event = AnyEvent;
     type Key = LinkId;
     type Value = SoFar;
 
-    const SPEC: Spec = Spec { name: "clicks", version: 1, follows: &["clicks"] };
+    const SPEC: Spec = Spec { name: "clicks", version: 1, aggregates: aggregates![ClicksAggregate] };
     const IS_LOCAL: bool = true;
 
-    fn model(&self) -> &Freshness<AnyEvent> {
-        &self.1
+    fn model(&self) -> &ReadModel {
+        &self.model
     }
 
     fn changed(event: &AnyEvent) -> impl IntoIterator<Item = LinkId> {
-        let links =
-            if let AnyEvent::Clicks(_, ClicksEvent::ClicksCounted(batch)) = event { &batch.links[..] } else { &[] };
+        let links = if let Some((_, ClicksEvent::ClicksCounted(batch))) = event.of::<ClicksAggregate>() {
+            &batch.links[..]
+        } else {
+            &[]
+        };
         links.iter().map(|link| link.link_id)
     }
 
@@ -114,8 +122,8 @@ impl Source for Totals {
         let select = "SELECT position, link_id, coalesce(clicks, 0)
                       FROM projection_generations, unnest($1::uuid[]) link_id LEFT JOIN click_totals USING (link_id)
                       WHERE name = 'clicks' AND live";
-        let query = || sqlx::query_as(select).bind(column(links, |link| link.0)).fetch_all(&self.0).timed();
-        let rows: Vec<(i64, Uuid, i64)> = self.1.read(seen, query).await?;
+        let query = || sqlx::query_as(select).bind(column(links, |link| link.0)).fetch_all(&self.pool).timed();
+        let rows: Vec<(i64, Uuid, i64)> = self.model.read(seen, query).await?;
         let row =
             |&(at, id, clicks): &(i64, Uuid, i64)| Row { key: LinkId(id), changed: at, value: Some(SoFar(clicks)) };
         Ok((rows.first().ok_or(Error::Building)?.0, column(&rows, row)))

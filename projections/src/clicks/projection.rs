@@ -3,23 +3,24 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
-use plaza_domain::clicks::{Batch, ClicksEvent, Tally};
-use plaza_domain::link::LinkEvent;
+use plaza_domain::clicks::{Batch, Clicks, ClicksEvent, Tally};
+use plaza_domain::link::{Link, LinkEvent};
 use plaza_domain::time::Time;
-use plaza_infra::Result;
-use plaza_infra::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Recorded, Result, events_of};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::parsed;
-use crate::{Event, column};
+use crate::column;
+
+events_of!(Subscribed: Clicks, Link);
 
 pub(crate) struct Tables;
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Tables {
-    const SPEC: Spec = Spec { name: "clicks", version: 1, follows: &["clicks", "link"] };
+impl PostgresModel for Tables {
+    const SPEC: Spec = Spec { name: "clicks", version: 1, aggregates: Subscribed::AGGREGATES };
     const TABLES: &'static [&'static str] = &["click_totals", "click_quarters"];
     /// Rows are rewritten all the time, which is cheapest within their page. A total's `at` is its latest quarter.
     const SCHEMA: &'static str = "
@@ -28,12 +29,13 @@ impl PostgresModel<AnyEvent> for Tables {
         CREATE TABLE click_quarters (LIKE click_totals, PRIMARY KEY (link_id, at)) WITH (fillfactor = 70)";
     const INDEXES: &'static str = "";
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-        let (mut batches, mut deleted) = (Vec::new(), BTreeMap::new());
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+        let mut batches = Vec::new();
+        let mut deleted = BTreeMap::new();
         for recorded in events {
-            match &recorded.event {
-                AnyEvent::Clicks(_, ClicksEvent::ClicksCounted(batch)) => batches.push((recorded.position, batch)),
-                AnyEvent::Link(id, LinkEvent::LinkDeleted { .. }) => drop(deleted.insert(id.0, recorded.position)),
+            match Subscribed::of(&recorded.event) {
+                Subscribed::Clicks(_, ClicksEvent::ClicksCounted(batch)) => batches.push((recorded.position, batch)),
+                Subscribed::Link(id, LinkEvent::LinkDeleted { .. }) => drop(deleted.insert(id.0, recorded.position)),
                 _ => {}
             }
         }
@@ -57,7 +59,8 @@ impl PostgresModel<AnyEvent> for Tables {
 }
 
 async fn add(connection: &mut PgConnection, table: &str, by_time: bool, added: &[(Uuid, Time, &Tally)]) -> Result<()> {
-    let (key, columns) = (|id, at| (id, by_time.then_some(at)), if by_time { "link_id, at" } else { "link_id" });
+    let key = |id, at| (id, by_time.then_some(at));
+    let columns = if by_time { "link_id, at" } else { "link_id" };
     let mut rows =
         BTreeMap::from_iter(added.iter().map(|&(id, at, _)| (key(id, at), (Time::MIN_UTC, Tally::default()))));
     let select = format!(

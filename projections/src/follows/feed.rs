@@ -5,9 +5,9 @@
 //! inbox, and the next read fills it again.
 
 use plaza_domain::UserId;
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::RedisCommands;
-use plaza_infra::{Error, Result, Timed};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::projection::RedisCommands;
+use plaza_eventsourcing::{Error, Result, Timed};
 use uuid::Uuid;
 
 use super::Follows;
@@ -58,7 +58,7 @@ enum Inbox {
 impl Follows {
     /// Some may have been deleted or hidden.
     pub(crate) async fn feed(&self, seen: Seen, reader: UserId, before: i64, count: i64) -> Result<Vec<Listed>> {
-        let rows = |seen, count| self.stores.back.select(seen, move |pool| rows(pool, reader, before, count));
+        let rows = |seen, count| self.stores.fallback.select(seen, move |pool| rows(pool, reader, before, count));
         let without_redis = || async { Ok(Inbox::Page(self::rows(&self.pool, reader, before, count).await?)) };
         let inbox = self.stores.read(seen, || self.inbox(reader, before, count), without_redis).await?;
         match inbox {

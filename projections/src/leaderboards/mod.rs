@@ -8,9 +8,8 @@ mod standing;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use plaza_domain::AnyEvent;
-use plaza_infra::Result;
-use plaza_infra::projection::{Fronted, Projection, RedisProjection};
+use plaza_eventsourcing::Result;
+use plaza_eventsourcing::projection::{Projection, RedisProjection, RedisWithFallback};
 use uuid::Uuid;
 
 pub use scoring::{Board, Period, Ranked};
@@ -38,23 +37,30 @@ type Cursor = (u32, u32);
 pub struct Leaderboards {
     sets: Sets,
     rows: Rows,
-    pub(crate) stores: Arc<Fronted<AnyEvent>>,
+    pub stores: Arc<RedisWithFallback>,
 }
 
 fn ranked(before: i64, scores: Vec<(Uuid, i64)>) -> Vec<Entry> {
     (before + 1..).zip(scores).map(|(rank, (id, score))| Entry { id, rank, score, name: None }).collect()
 }
 
+impl ReadModels {
+    pub fn leaderboards(&self) -> &Leaderboards {
+        self.shared(Leaderboards::new)
+    }
+}
+
 impl Leaderboards {
     pub(crate) fn new(stores: &Stores) -> Self {
         let sets = Arc::new(RedisProjection::with_commands(stores.redis.clone(), include_str!("around.lua")));
-        let fronted = Fronted::new(stores.freshness(sets.clone()), stores.in_postgres::<Rows>(), stores.log.clone());
-        Self { sets: Sets(sets), rows: Rows(stores.pool.clone()), stores: fronted.into() }
+        let with_fallback =
+            RedisWithFallback::new(stores.read_model(sets.clone()), stores.in_postgres::<Rows>(), stores.log.clone());
+        Self { sets: Sets(sets), rows: Rows(stores.pool.clone()), stores: with_fallback.into() }
     }
 
     /// The sorted sets, which are checked for drift.
-    pub fn projection(&self) -> &dyn Projection<AnyEvent> {
-        self.stores.front.projection()
+    pub fn projection(&self) -> &dyn Projection {
+        self.stores.redis.projection()
     }
 
     /// One member with those up to `count` places before and behind. Nothing if that member has no score.
@@ -71,9 +77,10 @@ impl Leaderboards {
 impl ReadModels {
     /// The best first. A closed place and its vouchers keep their scores, and are neither shown nor counted in ranks.
     pub async fn top(&self, seen: Seen, board: Board, page: PageRequest<Cursor>) -> Result<Page<Entry, Cursor>> {
-        let ((mut passed, mut shown), mut items) = (page.after.unwrap_or_default(), Vec::new());
+        let (mut passed, mut shown) = page.after.unwrap_or_default();
+        let mut items = Vec::new();
         for _ in 0..READS_PER_PAGE {
-            let entries = self.leaderboards.range(seen, board, passed.into(), page.rows()).await?;
+            let entries = self.leaderboards().range(seen, board, passed.into(), page.rows()).await?;
             let is_last = (entries.len() as i64) < page.rows();
             let names = join_all(entries.iter().map(|entry| self.name(seen, board.ranked, entry.id))).await;
             for (entry, name) in entries.into_iter().zip(names) {
@@ -96,9 +103,9 @@ impl ReadModels {
     async fn name(&self, seen: Seen, ranked: Ranked, id: Uuid) -> Result<Option<String>> {
         Ok(match ranked {
             Ranked::Users => None,
-            Ranked::Places => self.places.get(seen, id.into()).await?.map(|place| place.details.name.clone()),
-            Ranked::Vouchers => match self.vouchers.get(seen, id.into()).await? {
-                Some(voucher) => self.places.get(seen, voucher.place_id).await?.map(|_| voucher.terms.title.clone()),
+            Ranked::Places => self.places().get(seen, id.into()).await?.map(|place| place.details.name.clone()),
+            Ranked::Vouchers => match self.vouchers().get(seen, id.into()).await? {
+                Some(voucher) => self.places().get(seen, voucher.place_id).await?.map(|_| voucher.terms.title.clone()),
                 None => None,
             },
         })

@@ -1,17 +1,16 @@
 //! The same boards in Postgres, for when Redis is away. Here a rank costs as much as there are members ahead.
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::{Result, Timed};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Recorded, Result, Timed};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::scoring::{Board, FOLLOWS, scored};
+use super::scoring::{AGGREGATES, Board, scored};
 use super::standing::Standing;
 use super::{Entry, ranked};
-use crate::{Event, column};
+use crate::column;
 
 #[derive(Clone)]
 pub(super) struct Rows(pub Pool);
@@ -32,13 +31,13 @@ impl Rows {
 }
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Rows {
-    const SPEC: Spec = Spec { name: "scores", version: 1, follows: FOLLOWS };
+impl PostgresModel for Rows {
+    const SPEC: Spec = Spec { name: "scores", version: 1, aggregates: AGGREGATES };
     const TABLES: &'static [&'static str] = &["scores"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS scores_in_order ON scores (board, (-score), since)";
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
         let scored = scored(events);
         let members = || scored.iter().flat_map(|(board, members)| members.iter().map(move |member| (board, member)));
         let (boards, ids): (Vec<String>, Vec<Uuid>) =

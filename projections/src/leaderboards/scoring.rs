@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{Datelike, Days, Months, Weekday};
-use plaza_domain::AnyEvent;
-use plaza_domain::favorite::FavoriteEvent;
-use plaza_domain::order::OrderChange;
-use plaza_domain::participation::{ParticipationChange, ParticipationEvent};
+use plaza_domain::favorite::{Favorite, FavoriteEvent};
+use plaza_domain::order::{Order, OrderChange};
+use plaza_domain::participation::{Participation, ParticipationChange, ParticipationEvent};
 use plaza_domain::time::Day;
+use plaza_eventsourcing::{AggregateType, Recorded, events_of};
 use uuid::Uuid;
 
 use super::standing::Standing;
-use crate::Event;
 
-pub(super) const FOLLOWS: &[&str] = &["participation", "order", "favorite"];
+events_of!(Subscribed: Favorite, Order, Participation);
+
+pub(super) const AGGREGATES: &[AggregateType] = Subscribed::AGGREGATES;
 
 /// What each adds to its place's heat.
 const SALE: i64 = 3;
@@ -80,7 +81,7 @@ impl Steps {
 pub(super) type Scored = BTreeMap<Board, BTreeMap<Uuid, Steps>>;
 
 /// What is taken back is taken from the day on which it was counted.
-pub(super) fn scored(events: &[&Event]) -> Scored {
+pub(super) fn scored(events: &[&Recorded]) -> Scored {
     let mut scored = Scored::new();
     for recorded in events {
         let mut count = |ranked, id, day, amount| {
@@ -89,9 +90,9 @@ pub(super) fn scored(events: &[&Event]) -> Scored {
                 steps.0.push((amount, recorded.position));
             }
         };
-        match &recorded.event {
-            AnyEvent::Participation(_, event) => participation(event, count),
-            AnyEvent::Order(_, event) => {
+        match Subscribed::of(&recorded.event) {
+            Subscribed::Participation(_, event) => participation(event, count),
+            Subscribed::Order(_, event) => {
                 let (day, sales) = match event.change {
                     OrderChange::OrderPaid { .. } => (event.day, 1),
                     OrderChange::OrderRefunded { paid_on, .. }
@@ -102,10 +103,10 @@ pub(super) fn scored(events: &[&Event]) -> Scored {
                 count(Ranked::Vouchers, event.purchase.voucher_id.0, day, sales);
                 count(Ranked::Places, event.purchase.place_id.0, day, sales * SALE);
             }
-            AnyEvent::Favorite(_, FavoriteEvent::FavoriteAdded { place_id, day, .. }) => {
+            Subscribed::Favorite(_, FavoriteEvent::FavoriteAdded { place_id, day, .. }) => {
                 count(Ranked::Places, place_id.0, *day, FAVORITE);
             }
-            AnyEvent::Favorite(_, FavoriteEvent::FavoriteRemoved { place_id, added_on, .. }) => {
+            Subscribed::Favorite(_, FavoriteEvent::FavoriteRemoved { place_id, added_on, .. }) => {
                 count(Ranked::Places, place_id.0, *added_on, -FAVORITE);
             }
             _ => {}

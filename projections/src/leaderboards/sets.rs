@@ -5,15 +5,13 @@
 
 use std::sync::Arc;
 
-use plaza_domain::AnyEvent;
-use plaza_infra::projection::{RedisAnswers, RedisCommands, RedisModel, RedisProjection, Spec};
-use plaza_infra::{Error, Result};
+use plaza_eventsourcing::projection::{RedisAnswers, RedisCommands, RedisModel, RedisProjection, Spec};
+use plaza_eventsourcing::{Error, Recorded, Result};
 use uuid::Uuid;
 
-use super::scoring::{Board, FOLLOWS, scored};
+use super::scoring::{AGGREGATES, Board, scored};
 use super::standing::Standing;
 use super::{Entry, ranked};
-use crate::Event;
 
 const PREFIX_CHARS: usize = 12;
 /// A script can pass only so many arguments to one command.
@@ -58,22 +56,22 @@ fn push<T: redis::ToRedisArgs>(commands: &mut RedisCommands, command: &str, key:
     members.chunks(MEMBERS_PER_COMMAND).for_each(|chunk| commands.push(command, key, chunk));
 }
 
-impl RedisModel<AnyEvent> for Sets {
-    const SPEC: Spec = Spec { name: "leaderboards", version: 1, follows: FOLLOWS };
+impl RedisModel for Sets {
+    const SPEC: Spec = Spec { name: "leaderboards", version: 1, aggregates: AGGREGATES };
 
-    fn reads(events: &[&Event], commands: &mut RedisCommands) {
+    fn reads(events: &[&Recorded], commands: &mut RedisCommands) {
         for (board, members) in scored(events) {
             push(commands, "HMGET", &format!("{board}:members"), &Vec::from_iter(members.keys().map(field)));
         }
     }
 
-    fn apply(events: &[&Event], read: RedisAnswers, commands: &mut RedisCommands) -> Result<()> {
+    fn apply(events: &[&Recorded], read: RedisAnswers, commands: &mut RedisCommands) -> Result<()> {
         let mut read = read.into_iter().flatten();
         for (board, members) in scored(events) {
             let (mut old, mut new, mut gone, mut stored) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
             for ((id, steps), before) in members.iter().zip(&mut read) {
-                let (field, before) =
-                    (field(id), before.as_deref().map(|it| it.split_once(' ').ok_or_else(damaged)).transpose()?);
+                let field = field(id);
+                let before = before.as_deref().map(|it| it.split_once(' ').ok_or_else(damaged)).transpose()?;
                 old.extend(before.map(|(prefix, _)| format!("{prefix}{field}")));
                 let standing = steps.after(before.map_or(Ok(Standing::default()), |(_, it)| Standing::parse(it))?);
                 let Some((score, since)) = standing.top() else {
@@ -84,7 +82,8 @@ impl RedisModel<AnyEvent> for Sets {
                 new.push((score, format!("{prefix}{field}")));
                 stored.push((field, format!("{prefix} {standing}")));
             }
-            let (set, hash) = (board.to_string(), format!("{board}:members"));
+            let set = board.to_string();
+            let hash = format!("{board}:members");
             push(commands, "ZREM", &set, &old);
             push(commands, "ZADD", &set, &new);
             push(commands, "HDEL", &hash, &gone);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use plaza_infra::{Error, Result};
+use plaza_eventsourcing::{Error, Result};
 
 /// A loss of more gains than this counts from the oldest that is kept.
 const KEPT_STEPS: usize = 16;

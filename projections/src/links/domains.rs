@@ -4,13 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
-use plaza_domain::blocklist::domains_of;
+use plaza_cache::{Row, Source};
+use plaza_domain::blocklist::{Blocklist, domains_of};
 use plaza_domain::link::Target;
-use plaza_infra::cache::{Row, Source};
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, Spec};
-use plaza_infra::{Error, Result, Timed};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::projection::{ReadModel, Spec};
+use plaza_eventsourcing::{AnyEvent, Error, Result, Timed, aggregates};
 use serde::{Deserialize, Serialize};
 
 use super::Links;
@@ -27,19 +26,21 @@ impl Domains {
     }
 }
 
-pub(crate) struct Blocked(pub Pool, pub Arc<Freshness<AnyEvent>>);
+pub(crate) struct Blocked {
+    pub pool: Pool,
+    pub model: Arc<ReadModel>,
+}
 
 #[async_trait]
 impl Source for Blocked {
-    type Event = AnyEvent;
     type Key = &'static str;
     type Value = Domains;
 
-    const SPEC: Spec = Spec { name: "blocked_domains", version: 1, follows: &["blocklist"] };
+    const SPEC: Spec = Spec { name: "blocked_domains", version: 1, aggregates: aggregates![Blocklist] };
     const IS_LOCAL: bool = true;
 
-    fn model(&self) -> &Freshness<AnyEvent> {
-        &self.1
+    fn model(&self) -> &ReadModel {
+        &self.model
     }
 
     fn changed(_: &AnyEvent) -> impl IntoIterator<Item = &'static str> {
@@ -49,7 +50,7 @@ impl Source for Blocked {
     async fn load(&self, seen: Seen, _: &[&'static str]) -> Result<(i64, Vec<Row<Self>>)> {
         let select = "SELECT position, ARRAY(SELECT domain FROM blocked_domains)
                       FROM projection_generations WHERE name = 'links' AND live";
-        let found = self.1.read(seen, || sqlx::query_as(select).fetch_optional(&self.0).timed()).await?;
+        let found = self.model.read(seen, || sqlx::query_as(select).fetch_optional(&self.pool).timed()).await?;
         let (at, domains): (i64, Vec<String>) = found.ok_or(Error::Building)?;
         Ok((at, vec![Row { key: ALL, changed: at, value: Some(Domains(domains.into_iter().collect())) }]))
     }

@@ -7,14 +7,15 @@ mod redirect;
 use std::sync::Arc;
 use std::time::Duration;
 
+use plaza_cache::{Cache, CacheSettings};
+use plaza_clock::Clock;
 use plaza_domain::link::{LinkText, Target};
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, LinkId, Sealed, UserId};
-use plaza_infra::cache::{Cache, CacheSettings};
-use plaza_infra::feed::Feed;
-use plaza_infra::projection::Freshness;
-use plaza_infra::search::fold;
-use plaza_infra::{Clock, Redis, Result, Timed};
+use plaza_domain::{Encrypted, LinkId, UserId};
+use plaza_eventsourcing::projection::ReadModel;
+use plaza_eventsourcing::subscription::Subscription;
+use plaza_eventsourcing::{Redis, Result, Timed};
+use plaza_search::fold;
 use uuid::Uuid;
 
 pub use redirect::{Gone, Redirect};
@@ -24,7 +25,7 @@ use self::redirect::CodeRow;
 use crate::cached_rows::CachedRows;
 use crate::clicks::Clicks;
 use crate::people::People;
-use crate::{Page, PageRequest, Seen, Stores, column};
+use crate::{Page, PageRequest, PersonalData, ReadModels, Seen, Stores, column};
 
 /// A search opens its owner's links one by one, this many at a time and this often for one page.
 const SCAN: (i64, usize) = (1000, 20);
@@ -43,7 +44,7 @@ pub struct LinkRow {
     pub favorite: bool,
     blocked: bool,
     #[sqlx(json)]
-    text: Sealed,
+    text: Encrypted,
 }
 
 pub struct LinkView {
@@ -74,21 +75,34 @@ pub struct LinkFilter {
 #[derive(Clone)]
 pub struct Links {
     pub clicks: Clicks,
-    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
+    pub model: Arc<ReadModel>,
     cache: Arc<Cache<CachedRows<CodeRow>>>,
     blocked: Arc<Cache<Blocked>>,
     people: People,
 }
 
+/// A person's links that are not deleted.
+pub const OWN_LINKS: PersonalData = PersonalData {
+    model: |models| &models.links().model,
+    select: "SELECT link_id FROM links WHERE owner_id = $1 AND text IS NOT NULL",
+};
+
+impl ReadModels {
+    pub fn links(&self) -> &Links {
+        self.shared(|stores| Links::new(stores, self.people().clone()))
+    }
+}
+
 impl Links {
     pub(crate) fn new(stores: &Stores, people: People) -> Self {
-        let fresh = stores.in_postgres::<projection::Tables>();
-        let blocked = Cache::new(Blocked(stores.pool.clone(), fresh.clone()), stores.log.clone()).into();
-        Self { clicks: Clicks::new(stores), cache: CachedRows::cache(stores, fresh.clone()), blocked, fresh, people }
+        let model = stores.in_postgres::<projection::Tables>();
+        let blocked =
+            Cache::new(Blocked { pool: stores.pool.clone(), model: model.clone() }, stores.log.clone()).into();
+        Self { clicks: Clicks::new(stores), cache: CachedRows::cache(stores, model.clone()), blocked, model, people }
     }
 
     /// Keeps this node's caches, for as long as it runs.
-    pub(crate) async fn follow(&self, feed: &Feed<AnyEvent>, redis: &Redis, clock: &Clock, settings: CacheSettings) {
+    pub async fn follow(&self, subscription: &Subscription, redis: &Redis, clock: &Clock, settings: CacheSettings) {
         let warm = async {
             tokio::join!(
                 self.cache.started(),
@@ -101,9 +115,9 @@ impl Links {
             }
         };
         tokio::join!(
-            self.cache.run(feed, redis, clock, settings),
-            self.blocked.run(feed, redis, clock, CacheSettings { entries: 16, ..settings }),
-            self.clicks.cache.run(feed, redis, clock, settings),
+            self.cache.run(subscription, redis, clock, settings),
+            self.blocked.run(subscription, redis, clock, CacheSettings { entries: 16, ..settings }),
+            self.clicks.cache.run(subscription, redis, clock, settings),
             warm,
         );
     }
@@ -111,7 +125,7 @@ impl Links {
     pub async fn get(&self, seen: Seen, id: LinkId) -> Result<Option<LinkView>> {
         let select = "SELECT * FROM links WHERE link_id = $1 AND text IS NOT NULL";
         let query = |pool| sqlx::query_as::<_, LinkRow>(select).bind(id.0).fetch_optional(pool).timed();
-        let Some(row) = self.fresh.find(seen, query).await? else { return Ok(None) };
+        let Some(row) = self.model.find(seen, query).await? else { return Ok(None) };
         let links = self.open(seen, row.owner_id, vec![row], &LinkFilter::default()).await?;
         Ok(self.with_totals(seen, links).await?.pop())
     }
@@ -127,7 +141,8 @@ impl Links {
         let select = "SELECT * FROM links WHERE owner_id = $1 AND text IS NOT NULL AND position < $2
                       AND ($3::boolean IS NULL OR favorite = $3) ORDER BY position DESC LIMIT $4";
         let step = if filter.words.is_empty() && filter.tag.is_none() { page.rows() } else { SCAN.0 };
-        let (mut found, mut next) = (Vec::new(), page.after.or(Some(i64::MAX)));
+        let mut found = Vec::new();
+        let mut next = page.after.or(Some(i64::MAX));
         for _ in 0..SCAN.1 {
             let Some(before) = next.filter(|_| found.len() <= page.limit as usize) else { break };
             let query = |pool| {
@@ -139,7 +154,7 @@ impl Links {
                     .fetch_all(pool)
                     .timed()
             };
-            let rows: Vec<LinkRow> = self.fresh.select(seen, query).await?;
+            let rows: Vec<LinkRow> = self.model.select(seen, query).await?;
             next = rows.get(step as usize - 1).map(|last| last.position);
             found.extend(self.open(seen, owner, rows, filter).await?);
         }
@@ -148,13 +163,15 @@ impl Links {
     }
 
     async fn open(&self, seen: Seen, owner: UserId, rows: Vec<LinkRow>, filter: &LinkFilter) -> Result<Vec<LinkView>> {
-        let (owner, domains) = (self.people.get(seen, owner).await?, self.domains(seen).await?);
+        let owner = self.people.get(seen, owner).await?;
+        let domains = self.domains(seen).await?;
         let Some((key, owner)) = owner.as_ref().and_then(|owner| Some((owner.key.as_ref()?, owner))) else {
             return Ok(Vec::new());
         };
-        let (mut links, words) = (Vec::new(), column(&filter.words, |word| fold(word)));
+        let mut links = Vec::new();
+        let words = column(&filter.words, |word| fold(word));
         for row in rows {
-            let text: LinkText = key.open(row.link_id, &row.text)?;
+            let text: LinkText = key.decrypt(row.link_id, &row.text)?;
             let has_tag = |wanted: &String| text.tags.iter().any(|tag| tag.to_lowercase() == *wanted);
             if filter.tag.as_ref().is_none_or(has_tag) && (filter.words.is_empty() || has_all(&text, &words)) {
                 let is_blocked =
@@ -178,6 +195,7 @@ impl Links {
 
 /// A pasted short address finds its link too.
 fn has_all(text: &LinkText, folded: &[String]) -> bool {
-    let (all, end) = (fold(&text.words()), fold(&format!("/{}", text.code.as_str())));
+    let all = fold(&text.words());
+    let end = fold(&format!("/{}", text.code.as_str()));
     folded.iter().all(|word| all.contains(word) || word.ends_with(&end))
 }

@@ -3,29 +3,31 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use plaza_domain::blocklist::BlocklistEvent;
-use plaza_domain::link::{Created, Limits, LinkEvent};
-use plaza_domain::{AnyEvent, Sealed};
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::{Error, Result};
+use plaza_domain::Encrypted;
+use plaza_domain::blocklist::{Blocklist, BlocklistEvent};
+use plaza_domain::link::{Created, Limits, Link, LinkEvent};
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Error, Recorded, Result, events_of};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use crate::{Event, column};
+use crate::column;
+
+events_of!(Subscribed: Blocklist, Link);
 
 pub(crate) struct Tables;
 
 #[derive(Default)]
 struct Change<'a> {
     /// `Some(None)` deletes.
-    text: Option<Option<(&'a Sealed, Limits)>>,
+    text: Option<Option<(&'a Encrypted, Limits)>>,
     favorite: Option<bool>,
     blocked: Option<bool>,
 }
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Tables {
-    const SPEC: Spec = Spec { name: "links", version: 1, follows: &["link", "blocklist"] };
+impl PostgresModel for Tables {
+    const SPEC: Spec = Spec { name: "links", version: 1, aggregates: Subscribed::AGGREGATES };
     const TABLES: &'static [&'static str] = &["links", "blocked_domains"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = "
@@ -33,12 +35,14 @@ impl PostgresModel<AnyEvent> for Tables {
         CREATE INDEX IF NOT EXISTS later_codes ON links (same_as) WHERE same_as IS NOT NULL;
         CREATE INDEX IF NOT EXISTS links_by_owner ON links (owner_id, position) WHERE text IS NOT NULL";
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-        let (mut codes, mut changes, mut domains) = (Vec::new(), BTreeMap::new(), BTreeMap::new());
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+        let mut codes = Vec::new();
+        let mut changes = BTreeMap::new();
+        let mut domains = BTreeMap::new();
         for &recorded in events {
-            let (id, event) = match &recorded.event {
-                AnyEvent::Link(id, event) => (id.0, event),
-                AnyEvent::Blocklist(_, event) => {
+            let (id, event) = match Subscribed::of(&recorded.event) {
+                Subscribed::Link(id, event) => (id.0, event),
+                Subscribed::Blocklist(_, event) => {
                     let (BlocklistEvent::DomainBlocked { domain } | BlocklistEvent::DomainUnblocked { domain }) = event;
                     let since = matches!(event, BlocklistEvent::DomainBlocked { .. }).then_some(recorded.position);
                     domains.insert(domain.as_str(), since);
@@ -86,9 +90,9 @@ impl PostgresModel<AnyEvent> for Tables {
 }
 
 /// A code, its event, and its link or else that link's first code.
-type NewCode<'a> = (Uuid, &'a Event, Result<(Uuid, &'a Created), Uuid>);
+type NewCode<'a> = (Uuid, &'a Recorded, Result<(Uuid, &'a Created), Uuid>);
 
-fn json(text: &Sealed) -> Option<String> {
+fn json(text: &Encrypted) -> Option<String> {
     serde_json::to_string(text).ok()
 }
 
@@ -116,7 +120,7 @@ async fn insert(connection: &mut PgConnection, codes: &[NewCode<'_>]) -> Result<
     Ok(())
 }
 
-async fn update(connection: &mut PgConnection, changes: &BTreeMap<Uuid, (&Event, Change<'_>)>) -> Result<()> {
+async fn update(connection: &mut PgConnection, changes: &BTreeMap<Uuid, (&Recorded, Change<'_>)>) -> Result<()> {
     let texts = || changes.values().map(|(_, change)| change.text);
     let update = sqlx::query(
         "UPDATE links SET changed = new.position, updated_at = new.at,

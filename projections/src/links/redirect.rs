@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use plaza_domain::link::{LinkText, Target};
+use plaza_domain::link::{Link, LinkText, Target};
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, CodeId, LinkId, Sealed, UserId};
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::{Error, Result, Timed};
+use plaza_domain::{CodeId, Encrypted, LinkId, UserId};
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{AnyEvent, Error, Result, Timed, aggregates};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -29,7 +29,7 @@ pub struct CodeRow {
     max_clicks: Option<i64>,
     blocked: bool,
     #[sqlx(json(nullable))]
-    text: Option<Sealed>,
+    text: Option<Encrypted>,
     /// Only in this node's memory.
     #[serde(skip)]
     #[sqlx(skip)]
@@ -39,12 +39,12 @@ pub struct CodeRow {
 impl CachedRow for CodeRow {
     type Id = CodeId;
 
-    const SPEC: Spec = Spec { follows: &["link"], ..Tables::SPEC };
+    const SPEC: Spec = Spec { aggregates: aggregates![Link], ..Tables::SPEC };
     const FILTER: (usize, f64) = (10_000_000, 0.01);
     const IS_SHOWN: &str = "true";
 
     fn changed(event: &AnyEvent) -> Option<CodeId> {
-        if let AnyEvent::Link(_, event) = event { Some(event.changed_code()) } else { None }
+        if let Some((_, event)) = event.of::<Link>() { Some(event.changed_code()) } else { None }
     }
 
     fn extra_weight(&self) -> u32 {
@@ -90,7 +90,7 @@ impl Links {
         };
         let Some(owner) = self.people.get(seen, UserId(owner_id)).await? else { return gone(Gone::Deleted) };
         if let (None, Some(key)) = (row.opened.get(), &owner.key) {
-            let target = Target::parse(&key.open::<LinkText>(link_id, text)?.url);
+            let target = Target::parse(&key.decrypt::<LinkText>(link_id, text)?.url);
             let _ = row.opened.set(target.map_err(|invalid| Error::Unusable(invalid.to_string()))?);
         }
         let domains = self.domains(seen).await?;
@@ -132,7 +132,7 @@ impl Links {
         let select = "WITH top AS (SELECT id FROM links WHERE link_id = ANY ($1))
                       TABLE top UNION ALL SELECT id FROM links WHERE same_as = ANY (ARRAY(TABLE top))";
         let query = |pool| sqlx::query_scalar(select).bind(&top).fetch_all(pool).timed();
-        let codes: Vec<Uuid> = self.fresh.select(None, query).await?;
+        let codes: Vec<Uuid> = self.model.select(None, query).await?;
         let count = codes.len();
         let warm = |code| async move { self.redirect(None, CodeId(code), now, false).await.map(drop) };
         stream::iter(codes).map(Ok).try_for_each_concurrent(500, warm).await?;

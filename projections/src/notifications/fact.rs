@@ -1,15 +1,18 @@
 //! Whom an event concerns, and what they are to hear.
 
-use plaza_domain::challenge::{ChallengeChange, ChallengeEvent, ChallengeStatus};
-use plaza_domain::closure::ClosureEvent;
-use plaza_domain::follow::FollowEvent;
-use plaza_domain::like::LikeEvent;
-use plaza_domain::order::{OrderChange, OrderEvent};
-use plaza_domain::participation::ParticipationChange;
+use plaza_domain::challenge::{Challenge, ChallengeChange, ChallengeEvent, ChallengeStatus};
+use plaza_domain::closure::{Closure, ClosureEvent};
+use plaza_domain::follow::{Follow, FollowEvent};
+use plaza_domain::like::{Like, LikeEvent};
+use plaza_domain::order::{Order, OrderChange, OrderEvent};
+use plaza_domain::participation::{Participation, ParticipationChange};
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, Money, OrderId, UserId};
+use plaza_domain::{Money, OrderId, UserId};
+use plaza_eventsourcing::{AnyEvent, events_of};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
+
+events_of!(Subscribed: Challenge, Closure, Follow, Like, Order, Participation);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -99,7 +102,7 @@ pub(super) enum Recipients<'a> {
     },
 }
 
-pub(super) struct Notice<'a> {
+pub(super) struct Announcement<'a> {
     pub to: Recipients<'a>,
     /// A challenge, a voucher, a place, a post, or the user who is followed.
     pub subject: Uuid,
@@ -107,21 +110,21 @@ pub(super) struct Notice<'a> {
 }
 
 /// An event gives each user one notification at most, so the two name it.
-pub(super) fn notice(event: &AnyEvent) -> Option<Notice<'_>> {
+pub(super) fn announcement(event: &AnyEvent) -> Option<Announcement<'_>> {
     let one = |user_id| Recipients::Users(std::slice::from_ref(user_id));
-    let (subject, (to, fact)) = match event {
-        AnyEvent::Challenge(id, event) => (id.0, of_challenge(event)?),
-        AnyEvent::Order(id, event) => {
-            (event.purchase.voucher_id.0, (one(&event.purchase.user_id), of_order(*id, event)?))
+    let (subject, (to, fact)) = match Subscribed::of(event) {
+        Subscribed::Challenge(id, event) => (id.0, of_challenge(event)?),
+        Subscribed::Order(id, event) => {
+            (event.purchase.voucher_id.0, (one(&event.purchase.user_id), of_order(id, event)?))
         }
-        AnyEvent::Closure(id, ClosureEvent::ClosureReported(report)) => {
+        Subscribed::Closure(id, ClosureEvent::ClosureReported(report)) => {
             let value = report.values.first().copied().filter(|_| report.values.len() == 1);
             (
                 id.0,
                 (Recipients::Users(&report.recipient_ids), Fact::VouchersOutstanding { count: report.vouchers, value }),
             )
         }
-        AnyEvent::Participation(id, event) => (
+        Subscribed::Participation(id, event) => (
             id.0,
             match event.change {
                 ParticipationChange::ParticipantJoined { ref user_id } => (one(user_id), Fact::Joined),
@@ -137,21 +140,22 @@ pub(super) fn notice(event: &AnyEvent) -> Option<Notice<'_>> {
                 _ => return None,
             },
         ),
-        AnyEvent::Like(_, LikeEvent::LikeGiven { user_id, post_id, author_id, again: false })
+        Subscribed::Like(_, LikeEvent::LikeGiven { user_id, post_id, author_id, again: false })
             if user_id != author_id =>
         {
             (post_id.0, (one(author_id), Fact::PostLiked { by: Crowd::of(*user_id) }))
         }
-        AnyEvent::Follow(_, FollowEvent::FollowStarted { follower_id, followee_id, again: false }) => {
+        Subscribed::Follow(_, FollowEvent::FollowStarted { follower_id, followee_id, again: false }) => {
             (followee_id.0, (one(followee_id), Fact::NewFollower { by: Crowd::of(*follower_id) }))
         }
         _ => return None,
     };
-    Some(Notice { to, subject, fact })
+    Some(Announcement { to, subject, fact })
 }
 
 fn of_challenge(ChallengeEvent { change, challenge }: &ChallengeEvent) -> Option<(Recipients<'static>, Fact)> {
-    let (starts_at, ends_at) = (challenge.terms.starts_at, challenge.terms.ends_at);
+    let starts_at = challenge.terms.starts_at;
+    let ends_at = challenge.terms.ends_at;
     let fact = match change {
         ChallengeChange::ChallengeChanged => {
             Fact::ChallengeChanged { starts_at, ends_at, points: challenge.terms.points }

@@ -5,15 +5,15 @@ use std::ops::RangeInclusive;
 
 use chrono::TimeDelta;
 use plaza_domain::time::Time;
-use plaza_infra::Result;
+use plaza_eventsourcing::{Recorded, Result};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::fact::{Fact, Notice, Recipients, notice};
+use super::fact::{Announcement, Fact, Recipients, announcement};
 use super::projection::marked_read;
+use crate::column;
 use crate::pairs::{self, Pairs};
-use crate::{Event, column};
 
 const OPEN_FOR: TimeDelta = TimeDelta::days(1);
 
@@ -31,16 +31,16 @@ struct Group {
     is_read: bool,
 }
 
-fn grouped(recorded: &Event) -> Option<(Topic, Fact)> {
-    match notice(&recorded.event)? {
-        Notice { to: Recipients::Users([user]), subject, fact } if fact.crowd().is_some() => {
+fn grouped(recorded: &Recorded) -> Option<(Topic, Fact)> {
+    match announcement(&recorded.event)? {
+        Announcement { to: Recipients::Users([user]), subject, fact } if fact.crowd().is_some() => {
             Some(((user.0, subject), fact))
         }
         _ => None,
     }
 }
 
-pub(super) async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
     let (users, subjects): (Vec<Uuid>, Vec<Uuid>) = events.iter().filter_map(|it| Some(grouped(it)?.0)).unzip();
     if users.is_empty() {
         return Ok(());
@@ -53,13 +53,14 @@ pub(super) async fn apply(connection: &mut PgConnection, events: &[&Event]) -> R
     );
     let known = select.bind(users).bind(subjects).fetch_all(&mut *connection).await?;
     let mut last = BTreeMap::from_iter(known.into_iter().map(|group| ((group.user_id, group.subject_id), group)));
-    let (mut closed, mut begun) = (Vec::new(), Pairs::new());
+    let mut closed = Vec::new();
+    let mut begun = Pairs::new();
     for recorded in events {
         if let Some((user, positions)) = marked_read(recorded) {
             mark(&mut last, user, positions);
         }
         let Some((topic @ (user_id, subject_id), fact)) = grouped(recorded) else { continue };
-        let Event { position, recorded_at: created_at, .. } = **recorded;
+        let Recorded { position, recorded_at: created_at, .. } = **recorded;
         let open = last.get_mut(&topic).filter(|group| !group.is_read && created_at < group.created_at + OPEN_FOR);
         if let Some((crowd, new)) = open.and_then(|group| group.fact.crowd_mut()).zip(fact.crowd()) {
             crowd.first.iter_mut().skip(crowd.count as usize).take(1).for_each(|free| *free = new.first[0]);

@@ -5,18 +5,18 @@
 
 use std::time::Duration;
 
-use plaza_domain::{AnyEvent, UserId};
-use plaza_infra::feed::{Feed, Selection};
-use plaza_infra::log::Checkpoint;
-use plaza_infra::projection::PostgresModel;
-use plaza_infra::{Error, Result, Timed, retry};
+use plaza_domain::UserId;
+use plaza_domain::inbox::Inbox;
+use plaza_eventsourcing::log::Checkpoint;
+use plaza_eventsourcing::projection::PostgresModel;
+use plaza_eventsourcing::subscription::{Selection, Subscription};
+use plaza_eventsourcing::{Error, Recorded, Result, Timed, retry};
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use uuid::Uuid;
 
-use super::fact::{Recipients, notice};
+use super::fact::{Recipients, announcement};
 use super::{NotificationView, Notifications};
-use crate::Event;
 use crate::waiters::{Waiter, Waiters};
 
 pub const MAX_LISTENERS_PER_USER: usize = 10;
@@ -63,16 +63,17 @@ impl Notifications {
         let Some(waiter) = self.listeners.waiters.for_stream(user, MAX_LISTENERS_PER_USER)? else { return Ok(None) };
         // Whatever comes after this head wakes the listener, as it is known already.
         let head = self.log.head().await?.position;
-        self.fresh.reach(head).await?;
-        let (notifications, position) = (self.clone(), after.unwrap_or(head).min(head));
+        self.model.reach(head).await?;
+        let notifications = self.clone();
+        let position = after.unwrap_or(head).min(head);
         Ok(Some(Listener { notifications, user, waiter, position, began: head, is_behind: true, unread: None }))
     }
 
-    pub(crate) async fn wake_listeners(&self, feed: &Feed<AnyEvent>) {
+    pub async fn wake_listeners(&self, subscription: &Subscription) {
         let reached = tokio::sync::Mutex::new(None);
-        retry::forever("live notifications", || async {
+        retry::forever(subscription.reader().log.namespace(), "live notifications", || async {
             let mut reached = reached.lock().await;
-            match self.wake_after(feed, *reached).await {
+            match self.wake_after(subscription, *reached).await {
                 // Their positions are of a history that is gone. Each client connects again.
                 Err(Error::Diverged(_)) => {
                     *reached = None;
@@ -86,27 +87,28 @@ impl Notifications {
         .await;
     }
 
-    async fn wake_after(&self, feed: &Feed<AnyEvent>, reached: Option<Checkpoint>) -> Result<Checkpoint> {
+    async fn wake_after(&self, subscription: &Subscription, reached: Option<Checkpoint>) -> Result<Checkpoint> {
         let (end, users) = match reached {
             None => (self.log.head().await?, self.listeners.waiters.users()),
-            Some(reached) => match Selection::of(&feed.after(reached).await?, Self::SPEC.follows)? {
+            Some(reached) => match Selection::of(&subscription.after(reached).await?, Self::SPEC.aggregates)? {
                 Some(Selection { events, end }) => (end, self.concerned(&events, end.position).await?),
                 None => return Ok(reached),
             },
         };
         if !users.is_empty() {
-            self.fresh.reach(end.position).await?;
+            self.model.reach(end.position).await?;
             users.into_iter().for_each(|user| self.listeners.waiters.wake(user, end.position));
         }
         Ok(end)
     }
 
     /// Of those who listen.
-    async fn concerned(&self, events: &[&Event], end: i64) -> Result<Vec<UserId>> {
-        let (mut users, mut to_participants) = (Vec::new(), Vec::new());
+    async fn concerned(&self, events: &[&Recorded], end: i64) -> Result<Vec<UserId>> {
+        let mut users = Vec::new();
+        let mut to_participants = Vec::new();
         for recorded in events {
-            match (&recorded.event, notice(&recorded.event).map(|notice| notice.to)) {
-                (AnyEvent::Inbox(user, _), _) => users.push(*user),
+            match (recorded.event.of::<Inbox>(), announcement(&recorded.event).map(|announcement| announcement.to)) {
+                (Some((user, _)), _) => users.push(user),
                 (_, Some(Recipients::Users(named))) => users.extend(named),
                 (_, Some(Recipients::Participants { .. })) => to_participants.push(recorded.position),
                 _ => {}
@@ -120,7 +122,7 @@ impl Notifications {
             let select = "SELECT id FROM unnest($1::uuid[]) id
                           WHERE (SELECT max(position) FROM notifications WHERE user_id = id) >= $2";
             let query = |pool| sqlx::query_scalar(select).bind(&candidates).bind(first).fetch_all(pool).timed();
-            users.extend(self.fresh.select(Some(end), query).await?.into_iter().map(UserId));
+            users.extend(self.model.select(Some(end), query).await?.into_iter().map(UserId));
         }
         Ok(users)
     }
@@ -151,7 +153,8 @@ impl Listener {
     }
 
     async fn read(&self) -> Result<(Vec<NotificationView>, i64)> {
-        let (model, rest) = (&self.notifications, "AND position > $2 ORDER BY position");
+        let model = &self.notifications;
+        let rest = "AND position > $2 ORDER BY position";
         let _turn = model.listeners.reads.acquire().await;
         // Named again, as a crash of Postgres may have taken the read model back.
         let seen = Some(self.began.max(self.waiter.last()));

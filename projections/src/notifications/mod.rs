@@ -9,10 +9,10 @@ mod wording;
 use std::sync::Arc;
 
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, NotificationId, UserId};
-use plaza_infra::log::Log;
-use plaza_infra::projection::Freshness;
-use plaza_infra::{Result, Site, Timed};
+use plaza_domain::{NotificationId, UserId};
+use plaza_eventsourcing::log::Log;
+use plaza_eventsourcing::projection::ReadModel;
+use plaza_eventsourcing::{Result, Site, Timed};
 use uuid::Uuid;
 
 pub use fact::{Crowd, Fact};
@@ -20,7 +20,7 @@ pub use live::{Listener, MAX_LISTENERS_PER_USER, News};
 
 use crate::follows::Follows;
 use crate::people::Person;
-use crate::{Page, PageRequest, Seen, Stores, column};
+use crate::{Page, PageRequest, ReadModels, Seen, Stores, column};
 
 const SELECT: &str = include_str!("select.sql");
 
@@ -51,13 +51,20 @@ pub struct Notifications {
     follows: Follows,
     log: Log,
     listeners: Arc<live::Listeners>,
-    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
+    pub model: Arc<ReadModel>,
+}
+
+impl ReadModels {
+    pub fn notifications(&self) -> &Notifications {
+        self.shared(|stores| Notifications::new(stores, self.follows().clone()))
+    }
 }
 
 impl Notifications {
     pub(crate) fn new(stores: &Stores, follows: Follows) -> Self {
-        let (Stores { site, log, .. }, fresh) = (stores.clone(), stores.in_postgres::<Self>());
-        Self { site, follows, log, listeners: Arc::default(), fresh }
+        let Stores { site, log, .. } = stores.clone();
+        let model = stores.in_postgres::<Self>();
+        Self { site, follows, log, listeners: Arc::default(), model }
     }
 
     /// Newest first.
@@ -76,7 +83,7 @@ impl Notifications {
 
     pub async fn unread(&self, seen: Seen, user: UserId) -> Result<i64> {
         let count = || sqlx::query_scalar("SELECT count(*) FROM notifications WHERE user_id = $1 AND NOT is_read");
-        self.fresh.select(seen, |pool| count().bind(user.0).fetch_one(pool).timed()).await
+        self.model.select(seen, |pool| count().bind(user.0).fetch_one(pool).timed()).await
     }
 
     async fn select(
@@ -89,7 +96,7 @@ impl Notifications {
     ) -> Result<Vec<NotificationView>> {
         let select = format!("{SELECT} WHERE user_id = $1 {rest} LIMIT $3");
         let query = |pool| sqlx::query_as(&select).bind(user.0).bind(position).bind(limit).fetch_all(pool).timed();
-        let mut rows: Vec<NotificationView> = self.fresh.select(seen, query).await?;
+        let mut rows: Vec<NotificationView> = self.model.select(seen, query).await?;
         let digest = self.site.digests(NotificationId::SEAL_PURPOSE);
         let named = |row: &NotificationView| row.fact.crowd().into_iter().flat_map(|crowd| crowd.first).flatten();
         let people = self.follows.people(seen, Some(user), &column(rows.iter().flat_map(named), Uuid::from)).await?;

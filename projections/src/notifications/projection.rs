@@ -4,30 +4,36 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
-use plaza_domain::account::AccountEvent;
-use plaza_domain::closure::ClosureEvent;
-use plaza_domain::inbox::InboxEvent;
-use plaza_domain::participation::ParticipationChange;
-use plaza_infra::Result;
-use plaza_infra::projection::{PostgresModel, Spec};
+use plaza_domain::account::{Account, AccountEvent};
+use plaza_domain::challenge::Challenge;
+use plaza_domain::closure::{Closure, ClosureEvent};
+use plaza_domain::follow::Follow;
+use plaza_domain::inbox::{Inbox, InboxEvent};
+use plaza_domain::like::Like;
+use plaza_domain::order::Order;
+use plaza_domain::participation::{Participation, ParticipationChange};
+use plaza_domain::voucher::Voucher;
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{AnyEvent, Recorded, Result, aggregates, events_of};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::fact::{Fact, Notice, Recipients, notice};
+use super::fact::{Announcement, Fact, Recipients, announcement};
 use super::{Notifications, groups};
-use crate::{Event, column};
+use crate::column;
+
+events_of!(Subscribed: Challenge, Closure);
 
 /// By challenge and user, whether they wait. `None` once they have left.
 type Audiences = BTreeMap<(Uuid, Uuid), Option<bool>>;
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Notifications {
+impl PostgresModel for Notifications {
     const SPEC: Spec = Spec {
         name: "notifications",
         version: 3,
-        follows: &["challenge", "participation", "voucher", "order", "inbox", "like", "follow", "account", "closure"],
+        aggregates: aggregates![Challenge, Participation, Voucher, Order, Inbox, Like, Follow, Account, Closure],
     };
     const TABLES: &'static [&'static str] = &[
         "notifications",
@@ -39,11 +45,12 @@ impl PostgresModel<AnyEvent> for Notifications {
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = "";
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-        let (mut audiences, mut addressed) = (Audiences::new(), Vec::new());
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+        let mut audiences = Audiences::new();
+        let mut addressed = Vec::new();
         for &recorded in events {
             note_audience(&recorded.event, &mut audiences);
-            let Some(Notice { to, subject, fact }) = notice(&recorded.event) else { continue };
+            let Some(Announcement { to, subject, fact }) = announcement(&recorded.event) else { continue };
             match to {
                 _ if fact.crowd().is_some() => {}
                 Recipients::Users(users) => {
@@ -72,7 +79,7 @@ impl PostgresModel<AnyEvent> for Notifications {
 }
 
 fn note_audience(event: &AnyEvent, audiences: &mut Audiences) {
-    let AnyEvent::Participation(id, event) = event else { return };
+    let Some((id, event)) = event.of::<Participation>() else { return };
     let (users, is_waiting) = match &event.change {
         ParticipationChange::ParticipantJoined { user_id } => (std::slice::from_ref(user_id), Some(false)),
         ParticipationChange::ParticipantWaitlisted { user_id } => (std::slice::from_ref(user_id), Some(true)),
@@ -95,7 +102,7 @@ async fn write_audiences(connection: &mut PgConnection, audiences: Audiences) ->
     Ok(())
 }
 
-async fn write_addressed(connection: &mut PgConnection, rows: Vec<(Uuid, &Event, Uuid, Fact)>) -> Result<()> {
+async fn write_addressed(connection: &mut PgConnection, rows: Vec<(Uuid, &Recorded, Uuid, Fact)>) -> Result<()> {
     if !rows.is_empty() {
         sqlx::query("INSERT INTO notifications SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::timestamptz[], $4::uuid[], $5::jsonb[])")
             .bind(column(&rows, |(user, ..)| user))
@@ -109,12 +116,12 @@ async fn write_addressed(connection: &mut PgConnection, rows: Vec<(Uuid, &Event,
     Ok(())
 }
 
-async fn write_subjects(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-    let titles = events.iter().filter_map(|recorded| match &recorded.event {
-        AnyEvent::Challenge(id, event) => {
+async fn write_subjects(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+    let titles = events.iter().filter_map(|recorded| match Subscribed::of(&recorded.event) {
+        Subscribed::Challenge(id, event) => {
             Some((id.0, (&*event.challenge.terms.title, Some(event.challenge.terms.starts_at))))
         }
-        AnyEvent::Closure(id, ClosureEvent::ClosureReported(report)) => Some((id.0, (&*report.place_name, None))),
+        Subscribed::Closure(id, ClosureEvent::ClosureReported(report)) => Some((id.0, (&*report.place_name, None))),
         _ => None,
     });
     let (ids, (titles, starts)): (Vec<_>, (Vec<_>, Vec<_>)) = BTreeMap::from_iter(titles).into_iter().unzip();
@@ -126,9 +133,9 @@ async fn write_subjects(connection: &mut PgConnection, events: &[&Event]) -> Res
     Ok(())
 }
 
-async fn write_voucher_titles(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-    let titles = Vec::from_iter(events.iter().filter_map(|recorded| match &recorded.event {
-        AnyEvent::Voucher(id, event) => Some((id.0, recorded.position, &*event.terms().title)),
+async fn write_voucher_titles(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+    let titles = Vec::from_iter(events.iter().filter_map(|recorded| match recorded.event.of::<Voucher>() {
+        Some((id, event)) => Some((id.0, recorded.position, &*event.terms().title)),
         _ => None,
     }));
     if !titles.is_empty() {
@@ -145,22 +152,20 @@ async fn write_voucher_titles(connection: &mut PgConnection, events: &[&Event]) 
 }
 
 /// The user, and the positions of the notifications, that an event marks as read.
-pub(super) fn marked_read(recorded: &Event) -> Option<(Uuid, RangeInclusive<i64>)> {
-    match recorded.event {
-        AnyEvent::Inbox(user, InboxEvent::NotificationRead { position }) => {
+pub(super) fn marked_read(recorded: &Recorded) -> Option<(Uuid, RangeInclusive<i64>)> {
+    match recorded.event.of::<Inbox>() {
+        Some((user, &InboxEvent::NotificationRead { position })) => {
             Some((user.0, position..=position.min(recorded.position)))
         }
-        AnyEvent::Inbox(user, InboxEvent::NotificationsRead { through }) => {
-            Some((user.0, 0..=through.min(recorded.position)))
-        }
+        Some((user, &InboxEvent::NotificationsRead { through })) => Some((user.0, 0..=through.min(recorded.position))),
         _ => None,
     }
 }
 
 /// Only those from before, so that the result is the same however the events are batched.
-async fn forget_those_who_left(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+async fn forget_those_who_left(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
     for recorded in events {
-        if let AnyEvent::Account(user, AccountEvent::AccountErased) = recorded.event {
+        if let Some((user, AccountEvent::AccountErased)) = recorded.event.of::<Account>() {
             let delete = "WITH groups AS (DELETE FROM notification_groups WHERE user_id = $1)
                           DELETE FROM notifications WHERE user_id = $1 AND position < $2";
             sqlx::query(delete).bind(user.0).bind(recorded.position).execute(&mut *connection).await?;
@@ -169,7 +174,7 @@ async fn forget_those_who_left(connection: &mut PgConnection, events: &[&Event])
     Ok(())
 }
 
-async fn mark_read(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+async fn mark_read(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
     let ranges = Vec::from_iter(events.iter().filter_map(|recorded| marked_read(recorded)));
     if !ranges.is_empty() {
         sqlx::query(

@@ -2,8 +2,7 @@
 SELECT notifications.*, starts_at, coalesce(subject.title, (
     SELECT title FROM notification_voucher_titles
     WHERE voucher_id = subject_id AND position < (
-        SELECT position FROM events
-        WHERE aggregate_type = 'order' AND aggregate_id = (fact->>'order_id') COLLATE "C" AND sequence = 1
+        SELECT position FROM events_of_aggregate('order', (fact->>'order_id')::uuid) WHERE sequence = 1
     )
     ORDER BY position DESC LIMIT 1
 ), '') AS title

@@ -1,8 +1,8 @@
 //! A fact as a sentence. It is plain text.
 
+use plaza_clock::Zone;
 use plaza_domain::time::Time;
 use plaza_domain::{Language, Money};
-use plaza_infra::Zone;
 
 use super::{Crowd, Fact, NotificationView};
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use plaza_domain::order::{OrderChange, Shares};
 use plaza_domain::time::Day;
 use plaza_domain::{Currency, Money};
-use plaza_infra::Result;
+use plaza_eventsourcing::Result;
 use sqlx::PgConnection;
 use uuid::Uuid;
 

@@ -2,7 +2,7 @@
 
 use plaza_domain::PlaceId;
 use plaza_domain::time::Day;
-use plaza_infra::{Result, Timed};
+use plaza_eventsourcing::{Result, Timed};
 use uuid::Uuid;
 
 use super::Orders;
@@ -97,7 +97,7 @@ impl Orders {
         };
         let cursor =
             |row: &BooksRow| (row.day, row.place_id, row.currency.clone(), row.voucher_id.unwrap_or(Uuid::max()));
-        Ok(page.page(self.fresh.select(seen, query).await?, cursor))
+        Ok(page.page(self.model.select(seen, query).await?, cursor))
     }
 
     /// The balances of one place, or of all, at the end of a day. Without a day, they are the present ones.
@@ -108,6 +108,6 @@ impl Orders {
             rows_of(place)
         );
         let query = |pool| sqlx::query_as(&select).bind(place.map(Uuid::from)).bind(day).fetch_all(pool).timed();
-        self.fresh.select(seen, query).await
+        self.model.select(seen, query).await
     }
 }

@@ -55,7 +55,8 @@ impl Entry {
 impl OrderView {
     /// Each oldest first.
     pub fn refunds_and_redemptions(&self) -> (Vec<RefundView>, Vec<RedemptionView>) {
-        let (mut refunds, mut redemptions) = (Vec::<RefundView>::new(), Vec::<RedemptionView>::new());
+        let mut refunds = Vec::<RefundView>::new();
+        let mut redemptions = Vec::<RedemptionView>::new();
         for Entry { at, change, .. } in self.history.iter().flatten().cloned() {
             let mut end = |refund: Refund, status, reason: Option<String>| {
                 refunds

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use plaza_domain::order::{Dispute, Ledger, OrderChange};
 use plaza_domain::time::Time;
 use plaza_domain::{Currency, Money, PaymentId};
-use plaza_infra::{Error, Result};
+use plaza_eventsourcing::{Error, Result};
 use sqlx::PgConnection;
 use uuid::Uuid;
 

@@ -11,9 +11,10 @@ use std::sync::Arc;
 use plaza_domain::order::{OrderStatus, PaymentMode, RedemptionCode};
 use plaza_domain::time::{Day, Time};
 use plaza_domain::voucher::{Rights, Terms};
-use plaza_domain::{AnyEvent, OrderId, PlaceId, UserId, VoucherId};
-use plaza_infra::projection::Freshness;
-use plaza_infra::{Result, Site, Timed};
+use plaza_domain::{OrderId, PlaceId, UserId, VoucherId};
+use plaza_eventsourcing::projection::ReadModel;
+use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest};
+use plaza_eventsourcing::{Result, Site, Timed};
 use sqlx::types::Json;
 use uuid::Uuid;
 
@@ -22,7 +23,7 @@ pub use books::{Balance, BooksCursor, BooksRequest, BooksRow, Figures};
 pub use history::{RedemptionView, RefundView};
 pub use ledgers::{Debt, Standing};
 
-use crate::{Deadline, DeadlinesRequest, Page, PageRequest, Seen, Stores, column};
+use crate::{Page, PageRequest, ReadModels, Seen, Stores, column};
 
 const SELECT: &str =
     "SELECT *, (SELECT terms FROM order_terms WHERE voucher_id = orders.voucher_id AND position < orders.position
@@ -79,19 +80,25 @@ pub enum OrdersOf {
 #[derive(Clone)]
 pub struct Orders {
     site: Site,
-    vouchers: Arc<Freshness<AnyEvent>>,
-    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
+    vouchers: Arc<ReadModel>,
+    pub model: Arc<ReadModel>,
+}
+
+impl ReadModels {
+    pub fn orders(&self) -> &Orders {
+        self.shared(|stores| Orders::new(stores, self.vouchers().stores.fallback.clone()))
+    }
 }
 
 impl Orders {
-    pub(crate) fn new(stores: &Stores, vouchers: Arc<Freshness<AnyEvent>>) -> Self {
-        Self { site: stores.site.clone(), vouchers, fresh: stores.in_postgres::<Self>() }
+    pub(crate) fn new(stores: &Stores, vouchers: Arc<ReadModel>) -> Self {
+        Self { site: stores.site.clone(), vouchers, model: stores.in_postgres::<Self>() }
     }
 
     pub async fn get(&self, seen: Seen, id: OrderId) -> Result<Option<OrderView>> {
         let select = format!("{SELECT} WHERE id = $1");
         let query = |pool| sqlx::query_as(&select).bind(id.0).fetch_optional(pool).timed();
-        let order: Option<OrderView> = self.fresh.find(seen, query).await?;
+        let order: Option<OrderView> = self.model.find(seen, query).await?;
         Ok(self.completed(seen, Vec::from_iter(order)).await?.pop())
     }
 
@@ -118,7 +125,7 @@ impl Orders {
             let query = sqlx::query_as(&select).bind(id).bind(page.after.unwrap_or(i64::MAX));
             query.bind(status.map(<&str>::from)).bind(page.rows()).fetch_all(pool).timed()
         };
-        let orders = self.completed(seen, self.fresh.select(seen, query).await?).await?;
+        let orders = self.completed(seen, self.model.select(seen, query).await?).await?;
         Ok(page.page(orders, |order| order.position))
     }
 
@@ -127,20 +134,20 @@ impl Orders {
         let select = "SELECT id, pay_by AS due_at, position FROM orders
                       WHERE status = 'pending' AND pay_by <= $1 AND (pay_by, position) > ($2, $3) AND position > $5
                       ORDER BY pay_by, position LIMIT $4";
-        self.fresh.select(request.seen, |pool| request.query(select).bind(placed_after).fetch_all(pool).timed()).await
+        self.model.select(request.seen, |pool| request.query(select).bind(placed_after).fetch_all(pool).timed()).await
     }
 
     /// Orders whose failed refunds are due to be tried again.
     pub async fn due_for_retry(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
         let select = "SELECT id, retry_at AS due_at, position FROM orders
                       WHERE retry_at <= $1 AND (retry_at, position) > ($2, $3) ORDER BY retry_at, position LIMIT $4";
-        self.fresh.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
+        self.model.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
     }
 
     /// On how many orders a failed refund has left money owing.
     pub async fn count_failed_refunds(&self) -> Result<i64> {
         let select = "SELECT count(*) FROM orders WHERE is_owed AND has_failed";
-        self.fresh.select(None, |pool| sqlx::query_scalar(select).fetch_one(pool).timed()).await
+        self.model.select(None, |pool| sqlx::query_scalar(select).fetch_one(pool).timed()).await
     }
 
     /// Sets this node's gauge of [`Self::count_failed_refunds`].
@@ -153,7 +160,7 @@ impl Orders {
     /// Some of a place's pending orders.
     pub async fn pending_at(&self, seen: Seen, place: PlaceId, limit: i64) -> Result<Vec<Uuid>> {
         let select = "SELECT id FROM orders WHERE status = 'pending' AND place_id = $1 LIMIT $2";
-        self.fresh
+        self.model
             .select(seen, |pool| sqlx::query_scalar(select).bind(place.0).bind(limit).fetch_all(pool).timed())
             .await
     }
@@ -163,7 +170,7 @@ impl Orders {
         let select = "SELECT position, id FROM orders WHERE play_money = $1 AND NOT is_test AND position > $2
                       ORDER BY position LIMIT $3";
         let query = |pool| sqlx::query_as(select).bind(mode as i16).bind(after).bind(limit).fetch_all(pool).timed();
-        self.fresh.latest(query).await
+        self.model.latest(query).await
     }
 
     /// With their standing, their codes, and the validity that a scan would find.

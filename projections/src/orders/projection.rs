@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
-use plaza_domain::order::{OrderChange, OrderEvent, OrderStatus, PaymentMode, Refund};
+use plaza_domain::order::{Order, OrderChange, OrderEvent, OrderStatus, PaymentMode, Refund};
 use plaza_domain::time::{Day, Time};
-use plaza_domain::voucher::Rights;
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::{Error, Result};
+use plaza_domain::voucher::{Rights, Voucher};
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Error, Recorded, Result, aggregates};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
@@ -16,7 +15,7 @@ use uuid::Uuid;
 use super::Orders;
 use super::bookings::{Booking, Bookings};
 use super::history::Entry;
-use crate::{Event, column};
+use crate::column;
 
 struct Placed<'a> {
     id: Uuid,
@@ -88,18 +87,19 @@ impl Update {
 }
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Orders {
-    const SPEC: Spec = Spec { name: "orders", version: 2, follows: &["order", "voucher"] };
+impl PostgresModel for Orders {
+    const SPEC: Spec = Spec { name: "orders", version: 2, aggregates: aggregates![Order, Voucher] };
     const TABLES: &'static [&'static str] = &["orders", "order_terms", "books"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-        let (mut placed, mut updates) = (Vec::new(), BTreeMap::<Uuid, Update>::new());
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+        let mut placed = Vec::new();
+        let mut updates = BTreeMap::<Uuid, Update>::new();
         let mut books = Bookings::default();
         let mut new_entries = BTreeMap::<Uuid, usize>::new();
         for recorded in events {
-            let AnyEvent::Order(id, event) = &recorded.event else { continue };
+            let Some((id, event)) = recorded.event.of::<Order>() else { continue };
             if Entry::of(event).is_some() {
                 *new_entries.entry(id.0).or_default() += 1;
             } else {
@@ -137,9 +137,9 @@ impl PostgresModel<AnyEvent> for Orders {
     }
 }
 
-async fn insert_terms(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-    let changes = Vec::from_iter(events.iter().filter_map(|recorded| match &recorded.event {
-        AnyEvent::Voucher(id, event) => Some((id.0, recorded.position, event.terms())),
+async fn insert_terms(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+    let changes = Vec::from_iter(events.iter().filter_map(|recorded| match recorded.event.of::<Voucher>() {
+        Some((id, event)) => Some((id.0, recorded.position, event.terms())),
         _ => None,
     }));
     if !changes.is_empty() {

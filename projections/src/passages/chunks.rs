@@ -10,7 +10,8 @@ const BREAKS: [&[&str]; 3] =
 
 /// Each ends at the best break in its last two thirds.
 pub fn chunks(text: &str, max_bytes: usize) -> Vec<&str> {
-    let (mut chunks, mut rest) = (Vec::new(), text.trim());
+    let mut chunks = Vec::new();
+    let mut rest = text.trim();
     while !rest.is_empty() {
         let window = &rest[..rest.floor_char_boundary(max_bytes)];
         let last = |marks: &&[&str]| marks.iter().filter_map(|mark| Some(window.rfind(mark)? + mark.len())).max();

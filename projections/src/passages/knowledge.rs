@@ -1,16 +1,15 @@
 //! The index of knowledge documents.
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
-use plaza_domain::knowledge::KnowledgeEvent;
+use plaza_domain::knowledge::{Knowledge, KnowledgeEvent};
 use plaza_domain::time::Time;
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::{Result, Timed};
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Recorded, Result, Timed, aggregates};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::Passages;
-use crate::{Event, Page, PageRequest, Seen};
+use crate::{Page, PageRequest, Seen};
 
 #[derive(sqlx::FromRow)]
 pub struct DocumentView {
@@ -24,16 +23,16 @@ pub struct DocumentView {
 pub(super) struct Documents;
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Documents {
-    const SPEC: Spec = Spec { name: "knowledge", version: 1, follows: &["knowledge"] };
+impl PostgresModel for Documents {
+    const SPEC: Spec = Spec { name: "knowledge", version: 1, aggregates: aggregates![Knowledge] };
     const TABLES: &'static [&'static str] = &["knowledge"];
     const SCHEMA: &'static str = "CREATE TABLE knowledge (
         id uuid PRIMARY KEY, changed bigint NOT NULL, created_at timestamptz NOT NULL, title text, body text)";
     const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS knowledge_in_order ON knowledge (changed, id)";
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
         for recorded in events {
-            let AnyEvent::Knowledge(id, event) = &recorded.event else { continue };
+            let Some((id, event)) = recorded.event.of::<Knowledge>() else { continue };
             let document = if let KnowledgeEvent::KnowledgeAdded(document) = event { Some(document) } else { None };
             let write = sqlx::query(
                 "INSERT INTO knowledge VALUES ($1, $2, $3, $4, $5)

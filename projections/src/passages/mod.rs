@@ -10,21 +10,21 @@ mod reviews;
 
 use std::sync::Arc;
 
+use plaza_domain::Encrypted;
 use plaza_domain::place::PlaceDetails;
 use plaza_domain::post::PostText;
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, Sealed};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::projection::ReadModel;
+use plaza_eventsourcing::{Result, Timed};
 use plaza_identity::Key;
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::Freshness;
-use plaza_infra::{Result, Timed};
 use sqlx::types::Json;
 use uuid::Uuid;
 
 pub use chunks::{PASSAGE_BYTES, chunks};
 pub use knowledge::DocumentView;
 
-use crate::{Seen, Stores, people};
+use crate::{ReadModels, Seen, Stores, people};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -47,11 +47,11 @@ impl Kind {
             Self::Place => "SELECT * FROM place_profiles",
             Self::Review => {
                 "SELECT id, changed, place_id AS subject, author_id AS owner, created_at, rating,
-                        CASE WHEN shown THEN text END AS sealed,
+                        CASE WHEN shown THEN text END AS encrypted,
                         (SELECT name FROM review_places WHERE review_places.id = place_id) AS title FROM place_reviews"
             }
             Self::Preference => {
-                "SELECT id, changed, user_id AS subject, user_id AS owner, text AS sealed FROM preferences"
+                "SELECT id, changed, user_id AS subject, user_id AS owner, text AS encrypted FROM preferences"
             }
         }
     }
@@ -96,29 +96,35 @@ struct Row {
     title: Option<String>,
     body: Option<String>,
     details: Option<Json<PlaceDetails>>,
-    sealed: Option<Json<Sealed>>,
+    encrypted: Option<Json<Encrypted>>,
     subject: Option<Uuid>,
     owner: Option<Uuid>,
     rating: Option<f64>,
     created_at: Option<Time>,
 }
 
-type Model = Arc<Freshness<AnyEvent>>;
+type Model = Arc<ReadModel>;
 
 #[derive(Clone)]
 pub struct Passages {
     pool: Pool,
-    pub(crate) knowledge: Model,
-    pub(crate) profiles: Model,
-    pub(crate) reviews: Model,
+    pub knowledge: Model,
+    pub profiles: Model,
+    pub reviews: Model,
     chats: Model,
     posts: Model,
 }
 
+impl ReadModels {
+    pub fn passages(&self) -> &Passages {
+        self.shared(|stores| Passages::new(stores, self.chats().model.clone(), self.posts().model.clone()))
+    }
+}
+
 impl Passages {
     pub(crate) fn new(stores: &Stores, chats: Model, posts: Model) -> Self {
-        let (knowledge, profiles) =
-            (stores.in_postgres::<knowledge::Documents>(), stores.in_postgres::<profiles::Profiles>());
+        let knowledge = stores.in_postgres::<knowledge::Documents>();
+        let profiles = stores.in_postgres::<profiles::Profiles>();
         Self {
             pool: stores.pool.clone(),
             knowledge,
@@ -169,9 +175,10 @@ impl Passages {
 }
 
 fn item(kind: Kind, row: Row, owner: Option<Key>) -> Result<Option<Item>> {
-    let Row { id, title, body, details, sealed, subject, rating, created_at, .. } = row;
-    let (place, mut title) = (details.map(|Json(place)| place), title);
-    let passages = match (kind, &title, &body, &place, owner.as_ref().zip(sealed)) {
+    let Row { id, title, body, details, encrypted, subject, rating, created_at, .. } = row;
+    let place = details.map(|Json(place)| place);
+    let mut title = title;
+    let passages = match (kind, &title, &body, &place, owner.as_ref().zip(encrypted)) {
         (Kind::Knowledge, Some(title), Some(body), ..) => {
             let passage = |chunk: &str| Passage { text: chunk.to_owned(), gists: vec![format!("{title}\n{chunk}")] };
             chunks(body, PASSAGE_BYTES).into_iter().map(passage).collect()
@@ -180,13 +187,13 @@ fn item(kind: Kind, row: Row, owner: Option<Key>) -> Result<Option<Item>> {
             title = Some(place.name.clone());
             vec![profiles::passage(place)]
         }
-        (Kind::Review, Some(_), .., Some((key, sealed))) => {
-            let PostText { title, body } = key.open(id, &sealed)?;
+        (Kind::Review, Some(_), .., Some((key, encrypted))) => {
+            let PostText { title, body } = key.decrypt(id, &encrypted)?;
             let text = title.map_or(body.clone(), |title| format!("{title}\n{body}"));
             vec![Passage { gists: chunks(&text, chunks::REMARK_BYTES).into_iter().map(str::to_owned).collect(), text }]
         }
-        (Kind::Preference, .., Some((key, sealed))) => {
-            let text: String = key.open(id, &sealed)?;
+        (Kind::Preference, .., Some((key, encrypted))) => {
+            let text: String = key.decrypt(id, &encrypted)?;
             vec![Passage { gists: vec![text.clone()], text }]
         }
         _ => return Ok(None),

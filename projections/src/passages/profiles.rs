@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
-use plaza_domain::place::PlaceDetails;
-use plaza_infra::Result;
-use plaza_infra::projection::{PostgresModel, Spec};
+use plaza_domain::place::{Place, PlaceDetails};
+use plaza_domain::reviews::Reviews;
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Recorded, Result, events_of};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use super::Passage;
-use crate::{Event, column};
+use crate::column;
+
+events_of!(Subscribed: Place, Reviews);
 
 /// Of a menu, the first ones are also found by their meaning.
 const EMBEDDED_DISHES: usize = 30;
@@ -19,19 +21,20 @@ const EMBEDDED_DISHES: usize = 30;
 pub(super) struct Profiles;
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Profiles {
-    const SPEC: Spec = Spec { name: "place_profiles", version: 1, follows: &["place", "reviews"] };
+impl PostgresModel for Profiles {
+    const SPEC: Spec = Spec { name: "place_profiles", version: 1, aggregates: Subscribed::AGGREGATES };
     const TABLES: &'static [&'static str] = &["place_profiles"];
     const SCHEMA: &'static str =
         "CREATE TABLE place_profiles (id uuid PRIMARY KEY, changed bigint NOT NULL, details jsonb, rating float8)";
     const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS place_profiles_in_order ON place_profiles (changed, id)";
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-        let (mut described, mut rated) = (BTreeMap::new(), BTreeMap::new());
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+        let mut described = BTreeMap::new();
+        let mut rated = BTreeMap::new();
         for recorded in events {
-            match &recorded.event {
-                AnyEvent::Place(id, event) => _ = described.insert(id.0, (recorded.position, event.after())),
-                AnyEvent::Reviews(id, event) => _ = rated.insert(id.0, (recorded.position, event.tally().mean())),
+            match Subscribed::of(&recorded.event) {
+                Subscribed::Place(id, event) => _ = described.insert(id.0, (recorded.position, event.after())),
+                Subscribed::Reviews(id, event) => _ = rated.insert(id.0, (recorded.position, event.tally().mean())),
                 _ => {}
             }
         }

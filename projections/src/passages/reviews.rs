@@ -3,35 +3,40 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use plaza_domain::post::PostEvent;
-use plaza_domain::{AnyEvent, UserId};
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::{Result, Timed};
+use plaza_domain::UserId;
+use plaza_domain::place::Place;
+use plaza_domain::post::{Post, PostEvent};
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Recorded, Result, Timed, events_of};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::Passages;
-use crate::{Event, Seen, column};
+use crate::{Seen, column};
+
+events_of!(Subscribed: Place, Post);
 
 pub(super) struct Reviews;
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Reviews {
-    const SPEC: Spec = Spec { name: "place_reviews", version: 1, follows: &["post", "place"] };
+impl PostgresModel for Reviews {
+    const SPEC: Spec = Spec { name: "place_reviews", version: 1, aggregates: Subscribed::AGGREGATES };
     const TABLES: &'static [&'static str] = &["place_reviews", "review_places"];
     const SCHEMA: &'static str = include_str!("reviews.sql");
     const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS place_reviews_in_order ON place_reviews (changed, id)";
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-        let (mut places, mut published, mut changed) = (BTreeMap::new(), Vec::new(), BTreeMap::new());
-        for Event { position, event, .. } in events {
-            match event {
-                AnyEvent::Place(id, event) => _ = places.insert(id.0, (*position, event.after().map(|it| &it.name))),
-                AnyEvent::Post(id, PostEvent::PostPublished(post)) => {
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+        let mut places = BTreeMap::new();
+        let mut published = Vec::new();
+        let mut changed = BTreeMap::new();
+        for Recorded { position, event, .. } in events {
+            match Subscribed::of(event) {
+                Subscribed::Place(id, event) => _ = places.insert(id.0, (*position, event.after().map(|it| &it.name))),
+                Subscribed::Post(id, PostEvent::PostPublished(post)) => {
                     published.extend(post.place_id.map(|place| (id.0, *position, place.0, post)));
                 }
-                AnyEvent::Post(id, event) => {
+                Subscribed::Post(id, event) => {
                     let is_shown = matches!(event, PostEvent::PostRestored { shown: true, .. });
                     changed.insert(id.0, (*position, is_shown, matches!(event, PostEvent::PostDeleted { .. })));
                 }

@@ -1,14 +1,14 @@
 //! A place's API keys, for listing. Whether one works is read from the log.
 
-use plaza_domain::api_key::ApiKeyEvent;
+use plaza_domain::PlaceId;
+use plaza_domain::api_key::{ApiKey, ApiKeyEvent};
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, PlaceId};
-use plaza_infra::{Result, Timed};
+use plaza_eventsourcing::{Recorded, Result, Timed};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::Places;
-use crate::{Event, Page, PageRequest, Seen, column};
+use crate::{Page, PageRequest, Seen, column};
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct ApiKeyView {
@@ -24,14 +24,14 @@ impl Places {
     pub async fn api_keys(&self, seen: Seen, place: PlaceId, page: PageRequest) -> Result<Page<ApiKeyView>> {
         let select = "SELECT * FROM api_keys WHERE place_id = $1 AND position > $2 ORDER BY position LIMIT $3";
         let query = || sqlx::query_as(select).bind(place.0).bind(page.after.unwrap_or(0)).bind(page.rows());
-        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |row: &ApiKeyView| row.position))
     }
 }
 
-pub(super) async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
     for recorded in events {
-        let AnyEvent::ApiKey(id, event) = &recorded.event else { continue };
+        let Some((id, event)) = recorded.event.of::<ApiKey>() else { continue };
         let write = match event {
             ApiKeyEvent::ApiKeyCreated(grant) => {
                 let insert = sqlx::query("INSERT INTO api_keys VALUES ($1, $2, $3, $4, $5, $6)")

@@ -8,15 +8,15 @@ mod staff;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use plaza_domain::place::{PlaceDetails, PlaceEvent};
-use plaza_domain::reviews::Tally;
+use plaza_cache::Cache;
+use plaza_domain::place::{Place, PlaceDetails, PlaceEvent};
+use plaza_domain::reviews::{Reviews, Tally};
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, PlaceId, Point, UserId};
-use plaza_infra::cache::Cache;
-use plaza_infra::geo::{LatLon, Near, Neighbour};
-use plaza_infra::projection::{Freshness, PostgresModel, Spec};
-use plaza_infra::search::{Document, fold};
-use plaza_infra::{Result, Timed};
+use plaza_domain::{PlaceId, Point, UserId};
+use plaza_eventsourcing::projection::{PostgresModel, ReadModel, Spec};
+use plaza_eventsourcing::{AnyEvent, Result, Timed, events_of};
+use plaza_geo::{LatLon, Near, Neighbour};
+use plaza_search::{Document, fold};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -25,7 +25,9 @@ pub use staff::StaffView;
 
 use self::nearby::Nearby;
 use crate::cached_rows::{CachedRow, CachedRows};
-use crate::{Page, PageRequest, Seen, Stores};
+use crate::{Page, PageRequest, PersonalData, ReadModels, Seen, Stores};
+
+events_of!(Subscribed: Place, Reviews);
 
 #[derive(Clone, Debug, Serialize, Deserialize, sqlx::FromRow)]
 pub struct PlaceView {
@@ -54,12 +56,12 @@ impl PlaceView {
 impl CachedRow for PlaceView {
     type Id = PlaceId;
 
-    const SPEC: Spec = Spec { follows: &["place", "reviews"], ..projection::Tables::SPEC };
+    const SPEC: Spec = Spec { aggregates: Subscribed::AGGREGATES, ..projection::Tables::SPEC };
     const FILTER: (usize, f64) = (250_000, 0.001);
     const IS_SHOWN: &str = "details IS NOT NULL";
 
     fn changed(event: &AnyEvent) -> Option<PlaceId> {
-        if let AnyEvent::Place(id, _) | AnyEvent::Reviews(id, _) = event { Some(*id) } else { None }
+        if let Subscribed::Place(id, _) | Subscribed::Reviews(id, _) = Subscribed::of(event) { Some(id) } else { None }
     }
 }
 
@@ -73,20 +75,35 @@ pub struct Category {
 
 #[derive(Clone)]
 pub struct Places {
-    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
-    pub(crate) cache: Arc<Cache<CachedRows<PlaceView>>>,
-    pub(crate) nearby: Arc<Nearby>,
+    pub model: Arc<ReadModel>,
+    pub cache: Arc<Cache<CachedRows<PlaceView>>>,
+    pub nearby: Arc<Nearby>,
 }
 
 pub fn lat_lon(point: Point) -> LatLon {
     LatLon { lat: point.lat(), lon: point.lon() }
 }
 
+/// The places that a person has kept as favourites.
+pub const OWN_FAVORITES: PersonalData = PersonalData {
+    model: |models| &models.places().model,
+    select: "SELECT place_id FROM favorites WHERE user_id = $1",
+};
+/// The places at which a person has a role.
+pub const OWN_ROLES: PersonalData =
+    PersonalData { model: |models| &models.places().model, select: "SELECT place_id FROM staff WHERE user_id = $1" };
+
+impl ReadModels {
+    pub fn places(&self) -> &Places {
+        self.shared(Places::new)
+    }
+}
+
 impl Places {
     pub(crate) fn new(stores: &Stores) -> Self {
-        let fresh = stores.in_postgres::<projection::Tables>();
-        let cache = CachedRows::cache(stores, fresh.clone());
-        Self { cache, nearby: Nearby::new(stores, fresh.clone()).into(), fresh }
+        let model = stores.in_postgres::<projection::Tables>();
+        let cache = CachedRows::cache(stores, model.clone());
+        Self { cache, nearby: Nearby::new(stores, model.clone()).into(), model }
     }
 
     pub async fn get(&self, seen: Seen, id: PlaceId) -> Result<Option<Arc<PlaceView>>> {
@@ -96,7 +113,7 @@ impl Places {
     /// Also one that has closed.
     pub async fn has_ever_had(&self, id: PlaceId) -> Result<bool> {
         let query = |pool| sqlx::query("SELECT FROM places WHERE id = $1").bind(id.0).fetch_optional(pool).timed();
-        Ok(self.fresh.find(None, query).await?.is_some())
+        Ok(self.model.find(None, query).await?.is_some())
     }
 
     /// Oldest first.
@@ -104,7 +121,7 @@ impl Places {
         let filter = if category.is_some() { "category_key = $3" } else { "details IS NOT NULL AND $3::text IS NULL" };
         let select = format!("SELECT * FROM places WHERE {filter} AND position > $1 ORDER BY position LIMIT $2");
         let query = || sqlx::query_as(&select).bind(page.after.unwrap_or(0)).bind(page.rows());
-        let rows = self.fresh.select(seen, |pool| query().bind(category.map(fold)).fetch_all(pool).timed());
+        let rows = self.model.select(seen, |pool| query().bind(category.map(fold)).fetch_all(pool).timed());
         Ok(page.page(rows.await?, |place: &PlaceView| place.position))
     }
 
@@ -138,13 +155,13 @@ impl Places {
                       FROM categories WHERE (-places, key) > ($1, $2) ORDER BY -places, key LIMIT $3";
         let (fewer, key) = page.after.as_ref().map_or((i64::MIN, ""), |(places, key)| (places.saturating_neg(), key));
         let query = || sqlx::query_as(select).bind(fewer).bind(key.replace('\0', "")).bind(page.rows());
-        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |category: &Category| (category.places, category.key.clone())))
     }
 
     pub async fn is_favorite(&self, seen: Seen, user: UserId, place: PlaceId) -> Result<bool> {
         let select = "SELECT EXISTS (SELECT FROM favorites WHERE user_id = $1 AND place_id = $2)";
-        self.fresh
+        self.model
             .select(seen, |pool| sqlx::query_scalar(select).bind(user.0).bind(place.0).fetch_one(pool).timed())
             .await
     }
@@ -156,7 +173,7 @@ impl Places {
                       WHERE user_id = $1 AND favorites.position < $2 AND details IS NOT NULL
                       ORDER BY favorites.position DESC LIMIT $3";
         let query = || sqlx::query_as(select).bind(user.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
-        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |place: &PlaceView| place.position))
     }
 }

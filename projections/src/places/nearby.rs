@@ -6,24 +6,26 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use plaza_domain::place::Listing;
-use plaza_domain::{AnyEvent, PlaceId};
-use plaza_infra::geo::{self, LatLon, Near, Neighbour, ScoreRange};
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{Freshness, Fronted, RedisAnswers, RedisCommands, RedisModel, RedisProjection, Spec};
-use plaza_infra::search::fold;
-use plaza_infra::{Error, Result, Timed};
+use plaza_domain::PlaceId;
+use plaza_domain::place::{Listing, Place};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::projection::{
+    ReadModel, RedisAnswers, RedisCommands, RedisModel, RedisProjection, RedisWithFallback, Spec,
+};
+use plaza_eventsourcing::{Error, Recorded, Result, Timed, aggregates};
+use plaza_geo::{LatLon, Near, Neighbour, ScoreRange};
+use plaza_search::fold;
 use uuid::Uuid;
 
 use super::lat_lon;
-use crate::{Event, Seen, Stores};
+use crate::{Seen, Stores};
 
 type Members = Vec<Vec<(Uuid, LatLon)>>;
 
-pub(crate) struct Nearby {
+pub struct Nearby {
     sets: Arc<RedisProjection<Self>>,
     pool: Pool,
-    pub stores: Fronted<AnyEvent>,
+    pub stores: RedisWithFallback,
 }
 
 fn set(category_key: Option<&str>) -> String {
@@ -36,19 +38,21 @@ fn member(text: &str) -> Option<(Uuid, LatLon)> {
 }
 
 impl Nearby {
-    pub fn new(stores: &Stores, rows: Arc<Freshness<AnyEvent>>) -> Self {
+    pub fn new(stores: &Stores, rows: Arc<ReadModel>) -> Self {
         let sets = Arc::new(RedisProjection::new(stores.redis.clone()));
-        let fronted = Fronted::new(stores.freshness(sets.clone()), rows, stores.log.clone());
-        Self { sets, pool: stores.pool.clone(), stores: fronted }
+        let with_fallback = RedisWithFallback::new(stores.read_model(sets.clone()), rows, stores.log.clone());
+        Self { sets, pool: stores.pool.clone(), stores: with_fallback }
     }
 
     pub async fn nearest(&self, seen: Seen, category_key: Option<&str>, near: Near) -> Result<Vec<Neighbour>> {
         let in_redis = || async {
             let oldest = AtomicI64::new(i64::MAX);
-            let found = geo::nearest(near, |ranges| self.in_redis(category_key, ranges, &oldest)).await?;
+            let found = plaza_geo::nearest(near, |ranges| self.in_redis(category_key, ranges, &oldest)).await?;
             Ok((oldest.into_inner(), found))
         };
-        self.stores.read(seen, in_redis, || geo::nearest(near, |ranges| self.in_postgres(category_key, ranges))).await
+        self.stores
+            .read(seen, in_redis, || plaza_geo::nearest(near, |ranges| self.in_postgres(category_key, ranges)))
+            .await
     }
 
     async fn in_redis(
@@ -57,7 +61,8 @@ impl Nearby {
         ranges: Vec<ScoreRange>,
         oldest: &AtomicI64,
     ) -> Result<Members> {
-        let (mut reads, set) = (RedisCommands::default(), set(category_key));
+        let mut reads = RedisCommands::default();
+        let set = set(category_key);
         ranges.iter().for_each(|it| reads.push("ZRANGEBYSCORE", &set, (it.low, it.high, "LIMIT", it.offset, it.limit)));
         let (position, cells) = self.sets.read::<Vec<String>>(reads).await?;
         oldest.fetch_min(position, Ordering::Relaxed);
@@ -95,21 +100,22 @@ fn filed(id: PlaceId, listing: &Listing) -> Option<(String, LatLon, [String; 2])
     ))
 }
 
-impl RedisModel<AnyEvent> for Nearby {
-    const SPEC: Spec = Spec { name: "nearby", version: 1, follows: &["place"] };
+impl RedisModel for Nearby {
+    const SPEC: Spec = Spec { name: "nearby", version: 1, aggregates: aggregates![Place] };
 
-    fn apply(events: &[&Event], _: RedisAnswers, commands: &mut RedisCommands) -> Result<()> {
+    fn apply(events: &[&Recorded], _: RedisAnswers, commands: &mut RedisCommands) -> Result<()> {
         for recorded in events {
-            let AnyEvent::Place(id, event) = &recorded.event else { continue };
-            let (before, after) = (event.before(), event.after().map(|details| details.listing()));
+            let Some((id, event)) = recorded.event.of::<Place>() else { continue };
+            let before = event.before();
+            let after = event.after().map(|details| details.listing());
             if before == after.as_ref() {
                 continue;
             }
-            if let Some((member, _, sets)) = before.and_then(|listing| filed(*id, listing)) {
+            if let Some((member, _, sets)) = before.and_then(|listing| filed(id, listing)) {
                 sets.iter().for_each(|set| commands.push("ZREM", set, &member));
             }
-            if let Some((member, point, sets)) = after.and_then(|listing| filed(*id, &listing)) {
-                let LatLon { lat, lon } = geo::indexed(point);
+            if let Some((member, point, sets)) = after.and_then(|listing| filed(id, &listing)) {
+                let LatLon { lat, lon } = plaza_geo::indexed(point);
                 sets.iter().for_each(|set| commands.push("GEOADD", set, (lon, lat, &member)));
             }
         }

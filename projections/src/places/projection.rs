@@ -3,54 +3,62 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
-use plaza_domain::favorite::FavoriteEvent;
-use plaza_domain::place::{PlaceDetails, PlaceEvent};
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::search::fold;
-use plaza_infra::{Error, Result, geo};
+use plaza_domain::api_key::ApiKey;
+use plaza_domain::favorite::{Favorite, FavoriteEvent};
+use plaza_domain::place::{Place, PlaceDetails, PlaceEvent};
+use plaza_domain::reviews::Reviews;
+use plaza_domain::staff::Staff;
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Error, Recorded, Result, aggregates, events_of};
+use plaza_search::fold;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::lat_lon;
-use crate::{Event, column, pairs};
+use crate::{column, pairs};
+
+events_of!(Subscribed: Favorite, Place);
 
 pub(super) struct Tables;
 
 struct Change<'a> {
-    created: Option<&'a Event>,
-    last: &'a Event,
+    created: Option<&'a Recorded>,
+    last: &'a Recorded,
     events: i64,
     details: Option<&'a PlaceDetails>,
 }
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Tables {
+impl PostgresModel for Tables {
     const SPEC: Spec =
-        Spec { name: "places", version: 2, follows: &["place", "reviews", "favorite", "staff", "api_key"] };
+        Spec { name: "places", version: 2, aggregates: aggregates![Place, Reviews, Favorite, Staff, ApiKey] };
     const TABLES: &'static [&'static str] = &["places", "categories", "favorites", "staff", "api_keys"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-        let (mut places, mut categories, mut favorites) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+        let mut places = BTreeMap::new();
+        let mut categories = BTreeMap::new();
+        let mut favorites = BTreeMap::new();
         for &last in events {
-            match &last.event {
-                AnyEvent::Place(id, event) => {
+            match Subscribed::of(&last.event) {
+                Subscribed::Place(id, event) => {
                     let created = matches!(event, PlaceEvent::PlaceCreated { .. }).then_some(last);
                     let change = places.entry(id.0).or_insert(Change { created, last, events: 0, details: None });
-                    (change.last, change.events, change.details) = (last, change.events + 1, event.after());
+                    change.last = last;
+                    change.events = change.events + 1;
+                    change.details = event.after();
                     let counted =
                         [event.before().map(|it| (&it.category, -1)), event.after().map(|it| (&it.category, 1))];
                     for (category, more) in counted.into_iter().flatten() {
                         *categories.entry(fold(category)).or_default() += more;
                     }
                 }
-                AnyEvent::Favorite(_, FavoriteEvent::FavoriteAdded { user_id, place_id, .. }) => {
+                Subscribed::Favorite(_, FavoriteEvent::FavoriteAdded { user_id, place_id, .. }) => {
                     favorites.insert((user_id.0, place_id.0), Some(last.position));
                 }
-                AnyEvent::Favorite(_, FavoriteEvent::FavoriteRemoved { user_id, place_id, .. }) => {
+                Subscribed::Favorite(_, FavoriteEvent::FavoriteRemoved { user_id, place_id, .. }) => {
                     favorites.insert((user_id.0, place_id.0), None);
                 }
                 _ => {}
@@ -78,7 +86,7 @@ async fn write_places(connection: &mut PgConnection, places: BTreeMap<Uuid, Chan
         .bind(column(places.values(), |change| change.events))
         .bind(column(places.values(), |change| Some(fold(&change.details?.category))))
         .bind(column(places.values(), |change| change.details.map(Json)))
-        .bind(column(points(), |point| point.map(geo::score)))
+        .bind(column(points(), |point| point.map(plaza_geo::score)))
         .bind(column(points(), |point| Some(point?.lat)))
         .bind(column(points(), |point| Some(point?.lon)))
         .fetch_one(connection)
@@ -89,9 +97,9 @@ async fn write_places(connection: &mut PgConnection, places: BTreeMap<Uuid, Chan
     Ok(())
 }
 
-async fn write_ratings(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-    let rated = BTreeMap::from_iter(events.iter().filter_map(|recorded| match &recorded.event {
-        AnyEvent::Reviews(id, event) => Some((id.0, (recorded, event.tally()))),
+async fn write_ratings(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+    let rated = BTreeMap::from_iter(events.iter().filter_map(|recorded| match recorded.event.of::<Reviews>() {
+        Some((id, event)) => Some((id.0, (recorded, event.tally()))),
         _ => None,
     }));
     if !rated.is_empty() {

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use plaza_domain::staff::{StaffEvent, StaffRole};
-use plaza_domain::{AnyEvent, Caller, PlaceId, UserId};
-use plaza_infra::{Result, Timed};
+use plaza_domain::staff::{Staff, StaffEvent, StaffRole};
+use plaza_domain::{Caller, PlaceId, UserId};
+use plaza_eventsourcing::{Recorded, Result, Timed};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::Places;
-use crate::{Event, Page, PageRequest, Seen, column};
+use crate::{Page, PageRequest, Seen, column};
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct StaffView {
@@ -27,7 +27,7 @@ impl Places {
         }
         let select = || sqlx::query_scalar("SELECT role FROM staff WHERE user_id = $1 AND place_id = $2");
         let role: Option<String> =
-            self.fresh.latest(|pool| select().bind(caller.id.0).bind(place.0).fetch_optional(pool).timed()).await?;
+            self.model.latest(|pool| select().bind(caller.id.0).bind(place.0).fetch_optional(pool).timed()).await?;
         Ok(role.and_then(|role| role.parse().ok()))
     }
 
@@ -39,7 +39,7 @@ impl Places {
     pub async fn owners(&self, seen: Seen, place: PlaceId, limit: i64) -> Result<Vec<UserId>> {
         let select = "SELECT user_id FROM staff WHERE place_id = $1 AND role = 'owner' ORDER BY position LIMIT $2";
         let query = |pool| sqlx::query_scalar(select).bind(place.0).bind(limit).fetch_all(pool).timed();
-        Ok(self.fresh.select(seen, query).await?.into_iter().map(UserId).collect())
+        Ok(self.model.select(seen, query).await?.into_iter().map(UserId).collect())
     }
 
     pub async fn managed_by(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<Page<StaffView>> {
@@ -49,17 +49,17 @@ impl Places {
     async fn roles(&self, seen: Seen, column: &str, id: Uuid, page: PageRequest) -> Result<Page<StaffView>> {
         let select = format!("SELECT * FROM staff WHERE {column} = $1 AND position > $2 ORDER BY position LIMIT $3");
         let query = || sqlx::query_as(&select).bind(id).bind(page.after.unwrap_or(0)).bind(page.rows());
-        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |row: &StaffView| row.position))
     }
 }
 
-pub(super) async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-    let changes = events.iter().filter_map(|recorded| match recorded.event {
-        AnyEvent::Staff(_, StaffEvent::StaffAppointed { place_id, user_id, role }) => {
+pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+    let changes = events.iter().filter_map(|recorded| match recorded.event.of::<Staff>() {
+        Some((_, StaffEvent::StaffAppointed { place_id, user_id, role })) => {
             Some(((user_id.0, place_id.0), (recorded.position, Some(<&str>::from(role)))))
         }
-        AnyEvent::Staff(_, StaffEvent::StaffRemoved { place_id, user_id }) => {
+        Some((_, StaffEvent::StaffRemoved { place_id, user_id })) => {
             Some(((user_id.0, place_id.0), (recorded.position, None)))
         }
         _ => None,

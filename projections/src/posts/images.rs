@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use plaza_domain::image::ImageEvent;
-use plaza_domain::{AnyEvent, ImageId, UserId};
-use plaza_infra::{Result, Timed};
+use plaza_domain::image::{Image, ImageEvent};
+use plaza_domain::{ImageId, UserId};
+use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest};
+use plaza_eventsourcing::{Recorded, Result, Timed};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::Posts;
-use crate::{Deadline, DeadlinesRequest, Event, Page, PageRequest, Seen, column};
+use crate::{Page, PageRequest, Seen, column};
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct ImageView {
@@ -27,7 +28,7 @@ pub struct ImageView {
 
 impl Posts {
     pub async fn image(&self, seen: Seen, id: ImageId) -> Result<Option<ImageView>> {
-        self.fresh
+        self.model
             .find(seen, |pool| {
                 sqlx::query_as("SELECT * FROM images WHERE id = $1").bind(id.0).fetch_optional(pool).timed()
             })
@@ -38,7 +39,7 @@ impl Posts {
     pub async fn images_of(&self, seen: Seen, owner: UserId, page: PageRequest) -> Result<Page<ImageView>> {
         let select = "SELECT * FROM images WHERE owner_id = $1 AND position < $2 ORDER BY position DESC LIMIT $3";
         let query = || sqlx::query_as(select).bind(owner.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
-        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |row: &ImageView| row.position))
     }
 
@@ -46,19 +47,20 @@ impl Posts {
         let select = "SELECT id, expires_at AS due_at, position FROM images
                       WHERE post_id IS NULL AND expires_at <= $1 AND (expires_at, position) > ($2, $3)
                       ORDER BY expires_at, position LIMIT $4";
-        self.fresh.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
+        self.model.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
     }
 }
 
-pub(super) async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-    let (mut uploaded, mut moved) = (Vec::new(), BTreeMap::new());
+pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+    let mut uploaded = Vec::new();
+    let mut moved = BTreeMap::new();
     for recorded in events {
-        match recorded.event {
-            AnyEvent::Image(id, ImageEvent::ImageUploaded { owner_id, width, height, expires_at }) => {
+        match recorded.event.of::<Image>() {
+            Some((id, &ImageEvent::ImageUploaded { owner_id, width, height, expires_at })) => {
                 uploaded.push((id.0, recorded.position, owner_id.0, [width, height].map(i64::from), expires_at));
             }
-            AnyEvent::Image(id, ImageEvent::ImageAttached { post_id }) => drop(moved.insert(id.0, Some(post_id.0))),
-            AnyEvent::Image(id, ImageEvent::ImageRemoved { .. }) => drop(moved.insert(id.0, None)),
+            Some((id, ImageEvent::ImageAttached { post_id })) => drop(moved.insert(id.0, Some(post_id.0))),
+            Some((id, ImageEvent::ImageRemoved { .. })) => drop(moved.insert(id.0, None)),
             _ => {}
         }
     }

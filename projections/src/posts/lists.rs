@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use plaza_domain::{Caller, PlaceId, PostId, Role, UserId};
-use plaza_infra::{Result, Timed};
+use plaza_eventsourcing::{Result, Timed};
 use uuid::Uuid;
 
 use super::{PostView, Posts};
@@ -58,7 +58,7 @@ impl Posts {
             "SELECT id, position, {heat} AS heat, {LIKED} FROM posts WHERE shown {conditions} AND {order} LIMIT $3"
         );
         let listed = |(before, heat): Cursor, count| {
-            self.fresh.select(seen, move |pool| {
+            self.model.select(seen, move |pool| {
                 let query = sqlx::query_as(select).bind(viewer.map(|it| it.id.0)).bind(before).bind(count).bind(heat);
                 query.bind(filter.place.map(Uuid::from)).bind(filter.author.map(Uuid::from)).fetch_all(pool).timed()
             })
@@ -77,7 +77,7 @@ impl Posts {
         let select =
             &format!("SELECT *, {LIKED} FROM ({shown} UNION ALL {hidden}) own ORDER BY position DESC LIMIT $3");
         let listed = |(before, _): Cursor, count| {
-            self.fresh.select(seen, move |pool| {
+            self.model.select(seen, move |pool| {
                 sqlx::query_as(select).bind(author.0).bind(before).bind(count).fetch_all(pool).timed()
             })
         };
@@ -95,7 +95,8 @@ impl Posts {
     where
         F: Future<Output = Result<Vec<Listed>>>,
     {
-        let (mut after, mut count) = (page.after.unwrap_or((i64::MAX, f64::INFINITY)), page.rows());
+        let mut after = page.after.unwrap_or((i64::MAX, f64::INFINITY));
+        let mut count = page.rows();
         let mut items = Vec::with_capacity(page.limit as usize);
         for _ in 0..READS_PER_PAGE {
             let entries = listed(after, count).await?;

@@ -11,14 +11,14 @@ mod reports;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
+use plaza_cache::Cache;
 use plaza_domain::image::Picture;
-use plaza_domain::like::LikeEvent;
-use plaza_domain::post::PostText;
+use plaza_domain::like::{Like, LikeEvent};
+use plaza_domain::post::{Post, PostText};
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, Caller, PostId, Role, Sealed, UserId};
-use plaza_infra::Result;
-use plaza_infra::cache::Cache;
-use plaza_infra::projection::{Freshness, PostgresModel, Spec};
+use plaza_domain::{Caller, Encrypted, PostId, Role, UserId};
+use plaza_eventsourcing::projection::{PostgresModel, ReadModel, Spec};
+use plaza_eventsourcing::{AnyEvent, Result, events_of};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -28,9 +28,11 @@ pub use reports::{Case, ReportView};
 
 use self::projection::Tables;
 use crate::cached_rows::{CachedRow, CachedRows};
-use crate::follows::{Follows, Tie};
+use crate::follows::{Follows, Relationship};
 use crate::people::{People, Person};
-use crate::{Seen, Stores, column};
+use crate::{PersonalData, ReadModels, Seen, Stores, column};
+
+events_of!(Subscribed: Like, Post);
 
 /// One that was deleted has a row too, so that a list passes over it without asking for the log's head.
 #[derive(Serialize, Deserialize, sqlx::FromRow)]
@@ -45,7 +47,7 @@ pub struct PostRow {
     pub likes: i64,
     shown: bool,
     #[sqlx(json(nullable))]
-    text: Option<Sealed>,
+    text: Option<Encrypted>,
     #[sqlx(json(nullable))]
     pub images: Option<Vec<Picture>>,
 }
@@ -53,17 +55,16 @@ pub struct PostRow {
 impl CachedRow for PostRow {
     type Id = PostId;
 
-    const SPEC: Spec = Spec { follows: &["post", "like"], ..Tables::SPEC };
+    const SPEC: Spec = Spec { aggregates: Subscribed::AGGREGATES, ..Tables::SPEC };
     const FILTER: (usize, f64) = (250_000, 0.001);
     const IS_SHOWN: &str = "true";
 
     fn changed(event: &AnyEvent) -> Option<PostId> {
-        match event {
-            AnyEvent::Post(id, _)
-            | AnyEvent::Like(
-                _,
-                LikeEvent::LikeGiven { post_id: id, .. } | LikeEvent::LikeTakenBack { post_id: id, .. },
-            ) => Some(*id),
+        match Subscribed::of(event) {
+            Subscribed::Post(id, _) => Some(id),
+            Subscribed::Like(_, LikeEvent::LikeGiven { post_id, .. } | LikeEvent::LikeTakenBack { post_id, .. }) => {
+                Some(*post_id)
+            }
             _ => None,
         }
     }
@@ -90,18 +91,45 @@ impl PostView {
 
 #[derive(Clone)]
 pub struct Posts {
-    pub(crate) fresh: Arc<Freshness<AnyEvent>>,
-    pub(crate) cache: Arc<Cache<CachedRows<PostRow>>>,
+    pub model: Arc<ReadModel>,
+    pub cache: Arc<Cache<CachedRows<PostRow>>>,
     pub(crate) people: People,
     pub(crate) follows: Follows,
 }
 
+/// A person's posts, shown or hidden.
+pub const OWN_POSTS: PersonalData = PersonalData {
+    model: |models| &models.posts().model,
+    select: "SELECT id FROM posts WHERE author_id = $1 AND shown
+             UNION ALL SELECT id FROM posts WHERE author_id = $1 AND NOT shown AND text IS NOT NULL",
+};
+/// The posts that a person likes.
+pub const OWN_LIKES: PersonalData =
+    PersonalData { model: |models| &models.posts().model, select: "SELECT other_id FROM likes WHERE user_id = $1" };
+/// The pictures that a person has uploaded, and that no post has.
+pub const OWN_IMAGES: PersonalData = PersonalData {
+    model: |models| &models.posts().model,
+    select: "SELECT id FROM images WHERE owner_id = $1 AND post_id IS NULL",
+};
+/// Everyone with whom a person has a follow or a block, in either direction.
+pub const OWN_RELATIONSHIPS: PersonalData = PersonalData {
+    model: |models| &models.posts().model,
+    select: "SELECT other_id FROM follows WHERE user_id = $1 UNION SELECT user_id FROM follows WHERE other_id = $1
+             UNION SELECT other_id FROM blocks WHERE user_id = $1 UNION SELECT user_id FROM blocks WHERE other_id = $1",
+};
+
+impl ReadModels {
+    pub fn posts(&self) -> &Posts {
+        self.shared(Posts::new)
+    }
+}
+
 impl Posts {
     pub(crate) fn new(stores: &Stores) -> Self {
-        let fresh = stores.in_postgres::<Tables>();
-        let people = People::new(stores, fresh.clone());
-        let follows = Follows::new(stores, fresh.clone(), people.clone());
-        Self { cache: CachedRows::cache(stores, fresh.clone()), fresh, people, follows }
+        let model = stores.in_postgres::<Tables>();
+        let people = People::new(stores, model.clone());
+        let follows = Follows::new(stores, model.clone(), people.clone());
+        Self { cache: CachedRows::cache(stores, model.clone()), model, people, follows }
     }
 
     /// A block does not hide a post from an admin who asks for it by its id.
@@ -126,8 +154,10 @@ impl Posts {
 
     /// Of each post, whether the viewer likes it, and whether a block stands between them and its author.
     async fn relation(&self, seen: Seen, viewer: UserId, posts: &[&PostView]) -> Result<Vec<[bool; 2]>> {
-        let (ids, authors) = (column(posts, |post| post.row.id.0), column(posts, |post| post.author.id.0));
-        let asked = [(Tie::Likes, &ids[..]), (Tie::Blocks, &authors), (Tie::Blockers, &authors)];
+        let ids = column(posts, |post| post.row.id.0);
+        let authors = column(posts, |post| post.author.id.0);
+        let asked =
+            [(Relationship::Likes, &ids[..]), (Relationship::Blocks, &authors), (Relationship::Blockers, &authors)];
         let [liked, blocks, blockers] = self.follows.among(seen, viewer, asked).await?;
         Ok((0..posts.len()).map(|index| [liked[index], blocks[index] || blockers[index]]).collect())
     }
@@ -136,7 +166,7 @@ impl Posts {
     async fn open(&self, seen: Seen, id: PostId) -> Result<Option<PostView>> {
         let Some(row) = self.cache.find(seen, id).await? else { return Ok(None) };
         let Some(author) = self.people.get(seen, row.author_id).await? else { return Ok(None) };
-        let text = author.key.as_ref().zip(row.text.as_ref()).map(|(key, text)| key.open(id, text)).transpose()?;
+        let text = author.key.as_ref().zip(row.text.as_ref()).map(|(key, text)| key.decrypt(id, text)).transpose()?;
         Ok(text.map(|text| PostView { row, author, text, liked: false }))
     }
 }

@@ -3,52 +3,57 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
-use plaza_domain::AnyEvent;
-use plaza_domain::like::LikeEvent;
-use plaza_domain::post::{PostEvent, Published};
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::{Error, Result};
+use plaza_domain::follow::Follow;
+use plaza_domain::image::Image;
+use plaza_domain::like::{Like, LikeEvent};
+use plaza_domain::post::{Post, PostEvent, Published};
+use plaza_domain::report::Report;
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Error, Recorded, Result, aggregates, events_of};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{images, reports};
-use crate::{Event, column, follows};
+use crate::{column, follows};
+
+events_of!(Subscribed: Like, Post);
 
 pub(crate) struct Tables;
 
 struct Change<'a> {
-    last: &'a Event,
+    last: &'a Recorded,
     likes: i64,
     shown: Option<bool>,
     deleted: bool,
 }
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Tables {
-    const SPEC: Spec = Spec { name: "posts", version: 1, follows: &["post", "like", "follow", "image", "report"] };
+impl PostgresModel for Tables {
+    const SPEC: Spec = Spec { name: "posts", version: 1, aggregates: aggregates![Post, Like, Follow, Image, Report] };
     const TABLES: &'static [&'static str] = &["posts", "likes", "follows", "blocks", "images", "reports"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
-        let (mut published, mut changes) = (Vec::new(), BTreeMap::new());
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+        let mut published = Vec::new();
+        let mut changes = BTreeMap::new();
         for &last in events {
-            let (id, likes, shown) = match &last.event {
-                AnyEvent::Post(id, PostEvent::PostPublished(post)) => {
+            let (id, likes, shown) = match Subscribed::of(&last.event) {
+                Subscribed::Post(id, PostEvent::PostPublished(post)) => {
                     published.push((id.0, last, &**post));
                     continue;
                 }
-                AnyEvent::Post(id, event) => {
+                Subscribed::Post(id, event) => {
                     (id, 0, Some(matches!(event, PostEvent::PostRestored { shown: true, .. })))
                 }
-                AnyEvent::Like(_, LikeEvent::LikeGiven { post_id, .. }) => (post_id, 1, None),
-                AnyEvent::Like(_, LikeEvent::LikeTakenBack { post_id, .. }) => (post_id, -1, None),
+                Subscribed::Like(_, LikeEvent::LikeGiven { post_id, .. }) => (*post_id, 1, None),
+                Subscribed::Like(_, LikeEvent::LikeTakenBack { post_id, .. }) => (*post_id, -1, None),
                 _ => continue,
             };
             let change = changes.entry(id.0).or_insert(Change { last, likes: 0, shown: None, deleted: false });
             (change.last, change.likes, change.shown) = (last, change.likes + likes, shown.or(change.shown));
-            change.deleted |= matches!(last.event, AnyEvent::Post(_, PostEvent::PostDeleted { .. }));
+            change.deleted |= matches!(last.event.of::<Post>(), Some((_, PostEvent::PostDeleted { .. })));
         }
         if !published.is_empty() {
             insert(connection, published).await?;
@@ -62,7 +67,7 @@ impl PostgresModel<AnyEvent> for Tables {
     }
 }
 
-async fn insert(connection: &mut PgConnection, posts: Vec<(Uuid, &Event, &Published)>) -> Result<()> {
+async fn insert(connection: &mut PgConnection, posts: Vec<(Uuid, &Recorded, &Published)>) -> Result<()> {
     let published = || posts.iter().map(|(.., post)| post);
     sqlx::query(
         "INSERT INTO posts (id, position, changed, updated_at, created_at, author_id, place_id, rating, text, images)

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use plaza_domain::post::PostEvent;
-use plaza_domain::report::ReportEvent;
+use plaza_domain::post::{Post, PostEvent};
+use plaza_domain::report::{Report, ReportEvent};
 use plaza_domain::time::Time;
-use plaza_domain::{AnyEvent, PostId, Sealed, UserId};
-use plaza_infra::{Result, Timed};
+use plaza_domain::{Encrypted, PostId, UserId};
+use plaza_eventsourcing::{Recorded, Result, Timed, events_of};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::{PostView, Posts};
 use crate::people::Person;
-use crate::{Event, Page, PageRequest, Seen};
+use crate::{Page, PageRequest, Seen};
+
+events_of!(Subscribed: Post, Report);
 
 /// Of a case's reports.
 const SHOWN: i64 = 10;
@@ -28,7 +30,7 @@ pub struct ReportView {
     user_id: Uuid,
     pub reason: String,
     #[sqlx(rename = "note", json(nullable))]
-    sealed: Option<Sealed>,
+    encrypted: Option<Encrypted>,
     /// Also `None` if its reporter has left.
     #[sqlx(skip)]
     pub note: Option<String>,
@@ -66,7 +68,7 @@ impl Posts {
         let query = || sqlx::query_as(select).bind(page.after.unwrap_or(0)).bind(page.rows()).bind(SHOWN);
         let mut grouped = Vec::<Vec<ReportView>>::new();
         for report in
-            self.with_notes(seen, self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?).await?
+            self.with_notes(seen, self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?).await?
         {
             match grouped.last_mut().filter(|reports| reports[0].subject_id == report.subject_id) {
                 Some(reports) => reports.push(report),
@@ -82,7 +84,7 @@ impl Posts {
     pub async fn reports_by(&self, seen: Seen, reporter: UserId, page: PageRequest) -> Result<Page<ReportView>> {
         let select = "SELECT * FROM reports WHERE reporter_id = $1 AND position < $2 ORDER BY position DESC LIMIT $3";
         let query = || sqlx::query_as(select).bind(reporter.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
-        let rows = self.fresh.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(self.with_notes(seen, rows).await?, |row| row.position))
     }
 
@@ -95,27 +97,30 @@ impl Posts {
     async fn with_notes(&self, seen: Seen, reports: Vec<ReportView>) -> Result<Vec<ReportView>> {
         let opened = reports.into_iter().map(|report| async move {
             let reporter = self.people.get(seen, UserId(report.reporter_id)).await?;
-            let sealed = reporter.as_ref().and_then(|reporter| reporter.key.as_ref()).zip(report.sealed.as_ref());
-            Ok(ReportView { note: sealed.map(|(key, note)| key.open(report.subject_id, note)).transpose()?, ..report })
+            let encrypted = reporter.as_ref().and_then(|reporter| reporter.key.as_ref()).zip(report.encrypted.as_ref());
+            Ok(ReportView {
+                note: encrypted.map(|(key, note)| key.decrypt(report.subject_id, note)).transpose()?,
+                ..report
+            })
         });
         try_join_all(opened).await
     }
 }
 
-pub(super) async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
     let mut deleted = Vec::new();
     let close = || sqlx::query("UPDATE reports SET outcome = $2 WHERE subject_id = ANY ($1) AND outcome IS NULL");
     for recorded in events {
-        let write = match &recorded.event {
-            AnyEvent::Report(id, ReportEvent::ReportFiled(filed)) => {
+        let write = match Subscribed::of(&recorded.event) {
+            Subscribed::Report(id, ReportEvent::ReportFiled(filed)) => {
                 let insert = sqlx::query("INSERT INTO reports VALUES ($1, $2, $3, $4, $5, $6, $7)").bind(id);
                 let insert = insert.bind(recorded.position).bind(recorded.recorded_at).bind(filed.reporter_id.0);
                 insert.bind(filed.user_id.0).bind(<&str>::from(filed.reason)).bind(filed.note.as_ref().map(Json))
             }
-            AnyEvent::Report(id, ReportEvent::ReportsClosed { outcome }) if !deleted.contains(id) => {
-                close().bind([*id]).bind(<&str>::from(outcome))
+            Subscribed::Report(id, ReportEvent::ReportsClosed { outcome }) if !deleted.contains(&id) => {
+                close().bind([id]).bind(<&str>::from(outcome))
             }
-            AnyEvent::Post(id, PostEvent::PostDeleted { .. }) => {
+            Subscribed::Post(id, PostEvent::PostDeleted { .. }) => {
                 deleted.push(id.0);
                 continue;
             }

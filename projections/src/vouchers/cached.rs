@@ -3,24 +3,27 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use plaza_domain::{AnyEvent, VoucherId};
-use plaza_infra::cache::{Row, Source, Stamp};
-use plaza_infra::projection::{Freshness, Fronted, PostgresModel, Spec};
-use plaza_infra::{Error, Result};
+use plaza_cache::{Row, Source, Stamp};
+use plaza_domain::VoucherId;
+use plaza_domain::stock::Stock;
+use plaza_domain::voucher::Voucher;
+use plaza_eventsourcing::projection::{PostgresModel, ReadModel, RedisWithFallback, Spec};
+use plaza_eventsourcing::{AnyEvent, Error, Result, events_of};
 
 use super::VoucherView;
 use super::pages::Pages;
 use super::rows::Rows;
 
+events_of!(Subscribed: Stock, Voucher);
+
 pub struct VoucherSource {
     pub(super) pages: Pages,
     pub(super) rows: Rows,
-    pub(super) stores: Arc<Fronted<AnyEvent>>,
+    pub(super) stores: Arc<RedisWithFallback>,
 }
 
 #[async_trait]
 impl Source for VoucherSource {
-    type Event = AnyEvent;
     type Key = VoucherId;
     type Value = VoucherView;
 
@@ -28,16 +31,16 @@ impl Source for VoucherSource {
     const FILTER: (usize, f64) = (50_000, 0.001);
     const IS_SHARED: bool = false;
 
-    fn model(&self) -> &Freshness<AnyEvent> {
-        &self.stores.back
+    fn model(&self) -> &ReadModel {
+        &self.stores.fallback
     }
 
     async fn generation(&self) -> Result<Option<i64>> {
-        let number = async |model: &Freshness<AnyEvent>| {
+        let number = async |model: &ReadModel| {
             Ok::<_, Error>(model.projection().generations().await?.live.map(|live| live.number))
         };
-        let pages = number(&self.stores.front).await.ok().flatten().unwrap_or(0);
-        Ok(number(&self.stores.back).await?.map(|rows| rows + pages))
+        let pages = number(&self.stores.redis).await.ok().flatten().unwrap_or(0);
+        Ok(number(&self.stores.fallback).await?.map(|rows| rows + pages))
     }
 
     fn diverged(&self) {
@@ -45,7 +48,7 @@ impl Source for VoucherSource {
     }
 
     fn changed(event: &AnyEvent) -> impl IntoIterator<Item = VoucherId> {
-        if let AnyEvent::Voucher(id, _) | AnyEvent::Stock(id, _) = event { Some(*id) } else { None }
+        if let Subscribed::Voucher(id, _) | Subscribed::Stock(id, _) = Subscribed::of(event) { Some(id) } else { None }
     }
 
     async fn load(&self, seen: Option<i64>, keys: &[VoucherId]) -> Result<(i64, Vec<Row<Self>>)> {

@@ -7,22 +7,22 @@ mod rows;
 
 use std::sync::Arc;
 
-use plaza_domain::stock::Quota;
+use plaza_cache::Cache;
+use plaza_domain::stock::{Quota, Stock};
 use plaza_domain::time::Time;
-use plaza_domain::voucher::Terms;
-use plaza_domain::{AnyEvent, PlaceId, VoucherId};
-use plaza_infra::cache::Cache;
-use plaza_infra::projection::{Fronted, RedisProjection};
-use plaza_infra::{Result, Timed};
+use plaza_domain::voucher::{Terms, Voucher};
+use plaza_domain::{PlaceId, VoucherId};
+use plaza_eventsourcing::projection::{RedisProjection, RedisWithFallback};
+use plaza_eventsourcing::{AggregateType, Result, Timed, aggregates};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use self::cached::VoucherSource;
 use self::pages::Pages;
 use self::rows::Rows;
-use crate::{Page, PageRequest, Seen, Stores};
+use crate::{Page, PageRequest, ReadModels, Seen, Stores};
 
-const FOLLOWS: &[&str] = &["voucher", "stock"];
+const AGGREGATES: &[AggregateType] = aggregates![Voucher, Stock];
 const STARTS: &str = r#"left(terms->>'starts_at', 19) COLLATE "C""#;
 /// Can be bought at the time `$2`, or later.
 const OPEN: &str = "terms->>'paused' = 'false' AND coalesce((quota->>'stock')::bigint > taken, true)
@@ -54,18 +54,28 @@ impl VoucherView {
 pub struct Vouchers {
     pages: Pages,
     rows: Rows,
-    pub(crate) stores: Arc<Fronted<AnyEvent>>,
-    pub(crate) cache: Arc<Cache<VoucherSource>>,
+    pub stores: Arc<RedisWithFallback>,
+    pub cache: Arc<Cache<VoucherSource>>,
+}
+
+impl ReadModels {
+    pub fn vouchers(&self) -> &Vouchers {
+        self.shared(Vouchers::new)
+    }
 }
 
 impl Vouchers {
     pub(crate) fn new(stores: &Stores) -> Self {
         let pages = Arc::new(RedisProjection::new(stores.redis.clone()));
-        let fronted =
-            Arc::new(Fronted::new(stores.freshness(pages.clone()), stores.in_postgres::<Rows>(), stores.log.clone()));
-        let (pages, rows) = (Pages(pages), Rows(stores.pool.clone()));
-        let source = VoucherSource { pages: pages.clone(), rows: rows.clone(), stores: fronted.clone() };
-        Self { pages, rows, stores: fronted, cache: Cache::new(source, stores.log.clone()).into() }
+        let with_fallback = Arc::new(RedisWithFallback::new(
+            stores.read_model(pages.clone()),
+            stores.in_postgres::<Rows>(),
+            stores.log.clone(),
+        ));
+        let pages = Pages(pages);
+        let rows = Rows(stores.pool.clone());
+        let source = VoucherSource { pages: pages.clone(), rows: rows.clone(), stores: with_fallback.clone() };
+        Self { pages, rows, stores: with_fallback, cache: Cache::new(source, stores.log.clone()).into() }
     }
 
     pub async fn get(&self, seen: Seen, id: VoucherId) -> Result<Option<Arc<VoucherView>>> {
@@ -77,7 +87,7 @@ impl Vouchers {
         let at_place = if place.is_some() { "place_id = $1" } else { "true" };
         let select = format!("SELECT * FROM vouchers WHERE {at_place} AND {OPEN} ORDER BY position DESC LIMIT $3");
         let query = |pool| sqlx::query_as(&select).bind(place).bind(now).bind(limit).fetch_all(pool).timed();
-        self.stores.back.select(seen, query).await
+        self.stores.fallback.select(seen, query).await
     }
 
     /// Those that can be bought now, newest first. Some may be of places that have closed.
@@ -87,7 +97,7 @@ impl Vouchers {
              ORDER BY position DESC LIMIT $3"
         );
         let query = || sqlx::query_as(&select).bind(page.after.unwrap_or(i64::MAX)).bind(now).bind(page.rows());
-        let rows = self.stores.back.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.stores.fallback.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |voucher: &VoucherView| voucher.position))
     }
 
@@ -101,13 +111,13 @@ impl Vouchers {
         );
         let second = now.format("%FT%T").to_string();
         let query = || sqlx::query_as(&select).bind(page.after).bind(now).bind(page.rows()).bind(&second);
-        let rows = self.stores.back.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        let rows = self.stores.fallback.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(rows, |voucher: &VoucherView| voucher.position))
     }
 
     /// Past the cache, which only a node that answers queries has.
     pub async fn all(&self, seen: Seen, ids: &[VoucherId]) -> Result<Vec<VoucherView>> {
-        Ok(self.stores.back.read(seen, || self.rows.all(ids)).await?.1)
+        Ok(self.stores.fallback.read(seen, || self.rows.all(ids)).await?.1)
     }
 
     /// Newest first.

@@ -6,15 +6,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use plaza_domain::{AnyEvent, PlaceId, VoucherId};
-use plaza_infra::projection::{RedisAnswers, RedisCommands, RedisModel, RedisProjection, Spec};
-use plaza_infra::{Error, Result};
+use plaza_domain::{PlaceId, VoucherId};
+use plaza_eventsourcing::projection::{RedisAnswers, RedisCommands, RedisModel, RedisProjection, Spec};
+use plaza_eventsourcing::{Error, Recorded, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::changes::changes;
-use super::{FOLLOWS, VoucherView};
-use crate::{Event, PageRequest};
+use super::{AGGREGATES, VoucherView};
+use crate::PageRequest;
 
 /// Each answer comes with the position that it was read at.
 #[derive(Clone)]
@@ -22,7 +22,8 @@ pub(super) struct Pages(pub Arc<RedisProjection<Self>>);
 
 impl Pages {
     pub async fn of_place(&self, place: PlaceId, page: PageRequest) -> Result<(i64, Vec<VoucherView>)> {
-        let (before, mut range) = (format!("({}", page.after.unwrap_or(i64::MAX)), RedisCommands::default());
+        let before = format!("({}", page.after.unwrap_or(i64::MAX));
+        let mut range = RedisCommands::default();
         range.push("ZREVRANGEBYSCORE", place_key(place), (before, 0, "LIMIT", 0, page.rows()));
         let (listed_at, listed) = self.0.read::<Vec<String>>(range).await?;
         let ids = listed.iter().flatten().map(|id| id.parse().map(VoucherId).map_err(damaged));
@@ -77,10 +78,10 @@ fn damaged(error: impl std::fmt::Display) -> Error {
     Error::Unusable(format!("a voucher's page is damaged; replay it: {error}"))
 }
 
-impl RedisModel<AnyEvent> for Pages {
-    const SPEC: Spec = Spec { name: "voucher_pages", version: 2, follows: FOLLOWS };
+impl RedisModel for Pages {
+    const SPEC: Spec = Spec { name: "voucher_pages", version: 2, aggregates: AGGREGATES };
 
-    fn apply(events: &[&Event], _: RedisAnswers, commands: &mut RedisCommands) -> Result<()> {
+    fn apply(events: &[&Recorded], _: RedisAnswers, commands: &mut RedisCommands) -> Result<()> {
         for (id, change) in changes(events) {
             if let Some((event, place)) = change.created {
                 set(commands, id, "position", Some(event.position))?;

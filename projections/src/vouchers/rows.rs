@@ -1,17 +1,17 @@
 //! Vouchers in Postgres.
 
 use async_trait::async_trait;
-use plaza_domain::{AnyEvent, PlaceId, VoucherId};
-use plaza_infra::postgres::Pool;
-use plaza_infra::projection::{PostgresModel, Spec};
-use plaza_infra::{Error, Result, Timed};
+use plaza_domain::{PlaceId, VoucherId};
+use plaza_eventsourcing::postgres::Pool;
+use plaza_eventsourcing::projection::{PostgresModel, Spec};
+use plaza_eventsourcing::{Error, Recorded, Result, Timed};
 use sqlx::types::Json;
 use sqlx::{FromRow, PgConnection, Row};
 use uuid::Uuid;
 
 use super::changes::changes;
-use super::{FOLLOWS, VoucherView};
-use crate::{Event, PageRequest, column};
+use super::{AGGREGATES, VoucherView};
+use crate::{PageRequest, column};
 
 #[derive(Clone)]
 pub(super) struct Rows(pub Pool);
@@ -40,8 +40,8 @@ impl Rows {
 }
 
 #[async_trait]
-impl PostgresModel<AnyEvent> for Rows {
-    const SPEC: Spec = Spec { name: "vouchers", version: 2, follows: FOLLOWS };
+impl PostgresModel for Rows {
+    const SPEC: Spec = Spec { name: "vouchers", version: 2, aggregates: AGGREGATES };
     const TABLES: &'static [&'static str] = &["vouchers"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = r#"
@@ -49,7 +49,7 @@ impl PostgresModel<AnyEvent> for Rows {
         CREATE INDEX IF NOT EXISTS vouchers_in_order ON vouchers (position);
         CREATE INDEX IF NOT EXISTS vouchers_by_start ON vouchers ((left(terms->>'starts_at', 19) COLLATE "C"), position)"#;
 
-    async fn apply(connection: &mut PgConnection, events: &[&Event]) -> Result<()> {
+    async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
         let changes = changes(events);
         let created = || changes.values().map(|change| change.created);
         let written: i64 = sqlx::query_scalar(include_str!("apply.sql"))

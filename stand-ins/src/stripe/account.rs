@@ -53,16 +53,19 @@ impl Account {
 
     pub(super) fn expire(&mut self, id: &str) -> Option<Value> {
         let session = self.sessions.get_mut(id).filter(|session| session["status"] == "open")?;
-        (session["status"], session["url"]) = (json!("expired"), Value::Null);
+        session["status"] = json!("expired");
+        session["url"] = Value::Null;
         let session = session.clone();
         Some(self.emit("checkout.session.expired", session))
     }
 
     /// The buyer fills in the form. Like all that follows, it gives its event, or `None` if it cannot happen.
     pub fn complete(&mut self, id: &str, is_delayed: bool) -> Option<Value> {
-        let (mut session, intent) = (self.session(id).filter(|session| session["status"] == "open")?, self.id("pi"));
-        (session["status"], session["url"], session["payment_intent"]) =
-            (json!("complete"), Value::Null, json!(intent));
+        let mut session = self.session(id).filter(|session| session["status"] == "open")?;
+        let intent = self.id("pi");
+        session["status"] = json!("complete");
+        session["url"] = Value::Null;
+        session["payment_intent"] = json!(intent);
         session["payment_status"] = json!(if is_delayed { "unpaid" } else { "paid" });
         self.intents.insert(intent, (if is_delayed { "processing" } else { "succeeded" }, id.to_owned(), Vec::new()));
         self.sessions.insert(id.to_owned(), session.clone());
@@ -101,14 +104,15 @@ impl Account {
             .filter(|refund| refund["status"] != "failed")
             .map(|refund| amount(&refund["amount"]))
             .sum();
-        let (left, currency) =
-            (amount(&self.sessions[session]["amount_total"]) - taken, self.sessions[session]["currency"].clone());
+        let left = amount(&self.sessions[session]["amount_total"]) - taken;
+        let currency = self.sessions[session]["currency"].clone();
         match asked.unwrap_or(left) {
             _ if left == 0 => return Err("charge_already_refunded"),
             asked if !(1..=left).contains(&asked) => return Err("amount_too_large"),
             _ => {}
         }
-        let (id, status) = (self.id("re"), if self.refunds_are_slow { "pending" } else { "succeeded" });
+        let id = self.id("re");
+        let status = if self.refunds_are_slow { "pending" } else { "succeeded" };
         let refund = json!({
             "id": id, "object": "refund", "amount": asked.unwrap_or(left), "currency": currency, "payment_intent": intent,
             "status": status, "metadata": metadata, "created": self.now,

@@ -66,7 +66,8 @@ impl Stripe {
 
     /// The `Stripe-Signature` of a body that is sent now.
     pub fn sign(&self, body: &str) -> String {
-        let (now, key) = ((self.now)(), hmac::Key::new(hmac::HMAC_SHA256, WEBHOOK_SECRET.as_bytes()));
+        let now = (self.now)();
+        let key = hmac::Key::new(hmac::HMAC_SHA256, WEBHOOK_SECRET.as_bytes());
         format!("t={now},v1={}", hex::encode(hmac::sign(&key, format!("{now}.{body}").as_bytes())))
     }
 
@@ -92,8 +93,9 @@ impl Stripe {
         let Some(key) = header("idempotency-key") else {
             return Some(respond(error(400, "invalid_request_error", None, "there is no key")));
         };
-        let (mut keys, request, now) =
-            (self.keys.lock().unwrap_or_else(PoisonError::into_inner), format!("{uri} {body}"), (self.now)());
+        let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
+        let request = format!("{uri} {body}");
+        let now = (self.now)();
         match keys.replies.get(key).filter(|(.., at)| now - at < 86_400) {
             Some((first, reply, _)) if *first == request => {
                 return Some(([("idempotent-replayed", "true")], respond(reply.clone())).into_response());
@@ -114,7 +116,10 @@ impl Stripe {
                 return Some(respond(error(429, "invalid_request_error", Some("lock_timeout"), "try again")));
             }
             Some(Mishap::Failed) => (failure, false),
-            Some(Mishap::DoneButFailed) => ((call(), failure).1, false),
+            Some(Mishap::DoneButFailed) => {
+                call();
+                (failure, false)
+            }
             Some(Mishap::DoneButSilent(caller)) => (call(), caller.send(api_key.to_owned()).is_ok()),
             None => (call(), false),
         };

@@ -114,8 +114,8 @@ pub(super) fn call(account: &mut Account, method: &str, path: &str, given: &Para
         }
         ("GET", ["v1", "events"]) => {
             given.only(&["types[", "created[gte]", "limit", "starting_after"])?;
-            let (since, after) =
-                (given.number("created[gte]")?.max(Some(account.now - 30 * 86_400)), given.get("starting_after"));
+            let since = given.number("created[gte]")?.max(Some(account.now - 30 * 86_400));
+            let after = given.get("starting_after");
             let before = &account.events
                 [..account.events.partition_point(|event| after.is_none_or(|after| text(&event["id"]) < after))];
             let is_asked = |event: &&Value| {
@@ -132,8 +132,8 @@ fn create_session(account: &mut Account, given: &Parameters) -> Result<Value, Re
     for name in &SESSION[..5] {
         given.needed(name)?;
     }
-    let (currency, expires_at) =
-        (given.needed(SESSION[2])?, given.number("expires_at")?.unwrap_or(account.now + 86_400));
+    let currency = given.needed(SESSION[2])?;
+    let expires_at = given.number("expires_at")?.unwrap_or(account.now + 86_400);
     let total = given.number(SESSION[3])?.unwrap_or(0) * given.number(SESSION[1])?.unwrap_or(0);
     if !(1800..=86_400).contains(&(expires_at - account.now)) {
         return Err(invalid(None, "expires_at must be 30 minutes to 24 hours from now"));

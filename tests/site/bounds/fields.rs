@@ -1,6 +1,6 @@
 //! What a command may hold.
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{TestApp, with};
@@ -103,7 +103,9 @@ fn of_a_link() -> Vec<(&'static str, Edge)> {
 #[tokio::test]
 async fn each_field_is_taken_up_to_its_limit() {
     let app = TestApp::with(&[Role::Commands], &["--rate-limit-scale=1000"]).await;
-    let (admin, place, mut images) = (&app.admin, app.place().await, Vec::new());
+    let admin = &app.admin;
+    let place = app.place().await;
+    let mut images = Vec::new();
     for _ in 0..21 {
         images.push(admin.upload().await);
     }

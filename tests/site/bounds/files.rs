@@ -2,9 +2,9 @@
 
 use std::io::Cursor;
 
-use plaza::node::Role;
-use plaza_infra::picture::{self, PictureError, Sides};
-use plaza_infra::scan;
+use plaza::settings::Role;
+use plaza_media::picture::{self, PictureError, Sides};
+use plaza_media::scan;
 use png::{BitDepth, ColorType};
 
 use crate::support::TestApp;
@@ -34,8 +34,8 @@ fn a_picture_has_only_so_many_pixels() {
 #[test]
 fn a_picture_to_scan_has_1280_pixels_on_a_side() {
     let is_read = |(width, height): (u32, u32)| {
-        let (white, mut file) =
-            (image::GrayImage::from_pixel(width, height, image::Luma([255])), Cursor::new(Vec::new()));
+        let white = image::GrayImage::from_pixel(width, height, image::Luma([255]));
+        let mut file = Cursor::new(Vec::new());
         white.write_to(&mut file, image::ImageFormat::Png).unwrap();
         scan::texts(file.get_ref()).is_ok()
     };

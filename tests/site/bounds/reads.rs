@@ -1,7 +1,7 @@
 //! What a query may ask for.
 
 use futures_util::future::join_all;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{TestApp, each};

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use plaza_commands::payments::{Gateway, PaymentProvider, Stripe, StripeSettings};
-use plaza_identity::{Message, Phone, Sms, Twilio};
-use plaza_infra::search::Request;
-use plaza_infra::{Clock, Error};
+use plaza_clock::Clock;
+use plaza_eventsourcing::Error;
+use plaza_messaging::sms::{Message, Sms, Twilio};
+use plaza_payments::{Gateway, PaymentProvider, Stripe, StripeSettings};
+use plaza_search::Request;
 use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
@@ -18,7 +19,8 @@ use crate::support::TestApp;
 /// The clock skips all but the last second.
 async fn hangs_up_after<T>(secs: u64, call: impl AsyncFnOnce(String) -> T) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (url, started) = (format!("http://{}", listener.local_addr().unwrap()), Instant::now());
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let started = Instant::now();
     let silence = async {
         let mut stream = listener.accept().await.unwrap().0;
         stream.read_u8().await.unwrap();
@@ -35,41 +37,43 @@ async fn hangs_up_after<T>(secs: u64, call: impl AsyncFnOnce(String) -> T) {
     assert!(waited >= secs, "it gave up after {waited} s");
 }
 
+const MESSAGE: Message<'_> =
+    Message { phone: "+8613800138000", national: "13800138000", calling_code: 86, code: "1", text: "1" };
+
 #[tokio::test]
 async fn a_gateway_has_15_seconds_to_answer_and_stripe_and_a_sender_have_10() {
     plaza::tls::choose_provider();
-    let (clock, phone) = (Clock::default(), Phone::read("13800138000", "CN".parse().unwrap()).unwrap());
+    let clock = Clock::default();
     let payment = json!({"id": Uuid::nil(), "provider": "gateway", "status": "open", "last_begun_at": clock.now()});
 
     hangs_up_after(15, async |url| {
         let gateway =
-            Gateway::new(url, plaza_infra::signature::new_secret().parse().unwrap(), String::new(), clock.clone());
+            Gateway::new(url, plaza_secrets::signature::new_secret().parse().unwrap(), String::new(), clock.utc());
         gateway.unwrap().inquire(&serde_json::from_value(payment).unwrap(), false).await
     })
     .await;
     hangs_up_after(10, async |url| {
-        let (key, return_url) = ("sk_test_0".to_owned(), String::new());
+        let key = "sk_test_0".to_owned();
+        let return_url = String::new();
         let stripe =
             Stripe::new(StripeSettings { url, key, webhook_secrets: Vec::new(), return_url, site: Uuid::nil() });
         stripe.unwrap().news(clock.now(), None).await
     })
     .await;
-    hangs_up_after(10, async |url| {
-        Twilio::new(&url, "AC1", "token", "+1").unwrap().send(Message { phone: &phone, code: "1", text: "1" }).await
-    })
-    .await;
+    hangs_up_after(10, async |url| Twilio::new(&url, "AC1", "token", "+1").unwrap().send(MESSAGE).await).await;
 }
 
 #[tokio::test]
 async fn a_gateways_answer_is_read_up_to_256_kib_and_a_senders_to_64() {
     plaza::tls::choose_provider();
-    let (clock, endpoint) = (Clock::default(), crate::support::Endpoint::start().await);
-    let phone = Phone::read("13800138000", "CN".parse().unwrap()).unwrap();
+    let clock = Clock::default();
+    let endpoint = crate::support::Endpoint::start().await;
     let payment = json!({"id": Uuid::nil(), "provider": "gateway", "status": "open", "last_begun_at": clock.now()});
-    let (payment, secret) = (serde_json::from_value(payment).unwrap(), plaza_infra::signature::new_secret());
-    let gateway = Gateway::new(endpoint.url.clone(), secret.parse().unwrap(), String::new(), clock).unwrap();
+    let payment = serde_json::from_value(payment).unwrap();
+    let secret = plaza_secrets::signature::new_secret();
+    let gateway = Gateway::new(endpoint.url.clone(), secret.parse().unwrap(), String::new(), clock.utc()).unwrap();
     let url = format!("{}/?to={{phone}}&code={{code}}", endpoint.url);
-    let sender = plaza_identity::TemplateSms::new(url, "", None, "}".into()).unwrap();
+    let sender = plaza_messaging::sms::TemplateSms::new(url, "", None, "}".into()).unwrap();
     let report = json!({"payment_id": Uuid::nil(), "status": "open"}).to_string();
     let answer_with = |bytes: usize| {
         let padded = " ".repeat(bytes - report.len()) + &report;
@@ -80,14 +84,15 @@ async fn a_gateways_answer_is_read_up_to_256_kib_and_a_senders_to_64() {
         answer_with((256 << 10) + more);
         assert_eq!(gateway.inquire(&payment, false).await.is_ok(), is_read);
         answer_with((64 << 10) + more);
-        assert_eq!(sender.send(Message { phone: &phone, code: "1", text: "1" }).await.is_ok(), is_read);
+        assert_eq!(sender.send(MESSAGE).await.is_ok(), is_read);
     }
 }
 
 #[tokio::test]
 async fn a_node_takes_2000_searches_at_once() {
     let app = TestApp::start().await;
-    let search = plaza_projections::ReadModels::new(&app.node.stores).search.unwrap();
+    let models = plaza_projections::ReadModels::new(&app.node.stores);
+    let search = models.search().unwrap();
     let find = || Box::pin(search.find(Some(i64::MAX), Request { limit: 1, ..Request::default() }));
 
     let mut waiting = Vec::from_iter((0..2000).map(|_| find()));

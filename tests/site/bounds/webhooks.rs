@@ -1,7 +1,7 @@
 //! How many webhooks and deliveries there may be. Every address here is one of the test's own servers on loopback.
 
-use plaza::node::Role;
-use plaza_infra::webhooks::Webhooks;
+use plaza::settings::Role;
+use plaza_messaging::webhooks::Webhooks;
 use serde_json::json;
 
 use crate::support::{Answer, Endpoint, TestApp, eventually};
@@ -16,7 +16,8 @@ async fn hook(app: &TestApp, url: &str) -> Answer {
 
 #[tokio::test]
 async fn a_site_keeps_a_hundred_webhooks_and_thirty_days_of_deliveries() {
-    let (app, endpoint) = (site().await, Endpoint::start().await);
+    let app = site().await;
+    let endpoint = Endpoint::start().await;
     let url = |bytes: usize| format!("{:a<bytes$}", format!("{}/", endpoint.url));
 
     assert_eq!(hook(&app, &url(2001)).await.expect(422)["errors"][0]["field"], "url");
@@ -32,14 +33,16 @@ async fn a_site_keeps_a_hundred_webhooks_and_thirty_days_of_deliveries() {
          FROM unnest(ARRAY[719, 721]) hours"
     ))
     .await;
-    Webhooks { pool: app.pool(), clock: app.clock.clone() }.delete_old_deliveries().await.unwrap();
+    Webhooks { pool: app.pool(), clock: app.clock.utc() }.delete_old_deliveries().await.unwrap();
     assert_eq!(app.number("SELECT max(position) FROM webhook_deliveries").await, 719);
 }
 
 #[tokio::test]
 async fn an_endpoint_has_sixteen_deliveries_under_way_and_gets_no_more_while_5000_wait() {
     let app = site().await;
-    let (silent, full, nearly_full) = (Endpoint::start().await, Endpoint::start().await, Endpoint::start().await);
+    let silent = Endpoint::start().await;
+    let full = Endpoint::start().await;
+    let nearly_full = Endpoint::start().await;
     silent.answer(|_| None::<()>);
     hook(&app, &silent.url).await.expect(201);
     for (endpoint, waiting) in [(&full, 5000), (&nearly_full, 4999)] {
@@ -62,7 +65,8 @@ async fn an_endpoint_has_sixteen_deliveries_under_way_and_gets_no_more_while_500
 
 #[tokio::test]
 async fn an_endpoint_has_20_seconds_to_answer() {
-    let (app, silent) = (site().await, Endpoint::start().await);
+    let app = site().await;
+    let silent = Endpoint::start().await;
     silent.answer(|_| None::<()>);
     hook(&app, &silent.url).await.expect(201);
     app.places([json!({"id": 1, "name": "Pool"})]).await;

@@ -3,7 +3,7 @@
 mod refill;
 
 use futures_util::future::join_all;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use uuid::Uuid;
@@ -74,8 +74,8 @@ async fn a_hundred_thousand_unknown_ids_over_two_hundred_connections_cause_under
     let caused = || statements(&app, READS_A_PLACE) + statements(&app, READS_THE_HEAD);
     let before = caused();
     let ask = |address| async move {
-        let (mut connection, mut answer) =
-            (BufReader::new(tokio::net::TcpStream::connect(address).await.unwrap()), Vec::new());
+        let mut connection = BufReader::new(tokio::net::TcpStream::connect(address).await.unwrap());
+        let mut answer = Vec::new();
         for _ in 0..500 {
             connection
                 .write_all(format!("GET /v1/places/{} HTTP/1.1\r\nhost: test\r\n\r\n", Uuid::new_v4()).as_bytes())
@@ -120,7 +120,8 @@ async fn a_new_node_fills_its_memory_from_redis_and_a_miss_is_cached_too() {
 #[tokio::test]
 async fn an_edit_reaches_every_node_by_itself_and_at_once_with_its_position() {
     let app = TestApp::start().await;
-    let (path, other) = (format!("/v1/places/{}", app.place().await), app.another_node(&[Role::Queries]).await);
+    let path = format!("/v1/places/{}", app.place().await);
+    let other = app.another_node(&[Role::Queries]).await;
     let readers = [app.anyone.clone(), app.anyone.via(&other.public_url)];
 
     for round in 0..20 {

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures_util::future::join;
-use plaza_domain::AnyEvent;
-use plaza_infra::Result;
-use plaza_infra::cache::{Cache, CacheSettings, Row, Source, Stamp};
-use plaza_infra::feed::Feed;
-use plaza_infra::projection::{Freshness, Spec};
+use plaza::features;
+use plaza_cache::{Cache, CacheSettings, Row, Source, Stamp};
+use plaza_domain::place::Place;
+use plaza_eventsourcing::projection::{ReadModel, Spec};
+use plaza_eventsourcing::subscription::Subscription;
+use plaza_eventsourcing::{AnyEvent, Result, aggregates};
 use plaza_projections::ReadModels;
 use serde_json::json;
 use sqlx::PgPool;
@@ -28,23 +29,22 @@ struct Controls {
 }
 
 /// Gives each place's version.
-struct Versions(PgPool, Arc<Freshness<AnyEvent>>, Arc<Controls>);
+struct Versions(PgPool, Arc<ReadModel>, Arc<Controls>);
 
 #[async_trait]
 impl Source for Versions {
-    type Event = AnyEvent;
     type Key = Uuid;
     type Value = i64;
 
-    const SPEC: Spec = Spec { name: "versions", version: 1, follows: &["place"] };
+    const SPEC: Spec = Spec { name: "versions", version: 1, aggregates: aggregates![Place] };
     const FILTER: (usize, f64) = (2, 0.001);
 
-    fn model(&self) -> &Freshness<AnyEvent> {
+    fn model(&self) -> &ReadModel {
         &self.1
     }
 
     fn changed(event: &AnyEvent) -> impl IntoIterator<Item = Uuid> {
-        if let AnyEvent::Place(id, _) = event { Some(id.0) } else { None }
+        if let Some((id, _)) = event.of::<Place>() { Some(id.0) } else { None }
     }
 
     async fn load(&self, _: Option<i64>, keys: &[Uuid]) -> Result<(i64, Vec<Row<Self>>)> {
@@ -64,12 +64,19 @@ impl Source for Versions {
 }
 
 async fn node(app: &TestApp) -> (Arc<Cache<Versions>>, Arc<Controls>) {
-    let (stores, clock, controls) = (app.node.stores.clone(), app.clock.clone(), Arc::<Controls>::default());
-    let source = Versions(app.database.clone(), ReadModels::new(&stores).all().remove(0), controls.clone());
+    let stores = app.node.stores.clone();
+    let clock = app.clock.clone();
+    let controls = Arc::<Controls>::default();
+    let source = Versions(
+        app.database.clone(),
+        features::all().on_read_models(&ReadModels::new(&stores)).read_models().to_vec().remove(0),
+        controls.clone(),
+    );
     let cache = Arc::new(Cache::new(source, stores.log.clone()));
-    let (running, feed) = (cache.clone(), Feed::new(plaza_projections::reader(stores.log.clone())));
+    let running = cache.clone();
+    let subscription = Subscription::new(features::all().on_log(stores.pool.clone()).reader());
     let settings = CacheSettings { entries: 100, lifetime: Duration::from_secs(300) };
-    tokio::spawn(async move { running.run(&feed, &stores.redis, &clock, settings).await });
+    tokio::spawn(async move { running.run(&subscription, &stores.redis, &clock, settings).await });
     eventually("it knows all keys", async || controls.scans.load(Ordering::SeqCst) == 1).await;
     (cache, controls)
 }

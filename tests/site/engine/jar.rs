@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use cqrs_es::Aggregate;
 use cqrs_es::event_sink::EventSink;
 use cqrs_es::persist::{EventUpcaster, SemanticVersionEventUpcaster};
-use plaza_domain::{Claim, Decide, Refusal, domain_event, write_decision};
+use plaza_domain::Refusal;
+use plaza_eventsourcing::{Claim, Decide, domain_event, write_decision};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 

@@ -4,9 +4,9 @@ mod jar;
 mod recovery;
 mod units;
 
-use plaza_commands::engine::EngineSettings;
-use plaza_commands::{CommandError, CommandResult, Context, Engine};
+use plaza_commands::{CommandError, CommandResult, Context, Engine, started_by};
 use plaza_domain::{Actor, Refusal};
+use plaza_eventsourcing::EngineSettings;
 use uuid::Uuid;
 
 use self::jar::{Jar, JarEvent};
@@ -20,7 +20,7 @@ fn engine(servers: &Servers) -> Engine {
 }
 
 fn operator() -> Context {
-    Context::of(Actor::Operator)
+    started_by(Actor::Operator)
 }
 
 async fn execute(engine: &Engine, jar: Uuid, command: JarEvent) -> CommandResult<bool> {

@@ -1,6 +1,8 @@
 //! Old events, snapshots, restores and frozen writers.
 
 use futures_util::future::join_all;
+use plaza_domain::NAMESPACE;
+use plaza_eventsourcing::postgres::Database;
 use sqlx::{Connection, Executor};
 
 use super::*;
@@ -107,7 +109,7 @@ async fn a_broken_connection_is_unavailable_and_the_next_one_waits_for_the_stand
 #[tokio::test]
 async fn a_connection_that_died_silently_gives_up_its_place_in_the_pool() {
     let servers = Servers::start().await;
-    let pool = plaza_infra::postgres::pool(&servers.stack.urls.database, 1).unwrap();
+    let pool = Database::new(&servers.stack.urls.database, &NAMESPACE).unwrap().pool(1);
     let mut connection = pool.acquire().await.unwrap();
     let backend = sqlx::query_scalar("SELECT pg_backend_pid()").fetch_one(&mut *connection).await.unwrap();
     let signal = |signal| nix::sys::signal::kill(nix::unistd::Pid::from_raw(backend), signal).unwrap();

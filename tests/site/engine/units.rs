@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use plaza_domain::stock::{Quota, Stock, StockCommand};
-use plaza_infra::log::{Checkpoint, Log};
+use plaza_eventsourcing::log::{Checkpoint, Log};
 
 use super::*;
 
@@ -19,7 +19,8 @@ async fn the_engine_and_stock_cqrs_es_make_the_same_events_of_the_same_commands(
     let framework = postgres_es::postgres_cqrs::<Stock>(sqlx::PgPool::connect(&url).await.unwrap(), Vec::new(), ());
     let mut commands = vec![StockCommand::Open(Quota { stock: Some(6), per_user_limit: 2 })];
     commands.extend((0..90_u128).map(|step| {
-        let (user_id, order_id) = (Uuid::from_u128(step * step % 7).into(), Uuid::from_u128(step).into());
+        let user_id = Uuid::from_u128(step * step % 7).into();
+        let order_id = Uuid::from_u128(step).into();
         match step % 10 {
             2 | 5 | 6 => StockCommand::Release { user_id, order_id },
             9 => StockCommand::Change { stock: Some(step as u32 % 8), per_user_limit: None },
@@ -87,7 +88,7 @@ async fn a_claim_has_one_holder_among_engines_and_within_a_batch() {
 
     let winners: Vec<_> = (0..10).filter(|n| outcome(&results[*n]) != "taken").collect();
     assert_eq!(winners.len(), 1);
-    let claim = || plaza_domain::Claim { namespace: "label", key: "honey".into() };
+    let claim = || plaza_eventsourcing::Claim { namespace: "label", key: "honey".into() };
     let holder = engine(&servers).run(operator(), move |work| work.holder(claim())).await.unwrap().value;
     assert_eq!(holder, Some(Uuid::from_u128(winners[0] as u128)));
 }
@@ -98,7 +99,7 @@ async fn a_bad_unit_fails_alone() {
     let engine = engine(&servers);
     fill(&engine, A, 1).await.unwrap();
     let label = |label: String| execute(&engine, A, JarEvent::Labelled { label });
-    let twice = |work: &mut plaza_commands::engine::Work| {
+    let twice = |work: &mut plaza_commands::UnitOfWork| {
         work.execute::<Jar>(A, JarEvent::Filled { cents: -1 })?;
         work.execute::<Jar>(A, JarEvent::Filled { cents: -1 })
     };
@@ -148,13 +149,15 @@ async fn a_cache_smaller_than_the_work_only_costs_loads() {
 #[tokio::test]
 async fn a_reader_stops_only_between_commits() {
     let servers = Servers::start().await;
-    let (engine, log) = (engine(&servers), Log::new(servers.pool()));
-    let big_unit = |work: &mut plaza_commands::engine::Work| {
+    let engine = engine(&servers);
+    let log = Log::new(servers.pool());
+    let big_unit = |work: &mut plaza_commands::UnitOfWork| {
         (0..1500).try_for_each(|_| work.create::<Jar>(Uuid::new_v4(), JarEvent::Filled { cents: 1 }))
     };
     assert!(join_all((0..7).map(|_| engine.run(operator(), big_unit))).await.iter().all(Result::is_ok));
 
-    let (mut read, mut ends) = (Checkpoint::default(), Vec::new());
+    let mut read = Checkpoint::default();
+    let mut ends = Vec::new();
     while let Some(last) = log.page_after(read).await.unwrap().pop() {
         assert!(last.ends_commit);
         read = last.checkpoint();

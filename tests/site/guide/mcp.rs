@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::process::{Running, SERVE, plaza};
@@ -46,9 +46,11 @@ async fn the_official_client_lists_and_calls_the_tools_on_a_node_that_only_answe
 
 #[tokio::test]
 async fn the_operators_servers_add_their_tools_over_stdio_and_http_except_those_that_change_things() {
-    let (app, model) = (TestApp::with(&[Role::Commands, Role::Queries], &[]).await, Endpoint::start().await);
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
+    let model = Endpoint::start().await;
     let mut command = python("tests/site/guide/mcp_server.py");
-    let (program, script) = (command.get_program().to_owned(), command.get_args().next().unwrap().to_owned());
+    let program = command.get_program().to_owned();
+    let script = command.get_args().next().unwrap().to_owned();
     let mut server = Server(command.arg("http").stdout(Stdio::piped()).spawn().unwrap());
     let output = BufReader::new(server.0.stdout.take().unwrap());
     let port = tokio::task::spawn_blocking(move || output.lines().next().unwrap().unwrap()).await.unwrap();
@@ -61,10 +63,8 @@ async fn the_operators_servers_add_their_tools_over_stdio_and_http_except_those_
     std::fs::write(app.path("mcp.json"), json!({ "mcpServers": servers }).to_string()).unwrap();
     // A busy machine may keep Python waiting.
     let flags = ["--role=workers", "--mcp-servers=mcp.json", "--guide-tool-secs=50"];
-    let (_worker, user) = (
-        Running::start(plaza(app.dir.path()).args(SERVE).args(flags).args(model_flags(&model))).await,
-        app.user().await,
-    );
+    let _worker = Running::start(plaza(app.dir.path()).args(SERVE).args(flags).args(model_flags(&model))).await;
+    let user = app.user().await;
     app.node.caught_up().await.unwrap();
     model.script(|_, _| says("Hello."));
     let offered = async || {

@@ -6,7 +6,7 @@ mod streams;
 mod tools;
 mod turns;
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::guide::says;
@@ -15,7 +15,8 @@ use crate::support::{TestApp, each};
 #[tokio::test]
 async fn without_a_model_the_guide_names_what_it_found_or_that_it_found_nothing() {
     let app = TestApp::start().await;
-    let (user, rules) = (app.user().await, app.teach("Membership", "The ZetaPass costs 9 a month.").await);
+    let user = app.user().await;
+    let rules = app.teach("Membership", "The ZetaPass costs 9 a month.").await;
     let place = app.place().await;
 
     let answers =
@@ -48,7 +49,8 @@ async fn chats_are_listed_renamed_continued_and_deleted_by_their_owner_alone() {
     let (app, model) = TestApp::with_model(&[]).await;
     model.script(|question, _| says(&format!("Re: {question}")));
     let user = app.user().await;
-    let (old, new) = (user.chat().await, user.chat().await);
+    let old = user.chat().await;
+    let new = user.chat().await;
     for (chat, text) in [(&old, "One"), (&new, "Two"), (&old, "Three")] {
         user.ask_in(chat, text).await;
     }
@@ -128,7 +130,8 @@ async fn the_model_sees_the_last_turns_and_a_summary_of_the_older_ones() {
 async fn a_preference_from_any_chat_is_recalled_when_it_is_relevant_until_it_is_deleted() {
     let (app, model) = TestApp::with_model(&[]).await;
     model.script(|_, _| says("Noted."));
-    let (user, other) = (app.user().await, app.user().await);
+    let user = app.user().await;
+    let other = app.user().await;
     user.ask("I hate coriander. I love chess.").await;
     user.ask(&String::from_iter((0..9).map(|number| format!("I like bus {number}. ")))).await;
     let is_told = async |user: &crate::support::Client, question| {

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use plaza::node::Role;
+use plaza::settings::Role;
 use plaza_assistant::embedding::Embedder;
 use plaza_stand_ins::openai;
 use serde_json::{Value, json};
@@ -40,7 +40,8 @@ async fn until_found(app: &TestApp, tool: &str, arguments: Value, ids: Value) {
 #[tokio::test]
 async fn meaning_and_exact_terms_are_both_found_and_keywords_serve_when_the_endpoint_fails() {
     let (app, endpoint) = with_embeddings().await;
-    let (filler, place) = ("Nothing of note is in this paragraph at all.\n\n".repeat(40), app.place().await);
+    let filler = "Nothing of note is in this paragraph at all.\n\n".repeat(40);
+    let place = app.place().await;
     app.teach("First", "The endpoint has this filtered out.").await;
     let refunds = app.teach("规则", &format!("{filler}未使用的代金券可以退款。\n\n{filler}")).await;
     let pass = app.teach("Membership", "ZetaPass is 9 a month.").await;
@@ -69,11 +70,14 @@ async fn meaning_and_exact_terms_are_both_found_and_keywords_serve_when_the_endp
 #[tokio::test]
 async fn nothing_is_embedded_twice_and_vectors_go_with_their_text_and_their_author() {
     let (app, endpoint) = with_embeddings().await;
-    let (author, place, other_place) = (app.user().await, app.place().await, app.place().await);
+    let author = app.user().await;
+    let place = app.place().await;
+    let other_place = app.place().await;
     let review = async |place: &str, body| {
         author.post("/v1/posts", json!({"body": body, "place_id": place, "rating": 2})).await.id()
     };
-    let (loud, deleted) = (review(&place, "太吵了").await, review(&other_place, "很吵").await);
+    let loud = review(&place, "太吵了").await;
+    let deleted = review(&other_place, "很吵").await;
     author.ask("I like quiet rooms").await;
     let owned = format!("SELECT count(*) FROM vectors WHERE owner_id = '{}'", author.id);
     eventually("all is embedded", async || {

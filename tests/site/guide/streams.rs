@@ -2,7 +2,7 @@
 
 use futures_util::StreamExt;
 use nix::sys::signal::Signal;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 use tokio::sync::watch;
 
@@ -12,15 +12,18 @@ use crate::support::{Endpoint, TestApp, each, eventually};
 
 #[tokio::test]
 async fn a_slow_turn_is_heard_on_any_node_from_its_start_or_an_id_and_holds_up_no_other_chat() {
-    let ((app, model), gate) = (TestApp::with_model(&[]).await, watch::Sender::new(false));
+    let (app, model) = TestApp::with_model(&[]).await;
+    let gate = watch::Sender::new(false);
     let own = gate.clone();
     model.script(
         move |question, _| {
             if question == "Slow" { hesitates("Try the quetzal noodles.", &own) } else { says("Quick.") }
         },
     );
-    let (user, node) = (app.user().await, app.another_node(&[Role::Queries]).await);
-    let (chat, elsewhere) = (user.chat().await, user.via(&node.public_url));
+    let user = app.user().await;
+    let node = app.another_node(&[Role::Queries]).await;
+    let chat = user.chat().await;
+    let elsewhere = user.via(&node.public_url);
     let mut overheard = app.jetstream().await.client().subscribe("plaza.turns.*").await.unwrap();
     let stream = format!("{chat}/stream");
     let mut early = user.listen(&stream).await;
@@ -51,7 +54,8 @@ async fn a_slow_turn_is_heard_on_any_node_from_its_start_or_an_id_and_holds_up_n
 
 #[tokio::test]
 async fn a_turn_ends_when_it_is_stopped_or_its_chat_is_deleted_and_is_paid_for() {
-    let ((app, model), gate) = (TestApp::with_model(&[]).await, watch::Sender::new(false));
+    let (app, model) = TestApp::with_model(&[]).await;
+    let gate = watch::Sender::new(false);
     let own = gate.clone();
     model.script(move |question, _| if question == "Slow" { hesitates("One two three", &own) } else { says("Quick.") });
     let user = app.user().await;
@@ -79,11 +83,15 @@ async fn a_turn_ends_when_it_is_stopped_or_its_chat_is_deleted_and_is_paid_for()
 
 #[tokio::test]
 async fn another_worker_finishes_a_turn_from_its_last_step_and_it_is_answered_once() {
-    let (app, model) = (TestApp::with(&[Role::Commands, Role::Queries], &[]).await, Endpoint::start().await);
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
+    let model = Endpoint::start().await;
     let worker = async || {
         Running::start(plaza(app.dir.path()).args(SERVE).arg("--role=workers").args(model_flags(&model))).await
     };
-    let (first, user, place, gate) = (worker().await, app.user().await, app.place().await, watch::Sender::new(false));
+    let first = worker().await;
+    let user = app.user().await;
+    let place = app.place().await;
+    let gate = watch::Sender::new(false);
     app.node.caught_up().await.unwrap();
     model.script(move |_, results| match results {
         [] => calls(&[("search_places", r#"{"query": "面馆"}"#)]),
@@ -91,7 +99,8 @@ async fn another_worker_finishes_a_turn_from_its_last_step_and_it_is_answered_on
     });
     let chat = user.chat().await;
     user.tell(&chat, "Noodles?").await;
-    let (mut live, _second) = (user.listen(&format!("{chat}/stream")).await, worker().await);
+    let mut live = user.listen(&format!("{chat}/stream")).await;
+    let _second = worker().await;
     live.hears("Never to ").await;
 
     model.script(|_, results| says(&format!("Go to {} [1].", results[0]["results"][0]["title"].as_str().unwrap())));

@@ -1,7 +1,7 @@
 //! What each tool finds, and for whom.
 
 use axum::Json;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use crate::support::guide::{calls, says};
@@ -22,7 +22,8 @@ async fn city(app: &TestApp) {
 async fn places_are_found_by_words_filters_and_distance() {
     let app = TestApp::start().await;
     city(&app).await;
-    let (house, express) = ("Duck House", "Duck House Express");
+    let house = "Duck House";
+    let express = "Duck House Express";
 
     for (tool, arguments, expected) in [
         ("search_places", json!({"query": "哪里有果木烤鸭"}), json!([house])),
@@ -52,7 +53,8 @@ async fn places_are_found_by_words_filters_and_distance() {
 #[tokio::test]
 async fn a_review_is_found_by_its_title_and_place_unless_it_is_hidden_from_the_reader() {
     let app = TestApp::start().await;
-    let ([author, reader], place) = (app.people(["Author", "Reader"]).await, app.place().await);
+    let [author, reader] = app.people(["Author", "Reader"]).await;
+    let place = app.place().await;
     let review = json!({"title": "Broth", "body": "Worth the queue", "place_id": place, "rating": 5});
     let id = author.post("/v1/posts", review).await.id();
     author.say("Broth, in a post of no place").await;
@@ -78,10 +80,13 @@ async fn a_review_is_found_by_its_title_and_place_unless_it_is_hidden_from_the_r
 #[tokio::test]
 async fn only_open_offers_are_listed_and_only_my_orders_without_their_codes() {
     let app = TestApp::start().await;
-    let (buyer, sold_out, open) = (app.user().await, app.flash_sale(1).await, app.voucher(json!({})).await);
+    let buyer = app.user().await;
+    let sold_out = app.flash_sale(1).await;
+    let open = app.voucher(json!({})).await;
     let paused = app.voucher(json!({})).await;
     app.admin.patch(&format!("/v1/vouchers/{paused}"), json!({"paused": true})).await.expect(200);
-    let ((order, code), challenge) = (buyer.buy_and_pay(&sold_out).await, app.challenge(json!({})).await);
+    let (order, code) = buyer.buy_and_pay(&sold_out).await;
+    let challenge = app.challenge(json!({})).await;
 
     assert_eq!(app.anyone.finds("open_vouchers", json!({}), "id").await, json!([open]));
     assert_eq!(app.anyone.finds("open_challenges", json!({}), "id").await, json!([challenge]));

@@ -41,7 +41,8 @@ fn xlsx(sheets: &[(&str, Vec<Vec<&str>>)]) -> Vec<u8> {
         zip.write_all(text.as_bytes()).unwrap();
     };
     let kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
-    let (mut listed, mut related) = (String::new(), String::new());
+    let mut listed = String::new();
+    let mut related = String::new();
     for (number, (name, rows)) in sheets.iter().enumerate() {
         let cell = |text: &&str| match text.parse::<f64>() {
             Ok(_) if !text.starts_with('0') => format!("<c><v>{text}</v></c>"),
@@ -71,7 +72,8 @@ fn xlsx(sheets: &[(&str, Vec<Vec<&str>>)]) -> Vec<u8> {
 #[tokio::test]
 async fn every_usual_way_of_saving_a_file_gives_the_same_places() {
     let app = TestApp::start().await;
-    let (plain, chinese) = (table(HEADER, ",", str::to_owned), table(CHINESE, "\t", str::to_owned));
+    let plain = table(HEADER, ",", str::to_owned);
+    let chinese = table(CHINESE, "\t", str::to_owned);
     assert_eq!(counts(&upload(&app, "", plain.clone()).await.expect(200)), [2, 0, 0, 0]);
     let first = app.anyone.list("/v1/places?category=面馆", 20).await.remove(0);
     let fields = ["lat", "phone", "average_price", "currency", "rating", "dishes"].map(|field| &first[field]);
@@ -195,7 +197,8 @@ async fn overpass_outlines_get_their_centre_and_tags_give_the_category() {
 #[tokio::test]
 async fn a_file_that_cannot_be_read_to_its_end_is_explained_and_writes_nothing() {
     let app = TestApp::start().await;
-    let (list, csv) = (json!(objects()).to_string(), table(CHINESE, ",", str::to_owned));
+    let list = json!(objects()).to_string();
+    let csv = table(CHINESE, ",", str::to_owned);
     let book = xlsx(&[("Sheet1", vec![HEADER.to_vec(), ROWS[0].to_vec()])]);
 
     for (file, cause) in [

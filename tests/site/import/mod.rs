@@ -3,7 +3,7 @@
 mod formats;
 mod merging;
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use crate::support::{Answer, TestApp, each, eventually};
@@ -31,7 +31,8 @@ async fn the_same_source_id_updates_its_place_and_a_dry_run_only_says_so() {
     let changed = CITY.replace("Pool", "Lido") + "4,Gym,sport,,\n";
     assert_eq!(import(&app, CITY, &[]).await, [3, 0, 0, 0]);
     let anyone = app.anyone.with("plaza-position", "");
-    let (head, pool) = (app.head().await, anyone.read("/v1/search?q=pool").await["items"][0]["id"].clone());
+    let head = app.head().await;
+    let pool = anyone.read("/v1/search?q=pool").await["items"][0]["id"].clone();
 
     assert_eq!(
         [import(&app, CITY, &[]).await, import(&app, &changed, &["--dry-run"]).await],

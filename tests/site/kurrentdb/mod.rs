@@ -29,7 +29,8 @@ fn stand_in(fail_at: u32) -> StandIn {
 async fn an_interrupted_export_goes_on_and_the_round_trip_is_identical() {
     // The third append is a voucher's, whose stock follows in the same commit.
     let StandIn(_server, url) = &stand_in(3);
-    let (app, copy) = (TestApp::start().await, Servers::start().await);
+    let app = TestApp::start().await;
+    let copy = Servers::start().await;
     busy_sale(&app).await;
     let export = async || app.cli_json(&["events", "export", url]).await["exported"].as_i64().unwrap();
     let import = async || copy.cli_json(&["events", "import", url]).await["imported"].as_i64().unwrap();

@@ -1,7 +1,7 @@
 //! The ways of a click into the log.
 
 use futures_util::{StreamExt, stream};
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use super::TARGET;
@@ -27,7 +27,8 @@ async fn with_queue(app: &TestApp) -> async_nats::jetstream::Context {
 async fn clicks_travel_over_nats_in_batches_and_one_that_comes_twice_counts_once() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
     let worker = app.another_node(&[Role::Workers]).await;
-    let (link, nats) = (app.admin.shorten("a", json!({})).await, with_queue(&app).await);
+    let link = app.admin.shorten("a", json!({})).await;
+    let nats = with_queue(&app).await;
     app.settle().await;
     worker.stop().await;
     click(&app.anyone, "a", 50).await;
@@ -50,7 +51,8 @@ async fn clicks_travel_over_nats_in_batches_and_one_that_comes_twice_counts_once
 #[tokio::test]
 async fn without_nats_they_go_to_the_log_and_without_postgres_too_they_wait_until_the_buffer_overflows() {
     let app = TestApp::with(&Role::ALL, &["--click-buffer=5"]).await;
-    let (a, b) = (app.admin.shorten("a", json!({})).await, app.admin.shorten("b", json!({})).await);
+    let a = app.admin.shorten("a", json!({})).await;
+    let b = app.admin.shorten("b", json!({})).await;
     app.stack.nats.set_running(false);
     for code in ["a", "b"] {
         assert_eq!(app.anyone.click(code).await, TARGET);
@@ -59,9 +61,12 @@ async fn without_nats_they_go_to_the_log_and_without_postgres_too_they_wait_unti
     assert_eq!(sent(&app, "log"), 2.0);
 
     app.stack.postgres.set_running(false);
-    let (mut rounds, dropped) = (0, || app.metric("plaza_clicks_dropped_total") as u64);
+    let mut rounds = 0;
+    let dropped = || app.metric("plaza_clicks_dropped_total") as u64;
     eventually("it overflows", async || {
-        (rounds, _, _) = (rounds + 1, click(&app.anyone, "a", 1).await, click(&app.anyone, "b", 1).await);
+        rounds = rounds + 1;
+        _ = click(&app.anyone, "a", 1).await;
+        _ = click(&app.anyone, "b", 1).await;
         dropped() > 0
     })
     .await;

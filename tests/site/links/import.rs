@@ -60,7 +60,8 @@ async fn a_wrong_row_is_named_a_second_import_adds_nothing_and_a_wrong_file_writ
     let file = "url,alias,date,expires\nhttps://a.example,aB,6/5/2024\nhttps://b.example,Ab\nhttps://c.example\na.example,x\n\
                 https://a.example/,theirs\nhttps://d.example,y,,6/5/2030\nhttps://e.example,z,,,more\n";
 
-    let (first, second) = (import(&user, "", file).await, import(&user, "", file).await);
+    let first = import(&user, "", file).await;
+    let second = import(&user, "", file).await;
 
     assert_eq!([counts(&first), counts(&second)], [json!([2, 0, 5]), json!([0, 2, 5])]);
     let causes = [

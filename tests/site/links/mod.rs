@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 use futures_util::future::join_all;
-use plaza::node::Role;
+use plaza::settings::Role;
 use plaza_domain::link::Code;
 use serde_json::{Value, json};
 

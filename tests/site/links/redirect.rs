@@ -1,6 +1,6 @@
 //! The redirect: on every node, without its servers, and within its limit.
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use super::TARGET;
@@ -13,10 +13,12 @@ fn reads(app: &TestApp, layer: &str) -> f64 {
 #[tokio::test]
 async fn a_new_link_works_at_once_on_every_node_and_an_edit_reaches_all_without_a_position() {
     let app = TestApp::start().await;
-    let (user, other) = (app.user().await, app.another_node(&[Role::Queries]).await);
+    let user = app.user().await;
+    let other = app.another_node(&[Role::Queries]).await;
     let visitor = app.anyone.via(&other.public_url).with("plaza-position", "");
     eventually("the filter is ready", async || {
-        (visitor.click(&uuid::Uuid::now_v7().to_string()).await, reads(&app, "bloom") > 0.0).1
+        visitor.click(&uuid::Uuid::now_v7().to_string()).await;
+        reads(&app, "bloom") > 0.0
     })
     .await;
     for code in ["a", "b", "c", "d", "e"] {

@@ -1,6 +1,6 @@
 //! What the statistics say.
 
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::{Value, json};
 
 use super::BROWSER;
@@ -17,7 +17,8 @@ fn geoip() -> Vec<u8> {
             .chain(pairs.iter().flat_map(|(key, value)| [text(key), value.clone()].concat()))
             .collect()
     };
-    let (named, short) = (|name| map(&[("names", map(&[("en", text(name))]))]), |number: u8| vec![0xa1, number]);
+    let named = |name| map(&[("names", map(&[("en", text(name))]))]);
+    let short = |number: u8| vec![0xa1, number];
     let record = map(&[
         ("city", named("Changchun")),
         ("country", map(&[("iso_code", text("CN"))])),
@@ -53,7 +54,8 @@ async fn people_are_counted_apart_from_bots_by_where_they_came_from_and_no_addre
             .await;
     let link = app.admin.shorten("a", json!({})).await;
     let from = |address, agent| app.anyone.with("x-forwarded-for", address).with("user-agent", agent);
-    let (ann, bob) = (from("203.0.113.7", WECHAT), from("10.9.8.7", BROWSER));
+    let ann = from("203.0.113.7", WECHAT);
+    let bob = from("10.9.8.7", BROWSER);
     for (visitor, method) in [
         (ann.with("referer", "https://WWW.news.example:8443/private?q=secret"), "GET"),
         (ann.with("referer", "https://news.example/"), "GET"),

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::trace::v1::Span;
-use plaza::node::Role;
+use plaza::settings::Role;
 use prost::Message;
 
 use super::*;
@@ -15,7 +15,8 @@ use crate::support::{TestApp, late_payment};
 async fn another_worker_takes_over_the_relay_projections_and_reactors_of_one_that_is_frozen_or_killed() {
     let app = TestApp::with(&[Role::Commands, Role::Queries], &[]).await;
     let worker = async || Running::start(plaza(app.dir.path()).args(SERVE).arg("--role=workers")).await;
-    let (first, sale) = (worker().await, app.flash_sale(5).await);
+    let first = worker().await;
+    let sale = app.flash_sale(5).await;
     let does_everything = async || {
         let order = late_payment(&app, &sale).await;
         app.settle().await;
@@ -51,13 +52,16 @@ async fn collector(spans: Arc<Mutex<Vec<Span>>>) -> String {
 
 #[tokio::test]
 async fn a_trace_goes_from_a_request_on_one_node_to_the_projections_on_another() {
-    let (app, spans) = (TestApp::with(&[Role::Commands], &[]).await, Arc::<Mutex<Vec<Span>>>::default());
-    let (url, sale) = (collector(spans.clone()).await, app.flash_sale(2).await);
+    let app = TestApp::with(&[Role::Commands], &[]).await;
+    let spans = Arc::<Mutex<Vec<Span>>>::default();
+    let url = collector(spans.clone()).await;
+    let sale = app.flash_sale(2).await;
     let node = async |role| {
         let mut command = plaza(app.dir.path());
         Running::start(command.args(SERVE).args(["--role", role, "--otlp-url", &url, "--trace-sample=0"])).await
     };
-    let (commands, workers) = (node("commands").await, node("workers").await);
+    let commands = node("commands").await;
+    let workers = node("workers").await;
     app.settle().await;
     let trace = "0af7651916cd43dd8448eb211c80319c";
 

@@ -11,7 +11,8 @@ pub const SERVE: [&str; 3] = ["serve", "--payments=sandbox", "--sms=log"];
 async fn serve_needs_a_current_schema_and_to_be_told_its_providers() {
     let servers = Servers::start().await;
     servers.sql("CREATE DATABASE empty").await;
-    let (dir, urls) = (open_tempdir(), &servers.stack.urls);
+    let dir = open_tempdir();
+    let urls = &servers.stack.urls;
     let command = |arguments: &[&str]| {
         let mut command = plaza(dir.path());
         command
@@ -45,7 +46,8 @@ async fn serve_needs_a_current_schema_and_to_be_told_its_providers() {
 #[tokio::test]
 async fn a_flag_beats_a_variable_which_beats_the_file() {
     let servers = Servers::start().await;
-    let (dir, file) = (servers.dir.path(), servers.dir.path().join("plaza.toml"));
+    let dir = servers.dir.path();
+    let file = servers.dir.path().join("plaza.toml");
     let region = |variable: Option<&str>, flag: &[&str]| {
         let mut command = plaza(dir);
         command.envs(variable.map(|region| ("PLAZA_PHONE_REGION", region)));
@@ -93,7 +95,8 @@ async fn the_log_has_the_sign_in_code_and_a_line_with_each_requests_id() {
 async fn at_sigterm_a_request_under_way_is_answered() {
     let app = TestApp::start().await;
     let node = Running::start(plaza(app.dir.path()).args(SERVE)).await;
-    let (sale, buyer) = (app.flash_sale(1).await, app.user().await.via(&node.client.url));
+    let sale = app.flash_sale(1).await;
+    let buyer = app.user().await.via(&node.client.url);
     let mut blocker = app.database.begin().await.unwrap();
     sqlx::query("LOCK claims").execute(&mut *blocker).await.unwrap();
 

@@ -6,7 +6,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use futures_util::future::{join, join_all};
-use plaza_infra::local::Stack;
+use plaza_local::Stack;
 use serde_json::json;
 use sqlx::Connection;
 
@@ -93,7 +93,8 @@ async fn after_kill_9_in_a_rush_every_order_that_was_answered_exists() {
     let answered = RefCell::new(BTreeSet::new());
 
     for with_its_servers in [false, true] {
-        let (buyer, enough) = (admin.via(&site.client.url), answered.borrow().len() + 300);
+        let buyer = admin.via(&site.client.url);
+        let enough = answered.borrow().len() + 300;
         let rush = join_all((0..50).map(|_| async {
             while let Ok(answer) = buyer.try_send("POST", &format!("/v1/vouchers/{sale}/orders"), Vec::new()).await {
                 answered.borrow_mut().extend((answer.status == 201).then(|| answer.id()));
@@ -159,7 +160,8 @@ async fn a_missing_server_another_postgres_and_lost_data_are_each_explained() {
 
 #[tokio::test]
 async fn a_stopped_site_is_backed_up_and_restored_into_a_new_folder_without_a_second_demo() {
-    let (old, new) = (open_tempdir(), open_tempdir());
+    let old = open_tempdir();
+    let new = open_tempdir();
     let (site, printed) = up(old.path(), &["--demo"]).await;
     site.end(Signal::SIGTERM);
     let file = old.path().join("site.backup");

@@ -190,7 +190,8 @@ async fn highlights_show_what_matched_as_it_was_written() {
 
 #[tokio::test]
 async fn filters_facets_sorts_and_pages_agree_with_a_plain_scan() {
-    let (app, mut random) = (TestApp::start().await, StdRng::seed_from_u64(2027));
+    let app = TestApp::start().await;
+    let mut random = StdRng::seed_from_u64(2027);
     let mut pick = |values: &[Value]| values[random.random_range(0..values.len())].clone();
     let places = (0..300).map(|id| {
         let lat = pick(&[json!(31.2), json!(31.201), json!(31.21), json!(32), Value::Null]);
@@ -218,8 +219,10 @@ async fn filters_facets_sorts_and_pages_agree_with_a_plain_scan() {
     ];
 
     for (query, is_wanted) in scans {
-        let (path, expected) = (format!("/v1/search?{query}"), Vec::from_iter(all.iter().filter(|it| is_wanted(it))));
-        let (first, listed) = (app.anyone.read(&path).await, app.anyone.list(&path, 7).await);
+        let path = format!("/v1/search?{query}");
+        let expected = Vec::from_iter(all.iter().filter(|it| is_wanted(it)));
+        let first = app.anyone.read(&path).await;
+        let listed = app.anyone.list(&path, 7).await;
         let [mut ids, mut expected_ids] = [listed.iter().collect(), expected.clone()]
             .map(|all: Vec<&Value>| all.iter().map(|it| it["id"].to_string()).collect::<Vec<_>>());
         [&mut ids, &mut expected_ids].into_iter().for_each(|ids| ids.sort());

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use futures_util::future::join;
-use plaza::node::Role;
+use plaza::settings::Role;
 use serde_json::json;
 
 use super::{city, names, server_url};
@@ -16,7 +16,8 @@ fn live_folder(app: &TestApp) -> PathBuf {
 
 /// Behind Plaza's back.
 async fn on_server(app: &TestApp, method: &str, path: &str, body: serde_json::Value) -> Option<serde_json::Value> {
-    let (url, site) = (server_url()?, app.node.stores.site.id.as_fields().0);
+    let url = server_url()?;
+    let site = app.node.stores.site.id.as_fields().0;
     let request =
         reqwest::Client::new().request(method.parse().unwrap(), format!("{url}/plaza-{site:08x}-search{path}"));
     let request = if body.is_null() { request } else { request.json(&body) };
@@ -26,7 +27,8 @@ async fn on_server(app: &TestApp, method: &str, path: &str, body: serde_json::Va
 #[tokio::test]
 async fn every_node_finds_an_edit_with_its_position_and_a_replay_fails_no_search() {
     let app = TestApp::start().await;
-    let (path, other) = (format!("/v1/places/{}", app.place().await), app.another_node(&[Role::Queries]).await);
+    let path = format!("/v1/places/{}", app.place().await);
+    let other = app.another_node(&[Role::Queries]).await;
     let nodes = if server_url().is_some() { 1 } else { 2 };
     eventually("status has them", async || {
         app.cli_json(&["status"]).await["projections"]

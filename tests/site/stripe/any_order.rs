@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use futures_util::future::join_all;
-use plaza::node::Role;
+use plaza::settings::Role;
 use plaza_stand_ins::stripe::Mishap;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -21,9 +21,11 @@ const STEPS: usize = 24;
 async fn live(shop: &Shop, vouchers: &[String], seed: u64) -> String {
     let mut random = StdRng::seed_from_u64(seed);
     let order = shop.buyer.buy(vouchers.choose(&mut random).unwrap()).await;
-    let (mut sessions, mut events) = (Vec::<String>::new(), Vec::<Value>::new());
+    let mut sessions = Vec::<String>::new();
+    let mut events = Vec::<Value>::new();
     for _ in 0..STEPS {
-        let (one, yes) = (sessions.choose(&mut random).cloned().unwrap_or_default(), random.random_ratio(2, 3));
+        let one = sessions.choose(&mut random).cloned().unwrap_or_default();
+        let yes = random.random_ratio(2, 3);
         let answer = match if sessions.is_empty() { 0 } else { random.random_range(0..20) } {
             0 => {
                 let started = shop.buyer.try_start_payment(&order).await;
@@ -114,8 +116,9 @@ async fn the_books_equal_stripes_to_the_minor_unit() {
 
     let admin = shop.admin.with("plaza-position", shop.head().await);
     let ledger = shop.stripe.account().ledger();
-    let (mut stripes, mut own, mut redeemed) =
-        (BTreeMap::<String, [i64; 2]>::new(), BTreeMap::<String, [i64; 2]>::new(), 0);
+    let mut stripes = BTreeMap::<String, [i64; 2]>::new();
+    let mut own = BTreeMap::<String, [i64; 2]>::new();
+    let mut redeemed = 0;
     let add = |sums: &mut BTreeMap<String, [i64; 2]>, currency: &str, more: [i64; 2]| {
         sums.entry(currency.to_owned()).or_default().iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
     };

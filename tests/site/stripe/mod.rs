@@ -8,10 +8,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use plaza::node::Role;
-use plaza_commands::Context;
+use plaza::settings::Role;
+use plaza_clock::Clock;
+use plaza_commands::started_by;
 use plaza_domain::{Actor, OrderId};
-use plaza_infra::Clock;
 use plaza_stand_ins::stripe::{Mishap, Stripe, WEBHOOK_SECRET};
 use serde_json::{Value, json};
 
@@ -107,7 +107,8 @@ async fn a_session_has_the_exact_price_and_a_lifetime_that_stripe_takes_and_is_m
         assert_eq!(shop.buyer.try_start_payment(&order).await.outcome(), "409 payment_refused");
     }
 
-    let (order, twice) = (shop.buyer.buy(&shop.flash_sale(1).await).await, shop.buyer.with("idempotency-key", "once"));
+    let order = shop.buyer.buy(&shop.flash_sale(1).await).await;
+    let twice = shop.buyer.with("idempotency-key", "once");
     shop.stripe.befall("sessions", Mishap::RateLimited);
     let first = session(twice.try_start_payment(&order).await);
     shop.clock.advance(TimeDelta::seconds(20));
@@ -122,7 +123,8 @@ async fn only_a_signed_and_timely_notice_of_this_site_with_the_right_money_pays(
     shop.cli_json(&["replay", "--all"]).await;
     let (_, session) = shop.checkout(json!({})).await;
     let event = shop.stripe.account().complete(&session, false).unwrap();
-    let (body, before) = (event.to_string(), shop.head().await);
+    let body = event.to_string();
+    let before = shop.head().await;
     let changed = |pointer: &str, value: Value| {
         let mut event = event.clone();
         *event.pointer_mut(pointer).unwrap() = value;
@@ -158,7 +160,8 @@ async fn only_a_signed_and_timely_notice_of_this_site_with_the_right_money_pays(
 #[tokio::test]
 async fn without_any_notice_money_is_found_before_the_deadline_and_an_unused_session_is_closed() {
     let shop = Shop::start().await;
-    let ((paid, session), (unpaid, unused)) = (shop.checkout(json!({})).await, shop.checkout(json!({})).await);
+    let (paid, session) = shop.checkout(json!({})).await;
+    let (unpaid, unused) = shop.checkout(json!({})).await;
     let waiting_until = async |secs: i64| {
         let later = format!("SELECT count(*) FROM reactor_work WHERE due_at > '{}'", shop.in_secs(secs));
         eventually("both wait", async || shop.number(&later).await == 2).await;
@@ -193,13 +196,14 @@ async fn without_any_notice_money_is_found_before_the_deadline_and_an_unused_ses
 async fn money_that_came_while_the_site_was_down_pays_its_order() {
     let shop = Shop::open(&[Role::Commands, Role::Queries], 604_800).await;
     shop.cli_json(&["replay", "--all"]).await;
-    let ((paid, session), (unpaid, _)) = (shop.checkout(json!({})).await, shop.checkout(json!({})).await);
+    let (paid, session) = shop.checkout(json!({})).await;
+    let (unpaid, _) = shop.checkout(json!({})).await;
     shop.stripe.account().complete(&session, false).unwrap();
     shop.clock.advance(TimeDelta::minutes(20));
 
     for (order, expires) in [(paid, false), (unpaid, true)] {
         let decided =
-            shop.node.use_cases.payments.expire(Context::of(Actor::Operator), OrderId(order.parse().unwrap()));
+            shop.node.use_cases.payments().expire(started_by(Actor::Operator), OrderId(order.parse().unwrap()));
         assert_eq!(decided.await.unwrap().value, expires);
     }
     assert_eq!((shop.count("OrderPaid").await, shop.count("OrderRefundRequested").await), (1, 0));

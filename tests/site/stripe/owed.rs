@@ -22,7 +22,8 @@ impl Shop {
 #[tokio::test]
 async fn a_refund_that_fails_after_its_confirmation_is_shown_as_owed_to_everyone_until_it_is_returned() {
     let shop = Shop::start().await;
-    let (retried, in_cash) = (shop.bounced_refund().await, shop.bounced_refund().await);
+    let retried = shop.bounced_refund().await;
+    let in_cash = shop.bounced_refund().await;
 
     let shown = shop.buyer.order(&retried).await;
     assert_eq!(json!([shown["owed_amount"], shown["refund_retry_at"]]), json!([500, null]));

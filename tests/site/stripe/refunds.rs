@@ -1,7 +1,7 @@
 //! Refunds that Stripe fails at, or makes without Plaza.
 
 use chrono::TimeDelta;
-use plaza::node::Role;
+use plaza::settings::Role;
 use plaza_stand_ins::stripe::Mishap;
 use serde_json::json;
 

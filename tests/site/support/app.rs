@@ -4,12 +4,13 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use clap::Parser;
-use plaza::node::{Node, NodeConfig, Role};
-use plaza::settings::{NodeSettings, Payments, PictureSettings};
-use plaza_commands::Context;
+use plaza::node::{Node, NodeConfig};
+use plaza::settings::{NodeSettings, Payments, PictureSettings, Role};
+use plaza_clock::Clock;
+use plaza_commands::started_by;
 use plaza_domain::Actor;
-use plaza_identity::{Message, NewAccount, Regions, Sender, Sms};
-use plaza_infra::Clock;
+use plaza_identity::{NewAccount, Regions, Sender};
+use plaza_messaging::sms::{Message, Sms, SmsError};
 use serde_json::{Value, json};
 
 use super::{Client, Servers, eventually, with};
@@ -37,7 +38,7 @@ struct Phones(Mutex<String>);
 
 #[async_trait]
 impl Sms for Phones {
-    async fn send(&self, message: Message<'_>) -> plaza_identity::Result<()> {
+    async fn send(&self, message: Message<'_>) -> Result<(), SmsError> {
         message.code.clone_into(&mut self.0.lock().unwrap());
         Ok(())
     }
@@ -79,7 +80,8 @@ impl TestApp {
     }
 
     pub async fn launch(servers: Servers, roles: &[Role], flags: &[&str], clock: Clock) -> Self {
-        let (flags, phones) = (Vec::from_iter(flags.iter().map(|flag| flag.to_string())), Arc::default());
+        let flags = Vec::from_iter(flags.iter().map(|flag| flag.to_string()));
+        let phones = Arc::default();
         let node = start_node(&servers, roles, &flags, &clock, &phones).await;
         let anyone = Client::new(&node.public_url);
         let admin = open_accounts(&node, &anyone, plaza_domain::Role::Admin, 1).await.remove(0);
@@ -193,10 +195,10 @@ async fn start_node(servers: &Servers, roles: &[Role], flags: &[String], clock: 
         roles: roles.to_vec(),
         urls: servers.stack.urls.clone(),
         search_url: crate::search::server_url(),
-        namespace: Default::default(),
+        namespace: plaza_domain::NAMESPACE.clone(),
         dir: servers.dir.path().to_owned(),
         files: pictures.files(servers.dir.path()).unwrap(),
-        settings,
+        settings: settings.into(),
         sms,
         phone_region: "CN".parse().unwrap(),
         clock: clock.clone(),
@@ -208,6 +210,6 @@ async fn start_node(servers: &Servers, roles: &[Role], flags: &[String], clock: 
 
 async fn open_accounts(node: &Node, client: &Client, role: plaza_domain::Role, count: usize) -> Vec<Client> {
     let accounts = (0..count).map(|_| NewAccount::new(role)).collect();
-    let sessions = node.accounts.open(Context::of(Actor::Operator).cause, accounts).await.unwrap();
+    let sessions = node.accounts.open(started_by(Actor::Operator).metadata, accounts).await.unwrap();
     sessions.iter().map(|session| client.signed_in(&session.user.id.to_string(), session.token.as_str())).collect()
 }

@@ -61,7 +61,8 @@ impl Client {
 
     pub async fn try_send(&self, method: &str, path: &str, body: Vec<u8>) -> reqwest::Result<Answer> {
         let response = self.request(method, path, body).await?;
-        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let status = response.status().as_u16();
+        let headers = response.headers().clone();
         let is_endless = headers.get("content-type").is_some_and(|kind| kind == "text/event-stream");
         let text = if is_endless { String::new() } else { response.text().await? };
         let answer = Answer { status, headers, body: serde_json::from_str(&text).unwrap_or(Value::String(text)) };
@@ -108,7 +109,8 @@ impl Client {
 
     /// Every item of a list, fetched `limit` at a time.
     pub async fn list(&self, path: &str, limit: u32) -> Vec<Value> {
-        let (mut items, mut cursor) = (Vec::new(), String::new());
+        let mut items = Vec::new();
+        let mut cursor = String::new();
         loop {
             let joint = if path.contains('?') { '&' } else { '?' };
             let page = self.read(&format!("{path}{joint}limit={limit}&cursor={cursor}")).await;

@@ -3,7 +3,7 @@ use std::convert::Infallible;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use plaza::node::Role;
+use plaza::settings::Role;
 use plaza_stand_ins::openai;
 use serde_json::{Value, json};
 use tokio::sync::watch;

@@ -46,7 +46,8 @@ impl Client {
     /// What the QR image at this path says.
     pub async fn scan(&self, path: &str) -> String {
         let image = image::load_from_memory(&self.download(path).await).unwrap().into_luma8();
-        let (side, pixels) = (image.width() as usize, image.into_raw());
+        let side = image.width() as usize;
+        let pixels = image.into_raw();
         let mut picture = rqrr::PreparedImage::prepare_from_greyscale(side, side, |x, y| pixels[y * side + x]);
         picture.detect_grids()[0].decode().unwrap().1
     }

@@ -5,7 +5,8 @@ use super::{Sale, TestApp};
 
 /// A sale with an order in every state.
 pub async fn busy_sale(app: &TestApp) -> Sale {
-    let (sale, buyers) = (app.flash_sale(10).await, app.users(4).await);
+    let sale = app.flash_sale(10).await;
+    let buyers = app.users(4).await;
     let orders = join_all(buyers[..3].iter().map(|buyer| buyer.buy(&sale))).await;
     let payments = join_all(orders.iter().map(|order| app.admin.start_payment(order))).await;
     app.anyone.confirm(&payments[0]).await;
@@ -37,8 +38,10 @@ pub async fn late_payment(app: &TestApp, sale: &str) -> String {
 
 /// Orders that are redeemed, and refunded in part and in whole.
 pub async fn used_sale(app: &TestApp) {
-    let (sale, buyers) = (app.flash_sale(2).await, app.users(2).await);
-    let ((used, code), (refunded, _)) = (buyers[0].buy_and_pay(&sale).await, buyers[1].buy_and_pay(&sale).await);
+    let sale = app.flash_sale(2).await;
+    let buyers = app.users(2).await;
+    let (used, code) = buyers[0].buy_and_pay(&sale).await;
+    let (refunded, _) = buyers[1].buy_and_pay(&sale).await;
     app.admin.refund(&used, json!({"amount": 100})).await.expect(201);
     app.admin.redeem(&code).await.expect(201);
     app.settle().await;

@@ -2,8 +2,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use metrics::LocalRecorderGuard;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
-use plaza_infra::local::Stack;
-use plaza_infra::postgres::{Database, Pool};
+use plaza_domain::NAMESPACE;
+use plaza_eventsourcing::postgres::{Database, Pool};
+use plaza_local::Stack;
 use sqlx::PgPool;
 use tempfile::TempDir;
 
@@ -35,7 +36,7 @@ impl Servers {
     }
 
     pub fn postgres(&self) -> Database {
-        Database::new(&self.stack.urls.database).unwrap()
+        Database::new(&self.stack.urls.database, &NAMESPACE).unwrap()
     }
 
     pub fn pool(&self) -> Pool {

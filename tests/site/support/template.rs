@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use plaza_infra::local::{Programs, Stack};
+use plaza_local::{Programs, Stack};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 

@@ -31,7 +31,7 @@ pub(super) async fn sign_in(v: Visit) -> Page {
 pub(super) async fn language(v: Visit) -> Page {
     let cookie = format!(
         "{}={}; Path=/; Max-Age=31536000; SameSite=Lax",
-        plaza_infra::cookie::LANGUAGE,
+        plaza_api::cookie::LANGUAGE,
         v.choice("to", &["en", "zh"])
     );
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(v.next())).into_response())

@@ -91,7 +91,8 @@ struct BooksPage {
 }
 
 pub(super) async fn books(v: Visit, Id(id): Id) -> Page {
-    let (desk, days) = (Desk::open(&v, id).await?, v.choice("days", &["30", "7", "90", "366"]));
+    let desk = Desk::open(&v, id).await?;
+    let days = v.choice("days", &["30", "7", "90", "366"]);
     let from = v.today - Days::new(days.parse().unwrap_or(1) - 1);
     let path = format!("/v1/places/{id}/books?from={from}&to={}", v.today);
     let mut lines: Vec<Line> = v.api.all(&path).await?;

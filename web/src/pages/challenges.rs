@@ -75,8 +75,8 @@ struct LeaderboardsPage {
 }
 
 pub(super) async fn leaderboards(v: Visit) -> Page {
-    let (board, period) =
-        (v.choice("board", &["users", "places", "vouchers"]), v.choice("period", &["all", "month", "week"]));
+    let board = v.choice("board", &["users", "places", "vouchers"]);
+    let period = v.choice("period", &["all", "month", "week"]);
     let (ranking, mine) = futures_util::try_join!(
         v.api.get(v.passing(format!("/v1/leaderboards/{board}?period={period}"), &["cursor"])),
         v.api.find(format!("/v1/leaderboards/users/me?period={period}&around=0")),

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use askama::Template;
 use axum::extract::Path;
-use plaza_domain::AnyState;
 use plaza_domain::time::Time;
 use serde::Deserialize;
 use serde_json::Value;
@@ -165,6 +164,9 @@ pub(super) async fn find(Admin(v): Admin) -> Page {
     go(&format!("/admin/streams/{}/{id}", aggregate_type(v.parameter("type"))?))
 }
 
-fn aggregate_type(typed: &str) -> Result<&'static str, Failure> {
-    AnyState::empty("type", typed).map(|empty| empty.aggregate_type()).map_err(|_| Failure::NOT_FOUND)
+/// Makes a typed name safe to be part of a path. The API says whether there is such a type.
+fn aggregate_type(typed: &str) -> Result<String, Failure> {
+    let name = typed.trim().to_ascii_lowercase();
+    let is_plain = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');
+    is_plain.then_some(name).ok_or(Failure::NOT_FOUND)
 }

@@ -152,10 +152,12 @@ pub(super) async fn place(v: Visit, Id(id): Id) -> Page {
         role_at(&v, id),
     );
     let is_partial = vouchers.is_err() || challenges.is_err() || posts.is_err();
-    let (mut vouchers, mut challenges) = (vouchers.unwrap_or_default().items, challenges.unwrap_or_default().items);
+    let mut vouchers = vouchers.unwrap_or_default().items;
+    let mut challenges = challenges.unwrap_or_default().items;
     vouchers.retain(|voucher| voucher.state(&v) != "ended");
     challenges.retain(|challenge| ["upcoming", "running"].contains(&challenge.status.as_str()));
-    let (is_favorite, may_manage) = (favorite.is_ok_and(|it| it.favorite), role.is_ok());
+    let is_favorite = favorite.is_ok_and(|it| it.favorite);
+    let may_manage = role.is_ok();
     show(PlacePage {
         v,
         place: place?,

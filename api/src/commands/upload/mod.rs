@@ -66,7 +66,7 @@ impl Default for Uploads {
         Self {
             imports: allowance([2, 2], 512 << 20, 30, "; `plaza import` takes larger ones"),
             links: allowance([4, 1], 64 << 20, 5, "; split it"),
-            pictures: allowance([128, PICTURES_OF_ONE], plaza_infra::picture::MAX_BYTES, 5, ""),
+            pictures: allowance([128, PICTURES_OF_ONE], plaza_media::picture::MAX_BYTES, 5, ""),
         }
     }
 }
@@ -101,7 +101,11 @@ impl<Who: Access, const KIND: usize> FromRequest<Commands> for Uploaded<Who, KIN
         let (command, turn) = match admitted.await {
             Ok(admitted) => admitted,
             // A client that is cut off while it sends never sees the answer.
-            Err(problem) => return Err((body::read(body).await, problem).1),
+            Err(problem) => {
+                // A connection whose body is left unread cannot be used again.
+                let _ = body::read(body).await;
+                return Err(problem);
+            }
         };
         let mut digest = blake3::Hasher::new();
         digest.update(request.uri.query().unwrap_or_default().as_bytes()).update(b"\n");
@@ -128,7 +132,8 @@ async fn spool(
 ) -> ApiResult<std::fs::File> {
     let no_room = |error| Problem::unavailable("unavailable", "this node cannot store the file").caused_by(error);
     let created = tokio::fs::create_dir_all(dir).await.and_then(|()| tempfile::tempfile_in(dir));
-    let (mut file, mut length) = (tokio::fs::File::from_std(created.map_err(no_room)?), 0);
+    let mut file = tokio::fs::File::from_std(created.map_err(no_room)?);
+    let mut length = 0;
     while body.size_hint().lower().saturating_add(length) <= allowed.max_bytes {
         let Some(frame) = tokio::time::timeout(SILENCE, body.frame()).await.map_err(|_| late(allowed))? else {
             file.flush().await.map_err(no_room)?;

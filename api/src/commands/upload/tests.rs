@@ -29,7 +29,8 @@ impl HttpBody for Announced {
 
 /// Its status, and after how many seconds it came.
 async fn refusal(allowed: &Allowance, body: Body) -> (u16, u64) {
-    let (dir, started) = (tempfile::tempdir().unwrap(), Instant::now());
+    let dir = tempfile::tempdir().unwrap();
+    let started = Instant::now();
     let problem = receive(dir.path(), allowed, body, &mut blake3::Hasher::new()).await.unwrap_err();
     (problem.into_response().status().as_u16(), started.elapsed().as_secs())
 }

@@ -74,7 +74,8 @@ struct ToolCall {
 impl Message {
     pub fn question(TurnView { row, question, .. }: &TurnView) -> Self {
         let (lat, lon) = question.point.map(|point| (point.lat(), point.lon())).unzip();
-        let (id, text) = (row.id.0, question.text.clone());
+        let id = row.id.0;
+        let text = question.text.clone();
         Self { id, chat_id: row.chat_id, text, created_at: row.created_at, speaker: Speaker::User { lat, lon } }
     }
 
@@ -92,7 +93,8 @@ impl Message {
             output_tokens: row.output_tokens,
         };
         // One that was stopped has no event of its own to give it an id.
-        let (id, created_at) = (row.answer_id.unwrap_or(Uuid::from_u128(row.id.0.as_u128() ^ 1)), row.ended_at?);
+        let id = row.answer_id.unwrap_or(Uuid::from_u128(row.id.0.as_u128() ^ 1));
+        let created_at = row.ended_at?;
         Some(Self { id, chat_id: row.chat_id, text, created_at, speaker: Speaker::Assistant(answer) })
     }
 }

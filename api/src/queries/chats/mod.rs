@@ -12,6 +12,7 @@ use plaza_projections::PageRequest;
 use plaza_projections::chats::{ChatView, PreferenceView, Turns};
 use serde::Serialize;
 use utoipa::ToSchema;
+use utoipa_axum::routes;
 use uuid::Uuid;
 
 use self::message::Message;
@@ -20,6 +21,20 @@ use super::{Queries, QueryState};
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(list_chats))
+        .exported()
+        .route(routes!(get_chat))
+        .route(routes!(list_messages))
+        .route(routes!(stream::stream_turn))
+        .route(routes!(list_my_messages))
+        .exported()
+        .route(routes!(list_preferences))
+        .exported()
+}
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Chat {
@@ -58,12 +73,12 @@ impl From<PreferenceView> for Preference {
 
 impl QueryState {
     async fn key(&self, me: Caller) -> ApiResult<Key> {
-        self.read_models.chats.key(me.id).await?.ok_or_else(|| Problem::not_found("user"))
+        self.read_models.chats().key(me.id).await?.ok_or_else(|| Problem::not_found("user"))
     }
 
     async fn own_chat(&self, seen: Option<i64>, me: Caller, id: ChatId) -> ApiResult<(Key, ChatView)> {
         let key = self.key(me).await?;
-        let chat = self.read_models.chats.get(seen, &key, id).await?;
+        let chat = self.read_models.chats().get(seen, &key, id).await?;
         Ok((key, chat.ok_or_else(|| Problem::not_found("chat"))?))
     }
 
@@ -76,7 +91,7 @@ impl QueryState {
         page: PageRequest<(i64, bool)>,
     ) -> ApiResult<List<Message>> {
         let from = Turns::From(page.after.map_or(0, |(position, _)| position));
-        let turns = self.read_models.chats.turns(seen, key, chat, from, page.rows() + 1).await?;
+        let turns = self.read_models.chats().turns(seen, key, chat, from, page.rows() + 1).await?;
         let each = turns.iter().flat_map(|turn| {
             let messages = [(false, Some(Message::question(turn))), (true, Message::answer(turn))];
             messages.into_iter().filter_map(|(is_answer, message)| Some(((turn.row.position, is_answer), message?)))
@@ -99,7 +114,7 @@ pub(super) async fn list_chats(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Chat>>> {
-    Ok(Json(app.read_models.chats.list(seen, &app.key(me).await?, query.page()?).await?.into()))
+    Ok(Json(app.read_models.chats().list(seen, &app.key(me).await?, query.page()?).await?.into()))
 }
 
 /// Get a chat of mine.
@@ -149,5 +164,5 @@ pub(super) async fn list_preferences(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Preference>>> {
-    Ok(Json(app.read_models.chats.preferences(seen, &app.key(me).await?, query.page()?).await?.into()))
+    Ok(Json(app.read_models.chats().preferences(seen, &app.key(me).await?, query.page()?).await?.into()))
 }

@@ -120,8 +120,10 @@ pub(crate) struct OrderRefund {
 
 impl From<RefundView> for OrderRefund {
     fn from(RefundView { refund, origin, status, reason, requested_at }: RefundView) -> Self {
-        let (id, payment_id, amount, currency) =
-            (refund.id.0, refund.payment_id.0, refund.money.amount, refund.money.currency.into());
+        let id = refund.id.0;
+        let payment_id = refund.payment_id.0;
+        let amount = refund.money.amount;
+        let currency = refund.money.currency.into();
         Self { id, payment_id, amount, currency, status: status.into(), origin: origin.into(), reason, requested_at }
     }
 }
@@ -148,7 +150,8 @@ impl From<RedemptionView> for OrderRedemption {
 
 impl From<OrderView> for Order {
     fn from(view: OrderView) -> Self {
-        let ((refunds, redemptions), rights) = (view.refunds_and_redemptions(), view.rights.unwrap_or_default());
+        let (refunds, redemptions) = view.refunds_and_redemptions();
+        let rights = view.rights.unwrap_or_default();
         let own_debt = view.standing.debts.iter().find(|debt| debt.currency.as_str() == view.currency).copied();
         Self {
             id: view.id.0,

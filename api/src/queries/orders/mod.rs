@@ -4,12 +4,14 @@ mod answer;
 
 use axum::Json;
 use axum::extract::State;
+use plaza_domain::api_key::Scope;
 use plaza_domain::staff::StaffRole;
 use plaza_domain::{Caller, OrderId, PlaceId, VoucherId};
 use plaza_projections::Page;
 use plaza_projections::orders::{OrderView, OrdersOf};
 use serde::Deserialize;
 use utoipa::IntoParams;
+use utoipa_axum::routes;
 
 use self::answer::Order;
 use super::Queries;
@@ -19,6 +21,23 @@ use crate::parameters::choice;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::qr::{Qr, QrQuery};
+use crate::routes::QueryRoutes;
+
+pub fn routes() -> QueryRoutes {
+    QueryRoutes::new()
+        .route(routes!(get_order))
+        .scope(Scope::Orders)
+        .route(routes!(get_order_qr))
+        .route(routes!(list_my_orders))
+        .exported()
+        .route(routes!(list_voucher_orders))
+        .scope(Scope::Orders)
+        .route(routes!(list_unused_orders))
+        .scope(Scope::Orders)
+        .route(routes!(list_owed_orders))
+        .scope(Scope::Orders)
+        .route(routes!(list_all_owed_orders))
+}
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -34,7 +53,7 @@ pub(super) struct OrdersQuery {
 impl OrdersQuery {
     async fn run(&self, app: &Queries, Seen(seen): Seen, of: OrdersOf) -> ApiResult<Page<OrderView>> {
         let status = choice("status", &self.status, "pending, paid, redeemed, cancelled, expired, refunded or voided")?;
-        Ok(app.read_models.orders.list(seen, of, status, page(&self.limit, &self.cursor)?).await?)
+        Ok(app.read_models.orders().list(seen, of, status, page(&self.limit, &self.cursor)?).await?)
     }
 
     async fn for_staff(
@@ -45,9 +64,9 @@ impl OrdersQuery {
         place: PlaceId,
         of: OrdersOf,
     ) -> ApiResult<List<Order>> {
-        StaffRole::Staff.admit(app.read_models.places.role_of(caller, place).await?)?;
+        StaffRole::Staff.admit(app.read_models.places().role_of(caller, place).await?)?;
         let orders = self.run(app, seen, of).await?;
-        if orders.items.is_empty() && !app.read_models.places.has_ever_had(place).await? {
+        if orders.items.is_empty() && !app.read_models.places().has_ever_had(place).await? {
             return Err(Problem::not_found("place"));
         }
         Ok(List::of(&orders, |order| shown_to(caller, order.clone()).into()))
@@ -65,9 +84,9 @@ pub(super) async fn get_order(
     Seen(seen): Seen,
     Id(id): Id<OrderId>,
 ) -> ApiResult<Json<Order>> {
-    let order = app.read_models.orders.get(seen, id).await?.ok_or_else(|| Problem::not_found("order"))?;
+    let order = app.read_models.orders().get(seen, id).await?.ok_or_else(|| Problem::not_found("order"))?;
     if !caller.may_act_for(order.user_id) {
-        app.read_models.places.role_of(caller, order.place_id).await?.ok_or_else(|| Problem::not_found("order"))?;
+        app.read_models.places().role_of(caller, order.place_id).await?.ok_or_else(|| Problem::not_found("order"))?;
     }
     Ok(Json(shown_to(caller, order).into()))
 }
@@ -84,7 +103,7 @@ pub(super) async fn get_order_qr(
     Id(id): Id<OrderId>,
     Parameters(query): Parameters<QrQuery>,
 ) -> ApiResult<Qr> {
-    let code = app.read_models.orders.get(seen, id).await?.and_then(|order| shown_to(caller, order).redemption_code);
+    let code = app.read_models.orders().get(seen, id).await?.and_then(|order| shown_to(caller, order).redemption_code);
     query.image(&code.ok_or_else(|| Problem::not_found("paid order"))?)
 }
 
@@ -118,7 +137,7 @@ pub(super) async fn list_voucher_orders(
     Parameters(query): Parameters<OrdersQuery>,
 ) -> ApiResult<Json<List<Order>>> {
     let place =
-        app.read_models.vouchers.get(None, voucher).await?.ok_or_else(|| Problem::not_found("voucher"))?.place_id;
+        app.read_models.vouchers().get(None, voucher).await?.ok_or_else(|| Problem::not_found("voucher"))?.place_id;
     Ok(Json(query.for_staff(&app, caller, seen, place, OrdersOf::Voucher(voucher)).await?))
 }
 

@@ -23,11 +23,15 @@ impl Client {
     }
 
     pub(super) async fn compete(&mut self) -> Option<()> {
-        let (shared, slot, number) =
-            (self.shared.clone(), self.random.random_range(0..CHALLENGES), self.random.random_range(0..ATHLETES));
-        let (challenge, user) = (shared.challenges.borrow()[slot], shared.crowd.ids[number].parse().ok()?);
-        let (own, admin) = (&shared.crowd.tokens[number], &shared.crowd.admin_token);
-        let (slots, completed) = (self.random.random_range(1..20), self.random.random());
+        let shared = self.shared.clone();
+        let slot = self.random.random_range(0..CHALLENGES);
+        let number = self.random.random_range(0..ATHLETES);
+        let challenge = shared.challenges.borrow()[slot];
+        let user = shared.crowd.ids[number].parse().ok()?;
+        let own = &shared.crowd.tokens[number];
+        let admin = &shared.crowd.admin_token;
+        let slots = self.random.random_range(1..20);
+        let completed = self.random.random();
         let result = format!("/results/{user}");
         let (act, token, path, body) = match self.random.random_range(0..200) {
             0..90 => (Act::Join { user }, own, "/participation", json!({"waitlist": self.random.random_ratio(1, 2)})),

@@ -20,7 +20,8 @@ pub(super) struct Sale {
 impl Client {
     pub(super) async fn open_sale(&mut self, slot: usize) -> Option<()> {
         let most = 8 << self.random.random_range(0..8);
-        let (stock, limit) = (self.random.random_range(4..most), self.random.random_range(1..=2));
+        let stock = self.random.random_range(4..most);
+        let limit = self.random.random_range(1..=2);
         let terms = json!({
             "place_id": *self.shared.place.borrow(), "title": "Faults", "price": PRICE, "currency": "GBP",
             "stock": stock, "per_user_limit": limit, "pay_within_secs": self.random.random_range(1..=4),
@@ -33,8 +34,10 @@ impl Client {
 
     pub(super) async fn shop(&mut self) -> Option<()> {
         let shared = self.shared.clone();
-        let (slot, buyer) = (self.random.random_range(0..SALES), self.random.random_range(0..shared.crowd.ids.len()));
-        let (sale, token) = (shared.sales.borrow()[slot].id, &shared.crowd.tokens[buyer]);
+        let slot = self.random.random_range(0..SALES);
+        let buyer = self.random.random_range(0..shared.crowd.ids.len());
+        let sale = shared.sales.borrow()[slot].id;
+        let token = &shared.crowd.tokens[buyer];
         let asked = Asked::Buy { sale, user: shared.crowd.ids[buyer].parse().ok()? };
         let bought = self.command(asked, token, &format!("/v1/vouchers/{sale}/orders"), json!({})).await?;
         let Some(order) = bought.id else {
@@ -56,7 +59,8 @@ impl Client {
             self.move_shop().await;
         }
         // Some do both, and their money comes late.
-        let (pays, cancels) = (self.random.random_ratio(1, 2), self.random.random_ratio(1, 3));
+        let pays = self.random.random_ratio(1, 2);
+        let cancels = self.random.random_ratio(1, 3);
         let mut payment = None;
         if pays {
             let path = format!("/v1/orders/{order}/payments");
@@ -73,14 +77,16 @@ impl Client {
         self.random.random_ratio(1, 4).then_some(())?;
         let code = self.read(token, &format!("orders/{order}"), paid.position).await?["redemption_code"].take();
         for _ in 0..3 {
-            let (admin, amount) = (&shared.crowd.admin_token, self.random.random_range(1..PRICE));
+            let admin = &shared.crowd.admin_token;
+            let amount = self.random.random_range(1..PRICE);
             match self.random.random_range(0..6) {
                 0 => drop(shared.stripe.account().refund(&session, amount)),
                 1..3 if code.is_string() => drop(
                     self.command(Asked::Redeem { order }, admin, "/v1/redemptions", json!({ "code": code })).await?,
                 ),
                 kind => {
-                    let (amount, path) = ((kind < 5).then_some(amount), format!("/v1/orders/{order}/refunds"));
+                    let amount = (kind < 5).then_some(amount);
+                    let path = format!("/v1/orders/{order}/refunds");
                     self.command(Asked::Refund { order, amount }, admin, &path, json!({ "amount": amount })).await?;
                 }
             }
@@ -89,7 +95,8 @@ impl Client {
     }
 
     async fn move_shop(&mut self) -> Option<()> {
-        let (admin, place) = (self.shared.crowd.admin_token.clone(), *self.shared.place.borrow());
+        let admin = self.shared.crowd.admin_token.clone();
+        let place = *self.shared.place.borrow();
         let point =
             json!({"lat": self.random.random_range(-90.0..90.0), "lon": self.random.random_range(-180.0..180.0)});
         let moved = self.command(Asked::MovePlace, &admin, &format!("/v1/places/{place}"), point).await?;

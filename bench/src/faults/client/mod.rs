@@ -62,8 +62,8 @@ impl Client {
     }
 
     pub async fn open_shop(mut self) -> Result<History> {
-        let (admin, place) =
-            (self.shared.crowd.admin_token.clone(), json!({"name": "Faults", "category": "shop", "lat": 1, "lon": 1}));
+        let admin = self.shared.crowd.admin_token.clone();
+        let place = json!({"name": "Faults", "category": "shop", "lat": 1, "lon": 1});
         let place = self.command(Asked::OpenPlace, &admin, "/v1/places", place).await.and_then(|told| told.id);
         self.shared.place.send_replace(place.context("the place could not be opened")?);
         for slot in 0..SALES {
@@ -87,8 +87,10 @@ impl Client {
     }
 
     async fn command(&mut self, asked: Asked, token: &str, path: &str, body: Value) -> Option<Told> {
-        let (id, body) = (Uuid::from_u128(self.random.random()), body.to_string());
-        let (method, signature) = (asked.method(), self.shared.stripe.sign(&body));
+        let id = Uuid::from_u128(self.random.random());
+        let body = body.to_string();
+        let method = asked.method();
+        let signature = self.shared.stripe.sign(&body);
         let request = format!(
             "{method} {path} HTTP/1.1\r\nhost: faults\r\nauthorization: Bearer {token}\r\nidempotency-key: {id}\r\n\
              x-request-id: {id}\r\nstripe-signature: {signature}\r\ncontent-length: {}\r\n\r\n{body}",
@@ -117,8 +119,8 @@ impl Client {
             match self.exchange(request).await {
                 Some((200..300 | 409, position, body)) => {
                     self.shared.highest_position.fetch_max(position, Relaxed);
-                    let (refusal, id) =
-                        (body["code"].as_str().map(Box::from), body["id"].as_str().and_then(|id| id.parse().ok()));
+                    let refusal = body["code"].as_str().map(Box::from);
+                    let id = body["id"].as_str().and_then(|id| id.parse().ok());
                     let is_waiting = body["status"] == "waiting";
                     let session = body["checkout_url"].as_str().and_then(|url| url.rsplit('/').next()).map(Box::from);
                     return command.told.push(Told { refusal, id, is_waiting, session, position, known_before });

@@ -1,0 +1,54 @@
+//! Making the links that a user brings from another shortener.
+
+use plaza_domain::account::Account;
+use plaza_domain::blocklist::Blocklist;
+use plaza_domain::link::{Code, Imported, Link, LinkText, Target};
+use plaza_domain::{Refusal, UserId};
+use plaza_identity::Key;
+use uuid::Uuid;
+
+use super::{Draft, Links, require_free};
+use crate::{Abort, CommandResult, Context, UnitOfWork};
+
+impl Links {
+    /// Checks that a user may make links, and returns the key with which their links are encrypted.
+    pub async fn begin_import(&self, context: Context, owner: UserId) -> CommandResult<Key> {
+        let allowed = self.engine.run(context, move |work| Ok(work.read::<Account>(owner)?.require_voice()?)).await?;
+        let key = self.keys.of(owner).await?;
+        Ok(allowed.map(|()| key))
+    }
+
+    /// Tells whether the link is new.
+    pub async fn import(
+        &self,
+        context: Context,
+        key: &Key,
+        target: Target,
+        draft: Draft,
+        dry_run: bool,
+    ) -> CommandResult<bool> {
+        let imported = draft.imported;
+        self.addresses.refuse_loop(&target).map_err(Refusal::from)?;
+        let alias = draft.alias.as_ref().map(Code::id);
+        let own_key = key.clone();
+        let url = target.clone();
+        let is_new = move |work: &mut UnitOfWork<'_>| {
+            let claim = alias.map(|alias| alias.claim()).or(imported.map(|it| Imported::claim(it.row)));
+            if let Some(id) = claim.map(|claim| work.holder(claim)).transpose()?.flatten() {
+                let link = work.read::<Link>(id.into())?.made()?;
+                let is_there = link.owner_id == own_key.id && !link.deleted;
+                if is_there && own_key.decrypt::<LinkText>(id, &link.text).map_err(Abort::fault)?.url == url.as_str() {
+                    return Ok(false);
+                }
+                alias.map_or(Ok(()), |alias| require_free(work, alias, Uuid::nil().into()))?;
+                let detail = "it was imported before, and has been changed or deleted since".to_owned();
+                return Err(Refusal::Rule { code: "taken", detail }.into());
+            }
+            Ok(work.read::<Blocklist>(Blocklist::ID)?.allow(&url).map(|()| true)?)
+        };
+        match self.engine.run(context, is_new).await? {
+            found if dry_run || !found.value => Ok(found),
+            _ => Ok(self.create_with(context, key, target, draft).await?.map(|_| true)),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Who caused an event, and why: the metadata beside every payload.
+
+use std::fmt;
+
+use plaza_eventsourcing::{EventMetadata, TraceParent};
+use schemars::JsonSchema;
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Serialize, Serializer};
+use uuid::Uuid;
+
+use crate::{PlaceId, UserId};
+
+/// What an account may do anywhere on the site.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum Role {
+    #[default]
+    User,
+    Admin,
+}
+
+/// Someone who is signed in, or a place's API key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Caller {
+    /// For a key, its own.
+    pub id: UserId,
+    pub role: Role,
+    /// A key counts as this place's owner, on the routes that its scopes open.
+    pub key_of: Option<PlaceId>,
+    /// A suspended person has no role, on the site or at any place.
+    pub is_suspended: bool,
+}
+
+impl Caller {
+    pub fn new(id: UserId, role: Role) -> Self {
+        Self { id, role, key_of: None, is_suspended: false }
+    }
+
+    pub fn suspended(id: UserId) -> Self {
+        Self { is_suspended: true, ..Self::new(id, Role::User) }
+    }
+
+    pub fn actor(self) -> Actor {
+        if self.key_of.is_some() { Actor::Key(self.id.0) } else { Actor::User(self.id) }
+    }
+
+    /// Whether this caller may see and act on what belongs to `owner`.
+    pub fn may_act_for(self, owner: UserId) -> bool {
+        self.id == owner || self.role == Role::Admin
+    }
+}
+
+/// Who gave a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Actor {
+    User(UserId),
+    /// An API key.
+    Key(Uuid),
+    /// Someone at the command line.
+    Operator,
+    /// A payment provider, by name.
+    Provider(&'static str),
+    /// A reactor, by name.
+    Reactor(&'static str),
+}
+
+impl fmt::Display for Actor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User(id) => write!(formatter, "user:{id}"),
+            Self::Key(id) => write!(formatter, "key:{id}"),
+            Self::Operator => formatter.write_str("operator"),
+            Self::Provider(name) => write!(formatter, "provider:{name}"),
+            Self::Reactor(name) => write!(formatter, "reactor:{name}"),
+        }
+    }
+}
+
+/// The origin of a command. It holds nothing that a caller can choose freely, as it is kept for ever.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Metadata {
+    pub actor: Actor,
+    /// The id of the request or run that started the chain of events.
+    pub correlation_id: Uuid,
+    /// The position of the event that led to this command, if an event did.
+    pub event_position: Option<i64>,
+    /// The ids of the trace and of the span that the command is part of, if it is traced.
+    pub trace: Option<TraceParent>,
+}
+
+impl Metadata {
+    /// The start of a chain.
+    pub fn new(actor: Actor, correlation_id: Uuid) -> Self {
+        Self { actor, correlation_id, event_position: None, trace: None }
+    }
+}
+
+impl EventMetadata for Metadata {
+    fn trace(&self) -> Option<TraceParent> {
+        self.trace
+    }
+}
+
+impl Serialize for Metadata {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("actor", &format_args!("{}", self.actor))?;
+        map.serialize_entry("correlation_id", &self.correlation_id)?;
+        match self.event_position {
+            Some(position) => map.serialize_entry("causation_id", &format_args!("{position}"))?,
+            None => map.serialize_entry("causation_id", &self.correlation_id)?,
+        }
+        if let Some(trace) = &self.trace {
+            map.serialize_entry("traceparent", trace)?;
+        }
+        map.end()
+    }
+}

@@ -1,0 +1,30 @@
+//! A file that gets its name only when it is whole and on disk, so that a failed run cannot pass for a shorter one.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+/// Only its owner may read it.
+pub async fn write_whole<T>(path: &Path, write: impl AsyncFnOnce(&mut File) -> Result<T>) -> Result<T> {
+    ensure!(!path.exists() || path.is_file(), "it is not an ordinary file");
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    let mut draft = tempfile::Builder::new().prefix(".plaza-unfinished-").tempfile_in(folder)?;
+    let stop = super::stop_signal()?;
+    let written = tokio::select! {
+        written = write(draft.as_file_mut()) => written?,
+        () = stop => anyhow::bail!("it was interrupted"),
+    };
+    ensure!(!is_packed(path) || is_packed(draft.path()), "it is a backup, or packed like one; choose another name");
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    File::open(folder)?.sync_all()?;
+    Ok(written)
+}
+
+fn is_packed(path: &Path) -> bool {
+    let mut start = [0; 2];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == [0x1F, 0x8B]
+}

@@ -1,0 +1,75 @@
+//! The time of day, as business rules see it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::time::Instant;
+
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+
+use crate::postgres::Pool;
+use crate::{Result, Timed};
+
+/// The database's clock, kept on this node so that reading it costs no round trip.
+///
+/// It starts from the system's time and then only counts the time that passes. Each answer of Postgres corrects it, so
+/// all nodes agree however wrong their own clocks are. A test can move it forward instead of waiting. Clones move
+/// together.
+#[derive(Clone, Debug)]
+pub struct Clock {
+    shared: Arc<Shared>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    started: Instant,
+    /// The time at `started`, in microseconds since 1970.
+    origin_us: AtomicI64,
+    ahead_ms: AtomicI64,
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self::starting_at(Utc::now())
+    }
+}
+
+impl Clock {
+    /// The clock of a machine that believes it to be this time.
+    pub fn starting_at(system_time: DateTime<Utc>) -> Self {
+        let origin_us = AtomicI64::new(system_time.timestamp_micros());
+        Self { shared: Arc::new(Shared { started: Instant::now(), origin_us, ahead_ms: 0.into() }) }
+    }
+
+    /// Now, to the millisecond, which every store keeps exactly.
+    pub fn now(&self) -> DateTime<Utc> {
+        let micros = self.shared.origin_us.load(Ordering::Relaxed) + self.elapsed_us();
+        let ahead = TimeDelta::milliseconds(self.shared.ahead_ms.load(Ordering::Relaxed));
+        DateTime::from_timestamp_micros(micros).unwrap_or_default().trunc_subsecs(3) + ahead
+    }
+
+    /// Sets this clock by the database's, before its first use.
+    pub async fn set_by(&self, pool: &Pool) -> Result<()> {
+        let mut connection = pool.acquire().timed().await?;
+        self.correct(&mut connection).timed().await
+    }
+
+    /// Postgres read its clock at some moment during the call. This one moves only as far as it must to agree with that.
+    pub(crate) async fn correct(&self, connection: &mut sqlx::PgConnection) -> Result<()> {
+        let asked_us = self.elapsed_us();
+        let row = sqlx::Executor::fetch_one(connection, "SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint")
+            .await?;
+        let database_us: i64 = sqlx::Row::try_get(&row, 0)?;
+        let origin = &self.shared.origin_us;
+        origin.fetch_max(database_us - self.elapsed_us(), Ordering::Relaxed);
+        origin.fetch_min(database_us - asked_us, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn elapsed_us(&self) -> i64 {
+        self.shared.started.elapsed().as_micros() as i64
+    }
+
+    pub fn advance(&self, by: TimeDelta) {
+        self.shared.ahead_ms.fetch_add(by.num_milliseconds(), Ordering::Relaxed);
+    }
+}

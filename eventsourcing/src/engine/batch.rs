@@ -1,0 +1,154 @@
+//! Units of work that are decided one after another, and the one commit that they add up to.
+
+use foldhash::HashMap;
+use uuid::Uuid;
+
+use super::error::Reason;
+use super::job::Job;
+use super::load::Need;
+use super::memory::Memory;
+use super::unit_of_work::{Draft, Staged};
+use super::{Abort, CommandError, Refusal, UnitOfWork};
+use crate::log::claims::ClaimHolder;
+use crate::log::idempotency::{IdempotencyRecord, NewIdempotencyRecord};
+use crate::log::{Append, MAX_COMMIT_EVENTS, NewEvent, Statement};
+
+/// A batch closes at half of a commit's bounds, and its last unit may take the other half.
+const HALF_EVENTS: usize = MAX_COMMIT_EVENTS / 2;
+const HALF_BYTES: usize = 4 << 20;
+
+/// Stored idempotency records, by key. A key that is not here is assumed to be unused, and the append confirms that.
+pub(super) type StoredRecords = HashMap<Uuid, IdempotencyRecord>;
+
+#[derive(Clone, Copy)]
+enum Position {
+    /// After this many of the batch's events.
+    AfterEvents(usize),
+    /// The position of a stored idempotency record.
+    Earlier(i64),
+}
+
+/// What a unit will be told if the batch commits.
+pub(super) struct Verdict<R> {
+    outcome: Result<Position, Reason<R>>,
+    /// How many events the batch had when the unit was decided.
+    events_before: usize,
+}
+
+impl<R> Verdict<R> {
+    /// `base` is the position before the batch's first event.
+    pub fn at(self, base: i64) -> Result<i64, CommandError<R>> {
+        match self.outcome {
+            Ok(Position::AfterEvents(count)) => Ok(base + count as i64),
+            Ok(Position::Earlier(position)) => Ok(position),
+            Err(reason) => Err(reason.into_error(base + self.events_before as i64)),
+        }
+    }
+}
+
+pub(super) struct Batch<R> {
+    pub draft: Draft,
+    pub append: Append,
+    /// There is one for each job in the batch, in order.
+    pub verdicts: Vec<Verdict<R>>,
+    /// Indexes into the append's idempotency records, by key.
+    new_records: HashMap<Uuid, usize>,
+    bytes: usize,
+}
+
+impl<R: Refusal> Batch<R> {
+    pub fn new() -> Self {
+        Self {
+            draft: Draft::default(),
+            append: Append::default(),
+            verdicts: Vec::new(),
+            new_records: HashMap::default(),
+            bytes: 0,
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.append.events.len() >= HALF_EVENTS || self.bytes >= HALF_BYTES
+    }
+
+    /// Decides one more job. If something must be loaded first, it says what, and the job is not part of the batch.
+    pub fn add(&mut self, job: &mut Job<R>, memory: &mut Memory, stored: &StoredRecords) -> Result<(), Need> {
+        let outcome = match self.decide(job, memory, stored) {
+            Err(Abort(Reason::Cold(need))) => return Err(need),
+            decided => decided.map_err(|abort| abort.0),
+        };
+        // A refusal counts too: it may be the repeat of a success, and refused because of that very success.
+        let unused_key = job.idempotency.map(|sent| sent.key).filter(|key| !stored.contains_key(key));
+        self.append.unused_idempotency_keys.extend(unused_key);
+        self.verdicts.push(Verdict { outcome, events_before: self.append.events.len() });
+        Ok(())
+    }
+
+    /// Adds what the units have read, which the append must confirm.
+    pub fn close(&mut self) {
+        self.append.seen_streams = self.draft.aggregates.iter().map(|(stream, draft)| (*stream, draft.seen)).collect();
+        let seen_claims = self.draft.claims.iter().map(|(claim, draft)| ClaimHolder {
+            namespace: claim.namespace,
+            key: claim.key.clone(),
+            holder: draft.seen,
+        });
+        self.append.seen_claims = seen_claims.collect();
+    }
+
+    fn decide(&mut self, job: &mut Job<R>, memory: &mut Memory, stored: &StoredRecords) -> Result<Position, Abort<R>> {
+        if let Some(sent) = job.idempotency
+            && let Some((request, answer, position)) = self.record_of(sent.key, stored)
+        {
+            if request != sent.request {
+                return Err(Abort::failed(CommandError::KeyReused));
+            }
+            return job.unit.restore_result(answer).map(|()| position);
+        }
+
+        let mut work = UnitOfWork::new(memory, &mut self.draft, &job.metadata);
+        job.unit.run(&mut work)?;
+        let staged = work.staged;
+        let bytes = staged.events.iter().map(NewEvent::payload_bytes).sum::<usize>()
+            + staged.statements.iter().map(Statement::argument_bytes).sum::<usize>();
+        if staged.events.len() > HALF_EVENTS || bytes > HALF_BYTES {
+            return Err(Abort::failed(CommandError::TooLarge));
+        }
+        let events_before = self.append.events.len() + staged.events.len();
+        if let Some(idempotency) = job.idempotency {
+            let answer = job.unit.save_result()?;
+            self.new_records.insert(idempotency.key, self.append.idempotency_records.len());
+            let record = NewIdempotencyRecord { idempotency, answer, events_before: events_before as i64 };
+            self.append.idempotency_records.push(record);
+        }
+        self.bytes += bytes;
+        self.accept(staged);
+        Ok(Position::AfterEvents(events_before))
+    }
+
+    /// Returns the request, the answer and the position that a key was first used for, in the log or in this batch.
+    fn record_of<'a>(&'a self, key: Uuid, stored: &'a StoredRecords) -> Option<(Uuid, &'a str, Position)> {
+        if let Some(stored) = stored.get(&key) {
+            return Some((stored.idempotency.request, &stored.answer, Position::Earlier(stored.position)));
+        }
+        let new = &self.append.idempotency_records[*self.new_records.get(&key)?];
+        Some((new.idempotency.request, &new.answer, Position::AfterEvents(new.events_before as usize)))
+    }
+
+    fn accept(&mut self, staged: Staged) {
+        self.append.events.extend(staged.events);
+        let job_index = self.verdicts.len();
+        self.append.statements.extend(staged.statements.into_iter().map(|statement| (job_index, statement)));
+        for (stream, change) in staged.changes {
+            if let Some((apply, draft)) = change.zip(self.draft.aggregates.get_mut(&stream)) {
+                apply(&mut draft.now);
+                draft.now.end.commit_id = self.append.commit_id;
+            }
+        }
+        for (claim, holder) in staged.claims {
+            if let Some(draft) = self.draft.claims.get_mut(&claim) {
+                draft.now = Some(holder);
+            }
+            self.append.claims.push(ClaimHolder { namespace: claim.namespace, key: claim.key, holder: Some(holder) });
+        }
+    }
+}

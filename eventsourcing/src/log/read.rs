@@ -1,0 +1,171 @@
+//! Reading the log in order of position.
+
+use futures_util::TryStreamExt;
+use sqlx::Row;
+use sqlx::postgres::PgRow;
+use uuid::Uuid;
+
+use super::{Checkpoint, Log, MAX_COMMIT_EVENTS, StoredEvent};
+use crate::{AggregateType, Error, Result, Timed};
+
+const PAGE_EVENTS: usize = 2 * MAX_COMMIT_EVENTS;
+const PAGE_BYTES: usize = 8 << 20;
+const COLUMNS: &str = "position, commit_id, recorded_at, aggregate_type, aggregate_id::uuid, sequence, event_type,
+                       event_version, metadata::text, payload::text";
+
+impl Log {
+    /// The newest event, read after this call began. Concurrent callers share one query.
+    pub async fn head(&self) -> Result<Checkpoint> {
+        let newest = sqlx::query_as("SELECT position, commit_id FROM events ORDER BY position DESC LIMIT 1");
+        self.head.get(async { Ok(newest.fetch_optional(&self.pool).await?.unwrap_or_default()) }).timed().await
+    }
+
+    /// The log's own checkpoint at a position, unless that is beyond its head.
+    pub async fn checkpoint_at(&self, position: i64) -> Result<Option<Checkpoint>> {
+        if position == 0 {
+            return Ok(Some(Checkpoint::default()));
+        }
+        let found = sqlx::query_as("SELECT position, commit_id FROM events WHERE position = $1");
+        found.bind(position).fetch_optional(&self.pool).timed().await
+    }
+
+    /// Whether the log's history passes through every one of these.
+    pub async fn contains(&self, checkpoints: [Checkpoint; 2]) -> Result<bool> {
+        let found: Vec<Checkpoint> =
+            sqlx::query_as("SELECT position, commit_id FROM events WHERE position IN ($1, $2)")
+                .bind(checkpoints[0].position)
+                .bind(checkpoints[1].position)
+                .fetch_all(&self.pool)
+                .timed()
+                .await?;
+        Ok(checkpoints.iter().all(|checkpoint| checkpoint.position == 0 || found.contains(checkpoint)))
+    }
+
+    /// Those of these checkpoints that the log's history passes through.
+    pub async fn having(&self, checkpoints: &[Checkpoint]) -> Result<Vec<Checkpoint>> {
+        let mut found = Vec::new();
+        for chunk in checkpoints.chunks(PAGE_EVENTS) {
+            let select = sqlx::query_as::<_, Checkpoint>(
+                "SELECT position, commit_id FROM unnest($1::bigint[], $2::uuid[]) AS asked (position, commit_id)
+                 WHERE commit_id = (SELECT commit_id FROM events WHERE position = asked.position)",
+            );
+            let (positions, commits): (Vec<_>, Vec<_>) = chunk.iter().map(|it| (it.position, it.commit_id)).unzip();
+            found.extend(select.bind(positions).bind(commits).fetch_all(&self.pool).timed().await?);
+        }
+        Ok(found)
+    }
+
+    /// The next events, up to the end of a commit. None means that `after` is the head.
+    pub async fn page_after(&self, after: Checkpoint) -> Result<Vec<StoredEvent>> {
+        self.page_of(None, after).await
+    }
+
+    /// Like [`Self::page_after`], but of other aggregates' events only the positions and commits are read.
+    pub(crate) async fn page_of(
+        &self,
+        aggregate_types: Option<&[AggregateType]>,
+        after: Checkpoint,
+    ) -> Result<Vec<StoredEvent>> {
+        self.read_page(aggregate_types, after).timed().await
+    }
+
+    /// The events at these positions, as far as they exist.
+    pub async fn events_at(&self, positions: &[i64]) -> Result<Vec<StoredEvent>> {
+        let select = format!("SELECT {COLUMNS} FROM events WHERE position = ANY ($1)");
+        sqlx::query(&select).bind(positions).fetch_all(&self.pool).timed().await?.into_iter().map(stored).collect()
+    }
+
+    /// An aggregate's last event before a position.
+    pub async fn last_before(&self, aggregate_type: &str, id: Uuid, position: i64) -> Result<Option<StoredEvent>> {
+        let select = format!(
+            "SELECT {COLUMNS} FROM events WHERE aggregate_type = $1 AND events.aggregate_id = $2::text AND position + 0 < $3
+             ORDER BY sequence DESC LIMIT 1"
+        );
+        // The sum keeps the planner on the aggregate's own events, and off the index of all positions.
+        let found = sqlx::query(&select).bind(aggregate_type).bind(id).bind(position).fetch_optional(&self.pool);
+        found.timed().await?.map(stored).transpose()
+    }
+
+    /// The first or the last event of each of these aggregates that has any.
+    pub async fn ends_of(&self, aggregate_type: &str, ids: &[Uuid], last: bool) -> Result<Vec<StoredEvent>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = format!(
+            "SELECT {COLUMNS} FROM unnest($2::uuid[]) id, LATERAL (
+                 SELECT * FROM events WHERE aggregate_type = $1 AND aggregate_id = id::text ORDER BY sequence {} LIMIT 1
+             ) found",
+            if last { "DESC" } else { "ASC" }
+        );
+        sqlx::query(&select)
+            .bind(aggregate_type)
+            .bind(ids)
+            .fetch_all(&self.pool)
+            .timed()
+            .await?
+            .into_iter()
+            .map(stored)
+            .collect()
+    }
+
+    async fn read_page(
+        &self,
+        aggregate_types: Option<&[AggregateType]>,
+        after: Checkpoint,
+    ) -> Result<Vec<StoredEvent>> {
+        let page = sqlx::query(include_str!("page.sql")).bind(after.position).bind(PAGE_EVENTS as i64 + 1);
+        let names = aggregate_types.map(|types| Vec::from_iter(types.iter().map(|it| it.name())));
+        let mut rows = page.bind(names).fetch(&self.pool);
+        if after.position > 0 && rows.try_next().await?.map(stored).transpose()?.map(|e| e.checkpoint()) != Some(after)
+        {
+            return Err(Error::Diverged(after.position));
+        }
+        let mut page = Vec::<StoredEvent>::new();
+        let mut bytes = 0;
+        while let Some(row) = rows.try_next().await? {
+            let event = stored(row)?;
+            let expected = after.position + page.len() as i64 + 1;
+            if event.position != expected {
+                return Err(Error::Unusable(format!("the log has no event at position {expected}")));
+            }
+            if let Some(last) = page.last_mut().filter(|last| last.commit_id != event.commit_id) {
+                last.ends_commit = true;
+                if bytes >= PAGE_BYTES {
+                    return Ok(page);
+                }
+            }
+            bytes += event.payload.len();
+            page.push(event);
+        }
+        if page.len() >= PAGE_EVENTS {
+            // The limit may have cut the last commit.
+            let whole = page.iter().rposition(|event| event.ends_commit);
+            page.truncate(whole.ok_or_else(|| Error::Unusable("a commit has too many events".into()))? + 1);
+        } else if let Some(last) = page.last_mut() {
+            last.ends_commit = true;
+        }
+        Ok(page)
+    }
+}
+
+fn stored(row: PgRow) -> Result<StoredEvent> {
+    let position = row.try_get(0)?;
+    let commit_id = row.try_get(1)?;
+    let Some(aggregate_id) = row.try_get(4)? else {
+        return Ok(StoredEvent { position, commit_id, ..StoredEvent::default() });
+    };
+    Ok(StoredEvent {
+        position,
+        commit_id,
+        ends_commit: false,
+        recorded_at: row.try_get(2)?,
+        aggregate_type: row.try_get(3)?,
+        aggregate_id,
+        sequence: row.try_get(5)?,
+        event_type: row.try_get(6)?,
+        event_version: row.try_get(7)?,
+        // No consumer depends on it, so damage here stops none. `verify` names it.
+        metadata: serde_json::from_str(row.try_get_unchecked(8)?).unwrap_or_default(),
+        payload: row.try_get_unchecked(9)?,
+    })
+}

@@ -1,0 +1,41 @@
+//! A standby that queries may read in place of the primary.
+
+use std::time::Duration;
+
+use super::{Database, Pool};
+use crate::breaker::Probe;
+use crate::log::Log;
+use crate::{Breaker, Error, Result};
+
+impl Database {
+    /// A pool whose breaker is open while this server is down, has another history than `primary`, or lacks an event
+    /// that is older than `max_lag`.
+    pub fn replica_pool(self, size: u32, primary: &Database, max_lag: Duration) -> Pool {
+        let breaker = Breaker::new("Replica");
+        breaker
+            .watch(&self.namespace, Comparison { replica: Log::new(self.pool(1)), primary: primary.pool(1), max_lag });
+        Self { breaker, ..self }.pool(size)
+    }
+}
+
+struct Comparison {
+    replica: Log,
+    primary: Pool,
+    max_lag: Duration,
+}
+
+impl Probe for Comparison {
+    async fn ask(&mut self) -> Result<()> {
+        let head = self.replica.head().await?;
+        let compare = sqlx::query_as(
+            "SELECT $1 = 0::bigint OR EXISTS (SELECT FROM events WHERE position = $1 AND commit_id = $2),
+                    EXISTS (SELECT FROM events WHERE position = $1 + 1 AND recorded_at < now() - $3)",
+        );
+        match compare.bind(head.position).bind(head.commit_id).bind(self.max_lag).fetch_one(&self.primary).await {
+            Ok((false, _)) => Err(Error::Diverged(head.position)),
+            Ok((_, true)) => Err(Error::Interrupted(format!("it is over {} s behind", self.max_lag.as_secs()))),
+            // Without the primary, it is all that there is to read.
+            Ok((true, false)) | Err(_) => Ok(()),
+        }
+    }
+}

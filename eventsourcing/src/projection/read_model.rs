@@ -1,0 +1,181 @@
+//! Makes a query wait until its read model has caught up with what the caller has seen.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::Projection;
+use crate::log::Log;
+use crate::postgres::Pool;
+use crate::shared_read::SharedRead;
+use crate::{Error, Result, Timed};
+
+const WAIT: Duration = Duration::from_secs(5);
+/// However many are waiting, the store is asked for its position at most this often.
+const POLL_EVERY: Duration = Duration::from_millis(2);
+/// Most waits are over by then. A longer one may be for a position that does not exist, and polls less often.
+const USUAL_WAIT: Duration = Duration::from_millis(30);
+const SLOW_POLL_EVERY: Duration = Duration::from_millis(10);
+/// The breaker takes a moment to notice a replica that hangs. Until then, a query goes on to the primary after this.
+const REPLICA_WAIT: Duration = Duration::from_secs(2);
+
+pub struct ReadModel {
+    projection: Arc<dyn Projection>,
+    log: Log,
+    position: SharedRead<Option<i64>>,
+    replica: Option<Replica>,
+}
+
+struct Replica {
+    pool: Pool,
+    /// Of the read model there.
+    position: SharedRead<Option<i64>>,
+    hits: metrics::Counter,
+    misses: metrics::Counter,
+}
+
+impl Replica {
+    async fn has(&self, model: &str, seen: Option<i64>) -> bool {
+        let read =
+            sqlx::query_scalar("SELECT position FROM projection_generations WHERE name = $1 AND live").bind(model);
+        let reached = self.position.since(Instant::now() - POLL_EVERY, read.fetch_optional(&self.pool).timed());
+        seen.is_none() || reached.await.is_ok_and(|reached| reached >= seen)
+    }
+}
+
+impl ReadModel {
+    pub fn new(projection: Arc<dyn Projection>, log: Log) -> Self {
+        Self { projection, log, position: SharedRead::default(), replica: None }
+    }
+
+    /// For a read model in Postgres, which [`Self::select`] then reads there whenever it can.
+    pub fn with_replica(self, pool: Option<Pool>) -> Self {
+        let replica = pool.map(|pool| {
+            let [hits, misses] = self.log.namespace().cache_counters(self.projection.spec().name, "replica");
+            Replica { pool, position: SharedRead::default(), hits, misses }
+        });
+        Self { replica, ..self }
+    }
+
+    /// Like [`Self::read`], for a query in Postgres. It runs on the replica, unless that fails or lacks `seen`.
+    pub async fn select<'a, T, F>(&'a self, seen: Option<i64>, query: impl Fn(&'a Pool) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.select_by(Instant::now() + WAIT, seen, &query).await
+    }
+
+    async fn select_by<'a, T, F>(
+        &'a self,
+        mut deadline: Instant,
+        seen: Option<i64>,
+        query: &impl Fn(&'a Pool) -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        if let Some(replica) = &self.replica {
+            let started = Instant::now();
+            let ask = async {
+                replica.has(self.projection.spec().name, seen).await.then_some(())?;
+                query(&replica.pool).await.ok()
+            };
+            if let Ok(Some(answer)) = timeout_at(started + REPLICA_WAIT, ask).await {
+                replica.hits.increment(1);
+                return Ok(answer);
+            }
+            replica.misses.increment(1);
+            deadline += started.elapsed();
+        }
+        self.read_by(deadline, seen, &|| query(&self.log.pool)).await
+    }
+
+    /// Returns the name of the read model.
+    pub fn name(&self) -> &'static str {
+        self.projection.spec().name
+    }
+
+    pub fn projection(&self) -> &dyn Projection {
+        &*self.projection
+    }
+
+    /// Runs `query` on a state that includes `seen`. A position beyond the log's head is ignored.
+    pub async fn read<T, F>(&self, seen: Option<i64>, query: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.read_by(Instant::now() + WAIT, seen, &query).await
+    }
+
+    /// Like [`Self::select`], but says "no such thing" only of a state that includes every commit so far. What was
+    /// made on one node is thus found at once on another.
+    pub async fn find<'a, T, F>(&'a self, seen: Option<i64>, query: impl Fn(&'a Pool) -> F) -> Result<Option<T>>
+    where
+        F: Future<Output = Result<Option<T>>>,
+    {
+        let deadline = Instant::now() + WAIT;
+        match self.select_by(deadline, seen, &query).await? {
+            Some(found) => Ok(Some(found)),
+            None => self.select_by(deadline, Some(self.log.head().await?.position), &query).await,
+        }
+    }
+
+    /// Like [`Self::select`], on a state that includes every commit so far.
+    pub async fn latest<'a, T, F>(&'a self, query: impl Fn(&'a Pool) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        self.select(Some(self.log.head().await?.position), query).await
+    }
+
+    /// Waits until the live generation includes `position`.
+    pub async fn reach(&self, position: i64) -> Result<()> {
+        self.reach_by(Instant::now() + WAIT, position).await
+    }
+
+    async fn read_by<T, F>(&self, deadline: Instant, seen: Option<i64>, query: &impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        if let Some(position) = seen {
+            self.reach_by(deadline, position).await?;
+        }
+        match query().await.map_err(Error::or_building) {
+            Err(Error::Building) => self.reach_by(deadline, 0).await.map_err(|_| Error::Building)?,
+            answer => return answer,
+        }
+        query().await.map_err(Error::or_building)
+    }
+
+    pub(crate) async fn reach_by(&self, deadline: Instant, position: i64) -> Result<()> {
+        let wait = async {
+            let is_reached =
+                async || Ok::<_, Error>(self.position_since(Instant::now() - POLL_EVERY).await? >= Some(position));
+            let usually_by = Instant::now() + USUAL_WAIT;
+            while Instant::now() < usually_by {
+                if is_reached().await? {
+                    return Ok(());
+                }
+                sleep(POLL_EVERY / 2).await;
+            }
+            if position <= self.log.head().await?.position {
+                while !is_reached().await? {
+                    sleep(SLOW_POLL_EVERY).await;
+                }
+            }
+            Ok(())
+        };
+        timeout_at(deadline, wait).await.map_err(|_| Error::Behind(position))?
+    }
+
+    #[cfg(feature = "redis")]
+    pub(crate) async fn live_position(&self) -> Result<Option<i64>> {
+        self.position_since(Instant::now()).await
+    }
+
+    async fn position_since(&self, since: Instant) -> Result<Option<i64>> {
+        let read = async { Ok(self.projection.generations().await?.live.map(|live| live.checkpoint.position)) };
+        self.position.since(since, read).await
+    }
+}

@@ -1,0 +1,211 @@
+//! Read models in Redis. Each generation has its own prefix, and one script does every operation atomically.
+
+mod check;
+mod with_fallback;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use redis::{AsyncCommands, FromRedisValue, Script, ToRedisArgs};
+
+pub use with_fallback::RedisWithFallback;
+
+use super::{Generation, Generations, Progress, Projection, Spec};
+use crate::log::Checkpoint;
+use crate::subscription::{Reader, Selection};
+use crate::{Differences, Error, Recorded, Redis, Result, Timed};
+
+/// Begins the name of a key that does not follow from the log alone, and is therefore not compared with it.
+const CACHE: &str = "cache:";
+
+pub trait RedisModel: Send + Sync {
+    const SPEC: Spec;
+
+    /// What [`Self::apply`] must know of the state before these events. Each command gives a list of strings.
+    fn reads(_events: &[&Recorded], _commands: &mut RedisCommands) {}
+
+    fn apply(events: &[&Recorded], read: RedisAnswers, commands: &mut RedisCommands) -> Result<()>;
+}
+
+pub type RedisAnswers = Vec<Vec<Option<String>>>;
+
+/// Commands on one generation's keys, which are named without their prefix.
+#[derive(Debug, Default)]
+pub struct RedisCommands(Vec<Vec<u8>>);
+
+impl RedisCommands {
+    pub fn push(&mut self, command: &str, key: impl std::fmt::Display, arguments: impl ToRedisArgs) {
+        let arguments = arguments.to_redis_args();
+        self.0.extend([arguments.len().to_string(), command.to_owned(), key.to_string()].map(String::into_bytes));
+        self.0.extend(arguments);
+    }
+}
+
+pub struct RedisProjection<M> {
+    redis: Redis,
+    meta_key: String,
+    version: i32,
+    script: Script,
+    model: std::marker::PhantomData<M>,
+}
+
+impl<M> RedisProjection<M> {
+    pub fn new(redis: Redis) -> Self
+    where
+        M: RedisModel,
+    {
+        Self::with_commands(redis, "")
+    }
+
+    /// `lua` adds commands to the table `OWN`. Each gets a key's full name, and then its arguments.
+    pub fn with_commands(redis: Redis, lua: &str) -> Self
+    where
+        M: RedisModel,
+    {
+        let meta_key = redis.key(format_args!("read:{}", M::SPEC.name));
+        let script = Script::new(&include_str!("store.lua").replace("-- OWN COMMANDS", lua));
+        Self { meta_key, version: M::SPEC.version, script, redis, model: std::marker::PhantomData }
+    }
+
+    /// The live generation's position, and its answer to each command.
+    pub async fn read<T: FromRedisValue>(&self, commands: RedisCommands) -> Result<(i64, Vec<T>)> {
+        let read: Option<(i64, Vec<redis::Value>)> = self.run("read", (self.version, commands.0)).await?;
+        let (position, answers) = read.ok_or(Error::Building)?;
+        let parse = |answer| T::from_redis_value(answer).map_err(|error| Error::Unusable(error.to_string()));
+        Ok((position, answers.into_iter().map(parse).collect::<Result<_>>()?))
+    }
+
+    /// The commands that apply these events. `None` if the generation is gone, or is not in the state expected.
+    async fn commands(&self, number: i64, expected: Option<&str>, events: &[&Recorded]) -> Result<Option<RedisCommands>>
+    where
+        M: RedisModel,
+    {
+        let mut reads = RedisCommands::default();
+        let mut commands = RedisCommands::default();
+        let mut answers = Vec::new();
+        M::reads(events, &mut reads);
+        if !reads.0.is_empty() {
+            match self.run::<Option<(String, RedisAnswers)>>("read from", (number, reads.0)).await? {
+                Some((state, read)) if expected.is_none_or(|expected| expected == state) => answers = read,
+                _ => return Ok(None),
+            }
+        }
+        M::apply(events, answers, &mut commands).map(|()| Some(commands))
+    }
+
+    async fn run<T: FromRedisValue + Send>(&self, operation: &str, arguments: impl ToRedisArgs) -> Result<T> {
+        let mut invocation = self.script.key(&self.meta_key);
+        invocation.arg(operation).arg(arguments).invoke_async(&mut self.redis.connection()).timed().await
+    }
+
+    async fn meta(&self) -> Result<HashMap<String, String>> {
+        self.redis.connection().hgetall(&self.meta_key).timed().await
+    }
+
+    /// One step of a scan of the keys that begin with `prefix`. The next cursor is `None` at its end.
+    async fn scan(&self, prefix: &str, cursor: u64) -> Result<(Option<u64>, Vec<String>)> {
+        let mut scan = redis::cmd("SCAN");
+        scan.arg(cursor).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(2000);
+        let (next, keys): (u64, _) = scan.query_async(&mut self.redis.connection()).timed().await?;
+        Ok(((next != 0).then_some(next), keys))
+    }
+
+    /// Those of generations that have been replaced or discarded, and of trials that have ended.
+    async fn delete_old_keys(&self) -> Result<()> {
+        let (last, kept): (i64, Vec<i64>) = self.run("kept", None::<&str>).await?;
+        // A scan goes through every key of the server, and finds nothing unless a generation has gone since the last.
+        let mark = format!("{}:swept", self.meta_key);
+        let generations = format!("{last} {kept:?}");
+        if self.redis.connection().get::<_, Option<String>>(&mark).timed().await?.as_ref() == Some(&generations) {
+            return Ok(());
+        }
+        let prefix = format!("{}:", self.meta_key);
+        let mut cursor = Some(0);
+        let is_old = |key: &String| {
+            let number = key.strip_prefix(&prefix).and_then(|rest| rest.split(':').next()).unwrap_or_default();
+            number.parse::<i64>().is_ok_and(|number| number <= last && !kept.contains(&number))
+        };
+        while let Some(at) = cursor {
+            let mut keys;
+            (cursor, keys) = self.scan(&prefix, at).await?;
+            keys.retain(is_old);
+            if !keys.is_empty() {
+                self.redis.connection().unlink::<_, ()>(keys).timed().await?;
+            }
+        }
+        self.redis.connection().set(mark, generations).timed().await
+    }
+}
+
+fn state(version: i32, Checkpoint { position, commit_id }: Checkpoint) -> String {
+    format!("{version} {position} {commit_id}")
+}
+
+/// A generation that is marked dirty counts as lost.
+fn generation(meta: &HashMap<String, String>, role: &str) -> Option<Generation> {
+    let number = meta.get(role)?;
+    parse(number.parse().ok()?, meta.get(number)?)
+}
+
+fn parse(number: i64, state: &str) -> Option<Generation> {
+    let mut state = state.split(' ');
+    let version = state.next()?.parse().ok()?;
+    let checkpoint = Checkpoint { position: state.next()?.parse().ok()?, commit_id: state.next()?.parse().ok()? };
+    Some(Generation { number, version, checkpoint })
+}
+
+#[async_trait]
+impl<M: RedisModel> Projection for RedisProjection<M> {
+    fn spec(&self) -> Spec {
+        M::SPEC
+    }
+
+    async fn generations(&self) -> Result<Generations> {
+        let meta = self.meta().await?;
+        Ok(Generations { live: generation(&meta, "live"), next: generation(&meta, "next") })
+    }
+
+    async fn begin(&self) -> Result<()> {
+        self.redis.check().await?;
+        self.run::<()>("begin", state(M::SPEC.version, Checkpoint::default())).await?;
+        self.delete_old_keys().await
+    }
+
+    async fn apply(&self, generation: Generation, selection: &Selection<'_>) -> Result<bool> {
+        let [from, to] = [generation.checkpoint, selection.end].map(|checkpoint| state(generation.version, checkpoint));
+        let Some(commands) = self.commands(generation.number, Some(&from), &selection.events).await? else {
+            return Ok(false);
+        };
+        self.run("apply", (generation.number, from, to, commands.0)).await
+    }
+
+    async fn rehearse(&self, generation: Generation, events: &[&Recorded]) -> Result<()> {
+        self.commands(generation.number, None, events).await.map(drop)
+    }
+
+    async fn hold_live(&self, duration: Duration) -> Result<()> {
+        self.run("hold", duration.as_millis() as u64).await
+    }
+
+    async fn promote(&self, number: i64) -> Result<bool> {
+        let promoted = self.run("promote", number).await?;
+        if promoted {
+            self.delete_old_keys().await?;
+        }
+        Ok(promoted)
+    }
+
+    async fn discard(&self, number: i64) -> Result<()> {
+        self.run::<()>("discard", number).await?;
+        self.delete_old_keys().await
+    }
+
+    async fn sweep(&self) -> Result<()> {
+        self.delete_old_keys().await
+    }
+
+    async fn differences(&self, reader: &Reader, progress: Progress<'_>) -> Result<Differences> {
+        check::differences(self, reader, progress).await
+    }
+}

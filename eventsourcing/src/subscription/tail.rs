@@ -1,0 +1,91 @@
+//! Fills the subscription from the stream, and from Postgres whenever the stream has a gap, is silent or is wrong.
+
+use std::time::Duration;
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{BATCH_EVENTS, Recent, Subscription};
+use crate::log::StoredEvent;
+use crate::nats::Bus;
+use crate::{Result, retry};
+
+/// How long the stream may bring nothing new before Postgres is asked.
+const POLL_AFTER: Duration = Duration::from_millis(100);
+/// While it is Postgres that brings the news.
+const POLL_AGAIN_AFTER: Duration = Duration::from_millis(15);
+/// How long the stream may stay silent about events that Postgres has before its subscription is given up.
+const SILENCE: Duration = Duration::from_secs(2);
+const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(250);
+
+type Messages = BoxStream<'static, Vec<Result<StoredEvent>>>;
+
+impl Subscription {
+    pub async fn follow_stream(&self, bus: &Bus) {
+        retry::forever(self.reader.log.namespace(), "feed", || self.follow(bus)).await;
+    }
+
+    async fn follow(&self, bus: &Bus) -> Result<()> {
+        self.recent.send_replace(Recent::at(self.reader.log.head().await?));
+        let mut messages = self.subscribe(bus, Duration::ZERO);
+        // The stream's events after the subscription's head, up to a commit's end that has not arrived yet.
+        let mut partial: Vec<StoredEvent> = Vec::new();
+        let mut poll_at = Instant::now() + POLL_AFTER;
+        let mut silent_since: Option<Instant> = None;
+        loop {
+            if Instant::now() >= poll_at {
+                let commits = self.reader.after(self.head()).await?;
+                let backlog = commits.iter().map(|commit| commit.end.position - commit.after.position).sum::<i64>();
+                poll_at = Instant::now()
+                    + match backlog as usize {
+                        0 => POLL_AFTER,
+                        some if some <= BATCH_EVENTS / 2 => POLL_AGAIN_AFTER,
+                        _ => Duration::ZERO,
+                    };
+                if backlog > 0 {
+                    partial.clear();
+                    silent_since.get_or_insert_with(Instant::now);
+                    self.publish(commits, "log");
+                }
+                if silent_since.take_if(|since| since.elapsed() > SILENCE).is_some() {
+                    messages = self.subscribe(bus, Duration::ZERO);
+                }
+            }
+            let Ok(chunk) = timeout_at(poll_at, messages.next()).await else { continue };
+            let Some(Ok(events)) = chunk.map(|chunk| chunk.into_iter().collect::<Result<Vec<_>>>()) else {
+                messages = self.subscribe(bus, RESUBSCRIBE_AFTER);
+                continue;
+            };
+            silent_since = None;
+            let head = self.head();
+            for event in events {
+                // A duplicate is dropped here. So is all that follows a gap, until the poll has closed it.
+                if event.position == head.position + partial.len() as i64 + 1 {
+                    partial.push(event);
+                }
+            }
+            if let Some(last) = partial.iter().rposition(|event| event.ends_commit) {
+                let end = partial[last].checkpoint();
+                let whole = partial.drain(..=last).collect();
+                if self.reader.log.contains([head, end]).await? {
+                    self.publish(self.reader.commits(head, whole), "stream");
+                    poll_at = Instant::now() + POLL_AFTER;
+                } else {
+                    partial.clear();
+                }
+            }
+        }
+    }
+
+    /// Subscribes as the result is polled, so that a slow or absent NATS holds nothing up.
+    fn subscribe(&self, bus: &Bus, delay: Duration) -> Messages {
+        let bus = bus.clone();
+        let from = self.head().position + 1;
+        let subscription = async move {
+            sleep(delay).await;
+            bus.events_from(from).await
+        };
+        stream::once(subscription).try_flatten().ready_chunks(BATCH_EVENTS).boxed()
+    }
+}

@@ -1,0 +1,244 @@
+//! Streams the items of a JSON document or of JSON Lines, holding one at a time.
+
+use std::cell::Cell;
+use std::fmt;
+use std::io::{self, BufRead, Read};
+
+use serde::Deserializer;
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use super::MAX_RECORD_BYTES;
+use super::text::Text;
+use crate::Location;
+
+/// Members of a document that hold its items.
+const LISTS: [&str; 9] = ["features", "elements", "places", "pois", "data", "items", "results", "records", "rows"];
+const LOOK_AT_LINES: usize = 3;
+
+type EachItem<'a> = &'a mut dyn FnMut(Location, Result<Value, String>) -> bool;
+
+pub(super) struct Json {
+    text: Text,
+    is_lines: bool,
+    /// Whether it looks like an answer of Overpass.
+    pub has_elements: bool,
+}
+
+/// With the record separator of JSON text sequences.
+pub(super) fn is_space(c: char) -> bool {
+    c.is_whitespace() || c == '\u{1e}'
+}
+
+fn is_list_name(name: &str) -> bool {
+    LISTS.iter().any(|list| list.eq_ignore_ascii_case(name))
+}
+
+impl Json {
+    pub fn open(text: Text) -> Result<Self, String> {
+        let start = text.start()?;
+        let lines: Vec<&str> = start
+            .lines()
+            .map(|line| line.trim_matches(is_space))
+            .filter(|line| !line.is_empty())
+            .take(LOOK_AT_LINES)
+            .collect();
+        let is_item = |line: &&str| match serde_json::from_str::<Map<String, Value>>(line) {
+            Ok(members) => {
+                !members.iter().any(|(name, value)| is_list_name(name) && (value[0].is_object() || value.is_object()))
+            }
+            Err(_) => false,
+        };
+        // If the first line is damaged, the next two tell. In a document, a comma would stand between them.
+        let is_lines = lines.len() > 1
+            && (is_item(&lines[0]) || (!lines[0].ends_with(['[', ':']) && lines[1..].iter().all(is_item)));
+        Ok(Self { has_elements: start.contains("\"elements\"") || start.contains("\"nodes\""), text, is_lines })
+    }
+
+    pub fn read(&self, each: EachItem<'_>) -> Result<(), String> {
+        if self.is_lines { self.read_lines(each) } else { self.read_document(each) }
+    }
+
+    fn read_lines(&self, each: EachItem<'_>) -> Result<(), String> {
+        let mut reader = self.text.reader()?;
+        let mut bytes = Vec::new();
+        for line in 1.. {
+            bytes.clear();
+            match (&mut reader)
+                .take(MAX_RECORD_BYTES as u64)
+                .read_until(b'\n', &mut bytes)
+                .map_err(|error| error.to_string())?
+            {
+                0 => break,
+                MAX_RECORD_BYTES => return Err(format!("line {line} is longer than 32 MiB")),
+                _ => {}
+            }
+            let mut lenient = Lenient::default();
+            bytes.iter_mut().for_each(|byte| *byte = lenient.repair(*byte));
+            let item = bytes.trim_ascii();
+            let parsed = || {
+                serde_json::from_slice(item).map_err(|error| format!("it is not JSON: see column {}", error.column()))
+            };
+            if !item.is_empty() && !each(Location { line, ..Location::default() }, parsed()) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_document(&self, each: EachItem<'_>) -> Result<(), String> {
+        let line = Cell::new(1);
+        let budget = Cell::new(MAX_RECORD_BYTES);
+        let counted = Counted { text: self.text.reader()?, lenient: Lenient::default(), line: &line, budget: &budget };
+        let mut items = Items { each, line: &line, budget: &budget, count: 0, is_stopped: false };
+        let mut parser = serde_json::Deserializer::from_reader(counted);
+        loop {
+            match (&mut items).deserialize(&mut parser) {
+                Err(_) if items.is_stopped => return Ok(()),
+                Err(error) if error.is_eof() => {
+                    return Err(format!("it ends too early, at line {}; was it cut short?", error.line()));
+                }
+                Err(error) if error.is_syntax() => return Err(format!("it is not JSON: {error}")),
+                Err(error) => return Err(error.to_string()),
+                // Documents may follow each other.
+                Ok(_) if parser.end().is_ok() => return Ok(()),
+                Ok(_) => {}
+            }
+        }
+    }
+}
+
+/// Turns Python's `NaN` into a blank text of the same length, and record separators into spaces.
+#[derive(Default)]
+struct Lenient {
+    in_text: bool,
+    last: u8,
+}
+
+impl Lenient {
+    fn repair(&mut self, byte: u8) -> u8 {
+        let last = std::mem::replace(&mut self.last, byte);
+        match (self.in_text, last, byte) {
+            (true, b'\\', _) => self.last = 0,
+            (_, _, b'"') => self.in_text = !self.in_text,
+            (false, _, b'N') => return b'"',
+            (false, b'N', b'a') | (false, _, 0x1E) => return b' ',
+            _ => {}
+        }
+        byte
+    }
+}
+
+/// Knows the line that the parser is on, and fails when more is read than one item may take.
+struct Counted<'a, R> {
+    text: R,
+    lenient: Lenient,
+    line: &'a Cell<u64>,
+    budget: &'a Cell<usize>,
+}
+
+impl<R: BufRead> Read for Counted<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (Some(&byte), Some(slot)) = (self.text.fill_buf()?.first(), buffer.first_mut()) else { return Ok(0) };
+        self.text.consume(1);
+        *slot = self.lenient.repair(byte);
+        self.line.set(self.line.get() + u64::from(byte == b'\n'));
+        let left = self.budget.get().checked_sub(1);
+        self.budget.set(left.ok_or_else(|| io::Error::other("one of its items is larger than 32 MiB"))?);
+        Ok(1)
+    }
+}
+
+/// Reads a list of items, an object that has one, or an object that is one.
+struct Items<'a> {
+    each: EachItem<'a>,
+    line: &'a Cell<u64>,
+    budget: &'a Cell<usize>,
+    count: u64,
+    is_stopped: bool,
+}
+
+impl Items<'_> {
+    fn found<E: Error>(&mut self, line: u64, item: Value) -> Result<(), E> {
+        self.count += 1;
+        self.budget.set(MAX_RECORD_BYTES);
+        self.is_stopped = !(self.each)(Location { line, sheet: None, item: Some(self.count) }, Ok(item));
+        if self.is_stopped { Err(E::custom("stopped")) } else { Ok(()) }
+    }
+}
+
+/// An item, with the line that it starts on.
+struct Item<'a>(&'a Cell<u64>);
+
+impl<'de> DeserializeSeed<'de> for Item<'_> {
+    type Value = (u64, Value);
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Self::Value, D::Error> {
+        Ok((self.0.get(), serde::Deserialize::deserialize(parser)?))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &mut Items<'_> {
+    /// False for a plain value, such as a count.
+    type Value = bool;
+
+    fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<bool, D::Error> {
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for &mut Items<'_> {
+    type Value = bool;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a list of places")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<bool, A::Error> {
+        while let Some((line, item)) = items.next_element_seed(Item(self.line))? {
+            self.found(line, item)?;
+        }
+        Ok(true)
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<bool, E> {
+        Ok(false)
+    }
+
+    fn visit_u64<E: Error>(self, _: u64) -> Result<bool, E> {
+        Ok(false)
+    }
+
+    fn visit_str<E: Error>(self, _: &str) -> Result<bool, E> {
+        Ok(false)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<bool, A::Error> {
+        let line = self.line.get();
+        let mut others = Map::new();
+        let mut has_list = false;
+        while let Some(name) = members.next_key::<String>()? {
+            if is_list_name(&name) {
+                has_list |= members.next_value_seed(&mut *self)?;
+            } else {
+                others.insert(name, members.next_value()?);
+            }
+        }
+        // Overpass says so when it ran out of time or memory, and has left things out.
+        if let Some(remark) =
+            others.get("remark").and_then(Value::as_str).filter(|remark| has_list && remark.contains("error"))
+        {
+            return Err(A::Error::custom(format!("Overpass says that it is not whole: {remark}")));
+        }
+        let is_list = |value: &&Value| value.get(0).is_some_and(Value::is_object);
+        let is_item = ["name", "名称", "id", "properties"]
+            .iter()
+            .any(|name| others.keys().any(|key| key.eq_ignore_ascii_case(name)));
+        match others.values().find(is_list).and_then(Value::as_array) {
+            _ if has_list => Ok(()),
+            Some(items) if !is_item => items.iter().try_for_each(|item| self.found(line, item.clone())),
+            _ => self.found(line, Value::Object(others)),
+        }
+        .map(|()| true)
+    }
+}

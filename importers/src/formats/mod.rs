@@ -1,0 +1,150 @@
+//! Any file of places as a run of records. Its format is told by its content, not by its name.
+
+mod delimited;
+mod json;
+mod object;
+mod overpass;
+mod table;
+mod text;
+mod workbook;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::sync::Arc;
+
+use plaza_domain::Point;
+
+pub(super) use object::{member, text};
+pub(super) use table::HEADER_WITHIN;
+
+use self::overpass::Outlines;
+use self::text::Text;
+use super::columns::{Mapping, Meaning};
+use super::{ImportOptions, Location};
+
+const MAX_RECORD_BYTES: usize = 32 << 20;
+/// Past this many, a name's meaning is worked out each time that it comes.
+const REMEMBERED_COLUMNS: usize = 20_000;
+
+#[derive(Debug)]
+pub(super) struct Column {
+    pub name: String,
+    pub meaning: Meaning,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Record {
+    pub at: Location,
+    /// Those that are not empty and have a meaning.
+    pub values: Vec<(Arc<Column>, String)>,
+    /// The centre of its geometry.
+    pub shape: Option<Result<Point, String>>,
+    /// Why it cannot be a place, whatever its values are.
+    pub fault: Option<String>,
+}
+
+/// Reading ends, without an error, when this returns false.
+type Each<'a> = &'a mut dyn FnMut(Record) -> bool;
+
+/// The columns or properties that have come up.
+pub(super) struct Columns {
+    mapping: Mapping,
+    known: HashMap<String, (usize, Arc<Column>)>,
+}
+
+impl Columns {
+    fn named(&mut self, name: &str) -> Arc<Column> {
+        if let Some((_, column)) = self.known.get(name) {
+            return column.clone();
+        }
+        let column = Arc::new(Column { name: name.trim().to_owned(), meaning: self.mapping.meaning(name) });
+        if self.known.len() < REMEMBERED_COLUMNS && !column.name.is_empty() && name.len() < 256 {
+            self.known.insert(name.to_owned(), (self.known.len(), column.clone()));
+        }
+        column
+    }
+
+    /// In order of appearance.
+    pub fn all(&self) -> Vec<Arc<Column>> {
+        let mut all: Vec<_> = self.known.values().cloned().collect();
+        all.sort_by_key(|(order, _)| *order);
+        all.into_iter().map(|(_, column)| column).collect()
+    }
+}
+
+enum Format {
+    Workbook { file: File, sheet: Option<String> },
+    Delimited(Text, char),
+    Json(json::Json, Outlines),
+}
+
+pub(super) struct Source {
+    format: Format,
+    pub columns: Columns,
+    pub notes: Vec<String>,
+}
+
+impl Source {
+    pub fn open(mut file: File, options: &ImportOptions) -> Result<Self, String> {
+        let mut start = Vec::new();
+        let mut notes = Vec::new();
+        file.rewind().and_then(|()| (&file).take(8).read_to_end(&mut start)).map_err(|error| error.to_string())?;
+        let format = match start[..] {
+            [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
+                Format::Workbook { file, sheet: options.sheet.clone() }
+            }
+            [0x1F, 0x8B, ..] => return Err("it is compressed with gzip; unpack it first".to_owned()),
+            _ => {
+                let text = Text::open(file, options.encoding, &mut notes)?;
+                let start = text.start()?;
+                match start.trim_start_matches(json::is_space).split_at_checked(1) {
+                    _ if start.trim().is_empty() => return Err("it is empty".to_owned()),
+                    _ if start.matches(|c| c < '\t').count() * 50 > start.len().max(100) => {
+                        return Err("it is neither text nor a spreadsheet".to_owned());
+                    }
+                    Some(("<", _)) => return Err("it is XML or HTML; save it as CSV, xlsx or JSON".to_owned()),
+                    Some(("{" | "[", rest)) if rest.trim_start().starts_with(['{', '[', '"', '\'', ']', '}']) => {
+                        let json = json::Json::open(text)?;
+                        let outlines = Outlines::of(&json, options.mapping.columns().next().is_some())?;
+                        Format::Json(json, outlines)
+                    }
+                    _ => Format::Delimited(
+                        text,
+                        delimited::separator(&start, |cells| table::known_columns(cells, &options.mapping)),
+                    ),
+                }
+            }
+        };
+        Ok(Self { format, columns: Columns { mapping: options.mapping.clone(), known: HashMap::new() }, notes })
+    }
+
+    pub fn read(&mut self, each: Each<'_>) -> Result<(), String> {
+        let columns = &mut self.columns;
+        match &self.format {
+            Format::Workbook { file, sheet } => workbook::read(file, sheet.as_deref(), columns, &mut self.notes, each),
+            Format::Delimited(text, separator) => delimited::read(text, *separator, columns, each),
+            Format::Json(json, outlines) => json.read(&mut |at, value| match value {
+                Ok(value) => object::record(at, &value, outlines, columns).is_none_or(&mut *each),
+                Err(fault) => each(Record { at, fault: Some(fault), ..Record::default() }),
+            }),
+        }
+    }
+}
+
+/// The rows of a CSV file, each with its line, until `each` says no. `known` says how many columns a row names.
+pub(super) fn csv_rows(
+    mut file: File,
+    encoding: Option<&'static encoding_rs::Encoding>,
+    notes: &mut Vec<String>,
+    known: impl Fn(&[String]) -> usize,
+    each: impl FnMut(u64, Vec<String>) -> bool,
+) -> Result<(), String> {
+    let mut start = [0; 2];
+    file.rewind().map_err(|error| error.to_string())?;
+    if file.read_exact(&mut start).is_ok() && matches!(&start, b"PK" | [0xD0, 0xCF] | [0x1F, 0x8B]) {
+        return Err("it is a spreadsheet or an archive; save it as CSV".to_owned());
+    }
+    let text = Text::open(file, encoding, notes)?;
+    delimited::whole_rows(&text, delimited::separator(&text.start()?, known), each)
+}

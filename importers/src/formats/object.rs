@@ -1,0 +1,88 @@
+//! One JSON item as a record: a GeoJSON feature, an element of OpenStreetMap, or a plain object.
+
+use serde_json::Value;
+
+use super::overpass::Outlines;
+use super::{Columns, Record};
+use crate::Location;
+use crate::columns::{Field, Meaning};
+use crate::geometry::centre_of;
+
+/// Tags that do not mean there what a column of the same name would.
+const OTHER_IN_OPENSTREETMAP: [&str; 7] = ["place", "restaurant", "store", "title", "location", "position", "stars"];
+
+/// An object's member, whatever its letter case, unless it is null.
+pub(crate) fn member<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+    let found = object.as_object()?.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name));
+    found.map(|(_, value)| value).filter(|value| !value.is_null())
+}
+
+/// A list has one value on each line.
+pub(crate) fn text(value: &Value) -> Option<String> {
+    let text = match value {
+        Value::String(text) => text.trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned(),
+        Value::Number(number) => crate::numbers::unmistakable(number),
+        Value::Array(items) => items.iter().filter_map(text).map(|item| item + "\n").collect(),
+        _ => String::new(),
+    };
+    Some(text).filter(|text| !text.is_empty())
+}
+
+/// `None` for an element that is only part of an outline.
+pub(super) fn record(at: Location, item: &Value, outlines: &Outlines, columns: &mut Columns) -> Option<Record> {
+    let mut record = Record { at, ..Record::default() };
+    // Some lists pair each object with its key.
+    let Some(item) = item.as_array().map_or(Some(item), |pair| pair.last()).filter(|item| item.is_object()) else {
+        return Some(Record { fault: Some("it is not an object".to_owned()), ..record });
+    };
+    let mut add = |name: &str, value: &Value, is_tag: bool| {
+        let column = columns.named(name);
+        match &column.meaning {
+            Meaning::Unknown => {}
+            Meaning::Field { rank: 1.., .. } if is_tag && OTHER_IN_OPENSTREETMAP.contains(&name) => {}
+            Meaning::Field { field: Field::Location, .. } if value.is_array() => {
+                record.shape = record.shape.take().or(centre_of(value).transpose());
+            }
+            Meaning::Field { field: Field::Location | Field::LonLat | Field::LatLon, .. } if value.is_object() => {
+                record.shape = record.shape.take().or(centre_of(value).transpose());
+            }
+            _ => record.values.extend(text(value).map(|text| (column, text))),
+        }
+    };
+
+    let kind = member(item, "type").and_then(Value::as_str).unwrap_or_default();
+    let properties = member(item, "properties");
+    let is_element = ["node", "way", "relation"].contains(&kind);
+    let own = properties.unwrap_or(item);
+    let is_plain = properties.is_none() && !is_element && kind != "Feature";
+    let tags = member(own, "tags");
+    let parsed = tags.and_then(Value::as_str).and_then(|json| serde_json::from_str::<Value>(json).ok());
+    let tags = parsed.as_ref().or(tags).and_then(Value::as_object);
+    if is_element && tags.is_none() && member(item, "name").is_none() {
+        return None;
+    }
+    // A feature's own id may be only its number in this export.
+    if let Some(id) = member(item, "id").filter(|_| member(own, "id").is_none()) {
+        add(if id.as_str().is_some_and(|id| id.contains('/')) { "id" } else { "feature id" }, id, false);
+    }
+    let members = own.as_object().into_iter().flatten().map(|member| (member, false));
+    for ((name, value), is_tag) in members.chain(tags.into_iter().flatten().map(|tag| (tag, true))) {
+        match (name.to_lowercase().as_str(), value) {
+            ("tags" | "relations" | "meta", _) => {}
+            ("nodes" | "members" | "center" | "bounds" | "geometry", _) if !is_plain => {}
+            ("other_names" | "names", Value::Object(names)) => {
+                names.iter().for_each(|(tag, name)| add(&format!("name:{tag}"), name, false))
+            }
+            ("address", Value::Object(parts)) => {
+                parts.iter().for_each(|(part, value)| add(&format!("addr:{part}"), value, false))
+            }
+            _ => add(name, value, is_tag),
+        }
+    }
+    if !is_plain {
+        let shape = if is_element { Some(item) } else { member(item, "geometry") };
+        let centre = shape.and_then(|shape| centre_of(shape).transpose());
+        record.shape = centre.or_else(|| outlines.centre(item).map(Ok)).or(record.shape);
+    }
+    Some(record)
+}

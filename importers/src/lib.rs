@@ -1,0 +1,135 @@
+//! Importing places from a file, and in `links`, short links.
+//!
+//! `formats` turns any file into records, `columns` says which of their values is which field, and `row` makes a place
+//! of each. `places` takes a whole file through that, and `place` stores one row.
+
+mod changes;
+mod columns;
+mod formats;
+#[doc(hidden)]
+pub mod fuzzing;
+mod geometry;
+mod link_rows;
+mod links;
+mod numbers;
+mod place;
+mod places;
+mod row;
+mod rows;
+mod same_place;
+
+use std::fmt;
+
+use encoding_rs::Encoding;
+use plaza_commands::{CommandError, CommandResult, Committed, Context, Engine};
+use plaza_domain::{Crs, Currency, Invalid, Refusal};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tokio::task::JoinHandle;
+
+pub use changes::{ListedField, ListedPlace, PlaceChanges};
+pub use columns::Mapping;
+pub use links::LinkImporter;
+pub use place::{ImportedPlace, PlaceImporter, SourcePlace, WriteOptions};
+
+#[derive(Clone, Debug, Default)]
+pub struct ImportOptions {
+    pub dry_run: bool,
+    /// Take the file's value where both it and a person have changed a field.
+    pub overwrite_conflicts: bool,
+    /// `None` finds it out.
+    pub encoding: Option<&'static Encoding>,
+    /// `None` is WGS-84, unless a column's name says otherwise.
+    pub crs: Option<Crs>,
+    /// Of prices that do not name theirs.
+    pub currency: Option<Currency>,
+    /// Taken, with a note, if nothing else gives one.
+    pub local_currency: Option<Currency>,
+    /// Of rows that have none.
+    pub category: Option<String>,
+    /// Whether a name in some language will do for a row that has no plain name.
+    pub any_name: bool,
+    pub mapping: Mapping,
+    /// `None` reads every sheet that has places.
+    pub sheet: Option<String>,
+    /// Put before each row's id, to keep it apart from the same id in another source.
+    pub source: Option<String>,
+}
+
+pub fn encoding(typed: &str) -> Result<&'static Encoding, Invalid> {
+    Encoding::for_label_no_replacement(typed.as_bytes())
+        .ok_or_else(|| Invalid::new("encoding", "must be an encoding such as gb18030 or windows-1252"))
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ImportCounts {
+    pub created: u64,
+    pub updated: u64,
+    pub unchanged: u64,
+    pub skipped: u64,
+    /// How many of the updated and unchanged places keep a hand edit that differs from a new value in the file.
+    pub conflicts: u64,
+}
+
+/// Where in its file a row starts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Location {
+    pub line: u64,
+    pub sheet: Option<String>,
+    /// Its number in a JSON list, which may be all on one line.
+    pub item: Option<u64>,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "line {}", self.line)?;
+        self.sheet.iter().try_for_each(|sheet| write!(formatter, " of the sheet {sheet}"))?;
+        self.item.iter().try_for_each(|item| write!(formatter, " (item {item})"))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ImportError {
+    /// Nothing was written.
+    #[error("{0}")]
+    Unreadable(String),
+    /// Before it began.
+    #[error(transparent)]
+    Refused(CommandError),
+    #[error("the import stopped at {at}, and can be run again to finish it: {error}")]
+    Interrupted { at: Box<Location>, error: CommandError },
+}
+
+pub trait ImportProgress: Send {
+    /// With what was found out or assumed about the file.
+    fn started(&mut self, rows: u64, notes: Vec<String>);
+    fn row_done(&mut self) {}
+
+    fn imported(&mut self, at: &Location, place: &ImportedPlace, dry_run: bool);
+    fn skipped(&mut self, at: Location, cause: String);
+    /// The row was imported without one of its values.
+    fn warned(&mut self, at: Location, warning: String);
+}
+
+/// The answer that an import with this context's idempotency key has already given.
+pub async fn earlier_import<T>(engine: &Engine, context: Context) -> Result<Option<Committed<T>>, CommandError>
+where
+    T: Serialize + DeserializeOwned + Send + 'static,
+{
+    match engine.run(context, |_| Err(Refusal::NotFound("import").into())).await {
+        Err(CommandError::Refused { .. }) => Ok(None),
+        earlier => earlier.map(Some),
+    }
+}
+
+/// Stores the answer under the context's idempotency key, if it has one.
+pub async fn finish_import<T>(engine: &Engine, context: Context, answer: T) -> CommandResult<T>
+where
+    T: Clone + Serialize + DeserializeOwned + Send + 'static,
+{
+    engine.run(context, move |_| Ok(answer.clone())).await
+}
+
+async fn finished<T>(reading: JoinHandle<Result<T, String>>) -> Result<T, ImportError> {
+    reading.await.unwrap_or_else(|_| Err("it is damaged".to_owned())).map_err(ImportError::Unreadable)
+}

@@ -1,0 +1,187 @@
+//! The rows of a file of short links: Shlink's export, YOURLS's, or anyone's.
+
+use std::fs::File;
+
+use chrono::NaiveTime;
+use encoding_rs::Encoding;
+use plaza_clock::{Clock, Zone};
+use plaza_commands::links::Draft;
+use plaza_domain::Invalid;
+use plaza_domain::link::{Code, Limits, LinkText, Target};
+use plaza_domain::time::{self, Time};
+
+use super::formats::{HEADER_WITHIN, csv_rows};
+
+const MAX_ROWS: usize = 100_000;
+/// Empty ones too, of which a spreadsheet may save a million.
+const MAX_LINES: u64 = 2_000_000;
+
+/// The names that each column goes by, in small letters and without spaces or signs. An earlier name wins.
+const COLUMNS: [&str; 10] = [
+    "longurl target targeturl destination destinationurl originalurl longlink url link 长链接 原链接 目标链接 目标 网址 链接",
+    "shortcode keyword alias slug customslug source code key 短码 别名",
+    "shorturl shortlink 短链接 link",
+    "title name 标题",
+    "tags tag 标签",
+    "createdat datecreated created timestamp date 创建时间",
+    "expiresat validuntil expires expiry 过期时间",
+    "validsince",
+    "maxclicks maxvisits",
+    "visits visitscount clicks hits 点击量 访问量",
+];
+
+type Columns = [Option<usize>; COLUMNS.len()];
+
+pub(super) struct LinkRow {
+    pub target: Target,
+    pub draft: Draft,
+    pub clicks: u32,
+    pub warnings: Vec<String>,
+}
+
+/// By line, a link or why it is none.
+pub(super) type LinkRows = Vec<(u64, Result<LinkRow, String>)>;
+
+fn columns(cells: &[String]) -> Columns {
+    let names =
+        Vec::from_iter(cells.iter().map(|cell| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")));
+    let mut columns =
+        COLUMNS.map(|known| known.split(' ').find_map(|known| names.iter().position(|name| name == known)));
+    // `link` is the short address only beside another column of targets.
+    columns[2] = columns[2].filter(|short| Some(*short) != columns[0]);
+    columns
+}
+
+/// With notes on what was assumed.
+pub(super) fn read(
+    file: File,
+    encoding: Option<&'static Encoding>,
+    clock: &Clock,
+) -> Result<(LinkRows, Vec<String>), String> {
+    let mut rows = Vec::new();
+    let mut notes = Vec::new();
+    let mut header = None::<(Vec<String>, Columns)>;
+    let zone = clock.zone();
+    let mut filled = 0;
+    let mut last_line = 0;
+    let known = |cells: &[String]| columns(cells).iter().flatten().count();
+    csv_rows(file, encoding, &mut notes, known, |line, cells| {
+        let is_filled = cells.iter().any(|cell| !cell.is_empty());
+        filled = filled + usize::from(is_filled);
+        last_line = line;
+        // A title above the header may be a column's name by chance.
+        let named = (is_filled && rows.is_empty() && filled <= HEADER_WITHIN)
+            .then(|| columns(&cells))
+            .filter(|columns| columns[0].is_some());
+        match (&header, named) {
+            (_, Some(columns)) if !cells.iter().any(|cell| Target::parse(cell).is_ok()) => {
+                header = Some((cells, columns))
+            }
+            // Pages that were joined repeat their header.
+            (Some((names, columns)), _) if *names != cells && is_filled => {
+                let values = columns.map(|column| cells.get(column?).map(String::as_str));
+                let values = values.map(|value| value.filter(|value| !["", "NULL", "\\N"].contains(value)));
+                let row = match cells.iter().skip(names.len()).any(|cell| !cell.is_empty()) {
+                    true => {
+                        Err("it has more cells than the header; a value with the separator in it needs quotes".into())
+                    }
+                    false => row(values, zone, clock.now()).map_err(|invalid| invalid.to_string()),
+                };
+                rows.push((line, row));
+            }
+            _ => {}
+        }
+        rows.len() <= MAX_ROWS && line <= MAX_LINES
+    })?;
+    if last_line > MAX_LINES {
+        return Err(format!("it has more than {MAX_LINES} lines"));
+    }
+    if header.is_none() {
+        return Err("it has no header with a column of targets; name that column url, longUrl or target".to_owned());
+    }
+    if rows.len() > MAX_ROWS {
+        return Err(format!("it has more than {MAX_ROWS} rows; split it"));
+    }
+    Ok((rows, notes))
+}
+
+fn row(values: [Option<&str>; COLUMNS.len()], zone: Zone, now: Time) -> Result<LinkRow, Invalid> {
+    let [url, code, short_url, title, tags, created_at, expires_at, valid_since, max_clicks, clicks] = values;
+    let target = Target::parse(url.unwrap_or_default())?;
+    let mut warnings = Vec::new();
+    let alias = code.map(|code| if code.contains("://") { Code::of_url(code) } else { Code::alias(code) });
+    let alias = alias.or(short_url.map(Code::of_url)).transpose()?;
+    if valid_since.map(|typed| instant("validSince", typed, zone, false)).transpose()? > Some(now) {
+        return Err(Invalid::new("validSince", "is still to come, and a link here works at once; import it then"));
+    }
+    let mut limits = Limits {
+        expires_at: expires_at.map(|typed| instant("expires_at", typed, zone, true)).transpose()?,
+        max_clicks: Limits::max_clicks(max_clicks.map(|typed| count("max_clicks", typed)).transpose()?)?,
+    };
+    // A link works without these.
+    fn or_warn<T: Default>(warnings: &mut Vec<String>, value: Result<T, Invalid>) -> T {
+        value.inspect_err(|invalid| warnings.push(invalid.to_string())).unwrap_or_default()
+    }
+    let title = or_warn(&mut warnings, LinkText::title(title));
+    let tags = or_warn(&mut warnings, LinkText::tags(tags.unwrap_or_default().split(['|', ',', ';', '，'])));
+    let at = or_warn(&mut warnings, created_at.map(|typed| instant("created_at", typed, zone, false)).transpose());
+    let clicks = or_warn(&mut warnings, count("clicks", clicks.unwrap_or("0")));
+    if let Some(most) = &mut limits.max_clicks {
+        let left = most.checked_sub(clicks).filter(|left| *left > 0);
+        *most = left.ok_or_else(|| Invalid::new("max_clicks", "is used up already"))?;
+    }
+    Ok(LinkRow { target, draft: Draft { alias, title, tags, limits, at, imported: None }, clicks, warnings })
+}
+
+/// Also with its thousands set apart, or with `.0` after it.
+fn count(field: &str, typed: &str) -> Result<u32, Invalid> {
+    let typed = &plaza_search::fold(typed);
+    let whole = [".0", ",0", ".00", ",00"].iter().find_map(|zeros| typed.strip_suffix(zeros)).unwrap_or(typed);
+    let groups = Vec::from_iter(whole.split(|c: char| c.is_whitespace() || ",.'’".contains(c)));
+    let number = groups.concat().parse().ok().filter(|_| groups[1..].iter().all(|group| group.len() == 3));
+    number.ok_or_else(|| Invalid::new(field, "must be a whole number"))
+}
+
+/// One without an offset is in the site's zone, and a day alone is its start or its end.
+fn instant(field: &str, typed: &str, zone: Zone, is_end: bool) -> Result<Time, Invalid> {
+    // ISO 8601 may leave the colon out of an offset.
+    let with_offset = chrono::DateTime::parse_from_str(typed, "%FT%T%.f%z").map(|time| time.to_rfc3339());
+    time::parse(field, with_offset.as_deref().unwrap_or(typed)).or_else(|_| {
+        let Some((day, clock)) = typed.split_once([' ', 'T']) else {
+            let day = time::parse_day(field, typed)? + chrono::Days::new(is_end.into());
+            return Ok(time::nearest_kept(zone.instant(day.into())));
+        };
+        let day = time::parse_day(field, day)?;
+        let read = |form| NaiveTime::parse_from_str(clock.trim(), form).ok();
+        let clock = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"].into_iter().find_map(read);
+        let clock = clock.ok_or_else(|| Invalid::new(field, "must be a time such as 2027-03-01 10:00:00"))?;
+        Ok(time::nearest_kept(zone.instant(day.and_time(clock))))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn a_local_time_is_kept_as_any_other_is() {
+        let read = |typed| instant("at", typed, Zone::default(), true).unwrap().to_rfc3339();
+
+        assert_eq!(read("9999-12-31"), "9999-12-31T23:59:59.999+00:00");
+        assert_eq!(read("2026-06-30 23:59:60.1234"), "2026-07-01T00:00:00.123+00:00");
+    }
+
+    #[test]
+    fn a_file_of_links_has_a_hundred_thousand_rows() {
+        let counted = |rows: usize| {
+            let mut file = tempfile::tempfile().unwrap();
+            write!(file, "url\n{}", "x\n".repeat(rows)).unwrap();
+            read(file, None, &Clock::default()).map(|(rows, _)| rows.len())
+        };
+
+        assert_eq!(counted(100_000), Ok(100_000));
+        assert_eq!(counted(100_001), Err("it has more than 100000 rows; split it".to_owned()));
+    }
+}

@@ -1,0 +1,178 @@
+//! Importing one place: creating it, or merging its row into it.
+
+use cqrs_es::Aggregate;
+use plaza_commands::{Abort, CommandError, CommandResult, Committed, Context, Engine, UnitOfWork};
+use plaza_domain::place::{FieldChange, HandEdits, Merged, Place, PlaceCommand, PlaceDetails, PlaceEvent};
+use plaza_domain::{Actor, PlaceId, Refusal};
+use plaza_eventsourcing::decode;
+use plaza_eventsourcing::log::audit::Entry;
+use plaza_eventsourcing::log::streams::StreamId;
+use plaza_eventsourcing::log::{Log, StoredMetadata};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::same_place::{self, Verdict};
+
+/// The codes of the refusals of a row that is another place, and of one that may be.
+pub(super) const OTHER_PLACE: &str = "other_place";
+pub(super) const DOUBTFUL_PLACE: &str = "doubtful_place";
+const HISTORY_PAGE: i64 = 200;
+/// How often a place may be edited between the reading of its history and the import of its row.
+const MAX_ROUNDS: usize = 5;
+
+/// A place as a file gives it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourcePlace {
+    pub source_id: String,
+    pub details: PlaceDetails,
+    /// If not, the category in `details` is a default, which only a new place takes.
+    pub has_category: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct WriteOptions {
+    /// Say what would be done, and write nothing.
+    pub dry_run: bool,
+    /// Take the file's value where both it and a person have changed a field.
+    pub overwrite_conflicts: bool,
+    /// Whether the file's other rows have shown that its ids mean the stored places.
+    pub trusts_ids: bool,
+}
+
+/// What importing one row did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ImportedPlace {
+    pub id: PlaceId,
+    /// As it was before the import, unless it is new.
+    pub name: String,
+    pub is_new: bool,
+    pub changes: Vec<FieldChange>,
+    pub conflicts: Vec<FieldChange>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Attempt {
+    Done(ImportedPlace),
+    NeedsHistory(PlaceId),
+}
+
+/// A place's hand edits, as of one of its versions.
+#[derive(Clone, Default)]
+struct History {
+    edits: HandEdits,
+    version: i64,
+}
+
+/// Imports files of places.
+pub struct PlaceImporter {
+    pub engine: Engine,
+    pub log: Log,
+}
+
+impl PlaceImporter {
+    /// Creates the place that has this id in its source, or brings it up to date.
+    pub async fn import(
+        &self,
+        context: Context,
+        row: SourcePlace,
+        options: WriteOptions,
+    ) -> CommandResult<ImportedPlace> {
+        let new_id = PlaceId(Uuid::now_v7());
+        let row = SourcePlace { details: row.details.cleaned().map_err(Refusal::from)?, ..row };
+        let mut history = History::default();
+        for _ in 0..MAX_ROUNDS {
+            let row = row.clone();
+            let unit = move |work: &mut UnitOfWork<'_>| attempt(work, &row, new_id, &history, options);
+            let Committed { value, position } = self.engine.run(context.metadata.into(), unit).await?;
+            match value {
+                Attempt::Done(value) => return Ok(Committed { value, position }),
+                Attempt::NeedsHistory(id) => history = self.history(id).await?,
+            }
+        }
+        Err(CommandError::Busy)
+    }
+
+    async fn history(&self, id: PlaceId) -> Result<History, CommandError> {
+        let stream = StreamId { aggregate_type: Place::TYPE, id: id.0 };
+        let mut history = History::default();
+        let mut details = PlaceDetails::default();
+        loop {
+            let page = self.log.of_stream(stream, history.version, i64::MAX, HISTORY_PAGE).await?;
+            for entry in &page {
+                let event = decode::<Place>(&entry.event_type, &entry.event_version, entry.payload.get());
+                let event = event.map_err(|error| CommandError::Fault(error.to_string()))?;
+                if let PlaceEvent::PlaceUpdated { details: new, imported, .. } = &event {
+                    history.edits.note(&details, new, *imported || self.was_part_of_import(entry).await?);
+                }
+                details = event.after().cloned().unwrap_or(details);
+                history.version = entry.sequence;
+            }
+            if (page.len() as i64) < HISTORY_PAGE {
+                return Ok(history);
+            }
+        }
+    }
+
+    /// Updates of the first release do not say whether they were imported. The command line only ever imported, and an
+    /// upload wrote several places in one request. Anything else counts as a hand edit, which loses nothing.
+    async fn was_part_of_import(&self, update: &Entry) -> Result<bool, CommandError> {
+        let metadata: StoredMetadata = serde_json::from_str(update.metadata.get()).unwrap_or_default();
+        if metadata.actor == Actor::Operator.to_string() {
+            return Ok(true);
+        }
+        let neighbours = self.log.events_at(&[update.position - 1, update.position + 1]).await?;
+        Ok(neighbours.iter().any(|other| {
+            other.aggregate_type == Place::TYPE
+                && other.aggregate_id.to_string() != update.aggregate_id
+                && other.metadata.correlation_id == metadata.correlation_id
+                && (other.commit_id == update.commit_id || other.payload.contains(r#""source_id":"#))
+        }))
+    }
+}
+
+fn attempt(
+    work: &mut UnitOfWork<'_>,
+    row: &SourcePlace,
+    new_id: PlaceId,
+    history: &History,
+    options: WriteOptions,
+) -> Result<Attempt, Abort> {
+    let done = |id, name: &str, is_new, changes, conflicts| {
+        Ok(Attempt::Done(ImportedPlace { id, name: name.to_owned(), is_new, changes, conflicts }))
+    };
+    let Some(id) = work.holder(Place::source_claim(&row.source_id))?.map(PlaceId) else {
+        if !options.dry_run {
+            let create = PlaceCommand::Create { details: row.details.clone(), source_id: Some(row.source_id.clone()) };
+            work.create::<Place>(new_id, create)?;
+        }
+        return done(new_id, &row.details.name, true, Vec::new(), Vec::new());
+    };
+    let place = work.read::<Place>(id)?;
+    let present = place.existing()?.clone();
+    let is_closed = place.is_closed();
+    if present == row.details && !is_closed {
+        return done(id, &present.name, false, Vec::new(), Vec::new());
+    }
+    if place.may_be_edited() && place.version() != history.version {
+        return Ok(Attempt::NeedsHistory(id));
+    }
+    let category = if row.has_category { row.details.category.clone() } else { String::new() };
+    let in_file = PlaceDetails { category, ..row.details.clone() };
+    let as_imported = history.edits.undone(&present)?;
+    let refuse =
+        |code| Err(Refusal::Rule { code, detail: same_place::refusal(&row.source_id, &present, &in_file) }.into());
+    match same_place::compare(&present, &in_file).min(same_place::compare(&as_imported, &in_file)) {
+        Verdict::Other => return refuse(OTHER_PLACE),
+        Verdict::Doubtful if !options.trusts_ids => return refuse(DOUBTFUL_PLACE),
+        _ => {}
+    }
+    if is_closed {
+        return Err(Refusal::Rule { code: "closed", detail: format!("its place was closed: {id}") }.into());
+    }
+    let Merged { details, changes, conflicts } =
+        history.edits.merge(&present, &in_file, options.overwrite_conflicts)?;
+    if !changes.is_empty() && !options.dry_run {
+        work.execute::<Place>(id, PlaceCommand::Import(details))?;
+    }
+    done(id, &present.name, false, changes, conflicts)
+}

@@ -1,0 +1,80 @@
+//! The site's clock: the database's time, in the site's time zone.
+
+use std::ops::Deref;
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, Utc};
+use chrono_tz::{TZ_VARIANTS, Tz};
+
+/// The clock that all nodes agree on, together with the time zone in which the site's days begin and end.
+#[derive(Clone, Debug, Default)]
+pub struct Clock {
+    utc: plaza_eventsourcing::Clock,
+    zone: Zone,
+}
+
+impl Deref for Clock {
+    type Target = plaza_eventsourcing::Clock;
+
+    fn deref(&self) -> &Self::Target {
+        &self.utc
+    }
+}
+
+impl Clock {
+    /// Returns the clock of a machine that believes it to be this time.
+    pub fn starting_at(system_time: DateTime<Utc>) -> Self {
+        Self { utc: plaza_eventsourcing::Clock::starting_at(system_time), zone: Zone::default() }
+    }
+
+    pub fn in_zone(self, zone: Zone) -> Self {
+        Self { zone, ..self }
+    }
+
+    pub fn zone(&self) -> Zone {
+        self.zone
+    }
+
+    /// Returns the same clock without its time zone.
+    pub fn utc(&self) -> plaza_eventsourcing::Clock {
+        self.utc.clone()
+    }
+
+    /// Returns the site's date at an instant.
+    pub fn day(&self, at: DateTime<Utc>) -> NaiveDate {
+        self.zone.local(at).date_naive()
+    }
+}
+
+/// A time zone of the IANA database.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Zone(Tz);
+
+impl Zone {
+    pub const CHINA: Self = Self(Tz::Asia__Shanghai);
+
+    pub fn name(self) -> &'static str {
+        self.0.name()
+    }
+
+    pub fn local(self, at: DateTime<Utc>) -> DateTime<Tz> {
+        at.with_timezone(&self.0)
+    }
+
+    /// The first instant at which clocks here show this time, or have jumped past it.
+    pub fn instant(self, local: NaiveDateTime) -> DateTime<Utc> {
+        let later = (0..=96).filter_map(|quarters| local.checked_add_signed(TimeDelta::minutes(15 * quarters)));
+        let first = later.filter_map(|local| local.and_local_timezone(self.0).earliest()).next();
+        first.map_or(local.and_utc(), |at| at.to_utc())
+    }
+}
+
+impl std::str::FromStr for Zone {
+    type Err = &'static str;
+
+    fn from_str(typed: &str) -> Result<Self, Self::Err> {
+        let typed = typed.trim().replace(' ', "_");
+        let zone = TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(&typed));
+        zone.map(|zone| Self(*zone))
+            .ok_or("must be the name of a time zone, such as Asia/Shanghai, Europe/London or UTC")
+    }
+}

@@ -1,0 +1,7 @@
+//! Decoding, resizing and storing pictures, and reading the QR code in one.
+
+mod files;
+pub mod picture;
+pub mod scan;
+
+pub use files::{Bucket, Files};

@@ -1,0 +1,117 @@
+//! Makes an uploaded picture fit to publish. It is decoded and encoded anew, so only its pixels and colours survive.
+
+use std::io::{BufRead, Seek};
+
+use bytes::Bytes;
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::{CompressionType, FilterType as PngFilter, PngEncoder};
+use image::imageops::FilterType;
+use image::metadata::Orientation;
+use image::{DynamicImage, ImageDecoder, ImageEncoder, ImageError, ImageFormat, ImageReader, ImageResult};
+
+pub const MAX_BYTES: u64 = 25 << 20;
+const MAX_PIXELS: u64 = 65_000_000;
+/// Four bytes for each pixel. One with 16 bits a colour thus has fewer.
+const MAX_DECODED_BYTES: u64 = 4 * MAX_PIXELS;
+const MAX_SIDE: u32 = 30_000;
+const MAX_PROFILE_BYTES: usize = 64 << 10;
+const JPEG_QUALITY: u8 = 85;
+
+/// The longest side of a picture and of its thumbnail. Neither is enlarged.
+#[derive(Clone, Copy, Debug)]
+pub struct Sides(pub u32, pub u32);
+
+pub struct Prepared {
+    pub width: u32,
+    pub height: u32,
+    pub picture: Bytes,
+    pub thumbnail: Bytes,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PictureError {
+    #[error("it must be a JPEG, PNG or WebP file; convert any other kind, such as HEIC, first")]
+    Format,
+    #[error("it has {0} by {1} pixels, and may have 65 million, with 30,000 on a side")]
+    TooLarge(u32, u32),
+    #[error("it has too many pixels for 16 bits a colour; save it with 8")]
+    TooDeep,
+    #[error("it is damaged or cut short: {0}")]
+    Damaged(#[from] ImageError),
+}
+
+/// Of what [`prepare`] wrote.
+pub fn media_type(file: &[u8]) -> &'static str {
+    if file.starts_with(b"\x89PNG") { "image/png" } else { "image/jpeg" }
+}
+
+/// A PNG, and anything that is partly transparent, becomes a PNG, and the rest a JPEG. This takes up to seconds.
+pub fn prepare(mut file: impl BufRead + Seek, sides: Sides) -> Result<Prepared, PictureError> {
+    let format = image::guess_format(file.fill_buf().map_err(ImageError::from)?).ok();
+    let known = [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::WebP];
+    let format = format.filter(|format| known.contains(format)).ok_or(PictureError::Format)?;
+    if format == ImageFormat::Jpeg {
+        require_end(&mut file)?;
+    }
+    let mut decoder = ImageReader::with_format(file, format).into_decoder()?;
+    let (width, height) = decoder.dimensions();
+    if u64::from(width) * u64::from(height) > MAX_PIXELS || width.max(height) > MAX_SIDE {
+        return Err(PictureError::TooLarge(width, height));
+    }
+    if decoder.total_bytes() > MAX_DECODED_BYTES {
+        return Err(PictureError::TooDeep);
+    }
+    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
+    let is_usable = |profile: &Vec<u8>| profile.get(16..20) == Some(b"RGB ") && profile.len() <= MAX_PROFILE_BYTES;
+    let profile = decoder.icc_profile().ok().flatten().filter(is_usable);
+
+    let mut picture = shrunk(DynamicImage::from_decoder(decoder)?, sides.0);
+    picture.apply_orientation(orientation);
+    let is_transparent = picture.color().has_alpha() && picture.to_rgba8().pixels().any(|pixel| pixel[3] < u8::MAX);
+    let picture: DynamicImage = if is_transparent { picture.into_rgba8().into() } else { picture.into_rgb8().into() };
+    let encoded = |picture: &DynamicImage| encode(picture, is_transparent || format == ImageFormat::Png, &profile);
+    let width = picture.width();
+    let height = picture.height();
+    Ok(Prepared { width, height, picture: encoded(&picture)?, thumbnail: encoded(&shrunk(picture, sides.1))? })
+}
+
+/// The decoder fills what is missing with grey, and says nothing.
+fn require_end(file: &mut (impl BufRead + Seek)) -> ImageResult<()> {
+    let mut bytes = Vec::new();
+    let mut at = 2;
+    file.read_to_end(&mut bytes)?;
+    // Segments up to the first scan are passed over, as they may hold a whole preview.
+    while let Some(&[0xff, marker, high, low]) = bytes.get(at..at + 4).filter(|segment| segment[1] != 0xda) {
+        at += if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
+    }
+    if !bytes.get(at..).unwrap_or_default().windows(2).any(|marker| marker == [0xff, 0xd9]) {
+        return Err(std::io::Error::other("its end is missing").into());
+    }
+    Ok(file.rewind()?)
+}
+
+fn shrunk(picture: DynamicImage, side: u32) -> DynamicImage {
+    match picture.width().max(picture.height()) {
+        longest if longest <= side => picture,
+        // Averaging blocks needs no copy of the large picture in floats, and looks as good from half the size down.
+        longest if longest >= side * 19 / 10 => picture.thumbnail(side, side),
+        _ => picture.resize(side, side, FilterType::CatmullRom),
+    }
+}
+
+fn encode(picture: &DynamicImage, as_png: bool, profile: &Option<Vec<u8>>) -> ImageResult<Bytes> {
+    fn with(mut encoder: impl ImageEncoder, picture: &DynamicImage, profile: &Option<Vec<u8>>) -> ImageResult<()> {
+        profile.clone().map_or(Ok(()), |profile| encoder.set_icc_profile(profile)).map_err(ImageError::Unsupported)?;
+        encoder.write_image(picture.as_bytes(), picture.width(), picture.height(), picture.color().into())
+    }
+    let mut file = Vec::new();
+    match as_png {
+        true => with(
+            PngEncoder::new_with_quality(&mut file, CompressionType::Default, PngFilter::Adaptive),
+            picture,
+            profile,
+        )?,
+        false => with(JpegEncoder::new_with_quality(&mut file, JPEG_QUALITY), picture, profile)?,
+    }
+    Ok(file.into())
+}

@@ -1,0 +1,135 @@
+//! One search: a single pass over the matching documents counts them, counts their facets and keeps the best.
+
+use plaza_geo::{LatLon, METRES_PER_DEGREE, distance_m};
+use tantivy::Result;
+
+use super::matching::{Bits, Matcher};
+use super::segment::{NOWHERE, Segment};
+use crate::document::last_order;
+use crate::{Found, Query, Rank, Request, Sort};
+
+/// The lower, the earlier.
+type Key = (u64, u64, i64);
+
+struct Candidate {
+    key: Key,
+    rank: Rank,
+    name_key: Option<i64>,
+    segment: usize,
+    document: u32,
+}
+
+struct Best<'a> {
+    request: &'a Request,
+    after: Option<Key>,
+    /// In order.
+    kept: Vec<Candidate>,
+}
+
+fn key(sort: Sort, rank: Rank) -> Key {
+    // The bits of numbers that are not negative are in the numbers' order.
+    let worse = u64::from(!rank.score);
+    let distance = rank.distance_m.unwrap_or(f64::INFINITY).to_bits();
+    match sort {
+        Sort::Relevance => (worse, distance, rank.order),
+        Sort::Distance => (distance, worse, rank.order),
+        Sort::Rating => (0, 0, rank.order),
+    }
+}
+
+pub(super) fn find(segments: &[Segment], query: &Query) -> Result<Found> {
+    let request = &query.request;
+    let mut best = Best { request, after: request.after.map(|after| key(request.sort, after)), kept: Vec::new() };
+    let mut found = Found::default();
+    for (index, segment) in segments.iter().enumerate() {
+        let mut matcher = Matcher { segment, known: Default::default() };
+        let documents = passing(segment, &matcher.bits(&query.must)?, request);
+        if documents.is_empty() {
+            continue;
+        }
+        let scores = query.scores.iter().map(|(score, clause)| Ok((*score, matcher.bits(clause)?)));
+        let mut scores = scores.collect::<Result<Vec<_>>>()?;
+        scores.retain(|(_, bits)| !bits.is_empty());
+        documents.iter().for_each(|document| best.offer(segment, index, *document, &scores));
+        found.total += documents.len() as u64;
+        for (facet, found) in segment.kept.facets.iter().zip(&mut found.facets).filter(|_| !request.is_suggestion) {
+            let Some(facet) = facet else { continue };
+            let mut counts = vec![0; facet.values.len()];
+            let mut values = [0; 512];
+            if let [only] = &mut counts[..] {
+                *only = documents.len() as u64;
+            }
+            for documents in documents.chunks(values.len()).take_while(|_| facet.values.len() > 1) {
+                let values = &mut values[..documents.len()];
+                facet.column.values.get_vals(documents, values);
+                values.iter().for_each(|value| counts[*value as usize] += 1);
+            }
+            let counted = facet.values.iter().zip(counts).filter(|(value, count)| *count > 0 && !value.text.is_empty());
+            found.extend(counted.map(|(value, count)| (value.clone(), count)));
+        }
+    }
+    let hits = best.kept.iter().map(|hit| Ok((hit.rank, segments[hit.segment].document(hit.document)?)));
+    Ok(Found { hits: hits.collect::<Result<_>>()?, ..found })
+}
+
+/// Those that are not deleted, and are rated well enough and near enough.
+fn passing(segment: &Segment, bits: &Bits, request: &Request) -> Vec<u32> {
+    let mut documents = Vec::with_capacity(bits.iter().map(|word| word.count_ones() as usize).sum());
+    for (mut word, first) in bits.iter().copied().zip((0..).step_by(64)) {
+        while word != 0 {
+            documents.push(first + word.trailing_zeros());
+            word &= word - 1;
+        }
+    }
+    if let Some(alive) = segment.reader.alive_bitset() {
+        documents.retain(|document| alive.is_alive(*document));
+    }
+    if let Some(last) = request.min_rating.map(last_order) {
+        documents.retain(|document| segment.numbers[0].get_val(*document) <= last);
+    }
+    if let Some((from, radius_m)) = request.near.zip(request.radius_m) {
+        documents
+            .retain(|document| distance_within(segment, *document, from, radius_m).is_some_and(|it| it <= radius_m));
+    }
+    documents
+}
+
+/// `None` without a point. One whose latitude alone is further than `within_m` only gets some distance beyond that.
+fn distance_within(segment: &Segment, document: u32, from: LatLon, within_m: f64) -> Option<f64> {
+    let lat = Some(segment.numbers[2].get_val(document)).filter(|lat| *lat != NOWHERE)? as f64 / 1e7;
+    match (lat - from.lat).abs() * METRES_PER_DEGREE {
+        north_m if north_m > within_m + 1.0 => Some(north_m),
+        _ => Some(distance_m(from, LatLon { lat, lon: segment.numbers[3].get_val(document) as f64 / 1e7 })),
+    }
+}
+
+impl Best<'_> {
+    fn offer(&mut self, segment: &Segment, index: usize, document: u32, scores: &[(u16, Bits)]) {
+        let Request { sort, near, limit, is_suggestion, .. } = *self.request;
+        let word = document as usize / 64;
+        let bit = document % 64;
+        let score = scores.iter().map(|(score, bits)| score * (bits[word] >> bit & 1) as u16).sum();
+        let worst = self.kept.get(limit);
+        if sort == Sort::Relevance && worst.is_some_and(|worst| score < worst.rank.score) {
+            return;
+        }
+        let within_m =
+            worst.filter(|_| sort == Sort::Distance).and_then(|worst| worst.rank.distance_m).unwrap_or(f64::INFINITY);
+        let distance_m =
+            near.filter(|_| sort != Sort::Rating).and_then(|from| distance_within(segment, document, from, within_m));
+        let rank = Rank { score, distance_m, order: segment.numbers[0].get_val(document) };
+        let key = key(sort, rank);
+        if Some(key) <= self.after || worst.is_some_and(|worst| key >= worst.key) {
+            return;
+        }
+        let name_key = is_suggestion.then(|| segment.numbers[1].get_val(document));
+        match self.kept.iter().position(|kept| is_suggestion && kept.name_key == name_key) {
+            Some(same) if self.kept[same].key < key => return,
+            Some(same) => _ = self.kept.remove(same),
+            None => {}
+        }
+        let at = self.kept.partition_point(|kept| kept.key < key);
+        self.kept.insert(at, Candidate { key, rank, name_key, segment: index, document });
+        self.kept.truncate(limit + 1);
+    }
+}

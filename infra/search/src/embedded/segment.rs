@@ -1,0 +1,124 @@
+//! How a document is stored in tantivy, and read from one of its segments.
+
+use std::sync::{Arc, LazyLock};
+
+use tantivy::columnar::{Column, ColumnValues};
+use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions, Value};
+use tantivy::store::StoreReader;
+use tantivy::{InvertedIndexReader, Result, SegmentReader, TantivyDocument, TantivyError};
+use uuid::Uuid;
+
+use super::words::Words;
+use crate::document::digest;
+use crate::{Document, FACETS, Spelling, terms};
+
+pub(super) struct Fields {
+    pub schema: Schema,
+    pub id: Field,
+    terms: Field,
+    stored: Field,
+    /// The order, the name's key, the latitude and the longitude.
+    numbers: [Field; 4],
+    facets: [Field; 3],
+}
+
+const NUMBERS: [&str; 4] = ["order", "name_key", "lat", "lon"];
+/// The latitude of a document without a point. Coordinates are in ten-millionths of a degree.
+pub(super) const NOWHERE: i64 = 1_000_000_000;
+
+pub(super) static FIELDS: LazyLock<Fields> = LazyLock::new(|| {
+    let mut schema = Schema::builder();
+    let plain = TextFieldIndexing::default()
+        .set_tokenizer("raw")
+        .set_fieldnorms(false)
+        .set_index_option(IndexRecordOption::Basic);
+    let id = schema.add_bytes_field("id", INDEXED);
+    let terms = schema.add_text_field("terms", TextOptions::default().set_indexing_options(plain));
+    let stored = schema.add_text_field("stored", STORED);
+    let numbers = NUMBERS.map(|name| schema.add_i64_field(name, FAST));
+    let facets = FACETS.map(|name| schema.add_text_field(name, FAST));
+    Fields { schema: schema.build(), id, terms, stored, numbers, facets }
+});
+
+/// A segment, with all that a search needs of it open. Every document has one value in each column.
+pub(super) struct Segment {
+    pub reader: SegmentReader,
+    pub terms: Arc<InvertedIndexReader>,
+    pub numbers: [Arc<dyn ColumnValues<i64>>; 4],
+    pub kept: Arc<Kept>,
+    store: StoreReader,
+}
+
+/// What takes a while to read, and stays the same when documents are deleted.
+pub(super) struct Kept {
+    pub facets: [Option<Facet>; 3],
+    pub words: Words,
+}
+
+/// Each document's value, as its index among all the values. A document without one has the empty text.
+pub(super) struct Facet {
+    pub column: Column<u64>,
+    pub values: Vec<Arc<Spelling>>,
+}
+
+fn stored(document: &TantivyDocument) -> &str {
+    document.get_first(FIELDS.stored).and_then(|value| value.as_str()).unwrap_or_default()
+}
+
+pub(super) fn damaged(error: impl ToString) -> TantivyError {
+    TantivyError::InternalError(error.to_string())
+}
+
+impl Segment {
+    pub fn open(reader: &SegmentReader, kept: Option<Arc<Kept>>) -> Result<Self> {
+        let facet = |name| -> Result<Option<Facet>> {
+            let Some(column) = reader.fast_fields().str(name)? else { return Ok(None) };
+            let mut stream = column.dictionary().stream()?;
+            let mut values = Vec::new();
+            while stream.advance() {
+                values.push(Spelling::new(&String::from_utf8_lossy(stream.key())));
+            }
+            Ok(Some(Facet { column: column.ords().clone(), values }))
+        };
+        let [order, name_key, lat, lon] =
+            NUMBERS.map(|name| reader.fast_fields().i64(name).map(|column| column.values));
+        let terms = reader.inverted_index(FIELDS.terms)?;
+        let store = reader.get_store_reader(0)?;
+        let kept = match kept {
+            Some(kept) => kept,
+            None => Arc::new(Kept {
+                facets: [facet(FACETS[0])?, facet(FACETS[1])?, facet(FACETS[2])?],
+                words: Words::of(terms.terms())?,
+            }),
+        };
+        Ok(Self { reader: reader.clone(), terms, numbers: [order?, name_key?, lat?, lon?], kept, store })
+    }
+
+    pub fn document(&self, number: u32) -> Result<Document> {
+        serde_json::from_str(stored(&self.store.get(number)?)).map_err(damaged)
+    }
+
+    pub fn digests(&self) -> impl Iterator<Item = Result<(Uuid, i64)>> {
+        let digested = |text: &str| Ok((serde_json::from_str::<Document>(text)?.id, digest(text.as_bytes())));
+        self.store.iter(self.reader.alive_bitset()).map(move |document| digested(stored(&document?)))
+    }
+}
+
+pub(super) fn indexed(document: &Document) -> TantivyDocument {
+    let mut indexed = TantivyDocument::new();
+    indexed.add_bytes(FIELDS.id, document.id.as_bytes());
+    indexed.add_text(FIELDS.stored, document.stored());
+    terms::of(document).iter().for_each(|term| indexed.add_text(FIELDS.terms, term));
+    let [lat, lon] = document
+        .point
+        .map_or([NOWHERE, 0], |point| [point.lat, point.lon].map(|degrees| (degrees * 1e7).round() as i64));
+    for (field, number) in FIELDS.numbers.into_iter().zip([document.order(), document.name_key(), lat, lon]) {
+        indexed.add_i64(field, number);
+    }
+    FIELDS
+        .facets
+        .into_iter()
+        .zip(document.facets())
+        .for_each(|(field, value)| indexed.add_text(field, value.unwrap_or_default()));
+    indexed
+}

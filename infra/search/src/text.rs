@@ -1,0 +1,135 @@
+//! Text without what must not matter: case, width, accents, and whether Chinese is simplified or traditional.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use compact_str::CompactString;
+use ferrous_opencc::OpenCC;
+use ferrous_opencc::config::BuiltinConfig;
+use unicode_normalization::char::decompose_compatible;
+
+const MAX_WORD_BYTES: usize = 64;
+const HAN: Range<u32> = 0x3400..0xA000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Token {
+    /// A word, or one character of a script that is written without spaces.
+    pub text: CompactString,
+    pub is_word: bool,
+    /// Its first character as it was written.
+    pub written: char,
+    /// In bytes of the text as it was written.
+    pub range: Range<usize>,
+}
+
+pub fn fold(text: &str) -> String {
+    let mut folded = String::with_capacity(text.len());
+    text.chars().for_each(|c| fold_char(c, &mut |c| folded.push(c)));
+    folded
+}
+
+/// An apostrophe is left out of its word, and any other mark ends it.
+pub fn tokens(text: &str) -> Vec<Token> {
+    let mut tokens = Vec::<Token>::with_capacity(text.len().min(64) / 2);
+    let mut in_word = false;
+    for (at, written) in text.char_indices().filter(|(_, c)| !matches!(c, '\'' | '’' | '‘' | '`' | '´' | 'ʼ' | '＇'))
+    {
+        let range = at..at + written.len_utf8();
+        if matches!(written, '™' | '®' | '©') {
+            in_word = false;
+            continue;
+        }
+        fold_char(written, &mut |c| match tokens.last_mut().filter(|_| in_word) {
+            _ if !c.is_alphanumeric() => in_word = false,
+            Some(word) if !is_unspaced(c) => {
+                word.text.extend((word.text.len() < MAX_WORD_BYTES).then_some(c));
+                word.range.end = range.end;
+            }
+            _ => {
+                in_word = !is_unspaced(c);
+                tokens.push(Token {
+                    text: CompactString::from_iter([c]),
+                    is_word: in_word,
+                    written,
+                    range: range.clone(),
+                });
+            }
+        });
+    }
+    tokens
+}
+
+/// Thai, Lao, Burmese, Khmer, kana, Chinese characters and Hangul.
+pub(super) fn is_unspaced(c: char) -> bool {
+    matches!(c as u32, 0x0E00..0x0F00 | 0x1000..0x10A0 | 0x1780..0x1800 | 0x3005..0xA000 | 0xAC00..0xD7B0 | 0x20000..0x40000)
+}
+
+/// One character at a time, so that a part of a text folds to a part of what the whole does.
+fn fold_char(c: char, emit: &mut dyn FnMut(char)) {
+    match c as u32 {
+        0..0x80 => emit(c.to_ascii_lowercase()),
+        0x4E00..0xA000 => emit(simplified(c)),
+        0xAC00..0xD7B0 => emit(c),
+        _ => decompose_compatible(c, |part| {
+            part.to_lowercase().for_each(|part| match part as u32 {
+                0x300..0x370 | 0x3099 | 0x309A | 0xFE00..0xFE10 => {}
+                // Letters such as ß and ø, which have no accent to take off.
+                0xC0..0x250 if part.is_alphabetic() => {
+                    deunicode::deunicode_char(part).unwrap_or_default().chars().for_each(&mut *emit)
+                }
+                0x3C2 => emit('σ'),
+                0x3400..0xA000 | 0x20000..0x40000 => emit(simplified(part)),
+                _ => emit(part),
+            })
+        }),
+    }
+}
+
+fn simplified(c: char) -> char {
+    static KNOWN: LazyLock<Vec<AtomicU32>> = LazyLock::new(|| HAN.map(|_| AtomicU32::new(0)).collect());
+    static CONVERTERS: LazyLock<Vec<OpenCC>> = LazyLock::new(|| {
+        [BuiltinConfig::Hk2s, BuiltinConfig::Tw2s].into_iter().flat_map(OpenCC::from_config).collect()
+    });
+
+    let slot = (c as u32).checked_sub(HAN.start).and_then(|index| KNOWN.get(index as usize));
+    if let Some(known) =
+        slot.map(|slot| slot.load(Ordering::Relaxed)).filter(|known| *known != 0).and_then(char::from_u32)
+    {
+        return known;
+    }
+    // Twice, since one region's simplified character can be another's variant.
+    let converted =
+        CONVERTERS.iter().chain(&*CONVERTERS).fold(c.to_string(), |text, converter| converter.convert(&text));
+    let simplified = converted.chars().next().unwrap_or(c);
+    slot.inspect(|slot| slot.store(simplified.into(), Ordering::Relaxed));
+    simplified
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn case_width_accents_and_script_do_not_matter() {
+        assert_eq!(fold("CAFÉ Cafe\u{301} ＣＡＦＥ１ Straße Łódź Ærø ΟΔΌΣ"), "cafe cafe cafe1 strasse lodz aero οδοσ");
+        assert_eq!(
+            fold("朝陽體育館籃球 麵麪 裡裏 臺灣 什麼 餅乾 衞生"),
+            fold("朝阳体育馆篮球 面面 里里 台湾 什么 饼干 卫生")
+        );
+        assert_ne!(fold("篮球"), fold("蓝球"));
+    }
+
+    #[test]
+    fn a_word_counts_up_to_64_bytes() {
+        assert_eq!(tokens(&"a".repeat(65))[0].text, "a".repeat(64));
+    }
+
+    #[test]
+    fn a_token_knows_where_it_was_written() {
+        let text = "Joe’s ＡＰＭ店(24號)";
+        let found: Vec<_> =
+            tokens(text).into_iter().map(|token| format!("{}={}", token.text, &text[token.range])).collect();
+        assert_eq!(found, ["joes=Joe’s", "apm=ＡＰＭ", "店=店", "24=24", "号=號"]);
+    }
+}

@@ -1,0 +1,71 @@
+//! What ties a user to others, and to posts.
+
+use plaza_domain::follow::{Follow, FollowEvent};
+use plaza_domain::like::{Like, LikeEvent};
+use plaza_eventsourcing::{AnyEvent, events_of};
+use uuid::Uuid;
+
+events_of!(Subscribed: Follow, Like);
+
+/// Of one user. Each is a sorted set in Redis, by position, and one direction of a table in Postgres.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Relationship {
+    Following,
+    Followers,
+    Blocks,
+    Blockers,
+    /// The posts that they like.
+    Likes,
+}
+
+impl Relationship {
+    pub(super) fn key(self, user: impl Into<Uuid>) -> String {
+        format!("{}:{}", <&str>::from(self), user.into().simple())
+    }
+
+    /// The table, the column that has the user, and the one that has the others.
+    pub(super) fn columns(self) -> (&'static str, &'static str, &'static str) {
+        match self {
+            Self::Following => ("follows", "user_id", "other_id"),
+            Self::Followers => ("follows", "other_id", "user_id"),
+            Self::Blocks => ("blocks", "user_id", "other_id"),
+            Self::Blockers => ("blocks", "other_id", "user_id"),
+            Self::Likes => ("likes", "user_id", "other_id"),
+        }
+    }
+
+    /// The same tie, as the other has it.
+    pub(super) fn reverse(self) -> Option<Self> {
+        match self {
+            Self::Following => Some(Self::Followers),
+            Self::Blocks => Some(Self::Blockers),
+            _ => None,
+        }
+    }
+
+    /// The tie that an event makes or ends, its two ends, and whether it holds now.
+    pub(super) fn changed(event: &AnyEvent) -> Option<(Self, (Uuid, Uuid), bool)> {
+        Some(match Subscribed::of(event) {
+            Subscribed::Follow(_, FollowEvent::FollowStarted { follower_id, followee_id, .. }) => {
+                (Self::Following, (follower_id.0, followee_id.0), true)
+            }
+            Subscribed::Follow(_, FollowEvent::FollowEnded { follower_id, followee_id }) => {
+                (Self::Following, (follower_id.0, followee_id.0), false)
+            }
+            Subscribed::Follow(_, FollowEvent::BlockStarted { blocker_id, blocked_id }) => {
+                (Self::Blocks, (blocker_id.0, blocked_id.0), true)
+            }
+            Subscribed::Follow(_, FollowEvent::BlockEnded { blocker_id, blocked_id }) => {
+                (Self::Blocks, (blocker_id.0, blocked_id.0), false)
+            }
+            Subscribed::Like(_, LikeEvent::LikeGiven { user_id, post_id, .. }) => {
+                (Self::Likes, (user_id.0, post_id.0), true)
+            }
+            Subscribed::Like(_, LikeEvent::LikeTakenBack { user_id, post_id }) => {
+                (Self::Likes, (user_id.0, post_id.0), false)
+            }
+            _ => return None,
+        })
+    }
+}

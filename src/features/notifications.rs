@@ -1,0 +1,17 @@
+//! Notifications, and their live stream.
+
+use plaza_api::{commands, queries};
+use plaza_domain::inbox::Inbox;
+
+use super::App;
+use crate::settings::Role;
+
+pub(super) fn register(app: &mut App) {
+    app.aggregate::<Inbox>()
+        .read_model(|models| &models.notifications().model)
+        .task(&[Role::Queries], |node| async move {
+            node.read_models.notifications().wake_listeners(&node.subscription).await
+        })
+        .commands(commands::notifications::routes)
+        .queries(queries::notifications::routes);
+}

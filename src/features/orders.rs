@@ -1,0 +1,25 @@
+//! Orders, from the purchase to the till, and the books.
+
+use plaza_api::{commands, queries};
+use plaza_domain::order::Order;
+use plaza_reactors::expiry::{self, Expiry};
+
+use super::App;
+
+pub(super) fn register(app: &mut App) {
+    app.aggregate::<Order>()
+        .read_model(|models| &models.orders().model)
+        .scheduler(expiry::NAME, |node| Expiry {
+            payments: node.use_cases.payments().clone(),
+            orders: node.read_models.orders().clone(),
+            pool: node.stores.pool.clone(),
+        })
+        .invariant("orders", include_str!("invariants/orders.sql"))
+        .invariant("orders", include_str!("invariants/prices.sql"))
+        .invariant("orders", include_str!("invariants/redemptions.sql"))
+        .commands(commands::orders::routes)
+        .commands(commands::redemptions::routes)
+        .commands(commands::scans::routes)
+        .queries(queries::orders::routes)
+        .queries(queries::books::routes);
+}
