@@ -1,6 +1,6 @@
 -- The log, and the tables of its projections and reactors.
 
--- The log. The first seven columns and the primary key are postgres-es's, so that it can read this table.
+-- The log. The first seven columns and the primary key are those of postgres-es, so that it can read this table.
 CREATE TABLE events (
     aggregate_type text COLLATE "C" NOT NULL,
     aggregate_id   text COLLATE "C" NOT NULL,
@@ -14,10 +14,10 @@ CREATE TABLE events (
     recorded_at    timestamptz      NOT NULL,
     PRIMARY KEY (aggregate_type, aggregate_id, sequence)
 )
--- Vacuum frees nothing here, but writes every new page again. At its usual pace it takes the disk from a rush.
+-- Vacuum frees nothing here, but writes every new page again. At its usual speed it would slow down commits under load.
 WITH (autovacuum_vacuum_cost_delay = 20);
 
--- Unique names held by aggregates. Each derives from an event.
+-- Unique names that aggregates hold. Each row derives from an event.
 CREATE TABLE claims (
     namespace    text COLLATE "C" NOT NULL,
     key          text COLLATE "C" NOT NULL,
@@ -25,7 +25,7 @@ CREATE TABLE claims (
     PRIMARY KEY (namespace, key)
 );
 
--- First answers to requests that had an Idempotency-Key. Both hashes are keyed with the site's secret.
+-- Idempotency records: the first answer to each request that had an idempotency key. `key` and `request` are hashes.
 CREATE TABLE receipts (
     key       uuid        PRIMARY KEY,
     request   uuid        NOT NULL,
@@ -35,7 +35,8 @@ CREATE TABLE receipts (
 );
 CREATE INDEX receipts_by_age ON receipts (stored_at);
 
--- Disposable. The name differs from postgres-es's own table, whose rows have another form.
+-- Snapshots may be deleted at any time. The name differs from that of the snapshot table of postgres-es, whose rows
+-- have another form.
 CREATE TABLE aggregate_snapshots (
     aggregate_type text COLLATE "C" NOT NULL,
     aggregate_id   uuid             NOT NULL,
@@ -45,7 +46,7 @@ CREATE TABLE aggregate_snapshots (
     state          bytea            NOT NULL,
     PRIMARY KEY (aggregate_type, aggregate_id)
 );
--- Mostly ids, which cost more to compress than they save.
+-- A state consists mostly of ids, and compressing them costs more than it saves.
 ALTER TABLE aggregate_snapshots ALTER state SET STORAGE EXTERNAL;
 
 -- Every table says whether a backup holds it, or whether a restore empties it or leaves it alone.
@@ -54,8 +55,9 @@ COMMENT ON TABLE claims IS 'plaza: backed up';
 COMMENT ON TABLE receipts IS 'plaza: backed up';
 COMMENT ON TABLE aggregate_snapshots IS 'plaza: emptied by a restore';
 
--- Takes one of the library's locks until the transaction ends. No timeout of Postgres's ends a holder whose client stalled in
--- mid-protocol, so a waiter ends any holder that has been waiting for its client for two seconds.
+-- Takes one of the library's locks until the transaction ends. Postgres has no timeout that ends a session whose client
+-- stalled in the middle of a message. A waiter therefore ends any holder that has been waiting for its client for two
+-- seconds.
 CREATE FUNCTION take_lock(which integer) RETURNS void
 LANGUAGE plpgsql VOLATILE
 SET lock_timeout = '500ms'
@@ -99,7 +101,7 @@ CREATE FUNCTION append_events(
     new_types text[], new_ids uuid[], new_sequences bigint[],
     new_event_types text[], new_versions text[], new_payloads text[], new_metadata text[],
     claim_namespaces text[], claim_keys text[], claim_holders uuid[],
-    -- A receipt's offset counts the batch's events up to and including its own.
+    -- The offset of an idempotency record counts the batch's events up to and including those of its own unit of work.
     receipt_keys uuid[], receipt_requests uuid[], receipt_answers text[], receipt_offsets bigint[]
 ) RETURNS bigint
 LANGUAGE plpgsql VOLATILE
@@ -109,7 +111,8 @@ SET enable_seqscan = off
 SET jit = off
 AS $$
 DECLARE
-    -- A refusal with a key waits as well: it may be the repeat of a request that is committing now.
+    -- A refusal with an idempotency key also waits for the lock, because it may repeat a request that is committing
+    -- now.
     waits CONSTANT boolean := cardinality(new_ids) + cardinality(unused_receipt_keys) > 0;
     is_first CONSTANT boolean := current_setting('plaza.has_written', true) IS DISTINCT FROM 'yes';
     head bigint;
@@ -119,8 +122,9 @@ BEGIN
     IF waits THEN
         PERFORM lock_log();
     END IF;
-    -- A restarted primary shows rows that its synchronous standby never got. So each of its processes commits a real
-    -- write with its first check, which waits for the standby. A client cannot see to that through a pooler.
+    -- A restarted primary shows rows that its synchronous standby never got. Each server process therefore commits a
+    -- real write with its first check, and that commit waits for the standby. A client cannot arrange this through a
+    -- pooler.
     IF is_first THEN
         PERFORM pg_logical_emit_message(true, 'plaza', ''::text), set_config('plaza.has_written', 'yes', false);
     END IF;
@@ -180,12 +184,12 @@ BEGIN
 END
 $$;
 
--- One row. The id keeps this site's Redis keys apart from another's. The secret keys every hash that must not be
--- guessable; two random UUIDs give it 244 bits.
+-- This table has one row. The id keeps this site's Redis keys apart from those of another site. The secret is the key
+-- of every hash that must not be guessable. Two random UUIDs give it 244 bits.
 CREATE TABLE site (
     id                 uuid        NOT NULL,
     secret             bytea       NOT NULL,
-    -- Why outside effects wait, if they do, and since which position.
+    -- Why outside effects are paused, if they are, and since which position.
     effects_paused     text,
     effects_paused_at  bigint,
     effects_resumed_at timestamptz NOT NULL DEFAULT 'epoch',
@@ -200,8 +204,8 @@ CREATE TABLE leases (
     expires_at timestamptz NOT NULL
 );
 
--- The live and the next generation of each read model in Postgres. A generation's tables stand in a schema of
--- their own, and views in this schema show the live ones.
+-- The live and the next generation of each read model in Postgres. Each generation has its tables in a schema of its
+-- own, and views in this schema show the live tables.
 CREATE TABLE projection_generations (
     number    bigint  GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name      text    NOT NULL,
@@ -209,7 +213,7 @@ CREATE TABLE projection_generations (
     live      boolean NOT NULL DEFAULT false,
     position  bigint  NOT NULL DEFAULT 0,
     commit_id uuid    NOT NULL DEFAULT '00000000-0000-0000-0000-000000000000',
-    -- Until then it is not written, so that the next generation can catch up with it.
+    -- The generation is not written until this time, so that the next generation can catch up with it.
     held_until timestamptz NOT NULL DEFAULT '-infinity',
     UNIQUE (name, live)
 );
@@ -221,16 +225,16 @@ CREATE TABLE reactor_progress (
     saved_at  timestamptz NOT NULL DEFAULT now()
 );
 
--- Events that a reactor has yet to see to. A row goes when its work is done.
+-- The tasks of reactors: the events that a reactor has yet to handle. A row is deleted when its task is done.
 CREATE TABLE reactor_work (
     id           uuid        PRIMARY KEY,
     number       bigint      GENERATED BY DEFAULT AS IDENTITY,
     reactor      text        NOT NULL,
     aggregate_id uuid        NOT NULL,
     position     bigint      NOT NULL,
-    -- NULL makes it a dead letter.
+    -- NULL makes the task a dead letter.
     due_at       timestamptz DEFAULT 'epoch',
-    -- Failures that were the work's own, and outages in a row.
+    -- `attempts` counts the failures of the task itself, and `outages` counts consecutive temporary errors.
     attempts     integer     NOT NULL DEFAULT 0,
     outages      integer     NOT NULL DEFAULT 0,
     error        text,
@@ -240,8 +244,8 @@ CREATE TABLE reactor_work (
 CREATE INDEX reactor_work_by_time ON reactor_work (reactor, due_at, position) WHERE due_at IS NOT NULL;
 CREATE INDEX dead_letters ON reactor_work (number) WHERE due_at IS NULL;
 
--- Each aggregate's oldest work, if its time has come. A queue's statistics mostly say that it is empty, and the planner
--- would then read and sort a whole backlog for every few pieces.
+-- Returns the oldest task of each aggregate, if that task is due. The statistics of a queue mostly say that it is
+-- empty. Without the settings below, the planner would then read and sort a whole backlog to find a few tasks.
 CREATE FUNCTION due_work(of_reactor text, until timestamptz, busy uuid[], at_most bigint) RETURNS SETOF reactor_work
 LANGUAGE plpgsql STABLE
 SET enable_sort = off
@@ -255,21 +259,22 @@ BEGIN
     ORDER BY due_at, position LIMIT at_most;
 END $$;
 
--- Why a projection or a reactor is not moving. A job that keeps failing keeps its row fresh.
+-- Why a projection or a reactor makes no progress. A job that keeps failing keeps updating its row.
 CREATE TABLE job_faults (
     name    text        PRIMARY KEY,
     error   text        NOT NULL,
     seen_at timestamptz NOT NULL
 );
 
--- The read models that live inside running nodes, which each node reports twice a second, and what is asked of them.
+-- The read models that live inside running nodes. Each node reports its own twice a second. `node_tasks` holds the
+-- requests to rebuild or verify them.
 CREATE UNLOGGED TABLE node_models (
     id         uuid        PRIMARY KEY,
     name       text        NOT NULL,
     node       text        NOT NULL,
     position   bigint,
     rebuilt_to bigint,
-    -- How far its task has come.
+    -- The progress of the node's current task.
     done       bigint      NOT NULL,
     total      bigint      NOT NULL,
     seen_at    timestamptz NOT NULL
@@ -290,7 +295,7 @@ COMMENT ON TABLE job_faults IS 'plaza: left alone';
 COMMENT ON TABLE node_models IS 'plaza: left alone';
 COMMENT ON TABLE node_tasks IS 'plaza: left alone';
 
--- The last rebuild of each read model that was asked for. A worker does those that have not ended.
+-- The latest request to rebuild each read model. A worker carries out the requests that have not ended.
 CREATE TABLE rebuild_requests (
     name     text        PRIMARY KEY,
     id       uuid        NOT NULL,

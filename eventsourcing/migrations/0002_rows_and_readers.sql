@@ -1,5 +1,5 @@
--- The nodes that run on this database. Each renews its row every second, and then names itself in Redis and on NATS.
--- A node that is named there and has no fresh row here belongs to another database.
+-- The nodes that run on this database. Each node renews its row every second, and then announces its id in Redis and on
+-- NATS. A node that is announced there and has no recent row here belongs to another database.
 CREATE TABLE running_nodes (
     id      uuid        PRIMARY KEY,
     seen_at timestamptz NOT NULL
@@ -13,7 +13,7 @@ CREATE FUNCTION write_rows(base bigint, statements text[], arguments text[], mus
 RETURNS bigint
 LANGUAGE plpgsql VOLATILE
 SET jit = off
--- Every other writer waits meanwhile, so a row that someone has locked is not waited for long.
+-- All other writers wait while this runs, so it must not wait long for a locked row.
 SET lock_timeout = '2s'
 AS $$
 DECLARE

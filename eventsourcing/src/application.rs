@@ -100,7 +100,8 @@ impl Application {
         self
     }
 
-    /// Registers the name of a read model of which each node has its own. See [`on_nodes`](crate::projection::on_nodes).
+    /// Registers the name of a read model of which each node has its own. See
+    /// [`on_nodes`](crate::projection::on_nodes).
     pub fn read_model_on_nodes(&mut self, name: &'static str) -> &mut Self {
         self.node_read_models.push(name);
         self
@@ -120,7 +121,7 @@ impl Application {
         self
     }
 
-    /// Registers work that falls due by the clock.
+    /// Registers a scheduler, which acts when deadlines pass.
     pub fn scheduler(&mut self, scheduler: Arc<dyn Scheduler>) -> &mut Self {
         let runner = Arc::new(SchedulerRunner::new(scheduler, self.pool().clone(), self.clock.clone()));
         self.reactor(runner.clone());

@@ -1,7 +1,7 @@
 //! A circuit breaker for one server.
 //!
-//! A probe of its own opens and closes it, so no user's call is spent on finding out, and a slow query or a wrong
-//! command cannot open it. Calls that are under way when it opens are cut short.
+//! Only a background probe opens and closes the breaker. No user's call is spent on testing the server, and a slow
+//! query or a wrong command cannot open the breaker. Calls that are running when it opens are cancelled.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,32 +14,33 @@ use crate::{Error, Namespace, Result, Timed};
 
 const PROBE_EVERY: Duration = Duration::from_millis(250);
 const PROBE_WITHIN: Duration = Duration::from_millis(1500);
-/// One failure may only mean that the probe's connection was ended.
+/// A single failure may only mean that the probe's connection was closed.
 const FAILURES_TO_OPEN: u32 = 2;
 
-/// Asks a server whether it is there.
+/// Checks whether a server is up.
 pub(crate) trait Probe: Send + 'static {
     fn ask(&mut self) -> impl Future<Output = Result<()>> + Send;
 
-    /// After a failure, when the connection may be dead without the system knowing.
+    /// Is called after a failure, because the connection may be dead without the operating system knowing.
     fn reconnect(&mut self) {}
 }
 
+/// A circuit breaker, which makes calls to a server fail at once while that server is down. Clones share their state.
 #[derive(Clone, Debug)]
 pub struct Breaker {
     server: &'static str,
     open: Arc<watch::Sender<bool>>,
-    /// Set while the server may belong to another database. It then counts as down.
+    /// Is set while another database may be using the server. The server then counts as down.
     barred: Arc<AtomicBool>,
 }
 
 impl Breaker {
-    /// It stays closed unless it is given a probe.
+    /// Returns a breaker that stays closed unless it is given a probe.
     pub(crate) fn new(server: &'static str) -> Self {
         Self { server, open: Arc::default(), barred: Arc::default() }
     }
 
-    /// A breaker for another connection to the same server. It is barred whenever this one is.
+    /// Returns a breaker for another connection to the same server. The two are always barred together.
     #[cfg(feature = "redis")]
     pub(crate) fn sibling(&self) -> Self {
         Self { open: Arc::default(), ..self.clone() }
@@ -88,7 +89,7 @@ impl Breaker {
         if *self.open.borrow() || self.is_barred() { Err(Error::Down(self.server)) } else { Ok(()) }
     }
 
-    /// Ends when the server is down.
+    /// Waits until the probe finds that the server is down.
     pub async fn opened(&self) {
         // The sender is part of `self`, so the wait cannot fail.
         let _ = self.open.subscribe().wait_for(|open| *open).await;
@@ -96,7 +97,8 @@ impl Breaker {
 
     /// Runs a call, unless the server is down or goes down meanwhile.
     pub fn guard<F: Future>(&self, call: F) -> impl Future<Output = Result<F::Output>> {
-        // A future that wraps another has room for it twice, and guards nest.
+        // A future that wraps another reserves memory for it twice, and guards are nested. The box keeps the future
+        // small.
         let call = Box::pin(call);
         async move {
             self.check()?;

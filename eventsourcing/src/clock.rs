@@ -11,9 +11,9 @@ use crate::{Result, Timed};
 
 /// The database's clock, kept on this node so that reading it costs no round trip.
 ///
-/// It starts from the system's time and then only counts the time that passes. Each answer of Postgres corrects it, so
-/// all nodes agree however wrong their own clocks are. A test can move it forward instead of waiting. Clones move
-/// together.
+/// The clock starts from the system's time, and then counts only the time that passes. Each probe of Postgres corrects
+/// it, so all nodes agree even if their system clocks are wrong. A test can move the clock forward instead of waiting.
+/// All clones show the same time.
 #[derive(Clone, Debug)]
 pub struct Clock {
     shared: Arc<Shared>,
@@ -34,26 +34,27 @@ impl Default for Clock {
 }
 
 impl Clock {
-    /// The clock of a machine that believes it to be this time.
+    /// Returns the clock of a machine whose system clock shows this time.
     pub fn starting_at(system_time: DateTime<Utc>) -> Self {
         let origin_us = AtomicI64::new(system_time.timestamp_micros());
         Self { shared: Arc::new(Shared { started: Instant::now(), origin_us, ahead_ms: 0.into() }) }
     }
 
-    /// Now, to the millisecond, which every store keeps exactly.
+    /// Returns the current time, cut to milliseconds because every store keeps those exactly.
     pub fn now(&self) -> DateTime<Utc> {
         let micros = self.shared.origin_us.load(Ordering::Relaxed) + self.elapsed_us();
         let ahead = TimeDelta::milliseconds(self.shared.ahead_ms.load(Ordering::Relaxed));
         DateTime::from_timestamp_micros(micros).unwrap_or_default().trunc_subsecs(3) + ahead
     }
 
-    /// Sets this clock by the database's, before its first use.
+    /// Sets this clock from the database's clock. Call it before the first use.
     pub async fn set_by(&self, pool: &Pool) -> Result<()> {
         let mut connection = pool.acquire().timed().await?;
         self.correct(&mut connection).timed().await
     }
 
-    /// Postgres read its clock at some moment during the call. This one moves only as far as it must to agree with that.
+    /// Postgres reads its clock at some moment during the call. This clock moves only as far as it must to agree with
+    /// that reading.
     pub(crate) async fn correct(&self, connection: &mut sqlx::PgConnection) -> Result<()> {
         let asked_us = self.elapsed_us();
         let row = sqlx::Executor::fetch_one(connection, "SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint")
@@ -69,6 +70,7 @@ impl Clock {
         self.shared.started.elapsed().as_micros() as i64
     }
 
+    /// Moves this clock and its clones forward, so that a test does not have to wait.
     pub fn advance(&self, by: TimeDelta) {
         self.shared.ahead_ms.fetch_add(by.num_milliseconds(), Ordering::Relaxed);
     }

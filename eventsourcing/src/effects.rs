@@ -1,6 +1,6 @@
-//! The switch that holds back whatever reaches outside the log, such as a refund.
+//! The switch that pauses all effects outside the log, such as sending an email.
 //!
-//! A restored database has forgotten what was done after its backup, and its reactors would do that again.
+//! A restored database does not know what was done after its backup, so its reactors would do those things again.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,29 +18,35 @@ const ASK_WITHIN: Duration = Duration::from_secs(2);
 const PAUSE: &str =
     "UPDATE site SET effects_paused = $1, effects_paused_at = (SELECT coalesce(max(position), 0) FROM events)";
 
+/// A pause of outside effects.
 #[derive(Debug, sqlx::FromRow)]
 pub struct Pause {
+    /// Why the effects were paused.
     pub reason: String,
-    /// The log's head when it began.
+    /// The position of the log's head when the pause began.
     pub position: i64,
 }
 
+/// Returns the current pause, or `None` if outside effects are not paused.
 pub async fn paused(pool: &Pool) -> Result<Option<Pause>> {
     let select =
         "SELECT effects_paused AS reason, effects_paused_at AS position FROM site WHERE effects_paused IS NOT NULL";
     sqlx::query_as(select).fetch_optional(pool).timed().await
 }
 
+/// Pauses outside effects on all nodes. The tasks of the reactors that have such effects wait, and none is lost.
 pub async fn pause(executor: impl PgExecutor<'_>, reason: &str) -> Result<()> {
     sqlx::query(PAUSE).bind(reason).execute(executor).timed().await.map(drop)
 }
 
+/// Ends the pause, so that the waiting tasks run.
 pub async fn resume(pool: &Pool) -> Result<()> {
     let resume = "UPDATE site SET effects_paused = NULL, effects_resumed_at = now()";
     sqlx::query(resume).execute(pool).timed().await.map(drop)
 }
 
-/// Pauses on finding that the log has lost what it held at some time, unless the operator has resumed since then.
+/// Pauses outside effects because the log has lost events that it had at `held_at`. It does nothing if the operator has
+/// resumed the effects since that time.
 pub(crate) async fn pause_for_loss(pool: &Pool, held_at: DateTime<Utc>) -> Result<()> {
     let reason = format!("the log has lost events that it had at {}, as after a restore", held_at.format("%FT%TZ"));
     let pause = format!("{PAUSE} WHERE effects_paused IS NULL AND effects_resumed_at < $2");
@@ -59,7 +65,7 @@ pub trait LogMemory: Send + Sync {
 
 /// Decides whether outside effects may go ahead.
 ///
-/// A restore with the tools of Postgres leaves no mark in Postgres. Only another server can tell of it. With Postgres
+/// A restore with the tools of Postgres leaves no mark in Postgres. Only another server can reveal it. With Postgres
 /// alone, run `effects pause` after such a restore, before you start the workers.
 #[derive(Clone)]
 pub struct RestoreDetector {
@@ -68,7 +74,7 @@ pub struct RestoreDetector {
 }
 
 impl RestoreDetector {
-    /// Returns a detector that only heeds the switch in Postgres.
+    /// Returns a detector that checks only the switch in Postgres.
     pub fn new(log: Log) -> Self {
         Self { log, memories: Vec::new() }
     }

@@ -1,4 +1,4 @@
-//! Why a job is not moving, kept in Postgres so that any node or command can tell.
+//! The errors of failing jobs. They are kept in Postgres, so that any node or command can show them.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -8,21 +8,23 @@ use crate::{Result, Timed, retry};
 
 const REPORT_WITHIN: Duration = Duration::from_secs(1);
 
-/// Like [`retry::forever`], and records each failure.
+/// Runs `round` as [`retry::forever`] does, and records each failure under the name `job`.
 pub async fn retry_and_report<F: Future<Output = Result<()>>>(pool: &Pool, job: &str, round: impl Fn() -> F) {
     retry::forever(pool.namespace(), job, || async {
         let Err(error) = round().await else { return Ok(()) };
         let record = sqlx::query(
             "INSERT INTO job_faults VALUES ($1, $2, now()) ON CONFLICT (name) DO UPDATE SET error = $2, seen_at = now()",
         );
-        // If Postgres is what failed, the log has to do.
+        // If Postgres itself has failed, the error appears only in the process's log messages.
         let _ = record.bind(job).bind(error.to_string()).execute(pool).within(REPORT_WITHIN).await;
         Err(error)
     })
     .await;
 }
 
-/// The error of each job that is failing now. A job tries again every second, so an older one is past.
+/// Returns the error of each job that is failing now, by the job's name.
+///
+/// A failing job tries again every second, so an error that is older than 5 seconds counts as resolved.
 pub async fn current(pool: &Pool) -> Result<HashMap<String, String>> {
     let recent = sqlx::query_as("SELECT name, error FROM job_faults WHERE seen_at > now() - interval '5 seconds'");
     Ok(recent.fetch_all(pool).timed().await?.into_iter().collect())

@@ -1,4 +1,4 @@
-//! Lets one worker at a time do a job, and another take it over when that one dies or freezes.
+//! Lets one worker at a time do a job. Another worker takes over when the first dies or freezes.
 
 use std::time::Duration;
 
@@ -12,8 +12,10 @@ use crate::{Result, Timed};
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 const TRY_EVERY: Duration = Duration::from_millis(250);
 
-/// Runs `job` whenever this caller holds the lease, until `stop`. Two jobs can overlap briefly, so each must fence
-/// its own writes. With `seize`, it begins by taking the lease from whoever has it.
+/// Runs `job` whenever this caller holds the lease, until `stop` is cancelled.
+///
+/// Two workers can run the job at the same time for a moment, so the job must make its writes conditional. With
+/// `seize`, the caller begins by taking the lease from its holder.
 pub async fn hold<F: Future<Output = ()>>(
     pool: Pool,
     name: &str,
@@ -25,7 +27,7 @@ pub async fn hold<F: Future<Output = ()>>(
     let work = async {
         if seize {
             let seize = "UPDATE leases SET holder = $2, expires_at = now() + interval '5 seconds' WHERE name = $1";
-            // If this fails, the lease comes when its holder stops.
+            // If this fails, the caller gets the lease when its holder stops.
             let _ = sqlx::query(seize).bind(name).bind(holder).execute(&pool).timed().await;
         }
         loop {
@@ -33,7 +35,7 @@ pub async fn hold<F: Future<Output = ()>>(
                 sleep(TRY_EVERY).await;
             }
             tracing::debug!(lease = name, "taken");
-            // While Postgres cannot be asked, carrying on is harmless.
+            // While Postgres does not answer, it is harmless to continue the job.
             let keep = async {
                 while take(&pool, name, holder).await.unwrap_or(true) {
                     sleep(RENEW_EVERY).await;
@@ -51,7 +53,7 @@ pub async fn hold<F: Future<Output = ()>>(
     let _ = release.execute(&pool).within(RENEW_EVERY).await;
 }
 
-/// Frees every lease at once, for a start after which no earlier holder can be alive.
+/// Frees every lease at once. Call it only at a start when no earlier holder can still be running.
 pub async fn clear(pool: &Pool) -> Result<()> {
     sqlx::query("DELETE FROM leases").execute(pool).timed().await?;
     Ok(())
@@ -67,7 +69,7 @@ async fn take(pool: &Pool, name: &str, holder: Uuid) -> Result<bool> {
     Ok(taken.bind(name).bind(holder).execute(pool).timed().await?.rows_affected() == 1)
 }
 
-/// Whether any worker holds any lease.
+/// Tells whether any worker holds any lease.
 pub async fn any_held(pool: &Pool) -> Result<bool> {
     sqlx::query_scalar("SELECT EXISTS (SELECT FROM leases WHERE expires_at > now())").fetch_one(pool).timed().await
 }

@@ -7,9 +7,9 @@ use serde::{Serialize, Serializer};
 
 /// The metadata of a command, which is stored with each of the command's events.
 ///
-/// It must serialize as an object whose values are all strings, as the metadata of cqrs-es does. The library itself reads
-/// four optional keys: `actor`, `correlation_id`, `causation_id` and `traceparent`. The log is kept for ever, so leave out
-/// anything that you may have to erase.
+/// It must serialize as an object whose values are all strings, as the metadata of cqrs-es does. The library itself
+/// reads four optional keys: `actor`, `correlation_id`, `causation_id` and `traceparent`. The log is kept for ever, so
+/// leave out anything that you may have to erase.
 pub trait EventMetadata: Serialize {
     /// Returns the span that the command is part of, if it is traced. The engine then records the commit in that trace.
     fn trace(&self) -> Option<TraceParent> {

@@ -31,7 +31,7 @@ const PREPARE: &str = "
 
 /// Returns the number of the last migration that a database has, or 0 if it has none.
 ///
-/// A database that Plaza made before this library existed has the schema of the first migration, and no record of it.
+/// A database that has a log but no record of migrations counts as having the first migration.
 pub async fn version(connection: &mut PgConnection) -> Result<i32> {
     let select = "SELECT to_regclass('eventsourcing_migrations') IS NOT NULL, to_regproc('append_events') IS NOT NULL";
     let (has_record, has_log): (bool, bool) = sqlx::query_as(select).fetch_one(&mut *connection).timed().await?;

@@ -1,9 +1,11 @@
-//! Keeps a site off a Redis, a NATS or a folder that another database is using.
+//! Keeps a site from using a Redis, a NATS or a folder that another database is using.
 //!
-//! A copy of a site has the same id and secret as the original, so neither can tell the two apart. What can is a row
-//! that is written now: each node renews its own in Postgres every second, and then names itself on both servers. A node
-//! that is named there, and has no fresh row in this database, runs on another one. When all of that database's nodes
-//! have stopped, or it is lost, their names lapse, and a recovery takes over by simply starting.
+//! A copy of a site has the same id and secret as the original, so those cannot tell the two apart. A row that was just
+//! written can. Each node renews its own row in Postgres every second, and then announces its id in Redis and on NATS.
+//! A node that is announced there, but has no recent row in this database, runs on another database.
+//!
+//! When all nodes of that database have stopped, or the database is lost, their announcements expire. A recovered site
+//! then takes over simply by starting.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -43,7 +45,8 @@ async fn is_own(pool: &Pool, node: Uuid) -> Result<bool> {
     sqlx::query_scalar(select).bind(node).fetch_one(pool).timed().await
 }
 
-/// Waits for the name of a node that has just stopped to lapse.
+/// Fails if a node of another database is running. It waits long enough for the announcement of a stopped node to
+/// expire.
 async fn require_no_stranger<F>(pool: &Pool, refusal: Error, some_node: impl Fn() -> F) -> Result<()>
 where
     F: Future<Output = Result<Option<Uuid>>> + Send,
@@ -61,8 +64,10 @@ where
     Ok(())
 }
 
-/// After any error, the server is barred until this is called again and succeeds. A temporary error means that it is
-/// away.
+/// Checks that no node of another database is using this site's keys in Redis.
+///
+/// After any error, Redis counts as down until this function is called again and succeeds. A temporary error means that
+/// a server did not answer.
 pub async fn claim_redis(pool: &Pool, redis: &Redis) -> Result<()> {
     let some_node = || async { Ok(redis.peek(KEY).await?.and_then(|node| node.parse().ok())) };
     let claimed = require_no_stranger(pool, used_by_another_database(pool, "Redis"), some_node).await;
@@ -70,7 +75,8 @@ pub async fn claim_redis(pool: &Pool, redis: &Redis) -> Result<()> {
     claimed
 }
 
-/// As [`claim_redis`]. The stream of another site is refused even while that site is stopped.
+/// Does for NATS what [`claim_redis`] does for Redis. The stream of another site is refused even while that site is
+/// stopped.
 pub async fn claim_nats(pool: &Pool, bus: &Bus, site: &Site) -> Result<()> {
     let claim = async {
         require_no_stranger(pool, used_by_another_database(pool, "NATS"), || bus.some_node()).await?;
@@ -92,12 +98,12 @@ pub async fn claim_folder(pool: &Pool, dir: &Path, site_id: Uuid) -> Result<()> 
     require_no_stranger(pool, refusal, || async { Ok(some_node_in(&marks(dir, site_id))) }).await
 }
 
-/// The folder in which each running node holds a lock on a file that has its id as its name.
+/// Returns the folder in which each running node holds a lock on a file that is named after the node's id.
 fn marks(dir: &Path, site_id: Uuid) -> PathBuf {
     dir.join("nodes").join(site_id.to_string())
 }
 
-/// It also removes the files of nodes that have stopped.
+/// Returns the id of any running node in the folder. On the way, it removes the files of nodes that have stopped.
 fn some_node_in(marks: &Path) -> Option<Uuid> {
     fs::read_dir(marks).ok()?.flatten().find_map(|entry| {
         let node = entry.file_name().to_str()?.parse().ok()?;
@@ -108,7 +114,7 @@ fn some_node_in(marks: &Path) -> Option<Uuid> {
     })
 }
 
-/// The file gets its name only once it is locked, so that it is never taken for that of a stopped node.
+/// The file gets its name only once it is locked, so that it is never mistaken for the file of a stopped node.
 fn mark(marks: &Path, node: Uuid) -> std::io::Result<File> {
     fs::create_dir_all(marks)?;
     let draft = marks.join(format!("{node}.new"));
@@ -118,13 +124,15 @@ fn mark(marks: &Path, node: Uuid) -> std::io::Result<File> {
     Ok(file)
 }
 
-/// Lets a claim pass that failed only because its server is away.
+/// Turns the result of a claim into a success if the claim failed only because a server is down.
 pub fn unless_away(claimed: Result<()>) -> Result<()> {
     claimed.or_else(|error| if error.is_temporary() { Ok(()) } else { Err(error) })
 }
 
-/// Deletes the stream of another site, and these queues, unless that site is running. Gives its id, if there was one.
-/// With `only`, it leaves the stream of any other site alone.
+/// Deletes the stream of another site and these queues, unless that site is running. It returns the id of that site, if
+/// anything was deleted.
+///
+/// If `only` is given, the stream is deleted only if it belongs to the site with that id.
 pub async fn take_over(
     pool: &Pool,
     bus: &Bus,
@@ -141,7 +149,7 @@ pub async fn take_over(
     Ok(owner)
 }
 
-/// One node's sign of life.
+/// Announces that one node is running, so that nodes of other databases stay away from its servers and its folder.
 pub struct Presence {
     id: Uuid,
     pool: Pool,
@@ -153,12 +161,13 @@ pub struct Presence {
 }
 
 impl Presence {
+    /// Returns the presence of a node with a new id. `health` is told when Postgres refuses the node's writes.
     pub fn new(pool: Pool, redis: Redis, bus: Bus, site: Site, health: WriteHealth) -> Self {
         Self { id: Uuid::new_v4(), pool, redis, bus, site, health, renewed_at: watch::Sender::new(None) }
     }
 
-    /// Names this node on both servers and in its folder, for as long as it runs. A server that is barred is first
-    /// claimed again.
+    /// Announces this node in Redis, on NATS and in its folder, for as long as the future runs. A server whose claim
+    /// has failed is first claimed again.
     pub async fn run(&self, dir: &Path) {
         let _mark = mark(&marks(dir, self.site.id), self.id)
             .inspect_err(|error| tracing::warn!(%error, "this node cannot name itself in its folder"));
@@ -196,7 +205,8 @@ impl Presence {
         self.renewed_at.borrow().is_some_and(|at| at.elapsed() < NAMED_FOR)
     }
 
-    /// The commit does not wait for the disk, since a row that a crash loses is written again.
+    /// Renews this node's row in Postgres. The commit does not wait for the disk, because a row that is lost in a crash
+    /// is written again.
     pub async fn renew(&self) {
         let renew = sqlx::query(
             "WITH old AS (DELETE FROM running_nodes WHERE seen_at < now() - interval '1 hour' AND id <> $1)

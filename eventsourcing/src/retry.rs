@@ -1,4 +1,4 @@
-//! Background work that goes on after a failure.
+//! Background jobs that continue after a failure.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! One read for many callers, none of whom may get an answer older than its question.
+//! Shares one read among many callers. No caller gets a result that was read before it asked.
 
 use tokio::sync::Mutex;
 use tokio::time::Instant;
@@ -11,12 +11,13 @@ pub(crate) struct SharedRead<T> {
 }
 
 impl<T: Copy> SharedRead<T> {
-    /// The result of a read that started after this call did: `read`, or another caller's.
+    /// Returns the result of a read that started after this call did. That is either `read` or the read of another
+    /// caller.
     pub async fn get(&self, read: impl Future<Output = Result<T>>) -> Result<T> {
         self.since(Instant::now(), read).await
     }
 
-    /// The result of a read that started after `asked`.
+    /// Returns the result of a read that started after `asked`.
     pub async fn since(&self, asked: Instant, read: impl Future<Output = Result<T>>) -> Result<T> {
         let mut last = self.last.lock().await;
         if let Some((_, value)) = last.filter(|(started, _)| *started > asked) {

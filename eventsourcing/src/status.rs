@@ -10,53 +10,68 @@ use crate::{Application, Namespace, Result, effects, faults, lease, reactor};
 /// The name of the job that copies the log to NATS.
 pub(crate) const RELAY: &str = "relay";
 
+/// The progress and the errors of all projections, reactors and jobs at one moment.
 #[derive(Debug, Serialize)]
 pub struct Status {
+    /// The position of the log's last event.
     pub head: i64,
-    /// Without a worker, nothing below moves.
+    /// Whether a worker is running. Without a worker, projections and reactors make no progress.
     pub has_worker: bool,
-    /// Why outside effects wait, if they do.
+    /// Why outside effects are paused, if they are.
     pub effects_paused: Option<String>,
-    /// Why the log is not reaching NATS.
+    /// Why the relay cannot copy the log to NATS, if it is failing.
     pub relay_error: Option<String>,
-    /// Why each of the jobs is failing that have no row below.
+    /// The errors of all other failing jobs, by the job's name.
     pub job_errors: BTreeMap<String, String>,
+    /// The status of each read model. A read model that lives in nodes has one entry for each node.
     pub projections: Vec<Projection>,
+    /// The status of each reactor that has run at least once.
     pub reactors: Vec<Reactor>,
 }
 
+/// The status of one read model.
 #[derive(Clone, Debug, Serialize)]
 pub struct Projection {
+    /// The name of the read model.
     pub name: String,
-    /// The address of the node that it lives in, if it does.
+    /// The address of the node, if each node has its own copy of the read model.
     pub node: Option<String>,
-    /// `None` while it has no live generation, or its store does not answer.
+    /// The position of the live generation. It is `None` while there is none, or while the store does not answer.
     pub position: Option<i64>,
-    /// In events.
+    /// How many events the live generation is behind the log's head.
     pub lag: Option<i64>,
-    /// The position of a rebuild that has begun and not yet taken over.
+    /// The position of the next generation, if a rebuild has begun and has not yet switched to it.
     pub rebuilt_to: Option<i64>,
+    /// Why the projection is failing, if it is.
     pub error: Option<String>,
 }
 
 impl Projection {
+    /// Returns the name to show, which includes the node if there is one.
     pub fn title(&self) -> String {
         self.node.as_ref().map_or(self.name.clone(), |node| format!("{} on {node}", self.name))
     }
 }
 
+/// The status of one reactor.
 #[derive(Debug, Serialize)]
 pub struct Reactor {
+    /// The name of the reactor.
     pub name: String,
+    /// The position up to which the reactor's tasks are done or recorded.
     pub position: i64,
+    /// How many events that position is behind the log's head.
     pub lag: i64,
-    /// Events before its position whose work is still to do, apart from dead letters.
+    /// How many tasks are still to do, apart from dead letters.
     pub waiting: i64,
+    /// How many tasks are dead letters.
     pub dead_letters: i64,
+    /// Why the reactor or one of its waiting tasks is failing, if either is.
     pub error: Option<String>,
 }
 
 impl Status {
+    /// Reads the current status of an application.
     pub async fn read(app: &Application) -> Result<Self> {
         let mut generations = Vec::new();
         for model in app.read_models() {
@@ -65,7 +80,7 @@ impl Status {
         let reactors = reactor::progress(app.pool()).await?;
         let faults = faults::current(app.pool()).await?;
         let on_nodes = on_nodes::all(app.pool()).await?;
-        // Read last, so that nothing is ahead of it.
+        // The head is read last, so that no consumer appears to be ahead of it.
         let head = app.log().head().await?.position;
 
         let lag = |position: Option<i64>| position.map(|position| head - position);
@@ -106,7 +121,7 @@ impl Status {
         let flag = |is: bool| f64::from(u8::from(is));
         metrics::gauge!(namespace.metric("log_head")).set(self.head as f64);
         metrics::gauge!(namespace.metric("effects_paused")).set(flag(self.effects_paused.is_some()));
-        // Of one that lives in nodes, the worst counts.
+        // For a read model that lives in nodes, the gauges show the worst node.
         for same in self.projections.chunk_by(|left, right| left.name == right.name) {
             let name = &same[0].name;
             let lag = same.iter().map(|it| it.lag.unwrap_or(self.head)).max().unwrap_or(0);

@@ -107,7 +107,7 @@ async fn keep_tidy(app: Arc<Application>) {
         idempotency::delete_expired(app.pool(), app.clock().now()).await?;
         projection::on_nodes::tidy(app.pool()).await?;
         for model in app.read_models() {
-            // A store that is down has its turn the next time.
+            // A store that is down is swept the next time.
             let _ = model.projection().sweep().await;
         }
         sleep(TIDY_EVERY).await;

@@ -1,6 +1,7 @@
 //! Macros that save the lines which are the same for every aggregate and every subscriber.
 
-/// Tells the version at which this build writes each type of event. [`domain_event!`](crate::domain_event) implements it.
+/// Tells the version at which this build writes each type of event. [`domain_event!`](crate::domain_event) implements
+/// it.
 pub trait Versions {
     /// Returns the version of the event type with this name.
     fn version_of(event_type: &str) -> &'static str;

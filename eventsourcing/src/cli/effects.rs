@@ -12,15 +12,17 @@ use crate::{Application, effects};
 
 const PAGE: i64 = 1000;
 
+/// The subcommands of `effects`.
 #[derive(Subcommand)]
 pub enum Effects {
-    /// Hold back effects outside the log, such as payments and messages. The work waits, and none is lost
+    /// Pause effects outside the log, such as messages. Their tasks wait, and none is lost
     Pause,
-    /// Carry out what has waited, and go on
+    /// Run the tasks that have waited, and continue
     Resume,
 }
 
 impl Effects {
+    /// Runs the command, and prints its result.
     pub async fn run(self, app: &Application, output: Output) -> Result<()> {
         let pool = app.pool();
         let (paused, text) = match self {
@@ -31,6 +33,7 @@ impl Effects {
     }
 }
 
+/// The subcommands of `dead-letters`.
 #[derive(Subcommand)]
 pub enum DeadLetters {
     /// Print them, oldest first
@@ -38,17 +41,22 @@ pub enum DeadLetters {
     /// Have a worker try one again. If it fails, it is parked again
     #[group(required = true, multiple = false)]
     Retry {
+        /// The id of the dead letter
         id: Option<Uuid>,
 
         /// All of them
         #[arg(long)]
         all: bool,
     },
-    /// Give one up, and let the work behind it go on
-    Discard { id: Uuid },
+    /// Give one up, and let the tasks behind it continue
+    Discard {
+        /// The id of the dead letter
+        id: Uuid,
+    },
 }
 
 impl DeadLetters {
+    /// Runs the command, and prints its result.
     pub async fn run(self, app: &Application, output: Output) -> Result<()> {
         let letters = reactor::DeadLetters(app.pool().clone());
         let retried = match self {

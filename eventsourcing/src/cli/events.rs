@@ -16,6 +16,7 @@ use crate::{AggregateKind, Application};
 
 const FOLLOW_EVERY: Duration = Duration::from_millis(100);
 
+/// The subcommands of `events`.
 #[derive(Subcommand)]
 pub enum Events {
     /// Print the last events, oldest first
@@ -54,6 +55,7 @@ pub enum Events {
     Import(Import),
 }
 
+/// The options of `events tail` that select which events are printed.
 #[derive(Args)]
 #[command(about = None, long_about = None, next_help_heading = "Only events")]
 pub struct Only {
@@ -139,7 +141,7 @@ async fn tail(
     }
 }
 
-/// The position after which `count` matching events follow, up to `head`.
+/// Returns the position after which there are `count` matching events, up to `head`.
 async fn before_last(log: &Log, filter: &Filter, mut count: usize, mut head: i64) -> Result<i64> {
     while count > 0 && head > 0 {
         let step = log.matching(filter, head - Log::AUDIT_STEP + 1..=head).await?;

@@ -21,21 +21,21 @@ pub struct Output {
 }
 
 impl Output {
-    /// One line of JSON, or the text.
+    /// Prints `json` on one line if `--json` was given, and `text` otherwise.
     pub fn print(self, json: &impl Serialize, text: impl Display) -> Result<()> {
         let line = if self.json { serde_json::to_string(json)? } else { text.to_string() };
         writeln!(std::io::stdout(), "{line}").context("cannot print the result")
     }
 }
 
-/// Shown only on a terminal.
+/// Returns a progress bar, which is shown only on a terminal.
 pub fn progress_bar(label: &str, length: u64) -> ProgressBar {
     let style = ProgressStyle::with_template("{msg} {wide_bar} {human_pos}/{human_len}, {eta} left");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
     ProgressBar::new(length).with_style(style).with_message(label.to_owned())
 }
 
-/// Progress through several steps: a bar on a terminal, and elsewhere a line in the log every few seconds.
+/// Shows the progress of several steps: as a bar on a terminal, and otherwise as a log message every few seconds.
 pub struct Steps {
     bar: ProgressBar,
     logged_at: Mutex<Instant>,
@@ -48,17 +48,19 @@ impl Default for Steps {
 }
 
 impl Steps {
+    /// Returns a display that has no step yet. Its bar is cleared when it is dropped.
     pub fn new() -> Self {
         Self { bar: progress_bar("", 0), logged_at: Mutex::new(Instant::now()) }
     }
 
+    /// Shows how much of the named step is done.
     pub fn report(&self, step: &str, done: i64, total: i64) {
         let is_new = self.bar.message() != step;
         self.bar.set_length(total.max(done) as u64);
         self.bar.set_position(done as u64);
         if is_new {
             self.bar.set_message(step.to_owned());
-            // What a resumed rebuild had done before says nothing of its speed.
+            // A resumed rebuild starts with some progress already made, which must not count towards its speed.
             self.bar.reset_eta();
         }
         let mut logged_at = self.logged_at.lock().unwrap_or_else(PoisonError::into_inner);
@@ -75,7 +77,7 @@ impl Drop for Steps {
     }
 }
 
-/// Whether printing failed because the reader has gone.
+/// Tells whether printing failed because the reader has closed the pipe.
 pub fn is_closed(error: &anyhow::Error) -> bool {
     error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
 }

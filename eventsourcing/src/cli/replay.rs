@@ -113,8 +113,8 @@ async fn rebuild(app: &Application, model: &ReadModel) -> Result<i64> {
     rebuilt.with_context(|| format!("{name} was not rebuilt, and stays as it was"))
 }
 
-/// Rebuilds every read model after the log was replaced, so that the application can start at once. What fails here is
-/// logged, and left to the workers.
+/// Rebuilds every read model after the log was replaced, so that the application can start at once. A rebuild that
+/// fails is logged, and left to the workers.
 pub async fn rebuild_all(app: &Application) {
     for model in app.read_models() {
         if let Err(error) = rebuild(app, model).await {

@@ -17,6 +17,7 @@ pub struct Verify {
 }
 
 impl Verify {
+    /// Runs the checks and prints their results. It returns an error if any difference is left.
     pub async fn run(self, app: &Application, output: Output) -> Result<()> {
         let steps = Steps::new();
         let report = verify(app, self.repair, &|step, done, total| steps.report(step, done, total)).await?;

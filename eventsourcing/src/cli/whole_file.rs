@@ -1,4 +1,5 @@
-//! A file that gets its name only when it is whole and on disk, so that a failed run cannot pass for a shorter one.
+//! Writes a file that gets its name only when it is complete and on disk. A failed run thus leaves no partial file that
+//! looks complete.
 
 use std::fs::File;
 use std::io::Read;
@@ -6,7 +7,9 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-/// Only its owner may read it.
+/// Lets `write` fill a temporary file, and renames that file to `path` once it is complete and on disk.
+///
+/// Only the file's owner may read it. A gzip file at `path` may be a backup, so only another gzip file may replace it.
 pub async fn write_whole<T>(path: &Path, write: impl AsyncFnOnce(&mut File) -> Result<T>) -> Result<T> {
     ensure!(!path.exists() || path.is_file(), "it is not an ordinary file");
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));

@@ -13,7 +13,7 @@ use crate::log::claims::ClaimHolder;
 use crate::log::idempotency::{IdempotencyRecord, NewIdempotencyRecord};
 use crate::log::{Append, MAX_COMMIT_EVENTS, NewEvent, Statement};
 
-/// A batch closes at half of a commit's bounds, and its last unit may take the other half.
+/// A batch closes at half of a commit's limits, because its last unit of work may need the other half.
 const HALF_EVENTS: usize = MAX_COMMIT_EVENTS / 2;
 const HALF_BYTES: usize = 4 << 20;
 
@@ -49,7 +49,7 @@ impl<R> Verdict<R> {
 pub(super) struct Batch<R> {
     pub draft: Draft,
     pub append: Append,
-    /// There is one for each job in the batch, in order.
+    /// There is one verdict for each job in the batch, in the same order.
     pub verdicts: Vec<Verdict<R>>,
     /// Indexes into the append's idempotency records, by key.
     new_records: HashMap<Uuid, usize>,
@@ -71,13 +71,15 @@ impl<R: Refusal> Batch<R> {
         self.append.events.len() >= HALF_EVENTS || self.bytes >= HALF_BYTES
     }
 
-    /// Decides one more job. If something must be loaded first, it says what, and the job is not part of the batch.
+    /// Decides one more job. If something must be loaded first, the error says what, and the job does not join the
+    /// batch.
     pub fn add(&mut self, job: &mut Job<R>, memory: &mut Memory, stored: &StoredRecords) -> Result<(), Need> {
         let outcome = match self.decide(job, memory, stored) {
             Err(Abort(Reason::Cold(need))) => return Err(need),
             decided => decided.map_err(|abort| abort.0),
         };
-        // A refusal counts too: it may be the repeat of a success, and refused because of that very success.
+        // The key of a refused job is checked too. The job may repeat a request that succeeded, and be refused only
+        // because of that success.
         let unused_key = job.idempotency.map(|sent| sent.key).filter(|key| !stored.contains_key(key));
         self.append.unused_idempotency_keys.extend(unused_key);
         self.verdicts.push(Verdict { outcome, events_before: self.append.events.len() });

@@ -76,7 +76,8 @@ impl<R: Refusal> From<CommandError<R>> for Error {
     }
 }
 
-/// Stops a unit of work. Always pass it up with `?`, because the engine also uses it to ask for an aggregate to be loaded.
+/// Stops a unit of work. Always pass it up with `?`, because the engine also uses it to ask for an aggregate to be
+/// loaded.
 ///
 /// A refusal converts into one, and so does every error that converts into a refusal.
 pub struct Abort<R>(pub(crate) Reason<R>);

@@ -14,7 +14,7 @@ type Answer<T, R> = Result<Committed<T>, CommandError<R>>;
 
 pub(crate) struct Job<R> {
     pub unit: Box<dyn Unit<R>>,
-    /// As JSON.
+    /// The command's metadata, as JSON.
     pub metadata: Arc<str>,
     pub idempotency: Option<Idempotency>,
     /// Set when Postgres has refused a batch and this job may be the cause. It then gets a batch of its own.
@@ -68,7 +68,7 @@ where
     U: Fn(&mut UnitOfWork<'_, R>) -> Result<T, Abort<R>> + Send,
 {
     fn run(&mut self, work: &mut UnitOfWork<'_, R>) -> Result<(), Abort<R>> {
-        // Deciding changes no state, so a panic spoils nothing but its own unit.
+        // Deciding changes no state, so a panic affects only its own unit of work.
         match catch_unwind(AssertUnwindSafe(|| (self.unit)(work))) {
             Ok(decided) => self.value = Some(decided?),
             Err(_) => return Err(Abort::fault("a unit panicked")),

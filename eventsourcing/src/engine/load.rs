@@ -1,4 +1,4 @@
-//! Brings aggregates and claims from the log, for the units that wait for them.
+//! Loads aggregates and claims from the log, for the units of work that wait for them.
 
 use std::collections::hash_map::Entry;
 
@@ -20,7 +20,7 @@ use crate::{Claim, DecodeError, Error, Result, Timed};
 const NEEDS_PER_LOAD: usize = 1024;
 
 pub(crate) enum Need {
-    /// With the aggregate's empty state.
+    /// An aggregate is needed. The second field is its empty state.
     Aggregate(StreamId, Versioned),
     Claim(Claim),
 }
@@ -40,14 +40,14 @@ impl Need {
     }
 }
 
-/// A stream with an event that cannot be read fails alone.
+/// Each stream has its own result, so that an unreadable event fails only that stream.
 pub(super) type Folded = (StreamId, Result<Versioned, DecodeError>);
 
 type Found = (Vec<Folded>, Vec<(Claim, Option<Uuid>)>);
 
 pub(super) struct Loaded(Vec<Key>, Result<Found>);
 
-/// The jobs that wait outside the engine's loop. All that want the same thing share one load.
+/// The jobs that wait for a load, outside the engine's loop. Jobs that need the same aggregate or claim share one load.
 pub(super) struct ColdJobs<R> {
     pool: Pool,
     waiting: HashMap<Key, Vec<Job<R>>>,
@@ -75,7 +75,7 @@ impl<R: Refusal> ColdJobs<R> {
         while !self.wanted.is_empty() && self.loads.len() < self.at_once {
             let needs: Vec<Need> = self.wanted.drain(..self.wanted.len().min(NEEDS_PER_LOAD)).collect();
             let keys = needs.iter().map(Need::key).collect();
-            // In a task of its own, so that the waiting jobs are answered even if an aggregate panics.
+            // The load runs in a task of its own, so that the waiting jobs are answered even if an aggregate panics.
             let pool = self.pool.clone();
             let load = tokio::spawn(async move { pool.breaker().guard(load(&pool, needs)).await? });
             let panicked = |_| Err(Error::Unusable("loading an aggregate panicked".into()));
@@ -83,7 +83,7 @@ impl<R: Refusal> ColdJobs<R> {
         }
     }
 
-    /// Waits for a load to end. `None` at once if there is none.
+    /// Waits for a load to end. It returns `None` at once if no load is running.
     pub async fn next_loaded(&mut self) -> Option<Loaded> {
         self.loads.join_next().await?.ok()
     }
@@ -154,7 +154,7 @@ async fn from_snapshots(
     restore.await.map_err(|error| Error::Unusable(error.to_string()))
 }
 
-/// Applies each stream's newer events. One that is of another history than the log's starts again from nothing.
+/// Applies each stream's newer events. An aggregate whose last event is not in the log is folded again from the start.
 pub(super) async fn catch_up(
     connection: &mut PgConnection,
     mut behind: Vec<(StreamId, Versioned)>,

@@ -1,4 +1,4 @@
-//! What the engine remembers of the log. All of it was committed once; any of it may be out of date.
+//! The engine's cache of aggregates and claims. Everything in it has been committed, but may be out of date.
 
 use foldhash::fast::RandomState;
 use hashlink::LruCache;
@@ -12,7 +12,7 @@ use crate::log::streams::StreamEnd;
 use crate::log::streams::StreamId;
 use std::any::Any;
 
-/// A stream weighs one more for each this many events, which is about what a stock's holders take.
+/// An aggregate's weight in the cache grows by one for this many events, because a state tends to grow with its stream.
 const EVENTS_PER_WEIGHT: i64 = 16;
 
 /// An aggregate as of one event of its stream.
@@ -86,8 +86,8 @@ impl Memory {
         }
     }
 
-    /// Drops what was used longest ago. It is a step of its own so that nothing is dropped between being loaded and
-    /// being used.
+    /// Drops the least recently used entries. This is a separate step, so that no entry is dropped between being loaded
+    /// and being used.
     pub fn trim(&mut self) {
         while self.weight > self.capacity
             && let Some((_, oldest)) = self.aggregates.remove_lru()
@@ -99,12 +99,12 @@ impl Memory {
         }
     }
 
-    /// Whether trimming can no longer wait for a pause.
+    /// Tells whether the cache is so large that trimming cannot wait until the engine is idle.
     pub fn is_far_over(&self) -> bool {
         self.weight.max(self.claims.len()) > self.capacity + self.capacity / 4
     }
 
-    /// The cap lets several streams of any length be hot together.
+    /// The weight has an upper limit, so that several streams of any length fit into the cache together.
     fn weight_of(&self, aggregate: &Versioned) -> usize {
         1 + ((aggregate.end.sequence / EVENTS_PER_WEIGHT) as usize).min(self.capacity / 8)
     }

@@ -81,8 +81,8 @@ impl<M: EventMetadata> From<M> for Context<M> {
 pub struct Committed<T> {
     /// What the unit returned.
     pub value: T,
-    /// The position of the unit's last event. If it wrote none, this is the position at which it was decided. Pass it to
-    /// a [`ReadModel`](crate::projection::ReadModel) to read your own writes.
+    /// The position of the unit's last event. If it wrote none, this is the position at which it was decided. Pass it
+    /// to a [`ReadModel`](crate::projection::ReadModel) to read your own writes.
     pub position: i64,
 }
 

@@ -1,4 +1,4 @@
-//! Saves the states of long streams, away from the engine's loop.
+//! Saves snapshots of long streams, outside the engine's loop.
 
 use tokio::sync::mpsc;
 
@@ -25,7 +25,8 @@ impl Snapshotter {
         Self(sender)
     }
 
-    /// Takes one whenever the stream has grown by half, so that all of them together cost three times the last.
+    /// Takes a snapshot whenever the stream has grown by half. All snapshots together then cost three times as much as
+    /// the last.
     pub fn consider(&self, stream: StreamId, aggregate: &mut Versioned) {
         let due = aggregate.end.sequence - aggregate.snapshot_at >= FIRST_AT.max(aggregate.snapshot_at / 2);
         if due && let Ok(slot) = self.0.try_reserve() {

@@ -119,7 +119,8 @@ impl<'a, R> UnitOfWork<'a, R> {
         self.stage_statement(sql, argument, false)
     }
 
-    /// Like [`Self::write`], but the whole unit fails with [`CommandError::NotWritten`] if the statement changes no row.
+    /// Like [`Self::write`], but the whole unit fails with [`CommandError::NotWritten`] if the statement changes no
+    /// row.
     ///
     /// Use it with a `WHERE` or an `ON CONFLICT DO NOTHING` to make the unit depend on the table.
     pub fn require_write(&mut self, sql: &'static str, argument: &impl Serialize) -> Result<(), Abort<R>> {

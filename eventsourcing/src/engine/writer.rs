@@ -19,14 +19,16 @@ use crate::postgres::{Pool, Transaction, WriteHealth};
 use crate::{Error, Result, Timed};
 
 const BATCH_JOBS: usize = 1024;
-/// Under the lock, a round fails only if deciding again led a unit to something stale that it had not read before.
+/// While the log is locked, a round fails only if a unit of work reads stale data that it had not read in the round
+/// before.
 const LOCKED_ROUNDS: usize = 8;
-/// A connection that has lain idle this long goes through the pool again, which tests it.
+/// A connection that has been idle for this long goes back through the pool, which tests it.
 const TRUST_CONNECTION_FOR: Duration = Duration::from_millis(500);
 
 pub(super) struct Writer<R> {
     pool: Pool,
-    /// Kept between batches, as the pool spends a round trip on each one that it gets back.
+    /// The connection is kept between batches, because the pool spends a round trip on each connection that it gets
+    /// back.
     connection: Option<(PoolConnection<Postgres>, Instant)>,
     memory: Memory,
     ready: VecDeque<Job<R>>,
@@ -91,8 +93,8 @@ impl<R: Refusal> Writer<R> {
         self.ready.drain(..count).filter(|job| !job.unit.is_abandoned()).collect()
     }
 
-    /// Commits the jobs that can be decided now, and leaves only those in `jobs`. Gives the batch and the position
-    /// before its first event.
+    /// Commits the jobs that can be decided now, and leaves only those in `jobs`. It returns the batch and the position
+    /// before the batch's first event.
     async fn commit(&mut self, jobs: &mut Vec<Job<R>>) -> Result<Option<(Batch<R>, i64)>> {
         let mut records = StoredRecords::default();
         let mut batch = self.decide(jobs, &records);
@@ -108,7 +110,8 @@ impl<R: Refusal> Writer<R> {
             return Ok(Some((batch, base)));
         }
 
-        // Another writer came first. Most of the catching up is done before the lock, so that it is held briefly.
+        // Another writer committed first. The engine catches up before it takes the lock, so that it holds the lock
+        // only briefly.
         metrics::counter!(self.pool.namespace().metric("engine_conflicts_total")).increment(1);
         self.refresh(&mut connection, &batch, &mut records).await.inspect_err(|_| connection.close_on_drop())?;
         drop(connection);
@@ -155,7 +158,7 @@ impl<R: Refusal> Writer<R> {
         for (stream, folded) in load::catch_up(connection, behind).await? {
             match folded {
                 Ok(aggregate) => self.memory.remember(stream, aggregate),
-                // Its units will load it themselves, and be told why that fails.
+                // The units of work that need this aggregate will load it again, and get the error then.
                 Err(_) => self.memory.forget(stream),
             }
         }
@@ -185,7 +188,8 @@ impl<R: Refusal> Writer<R> {
         }
     }
 
-    /// Memory needs no repair, even if the commit went through unheard: the next append finds it out of date.
+    /// The cache needs no repair, even if the commit succeeded and its answer was lost. The next append notices that
+    /// the cache is out of date.
     fn fail(&mut self, error: Error, mut jobs: Vec<Job<R>>) {
         self.health.note(&error);
         let culprit = Append::unit_not_written(&error);

@@ -15,7 +15,7 @@ use crate::{Error, Result, Timed};
 const MAX_PAYLOAD_BYTES: usize = 256 * 1024;
 const APPEND: &str = "SELECT append_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12,
                                            $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23)";
-/// It takes the lock itself, because `append_events` does not for a commit without events.
+/// This statement takes the lock itself, because `append_events` does not lock for a commit without events.
 const APPEND_WITH_ROWS: &str = "SELECT write_rows(append_events($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12,
                                                                 $13, $14, $15, $16, $17, $18, $19, $20, $21, $22, $23),
                                                   $24, $25, $26, $27)
@@ -23,13 +23,16 @@ const APPEND_WITH_ROWS: &str = "SELECT write_rows(append_events($1, $2, $3, $4, 
 /// The SQLSTATE that `write_rows` raises.
 const NOT_WRITTEN: &str = "ES001";
 
-/// An event that would commit and then block a reader for ever.
+/// Why an event cannot be stored. Such an event is refused, because it could block the log's readers for ever.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Unstorable {
+    /// The JSON is larger than 256 KiB. The field is its size in bytes.
     #[error("an event may be at most 256 KiB, and this one is {0} bytes")]
     TooLarge(usize),
+    /// A string contains the character NUL, which Postgres cannot store as text.
     #[error("text must not contain the character NUL")]
     Nul,
+    /// The value cannot be serialized as JSON.
     #[error("an event cannot be written as JSON: {0}")]
     NotJson(String),
     /// The metadata is not an object whose values are all strings.
@@ -38,6 +41,7 @@ pub enum Unstorable {
 }
 
 impl Unstorable {
+    /// Checks that a JSON text is small enough to be stored, and contains no NUL.
     pub fn check(json: &str) -> Result<(), Self> {
         if json.len() > MAX_PAYLOAD_BYTES {
             return Err(Self::TooLarge(json.len()));
@@ -86,7 +90,7 @@ impl NewEvent {
 #[derive(Debug)]
 pub(crate) struct Statement {
     sql: &'static str,
-    /// As JSON.
+    /// The statement's argument, as JSON.
     argument: String,
     must_write: bool,
 }
@@ -113,7 +117,7 @@ pub(crate) struct Append {
     pub events: Vec<NewEvent>,
     pub claims: Vec<ClaimHolder>,
     pub idempotency_records: Vec<NewIdempotencyRecord>,
-    /// Each has the number of the unit of work that staged it.
+    /// Each statement comes with the number of the unit of work that staged it.
     pub statements: Vec<(usize, Statement)>,
 }
 
@@ -137,8 +141,8 @@ fn column<'a, Row, T>(rows: &'a [Row], field: impl Fn(&'a Row) -> T) -> Vec<T> {
 }
 
 impl Append {
-    /// Runs the one statement. Gives the position before the first new event, or `None`, with nothing written, if
-    /// something that was seen has changed.
+    /// Runs the append as one statement, and returns the position before the first new event. If something that was
+    /// read has changed, it writes nothing and returns `None`.
     pub async fn execute(&self, connection: &mut PgConnection) -> Result<Option<i64>> {
         assert!(self.events.len() <= super::MAX_COMMIT_EVENTS, "readers rely on the bound of a commit");
         let mut query = sqlx::query_scalar(if self.statements.is_empty() { APPEND } else { APPEND_WITH_ROWS })

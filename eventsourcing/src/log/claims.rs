@@ -12,7 +12,7 @@ pub struct ClaimHolder {
     pub holder: Option<Uuid>,
 }
 
-/// Who holds each `(namespace, key)`, in the order asked.
+/// Returns the holder of each `(namespace, key)`, in the order asked.
 pub async fn holders(connection: &mut PgConnection, claims: Vec<(&str, &str)>) -> Result<Vec<Option<Uuid>>> {
     if claims.is_empty() {
         return Ok(Vec::new());

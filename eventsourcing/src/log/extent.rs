@@ -1,4 +1,4 @@
-//! Questions about the whole log, for a backup. They work on a connection of the caller's, and on any released schema.
+//! Questions about the whole log, for a backup. They run on the caller's connection, and work on every released schema.
 
 use sqlx::PgConnection;
 

@@ -10,10 +10,12 @@ use crate::{Result, Timed};
 
 const KEPT_FOR: TimeDelta = TimeDelta::hours(24);
 
-/// Hashes of a caller's `Idempotency-Key`, together with who they are, and of their request.
+/// Identifies a request that may be repeated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::FromRow)]
 pub struct Idempotency {
+    /// A hash of the idempotency key, together with who the caller is.
     pub key: Uuid,
+    /// A hash of the request. It reveals a key that is used again for a different request.
     pub request: Uuid,
 }
 
@@ -35,21 +37,25 @@ impl Idempotency {
 #[derive(Clone, Debug)]
 pub(crate) struct NewIdempotencyRecord {
     pub idempotency: Idempotency,
-    /// JSON, holding ids and states but nothing personal.
+    /// The answer as JSON. It should hold ids and states, but no personal data.
     pub answer: String,
     /// How many of the commit's events the answer had seen, its own included.
     pub events_before: i64,
 }
 
+/// The stored first answer to a request that had an idempotency key.
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct IdempotencyRecord {
+    /// The hashes of the key and of the request.
     #[sqlx(flatten)]
     pub idempotency: Idempotency,
+    /// The answer, as JSON.
     pub answer: String,
+    /// The position that was returned with the answer.
     pub position: i64,
 }
 
-/// The receipts that exist for any of these keys.
+/// Returns the idempotency records that exist for any of these keys.
 pub async fn find(connection: &mut PgConnection, keys: &[Uuid]) -> Result<Vec<IdempotencyRecord>> {
     if keys.is_empty() {
         return Ok(Vec::new());
@@ -58,17 +64,21 @@ pub async fn find(connection: &mut PgConnection, keys: &[Uuid]) -> Result<Vec<Id
     found.bind(keys).fetch_all(connection).timed().await
 }
 
-/// What became of a change to something that stands beside the log.
+/// The outcome of an idempotent change to a table other than the log.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Settled {
-    /// Now or by an earlier request with the same key. With the id of what it changed, and the log's position then.
+    /// The change was made, now or by an earlier request with the same key. The fields are the id of what was changed,
+    /// and the log's position at that time.
     Done(Uuid, i64),
-    /// It found nothing to change.
+    /// There was nothing to change. The field is the log's position.
     Refused(i64),
+    /// The idempotency key was used for a different request.
     KeyReused,
 }
 
-/// Ends the transaction of such a change, which commits only if it `changed` something and is no repeat.
+/// Ends the transaction of a change to a table other than the log, and stores its idempotency record.
+///
+/// `changed` is the id of what was changed. The transaction commits only if there is such an id and the key is unused.
 pub async fn settle(
     mut transaction: Transaction,
     idempotency: Option<Idempotency>,
@@ -98,6 +108,7 @@ pub async fn settle(
     transaction.rollback().await.map(|()| settled)
 }
 
+/// Deletes the idempotency records that are older than 24 hours.
 pub async fn delete_expired(pool: &Pool, now: DateTime<Utc>) -> Result<()> {
     let delete =
         "DELETE FROM receipts WHERE key = ANY (ARRAY(SELECT key FROM receipts WHERE stored_at < $1 LIMIT 10000))";

@@ -1,4 +1,4 @@
--- JSON goes out as it is: its binary form is its text, and a cast would copy it.
+-- JSON columns are not cast to text. Their binary form is their text already, and a cast would copy them.
 SELECT position, commit_id, recorded_at, aggregate_type,
        CASE WHEN wanted THEN aggregate_id::uuid END, sequence, event_type, event_version,
        CASE WHEN wanted THEN metadata END, CASE WHEN wanted THEN payload END

@@ -14,13 +14,13 @@ const COLUMNS: &str = "position, commit_id, recorded_at, aggregate_type, aggrega
                        event_version, metadata::text, payload::text";
 
 impl Log {
-    /// The newest event, read after this call began. Concurrent callers share one query.
+    /// Returns the checkpoint of the newest event, as read after this call began. Concurrent callers share one query.
     pub async fn head(&self) -> Result<Checkpoint> {
         let newest = sqlx::query_as("SELECT position, commit_id FROM events ORDER BY position DESC LIMIT 1");
         self.head.get(async { Ok(newest.fetch_optional(&self.pool).await?.unwrap_or_default()) }).timed().await
     }
 
-    /// The log's own checkpoint at a position, unless that is beyond its head.
+    /// Returns the checkpoint at a position, or `None` if the position is beyond the log's head.
     pub async fn checkpoint_at(&self, position: i64) -> Result<Option<Checkpoint>> {
         if position == 0 {
             return Ok(Some(Checkpoint::default()));
@@ -29,7 +29,7 @@ impl Log {
         found.bind(position).fetch_optional(&self.pool).timed().await
     }
 
-    /// Whether the log's history passes through every one of these.
+    /// Tells whether both checkpoints are part of the log's history.
     pub async fn contains(&self, checkpoints: [Checkpoint; 2]) -> Result<bool> {
         let found: Vec<Checkpoint> =
             sqlx::query_as("SELECT position, commit_id FROM events WHERE position IN ($1, $2)")
@@ -41,7 +41,7 @@ impl Log {
         Ok(checkpoints.iter().all(|checkpoint| checkpoint.position == 0 || found.contains(checkpoint)))
     }
 
-    /// Those of these checkpoints that the log's history passes through.
+    /// Returns those of the checkpoints that are part of the log's history.
     pub async fn having(&self, checkpoints: &[Checkpoint]) -> Result<Vec<Checkpoint>> {
         let mut found = Vec::new();
         for chunk in checkpoints.chunks(PAGE_EVENTS) {
@@ -55,12 +55,12 @@ impl Log {
         Ok(found)
     }
 
-    /// The next events, up to the end of a commit. None means that `after` is the head.
+    /// Returns the next page of events, which ends with a whole commit. An empty page means that `after` is the head.
     pub async fn page_after(&self, after: Checkpoint) -> Result<Vec<StoredEvent>> {
         self.page_of(None, after).await
     }
 
-    /// Like [`Self::page_after`], but of other aggregates' events only the positions and commits are read.
+    /// Like [`Self::page_after`], but reads only the position and the commit id of events of other types of aggregate.
     pub(crate) async fn page_of(
         &self,
         aggregate_types: Option<&[AggregateType]>,
@@ -69,24 +69,26 @@ impl Log {
         self.read_page(aggregate_types, after).timed().await
     }
 
-    /// The events at these positions, as far as they exist.
+    /// Returns the events at these positions, in any order. A position that has no event is left out.
     pub async fn events_at(&self, positions: &[i64]) -> Result<Vec<StoredEvent>> {
         let select = format!("SELECT {COLUMNS} FROM events WHERE position = ANY ($1)");
         sqlx::query(&select).bind(positions).fetch_all(&self.pool).timed().await?.into_iter().map(stored).collect()
     }
 
-    /// An aggregate's last event before a position.
+    /// Returns an aggregate's last event before a position.
     pub async fn last_before(&self, aggregate_type: &str, id: Uuid, position: i64) -> Result<Option<StoredEvent>> {
         let select = format!(
             "SELECT {COLUMNS} FROM events WHERE aggregate_type = $1 AND events.aggregate_id = $2::text AND position + 0 < $3
              ORDER BY sequence DESC LIMIT 1"
         );
-        // The sum keeps the planner on the aggregate's own events, and off the index of all positions.
+        // `position + 0` makes the planner use the index of the aggregate's own events, and not the index of all
+        // positions.
         let found = sqlx::query(&select).bind(aggregate_type).bind(id).bind(position).fetch_optional(&self.pool);
         found.timed().await?.map(stored).transpose()
     }
 
-    /// The first or the last event of each of these aggregates that has any.
+    /// Returns the first event of each of these aggregates, or the last event if `last` is set. An aggregate without
+    /// events is left out.
     pub async fn ends_of(&self, aggregate_type: &str, ids: &[Uuid], last: bool) -> Result<Vec<StoredEvent>> {
         if ids.is_empty() {
             return Ok(Vec::new());
@@ -164,7 +166,7 @@ fn stored(row: PgRow) -> Result<StoredEvent> {
         sequence: row.try_get(5)?,
         event_type: row.try_get(6)?,
         event_version: row.try_get(7)?,
-        // No consumer depends on it, so damage here stops none. `verify` names it.
+        // No consumer depends on the metadata, so damaged metadata must not stop one. `verify` reports the damage.
         metadata: serde_json::from_str(row.try_get_unchecked(8)?).unwrap_or_default(),
         payload: row.try_get_unchecked(9)?,
     })

@@ -21,7 +21,7 @@ struct Found {
     snapshot: Snapshot,
 }
 
-/// The snapshots that exist, each with the index of its stream in `streams`.
+/// Returns the snapshots that exist, each with the index of its stream in `streams`.
 pub async fn find(connection: &mut PgConnection, streams: &[StreamId]) -> Result<Vec<(usize, Snapshot)>> {
     let found: Vec<Found> = sqlx::query_as(
         "SELECT ordinal, sequence, commit_id, format, state

@@ -5,13 +5,16 @@ use uuid::Uuid;
 
 use crate::{Decide, Result, Timed};
 
-/// Rows in one answer, shared among the streams that are asked for.
+/// How many rows one query returns. They are divided among the streams that are asked for.
 const PAGE_ROWS: usize = 16_384;
 const MIN_ROWS_PER_STREAM: usize = 16;
 
+/// Identifies a stream, which is the sequence of one aggregate's events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct StreamId {
+    /// The name under which the aggregate's events are stored.
     pub aggregate_type: &'static str,
+    /// The id of the aggregate.
     pub id: Uuid,
 }
 
@@ -22,7 +25,7 @@ impl StreamId {
     }
 }
 
-/// A stream's last event. The default is that of an empty stream.
+/// Identifies a stream's last event. The default value stands for an empty stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, sqlx::FromRow)]
 pub(crate) struct StreamEnd {
     pub sequence: i64,
@@ -50,7 +53,7 @@ pub(crate) enum Tail {
     Diverged,
 }
 
-/// The next events of each stream, in the order asked.
+/// Returns the next events of each stream, in the order asked.
 pub(crate) async fn tails(connection: &mut PgConnection, known: &[(StreamId, StreamEnd)]) -> Result<Vec<Tail>> {
     let limit = (PAGE_ROWS / known.len().max(1)).max(MIN_ROWS_PER_STREAM);
     let rows: Vec<StreamEvent> = sqlx::query_as(include_str!("tails.sql"))

@@ -1,4 +1,4 @@
--- Starts at the known event itself, so that the caller can see that it is still the same one.
+-- Each result starts with the known event itself, so that the caller can check that this event is unchanged.
 SELECT known.ordinal, tail.*
 FROM unnest($1::text[], $2::uuid[], $3::bigint[]) WITH ORDINALITY AS known (type, id, sequence, ordinal)
 CROSS JOIN LATERAL (

@@ -21,7 +21,7 @@ struct CloudEvent<'a> {
     datacontenttype: &'a str,
     commitid: Uuid,
     commitend: bool,
-    /// Text, because a CloudEvents integer has only 32 bits.
+    /// This is text, because a CloudEvents integer has only 32 bits.
     aggregatesequence: Cow<'a, str>,
     eventversion: Cow<'a, str>,
     actor: Cow<'a, str>,
@@ -67,11 +67,12 @@ pub(super) fn encode(event: &StoredEvent, source: &str, application: &str) -> Re
     Ok(body)
 }
 
+/// Returns the CloudEvents `source` of a site's events.
 pub(super) fn source(site: &Site) -> String {
     site.id.urn().to_string()
 }
 
-/// The id of the site that a message is from.
+/// Returns the id of the site that a message is from.
 pub(super) fn site_of(body: &[u8]) -> Option<Uuid> {
     serde_json::from_slice::<CloudEvent>(body).ok()?.source.parse().ok()
 }

@@ -29,6 +29,7 @@ const EVENTS: &str = "events";
 const NUDGE: &str = "nudge";
 const NUDGE_AT_MOST_EVERY: Duration = Duration::from_millis(5);
 
+/// A connection to NATS behind a circuit breaker. Clones share the connection.
 #[derive(Clone)]
 pub struct Bus {
     client: Client,
@@ -64,14 +65,16 @@ impl LogMemory for StreamMemory {
 /// Where the stream ends.
 #[derive(Debug, Default)]
 pub struct StreamEnd {
+    /// The sequence number of the last message, which is the position of its event.
     pub sequence: i64,
     /// The last message, if it is still kept and is one of this site's events.
     pub event: Option<StoredEvent>,
 }
 
 impl Bus {
-    /// Connects in the background to one of a comma-separated list of servers, and keeps reconnecting. A server
-    /// that is away is no error, but one that refuses the password is.
+    /// Connects in the background to one of a comma-separated list of servers, and keeps reconnecting.
+    ///
+    /// It succeeds even if the servers are down, but fails if a server refuses the password.
     pub async fn connect(urls: &str, namespace: &Namespace) -> Result<Self> {
         let servers = urls.split(',').map(|url| url.trim().parse::<ServerAddr>().map_err(Error::nats));
         let servers = servers.collect::<Result<Vec<_>>>()?;
@@ -104,6 +107,7 @@ impl Bus {
         Ok(bus)
     }
 
+    /// Sets how many NATS servers keep a copy of each stream. The default is 1.
     pub fn with_replicas(self, replicas: usize) -> Self {
         Self { replicas, ..self }
     }
@@ -119,7 +123,7 @@ impl Bus {
         StreamMemory { bus: self.clone(), site: site.clone() }
     }
 
-    /// The stream of events, if there is one.
+    /// Returns the stream of events, if it exists.
     async fn events(&self) -> Result<Option<Stream>> {
         match self.jetstream.get_stream(self.namespace.stream(EVENTS)).await {
             Err(error) if matches!(error.kind(), GetStreamErrorKind::JetStream(error) if error.code() == 404) => {
@@ -129,8 +133,8 @@ impl Bus {
         }
     }
 
-    /// Makes a stream, or brings its bounds and its replicas up to date. It never takes away replicas that an operator
-    /// has given it.
+    /// Creates a stream, or updates its limits and its number of replicas. Replicas that an operator has added are
+    /// kept.
     async fn configured(&self, config: Config) -> Result<Stream> {
         let config = Config { num_replicas: self.replicas, ..config };
         let stream = self.jetstream.get_or_create_stream(config.clone()).await.map_err(Error::nats)?;
@@ -149,13 +153,13 @@ impl Bus {
         Ok(stream)
     }
 
-    /// Once JetStream has answered.
+    /// Checks that JetStream answers, and returns the version of the server.
     pub async fn server_version(&self) -> Result<String> {
         self.call(self.jetstream.clone().ask()).await?;
         Ok(self.client.server_info().version)
     }
 
-    /// `None` if there is no stream.
+    /// Returns where the stream of events ends, or `None` if there is no such stream.
     pub async fn stream_end(&self, site: &Site) -> Result<Option<StreamEnd>> {
         self.call(async {
             let Some(stream) = self.events().await? else { return Ok(None) };
@@ -187,7 +191,9 @@ impl Bus {
         self.breaker.guard(call.timed()).await?
     }
 
-    /// Passes this node's nudges on to the relay, wherever it runs. One that is lost only delays it until its poll.
+    /// Forwards this node's nudges to the relay, on whichever node that runs. This future never ends.
+    ///
+    /// A lost nudge only delays the relay until its next poll.
     pub async fn forward(self, nudge: Nudge) {
         loop {
             nudge.received().await;
@@ -196,14 +202,15 @@ impl Bus {
         }
     }
 
-    /// To whoever listens now. Nothing keeps it, and it may be lost.
+    /// Publishes a message to the nodes that are listening now. The message is not stored, and may be lost.
     pub async fn tell(&self, subject: &str, message: Bytes) {
         let _ = self
             .call(async { self.client.publish(self.namespace.subject(subject), message).await.map_err(Error::nats) })
             .await;
     }
 
-    /// What is told from now on. While NATS is down that is nothing, and it never ends.
+    /// Returns the messages that [`Self::tell`] publishes on a subject from now on. The result never ends. If NATS is
+    /// down at the time of this call, the result stays empty.
     pub async fn listen(&self, subject: &str) -> BoxStream<'static, Bytes> {
         let listening = self
             .call(async { self.client.subscribe(self.namespace.subject(subject)).await.map_err(Error::nats) })
@@ -211,7 +218,8 @@ impl Bus {
         stream::iter(listening).flatten().map(|message| message.payload).chain(stream::pending()).boxed()
     }
 
-    /// The stream from a position on. It may repeat, skip or diverge, and its reader checks for all three.
+    /// Returns the stream's events from a position on. They may repeat, have gaps or be of another history, so the
+    /// caller must check for all three.
     pub(crate) async fn events_from(&self, position: i64) -> Result<BoxStream<'static, Result<StoredEvent>>> {
         let config = push::OrderedConfig {
             deliver_subject: self.client.new_inbox(),

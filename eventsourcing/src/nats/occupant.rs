@@ -1,4 +1,4 @@
-//! Who uses this namespace of a NATS: which site has its stream, and which nodes are there now.
+//! Finds out who uses this namespace in NATS: which site owns its stream, and which nodes are connected now.
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ impl Bus {
         ))
     }
 
-    /// The site whose events the stream holds. This and [`Self::some_node`] also work while the bus is barred.
+    /// Returns the site whose events the stream holds. This and [`Self::some_node`] also work while the bus is barred.
     pub(crate) async fn stream_owner(&self) -> Result<Option<Uuid>> {
         let Some(stream) = self.events().await? else { return Ok(None) };
         let info = stream.cached_info();
@@ -39,9 +39,10 @@ impl Bus {
         }
     }
 
-    /// The id of any node that is there now. A relay of the first release gives no id, and is reported as the nil id.
+    /// Returns the id of any node that is connected now. A relay that listens for nudges but does not answer with an id
+    /// is reported as the nil id.
     pub(crate) async fn some_node(&self) -> Result<Option<Uuid>> {
-        // Silence means nothing unless the server itself answers.
+        // A missing answer from the nodes means something only if the server itself answers.
         self.jetstream.clone().ask().await?;
         let ask = async |name| {
             let request = Request::new().timeout(Some(ANSWER_WITHIN));
@@ -56,7 +57,7 @@ impl Bus {
         }
     }
 
-    /// The questions of [`Self::some_node`].
+    /// Subscribes to the requests that [`Self::some_node`] sends.
     pub(crate) async fn questions(&self) -> Result<Subscriber> {
         self.client.subscribe(self.namespace.subject(NODES)).await.map_err(Error::nats)
     }
@@ -70,7 +71,7 @@ impl Bus {
     /// Deletes the stream of events, and these queues.
     pub(crate) async fn delete_streams(&self, queues: &[&str]) -> Result<()> {
         for name in queues {
-            // One that is missing is no error, and a server that is away fails the next call as well.
+            // A missing queue is not an error. If the server is down, the next call fails as well.
             let _ = self.jetstream.delete_stream(self.namespace.stream(name)).await;
         }
         self.jetstream.delete_stream(self.namespace.stream(EVENTS)).await.map(drop).map_err(Error::nats)

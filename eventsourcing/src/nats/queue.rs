@@ -1,4 +1,4 @@
-//! Work that any node hands to the workers. A message stays until it is done, so it may be done twice.
+//! A queue of messages from any node to the workers. A message stays until it is handled, so it may be handled twice.
 
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ const LISTEN_FOR: Duration = Duration::from_secs(2);
 const REDELIVER_AFTER: Duration = Duration::from_secs(3);
 const CONSUMER: &str = "workers";
 
+/// A durable queue in JetStream. Any node can send to it, and each message is handled at least once.
 #[derive(Clone)]
 pub struct Queue {
     bus: Bus,
@@ -27,13 +28,17 @@ pub struct Queue {
 }
 
 impl Bus {
+    /// Returns the queue with this name. Its stream is created when a worker first calls [`Queue::serve`].
     pub fn queue(&self, name: &str) -> Queue {
         Queue { bus: self.clone(), stream: self.namespace.stream(name), subject: self.namespace.subject(name) }
     }
 }
 
 impl Queue {
-    /// Fails while the queue is full, and until a worker has made it. A failure may have arrived all the same.
+    /// Adds a message to the queue.
+    ///
+    /// This fails while the queue is full, and until a worker has created the queue. The message may have arrived even
+    /// if the call fails.
     pub async fn send(&self, message: Bytes) -> Result<()> {
         let send = async {
             let sent = self.bus.jetstream.publish(self.subject.clone(), message).await;
@@ -42,7 +47,7 @@ impl Queue {
         self.bus.call(send.within(SEND_WITHIN)).await
     }
 
-    /// Runs until something fails, the work included.
+    /// Calls `work` for each message, and removes the message when that succeeds. It runs until `work` or NATS fails.
     pub async fn serve<F: Future<Output = Result<()>>>(&self, work: impl Fn(Bytes) -> F) -> Result<()> {
         let config = Config {
             name: self.stream.to_owned(),
@@ -55,7 +60,8 @@ impl Queue {
         let durable =
             pull::Config { durable_name: Some(CONSUMER.to_owned()), ack_wait: REDELIVER_AFTER, ..Default::default() };
         loop {
-            // Each round, since a server that has lost either does not say so to one who listens.
+            // The stream and the consumer are set up in each round, because a server that has lost either does not tell
+            // its listeners.
             let listen = async {
                 let stream = self.bus.configured(config.clone()).await?;
                 let consumer = stream.get_or_create_consumer(CONSUMER, durable.clone()).await.map_err(Error::nats)?;

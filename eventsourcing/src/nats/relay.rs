@@ -15,19 +15,23 @@ use crate::{Error, Result, Site, faults, status};
 const POLL_EVERY: Duration = Duration::from_millis(100);
 /// How soon a stream that was lost or cut short is noticed while nothing is published.
 const INSPECT_EVERY: Duration = Duration::from_secs(2);
-/// In a rush, fewer and larger pages cost less.
+/// Under load, fewer and larger pages cost less.
 const PAGE_AT_MOST_EVERY: Duration = Duration::from_millis(5);
 
-/// Expected sequences already rule out duplicates, and the server keeps each id in memory for this long.
+/// This is short, because expected sequences already rule out duplicates, and the server keeps each id in memory for
+/// this long.
 const REMEMBER_IDS_FOR: Duration = Duration::from_secs(1);
 
-/// The stream drops its oldest messages past either bound. The log has the rest.
+/// The limits of the stream. Beyond either limit, the stream drops its oldest messages. The log still has those events.
 #[derive(Clone, Copy, Debug)]
 pub struct Retention {
+    /// The most bytes that the stream keeps.
     pub max_bytes: i64,
+    /// How long the stream keeps a message.
     pub max_age: Duration,
 }
 
+/// The job that copies the log to the stream in NATS, in order and without gaps.
 pub struct Relay {
     bus: Bus,
     log: Log,
@@ -36,12 +40,15 @@ pub struct Relay {
 }
 
 impl Relay {
+    /// The name under which the relay's failures are recorded.
     pub const NAME: &str = status::RELAY;
 
+    /// Returns a relay for a site's log. It does nothing until [`Self::run`] is called.
     pub fn new(bus: Bus, log: Log, site: &Site, retention: Retention) -> Self {
         Self { bus, log, retention, site: site.clone() }
     }
 
+    /// Keeps copying new events, and tries again after each failure. This future never ends.
     pub async fn run(&self) {
         faults::retry_and_report(&self.log.pool, Self::NAME, || self.relay()).await;
     }
@@ -74,10 +81,10 @@ impl Relay {
         }
     }
 
-    /// Each message is stored only right after its predecessor, so the last one's acknowledgement speaks for all,
-    /// and a relay that froze and woke can add nothing.
+    /// The server stores each message only directly after its predecessor. The acknowledgement of the last message
+    /// therefore confirms all of them, and a relay that was frozen for a while can add nothing.
     ///
-    /// It sends no `Nats-Expected-Last-Msg-Id`. Each replica checks that header for itself, and one that has restarted
+    /// No `Nats-Expected-Last-Msg-Id` is sent. Each replica checks that header for itself. A replica that has restarted
     /// has forgotten the id, so it would refuse every later message.
     async fn publish(&self, page: &[StoredEvent]) -> Result<()> {
         let _spans = Span::children(page.iter().map(|event| event.metadata.trace()), || "publish".to_owned());
@@ -89,7 +96,8 @@ impl Relay {
             headers.insert(header::NATS_MESSAGE_ID, event.position.to_string());
             let subject = self.bus.namespace.subject(&cloud_event::subject(event));
             let body = cloud_event::encode(event, &source, self.bus.namespace.application())?.into();
-            // If a stranger's message has taken the first one's sequence, the rest must not follow it.
+            // The first message is confirmed too. If another publisher has taken its sequence, the rest must not
+            // follow.
             if index == 0 || index + 1 == page.len() {
                 let sent = self.bus.jetstream.publish_with_headers(subject, headers, body).await;
                 let stored = sent.map_err(Error::nats)?.await.map_err(Error::nats)?;
@@ -106,7 +114,8 @@ impl Relay {
         Ok(())
     }
 
-    /// Where the stream ends, after making it anew if it is missing or holds a history that the log does not.
+    /// Returns where the stream ends. The stream is first created again if it is missing or has another history than
+    /// the log.
     async fn stream_end(&self) -> Result<Checkpoint> {
         if let Some(owner) = self.bus.stream_owner().await?.filter(|owner| *owner != self.site.id) {
             return Err(self.bus.stream_of_another_site(owner));
@@ -147,7 +156,7 @@ impl Relay {
             Ok(last) => {
                 Ok(cloud_event::decode(&last.payload).is_ok_and(|event| event.checkpoint() == end).then_some(end))
             }
-            // Its messages have aged out, so none of them can be wrong.
+            // The stream's messages have expired, so none of them can be wrong.
             Err(error) if error.kind() == RawMessageErrorKind::NoMessageFound => Ok(Some(end)),
             Err(error) => Err(Error::nats(error)),
         }

@@ -1,4 +1,4 @@
-//! Finding differences inside the database, so that their number does not matter to this process's memory.
+//! Finds differences inside the database, so that even very many of them need little memory in this process.
 
 use serde_json::{Map, Value};
 use sqlx::PgConnection;
@@ -8,7 +8,7 @@ use crate::{Differences, Result, Timed, shortened};
 
 type Row = Option<Json<Map<String, Value>>>;
 
-/// Compares the table `stored` with the temporary table `name`, row by row along the latter's primary key.
+/// Compares the table `stored` with the temporary table `name`. Rows are matched by the temporary table's primary key.
 pub async fn differences(connection: &mut PgConnection, stored: &str, name: &str) -> Result<Differences> {
     let key = sqlx::query_scalar(
         "SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
@@ -29,7 +29,7 @@ pub async fn differences(connection: &mut PgConnection, stored: &str, name: &str
     })
 }
 
-/// Runs a query whose one column names a difference. It gets a position as `$1`.
+/// Runs a query that returns one text column, with a row for each difference. The query gets `position` as `$1`.
 pub async fn select_differences(connection: &mut PgConnection, select: &str, position: i64) -> Result<Differences> {
     let counted = format!("SELECT *, count(*) OVER () FROM ({select}\n) found LIMIT {}", Differences::MAX_NAMED);
     let rows: Vec<(String, i64)> = sqlx::query_as(&counted).bind(position).fetch_all(connection).patiently().await?;

@@ -1,4 +1,4 @@
-//! Connections to Postgres. No result depends on session state, so a transaction pooler can stand in between.
+//! Connections to Postgres. No result depends on session state, so they work through a transaction pooler.
 
 mod compare;
 mod pool;
@@ -22,21 +22,24 @@ use crate::breaker::Probe;
 use crate::{Breaker, Clock, Error, Namespace, Result, Timed, error};
 
 const TOO_MANY_CONNECTIONS: &str = "53300";
-/// A list is read in the order of an index. Where random reads count as dear, the planner rather reads and sorts all
-/// of one that it thinks short, as it does of a new sale's orders until the table has grown by a tenth.
+/// Lists should be read in the order of an index. If random reads count as expensive, the planner prefers to read and
+/// sort the whole of a list that it believes to be short. It believes that of every new list until the table has grown
+/// by a tenth.
 const PREFER_INDEX_ORDER: &str = "SELECT set_config('random_page_cost', current_setting('seq_page_cost'), false)";
 
-/// Where pools come from. Each kind of work has its own, so that none can starve another.
+/// A Postgres database, from which pools are made. Give each kind of work its own pool, so that none can starve
+/// another.
 #[derive(Clone, Debug)]
 pub struct Database {
     options: PgConnectOptions,
     namespace: Namespace,
     breaker: Breaker,
-    /// Run on each new connection.
+    /// Statements that are run on each new connection.
     setup: Arc<str>,
 }
 
 impl Database {
+    /// Parses the URL of a database. It does not connect yet.
     pub fn new(url: &str, namespace: &Namespace) -> Result<Self> {
         let options = connect_options(url, namespace)?;
         Ok(Self { options, namespace: namespace.clone(), breaker: Breaker::new("Postgres"), setup: "".into() })
@@ -52,22 +55,24 @@ impl Database {
         format!("{} node", self.namespace.application())
     }
 
-    /// Has the circuit breaker watch the server. Each probe also corrects the clock.
+    /// Starts the probe that opens the circuit breaker while the server is down. Each probe also corrects `clock`.
     pub fn watched(self, clock: &Clock) -> Self {
         let options = self.options.clone().application_name(&self.node_connection_name());
         self.breaker.watch(&self.namespace, Watcher { options, connection: None, clock: clock.clone() });
         self
     }
 
-    /// For a node's short statements. The server ends one that takes longer than `timeout`: if only its caller gave up,
-    /// it would run on.
+    /// Returns the same database, set up for the short statements that serve requests.
+    ///
+    /// The server cancels a statement that takes longer than `timeout`. If only the caller gave up, the statement would
+    /// keep running.
     pub fn for_serving(&self, timeout: Duration) -> Self {
         error::allow_calls_of(timeout);
         let setup = format!("SET statement_timeout = {}; {PREFER_INDEX_ORDER}", timeout.as_millis());
         Self { setup: setup.into(), ..self.clone() }
     }
 
-    /// A pool that connects when it is first used.
+    /// Returns a pool of up to `size` connections, which connects when it is first used.
     pub fn pool(&self, size: u32) -> Pool {
         let setup = self.setup.clone();
         let stale = pool::Stale::default();
@@ -90,7 +95,7 @@ impl Probe for Watcher {
         let connection = match &mut self.connection {
             Some(connection) => connection,
             None => match self.options.connect().await.map_err(Error::from) {
-                // The connections that exist still work.
+                // The server is up, and the existing connections still work.
                 Err(full) if full.has_code(TOO_MANY_CONNECTIONS) => return Ok(()),
                 made => self.connection.insert(made?),
             },
@@ -133,7 +138,8 @@ pub async fn connect(url: &str, namespace: &Namespace) -> Result<PgConnection> {
     Ok(connection)
 }
 
-/// Runs a `DELETE … LIMIT`-like statement until it finds nothing, so that no one transaction is long.
+/// Repeats a statement that deletes a limited number of rows until it deletes none, so that no transaction is long. The
+/// statement gets `before` as `$1`.
 pub async fn delete_in_steps(pool: &Pool, statement: &str, before: chrono::DateTime<chrono::Utc>) -> Result<()> {
     while sqlx::query(statement).bind(before).execute(pool).timed().await?.rows_affected() > 0 {}
     Ok(())

@@ -16,10 +16,11 @@ use crate::{Breaker, Namespace, Result};
 
 const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
-/// A statement was prepared for a view that has since got other columns. It fails for as long as its connection lives.
+/// The SQLSTATE of a statement that was prepared for a view whose columns have since changed. The statement keeps
+/// failing for as long as its connection lives.
 pub(crate) const STALE_STATEMENT: &str = "0A000";
 
-/// The time before which a pool's connections were made that must not be used again.
+/// A pool's connections that were opened before this time must not be used again.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Stale(Arc<watch::Sender<Option<Instant>>>);
 
@@ -31,6 +32,7 @@ impl Stale {
     }
 }
 
+/// A pool of connections whose calls fail at once while Postgres is down. `&Pool` is an executor for sqlx queries.
 #[derive(Clone, Debug)]
 pub struct Pool {
     pub(super) connections: PgPool,
@@ -39,10 +41,12 @@ pub struct Pool {
 }
 
 impl Pool {
+    /// Takes a connection from the pool, and waits up to 3 seconds for one.
     pub async fn acquire(&self) -> Result<PoolConnection<Postgres>> {
         Ok(self.breaker().guard(self.connections.acquire()).await??)
     }
 
+    /// Returns the circuit breaker of the database.
     pub fn breaker(&self) -> &Breaker {
         &self.database.breaker
     }
@@ -57,7 +61,7 @@ impl Pool {
         self.database.namespace()
     }
 
-    /// For a library that takes sqlx's own pool.
+    /// Returns the underlying sqlx pool, for a library that needs one. Its calls bypass the circuit breaker.
     pub fn unguarded(&self) -> PgPool {
         self.connections.clone()
     }
@@ -120,8 +124,8 @@ pub(super) fn options(size: u32, stale: Stale) -> PgPoolOptions {
         .acquire_timeout(ACQUIRE_TIMEOUT)
         .acquire_slow_level(::log::LevelFilter::Off)
         .test_before_acquire(false)
-        // The pool tests what it gets back without a timeout, so a connection that died silently would keep its
-        // place until TCP gave up. An error here closes it.
+        // The pool tests a returned connection without a timeout, so a connection that died silently would keep its
+        // place until TCP gave up. An error here closes the connection.
         .after_release(|connection, _| {
             Box::pin(async move {
                 let answer = tokio::time::timeout(RELEASE_TIMEOUT, connection.ping()).await;
@@ -130,7 +134,8 @@ pub(super) fn options(size: u32, stale: Stale) -> PgPoolOptions {
         })
         .before_acquire(move |connection, meta| {
             let is_stale = stale.0.borrow().is_some_and(|before| meta.age >= before.elapsed());
-            // A busy connection proves itself; only one that lay idle is worth a round trip.
+            // A connection that was just used is known to work. Only an idle connection is worth a round trip to test
+            // it.
             Box::pin(async move {
                 if meta.idle_for > Duration::from_millis(500) {
                     connection.ping().await?;

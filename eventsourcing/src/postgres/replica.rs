@@ -8,8 +8,8 @@ use crate::log::Log;
 use crate::{Breaker, Error, Result};
 
 impl Database {
-    /// A pool whose breaker is open while this server is down, has another history than `primary`, or lacks an event
-    /// that is older than `max_lag`.
+    /// Returns a pool on this replica. Its circuit breaker is open while the replica is down, has another history than
+    /// `primary`, or lacks an event that is older than `max_lag`.
     pub fn replica_pool(self, size: u32, primary: &Database, max_lag: Duration) -> Pool {
         let breaker = Breaker::new("Replica");
         breaker
@@ -34,7 +34,7 @@ impl Probe for Comparison {
         match compare.bind(head.position).bind(head.commit_id).bind(self.max_lag).fetch_one(&self.primary).await {
             Ok((false, _)) => Err(Error::Diverged(head.position)),
             Ok((_, true)) => Err(Error::Interrupted(format!("it is over {} s behind", self.max_lag.as_secs()))),
-            // Without the primary, it is all that there is to read.
+            // If the primary does not answer, the replica is the only server that can be read.
             Ok((true, false)) | Err(_) => Ok(()),
         }
     }

@@ -1,4 +1,4 @@
-//! Whether Postgres can still store anything. With a full disk it goes on answering reads.
+//! Detects whether Postgres can still store anything. A server with a full disk still answers reads.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -18,7 +18,8 @@ fn cause(error: &Error) -> Option<&'static str> {
     error.has_code(READ_ONLY).then_some("Postgres is read-only, so nothing can be stored; its disk may be full")
 }
 
-/// Writes a megabyte and takes it back. A smaller write could still fit into a page that has room.
+/// Checks that Postgres has space, by writing a megabyte and rolling it back. A smaller write could still fit into an
+/// existing page.
 pub async fn require_space(pool: &Pool) -> Result<()> {
     let mut transaction = Transaction::begin(pool).await?;
     let probe = "CREATE TEMPORARY TABLE space_probe AS SELECT repeat('x', 1000) FROM generate_series(1, 1000)";
@@ -39,13 +40,17 @@ struct Refused {
 }
 
 impl WriteHealth {
+    /// Remembers the error if it says that the disk is full or that the database is read-only.
     pub fn note(&self, error: &Error) {
         if let Some(cause) = cause(error) {
             *self.refused() = Some(Refused { cause, at: Instant::now() });
         }
     }
 
-    /// Why writes fail, if they do. A node that is not ready gets no more commands, so this probes for itself.
+    /// Returns why writes fail, if they do.
+    ///
+    /// A node that is not ready gets no more commands, so no command would show that there is space again. This method
+    /// therefore tries a write itself, at most every 2 seconds.
     pub async fn problem(&self, pool: &Pool) -> Option<&'static str> {
         let Refused { cause, at } = (*self.refused())?;
         if at.elapsed() >= PROBE_EVERY {

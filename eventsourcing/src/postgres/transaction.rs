@@ -8,27 +8,30 @@ use crate::{Result, Timed};
 
 const LONG: &str = "SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10min'";
 
-/// A transaction that is safe to drop at any point: unless it was ended, its connection is closed.
+/// A transaction that is safe to drop at any point. If it was not committed or rolled back, its connection is closed.
 ///
-/// sqlx's own can go back to the pool still open when its future is cancelled, and hold a lock for ever.
+/// A transaction of sqlx can return to the pool still open when its future is cancelled, and then hold a lock for ever.
 pub struct Transaction {
     connection: PoolConnection<Postgres>,
     ended: bool,
 }
 
 impl Transaction {
+    /// Begins a short transaction. Postgres ends it if it is idle for 5 seconds.
     pub async fn begin(pool: &Pool) -> Result<Self> {
         Self::start(pool, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'")
             .await
     }
 
-    /// For work that takes as long as the log is long.
+    /// Begins a transaction without a statement timeout, for work whose duration grows with the log.
     pub async fn long(pool: &Pool) -> Result<Self> {
         Self::start(pool, &format!("BEGIN ISOLATION LEVEL READ COMMITTED; {LONG}")).await
     }
 
-    /// A long one that sees the database as of its first query throughout. It has room for temporary tables, which a
-    /// connection can be given only before its first.
+    /// Begins a long transaction that sees the database as it was at the first query.
+    ///
+    /// It also reserves memory for temporary tables. Postgres allows that only before a connection first uses such a
+    /// table.
     pub async fn snapshot(pool: &Pool) -> Result<Self> {
         Self::start(pool, &format!("BEGIN ISOLATION LEVEL REPEATABLE READ; {LONG}; SET LOCAL temp_buffers = '128MB'"))
             .await
@@ -45,14 +48,17 @@ impl Transaction {
         self.connection().execute(statements).patiently().await.map(drop)
     }
 
+    /// Returns the connection on which to run the transaction's queries.
     pub fn connection(&mut self) -> &mut PgConnection {
         &mut self.connection
     }
 
+    /// Commits the transaction.
     pub async fn commit(self) -> Result<()> {
         self.end("COMMIT").await
     }
 
+    /// Rolls the transaction back, and returns its connection to the pool.
     pub async fn rollback(self) -> Result<()> {
         self.end("ROLLBACK").await
     }

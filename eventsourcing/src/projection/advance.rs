@@ -9,9 +9,9 @@ use super::{Generation, Projection};
 use crate::subscription::{Commit, Selection};
 use crate::{Error, Recorded, Result};
 
-/// False if the generation was written by someone else, removed, or found to hold another history.
+/// Returns false if another worker has written or removed the generation, or if the generation has another history.
 ///
-/// At an event that cannot be read or applied, it stores every commit before that event's, and then fails.
+/// If an event cannot be read or applied, this stores every commit before that event's commit, and then fails.
 pub(super) async fn advance(
     projection: &dyn Projection,
     generation: &mut Generation,
@@ -34,7 +34,8 @@ pub(super) async fn advance(
                 generation.checkpoint = selection.end;
                 rest = &rest[rest.partition_point(|commit| commit.end.position <= selection.end.position)..];
             }
-            // A few events can make millions of rows, and the same batch would run out of time for ever.
+            // A few events can produce millions of rows. The batch is made smaller, because it would otherwise time out
+            // for ever.
             Err(error) if at_once > 1 && (matches!(error, Error::Timeout) || error.has_code("57014")) => {
                 at_once = at_once.div_ceil(4)
             }
@@ -53,7 +54,7 @@ pub(super) async fn advance(
     failure.map_or(Ok(true), Err)
 }
 
-/// The last event of the shortest run from the start that fails, and how it fails.
+/// Finds the shortest prefix of the events that fails, and returns the position of its last event with the error.
 async fn culprit(
     projection: &dyn Projection,
     generation: Generation,
@@ -63,7 +64,8 @@ async fn culprit(
     let mut fails = events.len() + 1;
     let mut found = None;
     while works + 1 < fails {
-        // Short runs first: a projection that has stopped tries again, and then the culprit is in its first commit.
+        // Short prefixes are tried first. When a stopped projection tries again, the failing event is in its first
+        // commit.
         let count = (2 * works + 1).min((works + fails) / 2);
         match without_panic(projection.rehearse(generation, &events[..count])).await {
             Ok(()) => works = count,

@@ -11,6 +11,8 @@ use crate::{Error, Result};
 /// A check reads the whole log. The pause after it is this many times as long, so a long log is checked less often.
 const PAUSE_FACTOR: u32 = 50;
 
+/// Compares a read model with the log at intervals of at least `every`, and rebuilds it if they differ. This future
+/// never ends.
 pub async fn repair_drift(projection: &dyn Projection, reader: &Reader, every: Duration) {
     let name = projection.spec().name;
     let mut pause = every;
@@ -21,7 +23,7 @@ pub async fn repair_drift(projection: &dyn Projection, reader: &Reader, every: D
         let checked = check(projection, reader, &drift).await;
         let result = match checked {
             Ok(result) => result,
-            // The projection's own runner sees to these.
+            // The projection's own runner handles these two cases.
             Err(Error::Building | Error::Diverged(_)) => continue,
             Err(error) => {
                 tracing::warn!(projection = name, %error, "could not be checked for drift");

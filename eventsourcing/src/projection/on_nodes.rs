@@ -1,4 +1,6 @@
-//! Read models that live inside nodes. Each reports to Postgres, and takes from there what `replay` and `verify` ask.
+//! Read models of which each node has its own copy.
+//!
+//! Each node reports its progress to Postgres, and fetches from there the requests of `replay` and `verify`.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
@@ -20,36 +22,43 @@ const REPORT_EVERY: Duration = Duration::from_millis(500);
 const SWEEP_EVERY: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 const LEAVE_WITHIN: Duration = Duration::from_secs(1);
-/// A node that has not reported for longer has stopped.
+/// A node that has not reported for 5 seconds counts as stopped.
 const RUNNING: &str = "seen_at > now() - interval '5 seconds'";
 
+/// The state of one read model on one node, as the node last reported it.
 #[derive(Debug, sqlx::FromRow)]
 pub struct NodeModel {
+    /// The name of the read model.
     pub name: String,
-    /// The address that it serves on.
+    /// The address that the node serves on.
     pub node: String,
+    /// The position of the live generation, if there is one.
     pub position: Option<i64>,
+    /// The position of the next generation, if a rebuild has begun.
     pub rebuilt_to: Option<i64>,
 }
 
-/// Each node, and what came of the task there.
+/// The address of each node, with the result of the request on that node.
 pub type Answers<T> = Vec<(String, Result<T, String>)>;
 
+/// Returns the read models of all running nodes, ordered by name and then by node.
 pub async fn all(pool: &Pool) -> Result<Vec<NodeModel>> {
     let select = format!("SELECT * FROM node_models WHERE {RUNNING} ORDER BY name, node");
     sqlx::query_as(&select).fetch_all(pool).timed().await
 }
 
-/// Has every running node rebuild its own. Each answers with the position at the switch.
+/// Asks every running node to rebuild its copy of a read model, and waits. Each node answers with the position at which
+/// it switched to the new generation.
 pub async fn replay(pool: &Pool, name: &str, progress: Progress<'_>) -> Result<Answers<i64>> {
     ask(pool, name, "replay", progress).await
 }
 
+/// Asks every running node to compare its copy of a read model with a fresh rebuild, and waits for the answers.
 pub async fn verify(pool: &Pool, name: &str, progress: Progress<'_>) -> Result<Answers<Differences>> {
     ask(pool, name, "verify", progress).await
 }
 
-/// A node that stops meanwhile has no answer.
+/// A node that stops before it answers is left out of the result.
 async fn ask<T>(pool: &Pool, name: &str, task: &str, progress: Progress<'_>) -> Result<Answers<T>>
 where
     T: DeserializeOwned + Send + Unpin + 'static,
@@ -77,7 +86,7 @@ where
     }
 }
 
-/// Forgets nodes that were killed.
+/// Deletes the rows of nodes that have not reported for an hour, such as nodes that were killed.
 pub async fn tidy(pool: &Pool) -> Result<()> {
     sqlx::query("DELETE FROM node_models WHERE seen_at < now() - interval '1 hour'")
         .execute(pool)
@@ -86,7 +95,8 @@ pub async fn tidy(pool: &Pool) -> Result<()> {
         .map(drop)
 }
 
-/// Keeps a node's own read model current, reports on it and does its tasks, until `stop`.
+/// Keeps this node's copy of a read model current, reports its progress, and carries out the requests to rebuild or
+/// verify it, until `stop` is cancelled.
 pub async fn host(projection: &dyn Projection, subscription: &Subscription, node: &str, stop: CancellationToken) {
     let namespace = subscription.reader().log.namespace();
     let (task, done, total) = Default::default();
@@ -104,7 +114,7 @@ struct Host<'a> {
     node: &'a str,
     projection: &'a dyn Projection,
     reader: &'a Reader,
-    /// One that waits, as of the last report.
+    /// The task that was waiting at the last report, if any.
     task: watch::Sender<Option<(Uuid, String)>>,
     done: AtomicI64,
     total: AtomicI64,

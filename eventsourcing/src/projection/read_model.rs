@@ -12,14 +12,19 @@ use crate::shared_read::SharedRead;
 use crate::{Error, Result, Timed};
 
 const WAIT: Duration = Duration::from_secs(5);
-/// However many are waiting, the store is asked for its position at most this often.
+/// The store is asked for its position at most this often, however many queries are waiting.
 const POLL_EVERY: Duration = Duration::from_millis(2);
-/// Most waits are over by then. A longer one may be for a position that does not exist, and polls less often.
+/// Most waits end within this time. A longer wait may be for a position that does not exist, so it polls less often.
 const USUAL_WAIT: Duration = Duration::from_millis(30);
 const SLOW_POLL_EVERY: Duration = Duration::from_millis(10);
-/// The breaker takes a moment to notice a replica that hangs. Until then, a query goes on to the primary after this.
+/// The circuit breaker takes a moment to notice a replica that hangs. Until then, a query moves on to the primary after
+/// this long.
 const REPLICA_WAIT: Duration = Duration::from_secs(2);
 
+/// The handle through which a read model is queried. It can make a query wait until the read model includes a position.
+///
+/// Pass the position of a command as `seen` to read your own writes. A query fails with [`Error::Behind`] if the read
+/// model has not reached that position within 5 seconds.
 pub struct ReadModel {
     projection: Arc<dyn Projection>,
     log: Log,
@@ -29,7 +34,7 @@ pub struct ReadModel {
 
 struct Replica {
     pool: Pool,
-    /// Of the read model there.
+    /// The position of the read model on the replica.
     position: SharedRead<Option<i64>>,
     hits: metrics::Counter,
     misses: metrics::Counter,
@@ -45,11 +50,13 @@ impl Replica {
 }
 
 impl ReadModel {
+    /// Returns a handle for querying this projection's read model.
     pub fn new(projection: Arc<dyn Projection>, log: Log) -> Self {
         Self { projection, log, position: SharedRead::default(), replica: None }
     }
 
-    /// For a read model in Postgres, which [`Self::select`] then reads there whenever it can.
+    /// Adds a Postgres replica, which [`Self::select`] then reads whenever it can. Use it only for a read model in
+    /// Postgres.
     pub fn with_replica(self, pool: Option<Pool>) -> Self {
         let replica = pool.map(|pool| {
             let [hits, misses] = self.log.namespace().cache_counters(self.projection.spec().name, "replica");
@@ -58,7 +65,8 @@ impl ReadModel {
         Self { replica, ..self }
     }
 
-    /// Like [`Self::read`], for a query in Postgres. It runs on the replica, unless that fails or lacks `seen`.
+    /// Like [`Self::read`], for a query in Postgres. The query runs on the replica if there is one, and on the primary
+    /// if the replica fails or has not reached `seen`.
     pub async fn select<'a, T, F>(&'a self, seen: Option<i64>, query: impl Fn(&'a Pool) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
@@ -96,11 +104,12 @@ impl ReadModel {
         self.projection.spec().name
     }
 
+    /// Returns the projection that writes this read model.
     pub fn projection(&self) -> &dyn Projection {
         &*self.projection
     }
 
-    /// Runs `query` on a state that includes `seen`. A position beyond the log's head is ignored.
+    /// Runs `query` once the read model includes the position `seen`. A position beyond the log's head is ignored.
     pub async fn read<T, F>(&self, seen: Option<i64>, query: impl Fn() -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
@@ -108,8 +117,8 @@ impl ReadModel {
         self.read_by(Instant::now() + WAIT, seen, &query).await
     }
 
-    /// Like [`Self::select`], but says "no such thing" only of a state that includes every commit so far. What was
-    /// made on one node is thus found at once on another.
+    /// Like [`Self::select`], but returns `None` only from a state that includes every commit so far. Something that
+    /// was created on one node is therefore found at once on another.
     pub async fn find<'a, T, F>(&'a self, seen: Option<i64>, query: impl Fn(&'a Pool) -> F) -> Result<Option<T>>
     where
         F: Future<Output = Result<Option<T>>>,

@@ -7,21 +7,25 @@ use super::{Generation, Generations, Progress, Projection};
 use crate::subscription::{Pages, Reader};
 use crate::{Error, Result};
 
-/// The switch ends a hold, so it lasts this long only if the rebuild dies.
+/// The switch to the new generation ends the hold, so the hold lasts this long only if the rebuild dies.
 const HOLD_LIVE_FOR: Duration = Duration::from_secs(2);
 
-/// Takes up a generation that was left half-filled. The result is the position at the switch.
+/// Rebuilds a read model and switches to the new generation. It returns the position at the switch.
+///
+/// A generation that an earlier rebuild left unfinished is continued.
 pub async fn rebuild(projection: &dyn Projection, reader: &Reader, progress: Progress<'_>) -> Result<i64> {
     build(projection, reader, progress, true).await
 }
 
-/// Fills the next generation and leaves the live one in place, for a worker of an older release to keep current. The
-/// rebuild that takes it up then needs only a moment. The result is the position that it has reached.
+/// Fills the next generation without switching to it, and returns the position that it has reached.
+///
+/// A worker of an older release can keep the live generation current meanwhile. A later [`rebuild()`] continues the
+/// prepared generation, and so needs only a moment.
 pub async fn prepare(projection: &dyn Projection, reader: &Reader, progress: Progress<'_>) -> Result<i64> {
     build(projection, reader, progress, false).await
 }
 
-/// Whether the live generation is of an older version than this build's. A store that is away has none.
+/// Tells whether the live generation has an older version than this build. It returns false if the store is down.
 pub async fn is_outdated(projection: &dyn Projection) -> bool {
     let live = projection.generations().await.ok().and_then(|generations| generations.live);
     live.is_some_and(|live| live.version < projection.spec().version)
@@ -35,9 +39,9 @@ async fn build(projection: &dyn Projection, reader: &Reader, progress: Progress<
     loop {
         let Generations { live, next } = projection.generations().await?;
         match (live, next) {
-            // A generation from a history that no longer happened could be ahead of the next one for ever.
+            // A generation of a history that the log has lost could stay ahead of the next generation for ever.
             (Some(live), _) if is_lost(live).await? => projection.discard(live.number).await?,
-            // Another caller has finished it.
+            // Another caller has finished the rebuild.
             (Some(live), _) if is_new(live, before.live) && live.version == version => {
                 return Ok(live.checkpoint.position);
             }
@@ -57,7 +61,7 @@ async fn build(projection: &dyn Projection, reader: &Reader, progress: Progress<
     }
 }
 
-/// Gives the position at which the generation was ready, or `None` if the generations must be looked at again.
+/// Returns the position at which the generation was ready, or `None` if the generations must be read again.
 async fn fill(
     projection: &dyn Projection,
     reader: &Reader,
@@ -79,7 +83,7 @@ async fn fill(
     projection.hold_live(HOLD_LIVE_FOR).await.map(|()| None)
 }
 
-/// Up to the head as it is now. False if the generation is no longer this caller's to write.
+/// Applies events up to the current head. It returns false if this caller may no longer write the generation.
 async fn catch_up(
     projection: &dyn Projection,
     reader: &Reader,

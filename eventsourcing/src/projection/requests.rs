@@ -1,4 +1,5 @@
-//! Rebuilds that are asked for on one node and done by a worker. One whose worker dies is taken up by the next.
+//! Rebuilds that any node requests and a worker carries out. If that worker dies, the next worker continues the
+//! rebuild.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,19 +16,25 @@ use crate::{Result, Timed};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
+/// The latest request to rebuild one read model.
 #[derive(Debug, sqlx::FromRow)]
 pub struct Request {
+    /// The name of the read model.
     pub name: String,
+    /// When the rebuild was requested.
     pub asked_at: DateTime<Utc>,
+    /// When the rebuild ended, or `None` if it is waiting or running.
     pub ended_at: Option<DateTime<Utc>>,
+    /// Why the rebuild failed, if it did.
     pub error: Option<String>,
 }
 
+/// Returns the latest request for each read model that has had one.
 pub async fn all(pool: &Pool) -> Result<Vec<Request>> {
     sqlx::query_as("SELECT * FROM rebuild_requests").fetch_all(pool).timed().await
 }
 
-/// While one has not ended, asking again changes nothing.
+/// Requests a rebuild of a read model. While an earlier request for it has not ended, this changes nothing.
 pub async fn ask(log: &Log, name: &str, idempotency: Option<Idempotency>) -> Result<Settled> {
     let mut transaction = Transaction::begin(&log.pool).await?;
     sqlx::query("DELETE FROM rebuild_requests WHERE name = $1 AND ended_at IS NOT NULL")
@@ -42,7 +49,8 @@ pub async fn ask(log: &Log, name: &str, idempotency: Option<Idempotency>) -> Res
     idempotency::settle(transaction, idempotency, Some(id)).await
 }
 
-/// Does the oldest, or waits a moment if there is none. A name that is not among `models` lives inside the nodes.
+/// Carries out the oldest open request, or waits a moment if there is none. A name that is not among `models` is taken
+/// to be a read model of which each node has its own copy.
 pub async fn serve_next(models: &[Arc<ReadModel>], reader: &Reader) -> Result<()> {
     let pool = &reader.log.pool;
     let oldest = "SELECT name, id FROM rebuild_requests WHERE ended_at IS NULL ORDER BY id LIMIT 1";

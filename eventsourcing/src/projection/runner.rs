@@ -11,14 +11,16 @@ use crate::subscription::{Commit, Subscription};
 use crate::trace::Span;
 use crate::{Error, Result, faults};
 
-/// In a rush, fewer and larger writes cost less.
+/// Under load, fewer and larger writes cost less.
 const WRITE_AT_MOST_EVERY: Duration = Duration::from_millis(10);
-/// The same for a write that only moves the checkpoint, which is all that most projections do in a rush.
+/// The interval for writes that only move the checkpoint. Under load, most projections do nothing else.
 const PASS_AT_MOST_EVERY: Duration = Duration::from_millis(60);
-/// With this many events to pass, a projection may have more than it was given, and does not wait.
+/// A projection that has this many events to skip may have a backlog, so it does not wait.
 const PASSED_AT_ONCE: i64 = 2048;
 
-/// Builds a live generation whenever there is none that can be kept current.
+/// Applies new events to a projection's live generation. This future never ends.
+///
+/// It builds a new generation whenever there is no live generation that this build can keep current.
 pub async fn keep_current(projection: &dyn Projection, subscription: &Subscription) {
     let spec = projection.spec();
     faults::retry_and_report(&subscription.reader().log.pool, spec.name, || async {
@@ -40,7 +42,7 @@ pub async fn keep_current(projection: &dyn Projection, subscription: &Subscripti
     .await;
 }
 
-/// Returns when the generation is no longer this caller's to write.
+/// Applies new events, and returns when this caller may no longer write the generation.
 async fn follow(projection: &dyn Projection, subscription: &Subscription, mut live: Generation) -> Result<()> {
     let spec = projection.spec();
     let position =
@@ -60,7 +62,7 @@ async fn follow(projection: &dyn Projection, subscription: &Subscription, mut li
         let events = commits.iter().flatten().flat_map(|commit| commit.subscribed(spec.aggregates));
         let traces = events.map(|entry| entry.decoded.as_ref().ok()?.trace);
         let mut spans = Span::children(traces, || format!("project {}", spec.name));
-        // An idle projection looks at its store, which is how a flushed Redis is noticed on a quiet site.
+        // An idle projection checks its store, so that a flushed Redis is noticed even when there are no new events.
         let idle = commits.as_ref().is_ok_and(Vec::is_empty);
         let replaced = idle && projection.generations().await?.live != Some(live);
         let advanced = if replaced { Ok(false) } else { advance(projection, &mut live, commits).await };

@@ -1,4 +1,4 @@
-//! Does a reactor's work, tries it again, and parks it.
+//! Runs a reactor's tasks, retries those that fail, and turns those that keep failing into dead letters.
 
 use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
@@ -21,7 +21,7 @@ const IN_FLIGHT: usize = 512;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_secs(3600);
-/// In an outage, so that work goes on soon after it.
+/// The delay during an outage is short, so that tasks continue soon after the outage ends.
 const LONGEST_OUTAGE_DELAY: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, Default, sqlx::FromRow)]
@@ -119,7 +119,8 @@ async fn react(reactor: Arc<dyn Reactor>, event: Result<Recorded, String>) -> Re
         .inspect_err(|error| span.fail(error))
 }
 
-/// The new counts of attempts and of outages in a row, and the wait before the next try, unless there is to be none.
+/// Returns the new count of attempts, the new count of consecutive outages, and the delay before the next try. There is
+/// no delay if the task becomes a dead letter.
 fn after_failure(task: &Task, is_outage: bool, allowed: u32) -> (i32, i32, Option<TimeDelta>) {
     let doubled = |times: i32, longest| {
         let backoff = ExponentialBuilder::new().with_min_delay(FIRST_DELAY).with_max_delay(longest).without_max_times();

@@ -1,4 +1,4 @@
-//! Follows the log for a reactor, and notes its work exactly once.
+//! Reads the log for a reactor, and records each of its tasks exactly once.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use super::{Reactor, Runner, Spec, Start};
 use crate::log::Checkpoint;
 use crate::{Error, Result, Timed, effects};
 
-/// While there is no work to note.
+/// How often the checkpoint is saved while there are no tasks to record.
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 const AFTER_LOSING_A_RACE: Duration = Duration::from_millis(50);
 
@@ -35,7 +35,7 @@ impl Runner {
                 commits => commits?,
             };
             read = commits.last().map_or(read, |commit| commit.end);
-            // An event that cannot be read might call for work, so it becomes a dead letter and is not passed over.
+            // An unreadable event might need a task, so it is not skipped. It becomes a dead letter.
             let wanted = commits.iter().flat_map(|commit| commit.subscribed(spec.aggregates));
             let wanted = wanted.filter(|entry| entry.decoded.as_ref().map_or(true, |read| reactor.wants(&read.event)));
             let (aggregates, positions): (Vec<Uuid>, Vec<i64>) =
@@ -68,7 +68,8 @@ impl Runner {
         if log.contains([checkpoint; 2]).await? {
             return Ok(checkpoint);
         }
-        // The log's end was lost and this row was not. What the reactor has not seen is all that is younger than it.
+        // The log has lost its end, but this row survived. The reactor has not seen any event that is newer than the
+        // row.
         effects::pause_for_loss(&self.pool, saved_at).await?;
         let last_seen = log.position_at(saved_at).await?.min(checkpoint.position);
         let last_seen = log.checkpoint_at(last_seen).await?.unwrap_or_default();

@@ -1,8 +1,9 @@
-//! Runs a consumer whose work has effects, and so is never replayed.
+//! Reactors: consumers of the log that have effects, and so are never replayed.
 //!
-//! One loop follows the log and notes each event that calls for work in the table `reactor_work`, together with its
-//! checkpoint. Another does that work, for many aggregates at once and for each in the order of its events. Work that
-//! keeps failing stays in the table as a dead letter, and only the same aggregate's later work waits behind it.
+//! One loop reads the log. It records a task in the table `reactor_work` for each event that the reactor wants,
+//! together with the reactor's checkpoint. A second loop runs the tasks, for many aggregates at once and for each
+//! aggregate in the order of its events. A task that keeps failing stays in the table as a dead letter. Only the later
+//! tasks of the same aggregate wait behind it.
 
 mod dead_letters;
 mod dispatch;
@@ -29,16 +30,19 @@ use crate::{AggregateType, AnyEvent, Clock, Recorded, Result, Timed, faults};
 
 const WAIT_AT_MOST: Duration = Duration::from_secs(3);
 
-/// What every reactor says of itself.
+/// The name, the subscription and the settings of a reactor.
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
+    /// The name under which the reactor's checkpoint and tasks are stored.
     pub name: &'static str,
     /// The types of aggregate whose events it is offered.
     pub aggregates: &'static [AggregateType],
+    /// Where in the log the reactor begins when it first runs.
     pub start: Start,
-    /// Whether its work reaches beyond the log, and so waits while [`crate::effects`] are paused.
+    /// Whether the reactor has effects outside the log. If so, its tasks wait while [`crate::effects`] are paused.
     pub reaches_outside: bool,
-    /// A query for the positions of events whose work the log itself shows to be unfinished.
+    /// A query for the positions of events whose tasks the log itself shows to be unfinished. An import turns those
+    /// tasks into dead letters.
     pub unfinished: Option<&'static str>,
 }
 
@@ -57,46 +61,59 @@ impl Spec {
 /// Where a reactor begins when it first runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Start {
+    /// The reactor gets every event, from the first.
     Beginning,
+    /// The reactor gets only the events that are committed after it first runs.
     Head,
 }
 
+/// Acts on events, for example by giving a command or by calling another service.
 #[async_trait]
 pub trait Reactor: Send + Sync {
+    /// Returns the name, the subscription and the settings of the reactor.
     fn spec(&self) -> Spec;
 
-    /// Whether this event calls for work.
+    /// Tells whether this event needs a task.
     fn wants(&self, event: &AnyEvent) -> bool;
 
-    /// How long one piece of work may take. Past that it is dropped, as in an outage.
+    /// Returns how long one task may take. A task that takes longer is cancelled, and is retried as after an outage.
     fn patience(&self) -> Duration {
         Duration::from_secs(120)
     }
 
-    /// After a failure or a crash it gets the same event again, so every effect must be safe to repeat.
+    /// Runs the task for one event.
     ///
-    /// A temporary error is an outage, and is tried again for ever. Any other counts towards parking the work.
+    /// After a failure or a crash the reactor gets the same event again, so every effect must be safe to repeat. A
+    /// temporary error counts as an outage, and is retried for ever. Any other error counts towards making the task a
+    /// dead letter.
     async fn react(&self, event: &Recorded) -> Result<Reacted>;
 }
 
+/// The result of a task that did not fail.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reacted {
+    /// The task is finished.
     Done,
-    /// Nothing has failed, but there will be more to do then.
+    /// The task has more to do, and runs again at this time.
     AgainAt(DateTime<Utc>),
 }
 
 /// What all of a worker's reactors share.
 pub struct Runner {
+    /// The source of events.
     pub subscription: Arc<Subscription>,
+    /// The pool through which checkpoints and tasks are stored.
     pub pool: Pool,
+    /// It decides whether reactors may have effects outside the log.
     pub restore_detector: RestoreDetector,
+    /// The clock that says when a task is due.
     pub clock: Clock,
-    /// Work is parked when it has failed this often.
+    /// A task becomes a dead letter when it has failed this often.
     pub attempts: u32,
 }
 
 impl Runner {
+    /// Records and runs the tasks of one reactor. This future never ends.
     pub async fn run(&self, reactor: Arc<dyn Reactor>) {
         let name = reactor.spec().name;
         let noted = Notify::new();
@@ -107,7 +124,8 @@ impl Runner {
     }
 }
 
-/// Hands an event to a reactor from outside the log's order, as a deadline does when its first try has failed.
+/// Gives a reactor a task for an event, apart from its subscription. A scheduler does this when its first try at a
+/// deadline has failed.
 pub async fn hand_over(pool: &Pool, reactor: &str, aggregate_id: Uuid, position: i64) -> Result<()> {
     let insert = sqlx::query(
         "INSERT INTO reactor_work (id, reactor, aggregate_id, position) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
@@ -115,13 +133,14 @@ pub async fn hand_over(pool: &Pool, reactor: &str, aggregate_id: Uuid, position:
     insert.bind(Uuid::now_v7()).bind(reactor).bind(aggregate_id).bind(position).execute(pool).timed().await.map(drop)
 }
 
-/// Those of these aggregates for which a reactor has work waiting or parked.
+/// Returns those of the aggregates for which a reactor has a waiting task or a dead letter.
 async fn with_tasks(pool: &Pool, reactor: &str, aggregate_ids: &[Uuid]) -> Result<Vec<Uuid>> {
     let select = "SELECT aggregate_id FROM reactor_work WHERE reactor = $1 AND aggregate_id = ANY ($2)";
     sqlx::query_scalar(select).bind(reactor).bind(aggregate_ids).fetch_all(pool).timed().await
 }
 
-/// Waits until these reactors have done their work on one aggregate up to a position, but only for a while.
+/// Waits until these reactors have reached a position and have no task left for one aggregate. It gives up silently
+/// after 3 seconds, or if Postgres fails.
 pub async fn wait_for(pool: &Pool, reactors: &[&str], aggregate_id: Uuid, position: i64) {
     let select = "SELECT count(*) = cardinality($1) FROM reactor_progress WHERE name = ANY ($1) AND position >= $3
                   AND NOT EXISTS (SELECT FROM reactor_work WHERE reactor = name AND aggregate_id = $2)";
@@ -135,7 +154,7 @@ pub async fn wait_for(pool: &Pool, reactors: &[&str], aggregate_id: Uuid, positi
     let _ = tokio::time::timeout(WAIT_AT_MOST, wait).await;
 }
 
-/// Sets a reactor to the log's head, so that it does nothing about what another site has already seen to.
+/// Moves a reactor's checkpoint to the log's head, so that the reactor skips the events that another site has handled.
 pub(crate) async fn skip_to_head(connection: &mut PgConnection, spec: Spec) -> Result<()> {
     let skip = sqlx::query(
         "INSERT INTO reactor_progress SELECT $1, position, commit_id FROM events ORDER BY position DESC LIMIT 1
@@ -144,7 +163,8 @@ pub(crate) async fn skip_to_head(connection: &mut PgConnection, spec: Spec) -> R
     skip.bind(spec.name).execute(connection).timed().await.map(drop)
 }
 
-/// Parks the work that an imported log shows to be unfinished, for a person to judge. Gives how much is new.
+/// Turns the tasks that an imported log shows to be unfinished into dead letters, for an operator to judge. It returns
+/// how many dead letters are new.
 pub(crate) async fn park_unfinished(connection: &mut PgConnection, spec: Spec) -> Result<u64> {
     let Some(unfinished) = spec.unfinished else { return Ok(0) };
     let positions: Vec<i64> = sqlx::query_scalar(unfinished).fetch_all(&mut *connection).patiently().await?;
@@ -167,18 +187,22 @@ pub(crate) async fn park_unfinished(connection: &mut PgConnection, spec: Spec) -
         .rows_affected())
 }
 
-/// A reactor that has run at some time.
+/// The progress of a reactor that has run at least once.
 #[derive(Debug, sqlx::FromRow)]
 pub struct Progress {
+    /// The name of the reactor.
     pub name: String,
-    /// Up to here its work is done or noted.
+    /// The position up to which the reactor's tasks are done or recorded.
     pub position: i64,
+    /// How many tasks are still to do, apart from dead letters.
     pub waiting: i64,
+    /// How many tasks are dead letters.
     pub dead_letters: i64,
-    /// The latest error of work that will be tried again.
+    /// The latest error of a task that will be tried again.
     pub error: Option<String>,
 }
 
+/// Returns the progress of every reactor that has run at least once, ordered by name.
 pub async fn progress(pool: &Pool) -> Result<Vec<Progress>> {
     let select = "SELECT name, progress.position, count(due_at) AS waiting, count(id) - count(due_at) AS dead_letters,
                          (SELECT error FROM reactor_work WHERE reactor = name AND due_at IS NOT NULL AND error IS NOT NULL

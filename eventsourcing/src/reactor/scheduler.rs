@@ -1,4 +1,4 @@
-//! Work that falls due by the clock. A read model only proposes it, and each aggregate decides for itself.
+//! Tasks that fall due by the clock. A read model only proposes them, and each aggregate decides for itself.
 //!
 //! A command therefore writes no timer, and nothing has to be cancelled when a deadline no longer applies.
 
@@ -74,7 +74,8 @@ pub(crate) struct SchedulerRunner {
     scheduler: Arc<dyn Scheduler>,
     pool: Pool,
     clock: Clock,
-    /// The position of the last result. The next pass reads from there on, so it does not find the same work again.
+    /// The position of the last result. The next pass waits for that position, so it does not find the same deadlines
+    /// again.
     written: AtomicI64,
 }
 

@@ -10,7 +10,7 @@ use crate::effects::{LogMemory, pause_for_loss};
 use crate::log::{Checkpoint, Log};
 use crate::{Result, Timed};
 
-/// Redis keeps where the log's head was when it was last asked.
+/// Redis stores where the log's head was at the last comparison.
 #[async_trait]
 impl LogMemory for Redis {
     async fn compare_with(&self, log: &Log) -> Result<()> {

@@ -14,7 +14,8 @@ use self::server::Server;
 use crate::breaker::Probe;
 use crate::{Breaker, Error, Namespace, Result, Site, Timed};
 
-/// One multiplexed connection behind a circuit breaker. It is made when first used, and again after it breaks.
+/// One multiplexed connection to Redis, behind a circuit breaker. It connects when first used, and again after a
+/// failure.
 #[derive(Clone)]
 pub struct Redis {
     shared: Shared,
@@ -26,7 +27,7 @@ pub struct Redis {
 #[derive(Clone)]
 struct Shared {
     server: Arc<Server>,
-    /// Emptied to connect again, perhaps to another primary.
+    /// This is emptied to force a new connection, perhaps to another primary.
     manager: Arc<RwLock<Arc<OnceCell<ConnectionManager>>>>,
 }
 
@@ -75,6 +76,7 @@ impl ConnectionLike for Redis {
 }
 
 impl Redis {
+    /// Returns a handle on the server at `url`, for the keys of one site. It starts the circuit breaker's probe.
     pub fn new(url: &str, site: &Site) -> Result<Self> {
         let shared = Shared { server: Server::parse(url)?.into(), manager: Arc::default() };
         let breaker = Breaker::new("Redis");
@@ -82,7 +84,7 @@ impl Redis {
         Ok(Self { shared, breaker, namespace: site.namespace.clone(), prefix: site.prefix(':').into() })
     }
 
-    /// The same server, over a connection of its own.
+    /// Returns a handle on the same server that has a connection of its own.
     pub fn sibling(&self) -> Self {
         let shared = Shared { server: self.shared.server.clone(), manager: Arc::default() };
         let breaker = self.breaker.sibling();
@@ -101,17 +103,18 @@ impl Redis {
         Ok(redis::cmd("GET").arg(self.key(name)).query_async(&mut self.shared.manager().await?).await?)
     }
 
+    /// Returns a clone to run commands on, because the `redis` crate needs a mutable connection.
     pub fn connection(&self) -> Self {
         self.clone()
     }
 
-    /// The full name of one of this site's keys.
+    /// Returns the full name of one of this site's keys.
     pub fn key(&self, name: impl std::fmt::Display) -> String {
         format!("{}{name}", self.prefix)
     }
 
-    /// Refuses a wrong password, and a server that may evict keys without an expiry: a read model would lose rows
-    /// and not know it.
+    /// Checks that the server accepts the password, and that it never evicts keys that have no expiry. A read model
+    /// would otherwise lose data without noticing.
     pub async fn check(&self) -> Result<()> {
         let ask = async { redis::cmd("INFO").arg("memory").query_async(&mut self.shared.manager().await?).await };
         let info: redis::InfoDict = match ask.timed().await {

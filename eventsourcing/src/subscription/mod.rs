@@ -1,4 +1,4 @@
-//! A worker's one reading of the log, decoded once and shared by its projections and reactors.
+//! A worker's subscription to the log. Each event is read and decoded once, for all projections and reactors.
 
 mod pages;
 mod poll;
@@ -18,11 +18,12 @@ pub use reader::{Commit, Reader, Recorded, Selection};
 use crate::Result;
 use crate::log::Checkpoint;
 
-/// About what the recent commits weigh as stored. A consumer that falls further behind reads Postgres itself.
+/// Roughly how much memory the recent commits may take. A consumer that falls further behind reads Postgres itself.
 const RECENT_BYTES: usize = 32 << 20;
 const BATCH_EVENTS: usize = 8192;
 const WAIT_FOR_NEWS: Duration = Duration::from_millis(500);
 
+/// Keeps the log's recent commits in memory, decoded, for all consumers in one process.
 pub struct Subscription {
     reader: Reader,
     recent: watch::Sender<Recent>,
@@ -52,7 +53,7 @@ impl Recent {
         }
     }
 
-    /// `None` if the commits after this checkpoint are not known here.
+    /// Returns the commits after a checkpoint, or `None` if they are not in memory.
     fn after(&self, checkpoint: Checkpoint) -> Option<Vec<Arc<Commit>>> {
         if checkpoint == self.head {
             return Some(Vec::new());
@@ -65,16 +66,17 @@ impl Recent {
 }
 
 impl Subscription {
-    /// A subscription that is empty until [`Subscription::follow_log`] or `follow_stream` runs.
+    /// Returns a subscription that is empty until [`Subscription::follow_log`] or `follow_stream` runs.
     pub fn new(reader: Reader) -> Self {
         Self { reader, recent: watch::Sender::new(Recent::at(Checkpoint::default())) }
     }
 
+    /// Returns the reader through which the subscription reads Postgres.
     pub fn reader(&self) -> &Reader {
         &self.reader
     }
 
-    /// The next commits, or none if half a second passes without news.
+    /// Returns the next commits after a checkpoint. The list is empty if none arrives within half a second.
     pub async fn after(&self, checkpoint: Checkpoint) -> Result<Vec<Arc<Commit>>> {
         let mut recent = self.recent.subscribe();
         let known = recent.borrow_and_update().after(checkpoint);

@@ -1,4 +1,4 @@
-//! A long reading of the log for one consumer. Each page is fetched and decoded while the last is applied.
+//! Reads a long part of the log for one consumer.
 
 use std::sync::Arc;
 
@@ -10,20 +10,23 @@ use crate::{AggregateType, Error, Result};
 
 type Page = Vec<Arc<Commit>>;
 
+/// Reads the log in pages for one consumer. Each page is fetched and decoded while the page before it is applied.
 pub struct Pages {
     reader: Reader,
     aggregates: &'static [AggregateType],
-    /// The end of the last page that was given out.
+    /// The end of the last page that was returned.
     pub at: Checkpoint,
     ahead: Option<AbortOnDropHandle<Result<Page>>>,
 }
 
 impl Pages {
+    /// Returns a reader of the events of these types of aggregate, which starts after a checkpoint.
     pub fn new(reader: &Reader, aggregates: &'static [AggregateType], after: Checkpoint) -> Self {
         Self { reader: reader.clone(), aggregates, at: after, ahead: None }
     }
 
-    /// The next commits, up to the one that has the position `until`. `None` once that has been given out.
+    /// Returns the next commits, up to the commit that contains the position `until`. After that commit, it returns
+    /// `None`.
     pub async fn next(&mut self, until: i64) -> Result<Option<Page>> {
         if self.at.position >= until {
             return Ok(None);

@@ -12,24 +12,34 @@ use crate::{AggregateType, Aggregates, AnyEvent, Error, Result, TraceParent};
 /// About what the strings of a typical event's metadata take in memory.
 const METADATA_BYTES: usize = 128;
 
+/// A decoded event from the log, as projections and reactors get it.
 #[derive(Debug)]
 pub struct Recorded {
+    /// The event's position in the log, from 1.
     pub position: i64,
+    /// When the event was committed.
     pub recorded_at: DateTime<Utc>,
+    /// The metadata of the command that caused the event.
     pub metadata: StoredMetadata,
+    /// The span that work on this event belongs to, if the command was traced.
     pub trace: Option<TraceParent>,
+    /// The event itself, with the id of its aggregate.
     pub event: AnyEvent,
 }
 
+/// The events that were committed together.
 #[derive(Debug)]
 pub struct Commit {
+    /// The checkpoint just before the commit's first event.
     pub after: Checkpoint,
+    /// The checkpoint of the commit's last event.
     pub end: Checkpoint,
     pub(super) bytes: usize,
     entries: Vec<Entry>,
 }
 
-/// An event that cannot be decoded stops only the consumers that follow its type of aggregate.
+/// One event of a commit. An event that cannot be decoded stops only the consumers that subscribe to its type of
+/// aggregate.
 #[derive(Debug)]
 pub(crate) struct Entry {
     pub position: i64,
@@ -45,15 +55,19 @@ impl Commit {
     }
 }
 
-/// The events that one consumer follows, out of whole commits that end at `end`.
+/// The events that one consumer subscribes to, taken from a run of whole commits.
 pub struct Selection<'a> {
+    /// The selected events, in the order of the log.
     pub events: Vec<&'a Recorded>,
+    /// The end of the last commit, which is the consumer's next checkpoint.
     pub end: Checkpoint,
 }
 
 impl<'a> Selection<'a> {
-    /// Takes commits up to the first with an event that the consumer follows and cannot read. That commit is an error
-    /// when it comes first, as it will on the next call: nothing is skipped.
+    /// Selects events from the commits, and stops before the first commit with a subscribed event that cannot be read.
+    ///
+    /// If that commit is the first, as it will be on the next call, the result is an error. No event is ever skipped.
+    /// The result is `None` if there are no commits.
     pub fn of(commits: &'a [Arc<Commit>], aggregate_types: &[AggregateType]) -> Result<Option<Self>> {
         let mut selection: Option<Self> = None;
         for commit in commits {
@@ -71,7 +85,7 @@ impl<'a> Selection<'a> {
         Ok(selection)
     }
 
-    /// Fails unless the consumer can read all that it follows.
+    /// Returns all subscribed events of the commits, and fails if any of them cannot be read.
     pub fn all_of(commits: &'a [Arc<Commit>], aggregate_types: &[AggregateType]) -> Result<Vec<&'a Recorded>> {
         let entries = commits.iter().flat_map(|commit| commit.subscribed(aggregate_types));
         entries.map(|entry| entry.decoded.as_ref().map_err(|reason| Error::Unusable(reason.clone()))).collect()
@@ -81,20 +95,23 @@ impl<'a> Selection<'a> {
 /// Reads commits straight from Postgres.
 #[derive(Clone)]
 pub struct Reader {
+    /// The log that is read.
     pub log: Log,
     aggregates: Aggregates,
 }
 
 impl Reader {
+    /// Returns a reader that decodes the events of these aggregates.
     pub fn new(log: Log, aggregates: Aggregates) -> Self {
         Self { log, aggregates }
     }
 
+    /// Returns the next page of commits after a checkpoint. An empty page means that the checkpoint is the head.
     pub async fn after(&self, checkpoint: Checkpoint) -> Result<Vec<Arc<Commit>>> {
         Ok(self.commits(checkpoint, self.log.page_after(checkpoint).await?))
     }
 
-    /// As [`Log::ends_of`].
+    /// Like [`Log::ends_of`], but decodes the events.
     pub async fn ends_of(&self, aggregate_type: &str, ids: &[Uuid], last: bool) -> Result<Vec<Recorded>> {
         let stored = self.log.ends_of(aggregate_type, ids, last).await?;
         stored.into_iter().map(|stored| self.entry(stored).decoded.map_err(Error::Unusable)).collect()
@@ -109,7 +126,7 @@ impl Reader {
             let end = stored.checkpoint();
             let ends_commit = stored.ends_commit;
             bytes += stored.payload.len() + size_of::<Entry>() + METADATA_BYTES;
-            // An event that was not asked for has come without its type.
+            // An event that the consumer does not subscribe to was read without its type, and is left out.
             entries.extend((!stored.aggregate_type.is_empty()).then(|| self.entry(stored)));
             if ends_commit {
                 let entries = std::mem::take(&mut entries);

@@ -13,15 +13,17 @@ use crate::{Result, retry};
 
 /// How long the stream may bring nothing new before Postgres is asked.
 const POLL_AFTER: Duration = Duration::from_millis(100);
-/// While it is Postgres that brings the news.
+/// How soon Postgres is asked again while new events come from Postgres and not from the stream.
 const POLL_AGAIN_AFTER: Duration = Duration::from_millis(15);
-/// How long the stream may stay silent about events that Postgres has before its subscription is given up.
+/// How long the stream may fail to deliver events that Postgres has, before the worker subscribes to the stream again.
 const SILENCE: Duration = Duration::from_secs(2);
 const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(250);
 
 type Messages = BoxStream<'static, Vec<Result<StoredEvent>>>;
 
 impl Subscription {
+    /// Keeps the subscription filled from the stream in NATS, for as long as this runs. It reads Postgres instead
+    /// whenever the stream has a gap, is silent or has another history.
     pub async fn follow_stream(&self, bus: &Bus) {
         retry::forever(self.reader.log.namespace(), "feed", || self.follow(bus)).await;
     }
@@ -29,7 +31,7 @@ impl Subscription {
     async fn follow(&self, bus: &Bus) -> Result<()> {
         self.recent.send_replace(Recent::at(self.reader.log.head().await?));
         let mut messages = self.subscribe(bus, Duration::ZERO);
-        // The stream's events after the subscription's head, up to a commit's end that has not arrived yet.
+        // These are the stream's events after the subscription's head whose commit has not fully arrived yet.
         let mut partial: Vec<StoredEvent> = Vec::new();
         let mut poll_at = Instant::now() + POLL_AFTER;
         let mut silent_since: Option<Instant> = None;
@@ -60,7 +62,8 @@ impl Subscription {
             silent_since = None;
             let head = self.head();
             for event in events {
-                // A duplicate is dropped here. So is all that follows a gap, until the poll has closed it.
+                // A duplicate is dropped here. So is every event after a gap, until a poll of Postgres has filled the
+                // gap.
                 if event.position == head.position + partial.len() as i64 + 1 {
                     partial.push(event);
                 }
@@ -78,7 +81,7 @@ impl Subscription {
         }
     }
 
-    /// Subscribes as the result is polled, so that a slow or absent NATS holds nothing up.
+    /// Subscribes only when the result is polled, so that a NATS that is slow or down delays nothing.
     fn subscribe(&self, bus: &Bus, delay: Duration) -> Messages {
         let bus = bus.clone();
         let from = self.head().position + 1;

@@ -15,8 +15,8 @@ use crate::{Abort, CommandError, Decide, UnitOfWork};
 
 /// The events that have happened before a unit of work is tried. The README has an example.
 ///
-/// The unit runs on the same [`UnitOfWork`] as in the engine, with the same checks of claims. Its statements on your own
-/// tables are not run.
+/// The unit runs on the same [`UnitOfWork`] as in the engine, with the same checks of claims. Its statements on your
+/// own tables are not run.
 pub struct Scenario {
     memory: Memory,
 }

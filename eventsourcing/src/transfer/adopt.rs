@@ -41,8 +41,8 @@ struct OriginalEvent {
 /// Turns the table `events` of postgres-es into a log, in one transaction. Stop the old application first.
 ///
 /// The original table is kept as [`ORIGINAL_TABLE`]. Every event must be readable by a registered aggregate. An id that
-/// is not a UUID becomes its [`aggregate_id`], and is kept in the event's metadata as `original_id`. Reactors start after
-/// the adopted events.
+/// is not a UUID becomes its [`aggregate_id`], and is kept in the event's metadata as `original_id`. Reactors start
+/// after the adopted events.
 ///
 /// postgres-es stores no order across aggregates. Its rows are taken in the order in which they lie in the table, which
 /// is nearly always the order in which they were written. Each aggregate's own order is exact.
@@ -58,7 +58,7 @@ pub async fn adopt(app: &Application, progress: Progress<'_>) -> Result<Adopted>
     migrations::apply_in_transaction(transaction.connection()).await?;
     let total = sqlx::query_scalar("SELECT count(*) FROM events_of_postgres_es").fetch_one(transaction.connection());
     let total: i64 = total.patiently().await?;
-    // A plan that is made while the log is empty is kept while it grows.
+    // Sequential scans are off, because a plan that is made while the log is empty is kept while it grows.
     transaction.run("SET LOCAL enable_seqscan = off").await?;
 
     let mut importer = Importer::new(app);

@@ -3,7 +3,7 @@ SET LOCAL lock_timeout = '30s';
 ALTER TABLE events RENAME TO events_of_postgres_es;
 ALTER INDEX IF EXISTS events_pkey RENAME TO events_of_postgres_es_pkey;
 
--- A row may lie before an earlier event of its aggregate. It then waits for that event.
+-- A row may be stored before an earlier event of its aggregate. The row is then ordered directly after that event.
 DECLARE original_events NO SCROLL CURSOR FOR
 SELECT aggregate_type, aggregate_id, sequence, event_type, event_version, payload::json, metadata::json,
        date_trunc('milliseconds', now()) AS recorded_at

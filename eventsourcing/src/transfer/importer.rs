@@ -1,7 +1,7 @@
 //! Appends events that have their positions already.
 //!
-//! The log must be empty, or hold a beginning of the same history. What it has is compared and not written again, so
-//! an import can be repeated, and can continue an earlier one.
+//! The log must be empty, or hold the beginning of the same history. Events that the log has already are compared and
+//! not written again, so an import can be repeated, and can continue an earlier import.
 
 use anyhow::{Result, anyhow, bail, ensure};
 use chrono::{DateTime, Utc};
@@ -19,12 +19,14 @@ use crate::{Application, Claim, Timed, reactor};
 const BATCH_EVENTS: usize = 4096;
 const BATCH_BYTES: usize = 16 << 20;
 
+/// What an import did.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Imported {
+    /// How many events were appended to the log.
     pub imported: u64,
-    /// Events that the log had already.
+    /// How many events the log had already.
     pub unchanged: u64,
-    /// Work that the log shows to be unfinished, and which is now parked.
+    /// How many tasks became dead letters because the log shows them to be unfinished.
     pub dead_letters: u64,
 }
 
@@ -46,10 +48,10 @@ struct Last {
     recorded_at: DateTime<Utc>,
 }
 
-/// Keeps every other reader and writer of the log out until it ends.
+/// Begins a transaction that keeps every other reader and writer out of the log until it ends.
 pub(super) async fn begin(pool: &Pool) -> Result<Transaction> {
     let mut transaction = Transaction::long(pool).await?;
-    // A plan that is made while the log is empty is kept while it grows.
+    // Sequential scans are off, because a plan that is made while the log is empty is kept while it grows.
     transaction.run("SET LOCAL lock_timeout = '30s'; LOCK events; SET LOCAL enable_seqscan = off").await?;
     Ok(transaction)
 }
@@ -60,7 +62,7 @@ impl<'a> Importer<'a> {
         Self { app, batch: Vec::new(), bytes: 0, claims: Vec::new(), last: None, is_inside_commit: false, counts }
     }
 
-    /// Checks all that can be checked without the database.
+    /// Adds an event to the batch, after every check that needs no database.
     pub fn add(&mut self, mut entry: Entry) -> Result<()> {
         let (id, event) = well_formed(self.app.aggregates(), &entry).map_err(|reason| anyhow!(reason))?;
         let Entry { position, commit_id, recorded_at, .. } = entry;
@@ -91,7 +93,8 @@ impl<'a> Importer<'a> {
         self.batch.len() >= BATCH_EVENTS || self.bytes >= BATCH_BYTES
     }
 
-    /// Writes what was added, and moves every reactor past it: its effects were another site's to have.
+    /// Writes the batch, and moves every reactor past it. The effects of these events belong to the site that they came
+    /// from.
     pub async fn write(&mut self, connection: &mut PgConnection) -> Result<()> {
         let batch = std::mem::take(&mut self.batch);
         let claims = std::mem::take(&mut self.claims);
@@ -163,7 +166,8 @@ async fn insert(connection: &mut PgConnection, new: &[Entry]) -> Result<()> {
     .bind(Vec::from_iter(new.iter().map(|entry| entry.recorded_at)));
     insert.execute(&mut *connection).patiently().await?;
 
-    // One that repeats a sequence was not inserted; one that skips ahead has no predecessor.
+    // An event that repeats a sequence number was not inserted. An event that skips a sequence number has no
+    // predecessor.
     let misplaced = sqlx::query_scalar(
         "SELECT min(wanted) FROM generate_series($1::bigint, $2) wanted
          WHERE (SELECT sequence = 1 OR position > (

@@ -13,14 +13,14 @@ use crate::{Application, Progress};
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
 
-/// Up to the head at its start, which is the end of a commit. Gives that position.
+/// Writes the log up to the head that it had at the start, which is the end of a commit. It returns that position.
 pub async fn export(log: &Log, to: impl Write, progress: Progress<'_>) -> Result<i64> {
     let head = log.head().await?;
     let mut to = BufWriter::new(to);
     let mut written = 0;
     while written < head.position {
         for entry in step(log, written, head.position).await? {
-            // A line break can only be white space between two tokens.
+            // In JSON, a raw line break can only be white space between two tokens, so replacing it is safe.
             writeln!(to, "{}", serde_json::to_string(&entry)?.replace(['\n', '\r'], " "))?;
             written += 1;
         }
@@ -31,7 +31,8 @@ pub async fn export(log: &Log, to: impl Write, progress: Progress<'_>) -> Result
     Ok(head.position)
 }
 
-/// All of it or nothing. `size` is the input's, in bytes, for the progress.
+/// Imports all events of an export, or none of them. `size` is the input's size in bytes, and is used only for
+/// `progress`.
 pub async fn import(app: &Application, from: impl Read, size: i64, progress: Progress<'_>) -> Result<Imported> {
     let mut from = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(from));
     ensure!(

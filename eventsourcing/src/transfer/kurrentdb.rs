@@ -20,7 +20,7 @@ use crate::log::{Checkpoint, Log, MAX_COMMIT_EVENTS};
 use crate::{Application, Progress};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-/// Half of the server's usual limit.
+/// This is half of the server's usual limit on one append.
 const APPEND_BYTES: usize = 512 << 10;
 const METADATA_BYTES: usize = 1024;
 
@@ -39,7 +39,7 @@ struct Columns {
     metadata: Box<RawValue>,
 }
 
-/// Goes on from where the last export ended. Gives how many events it wrote.
+/// Writes the log to KurrentDB, continuing where the last export ended. It returns how many events it wrote.
 pub async fn export(log: &Log, url: &str, progress: Progress<'_>) -> Result<i64> {
     let client = connect(url)?;
     let head = log.head().await?.position;
@@ -59,7 +59,8 @@ pub async fn export(log: &Log, url: &str, progress: Progress<'_>) -> Result<i64>
     Ok(written - start.position)
 }
 
-/// Commits as it goes. Events that are not Plaza's are passed over, and so is a last commit that is not whole.
+/// Imports an export from KurrentDB, in several transactions. It skips events that this library did not export, and a
+/// last commit that is incomplete.
 pub async fn import(app: &Application, url: &str, progress: Progress<'_>) -> Result<Imported> {
     let client = connect(url)?;
     let total = last(&client).await?.position;
@@ -72,7 +73,7 @@ pub async fn import(app: &Application, url: &str, progress: Progress<'_>) -> Res
         if commit_continues && commit.len() <= MAX_COMMIT_EVENTS {
             continue;
         }
-        // Written before more is added, so that something is always left for the last transaction.
+        // The batch is written before more is added, so that some events are always left for the last transaction.
         if importer.is_full() {
             let mut transaction = importer::begin(app.pool()).await?;
             importer.write(transaction.connection()).await?;
@@ -103,7 +104,7 @@ fn stream_name(entry: &Entry) -> String {
     format!("{}-{}", entry.aggregate_type, entry.aggregate_id)
 }
 
-/// Its id is the same on every try, by which the server knows a repeat.
+/// The event's id is the same on every try, so that the server recognizes a repeat.
 fn event(entry: &Entry) -> Result<EventData> {
     let Entry { position, commit_id, commit_continues, recorded_at, .. } = *entry;
     let event_version = entry.event_version.clone();
@@ -129,7 +130,7 @@ async fn last(client: &Client) -> Result<Checkpoint> {
     Ok(last.unwrap_or_default())
 }
 
-/// The next of Plaza's events.
+/// Returns the next event that this library exported.
 async fn next(all: &mut ReadStream) -> Result<Option<Entry>> {
     while let Some(found) = call(all.next()).await? {
         let stored = found.get_original_event();

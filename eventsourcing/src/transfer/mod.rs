@@ -18,9 +18,9 @@ use crate::{Aggregates, AnyEvent, Claim, Timed};
 pub use adopt::{Adopted, ORIGINAL_TABLE, adopt};
 pub use importer::Imported;
 
-/// The next events of an export that ends at `head`, and at least one.
+/// Returns the next events of an export that ends at `head`. There is always at least one.
 async fn step(log: &Log, after: i64, head: i64) -> anyhow::Result<Vec<Entry>> {
-    // One more is read, to see whether the last ends its commit.
+    // One extra event is read, to see whether the last returned event ends its commit.
     let through = head.min(after + Log::AUDIT_STEP + 1);
     let mut entries = log.matching(&Filter::default(), after + 1..=through).await?;
     for (index, position) in (after + 1..=through).enumerate() {

@@ -15,7 +15,7 @@ pub(super) async fn check(app: &Application, repair: bool, progress: Progress<'_
     let first =
         sqlx::query_as("SELECT quote_ident(current_schema()) || '.claims', coalesce(max(position), 0) FROM events");
     let (stored, head): (String, i64) = first.fetch_one(transaction.connection()).timed().await?;
-    // From here on, the bare name means this table.
+    // From here on, the name `claims` without a schema means this temporary table.
     transaction.run("CREATE TEMPORARY TABLE claims (LIKE claims INCLUDING INDEXES) ON COMMIT DROP").await?;
     let log = Check::new("log", Ok(read_all(&mut transaction, app.aggregates(), head, progress).await?));
 
@@ -25,7 +25,7 @@ pub(super) async fn check(app: &Application, repair: bool, progress: Progress<'_
         let left = postgres::differences(transaction.connection(), &stored, "claims").await?;
         transaction.commit().await.map(|()| left)
     };
-    // A damaged log is no measure for anything.
+    // The claims are not repaired from a damaged log.
     let claims = claims.repair_if(repair && log.passes(), repair_and_look).await;
     Ok([log, claims])
 }

@@ -11,31 +11,36 @@ use serde::Serialize;
 use crate::postgres::{self, Pool, Transaction};
 use crate::{Application, Differences, Progress, Result};
 
+/// The results of all checks.
 #[derive(Debug, Serialize)]
 pub struct Report {
     /// Whether no difference is left.
     pub ok: bool,
-    /// The log's head at the start.
+    /// The position of the log's head when the checks began.
     pub position: i64,
+    /// The result of each check, in the order in which they ran.
     pub checks: Vec<Check>,
 }
 
+/// The result of one check.
 #[derive(Debug, Serialize)]
 pub struct Check {
+    /// The name of what was checked.
     pub name: String,
+    /// The differences that were found, before any repair.
     pub differences: Differences,
-    /// Whether they were mended, and a second look found none.
+    /// Whether the differences were repaired, and a second check found none.
     pub repaired: bool,
 }
 
 impl Check {
-    /// What cannot be checked does not pass.
+    /// A check that could not be run counts as a difference.
     fn new(name: impl ToString, found: Result<Differences>) -> Self {
         let differences = found.unwrap_or_else(|error| Differences::one(format!("it cannot be checked: {error}")));
         Self { name: name.to_string(), differences, repaired: false }
     }
 
-    /// `repair` mends and looks again.
+    /// The future `repair` makes the repair, and returns the differences that are left.
     async fn repair_if(mut self, wanted: bool, repair: impl Future<Output = Result<Differences>>) -> Self {
         if wanted && !self.differences.is_empty() {
             match repair.await {
@@ -46,12 +51,16 @@ impl Check {
         self
     }
 
+    /// Tells whether the check found no difference, or all of them were repaired.
     pub fn passes(&self) -> bool {
         self.differences.is_empty() || self.repaired
     }
 }
 
-/// A repair touches only what derives from the log, and only if the log is sound.
+/// Checks the log, the claims, the registered invariants, the snapshots and every read model.
+///
+/// With `repair`, it also repairs what differs. A repair changes only data that derives from the log, and only if the
+/// log itself is undamaged.
 pub async fn verify(app: &Application, repair: bool, progress: Progress<'_>) -> Result<Report> {
     let pool = app.pool();
     let position = app.log().head().await?.position;
@@ -61,7 +70,7 @@ pub async fn verify(app: &Application, repair: bool, progress: Progress<'_>) -> 
         progress("rules", done as i64, app.invariants.len() as i64);
         checks.push(Check::new(invariant.name, broken(pool, &invariant.queries, position).await));
     }
-    // What derives from a damaged log may be the last copy of the truth.
+    // If the log is damaged, the derived data may be the last correct copy, so it is not repaired.
     let repair = repair && checks.iter().all(Check::passes);
     let look = async |delete| snapshots::differences(app, delete, progress).await;
     let delete_and_look = async { look(true).await.and(look(false).await) };
@@ -79,7 +88,7 @@ pub async fn verify(app: &Application, repair: bool, progress: Progress<'_>) -> 
 async fn broken(pool: &Pool, rules: &[&str], position: i64) -> Result<Differences> {
     let mut transaction = Transaction::long(pool).await?;
     let mut found = Differences::default();
-    // One core, so that the site keeps the others.
+    // Each query uses one core, so that the application keeps the others.
     transaction.run("SET LOCAL work_mem = '64MB'; SET LOCAL max_parallel_workers_per_gather = 0").await?;
     for rule in rules {
         found.add(postgres::select_differences(transaction.connection(), rule, position).await?);

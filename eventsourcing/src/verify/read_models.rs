@@ -1,4 +1,4 @@
-//! Compares each read model with a fresh rebuild, and replaces it with one.
+//! Compares each read model with a fresh rebuild, and rebuilds it if a repair is wanted.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use crate::{Application, Differences, Error, Progress, Result, faults, lease};
 
 const WAIT_FOR_A_WORKER: Duration = Duration::from_secs(600);
 const LOOK_EVERY: Duration = Duration::from_millis(250);
-/// A replay can switch generations under a comparison.
+/// A comparison is tried several times, because a replay can switch generations while it runs.
 const TRIES: u32 = 3;
 
 pub(super) async fn check(
@@ -29,7 +29,7 @@ pub(super) async fn check(
     Check::new(&name, differences(app, projection, &progress).await).repair_if(repair, rebuild_and_look).await
 }
 
-/// `None` if no node that has it is running.
+/// Returns `None` if no node that has this read model is running.
 pub(super) async fn check_on_nodes(pool: &Pool, model: &str, repair: bool, progress: Progress<'_>) -> Option<Check> {
     let name = format!("read model {model}");
     let progress = |position, target| progress(&name, position, target);
@@ -74,7 +74,7 @@ async fn differences(
     }
 }
 
-/// A table or a schema that is not there.
+/// Tells whether the error is about a missing table or schema.
 fn is_dropped(error: &Error) -> bool {
     error.has_code("42P01") || error.has_code("3F000")
 }

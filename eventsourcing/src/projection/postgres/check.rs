@@ -1,7 +1,7 @@
 //! Compares a read model in Postgres with a fresh rebuild.
 //!
-//! One transaction fixes the live generation as of its checkpoint, and rebuilds up to there in temporary tables. They
-//! cost no write-ahead log, and go with the transaction however it ends.
+//! One transaction sees the live generation as of its checkpoint, and rebuilds up to that checkpoint in temporary
+//! tables. Those tables write no write-ahead log, and disappear with the transaction however it ends.
 
 use super::{PostgresModel, generations, schema};
 use crate::postgres::{self, Pool, Transaction};
@@ -20,7 +20,7 @@ pub(super) async fn differences<M: PostgresModel>(
     let schema = schema(M::SPEC, live.number);
     let mut found = Differences::default();
     for table in M::TABLES {
-        // Keeps a replay from dropping the table, but not from switching away from it.
+        // The lock keeps a replay from dropping the table, but not from switching to a new generation.
         transaction.run(&format!("LOCK {schema}.{table} IN ACCESS SHARE MODE")).await?;
         let has_view = sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL").bind(table);
         if !has_view.fetch_one(transaction.connection()).timed().await? {

@@ -17,33 +17,42 @@ use crate::{Differences, Error, Recorded, Result, Timed};
 
 const APPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Defines a read model in Postgres: its tables, and how events change them.
 #[async_trait]
 pub trait PostgresModel: Send + Sync {
+    /// The name, the version and the subscription of the read model.
     const SPEC: Spec;
     /// The tables that queries read.
     const TABLES: &'static [&'static str];
-    /// Creates the tables, each with a primary key, and any index that [`Self::apply`] needs.
+    /// The statements that create the tables, each with a primary key, and any index that [`Self::apply`] needs.
     const SCHEMA: &'static str;
-    /// Creates the indexes that only queries need, each `IF NOT EXISTS`. A rebuild is faster with them left to its end.
+    /// The statements that create the indexes which only queries need, each with `IF NOT EXISTS`. They run at the end
+    /// of a rebuild, which makes the rebuild faster.
     const INDEXES: &'static str = "";
 
-    /// Runs in the checkpoint's transaction, where unqualified names are the generation's tables.
+    /// Applies a batch of events to the tables.
+    ///
+    /// It runs in the transaction that saves the checkpoint. Table names without a schema refer to the generation that
+    /// is being written.
     async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()>;
 }
 
+/// The [`Projection`] that keeps the generations of a [`PostgresModel`].
 pub struct PostgresProjection<M> {
     pool: Pool,
     model: std::marker::PhantomData<M>,
 }
 
 impl<M> PostgresProjection<M> {
+    /// Returns a projection that writes through this pool.
     pub fn new(pool: Pool) -> Self {
         Self { pool, model: std::marker::PhantomData }
     }
 }
 
 impl Error {
-    /// For a query on a read model's views, which lack a table or a column until this version of it is live.
+    /// Turns a missing table or column into [`Error::Building`]. A read model's views may lack either until this
+    /// version of the read model is live.
     pub(super) fn or_building(self) -> Self {
         let lacks_column = self.has_code("42703") || matches!(self, Self::Postgres(sqlx::Error::ColumnNotFound(_)));
         if lacks_column || self.has_code("42P01") || self.has_code(STALE_STATEMENT) { Self::Building } else { self }
@@ -62,7 +71,7 @@ fn forget(number: i64) -> String {
     format!("DELETE FROM projection_generations WHERE number = {number};")
 }
 
-/// Queries queue behind a statement that waits for their view, so it must not wait long.
+/// Queries queue behind a statement that waits to lock their view, so the statement must not wait long.
 async fn execute_briefly(transaction: &mut Transaction, statements: &str) -> Result<()> {
     let statements = format!("SET LOCAL lock_timeout = '500ms'; {statements}");
     match transaction.connection().execute(statements.as_str()).timed().await {
@@ -71,7 +80,7 @@ async fn execute_briefly(transaction: &mut Transaction, statements: &str) -> Res
     }
 }
 
-/// Drops the schemas of generations that are gone. One that a backup is reading is left for the next time.
+/// Drops the schemas of removed generations. A schema that a backup is reading is left for the next sweep.
 async fn sweep(pool: &Pool, spec: Spec) -> Result<()> {
     let old = sqlx::query_scalar(
         "SELECT nspname::text FROM pg_namespace WHERE nspname ~ ('^read_' || $1 || '_[0-9]+$')
@@ -88,10 +97,15 @@ async fn sweep(pool: &Pool, spec: Spec) -> Result<()> {
     Ok(())
 }
 
-/// Moves the checkpoint, and sets up the rest of its transaction. The commit need not wait for the disk: a crash
-/// loses the data and the checkpoint together, and the events are applied again.
-/// Its lock, unlike a row's, is taken from a frozen worker; lock 1 is the log's.
-/// Scans are off because a plan that is made while a new generation is empty is kept while it grows.
+/// Moves the checkpoint, and sets up the rest of its transaction.
+///
+/// The commit need not wait for the disk. A crash loses the data and the checkpoint together, and the events are
+/// applied again.
+///
+/// It uses `take_lock`, because that lock can be taken away from a frozen worker and a row lock cannot. It adds 1 to
+/// the generation's number, because lock 1 belongs to the log.
+///
+/// Sequential scans are off, because a plan that is made while a new generation is empty is kept while it grows.
 fn move_checkpoint(spec: Spec, from: Generation, to: Checkpoint) -> Query<'static, Postgres, PgArguments> {
     sqlx::query(
         "WITH locked AS MATERIALIZED (SELECT take_lock($1::integer + 1))

@@ -13,10 +13,10 @@ use crate::projection::{Progress, Projection};
 use crate::subscription::{Pages, Reader, Selection};
 use crate::{Differences, Error, Result, Timed, shortened};
 
-/// Stands before the type of a key whose contents are left out.
+/// The prefix of the type of a key that is too large to be dumped whole.
 const LARGE: &str = "large ";
 
-/// A key's type, and what its type's command for reading all of it gives.
+/// A key's type and its whole contents.
 type Dump = (String, Vec<Vec<u8>>);
 
 struct Trial<'a, M> {
@@ -46,7 +46,7 @@ fn changed() -> Error {
 
 impl<M: RedisModel> Trial<'_, M> {
     async fn compare_all(&mut self) -> Result<Differences> {
-        // A scan may give a key twice, and most are in both generations.
+        // A scan may return a key twice, and most keys are in both generations, so `named` removes the repeats.
         let mut found = Differences::default();
         let mut named = BTreeSet::new();
         self.both("dump", None::<&str>).await?;
@@ -73,7 +73,7 @@ impl<M: RedisModel> Trial<'_, M> {
         Ok(found)
     }
 
-    /// Those that the key has in the generation with this prefix, a few at a time.
+    /// Compares the members that a large key has in the generation with this prefix, a few at a time.
     async fn compare_members(&mut self, prefix: &str, name: &str, kind: &str) -> Result<Option<String>> {
         let scans = [("hash", "HSCAN", 2), ("zset", "ZSCAN", 2), ("set", "SSCAN", 1)];
         let Some((_, command, stride)) = scans.into_iter().find(|scan| scan.0 == kind) else { return Ok(None) };
@@ -92,7 +92,7 @@ impl<M: RedisModel> Trial<'_, M> {
         }
     }
 
-    /// What an operation reads from the live generation, and from the trial at the same checkpoint.
+    /// Runs a reading operation on the live generation, and on the trial at the same checkpoint.
     async fn both(&mut self, operation: &str, arguments: impl ToRedisArgs) -> Result<Vec<(Dump, Dump)>> {
         let store = self.store;
         let arguments = arguments.to_redis_args();
@@ -113,7 +113,7 @@ impl<M: RedisModel> Trial<'_, M> {
             self.apply(self.store.commands(self.number, None, &events).await?.ok_or_else(changed)?).await?;
             (self.progress)(self.pages.at.position, checkpoint.position);
         }
-        // Keeps the trial alive on a quiet site.
+        // This keeps the trial from expiring while there are no new events.
         self.apply(RedisCommands::default()).await?;
         if self.pages.at == checkpoint { Ok(()) } else { Err(Error::Diverged(checkpoint.position)) }
     }
@@ -141,7 +141,7 @@ fn describe(stored: &Dump, fresh: &Dump) -> Option<String> {
     (!names.is_empty()).then(|| format!("has {}", changes.collect::<Vec<_>>().join(", and ")))
 }
 
-/// By field, member or index, since the order of a hash or a set means nothing.
+/// Splits a key's contents by field, member or index, because the order of a hash or a set means nothing.
 fn parts((kind, values): &Dump) -> BTreeMap<String, &[u8]> {
     match kind.as_str() {
         "hash" | "zset" => values.chunks_exact(2).map(|pair| (pair[0].escape_ascii().to_string(), &*pair[1])).collect(),

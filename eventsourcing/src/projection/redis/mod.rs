@@ -16,18 +16,24 @@ use crate::log::Checkpoint;
 use crate::subscription::{Reader, Selection};
 use crate::{Differences, Error, Recorded, Redis, Result, Timed};
 
-/// Begins the name of a key that does not follow from the log alone, and is therefore not compared with it.
+/// The prefix of keys that do not derive from the log alone, and are therefore not compared with it.
 const CACHE: &str = "cache:";
 
+/// Defines a read model in Redis, by the commands that events cause.
 pub trait RedisModel: Send + Sync {
+    /// The name, the version and the subscription of the read model.
     const SPEC: Spec;
 
-    /// What [`Self::apply`] must know of the state before these events. Each command gives a list of strings.
+    /// Adds the commands that read what [`Self::apply`] must know of the state before these events. Each command must
+    /// return a list of strings.
     fn reads(_events: &[&Recorded], _commands: &mut RedisCommands) {}
 
+    /// Adds the commands that apply a batch of events. They run atomically, together with the move of the checkpoint.
+    /// `read` has the answers to the commands of [`Self::reads`].
     fn apply(events: &[&Recorded], read: RedisAnswers, commands: &mut RedisCommands) -> Result<()>;
 }
 
+/// The answers to the commands of [`RedisModel::reads`], with one list for each command, in order.
 pub type RedisAnswers = Vec<Vec<Option<String>>>;
 
 /// Commands on one generation's keys, which are named without their prefix.
@@ -35,6 +41,7 @@ pub type RedisAnswers = Vec<Vec<Option<String>>>;
 pub struct RedisCommands(Vec<Vec<u8>>);
 
 impl RedisCommands {
+    /// Adds a command on one key. `arguments` are those that follow the key.
     pub fn push(&mut self, command: &str, key: impl std::fmt::Display, arguments: impl ToRedisArgs) {
         let arguments = arguments.to_redis_args();
         self.0.extend([arguments.len().to_string(), command.to_owned(), key.to_string()].map(String::into_bytes));
@@ -42,6 +49,7 @@ impl RedisCommands {
     }
 }
 
+/// The [`Projection`] that keeps the generations of a [`RedisModel`].
 pub struct RedisProjection<M> {
     redis: Redis,
     meta_key: String,
@@ -51,6 +59,7 @@ pub struct RedisProjection<M> {
 }
 
 impl<M> RedisProjection<M> {
+    /// Returns a projection that keeps its read model in this Redis.
     pub fn new(redis: Redis) -> Self
     where
         M: RedisModel,
@@ -58,7 +67,8 @@ impl<M> RedisProjection<M> {
         Self::with_commands(redis, "")
     }
 
-    /// `lua` adds commands to the table `OWN`. Each gets a key's full name, and then its arguments.
+    /// Like [`Self::new`], with commands of your own. `lua` adds them as functions to the Lua table `OWN`. Each
+    /// function gets a key's full name and then the command's arguments, and must not return nil or false.
     pub fn with_commands(redis: Redis, lua: &str) -> Self
     where
         M: RedisModel,
@@ -68,7 +78,8 @@ impl<M> RedisProjection<M> {
         Self { meta_key, version: M::SPEC.version, script, redis, model: std::marker::PhantomData }
     }
 
-    /// The live generation's position, and its answer to each command.
+    /// Runs reading commands on the live generation. It returns the generation's position and the answer to each
+    /// command.
     pub async fn read<T: FromRedisValue>(&self, commands: RedisCommands) -> Result<(i64, Vec<T>)> {
         let read: Option<(i64, Vec<redis::Value>)> = self.run("read", (self.version, commands.0)).await?;
         let (position, answers) = read.ok_or(Error::Building)?;
@@ -76,7 +87,8 @@ impl<M> RedisProjection<M> {
         Ok((position, answers.into_iter().map(parse).collect::<Result<_>>()?))
     }
 
-    /// The commands that apply these events. `None` if the generation is gone, or is not in the state expected.
+    /// Returns the commands that apply these events, or `None` if the generation is gone or is not in the expected
+    /// state.
     async fn commands(&self, number: i64, expected: Option<&str>, events: &[&Recorded]) -> Result<Option<RedisCommands>>
     where
         M: RedisModel,
@@ -103,7 +115,8 @@ impl<M> RedisProjection<M> {
         self.redis.connection().hgetall(&self.meta_key).timed().await
     }
 
-    /// One step of a scan of the keys that begin with `prefix`. The next cursor is `None` at its end.
+    /// Does one step of a scan for the keys that begin with `prefix`. The returned cursor is `None` when the scan is
+    /// over.
     async fn scan(&self, prefix: &str, cursor: u64) -> Result<(Option<u64>, Vec<String>)> {
         let mut scan = redis::cmd("SCAN");
         scan.arg(cursor).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(2000);
@@ -111,10 +124,11 @@ impl<M> RedisProjection<M> {
         Ok(((next != 0).then_some(next), keys))
     }
 
-    /// Those of generations that have been replaced or discarded, and of trials that have ended.
+    /// Deletes the keys of generations that have been replaced or discarded, and of trials that have ended.
     async fn delete_old_keys(&self) -> Result<()> {
         let (last, kept): (i64, Vec<i64>) = self.run("kept", None::<&str>).await?;
-        // A scan goes through every key of the server, and finds nothing unless a generation has gone since the last.
+        // A scan goes through every key of the server, so it is skipped unless the generations have changed since the
+        // last scan.
         let mark = format!("{}:swept", self.meta_key);
         let generations = format!("{last} {kept:?}");
         if self.redis.connection().get::<_, Option<String>>(&mark).timed().await?.as_ref() == Some(&generations) {

@@ -3,8 +3,8 @@
 --   live, next  generation numbers
 --   <number>    "<version> <position> <commit id>", or "dirty" while it is being written
 -- A generation's keys are KEYS[1]:<number>:<name>. KEYS[1]:held names a generation that must not be written.
--- KEYS[1]:swept has the generations that there were when old keys were last deleted.
--- A trial is a generation that is only for comparing. The sorted set KEYS[1]:trials has when each is given up.
+-- KEYS[1]:swept lists the generations that existed when old keys were last deleted.
+-- A trial is a generation that is only used for comparing. The sorted set KEYS[1]:trials holds when each expires.
 local meta, trials, operation = KEYS[1], KEYS[1] .. ':trials', ARGV[1]
 local TRIAL_SECS, LARGE = 300, 1000
 
@@ -33,7 +33,7 @@ local function state_of(number)
   return redis.call('HGET', meta, number) or redis.call('ZSCORE', trials, number)
 end
 
--- Never one that was used before, even after a flush: a sweep that began earlier would delete its keys.
+-- A number is never used twice, even after a flush, because a sweep that began earlier would delete the new keys.
 local function new_number()
   local time, last = redis.call('TIME'), redis.call('HGET', meta, 'last') or 0
   local number = string.format('%d', math.max(last + 1, time[1] * 1000 + math.floor(time[2] / 1000)))
@@ -102,8 +102,8 @@ elseif operation == 'apply to trial' then
   return 1
 
 elseif operation == 'dump' then
-  -- The state of the generation ARGV[2], and the type and contents of each key that is named after it.
-  -- Reading all of a large one would stop the server.
+  -- Returns the state of the generation ARGV[2], and the type and contents of each key in the further arguments. The
+  -- contents of a large key are left out, because reading them would block the server.
   local state, SIZES = state_of(ARGV[2]), {hash = 'HLEN', zset = 'ZCARD', set = 'SCARD'}
   local READS = {
     hash = {'HGETALL'}, zset = {'ZRANGE', 0, -1, 'WITHSCORES'}, set = {'SMEMBERS'}, list = {'LRANGE', 0, -1},
@@ -121,7 +121,7 @@ elseif operation == 'dump' then
   return state and {state, dumped} or false
 
 elseif operation == 'dump members' then
-  -- The same for some members of the key ARGV[3].
+  -- Like 'dump', for some members of the key ARGV[3].
   local state, key, contents = state_of(ARGV[2]), meta .. ':' .. ARGV[2] .. ':' .. ARGV[3], {}
   local kind = redis.call('TYPE', key).ok
   local read = ({hash = 'HGET', zset = 'ZSCORE', set = 'SISMEMBER'})[kind]

@@ -1,7 +1,4 @@
-//! A read model in Redis, in front of one in Postgres that has the same answers.
-//!
-//! A query goes to Postgres whenever Redis is away, empty, behind or of another history. A node never answers from a
-//! position before one that it has answered from, whichever store that was.
+//! A read model in Redis, with a fallback in Postgres that gives the same answers.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,11 +15,17 @@ const WAIT_FOR_REDIS: Duration = Duration::from_millis(100);
 const CHECK_EVERY: Duration = Duration::from_millis(250);
 const CHECK_WITHIN: Duration = Duration::from_millis(500);
 
+/// A read model in Redis, with a fallback in Postgres that gives the same answers.
+///
+/// A query goes to the fallback whenever Redis is down, empty, behind or of another history. A node never answers from
+/// an earlier position than it has answered from before, whichever store gave that answer.
 pub struct RedisWithFallback {
+    /// The read model in Redis, which is asked first.
     pub redis: Arc<ReadModel>,
+    /// The read model in Postgres, which answers when Redis cannot.
     pub fallback: Arc<ReadModel>,
     log: Log,
-    /// No answer may be older.
+    /// The lowest position that an answer may come from.
     floor: AtomicI64,
     check: Mutex<Check>,
     hits: Counter,
@@ -32,17 +35,19 @@ pub struct RedisWithFallback {
 #[derive(Default)]
 struct Check {
     started: Option<Instant>,
-    /// Whether the front's history is the log's.
+    /// Whether the read model in Redis has the same history as the log.
     trusted: Option<bool>,
 }
 
 impl RedisWithFallback {
+    /// Combines two read models, which must give the same answers at the same position.
     pub fn new(redis: Arc<ReadModel>, fallback: Arc<ReadModel>, log: Log) -> Self {
         let [hits, misses] = log.namespace().cache_counters(redis.projection().spec().name, "redis");
         Self { redis, fallback, log, floor: AtomicI64::new(0), check: Mutex::default(), hits, misses }
     }
 
-    /// `front` also gives the position that it read at.
+    /// Runs the query `redis`, or `fallback` if Redis cannot answer from a state that includes `seen`. The query
+    /// `redis` also returns the position at which it read.
     pub async fn read<T, F, B>(&self, seen: Option<i64>, redis: impl Fn() -> F, fallback: impl Fn() -> B) -> Result<T>
     where
         F: Future<Output = Result<(i64, T)>>,
@@ -54,7 +59,7 @@ impl RedisWithFallback {
         }
     }
 
-    /// Until the next comparison has found the front to be of the log's history.
+    /// Sends all queries to the fallback, until the next comparison finds that Redis has the same history as the log.
     pub fn distrust(&self) {
         *self.check() = Check { started: None, trusted: Some(false) };
         self.floor.store(0, Ordering::Relaxed);
@@ -91,7 +96,7 @@ impl RedisWithFallback {
         Some(answer)
     }
 
-    /// One caller at a time checks, and the others go by the last verdict.
+    /// One caller at a time compares Redis with the log. The other callers use the last result.
     async fn is_trusted(&self) -> bool {
         {
             let mut check = self.check();
@@ -102,15 +107,16 @@ impl RedisWithFallback {
         }
         let verdict = self.compare().within(CHECK_WITHIN).await;
         let mut check = self.check();
-        // Without Postgres, what is cached is served. One that is only slow is waited for.
+        // If Postgres is down and there is no earlier result, Redis is trusted. If Postgres is only slow, Redis is not.
         let unchecked = self.log.breaker().check().is_err().then_some(true);
         *check = Check { started: Some(Instant::now()), trusted: verdict.ok().or(check.trusted).or(unchecked) };
         check.trusted == Some(true)
     }
 
-    /// Tells whether the front is of the log's history, and keeps it from serving what is older than the back.
+    /// Tells whether Redis has the same history as the log, and keeps Redis from giving older answers than the
+    /// fallback.
     async fn compare(&self) -> Result<bool, Error> {
-        // After a restore the floor lies in a future that is gone.
+        // After a restore, the floor may be a position that the log no longer has.
         if self.floor.load(Ordering::Relaxed) > self.log.head().await?.position {
             self.floor.store(0, Ordering::Relaxed);
         }
