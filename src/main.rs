@@ -9,7 +9,7 @@ fn main() -> ExitCode {
     match plaza::cli::run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            // An argument that could only be checked later is reported like any other.
+            // An invalid argument that could only be checked after parsing is reported like any other usage error.
             if let Some(usage) = error.downcast_ref::<clap::Error>() {
                 usage.exit();
             }

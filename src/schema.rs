@@ -11,14 +11,16 @@ use sqlx::{Connection, PgConnection};
 pub async fn migrate(database_url: &str) -> Result<usize> {
     let mut connection = connect(database_url).await?;
     let missing = missing(&mut connection).await?;
-    // Plaza's first migrations made the log's tables, and the library adopts them. So the library's own come second.
+    // Plaza's first migrations create the log's tables, and the library adopts those tables. So the library's
+    // migrations run second.
     migrator().run_direct(&mut connection).await.context("the migration failed")?;
     migrations::apply(&mut connection).await.context("the migration failed")?;
     connection.close().await?;
     Ok(missing)
 }
 
-/// Migrates a database that is empty. Any other must be current, since upgrading is for the operator to decide.
+/// Migrates the database if it is empty. Any other database must already be current, because the operator decides when
+/// to upgrade.
 pub(crate) async fn require_current_or_empty(database_url: &str) -> Result<()> {
     if missing_of_plaza(&mut connect(database_url).await?).await? == migrator().iter().count() {
         migrate(database_url).await?;

@@ -21,8 +21,8 @@ const EXPORT_WITHIN: Duration = Duration::from_secs(5);
 
 static TRACES: OnceLock<SdkTracerProvider> = OnceLock::new();
 
-/// Logs go to standard error, which leaves standard output to a command's result. They go through a queue that drops
-/// lines when it is full, so that a reader who stalls cannot stop the site. Dropping the result flushes it.
+/// Logs go to standard error, which leaves standard output to a command's result. They pass through a queue that drops
+/// lines when it is full, so that a stalled reader cannot stop the site. Dropping the returned guard flushes the queue.
 pub fn start_logging(settings: &Settings) -> Result<WorkerGuard> {
     let filter =
         EnvFilter::try_new(format!("async_nats=error,opentelemetry=warn,sqlx=error,tantivy=error,{}", settings.log))
@@ -37,7 +37,7 @@ pub fn start_logging(settings: &Settings) -> Result<WorkerGuard> {
     Ok(flush)
 }
 
-/// Spans leave from a thread of their own, through a queue that drops them when it is full.
+/// Starts exporting traces. A separate thread sends the spans, from a queue that drops spans when it is full.
 pub fn start_tracing(otlp_url: Option<&str>, sample: f64) -> Result<()> {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
     let exporter = SpanExporter::builder().with_http().with_timeout(EXPORT_WITHIN);
@@ -66,7 +66,7 @@ pub fn stop_tracing() {
     let _ = TRACES.get().map(|provider| provider.shutdown_with_timeout(EXPORT_WITHIN));
 }
 
-/// The process's one recorder.
+/// Returns the handle of the metrics recorder, which is installed once for the whole process.
 pub fn metrics() -> Result<PrometheusHandle> {
     static HANDLE: LazyLock<Result<PrometheusHandle, String>> =
         LazyLock::new(|| install().map_err(|error| error.to_string()));
@@ -77,7 +77,7 @@ fn install() -> Result<PrometheusHandle> {
     let builder = PrometheusBuilder::new().set_buckets(&COUNTS)?;
     let handle = builder.set_buckets_for_metric(Matcher::Suffix("_seconds".into()), &SECONDS)?.install_recorder()?;
     let upkeep = handle.clone();
-    // Samples pile up until they are folded into their buckets.
+    // Histogram samples accumulate in memory until the upkeep adds them to their buckets.
     std::thread::spawn(move || {
         loop {
             std::thread::sleep(Duration::from_secs(2));

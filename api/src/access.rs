@@ -1,5 +1,5 @@
-//! Who may call. A handler says so with one of [`Anyone`], [`Viewer`], [`SignedIn`] and [`Admin`] in its signature.
-//! A role at a place depends on the place, and is checked by the use case.
+//! Who may call a route. A handler declares this with [`Anyone`], [`Viewer`], [`SignedIn`] or [`Admin`] in its
+//! signature. The caller's role at a place depends on the place, so the use case checks that role.
 
 use std::sync::Arc;
 
@@ -20,14 +20,14 @@ use crate::routes::RouteRules;
 pub struct Gate {
     pub sessions: Sessions,
     pub proxies: TrustedProxies,
-    /// For API keys.
+    /// The pool in which API keys are looked up.
     pub pool: Pool,
     pub cookie: SessionCookie,
     pub rules: Arc<RouteRules>,
 }
 
 impl Gate {
-    /// That of `Authorization`, or without that header that of the cookie.
+    /// Returns the token from the `Authorization` header, or from the cookie if the request has no such header.
     pub(crate) fn token<'a>(&self, headers: &'a header::HeaderMap) -> ApiResult<&'a [u8]> {
         let token = match headers.get(header::AUTHORIZATION) {
             Some(value) => bearer_token(value.as_bytes()),
@@ -37,7 +37,7 @@ impl Gate {
     }
 }
 
-/// A router's state.
+/// The state of a router, which gives access to the [`Gate`].
 pub(crate) trait Gated: Send + Sync {
     fn gate(&self) -> &Gate;
 }
@@ -50,7 +50,7 @@ pub(crate) trait Access: Sized + Send {
 
 pub(crate) struct Anyone;
 
-/// Anyone, for a query whose answer depends on who asks. A token that is not valid counts as none.
+/// Admits anyone, for a query whose answer depends on who asks. A caller with an invalid token counts as signed out.
 pub(crate) struct Viewer(pub Option<Caller>);
 pub(crate) struct SignedIn(pub Caller);
 
@@ -118,7 +118,7 @@ impl<S: Gated> FromRequestParts<S> for Viewer {
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> ApiResult<Self> {
         let Ok(token) = state.gate().token(&request.headers) else { return Ok(Self(None)) };
-        // Without Postgres, what is cached is served to all.
+        // While Postgres is down, the caller counts as signed out, so that everyone can still read cached data.
         Ok(Self(state.gate().sessions.caller(token).await.or_else(|error| match error {
             plaza_eventsourcing::Error::Down(_) => Ok(None),
             error => Err(error),

@@ -10,7 +10,7 @@ use ipnet::IpNet;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peer(pub IpAddr);
 
-/// The networks whose `X-Forwarded-For` is believed.
+/// The networks whose `X-Forwarded-For` header is trusted.
 #[derive(Clone, Debug, Default)]
 pub struct TrustedProxies(pub Arc<[IpNet]>);
 
@@ -20,9 +20,10 @@ impl TrustedProxies {
         self.client(peer, &request.headers)
     }
 
-    /// The nearest hop that is not a trusted proxy. Whatever stands further left, that hop could have made up.
+    /// Returns the address of the nearest hop that is not a trusted proxy. That hop could have forged the entries to
+    /// its left in `X-Forwarded-For`.
     ///
-    /// An IPv6 address stands for its /64, since one subscriber has all of that.
+    /// An IPv6 address is reduced to its /64 network, because one subscriber owns the whole network.
     pub(crate) fn client(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
         let lines = headers.get_all("x-forwarded-for").iter().rev();
         let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|byte| *byte == b',')).map(hop);

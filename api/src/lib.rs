@@ -1,4 +1,4 @@
-//! Plaza over HTTP. It defines the wire format, which the pages read as any client would.
+//! Plaza over HTTP. This crate defines the wire format, which the web pages read like any other client.
 //!
 //! `GET` and `HEAD` belong to the query router, whose state has no engine. Every other method belongs to the command
 //! router, whose state has no read model. The one exception is `/mcp`, which only reads.
@@ -53,7 +53,7 @@ pub struct Api {
 }
 
 impl Api {
-    /// Returns what the routes have said of their limits and scopes.
+    /// Returns the rate limits and scopes that the routes have declared.
     pub fn rules(&self) -> RouteRules {
         let mut rules = self.commands.rules.clone();
         rules.add(self.queries.rules.clone());
@@ -74,7 +74,7 @@ pub struct NodeState {
     pub is_traced: bool,
 }
 
-/// `pages` is given the query router, and makes the pages that are served beside it.
+/// Builds a node's router. `pages` receives the query router, and returns the router of the web pages.
 pub fn router(api: Api, state: NodeState, pages: impl FnOnce(Router) -> Router) -> Router {
     let NodeState { commands, queries, operations, is_traced } = state;
     let rules = api.rules();

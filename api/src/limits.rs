@@ -1,4 +1,4 @@
-//! Rate limits as the operator has set them. Each limit's default stands beside the routes that it applies to.
+//! Rate limits as the operator has set them. Each limit's default is defined next to the routes that it applies to.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use plaza_limiter::Limit;
 
 use crate::commands::accounts::CODE_ADDRESS_DAILY;
 
-/// The limit of every command that names no other.
+/// The limit of every command that has no limit of its own.
 pub(crate) const OTHER_COMMANDS: Limit = Limit::new("command", 100, 1);
 /// The limit of the commands with which merchants and admins keep places, vouchers and challenges up to date.
 pub(crate) const MANAGE: Limit = Limit::new("manage", 1000, 1);
@@ -15,7 +15,7 @@ const LONGEST_WINDOW: Duration = Duration::from_secs(7 * 86_400);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Limits {
-    /// The limits that differ from their defaults. A later one overrules an earlier one.
+    /// The limits that differ from their defaults. If a limit is listed twice, the later entry wins.
     changed: Vec<Limit>,
     scale: f64,
 }
@@ -36,7 +36,8 @@ impl Limits {
         Ok(Self { changed, scale: 1.0 })
     }
 
-    /// Keeps one address to a quarter of a small daily cap on messages, unless the operator has set its limit.
+    /// Limits one address to a quarter of the site's daily cap on text messages, if that is less than the default
+    /// limit. A limit that the operator has set still wins.
     pub fn within_sms_cap(mut self, daily_cap: u32) -> Self {
         let count = CODE_ADDRESS_DAILY.count.min(daily_cap.div_ceil(4));
         self.changed.insert(0, Limit { count, ..CODE_ADDRESS_DAILY });
@@ -59,7 +60,8 @@ fn read(change: &str) -> Option<(&str, u32, Duration)> {
     let (name, rate) = change.split_once('=')?;
     let (count, window) = rate.split_once('/')?;
     let count = count.trim().parse().ok().filter(|count| *count > 0)?;
-    // A unit by itself, as in 5/s, means one of it. To humantime, a capital M is a month.
+    // A unit without a number, as in 5/s, means 1 of that unit. The text is lowercased because humantime reads a
+    // capital M as a month.
     let window = window.trim().to_ascii_lowercase();
     let window =
         humantime::parse_duration(&window).or_else(|_| humantime::parse_duration(&format!("1{window}"))).ok()?;

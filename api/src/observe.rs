@@ -1,4 +1,4 @@
-//! Gives each request an id, a span, a line in the log and a place in the metrics.
+//! Gives each request an id, a span and a log line, and records the request in the metrics.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -17,10 +17,12 @@ use uuid::Uuid;
 use crate::problem::{Cause, Code};
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
-/// For successes and refusals together, and again for failures. A rush would otherwise be slowed by its own log.
+/// Successes and refusals share one budget of this size, and failures have another. Without a budget, logging would
+/// slow the node down under heavy load.
 const LINES_PER_SECOND: u64 = 200;
 
-/// Becomes the correlation id of the request's events, and their trace.
+/// A request's id and trace context. The request's events store the id as their correlation id, and the trace context
+/// too.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct RequestId(pub Uuid, pub Option<TraceParent>);
 
@@ -31,15 +33,16 @@ pub(crate) struct Observer {
     is_traced: bool,
     answers: LineBudget,
     failures: LineBudget,
-    /// By route. Asking the recorder for a histogram costs more than recording in it.
+    /// The histograms, cached by route. Getting a histogram from the recorder costs more than recording a value.
     durations: RwLock<HashMap<Box<str>, Vec<Series>>>,
-    /// By code, for the same reason.
+    /// The counters, cached by the refusal's code for the same reason.
     refusals: RwLock<Vec<(&'static str, Counter)>>,
 }
 
 pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: Request, next: Next) -> Response {
     let started = Instant::now();
-    // A caller's own id is taken only if it is a UUID: it goes into events, which must hold no free text.
+    // The caller's own request id is accepted only if it is a UUID. The id is stored in events, which must hold no free
+    // text.
     let sent = request.headers().get(REQUEST_ID).and_then(|id| Uuid::try_parse_ascii(id.as_bytes()).ok());
     let id = sent.unwrap_or_else(Uuid::now_v7);
     let method = request.method().clone();
@@ -81,7 +84,8 @@ pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: 
     response
 }
 
-/// For the queries that a page or an export makes in process, whose own answer has no cause.
+/// Logs the cause of a failed query that a page or an export made inside the process. The answer of the page or export
+/// does not carry that cause.
 pub(crate) async fn log_cause(route: MatchedPath, response: Response) -> Response {
     static LINES: LineBudget = LineBudget(AtomicU64::new(0));
     if let Some(Cause(error)) = response.extensions().get().filter(|_| LINES.take()) {
@@ -107,7 +111,7 @@ impl Observer {
     }
 
     fn record(&self, route: &str, method: &Method, status: StatusCode, secs: f64) {
-        // A caller can invent methods, and each would be a new series.
+        // A caller can invent HTTP methods, and each method would create a new metric series.
         let unrouted = route == "none" || status == StatusCode::METHOD_NOT_ALLOWED;
         let method = if unrouted { &Method::TRACE } else { method };
         let durations = self.durations.read().unwrap_or_else(PoisonError::into_inner);
@@ -126,7 +130,8 @@ impl Observer {
     }
 }
 
-/// The second in the upper half, and the lines that were asked for in it in the lower.
+/// Counts log lines per second. The upper 32 bits hold the current second, and the lower 32 bits hold how many lines
+/// were requested in that second.
 #[derive(Default)]
 struct LineBudget(AtomicU64);
 

@@ -1,4 +1,4 @@
-//! The OpenAPI document and Swagger UI. What holds for every route is added here, once.
+//! The OpenAPI document and Swagger UI. The details that all routes share are added here, once.
 
 use axum::Router;
 use utoipa::OpenApi;

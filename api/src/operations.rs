@@ -18,12 +18,12 @@ use plaza_identity::api_keys::hash;
 use crate::access::{bearer_token, unauthorized};
 use crate::problem::{ApiResult, Problem};
 
-/// A proxy adds one of these, so a request that has one may come from anywhere.
+/// A proxy adds one of these headers, so a request with such a header may come from anywhere.
 const FORWARDED: [&str; 4] = ["forwarded", "x-forwarded-for", "x-forwarded-proto", "x-real-ip"];
 
 #[derive(Clone)]
 pub struct Operations {
-    /// False while the node starts and once it stops.
+    /// False while the node is starting or stopping.
     pub ready: Arc<AtomicBool>,
     pub log: Log,
     pub pool: Pool,
@@ -35,7 +35,7 @@ pub struct Operations {
 /// Who may read `/metrics`.
 #[derive(Clone)]
 pub enum MetricsAccess {
-    /// Those who send this token.
+    /// Callers who send this token.
     Token(String),
     /// Anyone who connects directly, on a site that only this machine reaches.
     Local,
@@ -47,7 +47,7 @@ impl MetricsAccess {
     fn admit(&self, headers: &HeaderMap) -> ApiResult<()> {
         let sent = headers.get(header::AUTHORIZATION).and_then(|value| bearer_token(value.as_bytes()));
         match self {
-            // Comparing hashes keeps the time that it takes from revealing the token.
+            // The hashes are compared, so that the time of the comparison reveals nothing about the token.
             Self::Token(token) if sent.map(hash) == Some(hash(token.as_bytes())) => Ok(()),
             Self::Token(_) => Err(unauthorized("send PLAZA_METRICS_TOKEN as \"Authorization: Bearer TOKEN\"")),
             Self::Local if !FORWARDED.iter().any(|name| headers.contains_key(*name)) => Ok(()),
@@ -63,7 +63,8 @@ impl Operations {
     }
 }
 
-/// Only Postgres is asked. Without Redis or NATS a node still sells, and should stay behind its load balancer.
+/// Of the servers, only Postgres is checked. A node can still sell without Redis or NATS, so its load balancer should
+/// keep sending it requests.
 async fn readiness(State(node): State<Arc<Operations>>) -> ApiResult<&'static str> {
     if !node.ready.load(Ordering::Relaxed) {
         return Err(Problem::unavailable("not_ready", "this node is starting or stopping"));

@@ -23,7 +23,7 @@ impl<S: Send + Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> 
     }
 }
 
-/// A parameter's value, unless it is blank, as a form leaves it.
+/// Returns a parameter's value, unless it is blank. A form sends a blank value for an empty field.
 pub(crate) fn given(parameter: &Option<String>) -> Option<&str> {
     parameter.as_deref().map(str::trim).filter(|value| !value.is_empty())
 }
@@ -43,7 +43,7 @@ pub(crate) fn number(field: &str, parameter: &Option<String>) -> Result<Option<f
         .transpose()
 }
 
-/// It is also set by its name alone.
+/// Reads a boolean parameter. A name without a value, as in `?dry_run`, means true.
 pub(crate) fn flag(field: &str, parameter: &Option<String>) -> Result<bool, Invalid> {
     match parameter.as_ref().map(|typed| typed.trim().to_ascii_lowercase()).as_deref() {
         Some("" | "true" | "1" | "yes" | "on") => Ok(true),
@@ -56,12 +56,12 @@ pub(crate) fn optional_flag(field: &str, parameter: &Option<String>) -> Result<O
     parameter.as_ref().map(|_| flag(field, parameter)).transpose()
 }
 
-/// One of an enum's variants, by name.
+/// Reads one of an enum's variants by its name.
 pub(crate) fn choice<T: FromStr>(field: &str, parameter: &Option<String>, names: &str) -> Result<Option<T>, Invalid> {
     given(parameter).map(str::parse).transpose().map_err(|_| Invalid::new(field, format!("must be {names}")))
 }
 
-/// Whether it names the second.
+/// Reads a choice between two words, and tells whether the second word was chosen. The first word is the default.
 pub(crate) fn is_second(field: &str, parameter: &Option<String>, [first, second]: [&str; 2]) -> Result<bool, Invalid> {
     match given(parameter).unwrap_or(first) {
         typed if typed.eq_ignore_ascii_case(first) => Ok(false),
@@ -74,7 +74,7 @@ pub(crate) fn crs(parameter: &Option<String>) -> Result<Crs, Invalid> {
     given(parameter).map_or(Ok(Crs::Wgs84), Crs::parse)
 }
 
-/// The point in WGS-84 that `lat` and `lon` give, and the radius around it.
+/// Returns the point that `lat` and `lon` give, in WGS-84, and the radius around the point.
 pub(crate) fn around(
     crs: Crs,
     [lat, lon, radius]: [&Option<String>; 3],
@@ -82,7 +82,7 @@ pub(crate) fn around(
     match (Point::optional(number("lat", lat)?, number("lon", lon)?)?, number("radius", radius)?) {
         (_, Some(..0.0)) => Err(Invalid::new("radius", "must not be negative")),
         (None, Some(_)) => Err(Invalid::new("lat", "is needed, with lon, when radius is given")),
-        // No two points are further apart.
+        // No two points on Earth are further apart than 21,000 km.
         (point, radius_m) => Ok(point.map(|point| (crs.read(point), radius_m.map(|metres| metres.min(21_000_000.0))))),
     }
 }

@@ -1,4 +1,4 @@
-//! A picture, as both routers answer with it.
+//! A picture, as it appears in the answers of both routers.
 
 use plaza_domain::image::Picture;
 use plaza_domain::{ImageId, UserId};
@@ -29,7 +29,7 @@ impl From<Picture> for Image {
     }
 }
 
-/// It changes with the avatar, so that no cache shows the old one.
+/// Returns the URL of an avatar. The URL changes with the avatar, so that no cache shows the old picture.
 pub(crate) fn avatar_url(user: UserId, avatar: Option<ImageId>) -> Option<String> {
     avatar.map(|id| format!("/v1/users/{user}/avatar?v={id}"))
 }

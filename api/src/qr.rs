@@ -10,7 +10,7 @@ use crate::parameters::is_second;
 use crate::problem::{ApiResult, Problem};
 
 const PIXELS_PER_MODULE: usize = 12;
-/// In modules, as the standard asks.
+/// The width of the white border that the QR standard requires, in modules (the code's small squares).
 const MARGIN: usize = 4;
 
 pub(crate) type Qr = ([(header::HeaderName, &'static str); 2], Vec<u8>);

@@ -1,4 +1,4 @@
-//! Accepts connections, up to a bound, and lets their requests finish when it is told to stop.
+//! The HTTP server. It accepts a bounded number of connections, and lets their requests finish when it is told to stop.
 
 use std::io;
 use std::net::SocketAddr;
@@ -17,11 +17,12 @@ use tower_service::Service;
 
 use crate::address::Peer;
 
-/// Further connections wait in the system's backlog.
+/// Further connections wait in the operating system's backlog.
 const MAX_CONNECTIONS: usize = 50_000;
 const BACKLOG: u32 = 4096;
 const MAX_HEAD_BYTES: usize = 64 * 1024;
-/// Also how long a connection may lie idle. It is above the 60 s of the usual proxies, so that they close first.
+/// How long a request's headers may take, and also how long a connection may be idle. This is more than the 60 s of
+/// common proxies, so that the proxy closes an idle connection first.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
 const DRAIN_WITHIN: Duration = Duration::from_secs(15);
 
@@ -32,7 +33,7 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// `short_host` is the domain at whose root codes are served.
+/// Serves requests until `stop` is cancelled. `short_host` is the domain that serves short links directly under `/`.
 pub async fn serve(listener: TcpListener, router: Router, short_host: Option<Arc<str>>, stop: CancellationToken) {
     serve_up_to((MAX_CONNECTIONS, HEAD_TIMEOUT), listener, router, short_host, stop).await;
 }
@@ -54,14 +55,15 @@ async fn serve_up_to(
             let (stream, peer) = match listener.accept().await {
                 Ok(accepted) => accepted,
                 Err(error) => {
-                    // Most likely no file descriptor is free, and asking again at once would spin.
+                    // Most likely no file descriptor is free. Trying again at once would be a busy loop.
                     tracing::warn!(%error, "a connection could not be accepted");
                     tokio::time::sleep(Duration::from_millis(100)).await;
                     continue;
                 }
             };
             let _ = stream.set_nodelay(true);
-            // A client that stops reading would otherwise keep its connection, and its answer, for ever.
+            // Without this timeout, a client that stops reading would hold its connection and its unsent answer for
+            // ever.
             #[cfg(target_os = "linux")]
             let _ = socket2::SockRef::from(&stream).set_tcp_user_timeout(Some(patience));
             let router = router.clone();
@@ -92,7 +94,7 @@ mod tests {
 
     const REQUEST: &str = "GET / HTTP/1.1\r\nhost: x\r\n\r\n";
 
-    /// It has no routes, so a request that it takes is a 404.
+    /// Starts a server without routes, so every request that the server accepts gets a 404.
     fn server(max_connections: usize) -> SocketAddr {
         let listener = listen(([127, 0, 0, 1], 0).into()).unwrap();
         let address = listener.local_addr().unwrap();
@@ -145,7 +147,7 @@ mod tests {
         assert_eq!((read, started.elapsed().as_secs()), (0, 75));
     }
 
-    /// The system keeps this time, and its clock cannot be moved, so the test has a shorter one.
+    /// The kernel measures this timeout, and a test cannot move the kernel's clock. So the test uses a shorter timeout.
     #[cfg(target_os = "linux")]
     #[tokio::test]
     async fn a_client_that_does_not_read_its_answer_loses_its_connection() {

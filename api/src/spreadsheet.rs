@@ -8,8 +8,9 @@ use crate::problem::{ApiResult, Problem};
 /// Without this mark, Excel reads UTF-8 as the system's own encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// A user's text as a cell. An apostrophe goes before whatever could start a formula: at the cell's start, and after
-/// a separator, where an Excel that splits at semicolons would begin a new cell.
+/// Escapes a user's text for a cell, by putting an apostrophe before each character that could start a formula. A
+/// formula could start at the beginning of the cell. It could also start after a separator, because Excel in some
+/// locales begins a new cell at a semicolon.
 pub(crate) fn text(typed: &str) -> String {
     let mut cell = String::new();
     let mut may_start = true;
@@ -23,7 +24,7 @@ pub(crate) fn text(typed: &str) -> String {
     cell
 }
 
-/// `name` is Plaza's own, and needs no escaping.
+/// Returns the rows as a CSV download. `name` comes from Plaza and not from a user, so it needs no escaping.
 pub(crate) fn download(name: &str, rows: impl IntoIterator<Item = Vec<String>>) -> ApiResult<Response> {
     let mut file = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from(BYTE_ORDER_MARK));
     rows.into_iter().try_for_each(|row| file.write_record(row)).map_err(Problem::fault)?;

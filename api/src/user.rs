@@ -1,4 +1,4 @@
-//! A user as they see themselves, which both routers answer with.
+//! A user's own view of their account, as it appears in the answers of both routers.
 
 use plaza_domain::time::Time;
 use serde::Serialize;

@@ -1,4 +1,4 @@
-//! A webhook, which both routers answer with.
+//! A webhook, as it appears in the answers of both routers.
 
 use plaza_domain::time::Time;
 use plaza_messaging::webhooks;

@@ -1,10 +1,10 @@
-//! What the guide reads of a model's answer and of a question, without a model or an index.
+//! Entry points for fuzzing. They parse a model's answer and a question, and need neither a model nor an index.
 
 use crate::model::{Completion, MAX_TEXT_BYTES};
 use crate::retrieval::{overlap_with, topic};
 use crate::service;
 
-/// Each line is one chunk.
+/// Parses a streamed answer. Each line is one chunk.
 pub fn answer(lines: &[u8]) {
     let mut completion = Completion::default();
     for chunk in lines.split(|byte| *byte == b'\n').flat_map(service::json) {

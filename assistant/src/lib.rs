@@ -1,4 +1,4 @@
-//! The guide: a loop in which a model picks tools that only read, over retrieval that works without one.
+//! The guide: a loop in which a language model calls read-only tools. Retrieval also works without a language model.
 
 pub mod embedding;
 #[doc(hidden)]
@@ -14,12 +14,12 @@ mod turn;
 pub use service::Service;
 pub use turn::{Budgets, Guide};
 
-/// The start of a text, in at most so many bytes.
+/// Returns the start of a text, at most `bytes` long.
 fn clipped(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
-/// A name for a text that fits a `uuid` column.
+/// Returns a hash of a text that fits a `uuid` column.
 fn digest(text: &str) -> uuid::Uuid {
     let hash = blake3::hash(text.as_bytes());
     uuid::Uuid::from_bytes(std::array::from_fn(|index| hash.as_bytes()[index]))

@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 const RETRIES: u32 = 4;
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
-/// Its callers have limits of their own, which are shorter.
+/// The HTTP client's timeout. Callers apply shorter limits of their own.
 const LONGEST_CALL: Duration = Duration::from_secs(3600);
 const MAX_BODY_BYTES: usize = 16 << 20;
 
@@ -19,11 +19,12 @@ pub struct Service {
     url: String,
     key: Option<String>,
     pub(crate) model: String,
-    /// How long it may say nothing.
+    /// How long the endpoint may send nothing before the call fails.
     silence: Duration,
 }
 
-/// None of these holds a part of an answer, which could repeat what a user wrote.
+/// Why a call failed. No variant holds any part of the endpoint's answer, because an answer could repeat what a user
+/// wrote.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Failure {
     Status(StatusCode),
@@ -48,7 +49,7 @@ pub(crate) struct Body {
 }
 
 impl Service {
-    /// `url` is up to and including `/v1`.
+    /// `url` is the endpoint's base URL, up to and including `/v1`.
     pub fn new(url: &str, model: String, key: Option<String>, silence: Duration) -> plaza_eventsourcing::Result<Self> {
         let url =
             url.trim_end_matches('/').trim_end_matches("/chat/completions").trim_end_matches("/embeddings").to_owned();
@@ -59,7 +60,7 @@ impl Service {
         Self { silence: LONGEST_CALL, ..self.clone() }
     }
 
-    /// Waits and tries again while the service is over its rate or its capacity.
+    /// Sends a request. Waits and tries again while the service answers 429 (rate limit) or 503 (overloaded).
     pub(crate) async fn post(&self, path: &str, body: &Value) -> Result<Body, Failure> {
         let mut retries = 0;
         loop {
@@ -87,7 +88,7 @@ impl Body {
         self.response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"))
     }
 
-    /// Adds what comes next. False at the end.
+    /// Appends the next chunk to `unread`. Returns false at the end of the body.
     pub async fn read(&mut self, unread: &mut Vec<u8>) -> Result<bool, Failure> {
         let next = timeout(self.silence, self.response.chunk()).await.map_err(|_| Failure::Silent)?;
         let Some(chunk) = next.map_err(broken)? else { return Ok(false) };

@@ -1,4 +1,4 @@
-//! Where the cache gets its values from, when each is one row of a table in Postgres.
+//! A source for a cache in which each value is one row of a table in Postgres.
 
 use std::fmt::Display;
 use std::hash::Hash;
@@ -19,14 +19,15 @@ use uuid::Uuid;
 
 use crate::Stores;
 
-/// A row of the table that has its read model's name, and the columns `id`, `changed` and `updated_at`.
+/// A row that can be cached. Its table must have the read model's name and the columns `id`, `changed` and
+/// `updated_at`.
 pub trait CachedRow: for<'r> FromRow<'r, PgRow> + Serialize + DeserializeOwned + Send + Sync + 'static {
     type Id: Copy + Eq + Hash + Display + From<Uuid> + Into<Uuid> + Send + Sync;
 
-    /// That of its read model, following only what [`Self::changed`] looks at.
+    /// The spec of the row's read model, narrowed to the aggregates that [`Self::changed`] looks at.
     const SPEC: Spec;
     const FILTER: (usize, f64);
-    /// In SQL, whether a row is to be found.
+    /// An SQL condition that says whether queries may find a row.
     const IS_SHOWN: &str;
 
     fn changed(event: &AnyEvent) -> Option<Self::Id>;

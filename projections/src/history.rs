@@ -8,10 +8,10 @@ use serde::Deserialize;
 
 use crate::{Page, PageRequest};
 
-/// How many events a filter looks at for one page.
+/// A filtered list scans at most this many events for one page.
 const LOOKED_AT: i64 = 20_000;
 const MAX_CAUSES: usize = 20;
-/// How far on each side of an event those of the same request are looked for.
+/// How many positions before and after an event are searched for events of the same request.
 const NEIGHBOURS: i64 = 49;
 
 /// Returns one aggregate's events, oldest first. The cursor is a sequence number.
@@ -19,7 +19,7 @@ pub async fn events(history: &History, page: PageRequest) -> Result<Page<Entry>>
     Ok(page.page(history.events(page.after.unwrap_or(0), page.rows()).await?, |entry| entry.sequence))
 }
 
-/// Newest first. Here a cursor is a position.
+/// Returns the events that match a filter, newest first. The cursor is a position.
 pub async fn latest(log: &Log, filter: &Filter, page: PageRequest) -> Result<Page<Entry>> {
     let head = log.head().await?.position;
     let mut last = page.after.map_or(head, |after| after.clamp(1, head + 1) - 1);
@@ -42,7 +42,8 @@ struct Origin {
     causation_id: String,
 }
 
-/// An event with those of the same unit of work, after the same for each event that led to it.
+/// Returns an event and the chain of events that caused it, causes first. Each event comes with the other events of its
+/// unit of work.
 pub async fn causes(log: &Log, position: i64) -> Result<Page<Entry>> {
     let origin =
         |entry: &Entry| (entry.commit_id, serde_json::from_str::<Origin>(entry.metadata.get()).unwrap_or_default());

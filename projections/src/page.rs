@@ -1,5 +1,5 @@
-//! Lists in pages. A cursor says where the last item stands in its list, so it outlives a rebuild. Most often that is
-//! the position of the event that made the item.
+//! Lists in pages. A cursor holds the sort key of the last item, so it stays valid after a rebuild. Usually the key is
+//! the position of the event that created the item.
 
 #[derive(Clone, Copy, Debug)]
 pub struct PageRequest<Cursor = i64> {
@@ -14,7 +14,7 @@ pub struct Page<T, Cursor = i64> {
 }
 
 impl<Cursor> PageRequest<Cursor> {
-    /// One more than the limit, which shows whether another page follows.
+    /// Returns how many rows to fetch. That is one more than the limit, which shows whether another page follows.
     pub fn rows(&self) -> i64 {
         i64::from(self.limit) + 1
     }

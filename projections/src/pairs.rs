@@ -1,4 +1,4 @@
-//! Tables of pairs, such as who follows whom, each with the position since which it holds.
+//! Tables of pairs, such as who follows whom. Each pair has the position of the event that created it.
 
 use std::collections::BTreeMap;
 
@@ -8,10 +8,10 @@ use uuid::Uuid;
 
 use crate::column;
 
-/// A pair that no longer holds has no position.
+/// Changes to a table of pairs. A pair without a position is removed.
 pub(crate) type Pairs = BTreeMap<(Uuid, Uuid), Option<i64>>;
 
-/// The table's columns are `user_id`, the one that is named, and `position`.
+/// Applies the changes. The table's columns must be `user_id`, the column that `other` names, and `position`.
 pub(crate) async fn write(connection: &mut PgConnection, table: &str, other: &str, pairs: &Pairs) -> Result<()> {
     if pairs.is_empty() {
         return Ok(());

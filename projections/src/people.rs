@@ -1,4 +1,5 @@
-//! People as others see them, with the keys to what they wrote. They are cached in the node's memory alone.
+//! People as other users see them, with the encryption keys for what they wrote. They are cached only in the node's
+//! memory.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,7 +24,7 @@ pub struct Person {
     pub name: Option<String>,
     pub avatar_id: Option<ImageId>,
     pub suspended: bool,
-    /// `None` if there is no such person, or no longer.
+    /// `None` if the account never existed or was deleted.
     pub(crate) key: Option<Key>,
 }
 
@@ -34,7 +35,7 @@ pub struct People {
 
 pub struct Accounts {
     pool: Pool,
-    /// An account's row commits with its event, so nothing is ever waited for here.
+    /// An account's row is committed together with its event, so reads never wait for this read model.
     model: Arc<ReadModel>,
 }
 
@@ -49,13 +50,13 @@ impl People {
         Self { cache: Cache::new(Accounts { pool: stores.pool.clone(), model }, stores.log.clone()).into() }
     }
 
-    /// Also one who is suspended.
+    /// Returns a person, even if the person is suspended.
     pub async fn get(&self, seen: Seen, id: UserId) -> Result<Option<Arc<Person>>> {
         Ok(self.cache.find(seen, id).await?.filter(|person| person.key.is_some()))
     }
 }
 
-/// Straight from Postgres. Those who have left have none.
+/// Reads users' encryption keys directly from Postgres. A deleted account has no key.
 pub(crate) async fn keys(pool: &Pool, users: Vec<Uuid>) -> Result<BTreeMap<Uuid, Key>> {
     if users.is_empty() {
         return Ok(BTreeMap::new());
@@ -80,7 +81,7 @@ impl Source for Accounts {
         if let Some((id, _)) = event.of::<Account>() { Some(id) } else { None }
     }
 
-    /// One who has left has a value too, so that their posts are passed over without asking for the log's head.
+    /// A deleted account gets a value too, so that its posts can be skipped without a query for the head of the log.
     async fn load(&self, _: Seen, ids: &[UserId]) -> Result<(i64, Vec<Row<Self>>)> {
         let select = sqlx::query(
             "SELECT (SELECT log_head()) AS at, id, name, avatar_id, suspended, key

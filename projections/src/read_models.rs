@@ -1,4 +1,4 @@
-//! The way to every read model. Each feature adds its own accessor to [`ReadModels`], in its own file.
+//! Access to every read model. Each feature adds its own accessor to [`ReadModels`], in its own file.
 
 use std::any::{Any, TypeId};
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub struct Stores {
     pub redis: Redis,
     pub log: Log,
     pub site: Site,
-    /// It is `None` if each node has its own index, and this process answers no queries.
+    /// The search index. It is `None` if each node keeps its own index and this process answers no queries.
     pub search: Option<Arc<dyn Index>>,
     pub feeds: FeedSettings,
 }
@@ -46,7 +46,7 @@ impl Stores {
     }
 }
 
-/// Every read model, on one set of stores. Clones share them, and so share their caches.
+/// Every read model, on one set of stores. Clones share the same read models, and so share their caches.
 #[derive(Clone)]
 pub struct ReadModels {
     stores: Arc<Stores>,

@@ -1,4 +1,5 @@
-//! What can be searched for. A kind of thing joins by giving its document here, and raising the version.
+//! The documents of the search index. To make a new kind of thing searchable, return its documents here and raise the
+//! version.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -37,7 +38,8 @@ pub fn documents(pool: Pool) -> Arc<dyn Documents> {
 }
 
 impl ReadModels {
-    /// It is `None` if each node has its own index, and this process answers no queries.
+    /// Returns the search read model. It is `None` if each node keeps its own index and this process answers no
+    /// queries.
     pub fn search(&self) -> Option<&Search> {
         self.shared(|stores| stores.search.clone().map(|index| Search::new(index, stores.log.clone()))).as_ref()
     }
@@ -69,8 +71,8 @@ impl Documents for Searched {
 }
 
 impl Searched {
-    /// A place's document is made of the last events of two streams. Both are read from the log, so that an older
-    /// description is never written under a newer rating's position.
+    /// A place's document combines the last events of two aggregates: the place and its reviews. Both events are read
+    /// from the log, so that an old description is never written under the position of a newer rating.
     async fn places(&self, events: &[&Recorded]) -> Result<Changes> {
         let changed = BTreeSet::from_iter(events.iter().filter_map(|recorded| match Subscribed::of(&recorded.event) {
             Subscribed::Place(id, _) | Subscribed::Reviews(id, _) => Some(id.0),
@@ -91,7 +93,8 @@ impl Searched {
         Ok(documents.collect())
     }
 
-    /// One whose author has left has no key, and so no document.
+    /// Returns the changes to posts. A post whose author's account was deleted cannot be decrypted, so it has no
+    /// document.
     async fn posts(&self, events: &[&Recorded]) -> Result<Changes> {
         let mut changes = Changes::new();
         let mut shown = BTreeMap::new();
@@ -129,7 +132,8 @@ fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// What stands for a text that has no title. It ends between words, so that no part of one becomes a term.
+/// Returns the start of a text, as a title for a text that has none. The cut is between words, so that no part of a
+/// word becomes a search term.
 pub fn opening(text: &str) -> String {
     let text = one_line(text);
     match text.char_indices().nth(NAME_CHARS) {

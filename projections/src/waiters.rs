@@ -1,4 +1,5 @@
-//! Those who wait on this node for a user's news. Each is told only a position, and reads on from its own.
+//! The tasks on this node that wait for changes to a user's data. A waiter is told only a log position, and then reads
+//! the changes after the position that it has reached.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -7,7 +8,8 @@ use plaza_domain::UserId;
 use plaza_eventsourcing::{Error, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 
-/// Of one kind. Notifications and chats together leave a fifth of a node's connections to other requests.
+/// The limit for one kind of stream. The streams of notifications and of chats together leave a fifth of a node's
+/// connections to other requests.
 const MAX_STREAMS: usize = 20_000;
 
 #[derive(Clone)]
@@ -30,7 +32,7 @@ impl Default for Waiters {
 }
 
 impl Waiters {
-    /// For a client's stream. `None` if `most` wait on this user already.
+    /// Returns a waiter for a client's stream, or `None` if this user already has `most` waiters.
     pub fn for_stream(&self, user: UserId, most: usize) -> Result<Option<Waiter>> {
         let room = self.room.clone().try_acquire_owned().map_err(|_| Error::Busy)?;
         let mut waiter = self.for_work(user);
@@ -39,7 +41,7 @@ impl Waiters {
         Ok((count <= most).then_some(waiter))
     }
 
-    /// For the node's own work, which has bounds of its own.
+    /// Returns a waiter for the node's own work. Such work has its own limits, so none is applied here.
     pub fn for_work(&self, user: UserId) -> Waiter {
         Waiter { waiters: self.clone(), user, last: self.by_user().entry(user).or_default().subscribe(), room: None }
     }
@@ -66,7 +68,7 @@ impl Waiters {
 }
 
 impl Waiter {
-    /// The position to read at. It comes at once when the waiter has been dismissed.
+    /// Waits for a change, and returns the position at which to read. Returns at once if the waiter has been dismissed.
     pub async fn next(&mut self) -> i64 {
         let _ = self.last.changed().await;
         self.last()
@@ -84,7 +86,8 @@ impl Waiter {
 impl Drop for Waiter {
     fn drop(&mut self) {
         let mut by_user = self.waiters.by_user();
-        // Let go of it under the lock, or two that leave at once would each count the other.
+        // The receiver is dropped under the lock. Otherwise two waiters that end at the same time could each see the
+        // other's receiver, and neither would remove the entry.
         self.last = watch::channel(0).1;
         if by_user.get(&self.user).is_some_and(watch::Sender::is_closed) {
             by_user.remove(&self.user);

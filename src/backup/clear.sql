@@ -1,4 +1,5 @@
--- Removes every read model in Postgres, with its views. The list of generations is locked first, as a worker does.
+-- Removes every read model in Postgres, with its views. The list of generations is locked first, because a worker takes
+-- its locks in that order.
 LOCK projection_generations;
 DO $$
 DECLARE

@@ -1,4 +1,4 @@
-//! Pictures in a backup. They stand last, in the form of a table whose rows are a path, a tab and the file in base64.
+//! Pictures in a backup. They come last, in the form of a table. Each row is a path, a tab, and the file in base64.
 
 use std::io::{BufRead, Write};
 
@@ -14,14 +14,14 @@ use super::END_OF_TABLE;
 pub(super) const HEADING: &[u8] = b"{\"files\":\"base64\"}\n";
 const AT_ONCE: usize = 8;
 
-/// Gives how many files there were.
+/// Writes all pictures to the backup, and returns how many files were listed.
 pub(super) async fn write(files: &Files, to: &mut impl Write, progress: Progress<'_>) -> Result<i64> {
     to.write_all(HEADING)?;
     let read = files.list("").map_ok(async |path| Ok((files.get(&path).await?, path))).try_buffered(AT_ONCE);
     let mut read = std::pin::pin!(read);
     let mut count = 0;
     while let Some((file, path)) = read.try_next().await? {
-        // One may have been deleted since it was listed.
+        // A file may have been deleted since it was listed.
         file.map(|file| writeln!(to, "{path}\t{}", BASE64_STANDARD.encode(file))).transpose()?;
         count += 1;
         progress("pictures", count, 0);
@@ -30,7 +30,7 @@ pub(super) async fn write(files: &Files, to: &mut impl Write, progress: Progress
     Ok(count)
 }
 
-/// Adds them to those that are there.
+/// Adds the backup's pictures to the store. Other pictures in the store stay.
 pub(super) async fn restore(from: impl BufRead, files: &Files, progress: Progress<'_>) -> Result<()> {
     for (count, line) in (1..).zip(from.lines()) {
         let line = line?;

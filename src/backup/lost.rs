@@ -8,7 +8,8 @@ use plaza_eventsourcing::postgres::Transaction;
 use plaza_eventsourcing::{Result, Timed};
 use serde::Serialize;
 
-/// The events that mean money, with the fields of [`Loss`] and those that identify an event in any history.
+/// Selects the events that move money. The columns are the fields of [`Loss`], and the position and commit id, which
+/// together identify an event even across a restore.
 const MONEY_EVENTS: &str = "
     SELECT position, commit_id, event_type, recorded_at AS at, aggregate_id AS order_id, payload->>'user_id' AS user_id,
            payload->>'place_id' AS place_id, coalesce(payload->'refund'->>'payment_id', payload->>'payment_id') AS payment_id,
@@ -16,7 +17,7 @@ const MONEY_EVENTS: &str = "
            substring(coalesce(payload->'refund'->>'amount', payload->>'value', payload->>'amount') FROM '^[0-9]{1,18}$')::bigint AS amount
     FROM events_of_type('order') WHERE event_type IN ('OrderPaid', 'OrderRedeemed', 'OrderRefundConfirmed')";
 
-/// A field is missing if the event is damaged.
+/// One lost payment, redemption or refund. An optional field may be missing because the event is damaged.
 #[derive(Debug, Serialize, sqlx::FromRow)]
 pub struct Loss {
     #[serde(skip)]
@@ -38,17 +39,17 @@ pub struct Lost {
 }
 
 impl Lost {
-    /// Those after a position. That is all of them if the backup is of the same history.
+    /// Returns the losses after a position. The list is complete if the backup is an earlier state of the same log.
     pub(super) async fn after(transaction: &mut Transaction, position: i64) -> Result<Self> {
         Self::select(transaction, &format!("{MONEY_EVENTS} AND position > {position} ORDER BY position")).await
     }
 
-    /// Notes what the log has, before it is replaced.
+    /// Copies the log's money events to a temporary table, before the log is replaced.
     pub(super) async fn note(transaction: &mut Transaction) -> Result<()> {
         transaction.run(&format!("CREATE TEMPORARY TABLE replaced ON COMMIT DROP AS {MONEY_EVENTS}")).await
     }
 
-    /// What [`Self::note`] saw and the log now lacks.
+    /// Returns the events that [`Self::note`] copied and that the log no longer has.
     pub(super) async fn since_noted(transaction: &mut Transaction) -> Result<Self> {
         let select = "SELECT * FROM replaced WHERE NOT EXISTS (
                           SELECT FROM event_at(replaced.position) WHERE commit_id = replaced.commit_id
@@ -68,7 +69,7 @@ impl Lost {
         Ok(lost)
     }
 
-    /// Their numbers, and then a line for each, up to `most` of each kind.
+    /// Describes the losses: the count of each kind, and then one line for each loss, up to `most` of each kind.
     pub fn worded(&self, most: usize) -> String {
         let kinds =
             [("paid orders", &self.paid_orders), ("redemptions", &self.redemptions), ("refunds", &self.refunds)];

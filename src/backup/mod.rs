@@ -1,8 +1,8 @@
-//! All that cannot be rebuilt, in one file.
+//! A backup: one file with all data that cannot be rebuilt.
 //!
-//! The file is gzip, whose checksum covers all of it. Inside is a line of JSON, the [`Header`], and for each table a
-//! line of JSON that names it and its columns, its rows in the text form of `COPY`, and the line `\.`. The
-//! pictures follow.
+//! The file is gzip, whose checksum covers the whole content. The first line is the [`Header`] in JSON. Each table
+//! follows: a line of JSON with its name and columns, its rows in the text format of `COPY`, and the line `\.`. The
+//! pictures come last.
 
 mod files;
 mod lost;
@@ -34,9 +34,10 @@ const END_OF_TABLE: &[u8] = b"\\.\n";
 pub struct Header {
     /// The format's version.
     plaza_backup: i32,
-    /// The last that had been applied.
+    /// The last of Plaza's migrations that had been applied.
     migration: i64,
-    /// The last of the library's migrations that had been applied. The first release had the schema of the first.
+    /// The last of the library's migrations that had been applied. A backup without this field has the schema of the
+    /// library's first migration.
     #[sqlx(skip)]
     #[serde(default = "first_migration")]
     library_migration: i32,
@@ -44,15 +45,16 @@ pub struct Header {
     /// The log's head.
     pub position: i64,
     pub created_at: DateTime<Utc>,
-    /// How many events the log lacks. Only the copy that a restore makes of a damaged site has any.
+    /// How many events are missing from the log. This is above 0 only in the copy that a restore saves of a damaged
+    /// site.
     #[sqlx(skip)]
     #[serde(default)]
     missing_events: i64,
-    /// The folder of the node that it was made on, where a restore looks for the record of revocations.
+    /// The folder of the node on which the backup was made. A restore looks there for the record of revocations.
     #[sqlx(skip)]
     #[serde(default)]
     pub dir: Option<PathBuf>,
-    /// The namespace of the site, which is part of the name of that record.
+    /// The site's namespace, which is part of the file name of the record of revocations.
     #[sqlx(skip)]
     #[serde(default)]
     pub namespace: Option<String>,
@@ -72,7 +74,7 @@ pub struct Origin<'a> {
 
 type Packed<W> = BufWriter<GzEncoder<W>>;
 
-/// Writes the database as of one moment, without holding the site up. It may be of an older release.
+/// Writes a snapshot of the database without blocking the site. The database may have the schema of an older release.
 pub async fn write(
     pool: &Pool,
     pictures: Option<&Files>,
@@ -83,7 +85,8 @@ pub async fn write(
     let mut transaction = Transaction::snapshot(pool).await?;
     let tables = tables::with_comment(transaction.connection(), tables::BACKED_UP).await?;
     ensure!(!tables.is_empty(), "this database holds no Plaza site");
-    // A restore that emptied a table before it was read would leave it empty in this snapshot too.
+    // The lock keeps a restore out. If a restore truncated a table before the table was read, the table would be empty
+    // in this snapshot too.
     transaction.run(&format!("LOCK {} IN ACCESS SHARE MODE", tables::names(&tables))).await?;
     let header = read_header(&mut transaction, origin).await?;
     let lost = header.missing_events;

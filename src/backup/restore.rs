@@ -19,13 +19,15 @@ use super::{END_OF_TABLE, FORMAT, Header, Lost, Origin, files};
 const MAX_LINE_BYTES: u64 = 256 << 20;
 const MAX_HEADER_BYTES: u64 = 4096;
 const SEND_BYTES: usize = 1 << 18;
-/// Running nodes lock the same tables in other orders.
+/// How often the restore tries to take its locks. Running nodes lock the same tables in a different order, which can
+/// cause a deadlock.
 const TRIES: u32 = 5;
 const DEADLOCK: &str = "40P01";
-/// How many of each kind of loss a refusal names.
+/// How many losses of each kind are listed when a restore is refused.
 const PREVIEWED_LOSSES: usize = 20;
-/// Short links that were made after the backup may be in print. Their codes must not go to other links, so the counter
-/// jumps past them. The jump is partly random, so that two restores of one backup do not repeat each other either.
+/// Short links that were created after the backup may already be printed somewhere. Their codes must not be given to
+/// other links, so the counter jumps past them. The jump is partly random, so that two restores of the same backup do
+/// not hand out the same codes either.
 const SKIP_LOST_CODES: &str = "INSERT INTO id_segments VALUES ('link', $1 + 1000000 + (random() * 9000000)::bigint)
                                ON CONFLICT (name) DO UPDATE SET next = id_segments.next + excluded.next";
 
@@ -33,7 +35,7 @@ const SKIP_LOST_CODES: &str = "INSERT INTO id_segments VALUES ('link', $1 + 1000
 #[derive(Clone, Copy)]
 pub enum Replace<'a> {
     Refuse,
-    /// Write a backup of it to this new file first.
+    /// First write a backup of the existing site to this new file.
     SaveTo(&'a Path),
     WithoutSaving,
 }
@@ -41,26 +43,26 @@ pub enum Replace<'a> {
 #[derive(Clone, Copy)]
 pub struct RestoreOptions<'a> {
     pub replace: Replace<'a>,
-    /// Of the copy that is saved.
+    /// The origin to record in the saved copy of the existing site.
     pub origin: Origin<'a>,
-    /// Whether erasures and revocations since the backup stay undone.
+    /// If true, the account deletions and revocations since the backup are not applied again.
     pub waives_revocations: bool,
 }
 
 pub struct Restored {
     /// The id that the database's site had before.
     pub replaced_site: Uuid,
-    /// Whether that site had events, and they were saved.
+    /// Whether the replaced site had events and was saved to a file.
     pub was_saved: bool,
     /// `None` if the database had no events.
     pub lost: Option<Lost>,
 }
 
-/// A file that has been read to its end, and found whole.
+/// A backup file that has been read to its end and found to be intact.
 pub struct Backup {
     pub header: Header,
     path: PathBuf,
-    /// Unpacked.
+    /// The size after decompression.
     bytes: i64,
 }
 
@@ -79,7 +81,8 @@ impl Backup {
         Ok(Self { header: serde_json::from_value(header)?, path: path.to_owned(), bytes })
     }
 
-    /// Into a database with the current schema. Outside effects are left paused, read models are removed, and all sessions end.
+    /// Restores the backup into a database that has the current schema. Afterwards, outside effects are paused, the
+    /// read models are removed, and all sessions have ended.
     pub async fn restore(
         &self,
         (pool, pictures): (&Pool, &Files),
@@ -169,7 +172,8 @@ impl Backup {
         Ok(())
     }
 
-    /// Into the current schema's tables, which are empty. Gives the rest of the file, which has the pictures.
+    /// Loads the backup's rows into the current schema's tables, which must be empty. Returns the rest of the file,
+    /// which holds the pictures.
     async fn load(&self, transaction: &mut Transaction, progress: Progress<'_>) -> Result<Unpacked> {
         let mut missing = tables::with_comment(transaction.connection(), BACKED_UP).await?;
         let mut file = unpack(&self.path)?;
@@ -203,7 +207,7 @@ impl Backup {
     /// Returns the statements of the migrations that the backup's database had, and of those that it lacked.
     fn split<'a>(&self, migrations: &'a Migrator) -> (Vec<&'a str>, Vec<&'a str>) {
         let own = migrations.iter().map(|it| (it.version <= self.header.migration, &*it.sql));
-        // Plaza's own migrations make the tables of the library's first.
+        // The library's first migration is skipped, because Plaza's own migrations create the same tables.
         let of_library = library::ALL[1..].iter().map(|it| (it.version <= self.header.library_migration, it.sql));
         let all = Vec::from_iter(own.chain(of_library));
         let those =
@@ -211,7 +215,8 @@ impl Backup {
         (those(true), those(false))
     }
 
-    /// An older backup goes into a schema as it was then, through the later migrations, and from there into place.
+    /// Loads an older backup. The rows go into a temporary schema of the backup's version, the later migrations run on
+    /// that schema, and the rows are then copied to the real tables.
     async fn load_and_migrate(
         &self,
         transaction: &mut Transaction,
@@ -249,16 +254,17 @@ fn unpack(path: &Path) -> io::Result<Unpacked> {
     Ok(BufReader::with_capacity(SEND_BYTES, GzDecoder::new(File::open(path)?)))
 }
 
-/// Keeps every other reader and writer out until the restore ends. The list of generations comes first, as for a worker.
+/// Locks out every other reader and writer until the restore ends. The list of generations is locked first, because a
+/// worker takes its locks in that order.
 async fn lock(transaction: &mut Transaction) -> plaza_eventsourcing::Result<()> {
     let mut tables = tables::with_comment(transaction.connection(), EMPTIED).await?;
     tables.extend(tables::with_comment(transaction.connection(), BACKED_UP).await?);
-    // Dropping the read models takes locks too, and is harmless this early: a failure rolls it back.
+    // Dropping the read models takes locks too. Doing it this early is safe, because a failure rolls it back.
     transaction.run(include_str!("clear.sql")).await?;
     transaction.run(&format!("LOCK {}", tables::names(&tables))).await
 }
 
-/// Writes the present site, even if its log is damaged. Its pictures stay in their store.
+/// Writes a backup of the existing site, even if its log is damaged. The site's pictures stay in their store.
 async fn save(transaction: &mut Transaction, header: &Header, path: &Path, progress: Progress<'_>) -> Result<()> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     std::fs::create_dir_all(folder)?;
@@ -271,7 +277,8 @@ async fn save(transaction: &mut Transaction, header: &Header, path: &Path, progr
     written.await.inspect_err(|_| _ = std::fs::remove_file(path))
 }
 
-/// In one statement, since a table of one kind may refer to one of the other.
+/// Empties all tables in one statement, because a foreign key may link a backed-up table and a table that is only
+/// emptied.
 async fn empty(transaction: &mut Transaction) -> plaza_eventsourcing::Result<()> {
     let mut tables = tables::with_comment(transaction.connection(), EMPTIED).await?;
     tables.extend(tables::with_comment(transaction.connection(), BACKED_UP).await?);

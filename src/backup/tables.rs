@@ -1,4 +1,4 @@
-//! Which tables a backup holds. Each says so itself, in the comment that its migration gives it.
+//! Which tables a backup holds. Each table declares this in the SQL comment that its migration gives it.
 
 use std::fmt;
 
@@ -15,7 +15,7 @@ pub(super) struct Table {
     columns: Vec<String>,
 }
 
-/// Those of the current schema, each after the tables that it refers to.
+/// Returns the current schema's tables that have this comment. Each table comes after the tables that it refers to.
 pub(super) async fn with_comment(connection: &mut PgConnection, comment: &str) -> Result<Vec<Table>> {
     sqlx::query_as(include_str!("tables.sql")).bind(comment).fetch_all(connection).timed().await
 }
@@ -34,7 +34,7 @@ impl Table {
     }
 }
 
-/// As `COPY` and `INSERT` take it.
+/// Writes the table's name and columns in the form that `COPY` and `INSERT` take.
 impl fmt::Display for Table {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} ({})", self.name(), self.columns())

@@ -1,4 +1,4 @@
-//! `plaza events catalogue`. Its text is the page `docs/catalogue.md`.
+//! `plaza events catalogue`. Its text output is the page `docs/catalogue.md`.
 
 use anyhow::Result;
 use plaza_domain::catalogue::Listing;

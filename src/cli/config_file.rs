@@ -1,4 +1,5 @@
-//! `plaza.toml`, whose values become the flags' defaults, so that one parser checks all three sources.
+//! `plaza.toml`. Its values become the flags' defaults, so that one parser checks flags, environment variables and the
+//! file.
 
 use std::path::PathBuf;
 
@@ -18,7 +19,7 @@ pub(super) fn with_defaults(mut command: Command) -> Result<Command> {
         };
         let value = text(&value).and_then(|value| checked(setting, value));
         let value = value.with_context(|| format!("{}: {key}", path.display()))?;
-        // Hidden, because help would otherwise show the passwords in URLs.
+        // The default is hidden, because `--help` would otherwise show the passwords in URLs.
         let set = |arg: Arg| if is_it(&arg) { arg.default_value(value.clone()).hide_default_value(true) } else { arg };
         let set_within = |command: Command| command.mut_args(set).mut_subcommands(|inner| inner.mut_args(set));
         command = command.mut_args(set).mut_subcommands(set_within);
@@ -26,7 +27,7 @@ pub(super) fn with_defaults(mut command: Command) -> Result<Command> {
     Ok(command)
 }
 
-/// Parses the value once by itself, so that a mistake is blamed on the file and not on a flag that no one typed.
+/// Parses the value on its own first, so that an error names the file and not a flag that no one typed.
 fn checked(setting: Arg, value: String) -> Result<String> {
     let flag = format!("--{}={value}", setting.get_long().unwrap_or_default());
     match Command::new("plaza").arg(setting).try_get_matches_from(["plaza", &flag]) {
@@ -39,7 +40,7 @@ fn checked(setting: Arg, value: String) -> Result<String> {
     }
 }
 
-/// Found by hand, as the parser cannot run before it has its defaults.
+/// Finds the file's path without the argument parser, because the parser needs its defaults before it can run.
 fn path() -> Option<PathBuf> {
     let mut arguments = std::env::args_os().take_while(|argument| argument != "--");
     while let Some(argument) = arguments.next() {
@@ -55,7 +56,7 @@ fn path() -> Option<PathBuf> {
 
 fn read(path: &PathBuf) -> Result<Table> {
     let bytes = std::fs::read(path)?;
-    // Follows a byte order mark, which Windows editors add.
+    // The decoder removes a byte order mark, which Windows editors add.
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed {
         bail!("it is not in UTF-8");

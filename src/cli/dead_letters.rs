@@ -29,7 +29,7 @@ pub(super) async fn run(command: DeadLetters, settings: &Settings, output: Outpu
     command.run(&application, output).await
 }
 
-/// Returns the refund that a dead letter was to make, if it is one of those.
+/// Returns the refund that a dead letter failed to make, or `None` if the dead letter is not about a refund.
 async fn refund_of(
     application: &Application,
     letters: &reactor::DeadLetters,

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::doctor::{self, Finding, Level, findings};
 use crate::settings::Settings;
 
-/// Each server is looked at even if another cannot be reached.
+/// Checks every server, even if another server cannot be reached.
 pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     let mut database = None;
     let postgres = async {
@@ -49,7 +49,8 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     };
     found.extend(findings("NATS", nats.await));
     found.extend(findings("Pictures", async { doctor::pictures(&settings.files()?).await }.await));
-    // No worker can start on another database's Redis, and the read models there are not this site's.
+    // These checks are skipped if Redis belongs to another database: no worker can start on that Redis, and its read
+    // models are not this site's.
     if let Some(stores) = stores.as_ref().filter(|_| !is_redis_foreign) {
         found.extend(findings("Workers", doctor::workers(stores).await));
         found.extend(findings("Refunds", doctor::refunds(stores).await));

@@ -54,7 +54,7 @@ fn check_filter(only: &mut Only) -> Result<(), clap::Error> {
     Ok(())
 }
 
-/// Unlike the library's command, it makes a site if there is none, and does without Redis.
+/// Imports events. Unlike the library's command, this creates a site if there is none, and works without Redis.
 async fn import(arguments: Import, settings: &Settings, output: Output) -> Result<()> {
     let source = arguments.open()?;
     let _servers = servers::start_or_make(settings).await?;

@@ -28,7 +28,7 @@ use crate::settings::Settings;
 const SUMMED_CAUSES: usize = 20;
 /// How many new places are named in the text. The JSON result has more.
 const NAMED_NEW_PLACES: usize = 20;
-/// Read models that stand still for this long are not waited for.
+/// The command stops waiting for the read models if they make no progress for this long.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Subcommand)]
@@ -146,7 +146,7 @@ struct Outcome {
     places: PlaceChanges,
 }
 
-/// A line for each new place, and for each field that changes or has a conflict.
+/// Returns a line for each new place, and for each field that changes or has a conflict.
 fn listed(places: &PlaceChanges, counts: ImportCounts) -> Vec<String> {
     let mut lines = Vec::new();
     let new = &places.created_places[..places.created_places.len().min(NAMED_NEW_PLACES)];
@@ -172,12 +172,12 @@ fn listed(places: &PlaceChanges, counts: ImportCounts) -> Vec<String> {
     lines.iter().map(|line| printable(line)).collect()
 }
 
-/// A file's text must not steer the terminal.
+/// Replaces control characters, so that text from a file cannot send commands to the terminal.
 fn printable(line: &str) -> String {
     line.chars().map(|c| if c.is_control() { ' ' } else { c }).take(1000).collect()
 }
 
-/// It is read several times, so a pipe is copied first.
+/// Opens the file to import. The import reads the file several times, so a pipe is first copied to a temporary file.
 fn open(path: &Path) -> std::io::Result<File> {
     let mut file = File::open(if path == "-" { Path::new("/dev/stdin") } else { path })?;
     if file.metadata()?.is_file() {
@@ -187,7 +187,8 @@ fn open(path: &Path) -> std::io::Result<File> {
     std::io::copy(&mut file, &mut copy).map(|_| copy)
 }
 
-/// A courtesy, so that the next request finds the places. They are stored either way.
+/// Waits for the read models, so that the next request finds the imported places. This is only a convenience: the
+/// places are stored either way.
 async fn wait_until_readable(settings: &Settings, position: i64) -> Result<()> {
     let application = open_application(settings, 1).await?;
     let bar = progress_bar("Indexing", position as u64);
@@ -209,7 +210,7 @@ async fn wait_until_readable(settings: &Settings, position: i64) -> Result<()> {
 
 struct Report {
     bar: ProgressBar,
-    /// How many rows were skipped for each, without what is particular to a row.
+    /// How many rows were skipped for each cause. The details of a single row are removed from the cause.
     causes: BTreeMap<String, u64>,
     places: PlaceChanges,
 }

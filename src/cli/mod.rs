@@ -94,7 +94,7 @@ enum Command {
 }
 
 impl Command {
-    /// Whether it is of use on a site that `plaza up` is not running.
+    /// Tells whether the command is useful on a site whose `plaza up` is stopped, and so starts the site's servers.
     fn starts_stopped_servers(&self) -> bool {
         match self {
             Self::Migrate | Self::Replay(_) | Self::Verify(_) | Self::Backup { .. } => true,
@@ -110,7 +110,8 @@ pub fn run() -> Result<()> {
     let Cli { command, json, settings } = parse()?;
     let _flush_logs = telemetry::start_logging(&settings)?;
     let output = Output { json };
-    // A reader such as `head` may stop early. That is a failure only if the command was also making something.
+    // A reader such as `head` may close the pipe early. That counts as a failure only if the command was also creating
+    // something.
     let is_pipe_safe = matches!(command, Command::Status | Command::Events(_) | Command::DeadLetters(_));
     tls::choose_provider();
     let runtime = tokio::runtime::Runtime::new()?;
@@ -156,7 +157,7 @@ async fn on_log(settings: &Settings) -> Result<Application> {
     Ok(features::all().on_log(settings.migrated_database().await?.pool(1)))
 }
 
-/// Rebuilds every read model after the log was replaced. What fails here is left to the workers.
+/// Rebuilds every read model after the log was replaced. If a rebuild fails here, the workers do it later.
 async fn rebuild_all(settings: &Settings) {
     match open_application_even_if_shared(settings, REBUILD_CONNECTIONS).await {
         Ok(application) => library::rebuild_all(&application).await,

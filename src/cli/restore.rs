@@ -74,7 +74,7 @@ impl Restore {
             .await
             .context("the site is restored, but a node must carry its revocations out when it starts")?;
         if replaced_site != backup.header.site {
-            // The stream of the site that was replaced would keep this one from starting.
+            // The NATS stream of the replaced site would keep the restored site from starting.
             let _ = take_over::take_over(settings, Some(replaced_site)).await;
         }
         super::rebuild_all(settings).await;
@@ -97,8 +97,8 @@ impl Restore {
         output.print(&result, lines.join("\n"))
     }
 
-    /// Collects all that is known of revocations in this folder's own record, before anything is overwritten. Tells
-    /// whether there is a record at all.
+    /// Merges every known record of revocations into this folder's own record, before the restore overwrites anything.
+    /// Returns whether any record exists.
     async fn gather_revocations(&self, header: &Header, settings: &Settings) -> Result<bool> {
         let own = Revocations::path(&settings.dir, header.site, &settings.namespace);
         let namespace = settings.namespace.with_instance(header.namespace.as_deref().unwrap_or_default());

@@ -45,7 +45,7 @@ pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, sett
     node.require_safe()?;
     let sms = node.sms.sender(settings.phone_region)?;
     telemetry::start_tracing(node.otlp_url.as_deref(), node.trace_sample)?;
-    // Each connection is a file, and the usual soft limit is about a thousand.
+    // Each connection needs a file descriptor, and the usual soft limit is about a thousand.
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
         .and_then(|(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard.min(1 << 20), hard));
     if roles.len() < Role::ALL.len() && settings.pictures.is_default() {

@@ -1,11 +1,12 @@
-//! The servers of a `plaza up` that is stopped, for the length of one command. No node runs on them.
+//! Starts the servers of a stopped `plaza up` for the duration of one command. No node is started.
 
 use anyhow::Result;
 use plaza_local::{Programs, Stack};
 
 use crate::settings::Settings;
 
-/// Does nothing if a database is named or `plaza up` is running, or if the folder holds no site.
+/// Starts the folder's servers. Does nothing if a database URL is set, if `plaza up` is running, or if the folder holds
+/// no site.
 pub(super) async fn start(settings: &Settings) -> Result<Option<Stack>> {
     if Stack::exists(&settings.dir) { start_or_make(settings).await } else { Ok(None) }
 }

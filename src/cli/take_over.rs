@@ -20,7 +20,8 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     output.print(&json!({ "previous_site": previous }), text)
 }
 
-/// Gives the id of the site whose streams were deleted. With `only`, those of any other site stay.
+/// Deletes another site's NATS streams, and returns that site's id. If `only` is set, only the streams of that site are
+/// deleted.
 pub(super) async fn take_over(settings: &Settings, only: Option<Uuid>) -> Result<Option<Uuid>> {
     settings.migrated_database().await?;
     on_servers(&settings.database_url()?, &settings.nats_url()?, &settings.namespace, only).await

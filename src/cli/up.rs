@@ -34,16 +34,17 @@ pub(super) struct Up {
     node: NodeSettings,
 }
 
-/// What `up` made in this folder. It is saved before the accounts are, so that their passwords are never lost.
+/// What `up` has created in this folder. This is saved before the accounts are created, so that their passwords are
+/// never lost.
 #[derive(Serialize, Deserialize)]
 struct Made {
     admin: Login,
     visitor: Login,
     demo_loaded: bool,
-    /// Whether the site was here before this file, as after a restore or an import. It then gets no demo.
+    /// Whether the site existed before this file did, as after a restore or an import. Such a site gets no demo.
     #[serde(default)]
     came_from_elsewhere: bool,
-    /// Whether the admin's account has yet to be opened. One that is erased later stays erased.
+    /// Whether the admin's account still has to be created. If the account is deleted later, it is not created again.
     #[serde(default)]
     needs_admin: bool,
 }
@@ -68,14 +69,15 @@ impl Up {
         schema::migrate(&stack.urls.database).await?;
         lease::clear(&Database::new(&stack.urls.database, &settings.namespace)?.pool(1)).await?;
 
-        // This NATS is the folder's own, so a stream of another site is that of one which was replaced.
+        // This NATS server belongs to the folder, so a stream of another site must be left over from a site that was
+        // replaced.
         if let Err(error) =
             take_over::on_servers(&stack.urls.database, &stack.urls.nats, &settings.namespace, None).await
         {
             tracing::warn!(error = format!("{error:#}"), "the stream was not checked");
         }
 
-        // The output of a service goes to a log, which others may read.
+        // When Plaza runs as a service, its output goes to a log that other people may read.
         let shows_passwords = self.node.public_address().is_none() || std::io::stdout().is_terminal() || output.json;
         let node = tokio::select! {
             node = serve::start(crate::settings::Role::ALL.into(), stack.urls.clone(), self.node, settings) => node?,
@@ -144,7 +146,7 @@ async fn prepare(node: &Node, dir: &Path, with_demo: bool) -> Result<Made> {
     Ok(made)
 }
 
-/// Opens the account unless it exists.
+/// Creates the account unless it exists, and returns its id.
 async fn account(node: &Node, login: &Login, role: Role) -> Result<UserId> {
     let username = Username::parse(&login.username)?;
     if let Some((user, _)) = node.accounts.with_username(&username).await? {
@@ -155,7 +157,8 @@ async fn account(node: &Node, login: &Login, role: Role) -> Result<UserId> {
     Ok(opened.with_context(|| format!("someone has just taken the username {}", login.username))?.user.id)
 }
 
-/// The password may have been changed, or be that of a restored site.
+/// Returns the login if it still works. The password may have been changed, or the site may have been restored from a
+/// backup with another password.
 async fn if_valid<'a>(node: &Node, login: &'a Login) -> Result<Option<&'a Login>> {
     let Some((_, hash)) = node.accounts.with_username(&Username::parse(&login.username)?).await? else {
         return Ok(None);

@@ -59,7 +59,7 @@ fn role(typed: &str) -> Result<Role, &'static str> {
 }
 
 impl Users {
-    /// Whether it is about an account that exists, and so is of use on a site that is stopped.
+    /// Tells whether the command changes existing accounts, and so is useful on a site that is stopped.
     pub fn changes_one(&self) -> bool {
         !matches!(self, Self::Create { .. })
     }
@@ -109,7 +109,7 @@ fn first_line() -> Result<String> {
 }
 
 /// Finds an account by its id, its username or its phone number. Anyone may choose a username that looks like someone
-/// else's number, so what fits two accounts is refused.
+/// else's number, so a text that matches two accounts is refused.
 async fn find(accounts: &Accounts, typed: &str, settings: &Settings) -> Result<User> {
     let unless_missing = |found| match found {
         Err(IdentityError::NotFound) => Ok(None),

@@ -8,7 +8,7 @@ use plaza_identity::Accounts;
 
 use crate::settings::Settings;
 
-/// A command meets no aggregate twice, so the engine needs to remember only those that are under way.
+/// A command never loads an aggregate twice, so the engine's cache needs room only for the aggregates in use.
 const ENGINE_CACHE: usize = 10_000;
 
 pub(super) struct Writer {

@@ -1,6 +1,6 @@
-//! 青溪 Clearbrook, a made-up city, loaded through the same use cases as any other.
+//! 青溪 Clearbrook, a made-up city, loaded through the same use cases as real data.
 //!
-//! Every step has an idempotency key, so a load that was interrupted is finished by the next and not doubled.
+//! Every step has an idempotency key, so the next load finishes an interrupted load without creating duplicates.
 
 mod neighbours;
 
@@ -104,7 +104,7 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
     buy_and_pay(node, visitor, ordinary.context("the demo has no ordinary voucher")?).await
 }
 
-/// The visitor has completed one that is running, and likes its place.
+/// Creates a challenge. If the challenge is already running, the visitor completes it and makes its place a favourite.
 async fn hold(node: &Node, admin: Caller, visitor: UserId, place_id: PlaceId, challenge: DemoChallenge) -> Result<()> {
     let DemoChallenge { title, description, slots, points, starts_in_days, days } = challenge;
     let starts_at = node.accounts.clock.now().duration_trunc(TimeDelta::hours(1))? + TimeDelta::days(starts_in_days);

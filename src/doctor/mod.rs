@@ -1,4 +1,4 @@
-//! Looks at a set-up, and says what is wrong with it and what to do.
+//! Checks an installation, and says what is wrong and how to repair it.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use crate::features;
 
-/// In events. A rush leaves a consumer a few thousand behind.
+/// A lag of this many events is reported. Under heavy load, a lag of a few thousand is normal.
 const MUCH_LAG: i64 = 50_000;
 const FAILURE_LINGERS_SECS: u32 = 6;
 const MUCH_SKEW_MS: i64 = 1000;
@@ -37,7 +37,7 @@ pub struct Finding {
     pub detail: String,
 }
 
-/// What one look found.
+/// The results of one check.
 #[derive(Default)]
 pub struct Notes(Vec<(Level, String)>);
 
@@ -55,7 +55,7 @@ impl Notes {
     }
 }
 
-/// A look that failed is a problem itself.
+/// Converts the results of a check to findings. A check that failed to run is itself a problem.
 pub fn findings(subject: &'static str, look: Result<Notes>) -> impl Iterator<Item = Finding> {
     let Notes(notes) = look.unwrap_or_else(|error| Notes(vec![(Level::Problem, format!("{error:#}"))]));
     notes.into_iter().map(move |(level, detail)| Finding { subject, level, detail })
@@ -113,7 +113,7 @@ pub async fn postgres(pool: &Pool) -> Result<Notes> {
     Ok(notes)
 }
 
-/// The disk that holds this folder, which need not exist yet.
+/// Checks the disk that holds this folder. The folder need not exist yet.
 pub fn disk(folder: &Path) -> Result<Notes> {
     let free_mib = plaza_local::free_bytes(folder)? >> 20;
     let folder = folder.display();
@@ -125,7 +125,7 @@ pub fn disk(folder: &Path) -> Result<Notes> {
     Ok(notes)
 }
 
-/// Money that buyers are waiting for, and that no refund under way will bring them.
+/// Checks for money that is owed to buyers and has no refund in progress.
 pub async fn refunds(stores: &Stores) -> Result<Notes> {
     let failed = ReadModels::new(stores).orders().count_failed_refunds().await.unwrap_or(0);
     let mut notes = Notes::default();
@@ -153,7 +153,7 @@ pub async fn redis(redis: &Redis) -> Result<Notes> {
     Ok(notes)
 }
 
-/// The stream is looked at only if there is a log to compare it with.
+/// Checks NATS. The stream is checked only if there is a log to compare it with.
 pub async fn nats(bus: &Bus, stores: Option<&Stores>) -> Result<Notes> {
     let version = bus
         .server_version()
@@ -184,7 +184,7 @@ pub async fn pictures(files: &plaza_media::Files) -> Result<Notes> {
 pub async fn workers(stores: &Stores) -> Result<Notes> {
     let application = features::all().on_read_models(&ReadModels::new(stores));
     let mut status = Status::read(&application).await?;
-    // A failure stays on record for some seconds after it has been mended.
+    // A failure stays in the status for some seconds after its cause has been repaired.
     for _ in 0..FAILURE_LINGERS_SECS {
         if status.relay_error.is_some()
             || status.reactors.iter().any(|it| it.waiting == 0 && it.error.is_some())

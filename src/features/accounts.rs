@@ -1,4 +1,4 @@
-//! Accounts, from signing up to deleting one.
+//! Accounts, from signing up to deleting the account.
 
 use plaza_api::{commands, queries};
 use plaza_domain::account::Account;

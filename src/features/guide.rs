@@ -31,7 +31,8 @@ pub(super) fn register(app: &mut App) {
         .queries(queries::mcp::routes);
 }
 
-/// A worker with a model has its indexes ready before the first turn. Other nodes build theirs when they are needed.
+/// A worker with a language model builds its indexes before the first turn. Other nodes build an index when they first
+/// need it.
 async fn keep_indexes(node: Services) {
     let tools = &node.guide.tools;
     let is_eager = node.roles.contains(&Role::Workers) && node.guide.model.is_some();

@@ -1,4 +1,4 @@
-//! Orders, from the purchase to the till, and the books.
+//! Orders, from the purchase to the redemption, and the books.
 
 use plaza_api::{commands, queries};
 use plaza_domain::order::Order;

@@ -13,7 +13,8 @@ pub(super) fn register(app: &mut App) {
     app.read_models_with(add_index).graceful_task(&[Role::Queries], keep_own_index).queries(queries::search::routes);
 }
 
-/// The workers keep a search server's index. Without a server, each node that answers queries keeps its own.
+/// If the site has a search server, the workers maintain its index. Otherwise each node that answers queries maintains
+/// its own index.
 fn add_index(application: &mut Application, models: &ReadModels) {
     match models.search().filter(|search| !search.index.is_on_nodes()) {
         Some(on_server) => application.read_model(on_server.model.clone()),

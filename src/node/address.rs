@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-/// What an operator knows the node by.
+/// Returns the name by which an operator knows the node.
 pub(super) fn name(address: SocketAddr) -> String {
     match nix::unistd::gethostname() {
         Ok(host) if address.ip().is_unspecified() => format!("{}:{}", host.to_string_lossy(), address.port()),

@@ -1,4 +1,4 @@
-//! The guide, on a pool of its own so that it starves neither queries nor projections.
+//! Builds the guide. It has its own connection pool, so that it cannot take the connections of queries or projections.
 
 use std::sync::Arc;
 

@@ -58,7 +58,8 @@ pub struct Node {
     pub stores: Stores,
     ready: Arc<AtomicBool>,
     revocations: Revocations,
-    /// The server stops first, so that the requests which it lets finish still have their read models kept current.
+    /// The HTTP server stops before the background tasks, so that the read models stay current while the last requests
+    /// finish.
     serving: Tasks,
     background: Tasks,
 }
@@ -71,7 +72,7 @@ struct Tasks {
 }
 
 impl Tasks {
-    /// Runs work that is dropped at the stop.
+    /// Runs work that is dropped when the tasks are stopped.
     fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tracker.spawn(self.stop.clone().run_until_cancelled_owned(work));
     }
@@ -90,7 +91,8 @@ impl Tasks {
 
 /// Reads the operator's changes to the rate limits.
 pub fn rate_limits(settings: &NodeSettings) -> Result<Limits> {
-    // The defaults come with the routes, which take a moment to describe.
+    // The default limits are declared by the routes. Building the routes takes a moment, so it is skipped if no limit
+    // is changed.
     let defaults = match settings.rate_limits.trim() {
         "" => Vec::new(),
         _ => features::all().api(true).rules().default_limits(),
@@ -103,7 +105,7 @@ pub fn rate_limits(settings: &NodeSettings) -> Result<Limits> {
 }
 
 impl Node {
-    /// Starts serving. `/readyz` says no until [`Self::set_ready`].
+    /// Starts serving. `/readyz` reports that the node is not ready until [`Self::set_ready`] is called.
     pub async fn start(mut config: NodeConfig) -> Result<Self> {
         config.clock = config.clock.in_zone(config.settings.timezone.unwrap_or(config.phone_region.zone()));
         let settings = &config.settings;
@@ -169,8 +171,8 @@ impl Node {
         })
     }
 
-    /// Starts what every node does, and the features' tasks for this node's roles. Those for workers alone start with the
-    /// workers.
+    /// Starts the tasks that every node runs, and the features' tasks for this node's roles. Tasks that only workers
+    /// run are started with the workers instead.
     fn start_tasks(&self, config: &NodeConfig, services: &Services) {
         let presence = Presence::new(
             self.accounts.pool.clone(),
@@ -216,7 +218,7 @@ impl Node {
         Ok(())
     }
 
-    /// Answers the requests that it has taken, and hands its jobs to other workers.
+    /// Stops the node. It first answers the requests that it has accepted, and then hands its jobs to other workers.
     pub async fn stop(self) {
         self.ready.store(false, Ordering::Relaxed);
         self.serving.stop().await;

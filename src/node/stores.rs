@@ -17,16 +17,17 @@ use crate::{features, schema};
 
 const UPGRADE_CONNECTIONS: u32 = 3;
 
-/// A node's servers, once they are known to be its own and to have read models that it can use.
+/// A node's servers, after the node has checked that they belong to its site and that it can use their read models.
 pub(super) struct Servers {
     /// The source of pools for short statements.
     pub database: Database,
-    /// For queries.
+    /// The stores that queries use.
     pub stores: Stores,
-    /// The same stores on other connections, so that queries and what follows the log cannot starve each other.
+    /// The same stores on other connections, so that queries and the workers cannot take each other's connections.
     pub for_workers: Stores,
     pub bus: Bus,
-    /// Whether the worker that has the consumers now may be of an older release, and must hand them over at once.
+    /// Whether the worker that now runs the consumers may be of an older release. That worker must then hand them over
+    /// at once.
     pub is_upgrading: bool,
 }
 
@@ -82,7 +83,7 @@ pub async fn open_application(settings: &Settings, connections: u32) -> Result<A
     Ok(features::all().on_read_models(&ReadModels::new(&stores)))
 }
 
-/// Like [`open_application`], but a Redis that another database is using only counts as down.
+/// Like [`open_application`], but a Redis that another database is using is treated as down instead of as an error.
 pub async fn open_application_even_if_shared(settings: &Settings, connections: u32) -> Result<Application> {
     let stores = for_command(settings, connections).await?;
     if let Err(error) = claim_redis(&stores).await {
@@ -97,7 +98,8 @@ async fn for_command(settings: &Settings, connections: u32) -> Result<Stores> {
     stores(pool.clone(), &pool, &redis_url, settings.search_url()).await
 }
 
-/// Redis and the search server may be down, but Redis must not refuse Plaza or be set to evict.
+/// Connects to the stores. Redis and the search server may be down, but Redis must not refuse Plaza or be configured to
+/// evict Plaza's data.
 async fn stores(pool: Pool, for_indexing: &Pool, redis_url: &str, search_url: Option<&str>) -> Result<Stores> {
     let site = Site::load(&pool).await?;
     let redis = Redis::new(redis_url, &site).context("PLAZA_REDIS_URL is not a Redis URL")?;
@@ -109,7 +111,7 @@ async fn stores(pool: Pool, for_indexing: &Pool, redis_url: &str, search_url: Op
     Ok(Stores::new(pool, redis, site, search))
 }
 
-/// Refuses a Redis that another database is using. One that is down is not used until it has been checked.
+/// Refuses a Redis that another database is using. If Redis is down now, it is not used until this check has passed.
 async fn claim_redis(stores: &Stores) -> Result<()> {
     ownership::unless_away(ownership::claim_redis(&stores.pool, &stores.redis).await).context("PLAZA_REDIS_URL")
 }

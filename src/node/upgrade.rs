@@ -1,7 +1,8 @@
-//! Read models of an older version, which a node does not serve from.
+//! Upgrading read models. A node does not serve from a read model of an older version.
 //!
-//! A worker builds the new version before it starts, while the nodes of the older release go on. It then takes their
-//! worker's lease and switches, so that at no time is a live read model without a worker that can keep it current.
+//! A new worker builds the new version before it starts, while the nodes of the older release keep running. The new
+//! worker then takes the old worker's lease and switches to the new version. So a live read model always has a worker
+//! that can keep it current.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +26,8 @@ async fn outdated(stores: &Stores) -> Vec<Arc<ReadModel>> {
     outdated
 }
 
-/// Tells whether there was anything to build. A failure is left to the worker, which reports it and tries again.
+/// Builds the new version of each outdated read model, and returns whether any was outdated. After a failure, the
+/// running worker reports the error and tries again.
 pub(super) async fn prepare(stores: &Stores) -> bool {
     let models = outdated(stores).await;
     let reader = features::all().on_log(stores.pool.clone()).reader();
@@ -39,7 +41,7 @@ pub(super) async fn prepare(stores: &Stores) -> bool {
     !models.is_empty()
 }
 
-/// Ends when a worker of this release has switched every read model.
+/// Waits until a worker of this release has switched every read model to its new version.
 pub(super) async fn switched(stores: &Stores) {
     let mut report_at = Instant::now() + Duration::from_secs(1);
     while let Some(model) = outdated(stores).await.first() {

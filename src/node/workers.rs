@@ -1,4 +1,5 @@
-//! The `workers` role. Any number of nodes may have it. One at a time runs the relay, and one the consumers.
+//! The `workers` role. Any number of nodes may have this role. At any time, one node runs the relay and one node runs
+//! the consumers.
 
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use super::{Tasks, upgrade};
 use crate::features::{self, Services};
 use crate::settings::Role;
 
-/// How long a starting worker waits for its read models to switch, and for the features' own first steps.
+/// How long a starting worker waits for its read models to switch, and for the features' `before_serving` work.
 const SETTLE_WITHIN: Duration = Duration::from_secs(20);
 
 pub(super) async fn start(services: &Services, servers: &Servers, tasks: &Tasks) {
@@ -22,7 +23,7 @@ pub(super) async fn start(services: &Services, servers: &Servers, tasks: &Tasks)
         max_age: Duration::from_secs(u64::from(node.settings.stream_max_days) * 86_400),
     };
     let relay = Relay::new(node.bus.clone(), node.stores.log.clone(), &node.stores.site, retention);
-    // Leases have a connection of their own, so that a busy worker does not lose one while it waits for a connection.
+    // Leases have their own connection, so that a busy worker does not lose a lease while it waits for a connection.
     let leases = servers.database.pool(1);
     let options = WorkerOptions {
         subscription: node.subscription.clone(),
@@ -43,6 +44,6 @@ pub(super) async fn start(services: &Services, servers: &Servers, tasks: &Tasks)
         }
         join_all(features::all().before_serving.iter().map(|run| run(node.clone()))).await
     };
-    // What fails or takes longer, the worker finishes while the node serves.
+    // If this fails or takes longer, the worker finishes the work while the node is serving.
     let _ = tokio::time::timeout(SETTLE_WITHIN, settled).await;
 }

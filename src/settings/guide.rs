@@ -96,7 +96,7 @@ pub struct EmbeddingModel {
 }
 
 impl EmbeddingModel {
-    /// The name and the folder of a local one.
+    /// Returns the name and the folder of the local embedding model.
     pub fn local(&self, dir: &Path) -> Result<(String, PathBuf)> {
         let name = given(&self.embedding_model).unwrap_or(DEFAULT_MODEL.to_owned());
         let is_plain =

@@ -132,7 +132,8 @@ impl Settings {
         Ok(Urls { database: self.database_url()?, redis: self.redis_url()?, nats: self.nats_url()? })
     }
 
-    /// The local stack stands in only when no database is named: its Redis and NATS belong to its own.
+    /// Returns a server's URL. The local stack's servers are used only if no database URL is set, because the stack's
+    /// Redis and NATS belong to the stack's own database.
     fn url(&self, given: &Option<String>, name: &str, of_stack: fn(Urls) -> String) -> Result<String> {
         match (values::given(given), values::given(&self.database_url)) {
             (Some(url), _) => Ok(url),

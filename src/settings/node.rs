@@ -153,7 +153,8 @@ impl NodeSettings {
         }
     }
 
-    /// Play money and logged codes are for a site that only this machine reaches.
+    /// Refuses sandbox payments and sign-in codes in the log on a site that other machines can reach, unless
+    /// `--allow-insecure` is set.
     pub fn require_safe(&self) -> Result<()> {
         let unsafe_choices = [
             (

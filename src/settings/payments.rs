@@ -58,7 +58,8 @@ pub struct PaymentSettings {
 }
 
 impl PaymentSettings {
-    /// Not for someone who has set a real provider up, and only forgotten to choose it.
+    /// Chooses the sandbox if no provider is chosen. Fails if a real provider is configured, because the operator has
+    /// then probably forgotten to choose it.
     pub fn default_to_sandbox(&mut self) -> Result<()> {
         let has_real = given(&self.stripe_key).or(given(&self.gateway_url)).is_some();
         ensure!(self.payments.is_some() || !has_real, "a provider is set up, but PLAZA_PAYMENTS does not choose it");

@@ -1,4 +1,4 @@
-//! How much of Postgres each kind of work may take.
+//! The connections and timeouts in Postgres for each kind of work.
 
 use clap::builder::RangedI64ValueParser;
 use clap::{Args, value_parser};

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use anyhow::{Context, Result};
 use ipnet::IpNet;
 
-/// One that has no default, and that the choice of `what` makes necessary.
+/// Returns a setting that has no default, and that the choice of `what` requires.
 pub(super) fn needed(value: &Option<String>, name: &str, what: &str) -> Result<String> {
     given(value).with_context(|| format!("{name} is not set, and {what} needs it"))
 }
@@ -14,7 +14,7 @@ pub(super) fn given(value: &Option<String>) -> Option<String> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty()).map(str::to_owned)
 }
 
-/// A port alone is on loopback.
+/// Parses an address to listen on. A port without a host means the loopback address.
 pub(super) fn address(typed: &str) -> Result<SocketAddr, String> {
     let port = typed.trim().parse().ok().map(|port| SocketAddr::new(Ipv4Addr::LOCALHOST.into(), port));
     let named = || typed.trim().to_socket_addrs().ok()?.min_by_key(SocketAddr::is_ipv6);

@@ -1,4 +1,4 @@
-//! Signing up, in and out, and leaving.
+//! Signing up, signing in, signing out, and deleting an account.
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
@@ -140,7 +140,8 @@ pub(super) async fn sign_in(
             let username = Username::parse(&required("username", username)?).ok();
             let password = Password::attempt(&required("password", password)?);
             let name = username.as_ref().map_or("", Username::as_str);
-            // The tight limit comes first and is for one address, so that one stranger cannot lock the owner out.
+            // The strict limit is checked first and counts each address separately, so that one stranger cannot lock
+            // the account's owner out.
             app.limit_by(app.limits.of(PASSWORD_GUESS), &format!("{name} {}", command.address)).await?;
             app.limit_by(app.limits.of(SIGN_IN_USERNAME), name).await?;
             app.sign_in.by_password(username, password).await
@@ -241,7 +242,7 @@ impl CommandState {
         }
     }
 
-    /// Gives an outcome that did not go through the engine the log's head as its position.
+    /// Adds a position to an outcome that did not go through the engine. The position is the head of the log.
     pub(super) async fn at_head<T>(&self, outcome: Result<T, IdentityError>) -> ApiResult<Committed<T>> {
         match outcome {
             Ok(value) => Ok(Committed { value, position: self.log.head().await?.position }),
@@ -249,7 +250,8 @@ impl CommandState {
         }
     }
 
-    /// A refusal that depends on the site's state has a position, like that of any other command.
+    /// Converts an error to a problem. A refusal that depends on the site's state gets a position, like the refusal of
+    /// any other command.
     pub(super) async fn refused(&self, error: IdentityError) -> Problem {
         if !matches!(error, IdentityError::UsernameTaken | IdentityError::Refused(Refusal::Rule { .. })) {
             return error.into();

@@ -1,4 +1,4 @@
-//! What operators do.
+//! Commands for operators: retrying a dead letter and rebuilding a projection.
 
 use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};

@@ -31,7 +31,7 @@ impl<T> Answer<T> {
     }
 }
 
-/// For a change beside the log, which is refused only for one reason.
+/// Converts the outcome of a change that is stored outside the log. Such a change has only one possible refusal.
 pub(super) fn settled(settled: Settled, refusal: Refusal) -> ApiResult<Committed<Uuid>> {
     match settled {
         Settled::Done(value, position) => Ok(Committed { value, position }),

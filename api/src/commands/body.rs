@@ -1,4 +1,4 @@
-//! JSON request bodies. The content type is not looked at, so a bare `curl -d` works.
+//! JSON request bodies. The content type is ignored, so that a plain `curl -d` works.
 
 use std::time::Duration;
 
@@ -13,7 +13,8 @@ use utoipa::ToSchema;
 use crate::problem::{ApiResult, Problem};
 
 const MAX_BYTES: usize = 256 * 1024;
-/// A body that is too large is still read this far. A client that is cut off while it sends never sees the answer.
+/// A body that is too large is still read and discarded, up to this size. A client whose connection is closed while it
+/// is still sending never sees the answer.
 const DISCARD_BYTES: usize = 64 << 20;
 const READ_WITHIN: Duration = Duration::from_secs(15);
 
@@ -68,14 +69,14 @@ pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> ApiResult<T> {
     parser.end().map(|()| value).map_err(|error| unreadable(&error))
 }
 
-/// The same bytes for the same JSON, whatever its spacing or the order of its fields.
+/// Returns the same bytes for the same JSON, whatever its spacing or the order of its fields.
 pub(super) fn canonical(body: &[u8]) -> Vec<u8> {
     let mut value: serde_json::Value = serde_json::from_slice(json(body)).unwrap_or_default();
     value.sort_all_objects();
     value.to_string().into_bytes()
 }
 
-/// Says which field serde stumbled on, in the caller's terms instead of Rust's.
+/// Says which field serde could not read, in the API's terms instead of Rust's.
 pub(crate) fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Error<E>) -> Invalid {
     let message = error.inner().to_string();
     let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(message, _)| message);
@@ -106,7 +107,8 @@ pub(crate) fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Erro
     Invalid::new(shorten(&error.path().to_string()), reason)
 }
 
-/// For a field in which `null` means "remove" and absence means "leave": `#[serde(default, deserialize_with = …)]`.
+/// Reads a field in which `null` means "remove the value" and absence means "keep the value". Use it with
+/// `#[serde(default, deserialize_with = …)]`.
 pub(super) fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
     T::deserialize(field).map(Some)
 }

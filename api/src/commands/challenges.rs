@@ -1,4 +1,4 @@
-//! Running challenges.
+//! Creating, changing and cancelling challenges.
 
 use axum::extract::State;
 use plaza_commands::challenges;

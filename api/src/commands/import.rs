@@ -218,7 +218,7 @@ pub(super) async fn import_links(
     once(&app, context, async |report| importer.import_file(context, owner, file, options, report).await).await
 }
 
-/// A repeat with the same idempotency key gets the first report.
+/// Runs an import once. A repeated request with the same idempotency key gets the report of the first request.
 async fn once(
     app: &CommandState,
     context: Context,

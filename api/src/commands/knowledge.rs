@@ -1,4 +1,4 @@
-//! Giving the guide documents, and taking them away.
+//! Adding and removing the guide's knowledge documents.
 
 use axum::extract::State;
 use plaza_domain::KnowledgeId;

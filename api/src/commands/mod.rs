@@ -59,15 +59,15 @@ pub struct CommandState {
     pub phone_region: plaza_identity::Region,
     pub engine: Engine,
     pub use_cases: UseCases,
-    /// A handler that takes access away has that recorded here before it answers.
+    /// A handler that takes access away records the revocation here before it answers.
     pub revocations: Revocations,
     pub dead_letters: DeadLetters,
-    /// Those that a rebuild may be asked for.
+    /// The names of the projections that an admin can ask to rebuild.
     pub projection_names: Vec<&'static str>,
     pub catalogue: Arc<Catalogue>,
     pub webhooks: Webhooks,
     pub webhook_guard: Guard,
-    /// Where a file waits while it is imported or decoded.
+    /// The folder that holds an uploaded file while the file is imported or decoded.
     pub dir: PathBuf,
     pub uploads: Uploads,
     pub local_currency: Option<plaza_domain::Currency>,
@@ -80,7 +80,8 @@ impl CommandState {
         self.limiter.attempt(limit, subject).await?.map_or(Ok(()), |wait| Err(Problem::rate_limited(limit.name, wait)))
     }
 
-    /// Limits by something personal, of which only a keyed hash reaches Redis.
+    /// Applies a rate limit whose subject is personal data, such as a phone number. Redis gets only a keyed hash of the
+    /// subject.
     async fn limit_by(&self, limit: Limit, subject: &str) -> ApiResult<()> {
         self.limit(limit, self.site.digest("limit", &[subject.as_bytes()])).await
     }

@@ -1,4 +1,4 @@
-//! Reporting, and what admins do about it.
+//! Reporting posts and users, and the actions that admins take on reports.
 
 use axum::extract::State;
 use plaza_commands::moderation::Subject;

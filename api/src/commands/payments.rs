@@ -33,7 +33,7 @@ pub fn routes() -> CommandRoutes {
         .limit(CALLBACK)
 }
 
-/// They exist only while the payment provider is the sandbox.
+/// Returns the routes that exist only while the payment provider is the sandbox.
 pub fn sandbox_routes() -> CommandRoutes {
     CommandRoutes::new().route(routes!(confirm_sandbox_payment)).limit(CALLBACK)
 }

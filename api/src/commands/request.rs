@@ -1,4 +1,5 @@
-//! All that every command goes through before its handler: sign-in, the rate limit, the body, the idempotency key.
+//! The steps that every command passes before its handler runs: authentication, the rate limit, reading the body, and
+//! the idempotency key.
 
 use std::net::IpAddr;
 
@@ -20,7 +21,7 @@ use crate::version::has_unheeded_condition;
 
 const MAX_KEY_BYTES: usize = 255;
 
-/// A command that `Who` may give, with a `Body`.
+/// A command's request. `Who` says who may send the command, and `Body` is the type of its body.
 pub(super) struct Command<Who, Body> {
     pub who: Who,
     pub body: Body,
@@ -57,13 +58,13 @@ impl<Who: Access, Body: DeserializeOwned> FromRequest<Commands> for Command<Who,
 
     async fn from_request(request: Request, app: &Commands) -> ApiResult<Self> {
         let (request, body) = request.into_parts();
-        // Read first: a connection whose body is left unread cannot be used again.
+        // The body is read first, because a connection with an unread body cannot be reused.
         let bytes = body::read(body).await?;
         Command::admit(app, &request).await?.with(app, &request, body::parse(&bytes)?, || body::canonical(&bytes))
     }
 }
 
-/// A command whose body is needed as it was sent, for its signature.
+/// A command whose body is kept exactly as it was sent, so that its signature can be checked.
 pub(super) struct Signed(pub Command<Anyone, (HeaderMap, Vec<u8>)>);
 
 impl FromRequest<Commands> for Signed {
@@ -79,7 +80,8 @@ impl FromRequest<Commands> for Signed {
 impl<Who: Access> Command<Who, ()> {
     pub async fn admit(app: &CommandState, request: &Parts) -> ApiResult<Self> {
         app.log.breaker().check()?;
-        // Before anything that costs, since what is spent on a refusal is taken from those who are served.
+        // This check comes before any expensive work, because time spent on a refused request is taken from the
+        // requests that are served.
         if app.engine.is_full() {
             return Err(Problem::busy());
         }
@@ -93,7 +95,8 @@ impl<Who: Access> Command<Who, ()> {
         Ok(Self { who, body: (), request_id, address, trace, idempotency: None })
     }
 
-    /// `canonical` is the same for two bodies that make the same request.
+    /// Adds the body and the idempotency key. `canonical` must return the same bytes for two bodies that mean the same
+    /// request.
     pub fn with<Body>(
         self,
         app: &CommandState,

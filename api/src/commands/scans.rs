@@ -1,4 +1,4 @@
-//! Finding a voucher's code in a camera's picture, for browsers that cannot.
+//! Finding a voucher's code in a camera's picture, for browsers that cannot read QR codes themselves.
 
 use axum::extract::{FromRequest, Request, State};
 use plaza_domain::order::RedemptionCode;
@@ -24,7 +24,7 @@ pub fn routes() -> CommandRoutes {
     CommandRoutes::new().route(routes!(scan)).limit(SCAN)
 }
 
-/// Scanning must not take the cores that sell.
+/// Limits concurrent scans, so that scanning does not take the CPU cores that purchases need.
 static TURNS: Semaphore = Semaphore::const_new(2);
 
 fn turn() -> ApiResult<SemaphorePermit<'static>> {
@@ -63,7 +63,7 @@ pub(super) async fn scan(
 ) -> ApiResult<Answer<Scan>> {
     let admitted = app.use_cases.redemptions().admit(command.context(), command.who.0, place).await?;
     let turn = turn()?;
-    // The library panics on some damaged codes, and such a picture shows none.
+    // The QR library panics on some damaged codes. Such a picture counts as having no code.
     let read =
         tokio::task::spawn_blocking(move || (scan::texts(&command.body), turn).0).await.unwrap_or(Ok(Vec::new()));
     let texts = read

@@ -1,7 +1,8 @@
 //! Errors as RFC 9457 problem documents.
 //!
-//! A 4xx says what the caller can change. A 503 says that a server is away or busy, and to try again. A 500 is a
-//! fault of Plaza's. The cause of either goes to the log under the request's id, and not to the caller.
+//! A 4xx says what the caller can change. A 503 says that a server is down or busy, and that the caller should try
+//! again. A 500 is a fault in Plaza. The cause of a 503 or a 500 is logged under the request's id, and is not sent to
+//! the caller.
 
 mod mapping;
 
@@ -31,7 +32,7 @@ struct Details {
     cause: Option<Cause>,
 }
 
-/// What went wrong inside, for the request's line in the log.
+/// The internal cause of a failure, for the request's log line.
 #[derive(Clone, Debug)]
 pub(crate) struct Cause(pub String);
 

@@ -1,7 +1,8 @@
 //! A BERT encoder.
 //!
-//! candle's own comes only with all its other models, which take minutes to compile. This one also leaves the table of
-//! words in its file: in a multilingual model that is four fifths of the weights, and a text needs a few rows of it.
+//! candle's encoder comes only together with all of candle's other models, which take minutes to compile. This encoder
+//! also reads the word embeddings from the file on demand. In a multilingual model they are four fifths of the weights,
+//! and one text needs only a few rows of them.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -27,7 +28,7 @@ pub(super) struct Config {
 
 pub(super) struct Bert {
     weights: Weights,
-    /// With the embedding of a first sentence added.
+    /// The position embeddings, with the token type embedding of the first sentence already added.
     positions: Tensor,
     norm: LayerNorm,
     layers: Vec<Layer>,
@@ -76,7 +77,7 @@ impl Weights {
         Ok(Self { file, data_at, tensors })
     }
 
-    /// The whole of a tensor, or one row.
+    /// Reads a whole tensor, or one row of the tensor.
     fn read(&self, name: &str, row: Option<u32>) -> Result<Tensor> {
         let Some(Stored { dtype, shape, data_offsets: (start, end) }) = self.tensors.get(name) else {
             bail!("it has no {name}")
@@ -109,7 +110,7 @@ impl Bert {
         };
         let layers = (0..config.num_hidden_layers).map(|number| {
             let name = |part: &str| format!("encoder.layer.{number}.{part}");
-            // Kept by columns, which is how a product reads it fastest.
+            // The weights are stored column by column, because matrix multiplication reads that layout fastest.
             let linear = |part: &str| {
                 weights.pair(&name(part)).and_then(|(w, b)| Ok(Linear::new(w.t()?.contiguous()?.t()?, Some(b))))
             };
@@ -132,7 +133,7 @@ impl Bert {
         Ok(Self { weights, positions, norm, layers, heads: config.num_attention_heads, max_tokens })
     }
 
-    /// The state of each token of each text. The texts are all of one length.
+    /// Returns the hidden state of each token of each text. All texts must have the same number of tokens.
     pub fn forward(&self, texts: &[&[u32]]) -> Result<Tensor> {
         let words = texts
             .concat()

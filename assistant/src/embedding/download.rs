@@ -14,7 +14,8 @@ const MAX_FILE_BYTES: u64 = 4 << 30;
 const FILE_WITHIN: Duration = Duration::from_secs(6 * 3600);
 const SILENCE: Duration = Duration::from_secs(300);
 
-/// A file gets its name only once it is whole. `progress` is told the file, its bytes so far, and all of them.
+/// Downloads a model's files. A file gets its final name only when it is complete. `progress` receives the file's name,
+/// the bytes downloaded so far, and the file's size.
 pub async fn download(hub: &str, name: &str, folder: &Path, progress: impl Fn(&str, u64, u64)) -> Result<(), String> {
     let client = plaza_http::builder(FILE_WITHIN).read_timeout(SILENCE).redirect(Policy::limited(5));
     let client =

@@ -1,4 +1,5 @@
-//! A sentence-transformers model in a folder, on two threads of its own: one for queries, and one that yields to all.
+//! A sentence-transformers model in a folder. The model runs on two threads of its own: one for queries, and one with
+//! the lowest priority for background work.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -12,7 +13,7 @@ use tokio::sync::{Mutex, Semaphore, oneshot};
 use super::bert::Bert;
 use super::{Urgency, Vector};
 
-/// The weights come last, so a folder that has them is complete.
+/// The weights are downloaded last, so a folder that has the weights is complete.
 pub(super) const FILES: [&str; 5] =
     ["config.json", "tokenizer.json", "sentence_bert_config.json", "1_Pooling/config.json", "model.safetensors"];
 const WAITING_JOBS: usize = 64;
@@ -44,7 +45,7 @@ impl Local {
         self.model.get().is_some()
     }
 
-    /// False while it is not there.
+    /// Loads the model if necessary. Returns false while the folder has no model.
     pub async fn load(&self) -> Result<bool> {
         let _loading = self.loading.lock().await;
         let folder = self.folder.clone();
@@ -99,7 +100,7 @@ impl Model {
         })
     }
 
-    /// Texts of one length go together, which needs no padding.
+    /// Embeds texts. Texts with the same number of tokens are batched together, so no padding is needed.
     fn embed(&self, texts: Vec<String>) -> Result<Vec<Vector>, Failure> {
         let encoded = texts
             .into_iter()
@@ -120,7 +121,8 @@ impl Model {
     }
 }
 
-/// Elsewhere than on Linux, this would slow the whole process.
+/// Gives this thread the lowest priority. This is done only on Linux, because on other systems the call would slow the
+/// whole process.
 fn yield_to_all() {
     if cfg!(target_os = "linux") {
         let _ = rustix::process::nice(19);

@@ -1,4 +1,4 @@
-//! Turns texts into vectors of length 1, at an endpoint or with a model in a folder.
+//! Turns texts into vectors of length 1, with a remote endpoint or with a model in a local folder.
 
 mod bert;
 mod download;
@@ -19,18 +19,18 @@ use crate::service::Failure;
 use crate::{Service, clipped, digest};
 
 pub const DEFAULT_MODEL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
-/// Past this, a search goes on with keywords alone.
+/// If embedding a query takes longer than this, the search continues with keywords alone.
 const QUERY_WITHIN: Duration = Duration::from_secs(5);
 const MAX_TEXT_BYTES: usize = 2000;
 const MAX_DIMENSIONS: usize = 8192;
-/// The most that Qwen's endpoint takes.
+/// The most texts that Qwen's endpoint accepts in one request.
 const TEXTS_PER_REQUEST: usize = 10;
 
 pub type Vector = Vec<f32>;
 
 #[derive(Clone)]
 pub struct Embedder {
-    /// What its vectors are kept under.
+    /// The id under which this model's vectors are stored.
     pub(crate) model: Uuid,
     source: Source,
 }
@@ -52,12 +52,12 @@ impl Embedder {
         Self { model: digest(&service.model), source: Source::Remote(service) }
     }
 
-    /// The folder need not be there yet.
+    /// Returns an embedder for a local model. The folder need not exist yet.
     pub fn local(name: &str, folder: PathBuf) -> Self {
         Self { model: digest(&format!("local {name}")), source: Source::Local(Local::new(folder).into()) }
     }
 
-    /// Loads a local model once it is there.
+    /// Tells whether texts can be embedded. A local model is loaded as soon as its files exist.
     pub async fn is_ready(&self) -> Result<bool> {
         match &self.source {
             Source::Remote(_) => Ok(true),
@@ -65,7 +65,7 @@ impl Embedder {
         }
     }
 
-    /// `None` while there is no model, or it fails.
+    /// Embeds a query. Returns `None` while there is no model, or if the model fails.
     pub async fn query(&self, text: &str) -> Option<Vector> {
         if matches!(&self.source, Source::Local(local) if !local.is_loaded()) {
             return None;
@@ -116,9 +116,10 @@ fn is_refusal(failure: &Failure) -> bool {
     matches!(failure, Failure::Status(status) if [400, 413, 422].contains(&status.as_u16()))
 }
 
-/// A text that the endpoint will not take, as by a content filter, is like nothing, and so holds up no other.
+/// Embeds texts one at a time. A text that the endpoint refuses, for example in a content filter, gets a zero vector.
+/// That vector matches nothing, and the text does not block the other texts.
 async fn singly(service: &Service, texts: &[String]) -> Result<Vec<Vector>, Failure> {
-    // If it refuses this too, the fault is not in the texts.
+    // If the endpoint refuses this harmless text too, the problem is not in the texts.
     let dimensions = remote(service, &["tea".to_owned()]).await?.concat().len();
     let mut vectors = Vec::new();
     for text in texts.chunks(1) {
@@ -138,7 +139,7 @@ fn normalised(vector: Vector) -> Result<Vector> {
     Ok(vector.into_iter().map(|number| number / length.max(f32::MIN_POSITIVE)).collect())
 }
 
-/// In sixteen sums, so that the compiler may add them side by side.
+/// Returns the dot product. Sixteen separate sums let the compiler use SIMD instructions.
 pub(crate) fn dot(left: &[f32], right: &[f32]) -> f32 {
     let (left, left_rest) = left.as_chunks::<16>();
     let (right, right_rest) = right.as_chunks::<16>();

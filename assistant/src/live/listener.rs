@@ -1,4 +1,5 @@
-//! One client's stream of one turn. Its end comes from the log, so it is whole even without NATS.
+//! One client's stream of one turn. The end of the turn comes from the log, so the client gets the whole answer even
+//! without NATS.
 
 use plaza_domain::ChatId;
 use plaza_eventsourcing::Result;
@@ -18,7 +19,7 @@ pub struct Listener {
     key: Key,
     chat: ChatId,
     news: Waiter,
-    /// A position that the turn has yet to be read at.
+    /// A log position at which the turn must be read again.
     unread: Option<i64>,
     /// `None` until the chat has a turn.
     place: Option<Place>,
@@ -27,7 +28,7 @@ pub struct Listener {
 
 pub enum Listening {
     To(Box<Listener>),
-    /// The client has had the end of the newest turn.
+    /// The client has already received the end of the newest turn.
     NothingNew,
     TooMany,
 }
@@ -44,7 +45,7 @@ impl Listener {
         let Some(news) = chats.waiters.for_stream(key.id, MAX_LISTENERS_PER_USER)? else {
             return Ok(Listening::TooMany);
         };
-        // Only now, so that nothing falls between the head and the news.
+        // The head is read after the waiter is registered, so that no event between the two steps is missed.
         let unread = Some(log.head().await?.position);
         let place = after.filter(|place| !place.is_done);
         let mut listener = Self { chats: chats.clone(), bus: bus.clone(), key, chat, news, unread, place, copy: None };
@@ -56,7 +57,7 @@ impl Listener {
         Ok(Listening::To(listener.into()))
     }
 
-    /// Some frames, of which `Done` or `Gone` is the last of all. It may be dropped while it waits.
+    /// Returns the next frames. `Done` or `Gone` ends the stream. The future is safe to drop while it waits.
     pub async fn next(&mut self) -> Result<Vec<(Option<Place>, Frame)>> {
         loop {
             let frames = match (self.unread, self.copy.as_mut().zip(self.place.as_mut())) {

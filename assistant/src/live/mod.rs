@@ -1,6 +1,7 @@
-//! An answer on its way, from the worker that writes it to any node whose client listens.
+//! Streams an answer from the worker that writes it to every node on which a client is listening.
 //!
-//! Nothing of it is stored. The worker tells its changes over NATS, sealed, and tells the whole when it is asked.
+//! Nothing is stored here. The worker publishes each change, encrypted, over NATS. On request it publishes the whole
+//! draft.
 
 mod listener;
 mod place;
@@ -19,10 +20,11 @@ use uuid::Uuid;
 pub use listener::{Listener, Listening, MAX_LISTENERS_PER_USER};
 pub use place::{Frame, Place};
 
-/// Spares NATS a message for each token. The first is not held back.
+/// Changes are batched for this long, so that NATS does not carry a message for each token. The first token is sent at
+/// once.
 const TELL_AT_MOST_EVERY: std::time::Duration = std::time::Duration::from_millis(15);
 
-/// A turn as far as it has come.
+/// The part of a turn that has been written so far.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Draft {
     /// The tools that were called.
@@ -32,10 +34,10 @@ pub(crate) struct Draft {
 
 #[derive(Serialize, Deserialize)]
 struct Change {
-    /// Differs between two workers that write the same turn.
+    /// Tells apart two workers that write the same turn.
     writer: Uuid,
     number: u64,
-    /// Whether its text is to be added to that of the change before it, rather than replace it.
+    /// Whether this change's text is appended to the earlier text. Otherwise it replaces the earlier text.
     adds: bool,
     draft: Draft,
 }
@@ -86,7 +88,7 @@ impl Copy {
         Self { bus: bus.clone(), turn, changes, last: None, draft: Draft::default() }
     }
 
-    /// Waits for the next change that fits, and asks for the whole when one was lost.
+    /// Waits for the next change that can be applied. If a change was lost, asks the worker for the whole draft.
     async fn follow(&mut self, key: &Key) {
         while let Some(message) = self.changes.next().await {
             let encrypted = serde_json::from_slice::<Encrypted>(&message).ok();

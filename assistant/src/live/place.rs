@@ -1,4 +1,4 @@
-//! How much of a turn a client has been sent. It is the id of each event, so any node can go on from it.
+//! How much of a turn a client has received. This is sent as the id of each event, so any node can resume the stream.
 
 use std::fmt;
 use std::str::FromStr;
@@ -15,7 +15,7 @@ const DELTA_BYTES: usize = 120;
 pub enum Frame {
     Thinking,
     Tool(String),
-    /// The text that was sent is void, and begins again.
+    /// The client must discard the text that it has received, because the answer starts again.
     Restarted,
     Delta(String),
     Done(Box<TurnView>),
@@ -28,12 +28,12 @@ pub struct Place {
     pub(super) turn: MessageId,
     tools: usize,
     bytes: usize,
-    /// Of the text that was sent, to tell whether another try has begun with the same.
+    /// The hash of the text that was sent. It shows whether another attempt at the turn begins with the same text.
     hash: u32,
     pub(super) is_done: bool,
 }
 
-/// FNV-1a, which can be carried on from one piece to the next.
+/// Adds text to an FNV-1a hash, which can be computed piece by piece.
 fn hashed(hash: u32, text: &str) -> u32 {
     text.bytes().fold(hash, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
 }
@@ -43,7 +43,7 @@ impl Place {
         Self { turn, tools: 0, bytes: 0, hash: 0x811c_9dc5, is_done: false }
     }
 
-    /// What brings the client up to this draft, each with the place that it leads to.
+    /// Returns the frames that bring the client up to this draft, each with the client's place after that frame.
     pub(super) fn advance(&mut self, draft: &Draft, is_final: bool) -> Vec<(Self, Frame)> {
         let mut frames = Vec::new();
         let start = Self::start(self.turn);
@@ -51,7 +51,7 @@ impl Place {
             self.tools += 1;
             frames.push((*self, Frame::Tool(tool.clone())));
         }
-        // Another try may yet come to the same text.
+        // The draft is shorter than the text that was sent. This new attempt may still arrive at the same text.
         if draft.text.len() < self.bytes && !is_final {
             return frames;
         }

@@ -1,4 +1,4 @@
-//! The operator's MCP servers. One that is away has no tools until it is back, and holds up no turn.
+//! The operator's MCP servers. A server that is down offers no tools until it is back, and does not delay any turn.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -22,7 +22,7 @@ const LIST_EVERY: Duration = Duration::from_secs(30);
 const MAX_TOOLS: usize = 40;
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 const MAX_RESULT_BYTES: usize = 12 << 10;
-/// All that a server is given of Plaza's environment, which holds its secrets.
+/// The only environment variables that a server inherits. Plaza's environment also holds Plaza's secrets.
 const INHERITED: [&str; 6] = ["PATH", "HOME", "USER", "LANG", "TMPDIR", "TZ"];
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ struct Remote {
     peer: Peer<RoleClient>,
 }
 
-/// Empties a server's list, however its connection ends.
+/// A guard that empties a server's list of tools when the connection ends, for whatever reason.
 struct Offered<'a>(&'a Mutex<Vec<Arc<Remote>>>);
 
 impl Drop for Offered<'_> {
@@ -52,7 +52,7 @@ impl Servers {
         Self(configs.into_iter().map(|config| (config, Mutex::default())).collect())
     }
 
-    /// Keeps them all connected, and never ends.
+    /// Keeps all servers connected. This function never returns.
     pub(crate) async fn run(&self, pool: &Pool) {
         let each = self.0.iter().map(|(config, tools)| async move {
             faults::retry_and_report(pool, &format!("mcp {}", config.name), || offer(config, Offered(tools))).await;
@@ -129,7 +129,7 @@ async fn connect(transport: &Transport) -> Result<RunningService<RoleClient, ()>
             ().serve(StreamableHttpClientTransport::with_client(client.clone(), config)).await
         }
     };
-    // The library's own words have the address, and so perhaps a key.
+    // The library's error message is dropped, because it contains the server's URL, which may contain a key.
     connected.map_err(|_| Error::Interrupted("it did not answer as an MCP server".into()))
 }
 
@@ -137,7 +137,8 @@ fn chosen(config: &Config, listed: Vec<Tool>) -> Vec<Tool> {
     listed.into_iter().filter(|tool| is_allowed(config, tool)).take(MAX_TOOLS).collect()
 }
 
-/// Those that the operator lists, or else all that do not say that they change something.
+/// A tool is allowed if the operator lists it. Without a list, a tool is allowed unless it declares that it changes
+/// something.
 fn is_allowed(config: &Config, tool: &Tool) -> bool {
     let changes = tool
         .annotations
@@ -153,7 +154,7 @@ fn remote(server: &str, tool: Tool, peer: Peer<RoleClient>) -> Remote {
     Remote { listing, own_name: tool.name.into_owned(), peer }
 }
 
-/// A schema that cannot be compiled by itself leaves the checking to its server.
+/// Validates a call's arguments. If the tool's schema cannot be compiled on its own, validation is left to the server.
 fn check(listing: &Listing, arguments: &Value) -> Result<(), Failure> {
     let mut compiler = boon::Compiler::new();
     let mut schemas = boon::Schemas::new();

@@ -13,7 +13,7 @@ struct File {
     servers: BTreeMap<String, Entry>,
 }
 
-/// Other clients' fields are passed over.
+/// Fields that only other MCP clients use are ignored.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Entry {
@@ -29,7 +29,7 @@ struct Entry {
 pub struct Config {
     pub(super) name: String,
     pub(super) transport: Transport,
-    /// The only ones to offer.
+    /// If set, only these tools are offered to the model.
     pub(super) tools: Option<Vec<String>>,
 }
 

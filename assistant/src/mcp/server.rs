@@ -1,4 +1,4 @@
-//! Plaza's tools, for outside agents. It keeps no session, so any node answers any request.
+//! An MCP server that offers Plaza's tools to outside agents. It keeps no session, so any node can answer any request.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub struct Server {
     asker: Asker,
 }
 
-/// For one request. Browsers may call it only from the site's own pages.
+/// Returns the service for one request. Browsers may call the service only from the site's own pages.
 pub fn service(tools: Arc<Tools>, asker: Asker, origin: &str) -> StreamableHttpService<Server, NeverSessionManager> {
     let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
     let config =

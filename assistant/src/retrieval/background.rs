@@ -1,4 +1,5 @@
-//! Embeds whatever has no vectors yet. It starts from the beginning each time, and pays only for what is missing.
+//! Embeds every item that has no vectors yet. The job scans from the beginning each time it starts, but calls the
+//! embedding model only for missing vectors.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -13,11 +14,12 @@ use super::{Read, Retrieval};
 use crate::digest;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-/// Each store takes whole items, up to about this many texts.
+/// Vectors are stored in batches of about this many texts. An item is never split between two batches.
 const PARTS_AT_ONCE: usize = 128;
 
 impl Retrieval {
-    /// For one worker at a time. Each kind goes by itself, so a new document does not wait for a city's import.
+    /// Only one worker at a time may run this. Each kind of item has its own loop, so a new document does not wait for
+    /// the import of a whole city.
     pub async fn embed_forever(&self) {
         let each = Kind::ALL.map(async |kind| {
             let read = Mutex::default();
@@ -26,7 +28,7 @@ impl Retrieval {
         futures_util::future::join_all(each).await;
     }
 
-    /// One page, or a pause if there is none.
+    /// Embeds the next page of changed items, or sleeps briefly if there are none.
     async fn embed_next(&self, kind: Kind, read: &Mutex<Read>) -> Result<()> {
         let mut read = read.lock().await;
         let generation = if self.embedder.is_ready().await? { self.passages.generation(kind).await? } else { None };
@@ -40,7 +42,8 @@ impl Retrieval {
             return Ok(());
         };
         self.embed_page(kind, &entries).await?;
-        // As early as its vectors' width is known, since building it holds up every write to the table.
+        // The database index is built as soon as the vectors' dimension is known, because building the index blocks
+        // every write to the table.
         if read.vector == 0 {
             read.vector = self.vectors.last_number(kind).await?;
             for last in self.vectors.between(kind, read.vector - 1, read.vector).await? {

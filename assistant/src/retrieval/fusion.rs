@@ -1,24 +1,25 @@
-//! Makes one ranking of what keywords and vectors found.
+//! Merges the results of keyword search and vector search into one ranking.
 //!
-//! It adds scores and not ranks. By rank, a passage that has every word of the question counts no more than the least
-//! bad of many vectors.
+//! Scores are added, not ranks. With ranks, a passage that has every word of the question would count no more than the
+//! best of many poor vector matches.
 
 use foldhash::HashMap;
 use uuid::Uuid;
 
-/// An item, and one of its passages.
+/// An item's id, and the number of one of the item's passages.
 pub type Hit = (Uuid, u32);
 pub(super) type Scores = Vec<(Hit, f32)>;
 
-/// Of each kind, for the other to choose among.
+/// How many results of keyword search, and how many of vector search, go into the merged ranking.
 pub(super) const CANDIDATES: usize = 200;
-/// The same text as the question counts this much of all its words.
+/// The score of a perfect vector match, where a passage that has all of the question's words scores 1.
 const VECTOR_WEIGHT: f32 = 0.4;
 const COMMON: f32 = 0.02;
-/// Below this share of the best, a match by keywords alone only pads the list.
+/// A match by keywords alone is dropped if it scores less than this share of the best keyword score.
 const LEAST_SHARE: f32 = 0.3;
 
-/// Best first. Ties go by id, so that every node agrees.
+/// Returns the `count` highest scores, best first. Equal scores are ordered by id, so that every node gives the same
+/// order.
 pub(super) fn best(mut scores: Scores, count: usize) -> Scores {
     let order = |left: &(Hit, f32), right: &(Hit, f32)| right.1.total_cmp(&left.1).then(left.0.cmp(&right.0));
     if scores.len() > count {
@@ -29,13 +30,15 @@ pub(super) fn best(mut scores: Scores, count: usize) -> Scores {
     scores
 }
 
-/// A cosine up to `floor` counts as no likeness. The best match by keywords is always among the hits.
+/// Merges the two rankings. A cosine up to `floor` counts as no similarity. The best keyword match is always among the
+/// hits.
 pub(super) fn fuse(keywords: Scores, cosines: Scores, floor: f32, limit: usize) -> Vec<Hit> {
     let keywords = best(keywords, CANDIDATES);
     let mut sums = HashMap::<Hit, f32>::default();
-    // The more of the question one passage has word for word, the less there is left for vectors to say.
+    // The better one passage matches the question's exact words, the less weight the vectors get.
     let weight = VECTOR_WEIGHT * (1.0 - 0.9 * keywords.first().map_or(0.0, |(_, score)| score.min(1.0)));
-    // Equal cosines are of one text, such as a dish. The more places have it, the likelier it is what was meant.
+    // Equal cosines come from the same text, such as the name of a dish. The more places have that text, the more
+    // likely it is what the user meant.
     for same in best(cosines, CANDIDATES).chunk_by(|left, right| left.1 == right.1).filter(|same| same[0].1 > floor) {
         let likeness = (same[0].1 + COMMON * (same.len() as f32).ln() - floor) / (1.0 - floor) * weight;
         for (hit, _) in same {

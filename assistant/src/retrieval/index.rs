@@ -1,5 +1,5 @@
-//! One index in memory: the terms of its passages, what they are filtered by, and their vectors unless Postgres
-//! searches those. It holds no text.
+//! One search index in memory. It holds each passage's terms, the fields that filters use, and the vectors (unless
+//! Postgres searches the vectors). It holds no text.
 
 use foldhash::HashMap;
 use plaza_geo::{LatLon, distance_m};
@@ -12,18 +12,18 @@ use super::fusion::Scores;
 use super::terms::{self, Asked, Strength, Term};
 use crate::embedding::{Vector, dot};
 
-/// Of a long question, the rarest.
+/// A longer question is searched by only this many of its terms, the rarest ones.
 const MAX_QUERY_TERMS: usize = 256;
-/// BM25's: how fast repeats of a term stop counting, and how much a passage's length counts against it.
+/// The parameters of BM25: how fast repeats of a term stop counting, and how much a passage's length lowers its score.
 const SATURATION: f32 = 1.2;
 const LENGTH_WEIGHT: f32 = 0.5;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub subject: Option<Uuid>,
-    /// A part of the district or the address.
+    /// Text that the district or the address must contain.
     pub area: Option<String>,
-    /// In major units.
+    /// In the currency's major units, such as yuan or pounds.
     pub max_price: Option<f64>,
     pub min_rating: Option<f64>,
     pub within: Option<(LatLon, f64)>,
@@ -45,7 +45,8 @@ struct Slot {
 pub(super) struct KeywordIndex {
     slots: Vec<Option<Slot>>,
     of_item: HashMap<Uuid, Vec<u32>>,
-    /// Each slot that has the term, and how often. An emptied slot stays in them until the next sweep.
+    /// For each term, the slots that contain it and how often. An emptied slot stays in these lists until the next
+    /// sweep.
     postings: HashMap<Term, Vec<(u32, u16)>>,
     emptied: Vec<u32>,
     swept: Vec<u32>,
@@ -64,7 +65,7 @@ impl Filter {
 }
 
 impl KeywordIndex {
-    /// An item that changes keeps its vectors until it has new ones.
+    /// Adds, replaces or removes an item. A changed item keeps its old vectors until new vectors arrive.
     pub fn put(&mut self, Entry { id, item, .. }: &Entry) {
         for number in self.of_item.remove(id).unwrap_or_default() {
             self.total_terms -= self.slots[number as usize].take().map_or(0, |slot| u64::from(slot.terms));
@@ -107,7 +108,8 @@ impl KeywordIndex {
         number
     }
 
-    /// An item's parts come in order, and the first replaces all that it had.
+    /// Stores one vector of an item. An item's parts arrive in order, and the first part replaces all of the item's old
+    /// vectors.
     pub fn put_vector(&mut self, id: Uuid, part: i32, passage: u32, vector: Vector) {
         if self.of_item.contains_key(&id) {
             let vectors = self.vectors.entry(id).or_default();
@@ -116,8 +118,10 @@ impl KeywordIndex {
         }
     }
 
-    /// BM25, where 1 is a usual passage that has each of the question's terms once. A word that no passage has counts
-    /// as a rather rare one, so that vectors decide where keywords know little of the question.
+    /// Scores passages with BM25. A passage of average length that has each of the question's terms once scores 1.
+    ///
+    /// A word that no passage has counts as a fairly rare word. This lowers all keyword scores, so the vectors decide
+    /// when the keywords cover little of the question.
     pub fn by_keywords(&self, asked: &[Asked], filter: &Filter) -> Scores {
         let count = (self.slots.len() - self.emptied.len() - self.swept.len()) as f32;
         let usual_terms = self.total_terms as f32 / count;
@@ -135,7 +139,8 @@ impl KeywordIndex {
                 let repeats = f32::from(repeats);
                 let (score, reasons) = &mut found[number as usize];
                 *score += rarity * repeats * (SATURATION + 1.0) / (repeats + SATURATION * length);
-                // A rule's name must never be missed, and documents are few.
+                // A partial match is enough for a document: the name of a rule must never be missed, and there are few
+                // documents.
                 let suffices = strength == Strength::Whole || (strength == Strength::Part && slot.is_document);
                 *reasons += if suffices { 2 } else { 1 };
             }
@@ -148,7 +153,7 @@ impl KeywordIndex {
         admitted.map(|(slot, score)| ((slot.id, slot.passage), score / all)).collect()
     }
 
-    /// The cosine of each vector, compared one by one.
+    /// Returns the cosine between the question's vector and each stored vector, without an approximate index.
     pub fn by_vector(&self, asked: &[f32], filter: &Filter) -> Scores {
         let admitted = self.vectors.iter().filter(|(id, _)| self.admits(**id, filter));
         let vectors = admitted.flat_map(|(id, vectors)| vectors.iter().map(move |vector| (*id, vector)));
@@ -156,7 +161,7 @@ impl KeywordIndex {
         comparable.map(|(id, (passage, vector))| ((id, *passage), dot(asked, vector))).collect()
     }
 
-    /// For a search that has no words.
+    /// Scores passages by their rating, for a search that has no words.
     pub fn by_rating(&self, filter: &Filter) -> Scores {
         let admitted = self.slots.iter().flatten().filter(|slot| filter.admits(slot));
         admitted.map(|slot| ((slot.id, slot.passage), slot.rating.unwrap_or(0.0) as f32)).collect()

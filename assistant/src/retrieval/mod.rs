@@ -1,7 +1,7 @@
 //! Finds passages by their words and by their meaning.
 //!
-//! A node keeps a shelf of an index from the first time that it searches it, and brings it up to date before each
-//! search. What a search finds is then read from Postgres, so nothing is shown that has gone meanwhile.
+//! A node builds an index in memory when it first searches that index, and updates the index before each search. The
+//! results are then read from Postgres, so a search never shows something that was deleted in the meantime.
 
 mod background;
 mod fusion;
@@ -34,7 +34,7 @@ use crate::embedding::{Embedder, Vector};
 const TIDY_EVERY: Duration = Duration::from_secs(2);
 const SEARCHES_AT_ONCE: usize = 2;
 
-/// Which of the two ways a search takes. One alone is for measuring them.
+/// Whether a search uses keywords, vectors or both. Using only one method lets each method be measured.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Ways {
     #[default]
@@ -49,7 +49,7 @@ pub struct Query {
     kind: Kind,
     text: String,
     vector: Option<Vector>,
-    /// The cosine up to which that counts as unlike a passage's.
+    /// A cosine up to this value means that the question is not similar to a passage.
     floor: f32,
     ways: Ways,
 }
@@ -86,7 +86,7 @@ struct Index {
     is_used: AtomicBool,
 }
 
-/// How far a reader of an index has come.
+/// How far a reader has read the changes of an index.
 #[derive(Default)]
 struct Read {
     generation: Option<i64>,
@@ -95,7 +95,7 @@ struct Read {
 }
 
 impl Retrieval {
-    /// A cosine up to `floor` counts as no likeness.
+    /// A cosine up to `floor` counts as no similarity.
     pub fn new(passages: Passages, pool: Pool, embedder: Embedder, floor: f32) -> Self {
         let vectors = Vectors { pool, model: embedder.model, has_pgvector: Arc::default() };
         Self {
@@ -108,8 +108,11 @@ impl Retrieval {
         }
     }
 
-    /// A place's texts are a few words each. They are compared with the question's topic, and must be more like it,
-    /// since any few words are somewhat like any others. A preference is worth recalling on less.
+    /// Prepares a question for one index.
+    ///
+    /// A place's texts have only a few words each, and any two short texts are somewhat similar. So they are compared
+    /// with only the question's topic, and need a higher similarity. A preference is worth recalling at a lower
+    /// similarity.
     pub async fn query(&self, kind: Kind, text: &str, ways: Ways) -> Query {
         let topic = terms::topic(text).filter(|_| ways != Ways::Keywords);
         let (embedded, floor) = match kind {
@@ -121,7 +124,7 @@ impl Retrieval {
         Query { kind, text: text.to_owned(), vector, floor, ways }
     }
 
-    /// Best first, and none if nothing is relevant. Without any words, the best rated.
+    /// Returns the relevant passages, best first. A query without words returns the best-rated items.
     pub async fn search(&self, seen: Seen, query: &Query, filter: Filter, limit: usize) -> Result<Vec<Found>> {
         let kind = query.kind;
         let index =
@@ -135,7 +138,7 @@ impl Retrieval {
             }
             _ => None,
         };
-        // The job keeps it, since it goes on if its caller gives up.
+        // The blocking job holds this permit, because the job keeps running if its caller gives up.
         let room = self.room.clone().acquire_owned().await;
         let keywords = index.keywords.clone().read_owned().await;
         let query = query.clone();
@@ -153,7 +156,8 @@ impl Retrieval {
         Ok(found.collect())
     }
 
-    /// Of a user's preferences, the ones that bear on a text first, and then the others in their order.
+    /// Chooses up to `limit` of a user's preferences. Preferences that are relevant to the text are chosen first, and
+    /// the others fill the remaining room. The result keeps the order of `stated`.
     pub async fn recall<'a>(
         &self,
         user: UserId,
@@ -178,8 +182,8 @@ impl Retrieval {
         Ok(stated.iter().filter(|(id, _)| chosen.contains(id)).map(|(_, text)| *text).collect())
     }
 
-    /// Keeps the shelves that are in use current, so that no search pays for a long gap and what was erased leaves
-    /// memory too. With `is_eager`, it fills them all at once.
+    /// Keeps the indexes that are in use up to date, so that no search has to catch up on a long backlog, and so that
+    /// erased data leaves memory too. With `is_eager`, all indexes are built at once, without waiting for a search.
     pub async fn keep(&self, is_eager: bool) {
         let is_used = |index: &Index| is_eager || index.is_used.load(Ordering::Relaxed);
         let load = retry::forever(&NAMESPACE, "loading the embedding model", || async {
@@ -198,10 +202,11 @@ impl Retrieval {
         tokio::join!(load, tidy);
     }
 
-    /// It may be dropped at any point, and the next call goes on from there.
+    /// Brings an index up to date. The future is safe to drop at any point, and the next call continues from there.
     async fn catch_up(&self, kind: Kind, index: &Index) -> Result<()> {
         let mut read = index.read.lock().await;
-        // Read first, so that each of these vectors has its item on the shelf.
+        // The last vector's number is read before the items, so that every vector up to that number has its item in the
+        // index.
         let (generation, last) = tokio::try_join!(self.passages.generation(kind), self.vectors.last_number(kind))?;
         if generation != read.generation {
             *index.keywords.write().await = KeywordIndex::default();
@@ -228,7 +233,7 @@ fn put_vectors(keywords: &mut KeywordIndex, stored: Vec<Stored>) {
     stored.into_iter().for_each(|it| keywords.put_vector(it.id, it.part, it.passage as u32, it.vector));
 }
 
-/// `nearest` is what pgvector found, if it was asked.
+/// Ranks the passages of an index. `nearest` holds the results of pgvector, if pgvector was used.
 fn rank(
     keywords: &KeywordIndex,
     query: &Query,

@@ -1,4 +1,5 @@
-//! The keywords of a passage and of a question: words, and characters and pairs of them where there are no spaces.
+//! The keywords of a passage and of a question. They are words or, in scripts without spaces, single characters and
+//! pairs of characters.
 
 use std::hash::BuildHasher;
 use std::sync::LazyLock;
@@ -6,7 +7,7 @@ use std::sync::LazyLock;
 use foldhash::fast::FixedState;
 use plaza_search::{Token, fold, tokens};
 
-/// What questions are made of, whatever they ask about.
+/// Stop words: the words that appear in questions whatever their topic is.
 const ENGLISH: &str = "a about all also am an and any anything anywhere are around as at be been best but by can could did do \
     does find for from get give go good got had has have hello here hi how i id if im in is it its just know like looking \
     me much my near need no not of on or our place places please recommend say says should show so some something somewhere \
@@ -23,14 +24,15 @@ pub(super) struct Asked {
     pub strength: Strength,
 }
 
-/// How much reason a match is to show a passage.
+/// How strongly a match on a term suggests that a passage is relevant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Strength {
-    /// A word, or a pair out of a few characters. It is enough.
+    /// A word, or a pair of characters from a short run. One such match is enough.
     Whole,
-    /// A pair out of a long run, which may straddle two words.
+    /// A pair of characters from a long run. The two characters may belong to different words.
     Part,
-    /// A pair that is half idle. It counts, since a name may have such a character in it.
+    /// A pair in which one character belongs to a stop word. The pair still counts, because a name may contain such a
+    /// character.
     Edge,
 }
 
@@ -41,26 +43,26 @@ fn term(tokens: &[Token]) -> Term {
     }
 }
 
-/// The same for the usual forms of an English word.
+/// Returns the same stem for the common forms of an English word.
 fn stem(word: &str) -> &str {
     let stem = ["ies", "ing", "ed", "s"].iter().find_map(|end| word.strip_suffix(end).filter(|stem| stem.len() > 2));
     let stem = stem.filter(|_| !word.ends_with("ss")).unwrap_or(word);
     stem.strip_suffix(['e', 'y']).filter(|stem| stem.len() > 2).unwrap_or(stem)
 }
 
-/// Each word by itself, and each run of characters that nothing stands between.
+/// Splits tokens into runs. A run is one word, or a sequence of adjacent characters of a script without spaces.
 fn runs(tokens: &[Token]) -> impl Iterator<Item = &[Token]> {
     tokens.chunk_by(|left, right| !left.is_word && !right.is_word && left.range.end == right.range.start)
 }
 
-/// In order, with repeats.
+/// Returns a passage's terms, sorted and with repeats.
 pub(super) fn of_passage(text: &str) -> Vec<Term> {
     let mut terms = Vec::from_iter(runs(&tokens(text)).flat_map(|run| run.chunks(1).chain(run.windows(2))).map(term));
     terms.sort_unstable();
     terms
 }
 
-/// For each token of a run, whether it is one of those that questions are made of.
+/// Tells for each token of a run whether the token is part of a stop word.
 fn idle(run: &[Token]) -> Vec<bool> {
     let text = String::from_iter(run.iter().map(|token| &*token.text));
     if run[0].is_word {
@@ -71,7 +73,8 @@ fn idle(run: &[Token]) -> Vec<bool> {
     masked.chars().map(|c| c == ' ').collect()
 }
 
-/// "Where can I get fish and chips?" asks about "fish and chips". A greeting asks about nothing.
+/// Returns a question without its leading and trailing stop words. The topic of "Where can I get fish and chips?" is
+/// "fish and chips". A greeting has no topic.
 pub(crate) fn topic(question: &str) -> Option<&str> {
     let tokens = tokens(question);
     let telling =

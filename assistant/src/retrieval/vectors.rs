@@ -1,4 +1,4 @@
-//! The table of vectors, and searching it with pgvector where the database has that.
+//! The table of vectors. It is searched with pgvector if the database has that extension.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::fusion::{CANDIDATES, Scores};
 use crate::embedding::Vector;
 
-/// pgvector indexes no wider ones, and compares those one by one.
+/// pgvector cannot index vectors with more dimensions. It compares such vectors one by one.
 const MAX_INDEXED_DIMENSIONS: usize = 2000;
 
 #[derive(Clone)]
@@ -44,7 +44,8 @@ pub(super) struct Part<'a> {
 }
 
 impl Vectors {
-    /// Settled when it is first asked. It adds the extension if the server has it and this role may.
+    /// Tells whether pgvector is available. The first call decides this, and creates the extension if the server has it
+    /// and the database role is allowed to.
     pub async fn has_pgvector(&self) -> Result<bool> {
         let look = async {
             let added = sqlx::query("CREATE EXTENSION IF NOT EXISTS vector").execute(&self.pool).timed().await;
@@ -59,7 +60,7 @@ impl Vectors {
         select.bind(self.model).bind(kind.name()).fetch_one(&self.pool).timed().await
     }
 
-    /// A page of those numbered after one number and up to another.
+    /// Returns a page of the vectors whose numbers are above `after` and at most `last`.
     pub async fn between(&self, kind: Kind, after: i64, last: i64) -> Result<Vec<Stored>> {
         let select = "SELECT * FROM vectors WHERE model = $1 AND kind = $2 AND number > $3 AND number <= $4 ORDER BY number LIMIT 1000";
         sqlx::query_as(select)
@@ -78,7 +79,8 @@ impl Vectors {
         select.bind(self.model).bind(kind.name()).bind(subject).fetch_all(&self.pool).timed().await
     }
 
-    /// For each of these items that has vectors: when it had last changed, and their contents.
+    /// For each of these items that has vectors, returns the position of the item's last change and the hashes of the
+    /// embedded texts.
     pub async fn kept(&self, ids: &[Uuid]) -> Result<HashMap<Uuid, (i64, Vec<Uuid>)>> {
         let select = "SELECT id, max(changed), array_agg(content ORDER BY part) FROM vectors WHERE model = $1 AND id = ANY ($2) GROUP BY id";
         let rows = sqlx::query_as(select).bind(self.model).bind(ids).fetch_all(&self.pool).timed().await?;
@@ -98,12 +100,13 @@ impl Vectors {
             .collect())
     }
 
-    /// Those of every model, since what they were made of is gone.
+    /// Deletes these items' vectors for every model, because the texts that they came from are gone.
     pub async fn remove(&self, ids: &[Uuid]) -> Result<()> {
         sqlx::query("DELETE FROM vectors WHERE id = ANY ($1)").bind(ids).execute(&self.pool).timed().await.map(drop)
     }
 
-    /// Replaces all of their items' vectors. The lock makes numbers commit in order, for those who follow them.
+    /// Replaces all vectors of the items that these parts belong to. The lock makes the vectors' numbers commit in
+    /// order, so that a reader who continues from a number misses none.
     pub async fn store(&self, kind: Kind, parts: &[Part<'_>], vectors: &HashMap<Uuid, Vector>) -> Result<()> {
         let mut transaction = Transaction::begin(&self.pool).await?;
         transaction.run("SET LOCAL synchronous_commit = off; SELECT take_lock(-1)").await?;
@@ -127,7 +130,7 @@ impl Vectors {
         transaction.commit().await
     }
 
-    /// The rows of one index, in the words that Postgres must find in a query to use it.
+    /// Returns the condition of one partial index. Postgres uses the index only if a query contains the same condition.
     fn rows(&self, kind: Kind, dimensions: usize) -> String {
         format!("model = '{}' AND kind = '{}' AND cardinality(vector) = {dimensions}", self.model, kind.name())
     }
@@ -146,7 +149,8 @@ impl Vectors {
         transaction.commit().await
     }
 
-    /// Those of one subject are few, and are compared one by one: the index would find the nearest of all, and drop them.
+    /// Returns the nearest vectors. The vectors of one subject are few, so they are compared one by one. The HNSW index
+    /// would find the nearest vectors of all subjects, and the filter would then drop them.
     pub async fn nearest(&self, kind: Kind, asked: &[f32], subject: Option<Uuid>) -> Result<Scores> {
         let rows = self.rows(kind, asked.len());
         let dimensions = asked.len();

@@ -37,7 +37,7 @@ pub struct Tools {
     pub timeout: Duration,
 }
 
-/// Whom a tool reads for.
+/// The user on whose behalf a tool reads.
 #[derive(Clone, Copy, Default)]
 pub struct Asker {
     pub user: Option<UserId>,
@@ -67,7 +67,7 @@ impl From<Invalid> for Failure {
 
 pub(crate) type Outcome = Result<Output, Failure>;
 
-/// A tool is its arguments. Their doc comments are what the model reads.
+/// A tool's type is the struct of its arguments. The model reads the doc comments of that struct and of its fields.
 trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     const NAME: &str;
 
@@ -126,7 +126,7 @@ impl Tools {
         ALL.iter().map(|(listing, _)| listing)
     }
 
-    /// `None` if there is no such tool.
+    /// Calls a tool by its name. Returns `None` if there is no such tool.
     pub(crate) async fn call(&self, asker: Asker, name: &str, arguments: Value) -> Option<Outcome> {
         let (_, run) = ALL.iter().find(|(listing, _)| listing.name == name)?;
         Some(self.in_time(run(self, asker, arguments)).await)
@@ -137,13 +137,13 @@ impl Tools {
         tokio::time::timeout(self.timeout, call).await.unwrap_or_else(late)
     }
 
-    /// As people in the city read it.
+    /// Formats a time in the site's time zone.
     pub(crate) fn local(&self, at: Time) -> String {
         self.clock.zone().local(at).format("%a %F %R").to_string()
     }
 }
 
-/// Models often send an empty string for what they mean to leave out.
+/// Treats a blank argument as missing. Models often send an empty string for an argument that they mean to leave out.
 fn given(text: &Option<String>) -> Option<&str> {
     text.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }

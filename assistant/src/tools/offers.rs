@@ -92,7 +92,7 @@ pub(super) struct MyOrders {
 impl Tool for MyOrders {
     const NAME: &str = "my_orders";
 
-    /// A redemption code is as good as money, and is not given to a model.
+    /// The redemption code is left out: it can be spent like money, so a model must not see it.
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
         let user = asker.user.ok_or_else(|| Failure::Refused("this needs a signed-in user".into()))?;
         let page = PageRequest { limit: limit(self.limit)? as u32, after: None };
@@ -119,7 +119,7 @@ impl Tool for MyOrders {
 }
 
 impl Tools {
-    /// Of those that are open.
+    /// Returns the names of these places, except for places that have closed.
     async fn names(&self, asker: Asker, places: Vec<PlaceId>) -> plaza_eventsourcing::Result<HashMap<Uuid, String>> {
         let found = self
             .read_models

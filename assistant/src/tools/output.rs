@@ -19,7 +19,7 @@ pub(crate) struct Row {
     pub kind: &'static str,
     pub id: Option<Uuid>,
     pub title: String,
-    /// An object. Its empty fields are left out.
+    /// A JSON object. Its empty fields are not shown to the model.
     pub facts: Value,
 }
 
@@ -30,7 +30,8 @@ impl FromIterator<Row> for Output {
 }
 
 impl Output {
-    /// The text, and the sources that it adds to those which the turn has. One that is found again keeps its number.
+    /// Returns the text for the model, and the sources that are new to this turn. A source that is found again keeps
+    /// its number.
     pub fn render(self, known: &[Source]) -> (String, Vec<Source>) {
         let mut results = Vec::new();
         let mut added = Vec::<Source>::new();
@@ -69,7 +70,7 @@ impl Failure {
     }
 }
 
-/// JSON in which no text can close a tag of a chat template, or pass for one of its special tokens.
+/// Returns JSON that is escaped so that no text in it can close a tag of a chat template or look like a special token.
 pub(crate) fn quoted(value: &Value) -> String {
     value.to_string().replace('<', "\\u003c").replace("[/", "[\\/")
 }

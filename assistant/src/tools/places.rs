@@ -1,4 +1,4 @@
-//! Finding places, and reading one.
+//! Finding places, and reading the details of a place.
 
 use plaza_domain::place::PlaceDetails;
 use plaza_domain::{Invalid, Point};
@@ -112,7 +112,7 @@ impl Tool for Details {
 }
 
 impl Tools {
-    /// By its id, or the best match for its name.
+    /// Finds a place by its id, or by the best match for its name.
     pub(super) async fn place(&self, asker: Asker, field: &str, typed: &str) -> Result<Found, Failure> {
         let typed = words(field, typed.trim())?;
         let mut found = Vec::new();
@@ -127,7 +127,7 @@ impl Tools {
             let folded = fold(typed);
             let terms = overlap(typed);
             let is_exact = |place: &Found| fold(&place.item.title) == folded;
-            // One shared word, or a dish of that name, does not make it the place that was meant.
+            // One shared word, or a dish with that name, is not enough to identify the place.
             let is_named = |place: &PlaceDetails| {
                 place.other_names.values().chain([&place.name]).any(|name| 2 * overlap(name) > terms)
             };
@@ -145,7 +145,7 @@ impl Tools {
         Ok(Some(self.place(asker, "place", typed).await?.id))
     }
 
-    /// What it is called, and where it is.
+    /// Resolves "me", coordinates or a place to a name and a point.
     pub(super) async fn spot(
         &self,
         asker: Asker,
@@ -176,7 +176,7 @@ fn radius(asked: Option<f64>) -> Result<Option<f64>, Invalid> {
     }
 }
 
-/// The dishes that share most with what was asked come first.
+/// Describes a place. The dishes that share the most terms with the question come first.
 fn row(Found { id, item, .. }: &Found, from: Option<LatLon>, asked: impl Fn(&str) -> usize, dishes: usize) -> Row {
     let place = item.place.clone().unwrap_or_default();
     let mut menu = place.dishes;

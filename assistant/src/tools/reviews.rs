@@ -1,4 +1,4 @@
-//! Reading reviews. They are given without their authors.
+//! Searching reviews. The results do not name the reviews' authors.
 
 use plaza_projections::passages::{Kind, PASSAGE_BYTES, chunks};
 use schemars::JsonSchema;
@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Asker, Failure, Outcome, Row, Tool, Tools, given, limit, words};
 use crate::retrieval::{Filter, Found, Ways, overlap_with};
 
-/// Of a long review, those that share most with what was asked.
+/// How many chunks of a long review are shown. The chunks that share the most terms with the question are chosen.
 const CHUNKS_SHOWN: usize = 3;
 
 /// Finds what reviewers wrote, of one place or of any. Without a query, it gives a place's latest reviews.
@@ -28,9 +28,9 @@ impl Tool for SearchReviews {
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
         let passages = &tools.read_models.passages();
         let limit = limit(self.limit)?;
-        // More than are needed, since some authors may be hidden.
         let text = given(&self.query);
         let subject = tools.place_id(asker, &self.place).await?;
+        // More reviews are fetched than are needed, because some of their authors may be hidden.
         let sought = 2 * limit + 10;
         let found = match (text, subject) {
             (Some(text), _) => {

@@ -1,4 +1,4 @@
-//! How far it is, without a map.
+//! Estimates distance and travel time without a map.
 
 use plaza_geo::distance_m;
 use schemars::JsonSchema;
@@ -9,7 +9,7 @@ use super::{Asker, Outcome, Output, Row, Tool, Tools, given};
 
 /// How much longer streets are than a straight line.
 const DETOUR: f64 = 1.3;
-/// In a city, in metres a minute.
+/// Typical speeds in a city, in metres per minute.
 const SPEEDS: [(&str, f64); 3] = [("walking", 80.0), ("cycling", 250.0), ("driving", 420.0)];
 
 /// Estimates the distance and the time between two points. It knows no streets or public transport, so prefer another

@@ -15,7 +15,7 @@ use crate::retrieval::{Filter, Ways};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
 const MAX_BYTES: usize = 64 << 10;
-/// Open-Meteo's name for each, and ours.
+/// The daily values that are fetched, each with Open-Meteo's name and Plaza's name.
 const DAILY: [(&str, &str); 4] = [
     ("temperature_2m_min", "min_celsius"),
     ("temperature_2m_max", "max_celsius"),
@@ -29,12 +29,12 @@ pub struct OpenMeteo {
 }
 
 impl OpenMeteo {
-    /// `url` is that of its forecasts, perhaps with an `apikey`.
+    /// `url` is Open-Meteo's forecast endpoint. It may include an `apikey` parameter.
     pub fn new(url: Url) -> plaza_eventsourcing::Result<Self> {
         Ok(Self { client: plaza_http::client(url.as_str(), ANSWER_WITHIN)?, url })
     }
 
-    /// It is told the point only to a kilometre or so.
+    /// Fetches the forecast. The point is rounded to about a kilometre before it is sent to Open-Meteo.
     async fn forecast(&self, at: LatLon, zone: &str) -> Result<Vec<Value>, String> {
         let mut url = self.url.clone();
         let daily = format!("weather_code,{}", DAILY.map(|(name, _)| name).join(","));
@@ -60,7 +60,7 @@ impl OpenMeteo {
     }
 }
 
-/// By the WMO's code.
+/// Describes the sky for a WMO weather code.
 fn sky(code: u64) -> Option<&'static str> {
     Some(match code {
         0 | 1 => "clear",
@@ -111,7 +111,8 @@ impl Tool for Weather {
     }
 }
 
-/// A site is one city, so its best-rated place that has coordinates will do.
+/// Returns a point in the site's city. A site covers one city, so its best-rated place with coordinates is close
+/// enough.
 async fn city(tools: &Tools, asker: Asker) -> Result<Option<LatLon>, Failure> {
     let anywhere = Filter { within: Some((LatLon { lat: 0.0, lon: 0.0 }, f64::INFINITY)), ..Filter::default() };
     let query = tools.retrieval.query(Kind::Place, "", Ways::Keywords).await;

@@ -1,4 +1,4 @@
-//! A turn's one answer, with or without its model, and the reporting of its progress.
+//! Writes a turn's answer, with or without a model, and reports the turn's progress to the chat.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use crate::live::Draft;
 const WHILE_BUSY: Duration = Duration::from_millis(200);
 
 impl Turn<'_> {
-    /// False if the chat no longer wanted it.
+    /// Writes and stores the answer. Returns false if the chat no longer accepts an answer for this turn.
     pub(super) async fn answer(&mut self) -> Result<bool> {
         let Guide { model, budgets, .. } = self.guide;
         self.draft.send_replace(Draft {
@@ -46,7 +46,7 @@ impl Turn<'_> {
         metrics::counter!("plaza_guide_turns_total", "ending" => fallback.map_or("model", <&str>::from)).increment(1);
         let all = self.sources();
         let is_cited = |source: &Source| cites(&text, source.number);
-        // A model that cites nothing has still been shown them all.
+        // If the model cites no source, all sources are listed, because the model has seen them all.
         let is_any_cited = fallback.is_some() || all.iter().any(is_cited);
         let sources = all.into_iter().filter(|source| !is_any_cited || is_cited(source)).collect();
         let reply = self.key.encrypt(self.view.row.id, &Reply { text, sources })?;
@@ -57,7 +57,7 @@ impl Turn<'_> {
         self.calls.iter().flat_map(|(_, call)| call.sources.clone()).collect()
     }
 
-    /// What the model has said between its calls, which the answer begins with.
+    /// Returns the text that the model wrote between its tool calls. The answer begins with this text.
     pub(super) fn said(&self) -> String {
         self.calls
             .iter()
@@ -66,13 +66,13 @@ impl Turn<'_> {
             .collect()
     }
 
-    /// Tells whether the chat took it.
+    /// Records progress and token use in the chat. Returns whether the chat accepted the progress.
     pub(super) async fn report(&mut self, progress: Option<Progress>) -> Result<bool> {
         let tokens = self.unreported.take();
         let ids = (self.chat, self.view.row.id);
         let reported = loop {
             match self.guide.chats.report(self.context, ids, tokens, progress.clone()).await {
-                // What the model wrote has been paid for, and is not given up for a full queue.
+                // The model's output has been paid for, so it is not thrown away because the engine's queue is full.
                 Err(CommandError::Busy) => tokio::time::sleep(WHILE_BUSY).await,
                 Err(error @ CommandError::Unstorable(_)) => {
                     self.unreported = tokens;
@@ -88,7 +88,7 @@ impl Turn<'_> {
     }
 }
 
-/// As `[2]`, `[1, 2]` or `【2】`.
+/// Tells whether a text cites a source, in the form `[2]`, `[1, 2]` or `【2】`.
 fn cites(text: &str, number: u32) -> bool {
     let brackets = text.split(['[', '【']).skip(1).filter_map(|rest| Some(rest.split_once([']', '】'])?.0));
     brackets.flat_map(|inside| inside.split([',', '，', '、'])).any(|cited| cited.trim().parse() == Ok(number))

@@ -1,4 +1,4 @@
-//! The answer that no model writes: what the tools find for the question, listed with its sources.
+//! The answer without a model: a list of what the tools find for the question, with the sources.
 
 use plaza_domain::chat::{Call, Fallback, Question};
 use plaza_domain::{Language, preferences};
@@ -8,14 +8,14 @@ use serde_json::Value;
 use super::Turn;
 use super::plan::{asks_for_nearby, plan};
 
-/// Those that are shown, in this order.
+/// The fields of a result that the answer shows, in this order.
 const FACTS: &str = "place status amount price starts category address distance_m straight_line_m price_per_person rating \
     hours dishes days text";
-/// The ids of its calls begin with this, by which another worker knows them.
+/// The prefix of the ids of the fallback's tool calls. A worker that takes the turn over recognises the calls by it.
 const CALL_ID: &str = "retrieval";
 
 impl Turn<'_> {
-    /// `None` if the chat no longer wanted it.
+    /// Returns the answer's text, or `None` if the chat no longer accepts an answer for this turn.
     pub(super) async fn answer_from_retrieval(&mut self, reason: Fallback) -> Result<Option<String>> {
         let is_own = |call: &&Call| call.id.starts_with(CALL_ID);
         let calls = Vec::from_iter(plan(&self.view.question).into_iter().map(|(name, arguments)| Call {
@@ -62,7 +62,7 @@ fn written<'a>(calls: impl Iterator<Item = &'a Call>, reason: Fallback, question
             ("route", None) if question.point.is_none() && arguments.contains(r#""from":null"#) => {
                 Some(say(["请告诉我从哪里出发。", "For a route, tell me where you start from."]).to_owned())
             }
-            // "From nine to five" is no route.
+            // A failed route is not mentioned, because a phrase such as "from nine to five" only looks like a route.
             ("route", None) => None,
             ("weather", None) => Some(say(["我不知道天气情况。", "I do not know the weather."]).to_owned()),
             (_, None) => Some(say(["部分内容暂时无法检索。", "Not everything could be searched just now."]).to_owned()),
@@ -117,7 +117,7 @@ fn line(row: &Value) -> String {
         _ => None,
     };
     let facts = Vec::from_iter(FACTS.split(' ').filter_map(fact)).join(" · ");
-    // No retrieved text can pass for a line or a citation of the answer's own.
+    // Brackets and line breaks are replaced, so that retrieved text cannot imitate a line or a citation of the answer.
     let plain = format!("{}: {facts}", row["title"].as_str().unwrap_or_default())
         .replace(['[', '【'], "(")
         .replace([']', '】'], ")");

@@ -1,6 +1,6 @@
-//! A turn: the reactor on a message, which ends in one answer.
+//! A turn: the reactor's handling of one message, which ends in one answer.
 //!
-//! Each step is an event, so a worker that takes a turn over goes on from the last one.
+//! Each step is stored as an event, so a worker that takes a turn over continues from the last step.
 
 mod answer;
 mod fallback;
@@ -35,10 +35,10 @@ use crate::tools::{Asker, Tools};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Budgets {
-    /// Calls of the model in one turn.
+    /// How many times the model may be called in one turn.
     pub steps: u32,
     pub turn_tokens: u64,
-    /// For each user.
+    /// How many tokens each user may spend in a day.
     pub daily_tokens: u64,
     pub turn_time: Duration,
 }
@@ -60,12 +60,12 @@ struct Turn<'a> {
     chat: ChatId,
     view: TurnView,
     asker: Asker,
-    /// Each with its step.
+    /// The tool calls so far, each with the number of its step.
     calls: Vec<(u32, Call)>,
     tokens: u64,
-    /// What has been spent, or is being spent, and is not in the log yet.
+    /// Tokens that have been spent, or are being spent, and are not in the log yet.
     unreported: Option<Tokens>,
-    /// Whether a model wrote its answer.
+    /// Whether a model wrote this turn's answer.
     has_model: bool,
     draft: &'a watch::Sender<Draft>,
 }
@@ -85,7 +85,7 @@ impl From<Error> for Abort {
 }
 
 impl Guide {
-    /// What runs beside the reactor, on the worker that has it.
+    /// Runs the guide's background work, on the worker that runs the guide's reactor.
     pub async fn run(&self, pool: &Pool) {
         tokio::join!(self.servers.run(pool), self.tools.retrieval.embed_forever());
     }
@@ -111,7 +111,7 @@ impl Reactor for Guide {
         matches!(event.of::<Chat>(), Some((_, ChatEvent::ChatMessageSent { .. })))
     }
 
-    /// The model's turn, the answer without it, and a summary.
+    /// Allows time for the model's answer, then for the fallback answer, and then for a summary.
     fn patience(&self) -> Duration {
         self.budgets.turn_time + self.tools.timeout + Duration::from_secs(120)
     }
@@ -122,7 +122,7 @@ impl Reactor for Guide {
         };
         let chats = &self.tools.read_models.chats();
         let news = chats.waiters.for_work(user_id);
-        // At the head, for the steps that another worker may have made.
+        // The turn is read at the head of the log, to include steps that another worker may have recorded.
         let (key, head) = tokio::try_join!(chats.key(user_id), self.log.head())?;
         let (Some(key), seen) = (&key, Some(head.position)) else { return Ok(Reacted::Done) };
         let Some(view) = chats.turn(seen, key, chat, turn_id).await?.filter(|turn| turn.row.ended_at.is_none()) else {
@@ -153,7 +153,8 @@ impl Reactor for Guide {
         if turn.unreported.is_some() {
             turn.report(None).await?;
         }
-        // A turn whose step was refused may still be open, with a step that this try did not know of.
+        // If the chat refused a step, the turn may still be open, with a step that this attempt did not know about. So
+        // the reactor tries again.
         Ok(if answered? { Reacted::Done } else { Reacted::AgainAt(self.tools.clock.now()) })
     }
 }

@@ -1,4 +1,5 @@
-//! Which tools answer a question when no model picks them. It goes by cues, in English and Chinese.
+//! Chooses the tools for a question when there is no model to choose them. The choice depends on cue words in English
+//! and Chinese.
 
 use plaza_domain::chat::Question;
 use serde_json::{Value, json};
@@ -7,7 +8,7 @@ use crate::retrieval::topic;
 
 const WEATHER: &str = "weather|forecast|rain|raining|天气|天氣|下雨";
 const NEARBY: &str = "nearby|near me|near here|around here|附近|周边";
-/// Lists that are given besides what a search finds.
+/// Tools whose lists are added to the search results, each with its cue words.
 const LISTS: [(&str, &str); 3] = [
     ("my_orders", "my order|my orders|my voucher|my vouchers|我的订单|我买"),
     ("open_vouchers", "vouchers|deal|deals|discount|discounts|sale|sales|优惠|代金券|秒杀|团购"),
@@ -15,11 +16,11 @@ const LISTS: [(&str, &str); 3] = [
 ];
 const EATING: &str = "eat|food|dinner|lunch|hungry|have|餐厅|餐馆|饭店|吃饭|晚饭|午饭|好吃|吃";
 const EATERIES: &str = "restaurant cafe food 餐厅 餐馆 美食 小吃";
-/// What narrows a wish without naming anything.
+/// Words that narrow a request, such as "cheap", but do not name anything to search for.
 const WISHES: &str =
     "cheap|cheaply|kids|family|friends|under|below|less|yuan|rmb|person|per|便宜|实惠|人均|以下|以内|元|块";
 const OUTING: &str = "plan|day|today|tonight|weekend|visit|see|fun|things|安排|一天|今天|周末|好玩|玩";
-/// What stands before the start, between the two ends, and after the destination.
+/// Patterns for a route: the text before the start, between the start and the destination, and after the destination.
 const ROUTES: [(&str, &str, &str); 4] =
     [("from ", " to ", "?"), ("", "get to ", "?"), ("从", "到", "怎么"), ("", "怎么去", "？")];
 
@@ -64,7 +65,7 @@ pub(super) fn plan(question: &Question) -> Vec<(&'static str, Value)> {
     calls
 }
 
-/// "Under 30" or "30元以下", unless the number is of something other than money.
+/// Reads a price limit such as "under 30" or "30元以下". A number with a unit other than money is ignored.
 fn max_price(words: &str) -> Option<u32> {
     let after = [" under ", " below ", " less than "].iter().find_map(|cue| {
         let mut rest = words.split_once(cue)?.1.split_whitespace();

@@ -13,11 +13,11 @@ use crate::clipped;
 use crate::tools::quoted;
 
 const PREFERENCES: usize = 8;
-/// Of an earlier message.
+/// An earlier message is cut to this size.
 const MESSAGE_BYTES: usize = 4000;
 
 impl Turn<'_> {
-    /// The rules, what is known of the user, the last turns, and the question.
+    /// Returns the first messages: the rules, what is known about the user, the recent turns, and the question.
     pub(super) async fn opening(&self) -> Result<Vec<Value>> {
         let tools = &self.guide.tools;
         let seen = self.asker.seen;
@@ -48,11 +48,13 @@ impl Turn<'_> {
     }
 }
 
-/// Some templates insist that the two roles take turns, so one that was stopped has an answer too.
+/// Returns a turn as a question and an answer. Some chat templates require the two roles to alternate, so a stopped
+/// turn gets a placeholder answer.
 pub(super) fn exchange(turn: &TurnView) -> [Value; 2] {
     let answer = match &turn.reply {
         None => "(stopped)".to_owned(),
-        // It quotes other people, who must not come to speak as the guide.
+        // A fallback answer quotes other people. It is passed as data, so that their words do not count as the guide's
+        // own.
         Some(reply) if turn.row.fallback.is_some() => quoted(&json!({"search_results_shown": uncited(&reply.text)})),
         Some(reply) => uncited(&reply.text).replace('<', "‹"),
     };
@@ -62,7 +64,8 @@ pub(super) fn exchange(turn: &TurnView) -> [Value; 2] {
     ]
 }
 
-/// Each turn numbers its sources anew, so an old number would cite the wrong one.
+/// Removes the citations from an earlier answer. Each turn numbers its sources from 1, so an old number would point to
+/// the wrong source.
 fn uncited(answer: &str) -> String {
     let pieces =
         clipped(answer, MESSAGE_BYTES).split_inclusive([']', '】']).map(|piece| match piece.rsplit_once(['[', '【']) {
@@ -94,7 +97,7 @@ pub(super) fn steps(calls: &[(u32, Call)]) -> Vec<Value> {
     messages
 }
 
-/// None at all stand for an empty object.
+/// Parses a tool call's arguments. Blank text counts as an empty object.
 pub(super) fn arguments(written: &str) -> Option<Value> {
     if written.trim().is_empty() {
         Some(json!({}))

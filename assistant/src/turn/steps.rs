@@ -1,4 +1,5 @@
-//! The loop: the model picks tools, and the code checks, runs and records them, until an answer or a limit.
+//! The agent loop. The model picks tools, and the code checks, runs and records the calls. The loop ends with an answer
+//! or at a limit.
 
 use futures_util::future::join_all;
 use plaza_domain::chat::{Call, Fallback, Progress, Tokens, ToolUse};
@@ -11,7 +12,8 @@ use crate::model::{Completion, MAX_TEXT_BYTES, Reader, Request};
 use crate::tools::{Failure, Outcome, Tools};
 use crate::{Service, clipped};
 
-/// For an endpoint that counts none. It is about right for Chinese, and a little high for English.
+/// Used to estimate tokens when an endpoint reports no counts. The estimate is about right for Chinese, and a little
+/// high for English.
 const BYTES_PER_TOKEN: usize = 3;
 
 impl Turn<'_> {
@@ -74,7 +76,8 @@ impl Turn<'_> {
         {
             return Err(Abort::Fallback(Fallback::DailyBudget));
         }
-        // Noted first, so that a turn which is stopped in the middle still pays.
+        // The estimate is noted before the call, so that a turn that is stopped during the call still counts against
+        // the budget.
         let input = estimate(messages.iter().chain(tools).map(|part| part.to_string().len()).sum());
         self.unreported = Some(Tokens { input, output: 0 });
         let completed = model.complete(messages, tools, reader).await;
@@ -92,7 +95,7 @@ impl Turn<'_> {
         self.calls.last().map_or(0, |(step, _)| step + 1)
     }
 
-    /// Runs calls at once, and tells whether the chat took them.
+    /// Runs tool calls concurrently and records them. Returns whether the chat accepted the step.
     pub(super) async fn step(&mut self, calls: Vec<Call>) -> Result<bool> {
         let step = self.next_step();
         let mut uses = Vec::new();

@@ -1,4 +1,5 @@
--- A change has a position if it creates its challenge. Gives the number of rows written.
+-- Applies a batch of changes. A change has a position only if it creates its challenge. Returns the number of rows
+-- written.
 WITH change (id, position, created_at, changed, updated_at, slots, joined, waiting, completed, scheduled, challenge,
              timed_at, cancelled) AS (
     SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::timestamptz[], $4::bigint[], $5::timestamptz[], $6::bigint[],

@@ -55,7 +55,7 @@ impl CachedRow for ChallengeView {
     }
 }
 
-/// The start in milliseconds, and the position.
+/// A challenge's start time in milliseconds, and the position of the event that created the challenge.
 type Cursor = (i64, i64);
 
 #[derive(Clone)]
@@ -64,7 +64,7 @@ pub struct Challenges {
     pub cache: Arc<Cache<CachedRows<ChallengeView>>>,
 }
 
-/// The challenges in which a person has a slot or waits for one.
+/// The challenges in which a person has a slot or is on the waiting list.
 pub const OWN_SLOTS: PersonalData = PersonalData {
     model: |models| &models.challenges().model,
     select: "SELECT challenge_id FROM participants WHERE user_id = $1 AND NOT completed",
@@ -86,7 +86,8 @@ impl Challenges {
         self.cache.find(seen, id).await
     }
 
-    /// Those that are upcoming or running by their start, and any others newest first. None of a closed place.
+    /// Lists challenges, except those of closed places. A list of upcoming or running challenges is ordered by start
+    /// time. Any other list is ordered newest first.
     pub async fn list(
         &self,
         seen: Seen,
@@ -120,7 +121,7 @@ impl Challenges {
         Ok(page.page(self.model.select(seen, query).await?, cursor))
     }
 
-    /// Those that time, or a change to their place, has something in store for.
+    /// Returns the challenges that need a command now, because a deadline has passed or their place has changed.
     pub async fn due(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
         let select = "SELECT id, due_at, scheduled AS position FROM challenges
                       WHERE due_at <= $1 AND (due_at, scheduled) > ($2, $3) ORDER BY due_at, scheduled LIMIT $4";
@@ -128,7 +129,7 @@ impl Challenges {
     }
 }
 
-/// What search knows of a challenge: nothing, if it is cancelled or its place has closed.
+/// Returns a challenge's search document, or `None` if the challenge is cancelled or its place has closed.
 pub(crate) fn document(id: ChallengeId, challenge: &Scheduled) -> Option<Document> {
     let Scheduled { venue, terms, status, .. } = challenge.clone();
     let venue = venue.filter(|_| status != ChallengeStatus::Cancelled)?;

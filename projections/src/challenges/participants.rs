@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{ChallengeView, Challenges};
 use crate::{Page, PageRequest, Seen};
 
-/// For a query on `participants`.
+/// The columns of [`ParticipantView`], for a query on `participants`.
 const COLUMNS: &str = "user_id, participants.position AS signed_up, signed_up_at, status,
                        participants.completed AS has_completed";
 const WAITING_NUMBER: &str = "CASE status WHEN 'waiting' THEN (
@@ -24,7 +24,8 @@ pub struct ParticipantView {
     pub signed_up_at: Time,
     pub status: String,
     pub has_completed: bool,
-    /// 1 for the first who waits. It is counted only for a user's own reads.
+    /// The user's number on the waiting list, starting at 1. It is computed only when users read their own
+    /// participation.
     #[sqlx(default)]
     pub waiting_number: Option<i64>,
 }
@@ -50,7 +51,7 @@ pub struct PointsEntry {
 }
 
 impl Challenges {
-    /// In the order in which they signed up.
+    /// Lists a challenge's participants in the order in which they signed up.
     pub async fn participants(
         &self,
         seen: Seen,
@@ -73,7 +74,7 @@ impl Challenges {
         self.model.find(seen, |pool| sqlx::query_as(&select).bind(user.0).bind(id.0).fetch_optional(pool).timed()).await
     }
 
-    /// The last signed up for first.
+    /// Lists a user's challenges, the latest sign-up first.
     pub async fn of_user(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<Page<MyChallenge>> {
         let select = format!(
             "SELECT challenges.*, {COLUMNS}, {WAITING_NUMBER} FROM participants JOIN challenges ON id = challenge_id
@@ -84,7 +85,7 @@ impl Challenges {
         Ok(page.page(rows, |row: &MyChallenge| row.participant.signed_up))
     }
 
-    /// A user's total, and its entries, newest first.
+    /// Returns a user's total points, and a page of the entries behind the total, newest first.
     pub async fn points(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<(i64, Page<PointsEntry>)> {
         let entries = "SELECT points.*, place_id, challenge->'terms'->>'title' AS title,
                               CASE WHEN points > 0 THEN 'completed' WHEN points.position > cancelled THEN 'cancelled' ELSE 'corrected' END AS reason

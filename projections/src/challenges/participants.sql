@@ -1,4 +1,5 @@
--- A change has a position if its user signed up, and no status if they left.
+-- Applies a batch of changes. A change has a position only if its user signed up. It has no status if the user left the
+-- challenge.
 WITH change (user_id, challenge_id, position, signed_up_at, status, completed) AS (
     SELECT * FROM unnest($1::uuid[], $2::uuid[], $3::bigint[], $4::timestamptz[], $5::text[], $6::boolean[])
 ), gone AS (

@@ -1,4 +1,5 @@
-//! Challenges, their participants and users' points, in Postgres. A whole batch of a rush is one change to a challenge.
+//! Challenges, their participants and users' points, in Postgres. All events of one challenge in a batch are merged
+//! into one change of its row.
 
 use std::collections::BTreeMap;
 
@@ -44,7 +45,7 @@ struct Batch<'a> {
     challenges: BTreeMap<Uuid, Change<'a>>,
     venues: BTreeMap<Uuid, (i64, Option<Venue>)>,
     participants: BTreeMap<(UserId, ChallengeId), Participant>,
-    /// As the table's columns.
+    /// New rows for the table `points`, in the order of its columns.
     points: Vec<(Uuid, i64, Uuid, i64, Time)>,
 }
 

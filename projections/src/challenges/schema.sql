@@ -1,25 +1,25 @@
 CREATE TABLE challenges (
     id         uuid        PRIMARY KEY,
-    -- Of the event that created it.
+    -- The position of the event that created the challenge.
     position   bigint      NOT NULL,
     created_at timestamptz NOT NULL,
-    -- Of its last event, or its participation's.
+    -- The position of the last event of the challenge or of its participation.
     changed    bigint      NOT NULL,
     updated_at timestamptz NOT NULL,
     slots      bigint      NOT NULL,
     joined     bigint      NOT NULL,
     waiting    bigint      NOT NULL,
     completed  bigint      NOT NULL,
-    -- Of the event that cancelled it.
+    -- The position of the event that cancelled the challenge.
     cancelled  bigint,
-    -- Its own last event, and what that gave.
+    -- The position of the challenge's own last event, and the state that this event gave the challenge.
     scheduled  bigint      NOT NULL,
     challenge  jsonb       NOT NULL,
     place_id   uuid        NOT NULL,
     starts_at  timestamptz NOT NULL,
     ends_at    timestamptz NOT NULL,
     timed_at   timestamptz,
-    -- Its place as it is now. A challenge that has yet to take that in is due at once.
+    -- The challenge's place as it is now. If the challenge still has an older copy of the place, it is due at once.
     venue      jsonb       NOT NULL,
     due_at     timestamptz GENERATED ALWAYS AS (
         CASE WHEN venue = challenge->'venue' THEN timed_at ELSE 'epoch' END
@@ -30,7 +30,7 @@ CREATE INDEX challenges_by_place ON challenges (place_id, position);
 CREATE TABLE participants (
     user_id      uuid        NOT NULL,
     challenge_id uuid        NOT NULL,
-    -- Of the event with which they joined or began to wait.
+    -- The position of the event with which the user joined the challenge or its waiting list.
     position     bigint      NOT NULL,
     signed_up_at timestamptz NOT NULL,
     status       text        NOT NULL,
@@ -38,7 +38,7 @@ CREATE TABLE participants (
     PRIMARY KEY (user_id, challenge_id)
 );
 
--- Every award, and every one that was taken back.
+-- Every award of points, and every award that was taken back.
 CREATE TABLE points (
     user_id      uuid        NOT NULL,
     position     bigint      NOT NULL,

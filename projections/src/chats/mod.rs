@@ -1,4 +1,4 @@
-//! Chats with the guide. Every query takes a user's key, and finds only what is theirs.
+//! Chats with the guide. Every query for a chat takes a user's encryption key, and finds only that user's data.
 
 mod news;
 mod projection;
@@ -30,7 +30,7 @@ pub struct ChatRow {
     position: i64,
     pub created_at: Time,
     pub updated_at: Time,
-    /// The position of the last turn that its summary covers.
+    /// The position of the last turn that the chat's summary covers.
     pub summarised: i64,
     title: Option<Json<Encrypted>>,
     summary: Option<Json<Encrypted>>,
@@ -40,7 +40,7 @@ pub struct ChatRow {
 
 pub struct ChatView {
     pub row: ChatRow,
-    /// The one that it was given, or else the start of its first message.
+    /// The title that the user gave the chat, or else the start of its first message.
     pub title: Option<String>,
     pub summary: Option<String>,
 }
@@ -79,7 +79,7 @@ impl Chats {
         Self { pool: stores.pool.clone(), model: stores.in_postgres::<Self>(), waiters: Waiters::default() }
     }
 
-    /// `None` for one who has left.
+    /// Returns a user's encryption key, or `None` if the account was deleted.
     pub async fn key(&self, user: UserId) -> Result<Option<Key>> {
         Ok(people::keys(&self.pool, vec![user.0]).await?.remove(&user.0))
     }
@@ -90,7 +90,7 @@ impl Chats {
         self.model.find(seen, query).await?.map(|row| open(key, row)).transpose()
     }
 
-    /// The one with the latest message first.
+    /// Lists a user's chats. The chat with the latest message comes first.
     pub async fn list(&self, seen: Seen, key: &Key, page: PageRequest) -> Result<Page<ChatView>> {
         let select = format!("{SELECT} AND chats.position < $2 ORDER BY chats.position DESC LIMIT $3");
         let query = || sqlx::query_as(&select).bind(key.id.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
@@ -98,7 +98,7 @@ impl Chats {
         Ok(page.page(rows.into_iter().map(|row| open(key, row)).collect::<Result<_>>()?, |chat| chat.row.position))
     }
 
-    /// Newest first.
+    /// Lists a user's preferences, newest first.
     pub async fn preferences(&self, seen: Seen, key: &Key, page: PageRequest) -> Result<Page<PreferenceView>> {
         let select = "SELECT id, changed, created_at, text FROM preferences
                       WHERE user_id = $1 AND text IS NOT NULL AND changed < $2 ORDER BY changed DESC LIMIT $3";

@@ -1,4 +1,4 @@
-//! Wakes those who wait on a user's chats. One task follows the log for all of them.
+//! Wakes the tasks that wait for changes to a user's chats. One subscription to the log serves all of them.
 
 use plaza_domain::chat::{Chat, ChatEvent};
 use plaza_eventsourcing::subscription::{Selection, Subscription};
@@ -13,7 +13,7 @@ impl Chats {
 
     async fn read_news(&self, subscription: &Subscription) -> Result<()> {
         let mut at = subscription.reader().log.head().await?;
-        // Anyone may have had news while this was not reading.
+        // Every waiter is woken, because any chat may have changed while this task was not reading.
         self.waiters.users().into_iter().for_each(|user| self.waiters.wake(user, at.position));
         loop {
             let commits = subscription.after(at).await?;

@@ -48,7 +48,7 @@ impl PostgresModel for Chats {
     }
 }
 
-/// Each has an id, the event's position and its time as `$1` to `$3`.
+/// Starts a statement whose parameters `$1` to `$3` are an id, the event's position and the event's time.
 fn statement<'a>(sql: &'a str, id: Uuid, recorded: &Recorded) -> Statement<'a> {
     sqlx::query(sql).bind(id).bind(recorded.position).bind(recorded.recorded_at)
 }

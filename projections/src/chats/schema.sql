@@ -1,9 +1,9 @@
--- All that is jsonb here holds text only sealed.
+-- Every text that a user or the guide wrote is stored encrypted, in the jsonb columns.
 CREATE TABLE chats (
     id         uuid        PRIMARY KEY,
     user_id    uuid        NOT NULL,
     created_at timestamptz NOT NULL,
-    -- Of its last message.
+    -- The position of the chat's last message.
     position   bigint      NOT NULL,
     updated_at timestamptz NOT NULL,
     title      jsonb,
@@ -23,14 +23,14 @@ CREATE TABLE chat_turns (
     input_tokens  bigint      NOT NULL DEFAULT 0,
     output_tokens bigint      NOT NULL DEFAULT 0,
     ended_at      timestamptz,
-    -- NULL for one that was stopped.
+    -- NULL for a turn that was stopped.
     answer_id     uuid,
     fallback      jsonb,
     reply         jsonb
 );
 CREATE INDEX chat_turns_by_chat ON chat_turns (chat_id, position);
 
--- Of the last day on which each user had a model called.
+-- The tokens that each user spent on the last day on which a model was called for them.
 CREATE TABLE chat_usage (
     user_id uuid   PRIMARY KEY,
     day     date   NOT NULL,
@@ -42,6 +42,6 @@ CREATE TABLE preferences (
     user_id    uuid        NOT NULL,
     changed    bigint      NOT NULL,
     created_at timestamptz NOT NULL,
-    -- NULL once it is forgotten.
+    -- NULL once the preference is forgotten.
     text       jsonb
 );

@@ -1,4 +1,4 @@
-//! A chat's turns, opened.
+//! A chat's turns, decrypted.
 
 use plaza_domain::chat::{Call, Fallback, Question, Reply, ToolUse};
 use plaza_domain::time::Time;
@@ -36,21 +36,21 @@ pub struct TurnView {
     pub row: TurnRow,
     pub question: Question,
     pub calls: Vec<(ToolUse, Call)>,
-    /// `None` while it runs, and if it was stopped.
+    /// `None` while the turn is running, and if the turn was stopped.
     pub reply: Option<Reply>,
 }
 
-/// Which turns, by their positions.
+/// Selects turns by their positions.
 #[derive(Clone, Copy, Debug)]
 pub enum Turns {
-    /// Oldest first.
+    /// The turns at or after this position, oldest first.
     From(i64),
-    /// Newest first.
+    /// The turns at or before this position, newest first.
     Through(i64),
 }
 
 impl Chats {
-    /// Of one of the key's owner's chats, or of all.
+    /// Returns the turns of one chat of the key's owner, or of all their chats if `chat` is `None`.
     pub async fn turns(
         &self,
         seen: Seen,

@@ -20,10 +20,10 @@ use uuid::Uuid;
 
 use crate::{Seen, Stores, column};
 
-/// How many links with a cap a node counts for itself.
+/// For how many links with a click limit a node keeps its own count in memory.
 const COUNTED_LINKS: usize = 100_000;
 
-/// People's clicks on a link with a cap, as the read model has them.
+/// The number of human clicks on a link with a click limit, according to the read model.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SoFar(i64);
 
@@ -31,7 +31,7 @@ pub(crate) struct SoFar(i64);
 pub struct Clicks {
     pub model: Arc<ReadModel>,
     pub(crate) cache: Arc<Cache<Totals>>,
-    /// These outlive the cached totals, which lack the clicks that are still on their way to the log.
+    /// This node's own counts. They outlive the cached totals, which lack the clicks that have not reached the log yet.
     counted: Arc<quick_cache::sync::Cache<LinkId, Arc<AtomicI64>>>,
 }
 
@@ -46,7 +46,7 @@ impl Clicks {
         Self { cache, model, counted: quick_cache::sync::Cache::new(COUNTED_LINKS).into() }
     }
 
-    /// Of all time, if no span is given.
+    /// Returns a link's click statistics for a span of time, or for all time if no span is given.
     pub async fn tally(&self, seen: Seen, link: LinkId, span: Option<&Range<Time>>) -> Result<Tally> {
         let select = match span {
             Some(_) => "SELECT tally FROM click_quarters WHERE link_id = $1 AND at >= $2 AND at < $3 ORDER BY at",
@@ -64,7 +64,7 @@ impl Clicks {
         self.model.select(seen, query).await
     }
 
-    /// The quarters of an hour that have clicks, in order, with those of people and of bots.
+    /// Returns each quarter of an hour that has clicks, in order, with the number of clicks by people and by bots.
     pub async fn quarters(&self, seen: Seen, link: LinkId, span: &Range<Time>) -> Result<Vec<(Time, i64, i64)>> {
         let select =
             "SELECT at, clicks, bots FROM click_quarters WHERE link_id = $1 AND at >= $2 AND at < $3 ORDER BY at";
@@ -77,13 +77,14 @@ impl Clicks {
         self.model.select(seen, |pool| sqlx::query_as(select).bind(links).fetch_all(pool).timed()).await
     }
 
-    /// The most clicked. Those with a click in the last week come first.
+    /// Returns the most clicked links. Links with a click in the last week come first.
     pub(crate) async fn top(&self, now: Time, count: i64) -> Result<Vec<Uuid>> {
         let select = "SELECT link_id FROM click_totals ORDER BY at > $1 - interval '7 days' DESC, clicks DESC LIMIT $2";
         self.model.select(None, |pool| sqlx::query_scalar(select).bind(now).bind(count).fetch_all(pool).timed()).await
     }
 
-    /// People's clicks on a link with a cap: those in the read model, and those that this node has let through since.
+    /// Returns the counter of human clicks on a link with a click limit. It includes the clicks in the read model, and
+    /// the clicks that this node has allowed since.
     pub(crate) async fn so_far(&self, seen: Seen, link: LinkId) -> Result<Arc<AtomicI64>> {
         let stored = self.cache.find(seen, link).await?.ok_or(Error::Building)?;
         let counted = self.counted.get_or_insert_with(&link, || Result::<_>::Ok(Arc::default()))?;

@@ -22,7 +22,8 @@ pub(crate) struct Tables;
 impl PostgresModel for Tables {
     const SPEC: Spec = Spec { name: "clicks", version: 1, aggregates: Subscribed::AGGREGATES };
     const TABLES: &'static [&'static str] = &["click_totals", "click_quarters"];
-    /// Rows are rewritten all the time, which is cheapest within their page. A total's `at` is its latest quarter.
+    /// Rows are updated constantly. The low fillfactor lets an updated row stay in its page, which is cheapest. In
+    /// `click_totals`, `at` is the latest quarter of an hour that has clicks.
     const SCHEMA: &'static str = "
         CREATE TABLE click_totals (link_id uuid PRIMARY KEY, at timestamptz NOT NULL, clicks bigint NOT NULL,
                                    bots bigint NOT NULL, tally text NOT NULL) WITH (fillfactor = 45);
@@ -44,7 +45,8 @@ impl PostgresModel for Tables {
                           DELETE FROM click_quarters WHERE link_id = ANY ($1)";
             sqlx::query(delete).bind(Vec::from_iter(deleted.keys())).execute(&mut *connection).await?;
         }
-        // However events are grouped, the rows come out the same.
+        // Clicks from before a link's deletion are dropped, so that the rows are the same however the events are
+        // batched.
         let added = Vec::from_iter(batches.iter().flat_map(|(position, Batch { at, links })| {
             let links =
                 links.iter().filter(|link| deleted.get(&link.link_id.0).is_none_or(|deleted| deleted < position));

@@ -1,25 +1,28 @@
--- Pages of the sorted sets, and feeds. PULL_FROM, INBOX_POSTS and ACTIVE_SECS stand before this.
+-- Commands that read pages of the sorted sets and maintain feeds. PULL_FROM, INBOX_POSTS and ACTIVE_SECS are defined
+-- before this script.
 --
--- cache:inbox:<reader>  posts by position, and three marks, each with a position as its negative score:
---     made    when it was made. Every post since then was pushed to it, or is to be pulled.
---     pulled  up to where it has pulled.
---     floor   from where on it has every post of the feed. Until it has been filled, there is none.
--- cache:outbox:<author> the author's latest posts that were not pushed.
--- cache:outboxes        authors, by the position of the last post in their outbox.
--- cache:since           an inbox that was made before this position is void. Without it, none was ever made.
+-- cache:inbox:<reader>  Posts, scored by position, and three markers, whose score is a negated position:
+--     made    When the inbox was created. Every later post was pushed to the inbox, or is waiting to be pulled.
+--     pulled  The position up to which the inbox has pulled posts.
+--     floor   The inbox has every post of the feed from this position on. An unfilled inbox has no floor.
+-- cache:outbox:<author> The author's latest posts that were not pushed.
+-- cache:outboxes        Authors, scored by the position of the last post in their outbox.
+-- cache:since           An inbox that was created before this position is invalid. If this key is missing, no inbox
+--                       was ever created.
 --
--- A post there is its id followed by its position, since Redis takes longer to print a score than to find it.
--- Only an inbox expires or can be evicted, and it goes as a whole.
+-- A post is stored as its id followed by its position, because Redis takes longer to format a score than to find it.
+-- Only an inbox can expire or be evicted, and it is always removed as a whole.
 local OUTBOX_POSTS = 50
--- Redis serves no one else meanwhile. Past this many pushes in one call, posts are left to be pulled.
+-- Redis serves no other client while a script runs. After this many pushes in one call, further posts are left in their
+-- outboxes to be pulled.
 local pushes_left = 20000
 
--- The members below a score, highest first, each followed by its score.
+-- Returns the members below a score, highest first, each followed by its score.
 function OWN.BEFORE(key, before, count)
   return redis.call('ZREVRANGEBYSCORE', key, '(' .. before, 0, 'WITHSCORES', 'LIMIT', 0, count)
 end
 
--- The same, of those that another user's set of this kind has too.
+-- Like BEFORE, but returns only the members that are also in another user's set of the same kind.
 function OWN.COMMON(key, before, count, other)
   local both, page = redis.call('ZINTER', 2, key, string.sub(key, 1, -33) .. other, 'WEIGHTS', 1, 0, 'WITHSCORES'), {}
   for index = #both, 2, -2 do
@@ -30,7 +33,8 @@ function OWN.COMMON(key, before, count, other)
   return page
 end
 
--- `posts` has positions and ids in turn. An inbox that overflows before it has been filled is given up.
+-- Adds posts to an inbox. In `posts`, positions and posts alternate. An inbox that overflows before it has been filled
+-- is deleted.
 local function add(inbox, posts)
   if #posts > 0 then redis.call('ZADD', inbox, unpack(posts)) end
   local kept = redis.call('ZREVRANGEBYSCORE', inbox, '+inf', '(0', 'WITHSCORES', 'LIMIT', INBOX_POSTS - 1, 2)
@@ -66,8 +70,8 @@ function OWN.FORGET(prefix, user)
   return redis.call('DEL', prefix .. 'cache:inbox:' .. user, prefix .. 'cache:outbox:' .. user)
 end
 
--- Takes in what followed authors have left in their outboxes since `pulled`. False if one no longer has all of that.
--- 'nothing' leaves the inbox as it was.
+-- Copies into the inbox the posts that followed authors have put in their outboxes since `pulled`. Returns false if an
+-- outbox may no longer hold all of those posts, and 'nothing' if the inbox was not touched.
 local function pull(prefix, reader, inbox, pulled)
   local outboxes, following, since = prefix .. 'cache:outboxes', prefix .. 'following:' .. reader, string.format('(%d', pulled)
   local changed = redis.call('ZCOUNT', outboxes, since, '+inf')
@@ -85,8 +89,9 @@ local function pull(prefix, reader, inbox, pulled)
   return true
 end
 
--- Gives 'page' with the posts, a space between them, and for each a 1 if the reader likes it; 'older' if the inbox does
--- not go back that far; or 'unfilled'. An inbox is made only for one who asks for a first page.
+-- Reads a page of a feed. The first value of the result is 'page', 'older' (the inbox does not reach back that far) or
+-- 'unfilled'. After 'page' come the posts, separated by spaces, and a digit for each post, which is 1 if the reader
+-- likes the post. An inbox is created only when the reader asks for the first page.
 function OWN.FEED(prefix, reader, before, count, is_first)
   local inbox = prefix .. 'cache:inbox:' .. reader
   local made, pulled, floor = unpack(redis.call('ZMSCORE', inbox, 'made', 'pulled', 'floor'))
@@ -99,7 +104,7 @@ function OWN.FEED(prefix, reader, before, count, is_first)
     redis.call('ZADD', inbox, '-' .. reached, 'made', '-' .. reached, 'pulled')
   end
   if pulling ~= 'nothing' then floor = redis.call('ZSCORE', inbox, 'floor') end
-  -- Each renewal is a write, which Redis also logs and replicates.
+  -- The expiry is not renewed on every read, because each renewal is a write that Redis must log and replicate.
   if redis.call('TTL', inbox) < 0.99 * ACTIVE_SECS then redis.call('EXPIRE', inbox, ACTIVE_SECS) end
   if not floor then return {is_first == '1' and 'unfilled' or 'older', '', ''} end
   local posts = redis.call('ZREVRANGEBYSCORE', inbox, '(' .. before, string.sub(floor, 2), 'LIMIT', '0', count)
@@ -112,8 +117,8 @@ function OWN.FEED(prefix, reader, before, count, is_first)
   return {'page', table.concat(posts, ' '), table.concat(liked)}
 end
 
--- Takes the feed from `floor` on, as Postgres had it at the position `at` or later. An inbox that was made after
--- that may be for other follows.
+-- Fills an inbox with the feed from `floor` on, as Postgres had it at the position `at` or later. An inbox that was
+-- created after `at` is not filled, because the reader's follows may have changed since then.
 function OWN.FILL(prefix, reader, at, floor, ...)
   local inbox = prefix .. 'cache:inbox:' .. reader
   local made, filled = unpack(redis.call('ZMSCORE', inbox, 'made', 'floor'))

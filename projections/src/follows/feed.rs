@@ -1,8 +1,9 @@
-//! The ids of a feed: from the reader's inbox in Redis as far as that reaches, and otherwise from Postgres.
+//! The ids of the posts in a feed. They come from the reader's inbox in Redis as far as the inbox reaches, and
+//! otherwise from Postgres.
 //!
-//! Each post is either pushed to the inboxes of its author's followers, or left in an outbox for them to pull. That is
-//! decided for each post, so nothing has to move when an author crosses the threshold. A change of follows drops the
-//! inbox, and the next read fills it again.
+//! Each post is either pushed to the inboxes of its author's followers, or put in an outbox from which the followers
+//! pull it. The choice is made for each post, so nothing has to move when an author crosses the threshold. When a
+//! reader follows or unfollows someone, the inbox is deleted, and the next read fills it again.
 
 use plaza_domain::UserId;
 use plaza_eventsourcing::postgres::Pool;
@@ -15,7 +16,7 @@ use crate::{Seen, column};
 
 #[derive(Clone, Copy, Debug)]
 pub struct FeedSettings {
-    /// An author with this many followers is pulled.
+    /// The posts of an author with at least this many followers are pulled instead of pushed.
     pub pull_from: u32,
     pub inbox_posts: u32,
     /// An inbox is kept this long after its last read.
@@ -23,7 +24,7 @@ pub struct FeedSettings {
 }
 
 impl Default for FeedSettings {
-    /// Up to 128 members, Redis keeps a sorted set in a third of the room.
+    /// The default inbox stays below 128 members. Up to that size, Redis stores a sorted set in a third of the memory.
     fn default() -> Self {
         Self { pull_from: 1000, inbox_posts: 120, active_secs: 3 * 86_400 }
     }
@@ -44,11 +45,12 @@ pub(crate) struct Listed {
     pub position: i64,
     #[sqlx(default)]
     pub heat: f64,
-    /// By the one who reads the list.
+    /// Whether the reader of the list likes the post.
     pub liked: bool,
 }
 
-/// Where it has no page, it has the position that Postgres must have reached.
+/// The result of reading an inbox. A variant without a page holds the position that Postgres must have reached before
+/// it is asked instead.
 enum Inbox {
     Page(Vec<Listed>),
     Older(Seen),
@@ -56,7 +58,7 @@ enum Inbox {
 }
 
 impl Follows {
-    /// Some may have been deleted or hidden.
+    /// Returns the posts of a reader's feed before a position. Some of the posts may have been deleted or hidden.
     pub(crate) async fn feed(&self, seen: Seen, reader: UserId, before: i64, count: i64) -> Result<Vec<Listed>> {
         let rows = |seen, count| self.stores.fallback.select(seen, move |pool| rows(pool, reader, before, count));
         let without_redis = || async { Ok(Inbox::Page(self::rows(&self.pool, reader, before, count).await?)) };

@@ -1,5 +1,6 @@
--- The $3 newest posts before the position $2 of the reader $1 and of those they follow.
--- Only the $3 authors who posted last can have a part in them, and only since the earliest of those last posts.
+-- Selects the $3 newest posts before the position $2, by the reader $1 and by the people whom the reader follows. Only
+-- the $3 authors who posted most recently can have a post in the result. No post in the result is older than the oldest
+-- of those authors' latest posts.
 WITH latest AS (
     SELECT author_id, position
     FROM (SELECT other_id FROM follows WHERE user_id = $1 UNION ALL SELECT $1) followed, LATERAL (

@@ -1,4 +1,4 @@
-//! Follows, blocks and likes: as sorted sets in Redis, in front of rows in Postgres. Feeds are built on them.
+//! Follows, blocks and likes, as sorted sets in Redis with a fallback in Postgres. Feeds are built on them.
 
 mod feed;
 mod relationship;
@@ -30,7 +30,7 @@ pub struct Follows {
     pool: Pool,
     people: People,
     settings: FeedSettings,
-    /// Those that an inbox answered, and those that it could not.
+    /// Counts the feed reads that an inbox answered, and the reads that it could not answer.
     reads: [metrics::Counter; 2],
     pub stores: Arc<RedisWithFallback>,
 }
@@ -42,7 +42,7 @@ pub struct Profile {
     pub following: i64,
     pub is_followed: bool,
     pub follows_me: bool,
-    /// Either has blocked the other.
+    /// Whether the viewer has blocked this person, or this person has blocked the viewer.
     pub is_blocked: bool,
 }
 
@@ -76,7 +76,7 @@ impl Follows {
         Ok(Some(Profile { person, followers, following, is_followed, follows_me, is_blocked: blocks || is_blocked_by }))
     }
 
-    /// The latest first.
+    /// Lists the ids with which a user has this relationship, the latest first.
     pub async fn ids(
         &self,
         seen: Seen,
@@ -89,7 +89,7 @@ impl Follows {
         self.members(seen, ("BEFORE", relationship.key(user), None), (&select, [user; 2]), page).await
     }
 
-    /// Those whom both follow, in the order of the second's list.
+    /// Lists the people whom both `viewer` and `user` follow, in the order of `user`'s list.
     pub async fn in_common(&self, seen: Seen, viewer: UserId, user: UserId, page: PageRequest) -> Result<Page<Uuid>> {
         let select = "SELECT other_id, position FROM follows WHERE user_id = $1 AND position < $2
                       AND other_id IN (SELECT other_id FROM follows WHERE user_id = $4)";
@@ -97,7 +97,7 @@ impl Follows {
         self.members(seen, command, (select, [user, viewer]), page).await
     }
 
-    /// The first first.
+    /// Lists the users who like a post, the earliest like first.
     pub async fn likers(&self, seen: Seen, post: PostId, page: PageRequest) -> Result<Page<Uuid>> {
         let select =
             "SELECT user_id, position FROM likes WHERE other_id = $1 AND position > $2 ORDER BY position LIMIT $3";
@@ -105,7 +105,8 @@ impl Follows {
         Ok(ids(page, self.stores.fallback.select(seen, |pool| query().fetch_all(pool).timed()).await?))
     }
 
-    /// Without those who have left, or are kept from the viewer by a block.
+    /// Returns these people, except for deleted accounts and for people who have a block with the viewer in either
+    /// direction.
     pub async fn people(&self, seen: Seen, viewer: Option<UserId>, ids: &[Uuid]) -> Result<Vec<Arc<Person>>> {
         let [blocks, blockers] = match viewer.filter(|_| !ids.is_empty()) {
             Some(viewer) => {
@@ -118,7 +119,8 @@ impl Follows {
         Ok(people.into_iter().flatten().collect())
     }
 
-    /// For each kind of tie, whether the user has it with each of some others. No list may be empty.
+    /// For each kind of relationship, tells whether the user has that relationship with each of the given ids. No list
+    /// of ids may be empty.
     pub(crate) async fn among<const N: usize>(
         &self,
         seen: Seen,

@@ -1,4 +1,4 @@
-//! What ties a user to others, and to posts.
+//! A user's relationships with other users and with posts.
 
 use plaza_domain::follow::{Follow, FollowEvent};
 use plaza_domain::like::{Like, LikeEvent};
@@ -7,7 +7,8 @@ use uuid::Uuid;
 
 events_of!(Subscribed: Follow, Like);
 
-/// Of one user. Each is a sorted set in Redis, by position, and one direction of a table in Postgres.
+/// A kind of relationship, seen from one user. Each kind is a sorted set in Redis, scored by position, and one
+/// direction of a table in Postgres.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Relationship {
@@ -15,7 +16,7 @@ pub enum Relationship {
     Followers,
     Blocks,
     Blockers,
-    /// The posts that they like.
+    /// The posts that the user likes.
     Likes,
 }
 
@@ -24,7 +25,7 @@ impl Relationship {
         format!("{}:{}", <&str>::from(self), user.into().simple())
     }
 
-    /// The table, the column that has the user, and the one that has the others.
+    /// Returns the table, the column that holds the user, and the column that holds the other side.
     pub(super) fn columns(self) -> (&'static str, &'static str, &'static str) {
         match self {
             Self::Following => ("follows", "user_id", "other_id"),
@@ -35,7 +36,7 @@ impl Relationship {
         }
     }
 
-    /// The same tie, as the other has it.
+    /// Returns the same relationship, seen from the other user.
     pub(super) fn reverse(self) -> Option<Self> {
         match self {
             Self::Following => Some(Self::Followers),
@@ -44,7 +45,8 @@ impl Relationship {
         }
     }
 
-    /// The tie that an event makes or ends, its two ends, and whether it holds now.
+    /// Returns the relationship that an event starts or ends, the ids of its two sides, and whether it exists after the
+    /// event.
     pub(super) fn changed(event: &AnyEvent) -> Option<(Self, (Uuid, Uuid), bool)> {
         Some(match Subscribed::of(event) {
             Subscribed::Follow(_, FollowEvent::FollowStarted { follower_id, followee_id, .. }) => {

@@ -1,4 +1,4 @@
-//! Keeps the sorted sets, and the inboxes that stand beside them.
+//! The projection that maintains the sorted sets and the feeds' inboxes in Redis.
 
 use plaza_domain::account::{Account, AccountEvent};
 use plaza_domain::follow::Follow;

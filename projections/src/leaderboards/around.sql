@@ -1,4 +1,5 @@
--- The members of the board $1 within $3 places of $2, each with the number of those before the first of them.
+-- Selects the members of the board $1 within $3 ranks of the member $2. Every row also says how many members rank above
+-- the first row.
 WITH own AS MATERIALIZED (
     SELECT (SELECT count(*) FROM scores WHERE board = $1 AND (-score, since) < (-me.score, me.since)) AS ahead
     FROM scores me WHERE board = $1 AND id = $2

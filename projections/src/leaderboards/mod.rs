@@ -1,4 +1,4 @@
-//! Leaderboards: as sorted sets in Redis, in front of rows in Postgres.
+//! Leaderboards, as sorted sets in Redis with a fallback in Postgres.
 
 mod rows;
 mod scoring;
@@ -18,7 +18,7 @@ use self::rows::Rows;
 use self::sets::Sets;
 use crate::{Page, PageRequest, ReadModels, Seen, Stores};
 
-/// A page is shorter than its limit if this many reads do not find enough that is still open.
+/// A page is shorter than its limit if this many reads do not find enough entries whose place is still open.
 const READS_PER_PAGE: usize = 10;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,11 +26,11 @@ pub struct Entry {
     pub id: Uuid,
     pub rank: i64,
     pub score: i64,
-    /// Of a place or a voucher, unless it cannot be read now.
+    /// The name of a place or a voucher. It is `None` for a user, and if the name cannot be read now.
     pub name: Option<String>,
 }
 
-/// How many members the pages so far have gone through, and how many of them they have shown.
+/// How many members the earlier pages have scanned, and how many of those members they have shown.
 type Cursor = (u32, u32);
 
 #[derive(Clone)]
@@ -58,12 +58,12 @@ impl Leaderboards {
         Self { sets: Sets(sets), rows: Rows(stores.pool.clone()), stores: with_fallback.into() }
     }
 
-    /// The sorted sets, which are checked for drift.
+    /// Returns the projection of the sorted sets, which a job checks for drift.
     pub fn projection(&self) -> &dyn Projection {
         self.stores.redis.projection()
     }
 
-    /// One member with those up to `count` places before and behind. Nothing if that member has no score.
+    /// Returns one member and up to `count` members above and below it. The list is empty if the member has no score.
     pub async fn around(&self, seen: Seen, board: Board, id: Uuid, count: u32) -> Result<Vec<Entry>> {
         let count = count.into();
         self.stores.read(seen, || self.sets.around(board, id, count), || self.rows.around(board, id, count)).await
@@ -75,7 +75,8 @@ impl Leaderboards {
 }
 
 impl ReadModels {
-    /// The best first. A closed place and its vouchers keep their scores, and are neither shown nor counted in ranks.
+    /// Returns a page of a board, highest score first. A closed place and its vouchers keep their scores, but are
+    /// neither shown nor counted in ranks.
     pub async fn top(&self, seen: Seen, board: Board, page: PageRequest<Cursor>) -> Result<Page<Entry, Cursor>> {
         let (mut passed, mut shown) = page.after.unwrap_or_default();
         let mut items = Vec::new();

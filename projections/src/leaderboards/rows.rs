@@ -1,4 +1,5 @@
-//! The same boards in Postgres, for when Redis is away. Here a rank costs as much as there are members ahead.
+//! The fallback of the boards in Postgres, for when Redis is down. Here, finding a rank takes time in proportion to the
+//! number of members ahead.
 
 use async_trait::async_trait;
 use plaza_eventsourcing::postgres::Pool;

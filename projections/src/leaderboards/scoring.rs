@@ -1,4 +1,4 @@
-//! What each event counts for, and on which boards.
+//! How much each event scores, and on which boards.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -17,7 +17,7 @@ events_of!(Subscribed: Favorite, Order, Participation);
 
 pub(super) const AGGREGATES: &[AggregateType] = Subscribed::AGGREGATES;
 
-/// What each adds to its place's heat.
+/// The points that a sale, a sign-up for a challenge and a favourite add to their place's score.
 const SALE: i64 = 3;
 const SIGN_UP: i64 = 2;
 const FAVORITE: i64 = 1;
@@ -35,7 +35,7 @@ pub enum Ranked {
 pub enum Period {
     All,
     Month,
-    /// From Monday.
+    /// A week starts on Monday.
     Week,
 }
 
@@ -43,12 +43,12 @@ pub enum Period {
 pub struct Board {
     pub ranked: Ranked,
     pub period: Period,
-    /// Its first and its last day.
+    /// The first and the last day of the board's period.
     pub days: Option<(Day, Day)>,
 }
 
 impl Board {
-    /// The one that counts this day.
+    /// Returns the board whose period contains this day.
     pub fn new(ranked: Ranked, period: Period, day: Day) -> Self {
         let days = match period {
             Period::All => None,
@@ -59,7 +59,7 @@ impl Board {
     }
 }
 
-/// Its name in both stores, such as `users:week:2027-03-01`.
+/// Writes the board's name in Redis and Postgres, such as `users:week:2027-03-01`.
 impl fmt::Display for Board {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}:{}", <&str>::from(self.ranked), <&str>::from(self.period))?;
@@ -80,7 +80,8 @@ impl Steps {
 
 pub(super) type Scored = BTreeMap<Board, BTreeMap<Uuid, Steps>>;
 
-/// What is taken back is taken from the day on which it was counted.
+/// Returns the score changes of a batch of events. Points that are taken back are subtracted from the day on which they
+/// were added.
 pub(super) fn scored(events: &[&Recorded]) -> Scored {
     let mut scored = Scored::new();
     for recorded in events {

@@ -1,7 +1,7 @@
 //! Boards in Redis.
 //!
-//! A board is a sorted set. A member is an id behind a prefix that is higher the earlier its score was reached, which
-//! orders ties. The hash `<board>:members` has each id's prefix and standing.
+//! A board is a sorted set. A member is a prefix followed by an id. The earlier a score was reached, the higher the
+//! prefix is, which orders members with equal scores. The hash `<board>:members` holds each id's prefix and standing.
 
 use std::sync::Arc;
 
@@ -14,10 +14,10 @@ use super::standing::Standing;
 use super::{Entry, ranked};
 
 const PREFIX_CHARS: usize = 12;
-/// A script can pass only so many arguments to one command.
+/// Lua limits how many arguments a script can pass to one command.
 const MEMBERS_PER_COMMAND: usize = 1000;
 
-/// Each answer comes with the position that it was read at.
+/// Reads boards from Redis. Each result comes with the position at which it was read.
 #[derive(Clone)]
 pub(super) struct Sets(pub Arc<RedisProjection<Self>>);
 

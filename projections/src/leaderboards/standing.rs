@@ -1,14 +1,15 @@
-//! One member's score on one board, and since when they have had it.
+//! One member's score on one board, and since when the member has had that score.
 
 use std::fmt;
 
 use plaza_eventsourcing::{Error, Result};
 
-/// A loss of more gains than this counts from the oldest that is kept.
+/// How many gains are remembered. If a loss undoes more gains than this, the remaining score is dated from the oldest
+/// remembered gain.
 const KEPT_STEPS: usize = 16;
 
-/// The scores that its gains led to, rising, each with its event's position. A loss goes back down these steps, so a
-/// mistake that is corrected costs no place in a tie.
+/// The scores that a member reached with each gain, in rising order, each with its event's position. A loss goes back
+/// down these steps. So after a mistake is corrected, the member has the same rank as before among equal scores.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Standing(Vec<(i64, i64)>);
 
@@ -19,7 +20,8 @@ impl Standing {
         steps.map(Self).ok_or_else(|| Error::Unusable("a standing is damaged; replay this read model".into()))
     }
 
-    /// The score, and the position since which it has been at least that. `None` is off the board.
+    /// Returns the score, and the position since which the score has been at least that high. `None` means that the
+    /// member is not on the board.
     pub fn top(&self) -> Option<(i64, i64)> {
         self.0.last().copied()
     }

@@ -1,4 +1,4 @@
-//! The blocked domains. Each node has all of them in memory, as one cached value.
+//! The blocked domains. Each node keeps the whole list in memory, as one cached value.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -61,7 +61,7 @@ impl Links {
         self.blocked.find(seen, ALL).await?.ok_or(Error::Building)
     }
 
-    /// In the order of the alphabet.
+    /// Lists the blocked domains in alphabetical order.
     pub async fn blocked_domains(&self, seen: Seen, page: PageRequest<String>) -> Result<Page<String, String>> {
         let domains = self.domains(seen).await?;
         let later = domains.0.iter().skip_while(|domain| page.after.as_ref().is_some_and(|after| *domain <= after));

@@ -27,7 +27,8 @@ use crate::clicks::Clicks;
 use crate::people::People;
 use crate::{Page, PageRequest, PersonalData, ReadModels, Seen, Stores, column};
 
-/// A search opens its owner's links one by one, this many at a time and this often for one page.
+/// A search must decrypt the owner's links to match them. For one page, it reads batches of the first number's size,
+/// and at most the second number of batches.
 const SCAN: (i64, usize) = (1000, 20);
 
 #[derive(sqlx::FromRow)]
@@ -64,7 +65,7 @@ impl LinkView {
     }
 }
 
-/// The tag is in small letters.
+/// A filter for a user's links. `tag` must be in lower case.
 #[derive(Default)]
 pub struct LinkFilter {
     pub words: Vec<String>,
@@ -101,7 +102,7 @@ impl Links {
         Self { clicks: Clicks::new(stores), cache: CachedRows::cache(stores, model.clone()), blocked, model, people }
     }
 
-    /// Keeps this node's caches, for as long as it runs.
+    /// Warms this node's caches and keeps them current, for as long as the node runs.
     pub async fn follow(&self, subscription: &Subscription, redis: &Redis, clock: &Clock, settings: CacheSettings) {
         let warm = async {
             tokio::join!(
@@ -130,7 +131,7 @@ impl Links {
         Ok(self.with_totals(seen, links).await?.pop())
     }
 
-    /// Newest first. A search that has looked at 20,000 gives a short page.
+    /// Lists a user's links, newest first. A search stops after scanning 20,000 links, so its page may be short.
     pub async fn list(
         &self,
         seen: Seen,
@@ -193,7 +194,7 @@ impl Links {
     }
 }
 
-/// A pasted short address finds its link too.
+/// Tells whether a link matches all words of a search. A pasted short URL also matches its link.
 fn has_all(text: &LinkText, folded: &[String]) -> bool {
     let all = fold(&text.words());
     let end = fold(&format!("/{}", text.code.as_str()));

@@ -1,4 +1,4 @@
-//! Short links and blocked domains, in Postgres. What their owners wrote stays sealed.
+//! Short links and blocked domains, in Postgres. The text that a link's owner wrote stays encrypted.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +19,7 @@ pub(crate) struct Tables;
 
 #[derive(Default)]
 struct Change<'a> {
-    /// `Some(None)` deletes.
+    /// `Some(None)` means that the link is deleted.
     text: Option<Option<(&'a Encrypted, Limits)>>,
     favorite: Option<bool>,
     blocked: Option<bool>,
@@ -89,7 +89,7 @@ impl PostgresModel for Tables {
     }
 }
 
-/// A code, its event, and its link or else that link's first code.
+/// A new code, the event that added it, and either the new link (`Ok`) or the first code of an existing link (`Err`).
 type NewCode<'a> = (Uuid, &'a Recorded, Result<(Uuid, &'a Created), Uuid>);
 
 fn json(text: &Encrypted) -> Option<String> {

@@ -1,4 +1,4 @@
-//! Where a code leads. In the usual case all of it comes from this node's memory.
+//! Resolves a code to its target. Usually everything that this needs is in the node's memory.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
@@ -19,7 +19,7 @@ use crate::cached_rows::CachedRow;
 
 const WARMED: i64 = 5000;
 
-/// One code's row. A link that was deleted has one too.
+/// The row of one code. The row stays after its link is deleted.
 #[derive(Serialize, Deserialize, sqlx::FromRow)]
 pub struct CodeRow {
     same_as: Option<Uuid>,
@@ -30,7 +30,7 @@ pub struct CodeRow {
     blocked: bool,
     #[sqlx(json(nullable))]
     text: Option<Encrypted>,
-    /// Only in this node's memory.
+    /// The decrypted target, which is kept only in this node's memory.
     #[serde(skip)]
     #[sqlx(skip)]
     opened: OnceLock<Target>,
@@ -57,7 +57,7 @@ impl CachedRow for CodeRow {
 #[strum(serialize_all = "snake_case")]
 pub enum Gone {
     Deleted,
-    /// It, its target's domain or its owner.
+    /// The link or its target's domain is blocked, or the link's owner is suspended.
     Blocked,
     Expired,
     UsedUp,
@@ -75,7 +75,8 @@ impl Redirect {
 }
 
 impl Links {
-    /// `None` if no link ever had this code. A person's click takes one of those that a cap has left.
+    /// Returns where a code leads, or `None` if no link ever had this code. A click by a person counts against the
+    /// link's click limit.
     pub async fn redirect(
         &self,
         seen: Seen,
@@ -126,7 +127,7 @@ impl Links {
         Ok(None)
     }
 
-    /// Brings the most clicked links into memory, under all their codes, with all that their redirects need.
+    /// Loads the most clicked links into memory, with all their codes and everything else that their redirects need.
     pub(super) async fn warm(&self, now: Time) -> Result<()> {
         let top = self.clicks.top(now, WARMED).await?;
         let select = "WITH top AS (SELECT id FROM links WHERE link_id = ANY ($1))

@@ -1,11 +1,12 @@
--- A row for each code. That of a link's first code holds the link, and a later code's only points to it.
+-- One row for each code. The row of a link's first code holds the link. The row of a later code only points to that
+-- row.
 CREATE TABLE links (
     id              uuid        PRIMARY KEY,
     changed         bigint      NOT NULL,
     updated_at      timestamptz NOT NULL,
     same_as         uuid,
     link_id         uuid,
-    -- Of the event that made it.
+    -- The position of the event that created the link.
     position        bigint,
     created_at      timestamptz,
     owner_id        uuid,
@@ -14,7 +15,7 @@ CREATE TABLE links (
     imported_clicks bigint,
     favorite        boolean     NOT NULL DEFAULT false,
     blocked         boolean     NOT NULL DEFAULT false,
-    -- Sealed. NULL once it is deleted.
+    -- Encrypted. NULL once the link is deleted.
     text            json
 );
 

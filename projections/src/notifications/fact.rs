@@ -1,4 +1,4 @@
-//! Whom an event concerns, and what they are to hear.
+//! Which users an event concerns, and what their notification says.
 
 use plaza_domain::challenge::{Challenge, ChallengeChange, ChallengeEvent, ChallengeStatus};
 use plaza_domain::closure::{Closure, ClosureEvent};
@@ -58,7 +58,7 @@ pub enum Fact {
         order_id: OrderId,
         fee: Money,
     },
-    /// A place has closed. `value` is that of its unused vouchers, unless they are in several currencies.
+    /// A place has closed. `value` is the total of its unused vouchers, or `None` if they are in several currencies.
     VouchersOutstanding {
         count: u32,
         value: Option<Money>,
@@ -71,7 +71,7 @@ pub enum Fact {
     },
 }
 
-/// Those whom one notification tells of.
+/// The people whom a grouped notification is about: their number, and the first three of them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Crowd {
     pub count: u32,
@@ -96,7 +96,7 @@ impl Fact {
 
 pub(super) enum Recipients<'a> {
     Users(&'a [UserId]),
-    /// Those of the challenge, as of the event.
+    /// The challenge's participants at the time of the event.
     Participants {
         with_waiting: bool,
     },
@@ -109,7 +109,8 @@ pub(super) struct Announcement<'a> {
     pub fact: Fact,
 }
 
-/// An event gives each user one notification at most, so the two name it.
+/// Returns the notification that an event causes. An event gives each user at most one notification, so the user and
+/// the event's position identify a notification.
 pub(super) fn announcement(event: &AnyEvent) -> Option<Announcement<'_>> {
     let one = |user_id| Recipients::Users(std::slice::from_ref(user_id));
     let (subject, (to, fact)) = match Subscribed::of(event) {

@@ -1,4 +1,5 @@
-//! Likes of one post, and new followers, join the last notification of them while that is unread and under a day old.
+//! Groups the likes of one post, and a user's new followers. A new like or follower joins the last such notification,
+//! if that notification is unread and less than a day old.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;

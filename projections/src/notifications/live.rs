@@ -1,7 +1,8 @@
-//! Notifications as they come.
+//! Live notifications.
 //!
-//! One task on each node follows the log, and wakes only the listeners whom an event concerns. A listener then reads
-//! on from the position that it has reached, so it holds no queue, and neither a slow client nor a replay matters.
+//! One task on each node subscribes to the log, and wakes only the listeners that an event concerns. A listener then
+//! reads the read model from the position that it has reached. So a listener holds no queue, and neither a slow client
+//! nor a replay causes trouble.
 
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use super::{NotificationView, Notifications};
 use crate::waiters::{Waiter, Waiters};
 
 pub const MAX_LISTENERS_PER_USER: usize = 10;
-/// One event can wake thousands, who must leave the pool to other queries.
+/// One event can wake thousands of listeners. This limit leaves most of the pool's connections to other queries.
 const READS_AT_ONCE: usize = 2;
 const PER_READ: i64 = 100;
 const LOOK_AT_MOST_EVERY: Duration = Duration::from_millis(10);
@@ -41,27 +42,28 @@ pub struct Listener {
     notifications: Notifications,
     user: UserId,
     waiter: Waiter,
-    /// Every notification up to here has been given out, or was not asked for.
+    /// Every notification up to this position has been delivered, or was not requested.
     position: i64,
-    /// The head when it began.
+    /// The head of the log when the listener started.
     began: i64,
     is_behind: bool,
     unread: Option<i64>,
 }
 
 pub struct News {
-    /// Oldest first.
+    /// The new notifications, oldest first.
     pub notifications: Vec<NotificationView>,
     pub unread: i64,
-    /// Where to go on from.
+    /// The position from which the client can resume.
     pub position: i64,
 }
 
 impl Notifications {
-    /// Gives what comes after a position, or from now on. `None` if the user has too many listeners on this node.
+    /// Starts listening for notifications after a position, or from now on. Returns `None` if the user has too many
+    /// listeners on this node.
     pub async fn listen(&self, user: UserId, after: Option<i64>) -> Result<Option<Listener>> {
         let Some(waiter) = self.listeners.waiters.for_stream(user, MAX_LISTENERS_PER_USER)? else { return Ok(None) };
-        // Whatever comes after this head wakes the listener, as it is known already.
+        // The waiter is registered before the head is read, so every event after this head wakes the listener.
         let head = self.log.head().await?.position;
         self.model.reach(head).await?;
         let notifications = self.clone();
@@ -74,7 +76,8 @@ impl Notifications {
         retry::forever(subscription.reader().log.namespace(), "live notifications", || async {
             let mut reached = reached.lock().await;
             match self.wake_after(subscription, *reached).await {
-                // Their positions are of a history that is gone. Each client connects again.
+                // The listeners' positions belong to a history that a restore has replaced. Every client must
+                // reconnect.
                 Err(Error::Diverged(_)) => {
                     *reached = None;
                     self.listeners.waiters.dismiss_all();
@@ -102,7 +105,7 @@ impl Notifications {
         Ok(end)
     }
 
-    /// Of those who listen.
+    /// Returns the listening users whom these events concern.
     async fn concerned(&self, events: &[&Recorded], end: i64) -> Result<Vec<UserId>> {
         let mut users = Vec::new();
         let mut to_participants = Vec::new();
@@ -129,8 +132,8 @@ impl Notifications {
 }
 
 impl Listener {
-    /// Answers at once the first time, and waits through an outage. Nothing is lost if it is dropped halfway. `None`
-    /// when the listener must be made again.
+    /// Returns the next notifications or a changed unread count. The first call returns at once, and any call waits
+    /// through an outage. Dropping the future loses nothing. `None` means that the caller must create a new listener.
     pub async fn next(&mut self) -> Option<News> {
         loop {
             if !self.is_behind {
@@ -156,7 +159,7 @@ impl Listener {
         let model = &self.notifications;
         let rest = "AND position > $2 ORDER BY position";
         let _turn = model.listeners.reads.acquire().await;
-        // Named again, as a crash of Postgres may have taken the read model back.
+        // Every read waits for this position again, because a crash of Postgres may have set the read model back.
         let seen = Some(self.began.max(self.waiter.last()));
         Ok((model.select(seen, self.user, rest, self.position, PER_READ).await?, model.unread(seen, self.user).await?))
     }

@@ -26,21 +26,21 @@ const SELECT: &str = include_str!("select.sql");
 
 #[derive(sqlx::FromRow)]
 pub struct NotificationView {
-    /// Derived when it is read, and stored nowhere.
+    /// The id is derived when the notification is read, and is not stored.
     #[sqlx(skip)]
     pub id: Uuid,
-    /// Of the event that it tells of.
+    /// The position of the event that the notification is about.
     pub position: i64,
     pub created_at: Time,
     /// A challenge, a voucher, a place, a post, or the user who is followed.
     pub subject_id: Uuid,
-    /// A voucher's as it was bought, and a challenge's as it is now.
+    /// A voucher's title at the time of the purchase, or a challenge's current title.
     pub title: String,
     starts_at: Option<Time>,
     #[sqlx(json)]
     pub fact: Fact,
     pub is_read: bool,
-    /// The first of its crowd, as far as its user may see them.
+    /// The first people of a grouped notification, without those whom the user may not see.
     #[sqlx(skip)]
     pub people: Vec<Arc<Person>>,
 }
@@ -67,7 +67,7 @@ impl Notifications {
         Self { site, follows, log, listeners: Arc::default(), model }
     }
 
-    /// Newest first.
+    /// Lists a user's notifications, newest first.
     pub async fn list(
         &self,
         seen: Seen,

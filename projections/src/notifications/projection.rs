@@ -1,4 +1,4 @@
-//! Notifications in Postgres. That one was read is an event too, so a replay gives the same rows.
+//! Notifications in Postgres. Marking a notification as read is an event too, so a replay gives the same rows.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -25,7 +25,7 @@ use crate::column;
 
 events_of!(Subscribed: Challenge, Closure);
 
-/// By challenge and user, whether they wait. `None` once they have left.
+/// For each challenge and user, whether the user is on the waiting list. `None` means that the user left the challenge.
 type Audiences = BTreeMap<(Uuid, Uuid), Option<bool>>;
 
 #[async_trait]
@@ -162,7 +162,8 @@ pub(super) fn marked_read(recorded: &Recorded) -> Option<(Uuid, RangeInclusive<i
     }
 }
 
-/// Only those from before, so that the result is the same however the events are batched.
+/// Deletes the notifications of deleted accounts. Only notifications from before the deletion are removed, so that the
+/// result is the same however the events are batched.
 async fn forget_those_who_left(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
     for recorded in events {
         if let Some((user, AccountEvent::AccountErased)) = recorded.event.of::<Account>() {

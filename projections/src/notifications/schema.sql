@@ -1,6 +1,6 @@
 CREATE TABLE notifications (
     user_id    uuid        NOT NULL,
-    -- Of the event that it tells of.
+    -- The position of the event that the notification is about.
     position   bigint      NOT NULL,
     created_at timestamptz NOT NULL,
     subject_id uuid        NOT NULL,
@@ -9,7 +9,7 @@ CREATE TABLE notifications (
     PRIMARY KEY (user_id, position)
 );
 
--- Each voucher's title from a position on.
+-- The history of each voucher's title. A title applies from its position on.
 CREATE TABLE notification_voucher_titles (
     voucher_id uuid   NOT NULL,
     position   bigint NOT NULL,
@@ -17,14 +17,14 @@ CREATE TABLE notification_voucher_titles (
     PRIMARY KEY (voucher_id, position)
 );
 
--- Challenges, and places that have closed.
+-- The titles of challenges and of closed places.
 CREATE TABLE notification_subjects (
     id        uuid PRIMARY KEY,
     title     text NOT NULL,
     starts_at timestamptz
 );
 
--- Who is told of a change to a challenge.
+-- The users who are notified when a challenge changes.
 CREATE TABLE notification_audiences (
     challenge_id uuid    NOT NULL,
     user_id      uuid    NOT NULL,
@@ -32,7 +32,7 @@ CREATE TABLE notification_audiences (
     PRIMARY KEY (challenge_id, user_id)
 );
 
--- The latest notification of a post's likes, or of a user's followers.
+-- The latest grouped notification about a post's likes, or about a user's new followers.
 CREATE TABLE notification_groups (
     user_id    uuid   NOT NULL,
     subject_id uuid   NOT NULL,

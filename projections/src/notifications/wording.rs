@@ -1,4 +1,4 @@
-//! A fact as a sentence. It is plain text.
+//! Words a notification as a sentence in plain text.
 
 use plaza_clock::Zone;
 use plaza_domain::time::Time;

@@ -1,7 +1,7 @@
 //! What each order event adds to the books.
 //!
-//! What is taken back is booked on the day of that, so a day that is over never changes. The one exception is an order
-//! that turns out to be a test, which is taken out of every day.
+//! A reversal is booked on the day on which it happens, so the figures of a past day never change. The one exception is
+//! an order that is marked as a test, which is removed from every day.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use crate::column;
 
-/// In the order of the table's columns.
+/// The categories of the books, in the order of the table's columns.
 #[derive(Clone, Copy)]
 pub enum Heading {
     Ordered,
@@ -35,7 +35,7 @@ pub(super) const HEADINGS: [&str; 9] =
 pub(super) struct Booking {
     day: Day,
     heading: Heading,
-    /// 1, or -1 to take this money back.
+    /// 1 for a normal booking, or -1 for a reversal.
     sign: i64,
     money: Money,
 }
@@ -45,7 +45,7 @@ impl Booking {
         Self { sign: -self.sign, ..self }
     }
 
-    /// What an event books whatever came before it.
+    /// Returns the bookings of an event that do not depend on the order's earlier events.
     pub fn of_event(change: &OrderChange, price: Money, day: Day) -> Vec<Self> {
         let book = |heading, money| Self { day, heading, sign: 1, money };
         match *change {
@@ -71,7 +71,8 @@ impl Booking {
         Self { day, heading: Heading::Ordered, sign: 1, money: price }
     }
 
-    /// How a payment's money is divided. An event takes the division before it back, and books the one after it.
+    /// Returns the bookings for how a payment's money is divided. An event reverses the old division and books the new
+    /// division.
     pub fn of_shares(
         Shares { currency, earned, unused, owed, disputed, .. }: Shares,
         day: Day,

@@ -39,7 +39,7 @@ pub struct BooksRow {
     pub figures: Figures,
 }
 
-/// The sum of all days up to one, in one currency.
+/// The totals of all days up to a given day, in one currency.
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Balance {
     pub currency: String,
@@ -50,7 +50,7 @@ pub struct Balance {
 #[derive(Clone, Copy, Debug)]
 pub struct BooksRequest {
     pub place: Option<PlaceId>,
-    /// The first and the last.
+    /// The first and the last day to include.
     pub days: (Day, Day),
     pub by_voucher: bool,
 }
@@ -63,14 +63,15 @@ fn figures() -> String {
     format!("ARRAY[{}] AS counts, ARRAY[{}] AS amounts", sums("count"), sums("amount"))
 }
 
-/// The rows of one place, which is `$1`, or of all. A row that held only tests has nothing left, and is passed over.
+/// Returns the SQL for the rows of the place `$1`, or of all places. A row that held only test orders is all zeros, and
+/// is skipped.
 fn rows_of(place: Option<PlaceId>) -> String {
     let has_figures = HEADINGS.map(|heading| format!("{heading}_count <> 0 OR {heading}_amount <> 0")).join(" OR ");
     format!("books WHERE {} AND ({has_figures})", if place.is_some() { "place_id = $1" } else { "true" })
 }
 
 impl Orders {
-    /// Oldest first.
+    /// Returns a page of the books, oldest day first.
     pub async fn books(
         &self,
         seen: Seen,
@@ -100,7 +101,8 @@ impl Orders {
         Ok(page.page(self.model.select(seen, query).await?, cursor))
     }
 
-    /// The balances of one place, or of all, at the end of a day. Without a day, they are the present ones.
+    /// Returns the balances of one place, or of all places, at the end of a day. Without a day, returns the current
+    /// balances.
     pub async fn balances(&self, seen: Seen, place: Option<PlaceId>, day: Option<Day>) -> Result<Vec<Balance>> {
         let select = format!(
             "SELECT currency, {} FROM {} AND ($2::date IS NULL OR day <= $2) GROUP BY currency ORDER BY currency",

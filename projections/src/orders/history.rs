@@ -53,7 +53,7 @@ impl Entry {
 }
 
 impl OrderView {
-    /// Each oldest first.
+    /// Returns the order's refunds and its redemptions, both oldest first.
     pub fn refunds_and_redemptions(&self) -> (Vec<RefundView>, Vec<RedemptionView>) {
         let mut refunds = Vec::<RefundView>::new();
         let mut redemptions = Vec::<RedemptionView>::new();

@@ -1,6 +1,6 @@
-//! What depends on an order's earlier events: how its money is divided, and what of it is still open.
+//! The figures that depend on an order's earlier events: how its money is divided, and what is still unsettled.
 //!
-//! Purchases and payments need none of this, so a rush reads no rows.
+//! Purchases and payments need none of these figures, so a flash sale reads no rows here.
 
 use std::collections::BTreeMap;
 
@@ -15,12 +15,12 @@ use super::OrderView;
 use super::bookings::{Booking, Bookings};
 use crate::column;
 
-/// What is still open on an order.
+/// What is still unsettled on an order.
 #[derive(Clone, Debug, Default)]
 pub struct Standing {
-    /// There is at most one for each currency.
+    /// There is at most one debt for each currency.
     pub debts: Vec<Debt>,
-    /// The price without its refunds that are done or under way.
+    /// The price minus the refunds that are completed or in progress.
     pub unrefunded: i64,
     pub retry_at: Option<Time>,
     pub disputes: Vec<Dispute>,
@@ -29,12 +29,12 @@ pub struct Standing {
     pub fee: Option<i64>,
 }
 
-/// What has yet to reach the buyer. A payment that came in the wrong currency is owed in that currency.
+/// Money that has not yet reached the buyer. A payment that came in the wrong currency is owed in that currency.
 #[derive(Clone, Copy, Debug)]
 pub struct Debt {
     pub currency: Currency,
     pub amount: i64,
-    /// The part whose refund has failed, and is not under way again.
+    /// The part of the amount whose refund has failed and is not being retried now.
     pub failed: i64,
 }
 
@@ -58,7 +58,8 @@ impl OrderView {
         self.paid_on.map(|_| OrderChange::OrderPaid { payment_id: self.payment_id.map(PaymentId) })
     }
 
-    /// Money that came before the order was paid is all owed back, so it makes no difference that it is applied later.
+    /// Returns the ledger with only the order's payment applied. Money that arrived before that payment is owed back in
+    /// full, so applying it afterwards gives the same result.
     fn ledger_before_history(&self) -> Result<Ledger> {
         let mut ledger = Ledger::new(self.price()?);
         self.payment().iter().for_each(|paid| ledger.apply(paid));
@@ -146,7 +147,7 @@ pub(super) async fn apply(
     books: &mut Bookings,
 ) -> Result<()> {
     let select = sqlx::query_as("SELECT * FROM orders WHERE id = ANY ($1)").bind(Vec::from_iter(new_entries.keys()));
-    // A prepared statement would keep the columns of the generation that it was first run on.
+    // The statement is not kept prepared, because it would keep the columns of the generation on which it first ran.
     let orders: Vec<OrderView> = select.persistent(false).fetch_all(&mut *connection).await?;
     let derived = orders.iter().map(|order| order.book(new_entries[&order.id.0], books)).collect::<Result<Vec<_>>>()?;
     sqlx::query(

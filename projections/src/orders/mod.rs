@@ -56,10 +56,10 @@ pub struct OrderView {
     paid_on: Option<Day>,
     payment_id: Option<Uuid>,
     pub is_test: bool,
-    /// The voucher's terms as they were when it was bought.
+    /// The voucher's terms at the time of the purchase.
     #[sqlx(default)]
     pub terms: Option<Json<Terms>>,
-    /// These two are derived when it is read, and stored nowhere.
+    /// This field and the next are derived when the order is read, and are not stored.
     #[sqlx(skip)]
     pub standing: Standing,
     #[sqlx(skip)]
@@ -71,9 +71,9 @@ pub struct OrderView {
 pub enum OrdersOf {
     User(UserId),
     Voucher(VoucherId),
-    /// Those of a place that are paid and not yet used.
+    /// A place's orders that are paid and not yet used.
     Unused(PlaceId),
-    /// Those on which money has yet to reach the buyer, at one place or at all.
+    /// The orders on which money has not yet reached the buyer, at one place or at all places.
     Owed(Option<PlaceId>),
 }
 
@@ -102,7 +102,7 @@ impl Orders {
         Ok(self.completed(seen, Vec::from_iter(order)).await?.pop())
     }
 
-    /// Newest first.
+    /// Lists orders, newest first.
     pub async fn list(
         &self,
         seen: Seen,
@@ -144,7 +144,7 @@ impl Orders {
         self.model.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
     }
 
-    /// On how many orders a failed refund has left money owing.
+    /// Counts the orders on which money is still owed because a refund has failed.
     pub async fn count_failed_refunds(&self) -> Result<i64> {
         let select = "SELECT count(*) FROM orders WHERE is_owed AND has_failed";
         self.model.select(None, |pool| sqlx::query_scalar(select).fetch_one(pool).timed()).await
@@ -173,7 +173,7 @@ impl Orders {
         self.model.latest(query).await
     }
 
-    /// With their standing, their codes, and the validity that a scan would find.
+    /// Adds to each order its standing, its redemption code, and the period of validity that a redemption would check.
     async fn completed(&self, seen: Seen, mut orders: Vec<OrderView>) -> Result<Vec<OrderView>> {
         let is_limited = |rights: Rights| rights.valid_from.or(rights.valid_until).is_some();
         let limited = column(orders.iter().filter(|it| it.rights.is_some_and(is_limited)), |it| it.voucher_id.0);

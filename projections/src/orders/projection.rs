@@ -1,4 +1,4 @@
-//! Order events into rows: one insert and one update for each batch.
+//! Turns order events into rows, with one insert and one update for each batch.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ struct Placed<'a> {
     event: &'a OrderEvent,
     pay_by: Time,
     rights: Rights,
-    /// What the same batch goes on to do to it.
+    /// The changes that later events of the same batch make to the order.
     since: Update,
 }
 
@@ -39,7 +39,7 @@ struct Update {
     history: Vec<Entry>,
 }
 
-/// The mode of a payment that this event reveals to have play money.
+/// Returns the payment's mode if this event shows that the payment uses play money (the sandbox or a test mode).
 fn play_money(change: &OrderChange) -> Option<PaymentMode> {
     let mode = match change {
         OrderChange::OrderPaymentStarted { provider, .. } if provider == PaymentMode::SANDBOX_PROVIDER => {
@@ -53,7 +53,8 @@ fn play_money(change: &OrderChange) -> Option<PaymentMode> {
 
 impl Update {
     fn add(&mut self, event: &OrderEvent) {
-        // The column is in the order's currency. Money that came and went in another is in its history and the books.
+        // The column `refunded_amount` is in the order's currency. A refund in another currency appears only in the
+        // order's history and in the books.
         let own = |refund: &Refund| {
             if refund.money.currency == event.purchase.price.currency { refund.money.amount } else { 0 }
         };

@@ -1,6 +1,6 @@
 CREATE TABLE orders (
     id              uuid        PRIMARY KEY,
-    -- Of the event that placed it.
+    -- The position of the event that placed the order.
     position        bigint      NOT NULL,
     user_id         uuid        NOT NULL,
     voucher_id      uuid        NOT NULL,
@@ -12,28 +12,29 @@ CREATE TABLE orders (
     status          text        NOT NULL,
     paid_at         timestamptz,
     refunded_amount bigint      NOT NULL,
-    -- Each is NULL while there is nothing to say.
+    -- `rights` and `history` are NULL while they have nothing to record.
     rights          jsonb,
-    -- The events of its refunds, disputes and redemptions.
+    -- The events of the order's refunds, disputes and redemptions.
     history         jsonb,
-    -- The site's days on which it is in the books.
+    -- The days on which the order was placed and paid, in the site's time zone. The books use these days.
     created_on      date        NOT NULL,
     paid_on         date,
-    -- The payment that paid it.
+    -- The payment that paid the order.
     payment_id      uuid,
-    -- The least real of its payments, if any had play money: 0 for the sandbox, and 1 for a provider's test mode.
+    -- Set if any of the order's payments used play money: 0 for the sandbox, and 1 for a provider's test mode. The
+    -- lowest value wins.
     play_money      smallint,
-    -- The rest derives from its history.
+    -- The remaining columns are derived from the order's history.
     is_test         boolean     NOT NULL DEFAULT false,
     is_owed         boolean     NOT NULL DEFAULT false,
-    -- Whether some of what is owed has no refund under way.
+    -- Whether some of the money that is owed has no refund in progress.
     has_failed      boolean     NOT NULL DEFAULT false,
-    -- Whether it is paid and its voucher still has a value, though a dispute may block it.
+    -- Whether the order is paid and its voucher still has a value, even if a dispute blocks the voucher.
     is_unused       boolean     NOT NULL,
     retry_at        timestamptz
 );
 
--- Each voucher's terms from a position on. An order has the last ones before its own position.
+-- The history of each voucher's terms. An order has the last terms before the order's own position.
 CREATE TABLE order_terms (
     voucher_id uuid   NOT NULL,
     position   bigint NOT NULL,
@@ -41,7 +42,7 @@ CREATE TABLE order_terms (
     PRIMARY KEY (voucher_id, position)
 );
 
--- Sums are numeric, since nothing bounds what can be ordered in a day.
+-- The sums have the type numeric, because there is no limit to what can be ordered in a day.
 CREATE TABLE books (
     place_id        uuid    NOT NULL,
     day             date    NOT NULL,

@@ -1,14 +1,15 @@
-//! Cuts a text to what a small embedding model reads at once.
+//! Cuts a text into chunks that a small embedding model can read whole.
 
-/// Some 110 tokens, of English and of Chinese alike.
+/// This is about 110 tokens, in both English and Chinese.
 pub const PASSAGE_BYTES: usize = 480;
-/// A review goes from one subject to the next in a sentence or two, and a vector of several is like none of them.
+/// A review changes its subject every sentence or two. The vector of several subjects is similar to none of them, so a
+/// review gets shorter chunks.
 pub(super) const REMARK_BYTES: usize = 100;
-/// Best first.
+/// The places at which a text can be cut, best first.
 const BREAKS: [&[&str]; 3] =
     [&["\n\n"], &["\n", ". ", "! ", "? ", "。", "！", "？"], &[" ", "，", "；", "、", ",", "!", "~"]];
 
-/// Each ends at the best break in its last two thirds.
+/// Cuts a text into chunks. Each chunk ends at the best break in the last two thirds of `max_bytes`.
 pub fn chunks(text: &str, max_bytes: usize) -> Vec<&str> {
     let mut chunks = Vec::new();
     let mut rest = text.trim();

@@ -50,7 +50,7 @@ impl PostgresModel for Documents {
 }
 
 impl Passages {
-    /// Newest first.
+    /// Lists the knowledge documents, newest first.
     pub async fn documents(&self, seen: Seen, page: PageRequest) -> Result<Page<DocumentView>> {
         let select = "SELECT * FROM knowledge WHERE body IS NOT NULL AND changed < $1 ORDER BY changed DESC LIMIT $2";
         let query = || sqlx::query_as(select).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());

@@ -1,7 +1,7 @@
-//! What the guide retrieves from: knowledge documents, place profiles and reviews, and a user's preferences.
+//! The data that the guide searches: knowledge documents, place profiles, reviews, and a user's preferences.
 //!
-//! Each is a table in which a row says when it last changed, and stays when its subject is gone. So whatever is derived
-//! from one, such as keywords and vectors, can follow it from a cursor.
+//! Each kind is a table. A row records the position of its last change, and stays after its subject is deleted. So
+//! derived data, such as keywords and vectors, can be kept current by reading the changes after a cursor.
 
 mod chunks;
 mod knowledge;
@@ -57,19 +57,19 @@ impl Kind {
     }
 }
 
-/// The last entry that was read: when it changed, and its id.
+/// The last entry that was read: the position of its last change, and its id.
 pub type Cursor = (i64, Uuid);
 
 pub struct Entry {
     pub id: Uuid,
     pub changed: i64,
-    /// `None` if it is gone or hidden.
+    /// `None` if the item is deleted or hidden.
     pub item: Option<Item>,
 }
 
 #[derive(Default)]
 pub struct Item {
-    /// Of a document, or of the place.
+    /// A document's title, or the name of the place.
     pub title: String,
     pub passages: Vec<Passage>,
     /// A review's place, or a preference's user.
@@ -80,14 +80,14 @@ pub struct Item {
     pub place: Option<PlaceDetails>,
 }
 
-/// What a search finds.
+/// A piece of text that a search can find.
 pub struct Passage {
     pub text: String,
-    /// The short texts that are embedded for it.
+    /// The short texts that are embedded for this passage.
     pub gists: Vec<String>,
 }
 
-/// Has the columns of every kind.
+/// A row of any kind. The columns that a kind lacks keep their defaults.
 #[derive(Default, sqlx::FromRow)]
 #[sqlx(default)]
 struct Row {
@@ -135,7 +135,8 @@ impl Passages {
         }
     }
 
-    /// A cursor holds only for as long as this stays the same: after a restore, a position means something else.
+    /// Returns the number of the read model's live generation. A cursor is valid only while this number stays the same,
+    /// because positions mean something else after a restore.
     pub async fn generation(&self, kind: Kind) -> Result<Option<i64>> {
         Ok(self.model(kind).projection().generations().await?.live.map(|live| live.number))
     }
@@ -144,7 +145,8 @@ impl Passages {
         self.model(kind).reach(seen.unwrap_or(0)).await
     }
 
-    /// In the order in which they last changed. None means that there are no more.
+    /// Returns the entries after a cursor, in the order of their last change. An empty list means that there are no
+    /// more.
     pub async fn changes(&self, kind: Kind, (changed, id): Cursor) -> Result<Vec<Entry>> {
         let limit = if kind == Kind::Knowledge { 20 } else { 500 };
         let select = format!("{} WHERE (changed, id) > ($1, $2) ORDER BY changed, id LIMIT {limit}", kind.select());
@@ -152,7 +154,7 @@ impl Passages {
         self.open(kind, self.model(kind).read(None, query).await?).await
     }
 
-    /// Those that are there, in the order of their ids here.
+    /// Returns the items that exist and are not hidden, in the order of `ids`.
     pub async fn get(&self, seen: Seen, kind: Kind, ids: &[Uuid]) -> Result<Vec<(Uuid, Item)>> {
         let select = format!("{} WHERE id = ANY ($1) ORDER BY array_position($1, id)", kind.select());
         let rows =

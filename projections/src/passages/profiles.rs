@@ -15,7 +15,7 @@ use crate::column;
 
 events_of!(Subscribed: Place, Reviews);
 
-/// Of a menu, the first ones are also found by their meaning.
+/// How many of a menu's first dishes are embedded, so that they can also be found by their meaning.
 const EMBEDDED_DISHES: usize = 30;
 
 pub(super) struct Profiles;

@@ -1,4 +1,4 @@
-//! The index of what people have written about places. Their words stay sealed in it.
+//! The index of what people have written about places. Their text is stored encrypted.
 
 use std::collections::BTreeMap;
 
@@ -82,7 +82,7 @@ impl PostgresModel for Reviews {
 }
 
 impl Passages {
-    /// Newest first.
+    /// Returns the ids of a place's reviews, newest first.
     pub async fn reviews_of(&self, seen: Seen, place: Uuid, limit: i64) -> Result<Vec<Uuid>> {
         let select =
             "SELECT id FROM place_reviews WHERE place_id = $1 AND shown ORDER BY created_at DESC, id DESC LIMIT $2";
@@ -91,7 +91,7 @@ impl Passages {
             .await
     }
 
-    /// Those of these authors who are suspended, or whom a block hides from the reader.
+    /// Returns the authors who are suspended, or who have a block with the reader in either direction.
     pub async fn hidden_authors(&self, seen: Seen, reader: Option<UserId>, authors: &[Uuid]) -> Result<Vec<Uuid>> {
         let select = "SELECT id FROM accounts WHERE id = ANY ($2) AND (suspended
                       OR EXISTS (SELECT FROM blocks WHERE user_id = $1 AND other_id = id)

@@ -1,12 +1,12 @@
 CREATE TABLE place_reviews (
     id         uuid        PRIMARY KEY,
-    -- Of its last event, or its place's.
+    -- The position of the last event of the review or of its place.
     changed    bigint      NOT NULL,
     place_id   uuid        NOT NULL,
     author_id  uuid        NOT NULL,
     created_at timestamptz NOT NULL,
     rating     float8,
-    -- Sealed, and NULL once it is deleted.
+    -- Encrypted. NULL once the review is deleted.
     text       jsonb,
     shown      boolean     NOT NULL DEFAULT true
 );

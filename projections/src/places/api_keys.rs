@@ -1,4 +1,4 @@
-//! A place's API keys, for listing. Whether one works is read from the log.
+//! A place's API keys, for listing. Authentication does not use this table: it reads a key's state from the log.
 
 use plaza_domain::PlaceId;
 use plaza_domain::api_key::{ApiKey, ApiKeyEvent};
@@ -20,7 +20,7 @@ pub struct ApiKeyView {
 }
 
 impl Places {
-    /// Those that work, oldest first.
+    /// Lists a place's keys that are not revoked, oldest first.
     pub async fn api_keys(&self, seen: Seen, place: PlaceId, page: PageRequest) -> Result<Page<ApiKeyView>> {
         let select = "SELECT * FROM api_keys WHERE place_id = $1 AND position > $2 ORDER BY position LIMIT $3";
         let query = || sqlx::query_as(select).bind(place.0).bind(page.after.unwrap_or(0)).bind(page.rows());

@@ -1,4 +1,4 @@
--- A change has a position if it creates its place. Gives the number of rows written.
+-- Applies a batch of changes. A change has a position only if it creates its place. Returns the number of rows written.
 WITH change (id, position, created_at, changed, updated_at, events, category_key, details, cell, lat, lon) AS (
     SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::timestamptz[], $4::bigint[], $5::timestamptz[], $6::bigint[],
                          $7::text[], $8::jsonb[], $9::bigint[], $10::float8[], $11::float8[])

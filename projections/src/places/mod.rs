@@ -1,4 +1,4 @@
-//! Places: by id, in lists, by distance, and as favourites. One that has closed is in none of them.
+//! Places: by id, in lists, by distance, and as favourites. These queries do not return closed places.
 
 mod api_keys;
 mod nearby;
@@ -33,7 +33,7 @@ events_of!(Subscribed: Place, Reviews);
 pub struct PlaceView {
     #[sqlx(try_from = "Uuid")]
     pub id: PlaceId,
-    /// In the list that it was read from.
+    /// The position by which the place is sorted in the list that it was read from.
     position: i64,
     pub created_at: Time,
     pub updated_at: Time,
@@ -47,7 +47,8 @@ pub struct PlaceView {
 }
 
 impl PlaceView {
-    /// That of its reviews, or else the one that it was given.
+    /// Returns the mean rating of the place's reviews. Without reviews, returns the rating that was entered for the
+    /// place.
     pub fn rating(&self) -> Option<f64> {
         Tally { people: self.reviewers, stars: self.stars }.mean().or(self.details.rating)
     }
@@ -67,7 +68,7 @@ impl CachedRow for PlaceView {
 
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Category {
-    /// As its oldest place spells it.
+    /// The category's name, as the oldest place in the category spells it.
     pub name: String,
     pub places: i64,
     key: String,
@@ -110,13 +111,13 @@ impl Places {
         self.cache.find(seen, id).await
     }
 
-    /// Also one that has closed.
+    /// Tells whether a place with this id was ever created, even if it has closed since.
     pub async fn has_ever_had(&self, id: PlaceId) -> Result<bool> {
         let query = |pool| sqlx::query("SELECT FROM places WHERE id = $1").bind(id.0).fetch_optional(pool).timed();
         Ok(self.model.find(None, query).await?.is_some())
     }
 
-    /// Oldest first.
+    /// Lists places, oldest first.
     pub async fn list(&self, seen: Seen, category: Option<&str>, page: PageRequest) -> Result<Page<PlaceView>> {
         let filter = if category.is_some() { "category_key = $3" } else { "details IS NOT NULL AND $3::text IS NULL" };
         let select = format!("SELECT * FROM places WHERE {filter} AND position > $1 ORDER BY position LIMIT $2");
@@ -125,7 +126,7 @@ impl Places {
         Ok(page.page(rows.await?, |place: &PlaceView| place.position))
     }
 
-    /// Nearest first, each with its distance in metres.
+    /// Lists places by distance, nearest first, each with its distance in metres.
     pub async fn near(
         &self,
         seen: Seen,
@@ -145,7 +146,7 @@ impl Places {
         self.nearby.nearest(seen, category.map(fold).as_deref(), near).await
     }
 
-    /// The largest first.
+    /// Lists categories. The category with the most places comes first.
     pub async fn categories(
         &self,
         seen: Seen,
@@ -166,7 +167,7 @@ impl Places {
             .await
     }
 
-    /// The last added first.
+    /// Lists a user's favourite places, the most recently added first.
     pub async fn favorites(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<Page<PlaceView>> {
         let select = "SELECT id, favorites.position, created_at, updated_at, version, details, reviewers, stars
                       FROM favorites JOIN places ON id = place_id
@@ -178,7 +179,7 @@ impl Places {
     }
 }
 
-/// What search knows of a place after this event.
+/// Returns a place's search document after this event, or `None` if the place has closed.
 pub(crate) fn document(id: PlaceId, event: &PlaceEvent, reviews: Tally) -> Option<Document> {
     let PlaceDetails { name, other_names, category, point, address, district, rating, dishes, keywords, .. } =
         event.after()?.clone();

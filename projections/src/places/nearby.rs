@@ -1,7 +1,7 @@
-//! Where places are: as GEO sets in Redis, in front of the same scores in Postgres.
+//! The locations of places, as GEO sets in Redis with a fallback in Postgres that has the same scores.
 //!
-//! `all` has every place with a point, and `category:<key>` those of one category. A member is `<id> <lat> <lon>`, since
-//! a score is only good to half a metre, and less near a pole.
+//! The set `all` has every place with coordinates, and `category:<key>` has the places of one category. A member is
+//! `<id> <lat> <lon>`, because a score is only accurate to half a metre, and less accurate near a pole.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -90,7 +90,7 @@ impl Nearby {
     }
 }
 
-/// Its member, its point, and the sets that have it.
+/// Returns a place's member string, its point, and the names of the sets that contain the place.
 fn filed(id: PlaceId, listing: &Listing) -> Option<(String, LatLon, [String; 2])> {
     let point = lat_lon(listing.point?);
     Some((

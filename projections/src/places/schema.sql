@@ -1,16 +1,16 @@
 CREATE TABLE places (
     id           uuid        PRIMARY KEY,
-    -- Of the event that created it.
+    -- The position of the event that created the place.
     position     bigint      NOT NULL,
     created_at   timestamptz NOT NULL,
-    -- Of its last event.
+    -- The position of the place's last event.
     changed      bigint      NOT NULL,
     updated_at   timestamptz NOT NULL,
     version      bigint      NOT NULL,
-    -- The rest is NULL once it has closed.
+    -- The columns from here to `lon` are NULL once the place has closed.
     category_key text        COLLATE "C",
     details      jsonb,
-    -- Its score in a Redis GEO set.
+    -- The place's score in a Redis GEO set.
     cell         bigint,
     lat          float8,
     lon          float8,
@@ -34,7 +34,7 @@ CREATE TABLE favorites (
 CREATE TABLE staff (
     user_id  uuid   NOT NULL,
     place_id uuid   NOT NULL,
-    -- Of the event that gave this role.
+    -- The position of the event that gave the user this role.
     position bigint NOT NULL,
     role     text   NOT NULL,
     PRIMARY KEY (user_id, place_id)

@@ -20,7 +20,8 @@ pub struct StaffView {
 }
 
 impl Places {
-    /// As of now, whatever the caller has seen: one who was removed would not send that position.
+    /// Returns the caller's current role at a place. The position that the caller has seen is ignored, because someone
+    /// who lost their role would not send the position of that change.
     pub async fn role_of(&self, caller: Caller, place: PlaceId) -> Result<Option<StaffRole>> {
         if let Some(role) = StaffRole::evident(caller, place) {
             return Ok(role);
@@ -31,7 +32,7 @@ impl Places {
         Ok(role.and_then(|role| role.parse().ok()))
     }
 
-    /// In the order in which they got their roles.
+    /// Lists a place's staff in the order in which they got their roles.
     pub async fn staff(&self, seen: Seen, place: PlaceId, page: PageRequest) -> Result<Page<StaffView>> {
         self.roles(seen, "place_id", place.0, page).await
     }

@@ -35,7 +35,7 @@ impl Posts {
             .await
     }
 
-    /// Newest first.
+    /// Lists a user's pictures, newest first.
     pub async fn images_of(&self, seen: Seen, owner: UserId, page: PageRequest) -> Result<Page<ImageView>> {
         let select = "SELECT * FROM images WHERE owner_id = $1 AND position < $2 ORDER BY position DESC LIMIT $3";
         let query = || sqlx::query_as(select).bind(owner.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());

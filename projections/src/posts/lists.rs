@@ -9,11 +9,11 @@ use super::{PostView, Posts};
 use crate::follows::Listed;
 use crate::{Page, PageRequest, Seen};
 
-/// A page is shorter than its limit if this many reads do not find enough that is still shown.
+/// A page is shorter than its limit if this many reads do not find enough visible posts.
 const READS_PER_PAGE: usize = 8;
 const MOST_PER_READ: i64 = 1000;
 
-/// A post's position, and its heat in a list by heat.
+/// A post's position, and its heat (popularity score) if the list is sorted by heat.
 pub type Cursor = (i64, f64);
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,7 +27,7 @@ pub struct PostFilter {
 const LIKED: &str = "EXISTS (SELECT FROM likes WHERE user_id = $1 AND other_id = id) AS liked";
 
 impl Posts {
-    /// The viewer's own and those of everyone they follow, newest first.
+    /// Lists the reader's own posts and the posts of everyone whom the reader follows, newest first.
     pub async fn feed(&self, seen: Seen, reader: UserId, page: PageRequest<Cursor>) -> Result<Page<PostView, Cursor>> {
         self.page(seen, page, false, |(before, _), count| self.follows.feed(seen, reader, before, count)).await
     }
@@ -43,7 +43,7 @@ impl Posts {
             filter.place.map(|_| "AND place_id = $5"),
             filter.author.map(|_| "AND author_id = $6"),
             filter.is_review.map(|is| if is { "AND rating IS NOT NULL" } else { "AND rating IS NULL" }),
-            // No one can hide their posts from an admin who asks for them.
+            // Blocks do not apply when an admin lists one author's posts.
             viewer.filter(|viewer| viewer.role != Role::Admin || filter.author.is_none()).map(|_| {
                 "AND NOT EXISTS (SELECT FROM blocks WHERE user_id = $1 AND other_id = author_id)
                  AND NOT EXISTS (SELECT FROM blocks WHERE user_id = author_id AND other_id = $1)"
@@ -66,7 +66,7 @@ impl Posts {
         self.page(seen, page, false, listed).await
     }
 
-    /// Newest first, with those that are hidden.
+    /// Lists an author's own posts, including hidden posts, newest first.
     pub async fn own(&self, seen: Seen, author: UserId, page: PageRequest<Cursor>) -> Result<Page<PostView, Cursor>> {
         let of = |kind| {
             format!(
@@ -84,7 +84,8 @@ impl Posts {
         self.page(seen, page, true, listed).await
     }
 
-    /// `listed` gives as many as it is asked for after a cursor, or fewer at the list's end.
+    /// Builds a page of visible posts. `listed` must return the requested number of entries after a cursor, and fewer
+    /// only at the end of the list.
     async fn page<F>(
         &self,
         seen: Seen,

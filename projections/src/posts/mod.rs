@@ -1,7 +1,7 @@
 //! Posts, as one viewer may see them.
 //!
-//! A list is only a list of ids. Each post then comes from the cache, still sealed, and is opened with its author's
-//! key. What was deleted or hidden is left out at that step, so no list has to be told.
+//! A list holds only ids. Each post is then read from the cache, still encrypted, and is decrypted with its author's
+//! key. Deleted and hidden posts are left out at that step, so no list has to be updated for them.
 
 mod images;
 mod lists;
@@ -34,7 +34,8 @@ use crate::{PersonalData, ReadModels, Seen, Stores, column};
 
 events_of!(Subscribed: Like, Post);
 
-/// One that was deleted has a row too, so that a list passes over it without asking for the log's head.
+/// A post's row. A deleted post keeps its row, so that a list can skip the post without a query for the head of the
+/// log.
 #[derive(Serialize, Deserialize, sqlx::FromRow)]
 pub struct PostRow {
     #[sqlx(try_from = "Uuid")]
@@ -78,12 +79,12 @@ pub struct PostView {
     pub row: Arc<PostRow>,
     pub author: Arc<Person>,
     pub text: PostText,
-    /// By the viewer.
+    /// Whether the viewer likes the post.
     pub liked: bool,
 }
 
 impl PostView {
-    /// From all but its author and admins.
+    /// Tells whether the post is hidden from everyone except its author and admins.
     pub fn is_hidden(&self) -> bool {
         !self.row.shown || self.author.suspended
     }
@@ -106,7 +107,7 @@ pub const OWN_POSTS: PersonalData = PersonalData {
 /// The posts that a person likes.
 pub const OWN_LIKES: PersonalData =
     PersonalData { model: |models| &models.posts().model, select: "SELECT other_id FROM likes WHERE user_id = $1" };
-/// The pictures that a person has uploaded, and that no post has.
+/// The pictures that a person has uploaded and that are not attached to a post.
 pub const OWN_IMAGES: PersonalData = PersonalData {
     model: |models| &models.posts().model,
     select: "SELECT id FROM images WHERE owner_id = $1 AND post_id IS NULL",
@@ -132,7 +133,8 @@ impl Posts {
         Self { cache: CachedRows::cache(stores, model.clone()), model, people, follows }
     }
 
-    /// A block does not hide a post from an admin who asks for it by its id.
+    /// Returns a post if the viewer may see it. A block does not hide a post from an admin who asks for the post by its
+    /// id.
     pub async fn get(&self, seen: Seen, viewer: Option<Caller>, id: PostId) -> Result<Option<PostView>> {
         let Some(post) = self.open(seen, id).await? else { return Ok(None) };
         let Some(viewer) = viewer else { return Ok(Some(post).filter(|post| !post.is_hidden())) };
@@ -141,7 +143,7 @@ impl Posts {
         Ok((!is_kept_from || viewer.role == Role::Admin).then_some(PostView { liked, ..post }))
     }
 
-    /// Those of them that the viewer may find.
+    /// Returns the ids of the posts that the viewer may see.
     pub async fn visible(&self, seen: Seen, viewer: Option<UserId>, ids: &[Uuid]) -> Result<Vec<Uuid>> {
         let posts = try_join_all(ids.iter().map(|id| self.open(seen, PostId(*id)))).await?;
         let posts = Vec::from_iter(posts.iter().flatten().filter(|post| !post.is_hidden()));
@@ -152,7 +154,7 @@ impl Posts {
         Ok(posts.iter().zip(relations).filter(|(_, [_, blocked])| !blocked).map(|(post, _)| post.row.id.0).collect())
     }
 
-    /// Of each post, whether the viewer likes it, and whether a block stands between them and its author.
+    /// Tells for each post whether the viewer likes it, and whether there is a block between the viewer and its author.
     async fn relation(&self, seen: Seen, viewer: UserId, posts: &[&PostView]) -> Result<Vec<[bool; 2]>> {
         let ids = column(posts, |post| post.row.id.0);
         let authors = column(posts, |post| post.author.id.0);
@@ -162,7 +164,7 @@ impl Posts {
         Ok((0..posts.len()).map(|index| [liked[index], blocks[index] || blockers[index]]).collect())
     }
 
-    /// Unless it was deleted, or its author has left.
+    /// Reads and decrypts a post. Returns `None` if the post or its author's account was deleted.
     async fn open(&self, seen: Seen, id: PostId) -> Result<Option<PostView>> {
         let Some(row) = self.cache.find(seen, id).await? else { return Ok(None) };
         let Some(author) = self.people.get(seen, row.author_id).await? else { return Ok(None) };

@@ -1,4 +1,4 @@
-//! Posts with their likes, pictures and reports, and follows and blocks, in Postgres. Text stays sealed.
+//! Posts with their likes, pictures and reports, and follows and blocks, in Postgres. Text stays encrypted.
 
 use std::collections::BTreeMap;
 

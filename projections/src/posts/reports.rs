@@ -1,4 +1,4 @@
-//! Reports, and the queue that they make for admins.
+//! Users' reports, and the admins' queue of open reports.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ use crate::{Page, PageRequest, Seen};
 
 events_of!(Subscribed: Post, Report);
 
-/// Of a case's reports.
+/// How many reports of one case are shown.
 const SHOWN: i64 = 10;
 
 #[derive(sqlx::FromRow)]
@@ -31,11 +31,11 @@ pub struct ReportView {
     pub reason: String,
     #[sqlx(rename = "note", json(nullable))]
     encrypted: Option<Encrypted>,
-    /// Also `None` if its reporter has left.
+    /// The decrypted note. It is also `None` if the reporter's account was deleted.
     #[sqlx(skip)]
     pub note: Option<String>,
     pub outcome: Option<String>,
-    /// Of open reports on its subject, in the queue.
+    /// The number of open reports on the same subject. Only the query for the queue sets it.
     #[sqlx(default)]
     count: i64,
 }
@@ -52,12 +52,12 @@ pub struct Case {
     pub user: Arc<Person>,
     pub post: Option<PostView>,
     pub count: i64,
-    /// The first of them.
+    /// The earliest of the open reports.
     pub reports: Vec<ReportView>,
 }
 
 impl Posts {
-    /// The one that has waited longest comes first.
+    /// Lists the open cases. The case that has waited longest comes first.
     pub async fn cases(&self, seen: Seen, page: PageRequest) -> Result<Page<Case>> {
         let select = "SELECT first.*, count FROM (
                           SELECT subject_id, min(position) AS since, count(*) FROM reports WHERE outcome IS NULL
@@ -80,7 +80,7 @@ impl Posts {
         Ok(Page { items: cases.into_iter().flatten().collect(), next })
     }
 
-    /// Newest first.
+    /// Lists the reports that a user has made, newest first.
     pub async fn reports_by(&self, seen: Seen, reporter: UserId, page: PageRequest) -> Result<Page<ReportView>> {
         let select = "SELECT * FROM reports WHERE reporter_id = $1 AND position < $2 ORDER BY position DESC LIMIT $3";
         let query = || sqlx::query_as(select).bind(reporter.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());

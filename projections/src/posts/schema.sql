@@ -1,9 +1,9 @@
 CREATE TABLE posts (
     id         uuid        PRIMARY KEY,
-    -- Of the event that published it.
+    -- The position of the event that published the post.
     position   bigint      NOT NULL,
     created_at timestamptz NOT NULL,
-    -- Of its last event, or its likes'.
+    -- The position of the last event of the post or of its likes.
     changed    bigint      NOT NULL,
     updated_at timestamptz NOT NULL,
     author_id  uuid        NOT NULL,
@@ -11,10 +11,11 @@ CREATE TABLE posts (
     likes      bigint      NOT NULL DEFAULT 0,
     shown      boolean     NOT NULL DEFAULT true,
     rating     smallint,
-    -- Sealed. Both are NULL once it is deleted.
+    -- Encrypted. `text` and `images` are NULL once the post is deleted.
     text       jsonb,
     images     jsonb,
-    -- Twice the likes count as much as being 12 hours younger. No score changes as time passes.
+    -- The popularity score. Doubling the likes counts as much as being 12 hours newer. A score does not change as time
+    -- passes.
     heat       float8      GENERATED ALWAYS AS (
         ln(likes + 1) / ln(2) + date_part('epoch', created_at - 'epoch') / 43200
     ) STORED
@@ -41,17 +42,17 @@ CREATE TABLE images (
 );
 
 CREATE TABLE reports (
-    -- A post or a person.
+    -- The reported post or person.
     subject_id  uuid        NOT NULL,
     position    bigint      NOT NULL,
     created_at  timestamptz NOT NULL,
     reporter_id uuid        NOT NULL,
-    -- The person, or the post's author.
+    -- The reported person, or the author of the reported post.
     user_id     uuid        NOT NULL,
     reason      text        NOT NULL,
-    -- Sealed.
+    -- Encrypted.
     note        jsonb,
-    -- NULL while it is open.
+    -- NULL while the report is open.
     outcome     text,
     PRIMARY KEY (subject_id, position)
 );

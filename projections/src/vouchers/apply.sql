@@ -1,4 +1,5 @@
--- A change has a position if it creates its voucher. Gives the number of rows written.
+-- Applies a batch of changes. A change has a position only if it creates its voucher. Returns the number of rows
+-- written.
 WITH change (id, position, place_id, created_at, terms, quota, taken) AS (
     SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::uuid[], $4::timestamptz[], $5::jsonb[], $6::jsonb[], $7::bigint[])
 ), created AS (

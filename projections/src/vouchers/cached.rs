@@ -1,4 +1,4 @@
-//! Where the cache gets vouchers from. Their pages are its layer in Redis.
+//! The source of the voucher cache. The vouchers' read model in Redis serves as the cache's shared layer.
 
 use std::sync::Arc;
 
@@ -54,7 +54,8 @@ impl Source for VoucherSource {
     async fn load(&self, seen: Option<i64>, keys: &[VoucherId]) -> Result<(i64, Vec<Row<Self>>)> {
         let pages = || async {
             let (at, found) = self.pages.all(keys).await?;
-            // Only Postgres may say "no such thing".
+            // A voucher that is missing from Redis is looked up in Postgres. Only Postgres can say that it does not
+            // exist.
             if found.len() == keys.len() { Ok((at, (at, found))) } else { Err(Error::Building) }
         };
         let (at, found) = self.stores.read(seen, pages, || self.rows.all(keys)).await?;

@@ -1,4 +1,4 @@
-//! What a batch of events does to each voucher. A whole batch of a rush is one change.
+//! What a batch of events does to each voucher. All events of one voucher in a batch are merged into one change.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Vouchers, with their remaining stock: as pages in Redis, in front of rows in Postgres.
+//! Vouchers with their remaining stock, in Redis with a fallback in Postgres.
 
 mod cached;
 mod changes;
@@ -24,7 +24,7 @@ use crate::{Page, PageRequest, ReadModels, Seen, Stores};
 
 const AGGREGATES: &[AggregateType] = aggregates![Voucher, Stock];
 const STARTS: &str = r#"left(terms->>'starts_at', 19) COLLATE "C""#;
-/// Can be bought at the time `$2`, or later.
+/// An SQL condition: the voucher can be bought at the time `$2` or later.
 const OPEN: &str = "terms->>'paused' = 'false' AND coalesce((quota->>'stock')::bigint > taken, true)
     AND coalesce((terms->>'ends_at')::timestamptz > $2, true) AND coalesce((terms->>'valid_until')::timestamptz > $2, true)";
 
@@ -44,7 +44,7 @@ pub struct VoucherView {
 }
 
 impl VoucherView {
-    /// `None` without a stock.
+    /// Returns the number of units left, or `None` if the voucher's stock is unlimited.
     pub fn remaining(&self) -> Option<u32> {
         Some(self.quota?.stock?.saturating_sub(u32::try_from(self.taken).unwrap_or(0)))
     }
@@ -82,7 +82,7 @@ impl Vouchers {
         self.cache.find(seen, id).await
     }
 
-    /// Those that can be bought now or later, newest first. Some may be of places that have closed.
+    /// Lists the vouchers that can be bought now or later, newest first. Some may belong to closed places.
     pub async fn open(&self, seen: Seen, place: Option<Uuid>, now: Time, limit: i64) -> Result<Vec<VoucherView>> {
         let at_place = if place.is_some() { "place_id = $1" } else { "true" };
         let select = format!("SELECT * FROM vouchers WHERE {at_place} AND {OPEN} ORDER BY position DESC LIMIT $3");
@@ -90,7 +90,7 @@ impl Vouchers {
         self.stores.fallback.select(seen, query).await
     }
 
-    /// Those that can be bought now, newest first. Some may be of places that have closed.
+    /// Lists the vouchers that can be bought now, newest first. Some may belong to closed places.
     pub async fn on_sale(&self, seen: Seen, now: Time, page: PageRequest) -> Result<Page<VoucherView>> {
         let select = format!(
             "SELECT * FROM vouchers WHERE position < $1 AND {OPEN} AND coalesce((terms->>'starts_at')::timestamptz <= $2, true)
@@ -101,9 +101,10 @@ impl Vouchers {
         Ok(page.page(rows, |voucher: &VoucherView| voucher.position))
     }
 
-    /// Those whose sale starts later, the soonest first. Some may be of places that have closed.
+    /// Lists the vouchers whose sale starts later, the soonest first. Some may belong to closed places.
     pub async fn upcoming(&self, seen: Seen, now: Time, page: PageRequest) -> Result<Page<VoucherView>> {
-        // A stored time is in UTC, so its first 19 characters sort as its second does, and can have an index.
+        // A stored time is in UTC, so its first 19 characters sort in time order, to the second. Postgres can index
+        // that text.
         let select = format!(
             "SELECT * FROM vouchers WHERE {STARTS} >= $4 AND (terms->>'starts_at')::timestamptz > $2 AND {OPEN}
              AND ($1::bigint IS NULL OR ({STARTS}, position) > (SELECT {STARTS}, position FROM vouchers WHERE position = $1))
@@ -115,12 +116,12 @@ impl Vouchers {
         Ok(page.page(rows, |voucher: &VoucherView| voucher.position))
     }
 
-    /// Past the cache, which only a node that answers queries has.
+    /// Reads vouchers directly from Postgres. The cache is bypassed, because only nodes that answer queries run it.
     pub async fn all(&self, seen: Seen, ids: &[VoucherId]) -> Result<Vec<VoucherView>> {
         Ok(self.stores.fallback.read(seen, || self.rows.all(ids)).await?.1)
     }
 
-    /// Newest first.
+    /// Lists a place's vouchers, newest first.
     pub async fn of_place(&self, seen: Seen, place: PlaceId, page: PageRequest) -> Result<Page<VoucherView>> {
         let vouchers = self.stores.read(seen, || self.pages.of_place(place, page), || self.rows.of_place(place, page));
         Ok(page.page(vouchers.await?, |voucher| voucher.position))

@@ -16,7 +16,7 @@ use super::changes::changes;
 use super::{AGGREGATES, VoucherView};
 use crate::PageRequest;
 
-/// Each answer comes with the position that it was read at.
+/// Reads vouchers from Redis. Each result comes with the position at which it was read.
 #[derive(Clone)]
 pub(super) struct Pages(pub Arc<RedisProjection<Self>>);
 

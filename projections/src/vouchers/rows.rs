@@ -17,7 +17,7 @@ use crate::{PageRequest, column};
 pub(super) struct Rows(pub Pool);
 
 impl Rows {
-    /// With the position that they were read at.
+    /// Returns these vouchers, and the position at which they were read.
     pub async fn all(&self, ids: &[VoucherId]) -> Result<(i64, Vec<VoucherView>)> {
         let select = "SELECT live.position AS at, vouchers.* FROM projection_generations live
                       LEFT JOIN vouchers ON id = ANY ($1) WHERE name = 'vouchers' AND live";

@@ -1,6 +1,6 @@
 CREATE TABLE vouchers (
     id         uuid        PRIMARY KEY,
-    -- Of the event that created it.
+    -- The position of the event that created the voucher.
     position   bigint      NOT NULL,
     place_id   uuid        NOT NULL,
     created_at timestamptz NOT NULL,

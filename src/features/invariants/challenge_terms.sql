@@ -1,4 +1,5 @@
--- Slots and points went by the challenge's terms of that time, and a cancelled challenge has left no award.
+-- Slots and points were given under the terms that the challenge had at that time. A cancelled challenge has taken back
+-- all its awards.
 , versions AS (
     SELECT aggregate_id AS challenge, position, event_type, payload->'terms' AS terms,
            NULL::timestamptz AS at, NULL::bigint AS points, 0 AS awards

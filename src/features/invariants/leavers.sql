@@ -1,4 +1,4 @@
--- No one posted, liked, followed or was followed after leaving.
+-- No one posted, liked, followed or was followed after their account was deleted.
 SELECT format('at position %s, %s has the user %s, who had left', act.position, act.event_type, erased.aggregate_id)
 FROM events act
 CROSS JOIN LATERAL (

@@ -1,4 +1,5 @@
--- Each payment arrived once. What went back of it was never more than came, and surplus was all asked back.
+-- Each payment arrived at most once. Its refunds never exceeded the amount that arrived, and a refund was requested for
+-- the whole of any surplus.
 WITH moves AS (
     SELECT aggregate_id, position, event_type, amount AS price,
            coalesce(payment_id, refund->>'payment_id') AS payment_id,

@@ -1,4 +1,5 @@
--- What each event of a participation does to each user that it names. The rules of challenges go on from here.
+-- What each event of a participation does to each user that it names. The invariants of challenges are appended to this
+-- query.
 WITH participation AS (
     SELECT aggregate_id AS challenge, position, event_type, fields.*
     FROM events, json_to_record(payload) AS fields (

@@ -1,4 +1,5 @@
--- An order is placed first and once, is at most one of paid, cancelled and expired, and stays the same purchase.
+-- An order is placed exactly once, by its first event. At most one event pays, cancels or expires the order. All its
+-- events describe the same purchase.
 WITH orders AS (
     SELECT aggregate_id,
            every((event_type = 'OrderPlaced') = (sequence = 1)) AS is_placed,

@@ -1,4 +1,5 @@
--- Each move follows from the user's last. So a slot and an award are each held once, and what is taken back was given.
+-- Each move of a user is one that their previous move allows. So a user holds at most one slot and one award, and only
+-- an award that was given is taken back.
 , paired AS (
     SELECT *, coalesce(lag(move) OVER own, 'has no part') AS before, lag((points, day)) OVER own AS given
     FROM moves WINDOW own AS (PARTITION BY challenge, user_id ORDER BY position, ordinal)

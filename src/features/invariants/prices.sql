@@ -1,4 +1,5 @@
--- An order has the price that its voucher had at that position, and is counted if the voucher is.
+-- An order has the price that its voucher had at that position. It takes a unit of stock exactly if its voucher counts
+-- stock.
 WITH priced AS (
     SELECT aggregate_type, aggregate_id, position, counted,
            coalesce(voucher_id, aggregate_id) AS voucher_id,

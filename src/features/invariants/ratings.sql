@@ -1,4 +1,5 @@
--- Each place's last tally is that of the latest review of each person, among the posts that are shown and not excluded.
+-- Each place's last tally equals the sum of each person's latest review, among the posts that are shown and not
+-- excluded.
 WITH posts AS (
     SELECT aggregate_id AS id, (array_agg(payload ORDER BY position))[1] AS post,
            (array_agg(event_type = 'PostPublished' OR payload->>'shown' = 'true' ORDER BY position DESC))[1] AS is_shown

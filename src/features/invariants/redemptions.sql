@@ -1,6 +1,7 @@
--- A code is used once at a time, while its order is paid and not all of its price is on its way back. An order is
--- refunded exactly when its whole price has gone back, and returns no unit that was used. A voided order ends there,
--- and a test at its mark.
+-- A code is not redeemed again unless the earlier redemption was undone. It is redeemed only while its order is paid
+-- and the whole price is not being refunded. An order counts as refunded exactly when its whole price has been
+-- returned, and a unit that was used does not return to the stock. Voiding an order, or marking it as a test, ends the
+-- order.
 WITH steps AS (
     SELECT aggregate_id, position, event_type, fields.*,
            coalesce(refund->>'payment_id' = max(payment_id) FILTER (WHERE event_type = 'OrderPaid') OVER whole, false) AS is_of_price,

@@ -1,5 +1,5 @@
--- A refund keeps its amount of 1 or more, is requested once, and is then confirmed, failed, or confirmed and then failed.
--- Before that it may be resubmitted, also after it was discarded.
+-- A refund's amount is at least 1 and never changes. A refund is requested once, and is then confirmed, failed, or
+-- confirmed and then failed. Before that outcome the refund may be resubmitted, even after it was discarded.
 SELECT format('order %s has the refund %s, which went: %s', aggregate_id, refund->>'id',
               string_agg(concat_ws(' ', step, refund->>'amount'), ', ' ORDER BY position))
 FROM events, json_to_record(payload) AS fields (refund jsonb, was_confirmed boolean, discarded boolean),

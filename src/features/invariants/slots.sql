@@ -1,4 +1,4 @@
--- At no position were more slots taken than there were, and no one took one past the waiting list.
+-- At no position were more slots taken than the challenge had, and no one took a slot ahead of the waiting list.
 , running AS (
     SELECT challenge, position, event_type, slots, count(slots) OVER so_far AS setting,
            sum(CASE event_type WHEN 'ParticipantJoined' THEN 1 WHEN 'ParticipantsMovedUp' THEN cardinality(user_ids)

@@ -1,4 +1,5 @@
--- A counted order and its unit move together, in one commit: both on placing, and both on giving it back.
+-- An order that takes stock changes in the same commit as the stock. Placing the order reserves one unit, and ending
+-- the order in a way that returns its unit releases that unit.
 WITH moves AS (
     SELECT order_id, aggregate_id::uuid AS voucher_id, user_id, commit_id, position,
            event_type = 'StockReserved' AS takes, true AS is_stock, true AS counted

@@ -1,4 +1,5 @@
--- At no position was more taken than the stock of that time, or did a buyer take a unit beyond the limit.
+-- At no position were more units taken than the stock had at that time, and no buyer took a unit beyond the limit for
+-- one user.
 WITH moves AS (
     SELECT aggregate_id, position, fields.*,
            CASE event_type WHEN 'StockReserved' THEN 1 WHEN 'StockReleased' THEN -1 ELSE 0 END AS units

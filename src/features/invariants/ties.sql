@@ -1,4 +1,5 @@
--- A like, a follow and a block were each given and taken back in turn, and no follow stood while a block did.
+-- For each like, follow and block, starting and ending alternate. No follow existed between two users while there was a
+-- block between them.
 WITH moves AS (
     SELECT aggregate_id, position, event_type, event_type IN ('FollowStarted', 'FollowEnded') AS is_follow,
            coalesce(payload->>'follower_id', payload->>'blocker_id') AS who,

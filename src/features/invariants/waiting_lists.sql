@@ -1,4 +1,4 @@
--- No one moved up while someone who had come earlier was still waiting.
+-- No one moved up from the waiting list while someone who had joined the list earlier was still waiting.
 , stays AS (
     SELECT *, lead(move) OVER own AS ending, lead(ARRAY[position, ordinal]) OVER own AS ended
     FROM moves WINDOW own AS (PARTITION BY challenge, user_id ORDER BY position, ordinal)

@@ -1,4 +1,4 @@
-//! A file as a request's body. It goes to the disk as it arrives, and only from a caller who may send it.
+//! A file as a request's body. The caller is checked first, and the file is then written to disk as it arrives.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -19,14 +19,15 @@ use crate::access::{Access, SignedIn};
 use crate::problem::{ApiResult, Problem};
 
 const SILENCE: Duration = Duration::from_secs(30);
-/// A post's pictures and an avatar. One slow sender thus cannot take every turn.
+/// How many pictures one user may upload at once: enough for a post's pictures and an avatar. The limit keeps one slow
+/// sender from taking all of the node's permits.
 const PICTURES_OF_ONE: usize = 21;
 
-/// What a node takes of one kind of file.
+/// A node's limits for uploads of one kind of file.
 struct Allowance {
-    /// A permit for each that it may be taking at once.
+    /// One permit for each file that the node may receive at the same time.
     turns: Arc<Semaphore>,
-    /// Of those who are sending now.
+    /// The permits of each user who is uploading now.
     own_turns: Mutex<HashMap<Option<UserId>, Arc<Semaphore>>>,
     turns_of_one: usize,
     max_bytes: u64,
@@ -71,7 +72,7 @@ impl Default for Uploads {
     }
 }
 
-/// It has no name, and is gone when this is dropped.
+/// An uploaded file. The file has no name on disk, and is deleted when this value is dropped.
 pub(super) struct Upload {
     pub file: std::fs::File,
     pub turn: [OwnedSemaphorePermit; 2],
@@ -100,9 +101,9 @@ impl<Who: Access, const KIND: usize> FromRequest<Commands> for Uploaded<Who, KIN
         };
         let (command, turn) = match admitted.await {
             Ok(admitted) => admitted,
-            // A client that is cut off while it sends never sees the answer.
+            // A client whose connection is closed while it is still sending never sees the answer.
             Err(problem) => {
-                // A connection whose body is left unread cannot be used again.
+                // A connection with an unread body cannot be reused.
                 let _ = body::read(body).await;
                 return Err(problem);
             }
@@ -144,7 +145,7 @@ async fn spool(
         digest.update(&data);
         file.write_all(&data).await.map_err(no_room)?;
     }
-    // A client that is cut off while it sends never sees the answer.
+    // A client whose connection is closed while it is still sending never sees the answer.
     let _ = body::read(body).await;
     let detail = format!("a file may be at most {} MiB{}", allowed.max_bytes >> 20, allowed.hint);
     Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail))

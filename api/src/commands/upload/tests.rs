@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::*;
 
-/// A body that has this `Content-Length`, and never comes.
+/// A body that announces this `Content-Length` and never sends any data.
 struct Announced(u64);
 
 impl HttpBody for Announced {
@@ -27,7 +27,7 @@ impl HttpBody for Announced {
     }
 }
 
-/// Its status, and after how many seconds it came.
+/// Returns the status with which the body is refused, and after how many seconds.
 async fn refusal(allowed: &Allowance, body: Body) -> (u16, u64) {
     let dir = tempfile::tempdir().unwrap();
     let started = Instant::now();
