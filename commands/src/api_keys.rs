@@ -23,7 +23,7 @@ impl UseCases {
 }
 
 impl ApiKeys {
-    /// Gives the key's token with it.
+    /// Creates an API key, and returns its id and its secret token.
     pub async fn create(
         &self,
         context: Context,

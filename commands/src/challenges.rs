@@ -1,4 +1,4 @@
-//! Running challenges, and taking part in them. A challenge and its participation always move together.
+//! Running challenges, and taking part in them. A `Challenge` and its `Participation` change in the same commit.
 
 use plaza_clock::Clock;
 use plaza_domain::challenge::{
@@ -52,7 +52,7 @@ impl Challenges {
             .await
     }
 
-    /// Points that were awarded stay as they were.
+    /// Changes a challenge's terms or its number of slots. Points that were already awarded do not change.
     pub async fn change(
         &self,
         context: Context,
@@ -70,7 +70,7 @@ impl Challenges {
         .await
     }
 
-    /// Takes back every point that it has awarded. Cancelling again changes nothing.
+    /// Cancels a challenge and takes back every point that it has awarded. Cancelling again changes nothing.
     pub async fn cancel(&self, context: Context, caller: Caller, id: ChallengeId) -> CommandResult<ChallengeId> {
         self.run(context, move |work, now| {
             require_staff(work, caller, id)?;
@@ -80,7 +80,7 @@ impl Challenges {
         .await
     }
 
-    /// Records what time, or a change to its place, has brought about.
+    /// Brings a challenge up to date with the current time and with any change to its place.
     pub async fn review(&self, context: Context, id: ChallengeId) -> CommandResult<()> {
         self.run(context, move |work, now| {
             let was_closed = work.read::<Challenge>(id)?.scheduled()?.venue.is_none();
@@ -132,7 +132,8 @@ impl Challenges {
         .await
     }
 
-    /// The time is that of the decision, so that a command which has waited cannot slip in after sign-up has closed.
+    /// Runs a unit of work. The clock is read when the unit of work runs, so a command that has waited in the queue
+    /// cannot be accepted after sign-up has closed.
     async fn run<T, U>(&self, context: Context, unit: U) -> CommandResult<T>
     where
         T: Serialize + DeserializeOwned + Send + 'static,
@@ -166,14 +167,15 @@ fn participate(
     work.execute::<Participation>(id, (action, conditions)).map(drop)
 }
 
-/// Sign-up is closed for as long as the place is.
+/// Returns the conditions with sign-up closed if the challenge's place is closed.
 fn at_place(work: &mut UnitOfWork<'_>, conditions: Conditions) -> Result<Conditions, Abort> {
     let is_closed = work.read::<Place>(conditions.place_id)?.is_closed();
     Ok(if is_closed { Conditions { sign_up: SignUp::Closed, ..conditions } } else { conditions })
 }
 
 pub(crate) fn leave(work: &mut UnitOfWork<'_>, user_id: UserId, id: ChallengeId, now: Moment) -> Result<(), Abort> {
-    // A slot that is freed at a closed place stays free. With the closing on record, a reopening serves it.
+    // A slot that is freed while the place is closed stays free. Recording the closure on the challenge ensures that
+    // the slot goes to the waiting list when the place reopens.
     let place_id = work.read::<Challenge>(id)?.scheduled()?.place_id;
     if work.read::<Place>(place_id)?.is_closed() {
         execute(work, id, ChallengeAction::Review, now)?;

@@ -45,7 +45,7 @@ impl Chats {
         self.as_owner(context, user, id, ChatCommand::Rename(self.encrypted_title(user, id, title).await?)).await
     }
 
-    /// Ends every turn that has no answer yet, whether or not a worker is there.
+    /// Stops every turn that has no answer yet. This works even when no worker is running.
     pub async fn stop(&self, context: Context, user: UserId, id: ChatId) -> CommandResult<ChatId> {
         self.as_owner(context, user, id, ChatCommand::Stop).await
     }
@@ -54,7 +54,7 @@ impl Chats {
         self.as_owner(context, user, id, ChatCommand::Delete).await
     }
 
-    /// The preferences that it states are noted in the same commit.
+    /// Sends a message to the guide. Any preferences that the message states are saved in the same commit.
     pub async fn send(
         &self,
         context: Context,
@@ -90,7 +90,8 @@ impl Chats {
         self.engine.run(context, unit).await
     }
 
-    /// For the guide. Tells whether the chat took the progress.
+    /// Records the guide's progress on a turn and the tokens that it used. Returns whether the chat accepted the
+    /// progress.
     pub async fn report(
         &self,
         context: Context,
@@ -133,7 +134,7 @@ impl Chats {
     }
 }
 
-/// What came after its owner had left would never be cleared away.
+/// Refuses a user whose account is not open. Data that was written after an account's deletion would never be erased.
 fn require_account(work: &mut UnitOfWork<'_>, user: UserId) -> Result<(), Abort> {
     if work.read::<Account>(user)?.is_open() { Ok(()) } else { Err(Refusal::NotFound("user").into()) }
 }

@@ -16,7 +16,7 @@ fn id(one: UserId, other: UserId) -> FollowId {
     pair::id(one.min(other), one.max(other))
 }
 
-/// Whether `other` is there for `user` to see.
+/// Whether `user` may see `other`: the other account is open and not suspended, and neither has blocked the other.
 pub(crate) fn sees(work: &mut UnitOfWork<'_>, user: UserId, other: UserId) -> Result<bool, Abort> {
     Ok(work.read::<Account>(other)?.require_voice().is_ok() && !work.read::<Follow>(id(user, other))?.is_blocked())
 }
@@ -32,7 +32,7 @@ impl UseCases {
 }
 
 impl Follows {
-    /// Doing so again changes nothing. Gives the other user.
+    /// Follows, unfollows, blocks or unblocks a user, and returns that user's id. Repeating an action changes nothing.
     pub async fn act(&self, context: Context, command: FollowCommand) -> CommandResult<UserId> {
         let FollowCommand { user_id, other_id, action } = command;
         let unit = move |work: &mut UnitOfWork<'_>| {

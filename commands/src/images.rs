@@ -1,4 +1,4 @@
-//! Pictures for posts, and avatars. The files are written before the event that names them.
+//! Pictures for posts, and avatars. The files are written before the event that refers to them.
 
 use std::fs::File;
 use std::io::{BufReader, Seek};
@@ -25,7 +25,7 @@ pub struct Images {
     engine: Engine,
     accounts: Accounts,
     files: Files,
-    /// Half of the cores, so that a rush of buyers keeps the others.
+    /// Limits decoding to half of the cores, so that the other half stays free for a rush of buyers.
     decoders: Arc<Semaphore>,
 }
 
@@ -61,7 +61,7 @@ impl Images {
         self.keep_if(user, id, set(Some(id)).await, |user| user.avatar_id == Some(id)).await
     }
 
-    /// Unless a post has it.
+    /// Removes an uploaded picture, unless a post uses it.
     pub async fn expire(&self, context: Context, id: ImageId) -> CommandResult<bool> {
         self.engine.run(context, move |work| work.execute::<Image>(id, ImageCommand::Expire)).await
     }
@@ -71,7 +71,7 @@ impl Images {
         self.files.delete(&Size::Thumbnail.path(owner, id)).await
     }
 
-    /// Also those that no event names, which a crash can leave.
+    /// Deletes all of a user's files. That includes files that no event refers to, which a crash can leave behind.
     pub async fn delete_all_files_of(&self, owner: UserId) -> Result<(), Error> {
         self.files.delete_folder(&owner.to_string()).await
     }
@@ -92,7 +92,8 @@ impl Images {
         Ok(Picture { id, width: prepared.width, height: prepared.height })
     }
 
-    /// The files of a refusal or of a repeat go again. Those of a command whose outcome is unknown must stay.
+    /// Deletes the uploaded files if the command was refused or was a repeated request. The files must stay if the
+    /// command's outcome is unknown, because it may have committed.
     async fn keep_if<T>(
         &self,
         owner: UserId,
@@ -111,7 +112,7 @@ impl Images {
     }
 }
 
-/// Removes a picture that a deleted account had uploaded, and that no post has.
+/// Removes a picture that a deleted account had uploaded, and that no post uses.
 pub fn erase_image(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
     work.execute::<Image>(erasure.id.into(), ImageCommand::Remove).map(drop)
 }

@@ -1,4 +1,4 @@
-//! Giving the guide documents, and taking them away.
+//! Adding and removing the documents that the guide answers from.
 
 use plaza_domain::KnowledgeId;
 use plaza_domain::knowledge::{Document, Knowledge, KnowledgeCommand};
@@ -26,7 +26,7 @@ impl KnowledgeBase {
             .await
     }
 
-    /// Doing so again changes nothing.
+    /// Removes a document. Removing it again changes nothing.
     pub async fn remove(&self, context: Context, id: KnowledgeId) -> CommandResult<()> {
         let unit = move |work: &mut UnitOfWork<'_>| work.execute::<Knowledge>(id, KnowledgeCommand::Remove).map(drop);
         self.engine.run(context, unit).await

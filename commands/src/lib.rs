@@ -41,12 +41,13 @@ pub type Context = plaza_eventsourcing::Context<Metadata>;
 pub type CommandError = plaza_eventsourcing::CommandError<Refusal>;
 pub type CommandResult<T> = Result<Committed<T>, CommandError>;
 
-/// Returns the context of a command that is not a request, and that starts a chain of causes of its own.
+/// Returns the context of a command that does not come from a request. The command gets a new correlation id.
 pub fn started_by(actor: Actor) -> Context {
     Metadata::new(actor, Uuid::now_v7()).into()
 }
 
-/// Gives reactors a moment for their tasks on one aggregate, and then returns a position that includes their events.
+/// Waits briefly for reactors to finish their tasks for one aggregate, and then returns a position that includes their
+/// events.
 async fn followed_up(pool: &Pool, reactors: &[&str], aggregate_id: Uuid, position: i64) -> i64 {
     reactor::wait_for(pool, reactors, aggregate_id, position).await;
     Log::new(pool.clone()).head().await.map_or(position, |head| head.position)

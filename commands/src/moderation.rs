@@ -1,4 +1,4 @@
-//! Reports, and what admins do about them.
+//! Reporting posts and users, and what admins do about the reports.
 
 use plaza_domain::account::Account;
 use plaza_domain::post::{Ground, Post, PostCommand};
@@ -46,7 +46,8 @@ impl Moderation {
         self.engine.run(context, unit).await
     }
 
-    /// A block does not stand in its way. A second one counts only once an admin has seen to the first.
+    /// Reports a post or a user, even if one of the two users has blocked the other. A second report by the same person
+    /// counts only after an admin has closed the first.
     pub async fn report(
         &self,
         context: Context,
@@ -77,7 +78,7 @@ impl Moderation {
         self.engine.run(context, move |work| work.execute::<Report>(subject, ReportCommand::Close(outcome))).await
     }
 
-    /// Hiding closes the post's reports.
+    /// Hides or restores a post. Hiding a post also closes its reports.
     pub async fn set_hidden(&self, context: Context, id: PostId, hidden: bool) -> CommandResult<PostId> {
         let unit = move |work: &mut UnitOfWork<'_>| {
             if work.read::<Post>(id)?.is_deleted() {
@@ -92,7 +93,8 @@ impl Moderation {
         self.engine.run(context, unit).await
     }
 
-    /// A reactor has the person's posts and reports follow, and this waits a moment for it.
+    /// Suspends or reinstates an account. A reactor then updates the person's posts and reports, and this method waits
+    /// briefly for that reactor.
     pub async fn set_suspended(
         &self,
         context: Context,

@@ -26,12 +26,12 @@ impl UseCases {
 
 impl Notifications {
     pub async fn read_one(&self, context: Context, user: UserId, id: NotificationId) -> CommandResult<()> {
-        // An id from before a restore can lie beyond the head.
+        // An id from before a restore can hold a position beyond the head of the log.
         let head = self.log.head().await?.position;
         self.mark(context, user, self.position(user, id).filter(|position| *position <= head).map(MarkRead::One)).await
     }
 
-    /// Up to and including one notification, or else all that there are now.
+    /// Marks notifications as read, up to and including `through`. Without `through`, it marks all that exist now.
     pub async fn read_all(&self, context: Context, user: UserId, through: Option<NotificationId>) -> CommandResult<()> {
         let head = self.log.head().await?.position;
         let through = through.map_or(Some(head), |id| Some(self.position(user, id)?.min(head)));

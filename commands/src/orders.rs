@@ -1,4 +1,4 @@
-//! Buying and cancelling. An order and its unit of stock always move together.
+//! Buying and cancelling. An order and its unit of stock always change in the same commit.
 
 use cqrs_es::Aggregate;
 use plaza_clock::Clock;
@@ -21,7 +21,7 @@ use crate::{Abort, CommandError, CommandResult, Context, Engine, UnitOfWork, Use
 pub struct Orders {
     pub(crate) engine: Engine,
     pub(crate) clock: Clock,
-    /// How real the money of the site's provider is.
+    /// Whether the site's payment provider uses sandbox, test or real money.
     pub mode: PaymentMode,
 }
 
@@ -43,7 +43,8 @@ impl UseCases {
 }
 
 impl Orders {
-    /// `terms_version` is that of the terms which the buyer has seen.
+    /// Places an order. If `terms_version` is given, the order is refused unless the voucher's terms still have that
+    /// version, which is the one that the buyer has seen.
     pub async fn place(
         &self,
         context: Context,
@@ -73,7 +74,7 @@ impl Orders {
             .await
     }
 
-    /// Cancelling again changes nothing.
+    /// Cancels a pending order. Cancelling again changes nothing.
     pub async fn cancel(&self, context: Context, caller: Caller, id: OrderId) -> CommandResult<OrderId> {
         let now = crate::now(&self.clock);
         self.engine
@@ -84,7 +85,7 @@ impl Orders {
             .await
     }
 
-    /// Does nothing unless the order is still pending and its place is still closed.
+    /// Cancels an order if it is still pending and its place is still closed.
     pub async fn cancel_if_closed(&self, context: Context, id: OrderId) -> CommandResult<()> {
         let now = crate::now(&self.clock);
         self.engine
@@ -98,7 +99,7 @@ impl Orders {
             .await
     }
 
-    /// Does nothing unless the order's money is less real than the site's.
+    /// Marks an order as a test if it was made in a lower [`PaymentMode`] than the site uses now.
     pub async fn mark_if_test(&self, context: Context, id: OrderId) -> CommandResult<()> {
         let now = crate::now(&self.clock);
         let mode = self.mode;
@@ -106,7 +107,7 @@ impl Orders {
     }
 }
 
-/// The title that a voucher had when this order of it was placed.
+/// Returns the title that a voucher had when the given order was placed.
 pub(crate) async fn title_as_bought(log: &Log, id: OrderId, voucher_id: VoucherId) -> Result<String, CommandError> {
     let missing = || CommandError::Fault(format!("the log lacks the purchase of the order {id}"));
     let placed = log.ends_of(Order::TYPE, &[id.0], false).await?.pop().ok_or_else(missing)?;
@@ -115,7 +116,8 @@ pub(crate) async fn title_as_bought(log: &Log, id: OrderId, voucher_id: VoucherI
     Ok(event.map_err(|error| CommandError::Fault(error.to_string()))?.terms().title.clone())
 }
 
-/// Tells staff from the buyer. For anyone else the order is not found, so that its id reveals nothing.
+/// Returns true if the caller is staff of the order's place, and false if the caller is only its buyer. Anyone else
+/// gets "not found", so that an order's id reveals nothing.
 pub(crate) fn is_for_staff(work: &mut UnitOfWork<'_>, caller: Caller, id: OrderId) -> Result<bool, Abort> {
     let Purchase { user_id, place_id, .. } = work.read::<Order>(id)?.purchase()?;
     match staff::is_staff(work, caller, place_id)? {
@@ -132,7 +134,8 @@ pub(crate) fn sale_state(work: &mut UnitOfWork<'_>, id: OrderId, now: Moment) ->
     Ok(if work.read::<Voucher>(voucher_id)?.terms()?.has_ended(now.at) { SaleState::Ended } else { SaleState::On })
 }
 
-/// Gives what happened to the order, and releases its unit if that goes with it.
+/// Runs an action on an order, and returns the resulting changes. If a change gives the order's unit of stock back, the
+/// unit is released in the same commit.
 pub(crate) fn execute(
     work: &mut UnitOfWork<'_>,
     id: OrderId,

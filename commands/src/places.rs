@@ -14,7 +14,7 @@ use uuid::Uuid;
 use crate::account_deletion::Erasure;
 use crate::{Abort, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, followed_up, staff};
 
-/// The name of the reactor that follows the closing of a place up.
+/// The name of the reactor that runs after a place is closed.
 pub const CLOSURES: &str = "closures";
 
 #[derive(Clone)]
@@ -30,7 +30,7 @@ pub struct PlaceVersion {
     pub version: i64,
 }
 
-/// The versions that an edit may be made to. `None` allows any.
+/// The versions of a place that an edit may be applied to. `None` allows any version.
 pub type OnlyIf = Option<Vec<i64>>;
 
 impl UseCases {
@@ -76,7 +76,8 @@ impl Places {
             .await
     }
 
-    /// A reactor cancels its pending orders, and this waits a moment for that. Closing again changes nothing.
+    /// Closes a place. A reactor cancels the place's pending orders, and this method waits briefly for that reactor.
+    /// Closing again changes nothing.
     pub async fn close(
         &self,
         context: Context,
@@ -92,7 +93,7 @@ impl Places {
         Ok(Committed { value, position: followed_up(&self.pool, &[CLOSURES], id.0, position).await })
     }
 
-    /// Gives the report the place's name and stores it, unless the place has been opened again.
+    /// Adds the place's name to the closure report and stores the report, unless the place has been reopened.
     pub async fn report_closure(&self, context: Context, id: PlaceId, report: ClosureReport) -> CommandResult<bool> {
         let unit = move |work: &mut UnitOfWork<'_>| {
             let place = work.read::<Place>(id)?;
@@ -106,7 +107,7 @@ impl Places {
         self.engine.run(context, move |work| edit(work, id, &None, PlaceCommand::Reopen)).await
     }
 
-    /// A place that has closed can still be taken out.
+    /// Adds a place to a user's favourites, or removes it. A closed place can be removed, but not added.
     pub async fn set_favorite(
         &self,
         context: Context,

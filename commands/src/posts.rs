@@ -53,7 +53,7 @@ impl Posts {
         self.engine.run(context, unit).await
     }
 
-    /// Doing so again changes nothing.
+    /// Deletes a post. Deleting it again changes nothing.
     pub async fn delete(&self, context: Context, caller: Caller, id: PostId) -> CommandResult<()> {
         let unit = move |work: &mut UnitOfWork<'_>| {
             let author_id = work.read::<Post>(id)?.outline()?.author_id;
@@ -67,7 +67,7 @@ impl Posts {
         self.engine.run(context, unit).await
     }
 
-    /// A like can be taken back whatever has become of its post.
+    /// Likes a post, or takes the like back. A like can be taken back even if the post is hidden or deleted.
     pub async fn set_like(
         &self,
         context: Context,
@@ -112,7 +112,7 @@ pub(crate) fn shown_to(work: &mut UnitOfWork<'_>, user: UserId, id: PostId) -> R
     Ok(())
 }
 
-/// Hides, restores or deletes a post. Its place's rating and its pictures follow in the same commit.
+/// Hides, restores or deletes a post. The place's rating and the post's pictures are updated in the same commit.
 pub(crate) fn change(work: &mut UnitOfWork<'_>, id: PostId, command: PostCommand) -> Result<(), Abort> {
     let after = work.read::<Post>(id)?.after(command.clone())?;
     let Outline { author_id, review, image_ids } = after.outline()?.clone();

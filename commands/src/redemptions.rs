@@ -1,4 +1,4 @@
-//! Taking a voucher's code at the counter, and undoing that.
+//! Redeeming a voucher's code at the counter, and undoing a redemption.
 
 use cqrs_es::Aggregate;
 use plaza_clock::Clock;
@@ -25,7 +25,7 @@ pub struct Redemptions {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Redeemed {
-    /// `None` if the order's id names it.
+    /// `None` for an order's first redemption, which is identified by the order's id.
     pub id: Option<RedemptionId>,
     pub order_id: OrderId,
     pub voucher_id: VoucherId,
@@ -48,14 +48,14 @@ impl UseCases {
 }
 
 impl Redemptions {
-    /// Succeeds for one who may take codes at this place, and changes nothing.
+    /// Checks that the caller may redeem codes at this place. It changes nothing.
     pub async fn admit(&self, context: Context, caller: Caller, place: PlaceId) -> CommandResult<PlaceId> {
         self.engine
             .run(context, move |work| staff::require(work, caller, place, StaffRole::Staff).map(|()| place))
             .await
     }
 
-    /// `counter` is where the code is shown, for someone who works at several places.
+    /// Redeems a code. Staff who work at several places can pass `counter`, the place where the code is being shown.
     pub async fn redeem(
         &self,
         context: Context,
@@ -90,7 +90,8 @@ impl Redemptions {
         Ok(redeemed)
     }
 
-    /// `id` is the one that the redemption was answered with. For an order's first, that is the order's own.
+    /// Undoes a redemption. `id` is the id that redeeming returned. For an order's first redemption, that is the
+    /// order's id.
     pub async fn undo(&self, context: Context, caller: Caller, id: RedemptionId) -> CommandResult<()> {
         let now = crate::now(&self.clock);
         let unit = move |work: &mut UnitOfWork<'_>| {

@@ -1,4 +1,5 @@
-//! Refunding, voiding, and seeing to money that is still owed. A reactor takes each request to the provider.
+//! Refunding and voiding orders, and handling money that is still owed. A reactor sends each refund request to the
+//! payment provider.
 
 use plaza_clock::Clock;
 use plaza_domain::order::{
@@ -87,7 +88,7 @@ impl Refunds {
         self.engine.run(context, unit).await
     }
 
-    /// Ends an unused voucher. The place keeps `fee`, and the answer is the refund of the rest, if there is any.
+    /// Voids an unused voucher. The place keeps `fee`. Returns the refund of the rest of the price, if any is left.
     pub async fn void(
         &self,
         context: Context,
@@ -126,7 +127,7 @@ impl Refunds {
         self.engine.run(context, move |work| execute(work, id, action.clone(), now).map(drop)).await
     }
 
-    /// Records that what failed refunds left owing was returned without the provider. Only the owner's word counts.
+    /// Records that the money owed after failed refunds was returned without the provider. This needs the owner's role.
     pub async fn settle(&self, context: Context, caller: Caller, id: OrderId) -> CommandResult<OrderId> {
         let refund_id = RefundId(Uuid::now_v7());
         let now = crate::now(&self.clock);
@@ -140,7 +141,7 @@ impl Refunds {
     }
 }
 
-/// Records that an operator has given up a refund's dead letter. The money then shows as owed.
+/// Records that an operator has discarded a refund's dead letter. The money is then shown as owed.
 pub async fn discard(
     engine: &Engine,
     clock: &Clock,

@@ -1,4 +1,5 @@
-//! Who manages a place. A role is read in the unit that needs it, so its removal holds from the next commit on.
+//! Who manages a place. A role is read in the unit of work that needs it, so its removal takes effect with the next
+//! commit.
 
 use plaza_domain::account::Account;
 use plaza_domain::place::Place;
@@ -17,7 +18,7 @@ pub(crate) fn role_of(work: &mut UnitOfWork<'_>, user: UserId, place: PlaceId) -
 
 fn holds(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<Option<StaffRole>, Abort> {
     let role = StaffRole::evident(caller, place).map_or_else(|| role_of(work, caller.id, place), Ok)?;
-    // The caller's session may not have heard of a suspension yet.
+    // The caller's cached session may not show a recent suspension yet.
     let is_suspended = role.is_some() && caller.key_of.is_none() && work.read::<Account>(caller.id)?.is_suspended();
     Ok(role.filter(|_| !is_suspended))
 }
@@ -36,7 +37,8 @@ pub(crate) fn require(
 }
 
 impl Places {
-    /// An admin sees to owners, and an owner to staff. Anyone may leave.
+    /// Gives a user a role at a place, or removes it. Admins manage owners, and owners manage staff. Anyone may give up
+    /// their own role.
     pub async fn set_staff(&self, context: Context, caller: Caller, set: SetStaff) -> CommandResult<UserId> {
         let SetStaff { place_id, user_id, role } = set;
         let now = self.clock.now();

@@ -1,4 +1,4 @@
-//! The way to every use case. Each feature adds its own accessor to [`UseCases`], in its own file.
+//! The entry point to every use case. Each feature adds its own accessor to [`UseCases`], in its own file.
 
 use std::any::{Any, TypeId};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use plaza_payments::PaymentProvider;
 
 use crate::Engine;
 
-/// What use cases are made of.
+/// The dependencies from which use cases are built.
 pub struct Resources {
     pub engine: Engine,
     pub accounts: Accounts,
@@ -27,7 +27,7 @@ pub struct Resources {
     pub addresses: Arc<OwnAddresses>,
 }
 
-/// Every use case of one node, on one engine. Clones share them.
+/// All use cases of one node. They run on one engine, and clones of this value share them.
 #[derive(Clone)]
 pub struct UseCases {
     resources: Arc<Resources>,
@@ -43,7 +43,7 @@ impl UseCases {
         &self.resources
     }
 
-    /// Returns the one value of a type, which is built when it is first asked for.
+    /// Returns the single shared instance of a type, and builds it on first use.
     pub(crate) fn shared<T: Any + Send + Sync>(&self, build: impl FnOnce(&Resources) -> T) -> &T {
         let key = TypeId::of::<T>();
         let value = self.built.get(&key).unwrap_or_else(|| self.built.insert(key, Box::new(build(&self.resources))));

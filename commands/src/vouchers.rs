@@ -52,7 +52,7 @@ impl Vouchers {
             .await
     }
 
-    /// Orders that exist keep the price and the deadline that they were given.
+    /// Changes a voucher's terms or stock. Existing orders keep their price and their payment deadline.
     pub async fn change(
         &self,
         context: Context,

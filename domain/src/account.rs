@@ -1,4 +1,4 @@
-//! That an account exists and changed. What is personal lives beside the log, where it can be erased.
+//! The events of an account. Personal data is stored outside the log, where it can be erased.
 
 use std::convert::Infallible;
 
@@ -11,7 +11,7 @@ use crate::{ImageId, Refusal, Role, UserId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Account {
-    /// `None` before it is opened, and once it is erased.
+    /// `None` before the account is opened, and after it is deleted.
     role: Option<Role>,
     suspended: bool,
     erased: bool,
@@ -65,7 +65,8 @@ impl Account {
         self.erased
     }
 
-    /// Whether its owner may do what others see.
+    /// Checks that the owner may do things that others see, such as posting. The account must be open and not
+    /// suspended.
     pub fn require_voice(&self) -> Result<(), Refusal> {
         match self {
             Self { role: None, .. } => Err(Refusal::NotFound("user")),

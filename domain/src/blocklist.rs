@@ -35,7 +35,7 @@ pub enum BlocklistEvent {
 
 domain_event!(BlocklistEvent);
 
-/// A host, and each domain above it.
+/// Returns a host and each of its parent domains.
 pub fn domains_of(host: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(host), |host| Some(host.split_once('.')?.1))
 }
@@ -43,7 +43,7 @@ pub fn domains_of(host: &str) -> impl Iterator<Item = &str> {
 impl Blocklist {
     pub const ID: Uuid = Uuid::max();
 
-    /// Also reads it from a whole address, or after `*.`.
+    /// Parses a domain as an admin typed it. It also accepts a whole URL, and a leading `*.`.
     pub fn domain(typed: &str) -> Result<String, Invalid> {
         let typed = typed.trim().trim_start_matches(['*', '.']);
         let target = Target::parse(typed).or_else(|_| Target::parse(&format!("http://{typed}")));

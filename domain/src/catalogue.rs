@@ -16,7 +16,7 @@ pub struct Listing {
     pub aggregate_type: &'static str,
     pub event_type: String,
     pub event_version: &'static str,
-    /// Of the payload, complete in itself.
+    /// The JSON Schema of the event's payload. It refers to no other schema.
     pub schema: Value,
 }
 
@@ -38,7 +38,7 @@ impl Catalogue {
         self.listings.get_or_init(|| self.aggregates.values().flat_map(|listings| listings()).collect())
     }
 
-    /// Reads an event's type, as `OrderPaid` or `order.OrderPaid`, and gives the first.
+    /// Parses an event type that is written as `OrderPaid` or `order.OrderPaid`, and returns the form `OrderPaid`.
     pub fn event_type(&self, field: &str, typed: &str) -> Result<String, Invalid> {
         let (aggregate, event) =
             typed.trim().split_once('.').map_or((None, typed.trim()), |(of, event)| (Some(of), event));
@@ -51,7 +51,8 @@ impl Catalogue {
         known.map(|known| known.event_type.clone()).ok_or_else(unknown)
     }
 
-    /// Reads a choice of events, each as `order.OrderPaid`, `order.*` or `*`. The aggregate's type may be left out.
+    /// Parses a list of event patterns, each written as `order.OrderPaid`, `order.*` or `*`. The aggregate type may be
+    /// left out of the first form.
     pub fn choice(&self, field: &str, typed: &[String]) -> Result<Vec<String>, Invalid> {
         let read = |typed: &String| {
             let patterns = self.listings().iter().flat_map(|Listing { aggregate_type, event_type, .. }| {

@@ -1,4 +1,4 @@
-//! What a place still owed its buyers when it closed. It shares the place's id.
+//! What a place still owed its buyers when it closed. This aggregate has the same id as the place.
 
 use cqrs_es::Aggregate;
 use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};

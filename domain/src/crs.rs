@@ -7,18 +7,18 @@ use crate::{Invalid, Point};
 /// The Krasovsky ellipsoid.
 const RADIUS_M: f64 = 6_378_245.0;
 const ECCENTRICITY_SQUARED: f64 = 0.006_693_421_622_965_943;
-/// Each round makes the error a hundred times smaller.
+/// Converting to WGS-84 is iterative. Each round makes the error a hundred times smaller.
 const ROUNDS: usize = 5;
 
-/// Outside a box around China, all three are the same.
+/// A coordinate reference system. Outside a bounding box around China, all three give the same coordinates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 pub enum Crs {
     #[default]
     Wgs84,
-    /// Amap's and Tencent's.
+    /// The system of Amap and Tencent Maps.
     Gcj02,
-    /// Baidu's.
+    /// The system of Baidu Maps.
     Bd09,
 }
 
@@ -32,13 +32,13 @@ impl Crs {
         }
     }
 
-    /// The latitude and longitude that this system gives a point.
+    /// Converts a WGS-84 point to this system.
     pub fn write(self, point: Point) -> Point {
         let (lat, lon) = self.offset(point.lat(), point.lon());
         Point::new(lat, lon).ok().filter(|_| is_near_china(point)).unwrap_or(point)
     }
 
-    /// The point that this system means by a latitude and longitude.
+    /// Converts a point in this system to WGS-84.
     pub fn read(self, given: Point) -> Point {
         let mut lat = given.lat();
         let mut lon = given.lon();

@@ -1,4 +1,4 @@
-//! What a person wrote, in the only form in which it is stored.
+//! Text that a person wrote. It is only ever stored encrypted.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,5 @@
-//! Whether two users follow or block each other. Both directions are one stream, so no follow can slip past a block.
+//! Whether two users follow or block each other. Both directions are in one stream, so a follow cannot race with a
+//! block.
 
 use cqrs_es::Aggregate;
 use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
@@ -7,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FollowId, Refusal, UserId};
 
-/// Each list has those of the two who do that to the other.
+/// The relationship between two users. Each list holds the users who follow, have unfollowed or block the other.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Follow {
     follow: Vec<UserId>,
@@ -21,7 +22,7 @@ pub enum FollowAction {
     Unfollow,
     Block,
     Unblock,
-    /// Ends all that is between them, as one has left.
+    /// Ends all follows and blocks between the two users, because one of them has deleted their account.
     Sever,
 }
 

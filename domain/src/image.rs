@@ -1,4 +1,4 @@
-//! A picture that a user uploaded for a post. Its files stand beside the log.
+//! A picture that a user uploaded for a post. Its files are stored outside the log.
 
 use cqrs_es::Aggregate;
 use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::time::Time;
 use crate::{ImageId, Invalid, PostId, Refusal, UserId};
 
-/// One that no post has taken by then is removed.
+/// A picture that no post uses after this long is removed.
 pub const KEPT_UNUSED_FOR: chrono::TimeDelta = chrono::TimeDelta::hours(24);
 
 /// With its size in pixels, as it is stored.
@@ -26,7 +26,8 @@ pub enum Size {
 }
 
 impl Size {
-    /// Of a picture's or an avatar's file. Each user has a folder, which goes when they leave.
+    /// Returns the path of a picture's or an avatar's file. Each user has a folder, which is deleted with their
+    /// account.
     pub fn path(self, owner: UserId, id: ImageId) -> String {
         format!("{owner}/{id}{}", if self == Self::Full { "" } else { "-thumbnail" })
     }
@@ -34,7 +35,7 @@ impl Size {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Image {
-    /// Its owner, width and height. `None` once it is removed.
+    /// The picture's owner, width and height. `None` once the picture is removed.
     stored: Option<(UserId, u32, u32)>,
     attached: bool,
 }
@@ -61,7 +62,7 @@ pub enum ImageEvent {
 domain_event!(ImageEvent);
 
 impl Image {
-    /// If this user may put it in a post.
+    /// Returns the picture if this user may put it in a post.
     pub fn offered_to(&self, user: UserId, id: ImageId) -> Result<Picture, Invalid> {
         let refused = |reason: &str| Err(Invalid::new("image_ids", format!("has {id}, which {reason}")));
         match self.stored.filter(|(owner, ..)| *owner == user) {

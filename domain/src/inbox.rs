@@ -1,4 +1,5 @@
-//! What one user has read. The notifications themselves derive from other events, and are known by their positions.
+//! Which notifications one user has read. Notifications are derived from other events, and each is identified by the
+//! position of its event.
 
 use cqrs_es::Aggregate;
 use imbl::OrdSet;
@@ -36,8 +37,8 @@ pub enum InboxEvent {
 
 domain_event!(InboxEvent);
 
-/// A UUIDv7 that holds its event's time and position, and part of a keyed hash of that position and the user. A command
-/// can thus tell whose it is without a read model.
+/// A notification's id is a UUIDv7. It holds the time and position of the event, and part of a keyed hash of these and
+/// the user. So a command can check who owns a notification without a read model.
 impl NotificationId {
     pub const SEAL_PURPOSE: &str = "notification";
 
@@ -49,7 +50,7 @@ impl NotificationId {
         Self::signed(user, unsigned | (position_bits & 0xffff_ffff) << SEAL_BITS, digest)
     }
 
-    /// The position of its event, if it is this user's.
+    /// Returns the position of the notification's event, if the notification belongs to this user.
     pub fn position_for(self, user: UserId, digest: impl Fn(&[&[u8]]) -> u128) -> Option<i64> {
         let bits = self.0.as_u128();
         let position = (bits >> 64 & 0xfff) << 32 | bits >> SEAL_BITS & 0xffff_ffff;

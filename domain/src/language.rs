@@ -12,13 +12,13 @@ pub enum Language {
 }
 
 impl Language {
-    /// From a tag such as `zh-CN` or `en_GB`.
+    /// Parses a language tag such as `zh-CN` or `en_GB`.
     pub fn parse(field: &str, typed: &str) -> Result<Self, Invalid> {
         let primary = typed.trim().split(['-', '_']).next().unwrap_or_default();
         primary.parse().map_err(|_| Invalid::new(field, "must be zh or en"))
     }
 
-    /// The one that an `Accept-Language` header wants most.
+    /// Returns the supported language that an `Accept-Language` header prefers.
     pub fn accepted(header: &str) -> Option<Self> {
         let offers = header.split(',').filter_map(|offer| {
             let (tag, weight) = offer.split_once(';').unwrap_or((offer, "q=1"));

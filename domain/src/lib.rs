@@ -54,6 +54,6 @@ pub use money::{Currency, Money};
 pub use point::Point;
 pub use refusal::{Invalid, Refusal};
 
-/// Plaza's name, as its metrics, keys, subjects and messages have it.
+/// The prefix of Plaza's metrics, Redis keys and NATS subjects, and its name in messages.
 pub static NAMESPACE: plaza_eventsourcing::Namespace =
     plaza_eventsourcing::Namespace::new("plaza").with_instance_setting("PLAZA_NAMESPACE");

@@ -9,7 +9,7 @@ use crate::{LikeId, PostId, Refusal, UserId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Like {
-    /// `None` if it was never given.
+    /// Whether the user likes the post now. `None` if they have never liked it.
     holds: Option<bool>,
 }
 

@@ -35,10 +35,10 @@ pub enum Role {
 /// Someone who is signed in, or a place's API key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Caller {
-    /// For a key, its own.
+    /// The user's id. For an API key, this is the key's id.
     pub id: UserId,
     pub role: Role,
-    /// A key counts as this place's owner, on the routes that its scopes open.
+    /// For an API key, its place. The key counts as that place's owner, on the routes that its scopes allow.
     pub key_of: Option<PlaceId>,
     /// A suspended person has no role, on the site or at any place.
     pub is_suspended: bool,
@@ -89,7 +89,7 @@ impl fmt::Display for Actor {
     }
 }
 
-/// The origin of a command. It holds nothing that a caller can choose freely, as it is kept for ever.
+/// The origin of a command. It is stored for ever, so it holds nothing that a caller can choose freely.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Metadata {
     pub actor: Actor,
@@ -102,7 +102,7 @@ pub struct Metadata {
 }
 
 impl Metadata {
-    /// The start of a chain.
+    /// Returns the metadata of a command that no event has caused.
     pub fn new(actor: Actor, correlation_id: Uuid) -> Self {
         Self { actor, correlation_id, event_position: None, trace: None }
     }

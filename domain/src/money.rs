@@ -17,7 +17,7 @@ const MAX_AMOUNT: i64 = 1_000_000_000_000;
 pub struct Currency([u8; 3]);
 
 impl Currency {
-    /// Reads a code as typed, in either case.
+    /// Parses a currency code in upper or lower case.
     pub fn parse(field: &str, typed: &str) -> Result<Self, Invalid> {
         let code = typed.trim().to_ascii_uppercase();
         let is_money = iso_currency::Currency::from_code(&code).is_some_and(|known| known.exponent().is_some());
@@ -27,18 +27,18 @@ impl Currency {
             .ok_or_else(|| Invalid::new(field, "must be an ISO 4217 currency code, such as CNY, GBP or USD"))
     }
 
-    /// That of a country, by its two-letter code.
+    /// Returns the currency of the country with this two-letter code.
     pub fn of_country(code: &str) -> Option<Self> {
         let used = iso_currency::Currency::from_country(code.parse().ok()?);
         used.into_iter().find(|currency| currency.flags().is_empty())?.code().to_owned().try_into().ok()
     }
 
-    /// How many decimal places a minor unit is.
+    /// The number of decimal places of the currency's minor unit, such as 2 for cents.
     pub fn decimals(self) -> u16 {
         iso_currency::Currency::from_code(self.as_str()).and_then(|known| known.exponent()).unwrap_or(2)
     }
 
-    /// Such as `£`. Several currencies share some of them.
+    /// Returns the currency's symbol, such as `£`. Several currencies may have the same symbol.
     pub fn symbol(self) -> Option<String> {
         iso_currency::Currency::from_code(self.as_str())
             .map(|known| known.symbol().to_string())
@@ -90,7 +90,7 @@ impl Money {
         }
     }
 
-    /// In major units, such as `42.00`.
+    /// Formats the amount in major units, such as `42.00`.
     pub fn decimal(self) -> String {
         let places = usize::from(self.currency.decimals());
         let sign = if self.amount < 0 { "-" } else { "" };

@@ -1,4 +1,4 @@
-//! The id of the one small stream that two things have together.
+//! Derives the id of a stream that belongs to a pair of things, such as a user's like of a post.
 
 use uuid::Uuid;
 

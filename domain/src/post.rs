@@ -14,7 +14,7 @@ const MAX_TITLE_CHARS: usize = 255;
 const MAX_BODY_CHARS: usize = 10_000;
 const MAX_IMAGES: usize = 20;
 
-/// What is sealed, as JSON.
+/// The part of a post that is stored as encrypted JSON.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PostText {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -22,7 +22,7 @@ pub struct PostText {
     pub body: String,
 }
 
-/// A post as its author sent it, checked.
+/// A post as its author sent it, after validation.
 #[derive(Clone, Debug)]
 pub struct Draft {
     pub text: PostText,
@@ -83,7 +83,7 @@ pub enum Ground {
     Suspension,
 }
 
-/// All that later commands need of what was published.
+/// The parts of a published post that later commands need.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outline {
     pub author_id: UserId,
@@ -121,12 +121,12 @@ pub enum PostEvent {
 domain_event!(PostEvent);
 
 impl Post {
-    /// Also of one that was deleted.
+    /// Returns the post's outline, even if the post was deleted.
     pub fn outline(&self) -> Result<&Outline, Refusal> {
         self.outline.as_ref().ok_or(Refusal::NotFound("post"))
     }
 
-    /// As it will be once it has had this command.
+    /// Returns the post as it would be after this command.
     pub fn after(&self, command: PostCommand) -> Result<Self, Refusal> {
         let mut after = self.clone();
         self.decide(command)?.into_iter().for_each(|event| after.apply(event));

@@ -1,4 +1,4 @@
-//! The ways in which a command is turned down.
+//! The ways in which a command can be refused.
 
 use std::convert::Infallible;
 
@@ -21,26 +21,26 @@ impl Invalid {
 /// A command that was understood and not carried out. Nothing was written.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
-    /// The named kind of thing does not exist, or is not the caller's to know of.
+    /// The named kind of thing does not exist, or the caller may not know that it exists.
     #[error("there is no such {0}")]
     NotFound(&'static str),
-    /// It is for those who are named.
+    /// Only the named people may do this.
     #[error("only {0} may do this")]
     Forbidden(&'static str),
-    /// A business rule forbids it. `code` is stable; `detail` is for people.
+    /// A business rule forbids the command. `code` is stable and meant for programs; `detail` is meant for people.
     #[error("{detail}")]
     Rule { code: &'static str, detail: String },
-    /// The same, because of a time that programs get in the named field.
+    /// Like `Rule`, for a rule that depends on a time. Clients get that time in the named field.
     #[error("{detail}")]
     Dated { code: &'static str, detail: String, field: &'static str, at: Time },
     #[error("this code is for another place")]
     WrongPlace,
     #[error("your account is suspended")]
     Suspended,
-    /// The caller made it depend on another version of the named kind of thing.
+    /// The caller required a version of the named kind of thing that is no longer the current one.
     #[error("this {0} has changed since you read it; read it again")]
     Changed(&'static str),
-    /// A field is wrong, perhaps only in view of the present state.
+    /// A field's value is invalid, either in itself or for the current state.
     #[error(transparent)]
     Invalid(#[from] Invalid),
 }
@@ -52,7 +52,7 @@ impl From<Infallible> for Refusal {
 }
 
 impl Refusal {
-    /// The refusal for an error enum whose variants' names, in snake case, are its codes.
+    /// Converts an error enum into a refusal. The variant's name, in snake case, becomes the refusal's code.
     pub fn rule<E>(error: E) -> Self
     where
         E: std::error::Error + Into<&'static str>,

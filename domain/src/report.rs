@@ -1,4 +1,4 @@
-//! The reports on one post or one person, which has that post's or person's id.
+//! The reports about one post or one person. This aggregate has the id of that post or person.
 
 use cqrs_es::Aggregate;
 use imbl::OrdSet;
@@ -56,7 +56,7 @@ pub struct Filed {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
-    /// Whose reports are open.
+    /// The users who have an open report.
     reporters: OrdSet<UserId>,
 }
 

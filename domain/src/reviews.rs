@@ -1,4 +1,5 @@
-//! A place's rating. Of each person, only the latest review that is shown counts, and none by the place's own staff.
+//! A place's rating. Only each person's latest visible review counts, and reviews by the place's own staff do not
+//! count.
 
 use cqrs_es::Aggregate;
 use imbl::{OrdMap, OrdSet};
@@ -19,12 +20,12 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// To a hundredth.
+    /// Returns the mean rating, rounded to two decimals.
     pub fn mean(self) -> Option<f64> {
         (self.people > 0).then(|| (f64::from(self.stars) * 100.0 / f64::from(self.people)).round() / 100.0)
     }
 
-    /// With one person's rating replaced.
+    /// Returns the tally with one person's rating replaced.
     fn with(self, old: Option<u8>, new: Option<u8>) -> Self {
         Self {
             people: self.people + u32::from(new.is_some()) - u32::from(old.is_some()),
@@ -35,7 +36,7 @@ impl Tally {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reviews {
-    /// Posts' ids are in the order of time.
+    /// Each person's ratings, by post. Post ids sort by time, so the last entry is the latest review.
     ratings: OrdMap<UserId, OrdMap<PostId, u8>>,
     /// Reviews that never count again, even if they are hidden and then restored.
     excluded: OrdSet<PostId>,
@@ -46,7 +47,7 @@ pub struct Reviews {
 pub enum ReviewsCommand {
     /// `rating` is `None` for a review that is no longer shown.
     Set { user_id: UserId, post_id: PostId, rating: Option<u8>, by_staff: bool },
-    /// This person has had a role at the place since that time.
+    /// Excludes the reviews of a person who got a role at the place at the time `since`.
     ExcludeStaff { user_id: UserId, role: StaffRole, since: Time },
 }
 
@@ -87,8 +88,9 @@ impl Reviews {
         }
     }
 
-    /// An owner could silence a critic by appointing them. So a review from before such an appointment stays if it
-    /// lowers the rating. Only an admin appoints an owner, whose reviews all go.
+    /// Excludes the reviews of a member of staff. An owner could silence a critic by appointing them as staff. So a
+    /// review from before the appointment still counts if it lowers the rating. Only an admin can appoint an owner, so
+    /// all of an owner's reviews are excluded.
     fn exclude_staff(&self, user_id: UserId, role: StaffRole, since: Time) -> Vec<ReviewsEvent> {
         let mut own = self.ratings.get(&user_id).cloned().unwrap_or_default();
         let others = self.tally.with(latest(&own), None);

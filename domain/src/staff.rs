@@ -1,4 +1,4 @@
-//! What one user is at one place.
+//! One user's role at one place.
 
 use cqrs_es::Aggregate;
 use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
@@ -32,8 +32,8 @@ impl StaffRole {
         typed.trim().parse().map_err(|_| Invalid::new("role", "must be owner or staff"))
     }
 
-    /// What an admin, an API key or a suspended person counts as at a place. `None` for any other user, whose role must
-    /// be looked up.
+    /// Returns the caller's role at a place if it is known without a lookup. That is so for an admin, an API key and a
+    /// suspended person. The outer `None` means that the role must be looked up.
     pub fn evident(caller: Caller, place: PlaceId) -> Option<Option<Self>> {
         match caller.key_of {
             Some(own) => Some((own == place).then_some(Self::Owner)),
@@ -42,7 +42,7 @@ impl StaffRole {
         }
     }
 
-    /// Lets anyone through who `holds` at least this role.
+    /// Checks that `holds`, the caller's role, is this role or a higher one.
     pub fn admit(self, holds: Option<Self>) -> Result<(), Refusal> {
         match self {
             _ if holds >= Some(self) => Ok(()),

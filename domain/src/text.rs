@@ -1,6 +1,6 @@
-//! Short text, as people type it.
+//! Cleaning up short text as people type it.
 //!
-//! Events hold the cleaned text as plain strings, so that a stricter rule tomorrow cannot make them unreadable.
+//! Events hold the cleaned text as plain strings, so that a stricter rule in the future cannot make them unreadable.
 
 use unicode_normalization::UnicodeNormalization;
 
@@ -14,7 +14,7 @@ pub fn optional_line(field: &str, typed: Option<&str>, max_chars: usize) -> Resu
     within(field, line, max_chars)
 }
 
-/// Like [`optional_line`], for a field that must say something.
+/// Like [`optional_line`], for a field that must not be empty.
 pub fn line(field: &str, typed: &str, max_chars: usize) -> Result<String, Invalid> {
     optional_line(field, Some(typed), max_chars)?.ok_or_else(|| Invalid::new(field, "must not be empty"))
 }
@@ -28,7 +28,7 @@ pub fn optional_lines(field: &str, typed: Option<&str>, max_chars: usize) -> Res
     within(field, text, max_chars)
 }
 
-/// Text that someone composed. It stays as it is but for the kind of its line breaks, and is `None` if it is blank.
+/// Checks a longer text that someone composed. Only its line breaks are normalised. Returns `None` if it is blank.
 pub fn optional_prose(field: &str, typed: Option<&str>, max_chars: usize) -> Result<Option<String>, Invalid> {
     let text = typed.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n");
     refuse_controls(field, text.chars().filter(|c| !['\n', '\t'].contains(c)))?;

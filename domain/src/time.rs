@@ -10,7 +10,7 @@ pub type Time = DateTime<Utc>;
 /// A date in the site's time zone. Events hold theirs, so that no read model depends on a setting.
 pub type Day = NaiveDate;
 
-/// When a command is given.
+/// The instant at which a command is given, and the site's date at that instant.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Moment {
     pub at: Time,
@@ -27,7 +27,7 @@ pub fn parse(field: &str, typed: &str) -> Result<Time, Invalid> {
     time.ok_or_else(|| Invalid::new(field, "must lie in the years 1970 to 9999"))
 }
 
-/// To the millisecond, and within the years that [`parse`] takes.
+/// Truncates a time to the millisecond, and clamps it to the years that [`parse`] accepts.
 pub fn nearest_kept(time: Time) -> Time {
     const END_OF_9999_MS: i64 = 253_402_300_799_999;
     Time::from_timestamp_millis(time.timestamp_millis().clamp(0, END_OF_9999_MS)).unwrap_or_default()
@@ -37,7 +37,7 @@ pub fn optional(field: &str, typed: Option<String>) -> Result<Option<Time>, Inva
     typed.map(|typed| parse(field, &typed)).transpose()
 }
 
-/// For an edit, in which `Some(None)` removes a time.
+/// Parses a time in an edit, where `None` keeps the time and `Some(None)` removes it.
 pub fn change(field: &str, typed: Option<Option<String>>) -> Result<Option<Option<Time>>, Invalid> {
     typed.map(|typed| optional(field, typed)).transpose()
 }

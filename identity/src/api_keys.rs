@@ -9,7 +9,8 @@ use uuid::Uuid;
 
 pub const PREFIX: &str = "plk_";
 
-/// The same seed gives the same token, so that a repeated request can be answered without storing it.
+/// Derives an API key's token. The same seed gives the same token, so a repeated request can be answered although the
+/// token is not stored.
 pub fn token(site: &Site, id: ApiKeyId, seed: Uuid) -> String {
     let [first, second] = [0, 1].map(|half| site.digest("api key", &[id.0.as_bytes(), seed.as_bytes(), &[half]]));
     format!("{PREFIX}{}_{first:032x}{second:032x}", id.0.simple())
@@ -19,8 +20,8 @@ pub fn hash(token: &[u8]) -> String {
     blake3::hash(token).to_hex().to_string()
 }
 
-/// The key that this is the token of, unless it is revoked. It does not work while the person who made it, and who may
-/// therefore have its token, is suspended.
+/// Returns the API key that a token belongs to, unless the key is revoked. A key does not work while the person who
+/// created it is suspended, because that person may have its token.
 pub async fn find(pool: &Pool, token: &[u8]) -> Result<Option<(ApiKeyId, Grant)>> {
     let Some(id) = token.get(PREFIX.len()..PREFIX.len() + 32).and_then(|id| Uuid::try_parse_ascii(id).ok()) else {
         return Ok(None);

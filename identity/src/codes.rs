@@ -15,7 +15,7 @@ use crate::{IdentityError, Phone, Regions, Result};
 
 const VALID_MS: i64 = 5 * 60 * 1000;
 const GUESSES: u32 = 5;
-/// The last part of the day's cap, which only numbers with an account may use.
+/// The last part of the daily SMS cap, in percent, which is reserved for numbers that have an account.
 const RESERVED_PERCENT: i64 = 30;
 
 /// Bounds the messages that are still being sent after their request was answered.
@@ -28,16 +28,17 @@ pub struct Codes {
     pub site: Site,
     pub clock: Clock,
     pub pool: Pool,
-    /// `None` where signing in by phone is off.
+    /// `None` if signing in by phone is switched off.
     pub sender: Option<Sender>,
 }
 
 #[derive(Clone)]
 pub struct Sender {
     pub sms: Arc<dyn Sms>,
-    /// With `{code}` in it.
+    /// The text of the message, with the placeholder `{code}`.
     pub text: String,
-    /// For the whole site. It is counted in Postgres, so that no loss of Redis lifts it.
+    /// The most messages a day, for the whole site. They are counted in Postgres, so losing Redis does not reset the
+    /// count.
     pub daily_cap: Option<u32>,
     pub regions: Regions,
 }
@@ -56,7 +57,8 @@ impl Codes {
         let sender =
             self.sender.as_ref().ok_or_else(|| Invalid::new("phone", "cannot be used: this site sends no codes"))?;
         sender.regions.require(phone)?;
-        // Only one that can be stored is counted, and one past the cap leaves the last code valid.
+        // Redis is checked first, so that a code that cannot be stored is not counted. The code is stored only after it
+        // has been counted, so a request over the cap leaves the previous code valid.
         self.redis.connection().ping::<()>().timed().await?;
         let valid_for = TimeDelta::milliseconds(VALID_MS);
         let cap = sender.daily_cap.map(i64::from);
@@ -72,7 +74,8 @@ impl Codes {
             let since_midnight = u64::from(self.clock.zone().local(self.clock.now()).num_seconds_from_midnight());
             return Err(IdentityError::SmsCapReached { secs: 86_400 - since_midnight });
         }
-        // The rest happens after the answer, whose time and outcome must not tell whether there is an account.
+        // The rest runs after the response is sent. Neither the response nor its timing may reveal whether the number
+        // has an account.
         let turn = RESERVED_SENDS.try_acquire().map_err(|_| plaza_eventsourcing::Error::Busy)?;
         let task = self.clone().send_from_reserve(sender.clone(), phone.clone());
         tokio::spawn(async move {
@@ -117,7 +120,7 @@ impl Codes {
         self.clock.day(self.clock.now())
     }
 
-    /// Counts one message, unless today has had `limit` already.
+    /// Counts one message and returns true, unless `limit` messages have already been counted today.
     async fn count(&self, limit: Option<i64>) -> Result<bool> {
         let Some(limit) = limit else { return Ok(true) };
         let count = sqlx::query(
@@ -128,7 +131,7 @@ impl Codes {
         Ok(counted == 1)
     }
 
-    /// Whether the code is right. If so it is spent; if not, one of its guesses is.
+    /// Returns whether the code is right. A right code is used up, and a wrong code uses up one of the allowed guesses.
     pub(crate) async fn redeem(&self, phone: &Phone, typed: &str) -> Result<bool> {
         let code: String = typed.nfkc().filter(|c| !c.is_whitespace() && *c != '-').collect();
         let mut redeem = REDEEM.key(self.key(phone));

@@ -1,4 +1,5 @@
-//! A person's key. What they write is stored only under it, so deleting it erases that everywhere, in the log too.
+//! A person's encryption key. Everything that they write is stored encrypted with it, so deleting the key erases their
+//! text everywhere, including in the log.
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -19,7 +20,8 @@ pub struct Key {
 }
 
 impl Key {
-    /// As JSON. It opens only for the same `subject`, so it cannot be moved to another post.
+    /// Encrypts a value as JSON. It can be decrypted only for the same `subject`, so it cannot be moved to another
+    /// post.
     pub fn encrypt(&self, subject: impl Into<Uuid>, value: &impl Serialize) -> Result<Encrypted> {
         let nonce = rand::random();
         let failed = || Error::Unusable("a text cannot be encrypted".into());
@@ -45,7 +47,7 @@ impl Key {
         opened().ok_or_else(|| Error::Unusable(format!("the text of {subject} does not open with its writer's key")))
     }
 
-    /// A hash that says nothing once the key is gone.
+    /// Returns a keyed hash of a text. The hash reveals nothing once the key is deleted.
     pub fn digest(&self, text: &str) -> Uuid {
         let hash =
             blake3::keyed_hash(&blake3::derive_key("plaza digest of a person's text", &self.key), text.as_bytes());

@@ -1,4 +1,5 @@
-//! Reads the keys that commands seal with. Those that are wanted at once come in one query, and none is kept.
+//! Reads the keys that commands encrypt with. Keys that are requested at the same time are read in one query. No key is
+//! cached.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,4 @@
-//! What is personal and erasable: accounts, sessions and keys. None of it enters an event.
+//! Personal data that must be erasable: accounts, sessions and encryption keys. None of it is stored in an event.
 
 mod accounts;
 pub mod api_keys;
@@ -33,7 +33,7 @@ pub enum IdentityError {
     Invalid(#[from] Invalid),
     #[error(transparent)]
     Refused(#[from] Refusal),
-    /// One answer for an unknown account, a wrong password and a wrong or spent code, so that it reveals nothing.
+    /// The same error for an unknown account, a wrong password and a wrong or used code, so that it reveals nothing.
     #[error("these sign-in details are wrong or no longer valid")]
     WrongCredentials,
     #[error("this username is taken")]

@@ -1,4 +1,4 @@
-//! Passwords, hashed with Argon2id away from the async threads.
+//! Passwords. They are hashed with Argon2id, on blocking threads rather than on the async runtime's threads.
 
 use std::sync::LazyLock;
 
@@ -15,15 +15,15 @@ const MAX_CHARS: usize = 1024;
 const MAX_WAITING: usize = 256;
 
 static WAITING: Semaphore = Semaphore::const_new(MAX_WAITING);
-/// A hash takes a core and 19 MiB. Half the cores stay free for a sale.
+/// Limits how many hashes run at once. Each uses a core and 19 MiB, and half of the cores stay free for a flash sale.
 static RUNNING: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2))));
 
-/// In normal form KC, so that it matches from any keyboard.
+/// A password in Unicode normal form KC, so that it matches whichever keyboard it is typed on.
 pub struct Password(String);
 
 impl Password {
-    /// One that is being chosen.
+    /// Parses a new password, and checks its length.
     pub fn new(typed: &str) -> Result<Self, Invalid> {
         let password = Self::attempt(typed);
         if (MIN_CHARS..=MAX_CHARS).contains(&password.0.chars().count()) {
@@ -33,7 +33,7 @@ impl Password {
         }
     }
 
-    /// One that is being tried.
+    /// Wraps a password that someone is signing in with. Its length is not checked.
     pub fn attempt(typed: &str) -> Self {
         Self(typed.nfkc().take(MAX_CHARS + 1).collect())
     }
@@ -43,7 +43,8 @@ impl Password {
         hashed.await?.map_err(|error| Error::Unusable(format!("a password could not be hashed: {error}")))
     }
 
-    /// Takes as long without a hash as with one, so that the time does not tell whether an account exists.
+    /// Checks the password against a hash. The check takes equally long without a hash, so that its duration does not
+    /// reveal whether an account exists.
     pub async fn matches(self, hash: Option<String>) -> Result<bool> {
         let Some(hash) = hash.and_then(|hash| PasswordHash::new(&hash).ok()) else {
             return self.hash().await.map(|_| false);
@@ -55,7 +56,7 @@ impl Password {
 async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     let _waiting = WAITING.try_acquire().map_err(|_| Error::Busy)?;
     let running = RUNNING.acquire().await.map_err(|_| Error::Busy)?;
-    // The permit goes with the work, which runs on even if its caller hangs up.
+    // The permit moves into the blocking task, because that task keeps running even if its caller disconnects.
     let done = tokio::task::spawn_blocking(move || (work(), drop(running)).0).await;
     done.map_err(|error| Error::Unusable(error.to_string()))
 }

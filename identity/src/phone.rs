@@ -1,4 +1,4 @@
-//! Phone numbers: one value however a number is typed.
+//! Phone numbers. Every way of typing a number gives the same value.
 
 use std::str::FromStr;
 
@@ -14,7 +14,7 @@ const MAX_TYPED_BYTES: usize = 128;
 pub struct Region(country::Id);
 
 impl Region {
-    /// For a site that names none.
+    /// Returns the default time zone for a site in this region.
     pub fn zone(self) -> Zone {
         if self.0 == country::Id::CN { Zone::CHINA } else { Zone::default() }
     }
@@ -23,7 +23,7 @@ impl Region {
         if ["CN", "HK", "MO", "TW"].contains(&self.0.as_ref()) { Language::Chinese } else { Language::English }
     }
 
-    /// Its two capital letters.
+    /// Returns the country's two-letter code in upper case.
     pub fn code(&self) -> &str {
         self.0.as_ref()
     }
@@ -76,12 +76,13 @@ impl FromStr for Regions {
     }
 }
 
-/// A number in E.164.
+/// A phone number in E.164 format, such as `+8613800138000`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Phone(String);
 
 impl Phone {
-    /// The first call loads the world's numbering plans, which takes too long for an async thread.
+    /// Parses a number on a blocking thread. The first call loads the world's numbering plans, which takes too long for
+    /// an async thread.
     pub async fn parse(typed: String, region: Region) -> Result<Self, Invalid> {
         let parsed = tokio::task::spawn_blocking(move || Self::read(&typed, region)).await.ok().flatten();
         parsed.ok_or_else(|| {
@@ -93,13 +94,13 @@ impl Phone {
         })
     }
 
-    /// As [`Self::parse`], on this thread.
+    /// Like [`Self::parse`], but runs on the current thread.
     pub fn read(typed: &str, region: Region) -> Option<Self> {
         if typed.len() > MAX_TYPED_BYTES {
             return None;
         }
         let typed: String = typed.nfkc().collect();
-        // Letters would be read as a keypad's, and turn a typo into a stranger's number.
+        // Letters are refused. The parser would read them as keypad digits, and turn a typo into a stranger's number.
         let typed = typed.trim().trim_start_matches("tel:");
         if typed.chars().any(|c| c.is_alphanumeric() && !c.is_ascii_digit()) {
             return None;
@@ -115,18 +116,19 @@ impl Phone {
         Some(Self(number.format().mode(Mode::E164).to_string()))
     }
 
-    /// Without its country's code.
+    /// Returns the number without its country's calling code.
     pub fn national(&self) -> String {
         phonenumber::parse(None, &self.0).map(|number| number.national().to_string()).unwrap_or_default()
     }
 
-    /// Its country's calling code, such as 86.
+    /// Returns the calling code of the number's country, such as 86.
     pub fn calling_code(&self) -> u16 {
         phonenumber::parse(None, &self.0).map_or(0, |number| number.country().code())
     }
 
-    /// Small territories count with the country whose calling code they share. The codes 1 and 7 are shared by
-    /// countries with very different prices, so each of those must be named.
+    /// Whether the number belongs to a region. A small territory counts as part of the country whose calling code it
+    /// shares. The codes 1 and 7 are an exception: the countries that share them have very different SMS prices, so
+    /// each must be listed by itself.
     fn is_in(&self, region: Region) -> bool {
         let Ok(number) = phonenumber::parse(None, &self.0) else { return false };
         let code = number.country().code();

@@ -1,4 +1,5 @@
--- KEYS[1] is a number's code. ARGV has the hash of a guess and the time in milliseconds.
+-- Checks a guess at a sign-in code. KEYS[1] holds the code of one phone number. ARGV has the hash of the guess and the
+-- current time in milliseconds.
 local code, valid_until = unpack(redis.call('HMGET', KEYS[1], 'code', 'until'))
 if not code or tonumber(ARGV[2]) >= tonumber(valid_until) then return 0 end
 

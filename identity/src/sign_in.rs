@@ -28,7 +28,8 @@ impl SignIn {
         self.open(request_id, account).await?.ok_or(IdentityError::UsernameTaken)
     }
 
-    /// `username` is `None` if what was typed cannot be one, which is answered like any unknown name.
+    /// Signs in with a password. `username` is `None` if the typed text is not a valid username. That case gets the
+    /// same answer as an unknown username.
     pub async fn by_password(&self, username: Option<Username>, password: Password) -> Result<Session> {
         let found = match username {
             Some(username) => self.accounts.with_username(&username).await?,
@@ -40,7 +41,7 @@ impl SignIn {
         }
     }
 
-    /// A number that has no account gets one.
+    /// Signs in with a code that was sent by SMS. An account is created for a number that has none.
     pub async fn by_code(&self, request_id: Uuid, phone: Phone, code: &str) -> Result<Session> {
         if !self.codes.redeem(&phone, code).await? {
             return Err(IdentityError::WrongCredentials);

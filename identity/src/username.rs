@@ -1,4 +1,4 @@
-//! Usernames: one value whatever the case or width of its letters.
+//! Usernames. Names that differ only in the case or width of their letters are the same.
 
 use plaza_domain::Invalid;
 use unicode_normalization::UnicodeNormalization;

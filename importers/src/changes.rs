@@ -29,7 +29,7 @@ pub struct ListedPlace {
     pub fields: Vec<ListedField>,
 }
 
-/// The values are worded for people, and cut if they are long.
+/// One changed field. Its values are formatted for people to read, and shortened if they are long.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ListedField {
     pub field: String,

@@ -1,4 +1,4 @@
-//! Which column or property is which field.
+//! Decides which column or property of a file holds which field of a place.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -15,10 +15,10 @@ pub(super) enum Field {
     Category,
     Lat,
     Lon,
-    /// Both in one value, the latitude first.
+    /// Both coordinates in one value, with the latitude first.
     LatLon,
     LonLat,
-    /// Both in an order that the values must show, or else an address.
+    /// Both coordinates, in an order that must be inferred from their values, or else an address.
     Location,
     Crs,
     Address,
@@ -38,11 +38,11 @@ pub(super) enum Field {
     /// An OpenStreetMap key whose value says what kind of place it is.
     #[strum(to_string = "osm_kind")]
     Kind,
-    /// `node`, `way` or `relation`. Any other value is a category, for want of a better one.
+    /// OpenStreetMap's `node`, `way` or `relation`. Any other value is used as the category if the row has no other.
     Type,
 }
 
-/// As [`spelling`] gives them, the best first.
+/// The usual column names of each field, in the form that [`spelling`] returns. An earlier name is preferred.
 const USUAL: [(Field, &str); 25] = [
     (
         Field::Id,
@@ -101,14 +101,15 @@ const OTHER_NAMES: [(&str, &str); 3] = [
     ("alt", "altname othernames alias aliases 别名"),
 ];
 
-/// What a coordinate's column may have in its name besides.
+/// Words in the name of a coordinate's column that identify its coordinate system.
 const SYSTEMS: [(Crs, &str); 3] = [
     (Crs::Wgs84, "wgs84 wgs gps"),
     (Crs::Gcj02, "gcj02 gcj amap 高德 火星 腾讯"),
     (Crs::Bd09, "bd09ll bd09 baidu bd 百度"),
 ];
 
-/// After a column that says that it is WGS-84, and before those of other systems.
+/// The rank of a column whose name has no coordinate system. It comes after WGS-84 columns, and before those of other
+/// systems.
 const PLAIN_RANK: usize = 50;
 
 static RANKED: LazyLock<HashMap<&str, (Field, usize)>> = LazyLock::new(|| {
@@ -120,13 +121,13 @@ static RANKED: LazyLock<HashMap<&str, (Field, usize)>> = LazyLock::new(|| {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Meaning {
-    /// Of several columns for one field, the one of the lowest rank that has a value counts.
+    /// If several columns hold the same field, the column with the lowest rank that has a value is used.
     Field {
         field: Field,
         rank: usize,
         crs: Option<Crs>,
     },
-    /// With its language tag.
+    /// A name in another language, with its language tag.
     OtherName(String),
     Unknown,
 }
@@ -141,12 +142,13 @@ pub(super) fn no_name_among(columns: &str) -> String {
     format!("none of its columns is known as the name; map one, as in name=COLUMN. It has {columns}")
 }
 
-/// The operator's own word on which column is which field.
+/// The operator's explicit mapping of columns to fields. It overrides the usual column names.
 #[derive(Clone, Debug, Default)]
 pub struct Mapping(Vec<(Meaning, String)>);
 
 impl Mapping {
-    /// Each is `FIELD=COLUMN`, or several with commas between. Without a column, the field is left out.
+    /// Parses entries of the form `FIELD=COLUMN`. An entry may have several, separated by commas. A field with an empty
+    /// column is not imported.
     pub fn parse(typed: &[String]) -> Result<Self, Invalid> {
         let split = |typed: &'_ String| -> Vec<String> {
             let pairs = typed.split([',', '，']).map(str::to_owned);
@@ -205,12 +207,12 @@ pub(super) fn is_same(column: &str, other: &str) -> bool {
     spelling(column) == spelling(other)
 }
 
-/// Without case, width, spaces or punctuation.
+/// Normalises a column's name, so that case, width, spaces and punctuation do not matter.
 fn spelling(column: &str) -> String {
     column.nfkc().flat_map(char::to_lowercase).filter(|c| c.is_alphanumeric() || *c == '@').collect()
 }
 
-/// `name:en` and `name_zh-hant`, but not `name:etymology`.
+/// Returns the language tag in a column name such as `name:en` or `name_zh-hant`. `name:etymology` has none.
 fn language(column: &str) -> Option<String> {
     let column = column.trim().nfkc().collect::<String>().to_lowercase();
     let tag = column.strip_prefix("name")?.strip_prefix([':', '_', ' ', '-', '('])?.trim_matches(['(', ')']);

@@ -1,4 +1,4 @@
-//! Reads files as an import does, and writes nothing.
+//! Entry points for fuzzing. They read files as an import does, and write nothing.
 
 use std::fs::File;
 

@@ -1,4 +1,4 @@
-//! The one point that stands for a shape.
+//! Reduces a geometry to a single point.
 
 use plaza_domain::Point;
 use serde_json::Value;
@@ -21,13 +21,14 @@ pub(super) fn centre(points: &[Point]) -> Option<Point> {
         let (low, high) = values.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)));
         (low + high) / 2.0
     };
-    // Longitudes count from the first point, so that an outline across the date line stays in one piece.
+    // Longitudes are measured from the first point, so that an outline across the date line stays in one piece.
     let wrap = |degrees: f64| if degrees.abs() > 180.0 { degrees - 360.0 * degrees.signum() } else { degrees };
     let east = middle(&mut points.iter().map(|point| wrap(point.lon() - first.lon())));
     Point::new(middle(&mut points.iter().map(|point| point.lat())), wrap(first.lon() + east)).ok()
 }
 
-/// Of a GeoJSON geometry, or of anything that has `lat` and `lon` inside, as Overpass's geometries do.
+/// Returns the centre of a GeoJSON geometry, or of any value that contains `lat` and `lon`, as Overpass's geometries
+/// do.
 pub(super) fn centre_of(geometry: &Value) -> Result<Option<Point>, String> {
     let mut points = Vec::new();
     collect(geometry, &mut points).map(|()| centre(&points))

@@ -1,7 +1,8 @@
-//! Importing places from a file, and in `links`, short links.
+//! Importing places and short links from files.
 //!
-//! `formats` turns any file into records, `columns` says which of their values is which field, and `row` makes a place
-//! of each. `places` takes a whole file through that, and `place` stores one row.
+//! `formats` turns any file into records, `columns` decides which of their values is which field, and `row` turns each
+//! record into a place. `places` runs these steps for a whole file, and `place` stores one row. `links` imports short
+//! links.
 
 mod changes;
 mod columns;
@@ -35,24 +36,24 @@ pub use place::{ImportedPlace, PlaceImporter, SourcePlace, WriteOptions};
 #[derive(Clone, Debug, Default)]
 pub struct ImportOptions {
     pub dry_run: bool,
-    /// Take the file's value where both it and a person have changed a field.
+    /// Use the file's value where both the file and a person have changed a field.
     pub overwrite_conflicts: bool,
-    /// `None` finds it out.
+    /// `None` detects the encoding.
     pub encoding: Option<&'static Encoding>,
-    /// `None` is WGS-84, unless a column's name says otherwise.
+    /// `None` means WGS-84, unless a column's name says otherwise.
     pub crs: Option<Crs>,
-    /// Of prices that do not name theirs.
+    /// The currency of prices that do not name one.
     pub currency: Option<Currency>,
-    /// Taken, with a note, if nothing else gives one.
+    /// The currency that is assumed if nothing else gives one. The import then adds a note.
     pub local_currency: Option<Currency>,
-    /// Of rows that have none.
+    /// The category of rows that have none.
     pub category: Option<String>,
-    /// Whether a name in some language will do for a row that has no plain name.
+    /// Whether a row that has no plain name may use a name in some language, such as `name:en`.
     pub any_name: bool,
     pub mapping: Mapping,
     /// `None` reads every sheet that has places.
     pub sheet: Option<String>,
-    /// Put before each row's id, to keep it apart from the same id in another source.
+    /// A prefix for each row's id, which keeps it apart from the same id in another source.
     pub source: Option<String>,
 }
 
@@ -76,7 +77,7 @@ pub struct ImportCounts {
 pub struct Location {
     pub line: u64,
     pub sheet: Option<String>,
-    /// Its number in a JSON list, which may be all on one line.
+    /// The row's number in a JSON list. The line alone is not enough, as the whole list may be on one line.
     pub item: Option<u64>,
 }
 
@@ -90,10 +91,10 @@ impl fmt::Display for Location {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
-    /// Nothing was written.
+    /// The file cannot be read. Nothing was written.
     #[error("{0}")]
     Unreadable(String),
-    /// Before it began.
+    /// The import was refused before it began.
     #[error(transparent)]
     Refused(CommandError),
     #[error("the import stopped at {at}, and can be run again to finish it: {error}")]
@@ -101,7 +102,7 @@ pub enum ImportError {
 }
 
 pub trait ImportProgress: Send {
-    /// With what was found out or assumed about the file.
+    /// Called once the file has been read. `notes` say what was detected or assumed about the file.
     fn started(&mut self, rows: u64, notes: Vec<String>);
     fn row_done(&mut self) {}
 
@@ -111,7 +112,7 @@ pub trait ImportProgress: Send {
     fn warned(&mut self, at: Location, warning: String);
 }
 
-/// The answer that an import with this context's idempotency key has already given.
+/// Returns the result of an earlier import with this context's idempotency key, if there was one.
 pub async fn earlier_import<T>(engine: &Engine, context: Context) -> Result<Option<Committed<T>>, CommandError>
 where
     T: Serialize + DeserializeOwned + Send + 'static,
@@ -122,7 +123,7 @@ where
     }
 }
 
-/// Stores the answer under the context's idempotency key, if it has one.
+/// Stores the import's result under the context's idempotency key, if there is a key.
 pub async fn finish_import<T>(engine: &Engine, context: Context, answer: T) -> CommandResult<T>
 where
     T: Clone + Serialize + DeserializeOwned + Send + 'static,

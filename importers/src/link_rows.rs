@@ -1,4 +1,4 @@
-//! The rows of a file of short links: Shlink's export, YOURLS's, or anyone's.
+//! Reads the rows of a file of short links, such as an export of Shlink or YOURLS.
 
 use std::fs::File;
 
@@ -13,10 +13,10 @@ use plaza_domain::time::{self, Time};
 use super::formats::{HEADER_WITHIN, csv_rows};
 
 const MAX_ROWS: usize = 100_000;
-/// Empty ones too, of which a spreadsheet may save a million.
+/// This limit includes empty lines, of which a spreadsheet may save a million.
 const MAX_LINES: u64 = 2_000_000;
 
-/// The names that each column goes by, in small letters and without spaces or signs. An earlier name wins.
+/// The known names of each column, in lower case and without spaces or punctuation. An earlier name is preferred.
 const COLUMNS: [&str; 10] = [
     "longurl target targeturl destination destinationurl originalurl longlink url link 长链接 原链接 目标链接 目标 网址 链接",
     "shortcode keyword alias slug customslug source code key 短码 别名",
@@ -39,7 +39,7 @@ pub(super) struct LinkRow {
     pub warnings: Vec<String>,
 }
 
-/// By line, a link or why it is none.
+/// Each row's line number, with its link or the reason why it is not a valid link.
 pub(super) type LinkRows = Vec<(u64, Result<LinkRow, String>)>;
 
 fn columns(cells: &[String]) -> Columns {
@@ -47,12 +47,12 @@ fn columns(cells: &[String]) -> Columns {
         Vec::from_iter(cells.iter().map(|cell| cell.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "")));
     let mut columns =
         COLUMNS.map(|known| known.split(' ').find_map(|known| names.iter().position(|name| name == known)));
-    // `link` is the short address only beside another column of targets.
+    // A column named `link` holds the short URL only if another column holds the targets.
     columns[2] = columns[2].filter(|short| Some(*short) != columns[0]);
     columns
 }
 
-/// With notes on what was assumed.
+/// Returns the rows of the file, and notes on what was assumed about it.
 pub(super) fn read(
     file: File,
     encoding: Option<&'static Encoding>,
@@ -69,7 +69,7 @@ pub(super) fn read(
         let is_filled = cells.iter().any(|cell| !cell.is_empty());
         filled = filled + usize::from(is_filled);
         last_line = line;
-        // A title above the header may be a column's name by chance.
+        // A title above the header may match a column's name by chance, so a later row can replace the header.
         let named = (is_filled && rows.is_empty() && filled <= HEADER_WITHIN)
             .then(|| columns(&cells))
             .filter(|columns| columns[0].is_some());
@@ -77,7 +77,7 @@ pub(super) fn read(
             (_, Some(columns)) if !cells.iter().any(|cell| Target::parse(cell).is_ok()) => {
                 header = Some((cells, columns))
             }
-            // Pages that were joined repeat their header.
+            // A file that was joined from several pages repeats its header.
             (Some((names, columns)), _) if *names != cells && is_filled => {
                 let values = columns.map(|column| cells.get(column?).map(String::as_str));
                 let values = values.map(|value| value.filter(|value| !["", "NULL", "\\N"].contains(value)));
@@ -118,7 +118,7 @@ fn row(values: [Option<&str>; COLUMNS.len()], zone: Zone, now: Time) -> Result<L
         expires_at: expires_at.map(|typed| instant("expires_at", typed, zone, true)).transpose()?,
         max_clicks: Limits::max_clicks(max_clicks.map(|typed| count("max_clicks", typed)).transpose()?)?,
     };
-    // A link works without these.
+    // A link works without the following values, so an invalid one only causes a warning.
     fn or_warn<T: Default>(warnings: &mut Vec<String>, value: Result<T, Invalid>) -> T {
         value.inspect_err(|invalid| warnings.push(invalid.to_string())).unwrap_or_default()
     }
@@ -133,7 +133,7 @@ fn row(values: [Option<&str>; COLUMNS.len()], zone: Zone, now: Time) -> Result<L
     Ok(LinkRow { target, draft: Draft { alias, title, tags, limits, at, imported: None }, clicks, warnings })
 }
 
-/// Also with its thousands set apart, or with `.0` after it.
+/// Parses a whole number. It may have thousands separators, or end in `.0`.
 fn count(field: &str, typed: &str) -> Result<u32, Invalid> {
     let typed = &plaza_search::fold(typed);
     let whole = [".0", ",0", ".00", ",00"].iter().find_map(|zeros| typed.strip_suffix(zeros)).unwrap_or(typed);
@@ -142,7 +142,8 @@ fn count(field: &str, typed: &str) -> Result<u32, Invalid> {
     number.ok_or_else(|| Invalid::new(field, "must be a whole number"))
 }
 
-/// One without an offset is in the site's zone, and a day alone is its start or its end.
+/// Parses a time. A time without an offset is in the site's time zone. A date alone means the start of that day, or its
+/// end if `is_end` is true.
 fn instant(field: &str, typed: &str, zone: Zone, is_end: bool) -> Result<Time, Invalid> {
     // ISO 8601 may leave the colon out of an offset.
     let with_offset = chrono::DateTime::parse_from_str(typed, "%FT%T%.f%z").map(|time| time.to_rfc3339());

@@ -1,4 +1,4 @@
-//! Importing short links. A row that was imported before is passed over, so a file can be sent again.
+//! Importing short links. A row that was imported before is skipped, so a file can safely be imported again.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -24,7 +24,7 @@ pub struct LinkImporter {
 }
 
 impl LinkImporter {
-    /// The position includes them all.
+    /// Imports a link for each row. The returned position includes all of the imported links.
     pub async fn import_file(
         &self,
         context: Context,

@@ -16,7 +16,8 @@ const SYMBOLS: [(&str, &str); 8] = [
     ("EUR", "€ 欧元"),
 ];
 
-/// A number of JSON or of a spreadsheet as text, in which three decimals would look like thousands.
+/// Formats a number from JSON or a spreadsheet as text. A number with exactly three decimals gets a fourth, so that
+/// they are not mistaken for thousands.
 pub(super) fn unmistakable(number: impl ToString) -> String {
     match number.to_string() {
         number if number.rsplit_once('.').is_some_and(|(_, end)| end.len() == 3) => number + "0",
@@ -42,7 +43,7 @@ fn decimal(text: &str) -> Option<f64> {
     text.trim().replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
 }
 
-/// `31.23`, `31,23`, `3.2 W` or `31°13'48"N`.
+/// Parses a coordinate such as `31.23`, `31,23`, `3.2 W` or `31°13'48"N`.
 pub(super) fn degrees(text: &str) -> Option<f64> {
     decimal(text).or_else(|| {
         let text = plain(text);
@@ -55,7 +56,7 @@ pub(super) fn degrees(text: &str) -> Option<f64> {
     })
 }
 
-/// Two coordinates in one value, and whether its form says that the longitude is first.
+/// Parses two coordinates in one value. The flag is true if the value's format shows that the longitude is first.
 pub(super) fn pair(text: &str) -> Option<(f64, f64, bool)> {
     let text = plain(text);
     let inner = text.strip_prefix("POINT").unwrap_or(&text).trim_matches([' ', '(', ')', '[', ']']);
@@ -65,14 +66,14 @@ pub(super) fn pair(text: &str) -> Option<(f64, f64, bool)> {
         let is_lon_first = text.starts_with("POINT") || first.contains(['E', 'W', '经']);
         Some((degrees(first)?, degrees(second)?, is_lon_first))
     };
-    // A lone number with a decimal comma is no pair.
+    // A single number with a decimal comma must not be read as a pair.
     [";", "\n", ", ", " ", ","]
         .into_iter()
         .filter(|separator| *separator != "," || inner.contains(['.', '°']))
         .find_map(split)
 }
 
-/// `4.5`, `4,5`, `4.5分` or `9/10`, as a number out of 5.
+/// Parses a rating such as `4.5`, `4,5`, `4.5分` or `9/10`, and returns it on a scale of 5.
 pub(super) fn rating(text: &str) -> Option<f64> {
     let text = plain(text);
     let text = text.trim_end_matches(|c: char| c.is_alphabetic() || " ★*".contains(c));
@@ -82,7 +83,8 @@ pub(super) fn rating(text: &str) -> Option<f64> {
     }
 }
 
-/// The one that a price or a column's name spells out. `元`, `¥` and `$` do not.
+/// Returns the currency that a price or a column's name states clearly. `元`, `¥` and `$` are ambiguous, and do not
+/// count.
 pub(super) fn currency(text: &str) -> Option<Currency> {
     let text = plain(text);
     let by_symbol =
@@ -91,7 +93,7 @@ pub(super) fn currency(text: &str) -> Option<Currency> {
     by_symbol.into_iter().chain(codes).find_map(|code| Currency::parse("currency", code).ok())
 }
 
-/// The currency that `元`, `¥` or `$` most likely means at a site with this one.
+/// Returns the currency that `元`, `¥` or `$` most likely means at a site whose own currency is `local`.
 pub(super) fn likely_currency(text: &str, local: Option<Currency>) -> Option<Currency> {
     let unless_local = |others: &[&str], usual: &str| {
         local.filter(|local| others.contains(&local.as_str())).or(Currency::parse("currency", usual).ok())
@@ -104,7 +106,8 @@ pub(super) fn likely_currency(text: &str, local: Option<Currency>) -> Option<Cur
     }
 }
 
-/// From whole units: `23`, `¥23/人`, `12,50 €` or `1,200`. Three digits after the last mark are thousands.
+/// Parses a price in major units, such as `23`, `¥23/人`, `12,50 €` or `1,200`. Three digits after the last separator
+/// usually mean thousands. A price that stays ambiguous is an error.
 pub(super) fn price(text: &str, currency: Currency) -> Result<Money, String> {
     let unreadable = || format!("average_price: \"{text}\" is not one amount");
     let typed = plain(text);

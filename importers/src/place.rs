@@ -13,11 +13,11 @@ use uuid::Uuid;
 
 use super::same_place::{self, Verdict};
 
-/// The codes of the refusals of a row that is another place, and of one that may be.
+/// The refusal codes for a row that describes another place than the stored one, and for a row that may do so.
 pub(super) const OTHER_PLACE: &str = "other_place";
 pub(super) const DOUBTFUL_PLACE: &str = "doubtful_place";
 const HISTORY_PAGE: i64 = 200;
-/// How often a place may be edited between the reading of its history and the import of its row.
+/// The most attempts to import one row. An attempt is repeated if the place is edited after its history was read.
 const MAX_ROUNDS: usize = 5;
 
 /// A place as a file gives it.
@@ -25,17 +25,17 @@ const MAX_ROUNDS: usize = 5;
 pub struct SourcePlace {
     pub source_id: String,
     pub details: PlaceDetails,
-    /// If not, the category in `details` is a default, which only a new place takes.
+    /// If this is false, the category in `details` is a default, which is used only for a new place.
     pub has_category: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WriteOptions {
-    /// Say what would be done, and write nothing.
+    /// Report what would be done, and write nothing.
     pub dry_run: bool,
-    /// Take the file's value where both it and a person have changed a field.
+    /// Use the file's value where both the file and a person have changed a field.
     pub overwrite_conflicts: bool,
-    /// Whether the file's other rows have shown that its ids mean the stored places.
+    /// Whether the file's other rows have shown that its ids refer to the stored places.
     pub trusts_ids: bool,
 }
 
@@ -43,7 +43,7 @@ pub struct WriteOptions {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ImportedPlace {
     pub id: PlaceId,
-    /// As it was before the import, unless it is new.
+    /// The place's name before the import, or the imported name if the place is new.
     pub name: String,
     pub is_new: bool,
     pub changes: Vec<FieldChange>,
@@ -70,7 +70,7 @@ pub struct PlaceImporter {
 }
 
 impl PlaceImporter {
-    /// Creates the place that has this id in its source, or brings it up to date.
+    /// Creates the place that has this row's source id, or updates the place if it exists.
     pub async fn import(
         &self,
         context: Context,
@@ -113,8 +113,10 @@ impl PlaceImporter {
         }
     }
 
-    /// Updates of the first release do not say whether they were imported. The command line only ever imported, and an
-    /// upload wrote several places in one request. Anything else counts as a hand edit, which loses nothing.
+    /// Guesses whether an update without the `imported` flag came from an import, as older events do not have the flag.
+    ///
+    /// The command line changes places only by importing, and an upload writes several places in one request. Any other
+    /// update counts as a hand edit. That is the safe guess, because a hand edit is kept.
     async fn was_part_of_import(&self, update: &Entry) -> Result<bool, CommandError> {
         let metadata: StoredMetadata = serde_json::from_str(update.metadata.get()).unwrap_or_default();
         if metadata.actor == Actor::Operator.to_string() {

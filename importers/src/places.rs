@@ -1,4 +1,4 @@
-//! Importing a whole file of places. It is read to its end before anything is written, and then again to write.
+//! Importing a whole file of places. The file is read twice: first to check it, and then to write its places.
 
 use std::fs::File;
 
@@ -17,10 +17,10 @@ use super::{
 };
 
 const ROWS_IN_FLIGHT: usize = 1024;
-/// How many doubtful rows wait for the end of their file. Any more are skipped.
+/// The most doubtful rows that are held back until the end of their file. Any more are skipped.
 const MAX_DOUBTFUL_ROWS: usize = 10_000;
 
-/// What has become of a file's rows so far.
+/// The results of a file's rows so far.
 struct Tally<'a, P> {
     counts: ImportCounts,
     position: i64,
@@ -63,10 +63,11 @@ fn refusal_code(result: &CommandResult<ImportedPlace>) -> Option<&'static str> {
 }
 
 impl PlaceImporter {
-    /// Creates or updates a place for each row. The position includes them all.
+    /// Creates or updates a place for each row. The returned position includes all of these changes.
     ///
-    /// A doubtful row may be a place that was renamed or has moved, or another one. It waits for the end of the file, and is
-    /// taken if most of the file's other known ids have meant the same places.
+    /// A doubtful row may be a place that was renamed or has moved, or it may be another place. Such a row is held back
+    /// until the end of the file. It is then imported if most of the file's other known ids matched their stored
+    /// places.
     pub async fn import_file(
         &self,
         context: Context,

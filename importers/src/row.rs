@@ -1,4 +1,4 @@
-//! One record as a place.
+//! Converts one record into a place.
 
 use std::collections::BTreeMap;
 
@@ -11,13 +11,13 @@ use super::formats::Record;
 use super::{ImportOptions, geometry, numbers};
 
 const MAX_ID_CHARS: usize = 255;
-/// The category of a place that nothing gives one.
+/// The category of a place when neither its row nor the options give one.
 pub(super) const NO_CATEGORY: &str = "other";
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Row {
     pub source_id: String,
-    /// Otherwise the id was made from its name, address and point.
+    /// Whether the file gave the id. Otherwise the id was derived from the row's name, address and point.
     pub has_own_id: bool,
     pub has_category: bool,
     pub details: PlaceDetails,
@@ -64,7 +64,8 @@ impl Record {
     pub fn row(&self, options: &ImportOptions) -> Result<Row, String> {
         self.fault.clone().map_or(Ok(()), Err)?;
         let other_names = self.other_names();
-        // These are often written freely, and not worth losing a place for.
+        // The rating, the website and the price are often free text. An invalid one causes a warning, not a skipped
+        // row.
         let rating = self.text(Field::Rating).map(|text| {
             let number = numbers::rating(text).ok_or(format!("rating: \"{text}\" is not a number"))?;
             place::rating("rating", number).map_err(|invalid| invalid.to_string())
@@ -113,7 +114,7 @@ impl Record {
             .filter(|kind| ["node", "way", "relation"].contains(&kind.as_str()))
     }
 
-    /// One from OpenStreetMap is `node/123`, however the exporter spelt it.
+    /// Returns the row's id. An OpenStreetMap id gets the form `node/123`, however the exporter wrote it.
     fn id(&self) -> Option<String> {
         let id = self.text(Field::Id)?;
         // Some tools write a whole number as 7.0.
@@ -132,7 +133,8 @@ impl Record {
         category.split([';', '\n']).map(str::trim).find(|first| !first.is_empty())
     }
 
-    /// With the kinds that did not become its category, such as the sport of a pitch.
+    /// Returns the keywords, including OpenStreetMap kinds that did not become the category, such as the sport of a
+    /// pitch.
     fn keywords(&self, category: &str) -> Vec<String> {
         let is_keyword =
             |meaning: &Meaning| matches!(meaning, Meaning::Field { field: Field::Keywords | Field::Kind, .. });
@@ -156,7 +158,7 @@ impl Record {
         self.string(Field::Address).or_else(made).or_else(location)
     }
 
-    /// In WGS-84.
+    /// Returns the record's point, converted to WGS-84.
     pub fn point(&self, crs: Option<Crs>) -> Result<Option<Point>, String> {
         let Some((point, of_column)) = self.coordinates(crs)? else { return Ok(None) };
         let of_row = self.text(Field::Crs).map(Crs::parse).transpose().map_err(|invalid| invalid.to_string())?;
@@ -209,13 +211,15 @@ impl Record {
     }
 }
 
-/// Chinese maps put the longitude first, and in the west of China it could pass for a latitude.
+/// Guesses whether the first of two coordinates is the longitude. Chinese maps put the longitude first, and a longitude
+/// in the west of China could be mistaken for a latitude.
 fn is_lon_before_lat(first: f64, cell: Cell, crs: Option<Crs>) -> bool {
     let is_chinese = !cell.column.is_ascii() || cell.crs.or(crs).is_some_and(|crs| crs != Crs::Wgs84);
     first.abs() > 90.0 || first > if is_chinese { 72.0 } else { 84.0 }
 }
 
-/// A list in JSON has one on each line. Commas separate only if nothing else does.
+/// Splits a list. A list from JSON has one entry on each line. Commas separate entries only if the text has no other
+/// separator.
 fn list(text: &str) -> Vec<String> {
     let strong = [';', '；', '|', '、'];
     let separators: &[char] = match text {
@@ -228,7 +232,7 @@ fn list(text: &str) -> Vec<String> {
     text.split(separators).map(trimmed).collect()
 }
 
-/// Without an id, a row is known again by its name and where it is.
+/// Derives an id for a row that has none, from its name and location, so that a later import recognises the row.
 fn identity(details: &PlaceDetails) -> String {
     let PlaceDetails { name, address, point, district, phone, category, .. } = details;
     let instead = (address.is_none() && point.is_none()).then_some((district, phone, category));

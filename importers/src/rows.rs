@@ -1,4 +1,4 @@
-//! A file's rows, judged in view of the whole file.
+//! A file's rows, with the checks that need the whole file, such as for duplicate ids.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -13,7 +13,8 @@ use super::{ImportOptions, Location};
 
 const MAX_ROWS: u64 = 20_000_000;
 const SAMPLED_POINTS: usize = 10_000;
-/// A row is swapped if it is further than this from most others, and would be near them the other way round.
+/// A row's coordinates count as swapped if its point is further than `FAR_M` from most other rows, and swapping them
+/// would bring it within `NEAR_M`.
 const FAR_M: f64 = 1_000_000.0;
 const NEAR_M: f64 = 100_000.0;
 const NAMED_COLUMNS: usize = 30;
@@ -21,7 +22,7 @@ const NAMED_COLUMNS: usize = 30;
 pub(super) struct Rows {
     source: Source,
     options: ImportOptions,
-    /// Where most of the places are, if they are together.
+    /// The centre of the file's places, if most of them are close together.
     middle: Option<LatLon>,
     pub count: u64,
     pub notes: Vec<String>,
@@ -32,7 +33,7 @@ fn lat_lon(point: Point) -> LatLon {
 }
 
 impl Rows {
-    /// Reads the whole file, and fails if it cannot.
+    /// Reads the whole file once without writing anything, and fails if the file is unreadable.
     pub fn survey(file: File, options: ImportOptions) -> Result<Self, String> {
         Self::survey_up_to(MAX_ROWS, file, options)
     }

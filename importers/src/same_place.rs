@@ -1,7 +1,7 @@
-//! Whether a row describes the place that has its id, or plainly another one.
+//! Decides whether a row describes the stored place that has its id, or clearly another place.
 //!
-//! Ids such as 1, 2 and 3 recur in unrelated sheets. A place that was overwritten would keep its owner, its reviews and
-//! its money, so in doubt the row is refused.
+//! Ids such as 1, 2 and 3 occur in many unrelated sheets. If another place overwrote the stored one, it would inherit
+//! the owner, the reviews and the money. So in case of doubt, the row is refused.
 
 use plaza_domain::place::PlaceDetails;
 use plaza_geo::LatLon;
@@ -11,18 +11,18 @@ use plaza_search::fold;
 const SAME_SPOT_M: f64 = 100.0;
 /// Two shops are never this close, unless one source has given both the point of their building.
 const SAME_DOOR_M: f64 = 10.0;
-/// More than a change of coordinate system moves a point.
+/// This is further than a change of coordinate system can move a point.
 const SAME_AREA_M: f64 = 1500.0;
 /// A place that keeps its name may move, but not to another city.
 const SAME_CITY_M: f64 = 50_000.0;
 const SHOWN_CHARS: usize = 30;
 
-/// Only the letters and digits, in one case and script.
+/// Keeps only the letters and digits, normalised to one case and one Chinese script.
 fn plain(text: &str) -> String {
     fold(text).chars().filter(|c| c.is_alphanumeric()).collect()
 }
 
-/// `None` unless both are known.
+/// Whether one text contains the other, after normalising. `None` unless both texts are known.
 fn agree(first: Option<&str>, second: Option<&str>) -> Option<bool> {
     let first = plain(first?);
     let second = plain(second?);
@@ -42,7 +42,7 @@ fn names(place: &PlaceDetails) -> Vec<String> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Verdict {
     Same,
-    /// It may be either, so the rest of the file decides.
+    /// The row may be the same place or another one, so the rest of the file decides.
     Doubtful,
     Other,
 }
@@ -72,7 +72,7 @@ pub(super) fn compare(place: &PlaceDetails, row: &PlaceDetails) -> Verdict {
     }
     let own = &own_names[0];
     let is_extended = row_names.iter().any(|name| name.contains(own) || own.contains(name));
-    // One letter may correct a typo, or make a neighbour's name.
+    // A difference of one letter may be a corrected typo, but it may also be a neighbour's name.
     let is_alike = row_names.iter().any(|name| strsim::normalized_levenshtein(own, name) > 0.5);
     let is_contradicted = address == Some(false) || phone == Some(false);
     let is_named_alike = (is_extended && is_within(SAME_SPOT_M)) || (is_alike && is_within(SAME_DOOR_M));
@@ -85,7 +85,7 @@ pub(super) fn compare(place: &PlaceDetails, row: &PlaceDetails) -> Verdict {
     if is_unlike && phone != Some(true) { Verdict::Other } else { Verdict::Doubtful }
 }
 
-/// Names both places, and the way out.
+/// Returns the message for a refused row. It names both places, and says how to solve the problem.
 pub(super) fn refusal(source_id: &str, place: &PlaceDetails, row: &PlaceDetails) -> String {
     let apart = distance_m(place, row).filter(|metres| *metres > SAME_SPOT_M);
     let apart = apart.map(|metres| format!(", {:.1} km away", metres / 1000.0)).unwrap_or_default();
@@ -103,7 +103,7 @@ mod tests {
 
     use super::*;
 
-    /// Its name, category, latitude, address and phone, between commas.
+    /// Builds a place from its name, category, latitude, address and phone, separated by commas.
     fn place(fields: &str) -> PlaceDetails {
         let field = |index| fields.split(',').nth(index).filter(|text: &&str| !text.is_empty()).map(str::to_owned);
         PlaceDetails {

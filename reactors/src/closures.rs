@@ -23,9 +23,9 @@ pub const SPEC: Spec = Spec {
     unfinished: None,
 };
 
-/// Enough to fill the engine's batches, and a twentieth of its queue.
+/// How many orders are cancelled at once. This is enough to fill the engine's batches, and a twentieth of its queue.
 const AT_ONCE: i64 = 500;
-/// The most owners, and the most admins, who are told.
+/// The most owners, and the most admins, who are notified.
 const MAX_RECIPIENTS: i64 = 1000;
 
 pub struct Closures {
@@ -36,7 +36,7 @@ pub struct Closures {
 }
 
 impl Closures {
-    /// Stops early if the place has been opened again.
+    /// Cancels the place's pending orders. It stops early if the place has been reopened.
     async fn cancel_pending(&self, context: Context, place: PlaceId) -> Result<()> {
         let mut last = Vec::new();
         loop {

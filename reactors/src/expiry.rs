@@ -1,4 +1,4 @@
-//! Expires unpaid orders, each in the race with its payment.
+//! Expires unpaid orders. An expiry can race with a payment, and the first of the two to commit wins.
 
 use async_trait::async_trait;
 use plaza_commands::payments::Payments;
@@ -25,7 +25,8 @@ impl Scheduler for Expiry {
     }
 
     async fn due(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
-        // An order from before a restore may have been paid in the time that was lost, and must keep its unit.
+        // An order from before a restore may have been paid during the lost period. It must keep its unit of stock
+        // while effects are paused.
         let placed_after = effects::paused(&self.pool).await?.map_or(0, |pause| pause.position);
         self.orders.overdue(request, placed_after).await
     }

@@ -1,10 +1,11 @@
-//! The reactor that answers messages, for what must know of it. The assistant runs it.
+//! The spec of the reactor that answers chat messages, for the code that needs to know about that reactor. The
+//! assistant runs the reactor itself.
 
 use plaza_domain::chat::Chat;
 use plaza_eventsourcing::aggregates;
 use plaza_eventsourcing::reactor::{Spec, Start};
 
-/// A restore does not pause it, as a turn that is run again leaves nothing but its answer.
+/// A restore does not pause this reactor, because running a turn again has no effect except its answer.
 pub const SPEC: Spec = Spec {
     name: "guide",
     aggregates: aggregates![Chat],

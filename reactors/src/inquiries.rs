@@ -1,4 +1,4 @@
-//! Asks the provider about each payment and refund that stays open, since its notice may never come.
+//! Asks the provider about each payment and refund that stays open, since its callback may never arrive.
 
 use async_trait::async_trait;
 use plaza_commands::payments::Payments;
@@ -13,7 +13,7 @@ pub const SPEC: Spec = Spec {
     name: "inquiries",
     aggregates: aggregates![Order],
     start: Start::Beginning,
-    // It closes checkouts.
+    // This reactor closes checkouts at the provider.
     reaches_outside: true,
     unfinished: Some(
         "SELECT min(position) FROM events_of_type('order')

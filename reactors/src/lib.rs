@@ -1,4 +1,4 @@
-//! What happens because of an event or a deadline.
+//! Reactors, which act on events, and schedulers, which act on deadlines.
 
 pub mod closures;
 pub mod expiry;

@@ -19,7 +19,7 @@ use crate::because_of;
 
 pub const SPEC: Spec = Spec::new(PEOPLE, aggregates![Account]);
 
-/// This is enough to fill the engine's batches, and a twentieth of its queue.
+/// How many commands run at once. This is enough to fill the engine's batches, and a twentieth of its queue.
 const AT_ONCE: usize = 500;
 /// Joining a challenge does not read the account, to be fast in a rush. So the reactor looks once more after this long,
 /// when no request of the deleted account can still be under way.
@@ -43,7 +43,8 @@ impl Reactor for People {
         matches!(event.of::<Account>(), Some((_, AccountErased | AccountSuspended | AccountReinstated)))
     }
 
-    /// What has been undone is no longer found, so a try that runs out of time leaves less for the next.
+    /// Data that has been erased is no longer found, so an attempt that runs out of time leaves less for the next
+    /// attempt.
     async fn react(&self, recorded: &Recorded) -> Result<Reacted> {
         let Some((user, change)) = recorded.event.of::<Account>() else { return Ok(Reacted::Done) };
         let context = because_of(recorded, SPEC);

@@ -1,4 +1,4 @@
-//! Removes pictures that no post has taken, and deletes the files of all that are gone.
+//! Removes uploaded pictures that no post uses, and deletes the files of all removed pictures.
 
 use async_trait::async_trait;
 use plaza_commands::account_deletion;
@@ -19,7 +19,7 @@ pub const SPEC: Spec = Spec {
     name: account_deletion::PICTURES,
     aggregates: Subscribed::AGGREGATES,
     start: Start::Beginning,
-    // A restored copy of a site may have been given the live one's store.
+    // A restored copy of a site may be configured with the live site's file store.
     reaches_outside: true,
     unfinished: None,
 };
@@ -29,7 +29,7 @@ pub struct Pictures {
     pub images: Images,
 }
 
-/// Their owner, and the one picture unless it is all of them.
+/// Returns the owner and the picture that an event removes. The picture is `None` if all of the owner's are removed.
 fn gone(event: &AnyEvent) -> Option<(UserId, Option<ImageId>)> {
     match Subscribed::of(event) {
         Subscribed::Image(id, ImageEvent::ImageRemoved { owner_id }) => Some((*owner_id, Some(id))),

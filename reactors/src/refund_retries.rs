@@ -1,4 +1,4 @@
-//! Asks again for refunds that have failed, where their order has found that safe.
+//! Retries failed refunds, where the order has decided that a retry is safe.
 
 use async_trait::async_trait;
 use plaza_commands::refunds::Refunds;
@@ -26,7 +26,7 @@ impl Scheduler for RefundRetries {
 
     async fn due(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
         let due = self.orders.due_for_retry(request).await?;
-        // After a restore, the retry may have been made in the time that was lost.
+        // After a restore, the retry may already have been made during the lost period.
         Ok(if due.is_empty() || effects::paused(&self.pool).await?.is_some() { Vec::new() } else { due })
     }
 

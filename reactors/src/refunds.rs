@@ -1,4 +1,4 @@
-//! Has the provider carry out each refund that an order requests.
+//! Asks the payment provider to make each refund that an order requests.
 
 use async_trait::async_trait;
 use plaza_commands::payments::Payments;
@@ -12,7 +12,7 @@ use crate::because_of;
 pub const SPEC: Spec = Spec {
     name: plaza_commands::refunds::REACTOR,
     aggregates: aggregates![Order],
-    // No refund may be missed. One that is done twice is counted once, by its id.
+    // No refund may be missed. A refund that is sent twice is made only once, because it has the same id.
     start: Start::Beginning,
     reaches_outside: true,
     unfinished: Some(

@@ -1,4 +1,4 @@
-//! Reminds of challenges, starts and ends them, and has them follow their places.
+//! Sends the reminders of challenges, starts and ends them, and updates them when their place changes.
 
 use async_trait::async_trait;
 use plaza_eventsourcing::Result;

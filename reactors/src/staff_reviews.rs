@@ -1,7 +1,7 @@
-//! Takes the reviews of a place's staff out of its rating.
+//! Excludes the reviews by a place's staff from its rating.
 //!
-//! An appointment does that in its own commit. This reads the log from its beginning, for the appointments and reviews
-//! that were stored before that rule.
+//! Appointing someone already does this in the same commit. This reactor reads the log from its beginning, to cover
+//! stored appointments that have no such exclusion.
 
 use async_trait::async_trait;
 use plaza_commands::places::Places;

@@ -1,5 +1,5 @@
-//! Reads all of the provider's news on a schedule. It finds what no inquiry would: a refund that was made at the
-//! provider or that failed weeks later, and all that a restore has lost.
+//! Regularly reads everything that has happened at the payment provider. This finds what no inquiry would: a refund
+//! that was made directly at the provider, a refund that failed weeks later, and everything that a restore has lost.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use plaza_payments::Sandbox;
 
 const NAME: &str = "sweep";
 const LOOK_EVERY: Duration = Duration::from_secs(1);
-/// For the provider's clock, and for news that it lists late.
+/// Sweeps overlap by this much, to allow for the provider's clock and for events that it lists late.
 const OVERLAP: TimeDelta = TimeDelta::minutes(2);
 
 pub struct Sweep {

@@ -1,4 +1,4 @@
-//! Marks the orders that were made with play money as tests, once the site's money is more real than theirs.
+//! Marks the orders that were made with play money as tests, once the site uses a higher payment mode than theirs.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::{Result, faults};
 
 const NAME: &str = "trial";
-/// Nodes that have not been restarted yet may still take play money.
+/// The check is repeated, because nodes that have not been restarted yet may still accept play money.
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 const AT_ONCE: i64 = 500;
 

@@ -1,4 +1,4 @@
-//! Adds one node's clicks up, and sends them on in batches.
+//! Adds up one node's clicks, and sends them on in batches.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,9 +23,11 @@ use super::{Clicks, Counter};
 const WAITING_CLICKS: usize = 200_000;
 const COLLECT_EVERY: Duration = Duration::from_millis(25);
 const SEND_EVERY: Duration = Duration::from_secs(1);
-/// Each link in a batch costs the statistics two rows, however many clicks it has. A busy node thus waits longer.
+/// A node with more than this many tallies waits this long between batches. Each link in a batch costs the statistics
+/// two rows, however many clicks it has, so fewer batches mean fewer writes.
 const BUSY: (usize, Duration) = (500, Duration::from_millis(2500));
-/// A batch closes once it is past this. A tally is under 130 KiB, so an event stays under its 256.
+/// A batch is closed once it exceeds this size. One tally is under 130 KiB, so the batch's event stays under the limit
+/// of 256 KiB.
 const BATCH_BYTES: usize = 120 << 10;
 const SENT_AT_ONCE: usize = 8;
 const RETRY_AFTER: Duration = Duration::from_millis(250);
@@ -33,9 +35,9 @@ const STOP_WITHIN: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct ClickSettings {
-    /// The share of people's clicks whose details are kept.
+    /// The fraction of human clicks whose details, such as the referrer and the browser, are recorded.
     pub sample: f64,
-    /// How many tallies, and names in them, may wait.
+    /// The most entries that may wait to be sent. Each tally, and each name in a tally, counts as one entry.
     pub buffer: usize,
     pub regions: Option<Arc<Regions>>,
 }
@@ -66,7 +68,7 @@ impl Clicks {
 }
 
 impl Collector {
-    /// When told to stop, it sends what it has.
+    /// Collects and sends clicks until `stop` is cancelled, and then sends the clicks that are left.
     pub async fn run(mut self, stop: CancellationToken) {
         let mut sending = JoinSet::new();
         let mut sent_at = Instant::now();
@@ -80,7 +82,8 @@ impl Collector {
             sending.try_join_next();
             let pause = if self.tallies.len() > BUSY.0 { BUSY.1 } else { SEND_EVERY };
             let is_due = sent_at.elapsed() >= pause || self.entries > self.settings.buffer / 2;
-            // While the last ones are on their way, clicks go on adding up here, where they take the least room.
+            // While earlier batches are being sent, new clicks are added to the tallies, where they use the least
+            // memory.
             if !self.tallies.is_empty() && (is_stopping || (is_due && sending.is_empty())) {
                 sending.spawn(self.sender.clone().send_all(self.cut(), stop.clone()));
                 sent_at = Instant::now();
@@ -153,14 +156,14 @@ impl Sender {
         }
     }
 
-    /// Until it has arrived. Gives its number of clicks.
+    /// Sends a batch, and retries until NATS or the log has accepted it. Returns the number of clicks in the batch.
     async fn send(&self, batch: Batch, stop: &CancellationToken) -> u64 {
         let id = BatchId(Uuid::now_v7());
         let message = serde_json::to_vec(&(id, &batch)).unwrap_or_default();
         let to_nats = || async { self.queue.send(message.clone().into()).await.is_ok() };
         let to_log = || async { self.log.record(id, batch.clone()).await.is_ok() };
         loop {
-            // The workers may be stopping too.
+            // During shutdown the log is tried first, because the workers that read from NATS may be stopping too.
             let way = match stop.is_cancelled() {
                 true if to_log().await => "log",
                 _ if to_nats().await => "nats",

@@ -1,4 +1,4 @@
-//! What a redirect does for its click. It never waits.
+//! Counts the click of a redirect. Counting never makes the redirect wait.
 
 use std::net::IpAddr;
 
@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 
 const MAX_HOST_BYTES: usize = 80;
 
-/// What a request says of the person who sent it.
+/// What a request reveals about the person who sent it.
 pub struct Visit<'a> {
     pub agent: Agent,
     pub address: IpAddr,
@@ -25,7 +25,7 @@ pub(super) struct Click {
     pub person: Option<Person>,
 }
 
-/// It stays in memory until its region has been looked up.
+/// The details of a human visitor. They stay in memory only until the collector has looked up the visitor's region.
 pub(super) struct Person {
     pub agent: Agent,
     pub address: IpAddr,
@@ -41,10 +41,10 @@ pub struct Counter {
 }
 
 impl Counter {
-    /// Without a visit, it is a bot's.
+    /// Counts one click. A click without a `visit` counts as a bot's.
     pub fn count(&self, link_id: LinkId, at: Time, visit: Option<Visit<'_>>) {
         let person = visit.map(|Visit { agent, address, user_agent, referer }| {
-            // With the link in it, no one can be followed from one link to another.
+            // The hash includes the link's id, so that a visitor cannot be tracked from one link to another.
             let hash =
                 self.site.digest("visitor", &[link_id.0.as_bytes(), &address_bits(address).to_be_bytes(), user_agent])
                     as u64;
@@ -56,7 +56,7 @@ impl Counter {
     }
 }
 
-/// The host alone: the rest of an address may be personal.
+/// Returns only the host of a `Referer` header, because the rest of the URL may contain personal data.
 fn referrer(header: &[u8]) -> CompactString {
     let host = || {
         let authority = str::from_utf8(header).ok()?.split_once("://")?.1.split(['/', '?', '#']).next()?;

@@ -1,7 +1,8 @@
-//! The way of clicks into the log.
+//! How clicks reach the log.
 //!
-//! A redirect drops its click into a [`Counter`] and goes on. The node's [`Collector`] adds them up and cuts batches,
-//! which go to the workers over NATS, or else straight to the log. A batch keeps its id on either way.
+//! A redirect hands its click to a [`Counter`] and does not wait. The node's [`Collector`] adds the clicks up and
+//! splits them into batches. A batch goes to the workers over NATS, or directly to the log if NATS fails. It has the
+//! same id on both routes, so it is counted only once.
 
 mod collector;
 mod counter;
@@ -22,7 +23,7 @@ pub struct Clicks {
     pub(crate) engine: Engine,
 }
 
-/// The name of their queue on NATS.
+/// The name of the NATS queue that carries batches of clicks.
 pub const QUEUE: &str = "clicks";
 
 fn queue(bus: &Bus) -> Queue {
@@ -41,7 +42,7 @@ impl Clicks {
         self.engine.run(context, move |work| work.execute::<clicks::Clicks>(id, batch.clone())).await
     }
 
-    /// Takes batches from NATS, for as long as it runs. Any number of workers may.
+    /// Takes batches from NATS and writes them to the log, until it is cancelled. Any number of workers may run this.
     pub async fn receive(&self, bus: &Bus) {
         let queue = queue(bus);
         retry::forever(bus.namespace(), "clicks", || queue.serve(|message| self.take(message))).await;

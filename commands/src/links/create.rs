@@ -1,4 +1,4 @@
-//! Making a link, under an alias or the next free code.
+//! Creating a link, with a chosen alias or with the next free generated code.
 
 use std::sync::Arc;
 
@@ -24,7 +24,7 @@ pub enum Destination {
     Post(PostId),
 }
 
-/// All of a new link but its target.
+/// Everything about a new link except its target.
 #[derive(Clone, Debug, Default)]
 pub struct Draft {
     pub alias: Option<Code>,
@@ -36,7 +36,7 @@ pub struct Draft {
 }
 
 impl Links {
-    /// Has the first numbers for codes at hand before they are asked for.
+    /// Starts leasing the numbers from which codes are generated, so that the first request does not wait for them.
     pub async fn prepare(&self) {
         self.numbers.prepare().await;
     }
@@ -77,7 +77,8 @@ impl Links {
             let text = LinkText { code, url: target.as_str().to_owned(), title: title.clone(), tags: tags.clone() };
             let link =
                 Created { owner_id, at, code_id: text.code.id(), text: key.encrypt(id, &text)?, limits, imported };
-            // A receipt outlives an erasure, so it does not hold an alias.
+            // The unit of work returns only a generated code, never an alias. An alias may be personal data, and the
+            // result is stored in an idempotency record, which outlives the deletion of the account.
             let target = target.clone();
             let generated = number.map(|_| text.code.clone());
             let unit = move |work: &mut UnitOfWork<'_>| {
@@ -92,7 +93,8 @@ impl Links {
             };
             match (self.engine.run(context, unit).await, number) {
                 (Err(CommandError::Refused { refusal: Refusal::Rule { code: ALIAS_TAKEN, .. }, .. }), Some(number)) => {
-                    // Aliases do not come in a row. This segment was leased before, as after a restore.
+                    // Aliases are unlikely to match several generated codes in a row. So this segment of numbers was
+                    // leased before, which can happen after a restore.
                     if tried > 1 {
                         self.numbers.abandon(number).await;
                     }
@@ -103,7 +105,7 @@ impl Links {
         Err(CommandError::Busy)
     }
 
-    /// With its name, for one of the site's own things.
+    /// Returns the URL of a destination. For a place or a voucher of this site, it also returns the name.
     async fn target(
         &self,
         context: Context,

@@ -1,4 +1,4 @@
-//! Making the links that a user brings from another shortener.
+//! Importing the links that a user brings from another link shortener.
 
 use plaza_domain::account::Account;
 use plaza_domain::blocklist::Blocklist;
@@ -18,7 +18,7 @@ impl Links {
         Ok(allowed.map(|()| key))
     }
 
-    /// Tells whether the link is new.
+    /// Imports one link, and returns whether it is new.
     pub async fn import(
         &self,
         context: Context,

@@ -1,4 +1,4 @@
-//! Short links: what their owners do with them, and admins.
+//! The use cases of short links, for their owners and for admins.
 
 mod create;
 mod import;
@@ -46,7 +46,7 @@ impl UseCases {
 }
 
 impl Links {
-    /// Gives its latest code.
+    /// Edits a link, and returns its id and its latest code.
     pub async fn change(
         &self,
         context: Context,
@@ -92,7 +92,7 @@ impl Links {
         self.engine.run(context, unit).await
     }
 
-    /// Doing so again changes nothing.
+    /// Deletes a link. Deleting it again changes nothing.
     pub async fn delete(&self, context: Context, caller: Caller, id: LinkId) -> CommandResult<()> {
         let unit = move |work: &mut UnitOfWork<'_>| {
             known_to(work, caller, id)?;

@@ -1,4 +1,5 @@
-//! Numbers that no other node gives out. They are leased from Postgres in segments, each before it is needed.
+//! Numbers that are unique across all nodes. A node leases them from Postgres in segments, and leases each segment
+//! before it is needed.
 
 use std::ops::Range;
 
@@ -8,7 +9,7 @@ use plaza_eventsourcing::{Result, Timed};
 use tokio::sync::Mutex;
 use tokio::task::JoinHandle;
 
-/// A node that stops leaves up to two unused.
+/// How many numbers a segment has. A node that stops leaves up to two segments unused.
 const SIZE: u64 = 4096;
 
 pub struct Segments {
@@ -28,7 +29,7 @@ impl Segments {
         Self { pool, name, held: Mutex::default() }
     }
 
-    /// Starts leasing the first, so that the first caller does not wait either.
+    /// Starts leasing the first segment, so that even the first caller does not have to wait.
     pub async fn prepare(&self) {
         self.held.lock().await.next.get_or_insert_with(|| tokio::spawn(self.lease()));
     }

@@ -1,4 +1,5 @@
-//! What workers ask of the provider: refunds, and whatever no notice has told before an order expires.
+//! The calls that workers make to the payment provider. They request refunds, and ask for the status of payments whose
+//! callback has not arrived.
 
 use std::time::Duration;
 
@@ -12,14 +13,17 @@ use plaza_payments::ProviderError;
 use super::Payments;
 use crate::{CommandError, CommandResult, Context, orders};
 
-/// A notice usually comes first.
+/// The wait before the provider is first asked about a payment. Its callback usually arrives sooner.
 const FIRST_ASKED_AFTER: TimeDelta = TimeDelta::seconds(30);
 const LONGEST_SILENCE: TimeDelta = TimeDelta::hours(2);
-/// So that money whose notice was lost pays its order, instead of coming too late.
+/// The provider is asked this long before an order's deadline. If a callback was lost, the payment then still pays the
+/// order instead of being found too late.
 const BEFORE_DEADLINE: TimeDelta = TimeDelta::seconds(10);
-/// An expiry this late shows that nobody was there to hear a notice, or to ask before the deadline.
+/// If an expiry runs this late, Plaza was probably down. It could then neither receive a callback nor ask the provider
+/// before the deadline, so it asks before the order expires.
 const UNATTENDED: TimeDelta = TimeDelta::minutes(1);
-/// Shorter than that, so that waiting for a provider makes no other expiry late enough to wait too.
+/// How long an expiry waits for the provider. This is shorter than `UNATTENDED`, so that the wait does not delay other
+/// expiries so much that they ask the provider too.
 const EXPIRY_WAITS: Duration = Duration::from_secs(30);
 
 fn twice_as_late(begun_at: Time, now: Time) -> Time {
@@ -27,7 +31,7 @@ fn twice_as_late(begun_at: Time, now: Time) -> Time {
 }
 
 impl Payments {
-    /// Tells whether the order was still pending and past its deadline.
+    /// Expires an order if it is still pending and past its deadline. Returns whether the order expired.
     pub async fn expire(&self, context: Context, id: OrderId) -> CommandResult<bool> {
         let attempt = |has_asked: bool| {
             let now = crate::now(&self.clock);
@@ -41,15 +45,15 @@ impl Payments {
         };
         let mut decided = attempt(false).await?;
         if decided.value.is_none() {
-            // Without an answer it expires all the same, and money that is found later is refunded.
+            // The order expires even if the provider does not answer. A payment that is found later is refunded.
             let _ = tokio::time::timeout(EXPIRY_WAITS, self.inquire(context, id)).await;
             decided = attempt(true).await?;
         }
         Ok(decided.map(|expired| expired == Some(true)))
     }
 
-    /// Has the provider that took the money carry out a refund that the order has requested. Gives the time to
-    /// try again, if there is no point in doing so at once.
+    /// Asks the provider that took the payment to make a refund that the order has requested. Returns the time to try
+    /// again, if retrying at once would be useless.
     pub async fn refund(
         &self,
         context: Context,
@@ -70,8 +74,8 @@ impl Payments {
         }
     }
 
-    /// Asks about an order's open payments and refunds, and closes the checkouts that it has no more use for. Gives the
-    /// time to ask again, unless all is settled.
+    /// Asks the provider about an order's open payments and refunds, and closes the checkouts that the order no longer
+    /// needs. Returns the time to ask again, or `None` if everything is settled.
     pub async fn inquire(&self, context: Context, id: OrderId) -> Result<Option<Time>, CommandError> {
         let order = self.order(context, id).await?;
         let now = self.clock.now();
@@ -84,7 +88,7 @@ impl Payments {
             let is_urgent =
                 payment.status == PaymentStatus::Open && (!is_pending || now >= order.deadline() - BEFORE_DEADLINE);
             if is_urgent || now >= payment.last_begun_at + FIRST_ASKED_AFTER {
-                // One that fails must not hide the money of a later one.
+                // Errors are collected, so that a failed inquiry does not hide a later payment that has arrived.
                 outcomes.push(self.ask_about(context, payment, !is_pending).await);
             }
         }
@@ -98,7 +102,7 @@ impl Payments {
         Ok(Some(around_deadline.into_iter().filter(|at| is_pending && *at > now).fold(usual, Time::min)))
     }
 
-    /// Takes in all that has happened at the provider since some time. It changes nothing there.
+    /// Records everything that has happened at the provider since the given time. It changes nothing at the provider.
     pub async fn sweep(&self, context: Context, since: Time) -> Result<(), CommandError> {
         let mut after = None;
         loop {
@@ -121,7 +125,8 @@ impl Payments {
         self.record(context, self.in_turn(self.provider.inquire(payment, close)).await?).await.map(drop)
     }
 
-    /// A turn is held for the provider's call alone, and not while the log is read or written.
+    /// Limits how many background calls to the provider run at once. The permit is held only during the call, and not
+    /// while the log is read or written.
     async fn in_turn<T>(&self, call: impl Future<Output = T>) -> T {
         let _turn = self.background.acquire().await;
         call.await

@@ -1,4 +1,4 @@
-//! Money in and out, through a provider.
+//! Taking payments and making refunds through a payment provider.
 
 mod follow_up;
 
@@ -19,7 +19,8 @@ use uuid::Uuid;
 
 use crate::{CommandError, CommandResult, Context, Engine, UseCases, orders};
 
-/// Calls that no buyer waits for. Few, to leave most of the provider's rate limit to those that one does.
+/// The most background calls to the provider at once. The number is small, to leave most of the provider's rate limit
+/// for the calls that a buyer waits for.
 const BACKGROUND_CALLS: usize = 8;
 
 #[derive(Clone)]
@@ -42,7 +43,7 @@ pub struct StartedPayment {
 struct Stored {
     #[serde(flatten)]
     checkout: Checkout,
-    /// The order's voucher, if the order may have been bought under another title than the checkout has.
+    /// The order's voucher, if it has been renamed. The title in `checkout` may then differ from the title as bought.
     renamed: Option<VoucherId>,
 }
 
@@ -63,8 +64,10 @@ impl Payments {
         self.provider.name()
     }
 
-    /// The payment is recorded before the provider hears of it, so that no notice can be about an unknown one. The
-    /// provider's reference is recorded before the buyer can pay, so that every payment can be asked about.
+    /// Starts a payment, and returns the URL of its checkout.
+    ///
+    /// The payment is recorded before the provider is called, so that no callback can be about an unknown payment. The
+    /// provider's reference is recorded before the buyer can pay, so that Plaza can ask about every payment.
     pub async fn start(&self, context: Context, caller: Caller, order_id: OrderId) -> CommandResult<StartedPayment> {
         let payment_id = PaymentId(Uuid::now_v7());
         let provider = self.provider.name();
@@ -119,7 +122,8 @@ impl Payments {
         self.provider.callback(headers, body, self.clock.now()).await
     }
 
-    /// Takes in what the provider says. Money pays the order, or is refunded if that cannot take it.
+    /// Records a payment status from the provider. Money that has arrived pays the order, or is refunded if the order
+    /// cannot accept it.
     pub async fn record(&self, context: Context, report: PaymentStatusUpdate) -> CommandResult<OrderId> {
         let provider = self.provider.name();
         let now = crate::now(&self.clock);
@@ -140,8 +144,8 @@ impl Payments {
         }))
     }
 
-    /// Like [`Self::record`], for a provider that would only send it again if it were turned away. `None` if the
-    /// payment is unknown, as after a restore.
+    /// Like [`Self::record`], but returns `None` instead of an error if the payment is unknown, as after a restore. An
+    /// error would only make the provider send the same payment status again.
     pub async fn record_if_known(
         &self,
         context: Context,

@@ -25,7 +25,7 @@ pub(super) struct Line {
     pub password_hash: Option<String>,
 }
 
-/// A file that does not exist has no lines. A line that a crash has cut short is passed over.
+/// Reads all lines. A missing file counts as empty, and a line that a crash has cut short is skipped.
 pub(super) fn read(path: &Path) -> io::Result<Vec<Line>> {
     let file = match File::open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
@@ -38,7 +38,7 @@ pub(super) fn read(path: &Path) -> io::Result<Vec<Line>> {
     Ok(lines)
 }
 
-/// The lines are on disk when this returns. It makes the file even if there are none.
+/// Appends lines, and returns once they are on disk. It creates the file even if there are no lines.
 pub(super) fn append(path: &Path, lines: &[Line]) -> io::Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs::DirBuilder::new().recursive(true).mode(0o755).create(folder)?;

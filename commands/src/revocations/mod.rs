@@ -1,7 +1,7 @@
-//! A record of erasures and revocations outside the database, so that a restore cannot undo them.
+//! A record of account deletions and revocations outside the database, so that a restore cannot undo them.
 //!
-//! Every node copies these events from the log into a file in its own folder. Any one such file is therefore enough.
-//! Whatever the file has and the log lacks was lost by a restore, and is carried out again.
+//! Every node copies these events from the log into a file in its own folder, so the file of any one node is enough. An
+//! event that is in the file but not in the log was lost by a restore, and is applied again.
 
 mod file;
 mod reapply;
@@ -25,7 +25,7 @@ use crate::Engine;
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 const POSITIONS_AT_ONCE: i64 = 50_000;
-/// How long an answer waits for its revocation to reach the file.
+/// How long a response waits for its revocation to be written to the file.
 const RECORD_WITHIN: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -40,15 +40,15 @@ pub struct Revocations {
 }
 
 struct Progress {
-    /// The file has all revocations up to here.
+    /// The file contains all revocations up to this checkpoint.
     copied: Checkpoint,
     /// The position and the commit of each line in the file.
     known: HashSet<(i64, Uuid)>,
 }
 
 impl Revocations {
-    /// The file of one site in a node's folder. A copy in another namespace has a file of its own, so that what is
-    /// revoked on the copy is never carried out on the original.
+    /// Returns the path of a site's file in a node's folder. A copy of the site in another namespace has its own file,
+    /// so that a revocation on the copy is never applied to the original.
     pub fn path(dir: &Path, site_id: Uuid, namespace: &Namespace) -> PathBuf {
         let suffix = namespace.instance().map(|name| format!(".{name}")).unwrap_or_default();
         dir.join("revocations").join(format!("{site_id}{suffix}.jsonl"))
@@ -66,7 +66,7 @@ impl Revocations {
         }
     }
 
-    /// Adds what the file at `from` has to the one at `to`.
+    /// Appends the lines of the file `from` that the file `to` does not have yet.
     pub fn merge(from: &Path, to: &Path) -> std::io::Result<()> {
         let known = HashSet::<_>::from_iter(file::read(to)?.iter().map(|line| (line.position, line.commit_id)));
         let mut new = file::read(from)?;
@@ -83,25 +83,26 @@ impl Revocations {
         .await;
     }
 
-    /// Gives the file a moment to get what has just been committed. A failure is left to [`Self::run`].
+    /// Waits briefly until the revocations that were just committed are in the file. If that fails, [`Self::run`]
+    /// copies them later.
     pub async fn record(&self) {
         if let Err(error) = self.copy().within(RECORD_WITHIN).await {
             tracing::warn!(%error, "a revocation is not yet recorded outside the database");
         }
     }
 
-    /// Carries out again whatever the file has and the log has lost.
+    /// Applies again every revocation that is in the file but missing from the log.
     pub async fn reapply(&self) -> Result<()> {
         let mut progress = self.progress.lock().await;
         self.start(&mut progress).await
     }
 
-    /// What has been carried out again after a restored position, by this process or by a running node.
+    /// Counts the revocations that were applied again after a restored position, by this process or by a running node.
     pub async fn reapplied_since(&self, position: i64) -> Result<Reapplied> {
         reapply::count(&self.accounts.pool, position).await
     }
 
-    /// Brings the file up to the log's head.
+    /// Copies the revocations up to the head of the log into the file.
     pub async fn copy(&self) -> Result<()> {
         loop {
             let mut progress = self.progress.lock().await;

@@ -1,4 +1,4 @@
-//! Carrying out again the revocations that a restore has lost. Nothing here gives anyone more access than they have.
+//! Applies again the revocations that a restore has lost. Nothing here gives anyone more access than they have.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -24,7 +24,7 @@ use crate::{Abort, CommandError, Context, Engine, UnitOfWork, posts};
 
 events_of!(Subscribed: Account, ApiKey, Blocklist, Chat, Follow, Link, Post, Staff);
 
-/// How many of each were carried out again.
+/// How many revocations of each kind were applied again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Reapplied {
     pub erasures: u64,
@@ -36,7 +36,8 @@ pub struct Reapplied {
     pub removals: u64,
 }
 
-/// Events of one topic overrule each other, so only an aggregate's latest on each topic counts.
+/// Returns the topic of an event, such as an account's suspension. A later event overrules an earlier one on the same
+/// topic, so only an aggregate's latest event on each topic counts.
 fn topic(event_type: &str, payload: &str) -> String {
     let kind = match event_type {
         "AccountReinstated" => "AccountSuspended",
@@ -73,7 +74,7 @@ pub(super) async fn lost(
             continue;
         }
         match one(engine, aggregates, accounts, line).await {
-            // It is about something that the restored site never had, or that is gone already.
+            // A refusal means that the restored site never had the revoked thing, or has removed it already.
             Ok(()) | Err(CommandError::Refused { .. }) => {}
             Err(error) => return Err(Error::Interrupted(format!("a lost revocation was not carried out: {error}"))),
         }
@@ -85,7 +86,7 @@ pub(super) async fn lost(
     Ok(())
 }
 
-/// Counts the revocations that an operator has caused after a position, as all that are carried out again are.
+/// Counts the revocations after a position whose actor is the operator. Every reapplied revocation has that actor.
 pub(super) async fn count(pool: &Pool, after: i64) -> Result<Reapplied> {
     let select = concat!("SELECT event_type FROM (", include_str!("since.sql"), ") since WHERE actor = $3");
     let select = sqlx::query_scalar::<_, String>(select).bind(after).bind(i64::MAX).bind(Actor::Operator.to_string());
@@ -108,7 +109,7 @@ async fn one(engine: &Engine, aggregates: &Aggregates, accounts: &Accounts, line
     let Line { aggregate_type, aggregate_id, event_type, event_version, payload, .. } = line;
     let event = aggregates.decode(aggregate_type, *aggregate_id, event_type, event_version, payload);
     let context = crate::started_by(Actor::Operator);
-    // Whatever was decided about the same thing after this line stands, even if this file has not heard of it.
+    // A later event on the same topic in the log overrules this line, even if the file does not contain that event.
     let overruling =
         sqlx::query_as("SELECT event_type, payload::text FROM events_of_aggregate($1, $2) WHERE recorded_at >= $3");
     let overruling = overruling.bind(aggregate_type).bind(aggregate_id).bind(line.recorded_at);

@@ -60,7 +60,7 @@ pub struct Scheduled {
 }
 
 impl Scheduled {
-    /// By the clock, which is ahead of the events for a moment.
+    /// Returns the status at the given time. It can be ahead of the stored status until the next event is written.
     pub fn status_at(&self, now: Time) -> ChallengeStatus {
         if self.status == ChallengeStatus::Cancelled { self.status } else { self.terms.status(now) }
     }
@@ -69,7 +69,7 @@ impl Scheduled {
         self.status != ChallengeStatus::Cancelled && self.venue.is_some() && self.terms.sign_up(now) == SignUp::Open
     }
 
-    /// When time alone will next cause an event.
+    /// Returns the next time at which the challenge is due for an event: its reminder, its start or its end.
     pub fn due_at(&self) -> Option<Time> {
         match self.status {
             ChallengeStatus::Upcoming => self.reminder().or(Some(self.terms.starts_at)),
@@ -78,7 +78,7 @@ impl Scheduled {
         }
     }
 
-    /// No one is called to a place that has closed.
+    /// Returns the time of the reminder. There is no reminder while the place is closed.
     pub(super) fn reminder(&self) -> Option<Time> {
         self.remind_at.filter(|_| self.venue.is_some())
     }

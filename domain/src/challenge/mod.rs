@@ -1,5 +1,5 @@
-//! A sports challenge at a place. Who takes part is its [`Participation`](crate::participation::Participation)'s
-//! business.
+//! A sports challenge at a place. Its participants are kept in a separate aggregate,
+//! [`Participation`](crate::participation::Participation).
 
 mod event;
 mod terms;
@@ -27,7 +27,7 @@ pub struct Challenge {
 #[derive(Clone, Debug)]
 pub struct ChallengeCommand {
     pub action: ChallengeAction,
-    /// Its place as it is now. `None` if that has closed.
+    /// The challenge's place as it is now. `None` if the place is closed.
     pub venue: Option<Venue>,
     pub now: Time,
 }
@@ -40,7 +40,7 @@ pub enum ChallengeAction {
     },
     Change(ChallengeTerms),
     Cancel,
-    /// Records what time, or a change to the place, has brought about.
+    /// Brings the challenge up to date with the current time and with any change to its place.
     Review,
 }
 
@@ -73,12 +73,13 @@ impl Challenge {
     }
 }
 
-/// A challenge at short notice reminds halfway to its start, by when it has participants.
+/// Returns when to remind the participants. A challenge that is announced at short notice sends its reminder halfway to
+/// its start, so that people have had time to join.
 fn remind_at(starts_at: Time, now: Time) -> Option<Time> {
     (now < starts_at).then(|| (starts_at - REMIND_BEFORE.min((starts_at - now) / 2)).trunc_subsecs(3))
 }
 
-/// A challenge on its way through the events of one command.
+/// A working copy of a challenge, with the events that one command has produced so far.
 struct Steps {
     challenge: Scheduled,
     events: Vec<ChallengeEvent>,

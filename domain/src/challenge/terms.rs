@@ -26,7 +26,7 @@ pub struct ChallengeTerms {
     pub signup_closes_at: Option<Time>,
 }
 
-/// Where sign-up stands at one instant.
+/// The state of a challenge's sign-up at one instant.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SignUp {
     NotYetOpen,
@@ -74,7 +74,7 @@ impl ChallengeTerms {
     }
 }
 
-/// The terms to change. `Some(None)` removes one.
+/// The terms to change. `None` keeps a term, and `Some(None)` removes it.
 #[derive(Clone, Debug, Default)]
 pub struct ChallengeEdit {
     pub title: Option<String>,

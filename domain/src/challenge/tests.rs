@@ -53,7 +53,7 @@ fn no_one_is_reminded_of_what_has_started_or_is_at_a_closed_place() {
 proptest! {
     #![proptest_config(seeded())]
 
-    /// Otherwise the worker would ask the same challenge for ever.
+    /// If something stayed due after a review, the scheduler would review the same challenge for ever.
     #[test]
     fn a_review_leaves_nothing_due(steps in prop::collection::vec((0..12, 0..9000i64, any::<bool>(), 0..900i64), 0..30)) {
         let mut challenge = starting_at(4000);

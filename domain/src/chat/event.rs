@@ -1,4 +1,4 @@
-//! What happens in a chat. Only ids, counts and durations are not sealed.
+//! What happens in a chat. Everything that a user or a model wrote is encrypted. Ids, counts and durations are not.
 
 use plaza_eventsourcing::domain_event;
 use schemars::JsonSchema;

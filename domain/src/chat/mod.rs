@@ -1,4 +1,5 @@
-//! A user's conversation with the guide. It accepts each step and each answer once, whichever worker brings it.
+//! A user's conversation with the guide. A chat accepts each step and each answer only once, even if several workers
+//! report it.
 
 mod event;
 mod text;
@@ -19,7 +20,7 @@ const MAX_OPEN_TURNS: usize = 10;
 pub struct Chat {
     owner: Option<UserId>,
     deleted: bool,
-    /// Oldest first, each with its number of steps.
+    /// The turns that have no answer yet, oldest first, each with its number of steps.
     open: Vec<(MessageId, u32)>,
     summarised_through: i64,
 }
@@ -31,7 +32,7 @@ pub enum ChatCommand {
     Send(MessageId, Encrypted),
     Stop,
     Delete,
-    /// Tokens count even if what they bought comes too late.
+    /// The guide reports its progress. The tokens are counted even if the progress comes too late to be accepted.
     Report {
         turn_id: MessageId,
         used: Option<(Day, Tokens)>,
@@ -54,12 +55,13 @@ enum ChatError {
 }
 
 impl Chat {
-    /// Of one that was deleted too. To anyone else there is no such chat.
+    /// Checks that the user owns this chat, even if it was deleted. Anyone else gets "not found".
     pub fn require_owner(&self, user: UserId) -> Result<(), Refusal> {
         if self.owner == Some(user) { Ok(()) } else { Err(Refusal::NotFound("chat")) }
     }
 
-    /// False for a turn that has ended, and for what another worker has reported first.
+    /// Whether the chat would accept this progress. It would not if the turn has ended, or if another worker has
+    /// reported the same progress first.
     pub fn awaits(&self, turn_id: MessageId, progress: &Progress) -> bool {
         let steps = self.open.iter().find(|(id, _)| *id == turn_id).map(|(_, steps)| *steps);
         match progress {

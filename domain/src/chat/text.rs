@@ -1,4 +1,4 @@
-//! What a chat's events hold sealed, as JSON.
+//! The contents of a chat's events, which are stored as encrypted JSON.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -16,7 +16,7 @@ pub fn title(typed: Option<&str>) -> Result<Option<String>, Invalid> {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
-    /// Where the asker is.
+    /// The location of the user who asks.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub point: Option<Point>,
 }
@@ -27,7 +27,7 @@ impl Question {
         Ok(Self { text: text.ok_or_else(|| Invalid::new("text", "must not be empty"))?, point })
     }
 
-    /// An English question may well name a Chinese place.
+    /// Returns the language of most of the text, because an English question may contain the Chinese name of a place.
     pub fn language(&self) -> Language {
         let characters = self.text.chars().filter(|c| ('\u{3400}'..='\u{9fff}').contains(c)).count();
         let words = self.text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).count();
@@ -35,7 +35,7 @@ impl Question {
     }
 }
 
-/// Something that a tool found, under the number by which an answer cites it.
+/// Something that a tool found, with the number by which an answer cites it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
     pub number: u32,
@@ -44,17 +44,17 @@ pub struct Source {
     pub title: String,
 }
 
-/// One use of a tool, with all that is needed to go on from it.
+/// One call of a tool, with everything that is needed to continue the turn after it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {
-    /// The model's name for it.
+    /// The id that the model gave this call.
     pub id: String,
     pub name: String,
-    /// As the model wrote them, which need not be JSON.
+    /// The arguments as the model wrote them. They may not be valid JSON.
     pub arguments: String,
     pub result: String,
     pub sources: Vec<Source>,
-    /// What the model said, and what it thought, before the first call of a step.
+    /// The text that the model wrote before the first call of a step. `reasoning` is its reasoning at that point.
     pub said: String,
     pub reasoning: Option<String>,
 }

@@ -1,4 +1,4 @@
-//! One batch of clicks on short links. Each is a stream of its own, so that one which arrives twice counts once.
+//! One batch of clicks on short links. Each batch is its own stream, so a batch that arrives twice is counted once.
 
 mod tally;
 mod visitors;

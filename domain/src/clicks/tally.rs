@@ -1,4 +1,4 @@
-//! What is known of some clicks on one link. Two tallies add up to that of both.
+//! The counts of a set of clicks on one link. Adding two tallies gives the tally of both sets.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Visitors;
 
-/// Anyone can invent referrers.
+/// The number of names is limited because a client can send any number of invented referrers.
 const MAX_NAMES: usize = 500;
 const OTHER: &str = "other";
 
@@ -69,7 +69,8 @@ impl Tally {
         }
     }
 
-    /// No less than its size as JSON, with its link's id, if no name needs escaping.
+    /// Returns an upper bound of the tally's size as JSON, including its link's id. It assumes that no name needs
+    /// escaping.
     pub fn bytes(&self) -> usize {
         let names = self.details().into_iter().flat_map(|counts| counts.0.keys());
         220 + self.visitors.bytes() + names.map(|name| name.len() + 16).sum::<usize>()

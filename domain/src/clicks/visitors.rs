@@ -1,7 +1,7 @@
-//! Counts distinct visitors without keeping any: probabilistic counting, after Flajolet and Martin.
+//! Estimates the number of distinct visitors without storing them, by Flajolet and Martin's probabilistic counting.
 //!
-//! A visitor leaves a mark of 16 bits: one of 4,096 buckets, and a rank of which each is half as likely as the one
-//! before. How many different marks there are says how many visitors there were.
+//! Each visitor's hash gives a mark of 16 bits: one of 4,096 buckets, and a rank. Each rank is half as likely as the
+//! one before. The number of distinct marks gives the estimate.
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 const BUCKETS: u16 = 4096;
 const RANKS: u32 = 16;
-/// A bit for each mark. Fewer than 4,096 marks are shorter as a list.
+/// The size of a bitmap with one bit for each possible mark. With fewer than 4,096 marks, a list is shorter.
 const BITMAP_BYTES: usize = 8192;
 
 /// In base64url: sorted marks of two bytes each, big-endian, or 8,192 bytes with a bit for each mark.
@@ -20,7 +20,7 @@ const BITMAP_BYTES: usize = 8192;
 pub struct Visitors(Vec<u16>);
 
 impl Visitors {
-    /// `hash` must look random, and be the same for one visitor.
+    /// Adds a visitor. `hash` must be uniformly distributed, and always the same for the same visitor.
     pub fn note(&mut self, hash: u64) {
         let rank = (hash / u64::from(BUCKETS)).trailing_zeros().min(RANKS - 1) as u16;
         let mark = rank * BUCKETS + hash as u16 % BUCKETS;
@@ -31,7 +31,7 @@ impl Visitors {
 
     pub fn add(&mut self, other: &Self) {
         self.0.extend(&other.0);
-        // The stable sort merges the two runs.
+        // The stable sort is fast here, because it only has to merge two sorted runs.
         self.0.sort();
         self.0.dedup();
     }

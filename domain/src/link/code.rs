@@ -1,4 +1,4 @@
-//! What stands after `/s/`: an alias that someone chose, or a code that a number is turned into.
+//! The part of a short link after `/s/`: an alias that someone chose, or a code that is generated from a number.
 
 use plaza_eventsourcing::Claim;
 use serde::{Deserialize, Serialize};
@@ -7,14 +7,14 @@ use unicode_normalization::UnicodeNormalization;
 use crate::{CodeId, Invalid};
 
 const MAX_CHARS: usize = 100;
-/// Without vowels a code spells no word, and it has nothing that looks like 0 or 1.
+/// There are no vowels, so that a code spells no word, and no characters that look like 0 or 1.
 const ALPHABET: &[u8; 28] = b"23456789bcdfghjkmnpqrstvwxyz";
 const SHORTEST: u32 = 6;
-/// At most one in this many codes of a length is given out, so that most guesses miss.
+/// At most one in this many codes of each length is used, so that most guessed codes do not exist.
 const SPARSENESS: u64 = 10;
 const ROUNDS: u8 = 10;
 
-/// As it was spelled when it was made.
+/// A link's code, in the spelling with which it was created.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Code(String);
@@ -33,14 +33,14 @@ impl Code {
         }
     }
 
-    /// The one that a short link's address ends with.
+    /// Returns the code at the end of a short link's URL.
     pub fn of_url(url: &str) -> Result<Self, Invalid> {
         let path = url.split(['?', '#']).next().unwrap_or(url).trim().trim_end_matches('/');
         Self::alias(&percent_encoding::percent_decode_str(path.rsplit('/').next().unwrap_or(path)).decode_utf8_lossy())
     }
 
-    /// No two numbers give one code. `mix` is a keyed hash, which makes this a cipher: a Feistel network over the two
-    /// halves of the code.
+    /// Generates the code for a number. Different numbers always give different codes. The number is encrypted with a
+    /// Feistel network over the two halves of the code, whose round function is the keyed hash `mix`.
     pub fn numbered(mut number: u64, mix: impl Fn(&[&[u8]]) -> u128) -> Self {
         let base = ALPHABET.len() as u64;
         let mut length = SHORTEST;
@@ -70,11 +70,12 @@ impl Code {
 }
 
 impl CodeId {
-    /// An alias may be a name. The log and the caches have only this of it, so it stays taken after its owner has left.
+    /// Returns the hash of a code. An alias may be a person's name, so the log and the caches hold only this hash in
+    /// readable form. The alias then stays taken after its owner's account is deleted.
     pub fn of(typed: &str) -> Self {
         let hash = match typed.is_ascii() {
             true => blake3::hash(typed.to_ascii_lowercase().as_bytes()),
-            // By way of capitals, so that ß and ss, or σ and ς, are the same.
+            // Converting to upper case and back makes ß equal to ss, and σ equal to ς.
             false => {
                 blake3::hash(String::from_iter(typed.nfkc()).to_lowercase().to_uppercase().to_lowercase().as_bytes())
             }

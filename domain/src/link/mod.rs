@@ -1,4 +1,4 @@
-//! A short link. It holds every code that it ever had, for ever.
+//! A short link. Every code that a link has ever had stays reserved for it.
 
 mod code;
 mod target;
@@ -61,7 +61,7 @@ pub struct Present {
     pub owner_id: UserId,
     pub text: Encrypted,
     pub limits: Limits,
-    /// In the order in which it got them.
+    /// All codes that the link has had, oldest first.
     code_ids: Vec<CodeId>,
     favorite: bool,
     blocked: bool,
@@ -101,7 +101,7 @@ pub enum LinkEvent {
 domain_event!(LinkEvent);
 
 impl LinkEvent {
-    /// The new code of a rename, and else the first.
+    /// Returns the new code if this event is a rename, and otherwise the link's first code.
     pub fn changed_code(&self) -> CodeId {
         match self {
             Self::LinkCreated(link) => link.code_id,
@@ -121,7 +121,7 @@ impl Imported {
 }
 
 impl Link {
-    /// Also one that was deleted.
+    /// Returns the link if it was ever created, even if it has been deleted since.
     pub fn made(&self) -> Result<&Present, Refusal> {
         self.0.as_ref().ok_or(Refusal::NotFound("link"))
     }

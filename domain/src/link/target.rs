@@ -1,4 +1,4 @@
-//! Where a link leads, and the site's own addresses, where it must not.
+//! The target of a link, and the site's own short addresses, which a link must not lead to.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::{Host, Url};
@@ -9,7 +9,7 @@ use crate::Invalid;
 const MAX_BYTES: usize = 8192;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
-/// An http or https address, as a browser would send it: in ASCII, and so fit for a header.
+/// An http or https URL, as a browser would send it. It is all ASCII, so it can be used in a header.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target(Url);
 
@@ -29,7 +29,7 @@ impl Target {
         Ok(Self(url))
     }
 
-    /// Without the dot that may end it.
+    /// Returns the host without any trailing dot.
     pub fn host(&self) -> &str {
         self.0.host_str().unwrap_or_default().trim_end_matches('.')
     }
@@ -38,13 +38,13 @@ impl Target {
         self.0.as_str()
     }
 
-    /// As people read it.
+    /// Returns the host in Unicode, followed by the percent-decoded URL.
     pub fn readable(url: &str) -> String {
         let host = Self::parse(url).map(|target| url::quirks::domain_to_unicode(target.host())).unwrap_or_default();
         format!("{host} {}", percent_decode_str(url).decode_utf8_lossy())
     }
 
-    /// Whatever the scheme, and by any name of this machine.
+    /// Whether this URL is on the given site. The scheme is ignored, and all loopback names count as the same host.
     fn is_on(&self, site: &Self) -> bool {
         let is_loopback = |target: &Self| match target.0.host() {
             Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
@@ -73,7 +73,7 @@ impl OwnAddresses {
         }
     }
 
-    /// As a request's `Host` has it.
+    /// Returns the host of the short domain, in the form of a request's `Host` header.
     pub fn short_host(&self) -> Option<&str> {
         self.short.as_ref().map(|short| &short.0[url::Position::BeforeHost..url::Position::AfterPort])
     }
@@ -89,9 +89,9 @@ impl OwnAddresses {
 
     pub fn refuse_loop(&self, target: &Target) -> Result<(), Invalid> {
         let path = percent_decode_str(target.0.path()).decode_utf8_lossy().to_lowercase();
-        // A proxy may decode a path and merge its slashes, so no spelling of /s/ is let through.
+        // A proxy may decode a path and merge its slashes, so every spelling of /s/ is refused.
         let has_code = path.split(['/', '\\']).any(|segment| segment == "s");
-        // On any port, as the nodes' own may be reached under that name too.
+        // The short domain is refused on every port, because the nodes' own ports may be reachable under that name too.
         let is_on_short = |short: &Target| {
             target.is_on(short) || (target.host() == short.host() && short.host() != self.public.host())
         };

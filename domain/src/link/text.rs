@@ -1,4 +1,4 @@
-//! What a link's owner wrote, which is sealed, and an edit of it.
+//! What a link's owner wrote, which is stored encrypted, and edits of that text.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ const MAX_TAG_CHARS: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LinkText {
-    /// The latest.
+    /// The link's latest code.
     pub code: Code,
     pub url: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -27,7 +27,7 @@ impl LinkText {
         optional_line("title", typed, MAX_TITLE_CHARS)
     }
 
-    /// Of two that differ only in letter case, the first.
+    /// Parses tags. Of two tags that differ only in letter case, the first is kept.
     pub fn tags(typed: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<String>, Invalid> {
         let mut tags = Vec::<String>::new();
         for tag in typed {
@@ -40,7 +40,7 @@ impl LinkText {
         Ok(tags)
     }
 
-    /// All that it can be searched by.
+    /// Returns all the text by which the link can be found in a search.
     pub fn words(&self) -> String {
         let title = self.title.as_deref().unwrap_or_default();
         let url = Target::readable(&self.url);

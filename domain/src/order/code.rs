@@ -1,8 +1,8 @@
 //! The code that a buyer shows at the counter.
 //!
-//! Its sixty bits are the position of the order's first event and 24 bits of its id, enciphered with the site's secret.
-//! So it is stored nowhere, needs no index, and is as hard to guess as sixty random bits. The bits of the id keep a code
-//! from naming another order when a restore has reused its position.
+//! A code has sixty bits: the position of the order's first event and 24 bits of the order's id, encrypted with the
+//! site's secret. So a code is stored nowhere, needs no index, and is as hard to guess as sixty random bits. The bits
+//! of the id stop a code from matching another order when a restore has reused its position.
 
 use std::fmt;
 
@@ -15,10 +15,10 @@ const ALPHABET: &str = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 const LETTERS: u32 = 12;
 const ID_BITS: u32 = 24;
 const HALF_BITS: u32 = 30;
-/// Of a Feistel network, as many as NIST's FF1 has.
+/// The number of rounds of the Feistel network. NIST's FF1 has the same number.
 const ROUNDS: u8 = 10;
 
-/// As in `7K3M-Q9ZD-W40T`. Each `digest` is the site's keyed hash.
+/// A code such as `7K3M-Q9ZD-W40T`. The `digest` parameter of each method is the site's keyed hash.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct RedemptionCode(u64);
 
@@ -26,7 +26,7 @@ fn low(bits: u32, of: u128) -> u64 {
     (of & ((1 << bits) - 1)) as u64
 }
 
-/// Taking the rounds in reverse undoes it.
+/// Runs a block through the Feistel network. Running the rounds in reverse order decrypts the block.
 fn shuffle(block: u64, rounds: impl Iterator<Item = u8>, digest: impl Fn(&[&[u8]]) -> u128) -> u64 {
     let halves = (low(HALF_BITS, u128::from(block) >> HALF_BITS), low(HALF_BITS, block.into()));
     let (left, right) = rounds
@@ -41,12 +41,14 @@ impl RedemptionCode {
         Self(shuffle((position as u64) << ID_BITS | low(ID_BITS, order.0.as_u128()), 0..ROUNDS, digest))
     }
 
-    /// The order that was placed there has this code if [`Self::new`] gives it.
+    /// Returns the log position that this code holds. The code is valid only if [`Self::new`] gives the same code for
+    /// the order that was placed at that position.
     pub fn position(self, digest: impl Fn(&[&[u8]]) -> u128) -> i64 {
         (shuffle(self.0, (0..ROUNDS).rev(), digest) >> ID_BITS) as i64
     }
 
-    /// As it is typed or heard: in any case or width, with any separators, and with O for 0 and I or L for 1.
+    /// Parses a code as a person types it: in any case or width, with any separators, and with O for 0 and I or L for
+    /// 1.
     pub fn parse(typed: &str) -> Result<Self, Invalid> {
         let letters = typed.nfkc().filter(|c| c.is_alphanumeric()).take(LETTERS as usize + 1);
         let digits = letters.map(|letter| match letter.to_ascii_uppercase() {

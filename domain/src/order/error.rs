@@ -1,4 +1,4 @@
-//! Why an order refuses.
+//! The reasons why an order refuses a command.
 
 use chrono::SecondsFormat;
 

@@ -1,6 +1,6 @@
-//! Whose money an order holds: the merchant's, the buyer's, or not yet decided.
+//! Who the money of an order belongs to: the merchant, the buyer, or neither of them yet.
 //!
-//! The order's rules and the books both read this, so they cannot disagree.
+//! The order's rules and the accounting read model both use this ledger, so they cannot disagree.
 
 use serde::{Deserialize, Serialize};
 
@@ -37,11 +37,13 @@ pub(super) struct KnownRefund {
     pub refund: Refund,
     pub status: RefundStatus,
     pub origin: RefundOrigin,
-    /// Whether an operator gave it up without an answer from the provider, which may therefore have made it.
+    /// Whether an operator discarded the refund without an answer from the provider. The provider may still have made
+    /// it.
     pub discarded: bool,
 }
 
-/// How one payment's money is divided. All but `failed` add up to what it brought, less its confirmed refunds.
+/// How one payment's money is divided. All shares except `failed` add up to the amount received, minus the payment's
+/// confirmed refunds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shares {
     pub currency: Currency,
@@ -72,7 +74,7 @@ impl Ledger {
         }
     }
 
-    /// The shares of each payment that has arrived. A free order counts as a payment of nothing.
+    /// Returns the shares of each payment that has arrived. A free order counts as a payment of zero.
     pub fn shares(&self) -> Vec<Shares> {
         let is_waiting = !self.is_redeemed && !self.has_ended;
         let mut all = Vec::new();
@@ -99,7 +101,7 @@ impl Ledger {
         all
     }
 
-    /// When the failed refunds are next tried again, unless that is left to a person.
+    /// Returns when the failed refunds are retried automatically. `None` if nothing failed, or if a person must act.
     pub fn retry_at(&self) -> Option<Time> {
         self.retry_at
     }
@@ -113,12 +115,12 @@ impl Ledger {
         self.disputes.iter().any(|dispute| Some(dispute.payment_id) == self.paying && dispute.status.stops_voucher())
     }
 
-    /// What failed refunds have left owing of a payment. It is never more than can still be refunded.
+    /// Returns how much of a payment is still owed because refunds failed. It is never more than can still be refunded.
     pub(super) fn failed(&self, payment_id: PaymentId) -> i64 {
         let Some(received) = self.received.iter().find(|received| received.payment_id == payment_id) else { return 0 };
         let room =
             received.money.amount - self.refunded(payment_id, &[Requested, Confirmed]) - self.disputed(payment_id);
-        // Money that did not pay the order is all owed, whatever became of its refunds.
+        // A payment that did not pay the order is owed in full, whatever happened to its refunds.
         let wanted = if self.paying == Some(payment_id) { received.unreturned } else { room };
         wanted.min(room).max(0)
     }
@@ -133,17 +135,18 @@ impl Ledger {
         of_payment.filter(|dispute| dispute.status.takes_money()).map(|dispute| dispute.money.amount).sum()
     }
 
-    /// The price without those of its refunds that have these statuses.
+    /// Returns the price minus the refunds that have one of these statuses.
     pub(super) fn kept(&self, statuses: &[RefundStatus]) -> i64 {
         self.price.amount - self.paying.map_or(0, |payment_id| self.refunded(payment_id, statuses))
     }
 
-    /// The price without its refunds that are done or under way.
+    /// Returns the price minus the refunds that are confirmed or under way.
     pub fn unrefunded(&self) -> i64 {
         self.kept(&[Requested, Confirmed])
     }
 
-    /// What the voucher is worth at the till. If its whole refund has failed, the buyer may use it instead.
+    /// Returns the voucher's value at the counter. If a refund of its whole value has failed, the buyer may use the
+    /// voucher instead.
     pub(super) fn value(&self) -> i64 {
         let kept = self.unrefunded();
         let failed = self.paying.map_or(0, |payment_id| self.failed(payment_id));

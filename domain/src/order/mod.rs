@@ -65,7 +65,7 @@ pub enum SaleState {
 }
 
 impl OrderStatus {
-    /// A free order has nothing to wait for.
+    /// Returns the status of a new order. A free order is paid at once.
     pub fn on_placing(offer: Offer) -> Self {
         if offer.price.amount == 0 { Self::Paid } else { Self::Pending }
     }
@@ -109,24 +109,24 @@ pub enum OrderAction {
     RetryRefundsIfDue {
         id: RefundId,
     },
-    /// Staff have returned what failed refunds left owing, without the provider.
+    /// Staff have returned the money that was owed after failed refunds, without the provider.
     SettleRefunds {
         id: RefundId,
         sale: SaleState,
     },
     DiscardRefund(RefundId),
-    /// With the voucher's present rights, which may widen the order's own.
+    /// Redeems the voucher. `present` holds the voucher's current rights, which may extend the order's validity.
     Redeem {
         by: UserId,
         present: Rights,
         spare_id: RedemptionId,
     },
-    /// Without a `redemption_id`, it undoes the redemption that the order's id names.
+    /// Without a `redemption_id`, this undoes the order's first redemption, which is identified by the order's id.
     UndoRedemption {
         by: UserId,
         redemption_id: Option<RedemptionId>,
     },
-    /// Does nothing unless the order's money is less real than this.
+    /// Marks the order as a test if it was made in a lower payment mode than this one.
     MarkIfTest(PaymentMode),
     Cancel,
     /// Does nothing unless the order is pending and past its deadline.
@@ -134,12 +134,12 @@ pub enum OrderAction {
 }
 
 impl Order {
-    /// Held by the order that a payment was started for.
+    /// Returns the claim on a payment's id. The order that the payment was started for holds the claim.
     pub fn payment_claim(payment_id: PaymentId) -> Claim {
         Claim { namespace: "payment", key: payment_id.to_string() }
     }
 
-    /// Held by the order of a redemption that has an id of its own.
+    /// Returns the claim on a redemption's id. The redeemed order holds the claim. A first redemption has none.
     pub fn redemption_claim(id: RedemptionId) -> Claim {
         Claim { namespace: "redemption", key: id.to_string() }
     }
@@ -178,7 +178,7 @@ impl Decide for Order {
         };
         let changes = match action {
             OrderAction::Place { offer, .. } => self.place(offer)?,
-            // A person is told that the order is a test. What a provider or a worker brings is passed over.
+            // On a test order, commands from a provider or a worker are ignored. A person gets an error instead.
             OrderAction::Report { .. }
             | OrderAction::RetryRefundsIfDue { .. }
             | OrderAction::DiscardRefund(_)

@@ -15,14 +15,14 @@ const RETRY_AFTER_HOURS: [i64; 3] = [1, 6, 24];
 /// A refund that was requested more recently than this is not stuck.
 const STUCK_AFTER: TimeDelta = TimeDelta::minutes(1);
 
-/// Whether another refund is harmless and may succeed. It is not if someone stopped this one on purpose, if the buyer
-/// has the money some other way, or if the card is gone.
+/// Whether another refund is harmless and may succeed. That is not the case if someone stopped the failed refund on
+/// purpose, if the buyer got the money some other way, or if the card no longer exists.
 fn is_worth_retrying(reason: &str) -> bool {
     !["merchant_request", "disput", "already_refunded", "amount", "card"].iter().any(|sign| reason.contains(sign))
 }
 
 impl Steps {
-    /// When to try again after this refund, which is failing now.
+    /// Returns when to retry after the given refund has failed. `None` if there is to be no automatic retry.
     pub(super) fn retry_time(&self, failing: KnownRefund, reason: Option<&str>) -> Option<Time> {
         let ledger = &self.order.ledger;
         let is_safe = failing.origin != RefundOrigin::Provider && reason.is_none_or(is_worth_retrying);
@@ -31,7 +31,7 @@ impl Steps {
         Some(self.now.at + TimeDelta::hours(*hours))
     }
 
-    /// The refund counts as failed from now on, so its amount can be asked for again.
+    /// Discards a requested refund. The refund then counts as failed, so its amount can be requested again.
     pub fn discard_refund(&mut self, id: RefundId) -> Result<(), OrderError> {
         if let Some(known) = self.order.ledger.refund(id).filter(|known| known.status == Requested) {
             self.take(OrderChange::OrderRefundFailed {
@@ -45,7 +45,8 @@ impl Steps {
         Ok(())
     }
 
-    /// Sends a discarded refund of this amount again under its own id, so that the provider cannot make it twice.
+    /// Resubmits a discarded refund of this amount, if there is one. The refund keeps its id, so that the provider
+    /// cannot make it twice.
     pub(super) fn resubmit_discarded(&mut self, payment_id: PaymentId, amount: i64) -> Option<Refund> {
         let discarded = self.order.ledger.refunds.iter().filter(|known| known.discarded).map(|known| known.refund);
         let refund = discarded.into_iter().find(|it| it.payment_id == payment_id && it.money.amount == amount)?;
@@ -53,7 +54,7 @@ impl Steps {
         Some(refund)
     }
 
-    /// Does nothing until the time that the last failure set.
+    /// Retries the failed refunds if the retry time that the last failure set has come.
     pub fn retry_refunds_if_due(&mut self, id: RefundId) -> Result<(), OrderError> {
         match self.order.ledger.retry_at() {
             Some(due_at) if due_at <= self.now.at => self.request_failed(id),
@@ -84,7 +85,7 @@ impl Steps {
         self.request_failed(id)
     }
 
-    /// Records that staff have returned, without the provider, all that failed refunds had left owing.
+    /// Records that staff have returned, without the provider, all the money that was owed after failed refunds.
     pub fn settle_refunds(&mut self, id: RefundId, sale_is_on: bool) -> Result<(), OrderError> {
         let debts = self.debts(id);
         if debts.is_empty() {
@@ -111,7 +112,7 @@ impl Steps {
         Ok(())
     }
 
-    /// Each payment of which failed refunds have left something owing, with an id for its next refund.
+    /// Returns each payment on which money is owed after failed refunds, with an id for its next refund.
     fn debts(&self, first: RefundId) -> Vec<(RefundId, PaymentId)> {
         let ledger = &self.order.ledger;
         let owing = ledger.received.iter().map(|received| received.payment_id).filter(|id| ledger.failed(*id) > 0);

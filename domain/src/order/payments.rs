@@ -1,4 +1,4 @@
-//! The rules of paying, and of an order that is not paid.
+//! The rules for paying an order, and for cancelling or expiring an unpaid order.
 
 use chrono::TimeDelta;
 
@@ -15,7 +15,7 @@ const MAX_PAYMENTS: usize = 50;
 const WAIT_FOR_DELAYED: TimeDelta = TimeDelta::days(15);
 
 impl Placed {
-    /// A payment that is on its way puts it off.
+    /// Returns the deadline for paying. A delayed payment that is still being processed extends the deadline.
     pub fn deadline(&self) -> Time {
         self.deadline_without(None)
     }
@@ -25,7 +25,8 @@ impl Placed {
         others.filter_map(|payment| payment.waits_until).fold(self.pay_by, Time::max)
     }
 
-    /// Those that a provider has more to tell of: their money may still come, or a refund is under way.
+    /// Returns the payments whose status may still change at the provider: their money may still arrive, or a refund is
+    /// under way.
     pub fn unsettled(&self) -> impl Iterator<Item = &Payment> {
         self.payments.iter().filter(|payment| {
             let is_refunding = self.ledger.refunded(payment.id, &[RefundStatus::Requested]) > 0;
@@ -97,7 +98,8 @@ impl Steps {
         Ok(())
     }
 
-    /// Tells whether the order took it. The deadline plays no part: money is taken until the expiry has committed.
+    /// Records money that has arrived, and returns whether it paid the order. The deadline is not checked: an order
+    /// accepts money until its expiry has been committed.
     fn receive(&mut self, payment_id: PaymentId, received: Money) -> bool {
         let reason = match self.order.status {
             OrderStatus::Pending if received == self.order.purchase.price => {

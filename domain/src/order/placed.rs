@@ -12,12 +12,12 @@ pub struct Placed {
     pub purchase: Purchase,
     pub status: OrderStatus,
     pub ledger: Ledger,
-    /// Whether it has been marked as a test. Nothing happens to it after that.
+    /// Whether the order has been marked as a test. A marked order gets no more events.
     pub is_test: bool,
-    /// Whether it holds a unit of its voucher's stock now.
+    /// Whether the order currently holds a unit of its voucher's stock.
     pub(super) holds_unit: bool,
     pub(super) rights: Rights,
-    /// As it was placed.
+    /// The deadline for paying that was set when the order was placed.
     pub(super) pay_by: Time,
     pub(super) paid_on: Option<Day>,
     pub(super) redeemed: Option<Use>,
@@ -28,7 +28,7 @@ pub struct Placed {
 /// A redemption that has not been undone.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Use {
-    /// `None` if the order's id names it.
+    /// `None` for the order's first redemption, which is identified by the order's id.
     pub id: Option<RedemptionId>,
     pub at: Time,
     pub value: i64,
@@ -40,13 +40,13 @@ pub struct Payment {
     pub provider: String,
     pub reference: Option<String>,
     pub status: PaymentStatus,
-    /// When it, or a refund of it, was last begun.
+    /// When this payment, or its latest refund, was started.
     pub last_begun_at: Time,
     pub(super) waits_until: Option<Time>,
     pub(super) received: Option<Money>,
 }
 
-/// An order on its way through the events of one command.
+/// A working copy of an order, with the changes that one command has produced so far.
 pub(super) struct Steps {
     pub order: Placed,
     pub now: Moment,
@@ -77,7 +77,7 @@ impl Placed {
         }
     }
 
-    /// Whether a unit of stock must go back with this event.
+    /// Whether this change returns the order's unit to the voucher's stock.
     pub fn gives_unit_back(&self, change: &OrderChange) -> bool {
         match *change {
             OrderChange::OrderCancelled | OrderChange::OrderExpired => self.holds_unit,

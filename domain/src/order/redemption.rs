@@ -8,11 +8,11 @@ use crate::{Invalid, RedemptionId, RefundId, UserId};
 
 const MAX_UNDOS: u32 = 50;
 
-/// Staff end an unused voucher, and refund all of it but a fee.
+/// A request by staff to void an unused voucher, and to refund its price minus a fee.
 #[derive(Clone, Copy, Debug)]
 pub struct VoidRequest {
     pub by: UserId,
-    /// What the place keeps.
+    /// The amount that the place keeps.
     pub fee: i64,
     pub refund_id: RefundId,
     /// The provider that the site has now.
@@ -28,8 +28,8 @@ fn require_valid(rights: Rights, now: Time) -> Result<(), OrderError> {
 }
 
 impl Placed {
-    /// The voucher's value, if it is paid and still the buyer's to use. The code stops working when a whole refund is
-    /// requested, so of a redemption and such a refund only one can win.
+    /// Returns the voucher's value, if it is paid and the buyer may still use it. The code stops working as soon as a
+    /// full refund is requested, so a redemption and a full refund cannot both succeed.
     fn unused_value(&self) -> Result<i64, OrderError> {
         let value = self.ledger.value();
         let is_refunding = self.purchase.price.amount > 0 && value <= 0;
@@ -45,7 +45,7 @@ impl Placed {
 }
 
 impl Steps {
-    /// The order's own id names its first redemption. Each later one takes `spare_id`.
+    /// Redeems the voucher. The first redemption is identified by the order's id, and each later one by its `spare_id`.
     pub fn redeem(&mut self, by: UserId, present: Rights, spare_id: RedemptionId) -> Result<(), OrderError> {
         let value = self.order.unused_value()?;
         require_valid(self.order.rights.widened(present), self.now.at)?;
@@ -54,7 +54,8 @@ impl Steps {
         Ok(())
     }
 
-    /// An undo names its redemption, so repeating it changes nothing and never undoes a later use.
+    /// Undoes the named redemption. Because the redemption is named, repeating the command changes nothing and never
+    /// undoes a later redemption.
     pub fn undo_redemption(&mut self, by: UserId, named: Option<RedemptionId>) -> Result<(), OrderError> {
         match (self.order.status, self.order.redeemed) {
             (OrderStatus::Refunded, _) => return Err(OrderError::Refunded),
@@ -76,7 +77,7 @@ impl Steps {
         }
         let paid_on = self.order.paid_on.ok_or(OrderError::NotPaid)?;
         if let Some(payment_id) = self.order.ledger.paying {
-            // This includes what a failed refund has left owing.
+            // The amount includes any money that is owed after a failed refund.
             let amount = self.order.left(payment_id)?.amount - fee;
             if amount > 0 {
                 self.order.require_provider(payment_id, provider)?;

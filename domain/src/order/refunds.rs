@@ -1,5 +1,5 @@
-//! The rules of refunds. Those that are confirmed never add up to more than their payment brought, and Plaza requests
-//! none that could take them past it.
+//! The rules of refunds. The confirmed refunds of a payment never add up to more than the amount received, and Plaza
+//! never requests a refund that could exceed that amount.
 
 use uuid::Uuid;
 
@@ -10,24 +10,24 @@ use super::{OrderChange, OrderError, OrderStatus, Placed, Refund, RefundOrigin, 
 use crate::{Invalid, Money, PaymentId, RefundId};
 
 const MAX_REFUNDS: usize = 100;
-/// Room for what a provider has done besides.
+/// This limit is higher than `MAX_REFUNDS`, to leave room for refunds that were made directly at the provider.
 const MAX_KNOWN_REFUNDS: usize = 600;
 
 #[derive(Clone, Copy, Debug)]
 pub struct RefundRequest {
     pub id: RefundId,
     pub origin: RefundOrigin,
-    /// Without one, all that is left.
+    /// The amount to refund. `None` refunds all that is left.
     pub amount: Option<i64>,
-    /// Without one, the payment that paid the order.
+    /// The payment to refund. `None` means the payment that paid the order.
     pub payment_id: Option<PaymentId>,
     pub even_if_redeemed: bool,
-    /// The one that the site has now.
+    /// The provider that the site uses now.
     pub provider: &'static str,
 }
 
 impl Placed {
-    /// What is left of a payment that has arrived.
+    /// Returns the amount received for a payment, minus its requested and confirmed refunds.
     pub(super) fn left(&self, payment_id: PaymentId) -> Result<Money, OrderError> {
         let received =
             self.payment(payment_id).ok_or(OrderError::NotFound("payment"))?.received.ok_or(OrderError::NotPaid)?;
@@ -123,7 +123,8 @@ impl Steps {
         Ok(refund)
     }
 
-    /// The id is the provider's key for the refund. It is the same when a restored site gets the money a second time.
+    /// Requests a refund of a payment that the order could not accept. The refund's id is the provider's idempotency
+    /// key. It is derived from the payment's id, so it is the same if a restored site records the payment again.
     pub(super) fn return_surplus(&mut self, payment_id: PaymentId) -> Result<(), OrderError> {
         let id = RefundId(Uuid::from_u128(payment_id.0.as_u128() ^ u128::from(u32::MAX)));
         let left = self.order.left(payment_id)?;
@@ -133,13 +134,14 @@ impl Steps {
         Ok(())
     }
 
-    /// A refund that was made at the provider is a fact, even where one that is only requested now cannot be met.
+    /// Records the refunds in a payment status. A refund that the provider has made is recorded even if too little
+    /// money is then left for a refund that Plaza has only requested.
     pub(super) fn take_in_refunds(
         &mut self,
         payment_id: PaymentId,
         mut reports: Vec<RefundStatusUpdate>,
     ) -> Result<(), OrderError> {
-        // A failure makes room for what was refunded in its place.
+        // Failures are recorded first, because they free the amount for the refunds that replaced them.
         reports.sort_by_key(|report| report.status != Failed);
         for RefundStatusUpdate { id, amount, status, reason } in reports {
             let known = match self.order.ledger.refund(id) {
@@ -148,7 +150,7 @@ impl Steps {
                 {
                     return Err(OrderError::RefundMismatch(refund.money.amount));
                 }
-                // The provider has it after all.
+                // The refund was discarded, but the provider did receive it.
                 Some(known) if known.discarded && status != Failed => {
                     self.take(OrderChange::OrderRefundResubmitted { refund: known.refund });
                     KnownRefund { status: Requested, ..known }
@@ -196,7 +198,7 @@ impl Steps {
         }
     }
 
-    /// A unit that was used does not come back.
+    /// Ends the order as refunded. The unit of a redeemed voucher does not return to the stock.
     fn end(&mut self, sale_is_on: bool) {
         if let Some(paid_on) = self.order.paid_on {
             let returns_unit = self.order.holds_unit && sale_is_on && self.order.status == OrderStatus::Paid;

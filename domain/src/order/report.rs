@@ -1,7 +1,7 @@
-//! What a provider says of one payment, in a notice or when it is asked.
+//! The status of one payment, as a provider sends it in a callback or in answer to an inquiry.
 //!
-//! A payment and a refund each only move on through the variants of their status. A report that is late, repeated or
-//! out of order therefore changes nothing, and any order of reports has the same end.
+//! The status of a payment or a refund only moves forward through the variants of its enum. So an update that is late
+//! or repeated changes nothing, and updates give the same result in any order.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,14 +11,14 @@ use crate::{DisputeId, Money, PaymentId, RefundId};
 #[derive(Clone, Debug, PartialEq)]
 pub struct PaymentStatusUpdate {
     pub payment_id: PaymentId,
-    /// The provider's name for its checkout.
+    /// The provider's id for the checkout.
     pub reference: Option<String>,
     pub status: PaymentStatus,
-    /// What arrived, if it is paid. `None` from a provider that only ever takes what was asked.
+    /// The amount received, if the payment is paid. `None` from a provider that always takes the requested amount.
     pub received: Option<Money>,
-    /// Any of its refunds.
+    /// Some or all of the payment's refunds.
     pub refunds: Vec<RefundStatusUpdate>,
-    /// Any of its disputes.
+    /// Some or all of the payment's disputes.
     pub disputes: Vec<DisputeStatusUpdate>,
 }
 
@@ -44,7 +44,7 @@ pub struct RefundStatusUpdate {
     /// In the payment's currency.
     pub amount: i64,
     pub status: RefundStatus,
-    /// The provider's code for why it failed.
+    /// The provider's code for the reason why the refund failed.
     pub reason: Option<String>,
 }
 

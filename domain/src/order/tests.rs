@@ -69,7 +69,7 @@ fn void(fee: i64) -> OrderAction {
     OrderAction::Void { request, sale: SaleState::On }
 }
 
-/// The types of its events.
+/// Runs an action, and returns the types of the resulting events.
 fn run(order: &mut Order, action: OrderAction) -> Result<Vec<&'static str>, OrderError> {
     Ok(execute(order, OrderCommand { action, now: moment(9) })?.iter().map(Into::into).collect())
 }
@@ -261,7 +261,7 @@ enum Step {
     Start,
     Callback(u128, PaymentStatus),
     Refund(Option<i64>),
-    /// Of one that is known, or else of a new one.
+    /// A callback about a known refund, or about a new refund if there is no index.
     RefundNotice(Option<prop::sample::Index>, i64, RefundStatus),
     Other(OrderAction),
 }

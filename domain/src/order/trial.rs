@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::placed::Steps;
 use super::{OrderChange, OrderError, OrderStatus, Payment, Placed};
 
-/// How real a provider's money is, from the least to the most.
+/// The kind of money that a provider handles. The modes are ordered from the lowest, `Sandbox`, to the highest, `Live`.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub enum PaymentMode {
     Sandbox,
@@ -17,14 +17,14 @@ pub enum PaymentMode {
 impl PaymentMode {
     pub const SANDBOX_PROVIDER: &str = "sandbox";
 
-    /// The mode that a checkout's reference reveals. Stripe marks those of its test mode.
+    /// Returns the mode that a checkout's reference shows. Stripe's references have a special prefix in test mode.
     pub fn of_reference(reference: &str) -> Self {
         if reference.starts_with("cs_test_") { Self::Test } else { Self::Live }
     }
 }
 
 impl Payment {
-    /// `None` if the provider never opened a checkout, so that no money can come.
+    /// `None` if the provider never opened a checkout, in which case no money can arrive.
     fn mode(&self) -> Option<PaymentMode> {
         match self.provider.as_str() {
             PaymentMode::SANDBOX_PROVIDER => Some(PaymentMode::Sandbox),
@@ -34,7 +34,8 @@ impl Payment {
 }
 
 impl Placed {
-    /// Whether this order's money is less real than the site's. That holds before the order has been marked, too.
+    /// Whether this order was made in a lower payment mode than the site's. This is true even before the order is
+    /// marked as a test.
     pub fn is_test_for(&self, site: PaymentMode) -> bool {
         let deciding = self.payments.iter().filter(|payment| self.ledger.paying.is_none_or(|id| id == payment.id));
         let mut modes = deciding.filter_map(Payment::mode).peekable();

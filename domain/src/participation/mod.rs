@@ -1,4 +1,5 @@
-//! Who takes part in a challenge, who waits, and who has won its points. It shares the challenge's id.
+//! A challenge's participants, its waiting list and its awarded points. This aggregate has the same id as the
+//! challenge.
 
 mod event;
 mod rules;
@@ -19,10 +20,10 @@ use crate::{ChallengeId, Invalid, PlaceId, Refusal, UserId};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Participation {
     slots: Option<u32>,
-    /// With the day on which each got their slot.
+    /// The participants, each with the day on which they got their slot.
     joined: OrdMap<UserId, Day>,
     awards: OrdMap<UserId, (Day, u32)>,
-    /// The waiting list, by user and in order. A new ticket is higher than any on it.
+    /// The waiting list: `tickets` is indexed by user, and `queue` is in order. A new ticket is higher than all others.
     tickets: OrdMap<UserId, u64>,
     queue: OrdMap<u64, UserId>,
     is_void: bool,
@@ -55,7 +56,8 @@ impl Conditions {
 
 #[derive(Clone, Copy, Debug)]
 pub enum ParticipationAction {
-    /// Serves the waiting list even without a new number, as sign-up may have been opened again.
+    /// Sets the number of slots, and gives free slots to the waiting list. `None` keeps the number but still gives out
+    /// free slots, which is needed when sign-up has reopened.
     SetSlots(Option<u32>),
     Join {
         user_id: UserId,

@@ -8,14 +8,14 @@ use crate::challenge::SignUp;
 use crate::{Invalid, UserId};
 
 const MAX_SLOTS: u32 = 1_000_000_000;
-/// One commit must be able to name everyone who waits, or everyone who has won.
+/// The most people on a waiting list, and the most with points. One commit must be able to list all of either group.
 const MAX_NAMED: usize = 100_000;
 const USERS_PER_EVENT: usize = 2000;
 
 type Decision = Result<Vec<ParticipationChange>, ParticipationError>;
 
 impl Participation {
-    /// What a user is once [`super::ParticipationAction::Join`] has succeeded for them.
+    /// Returns the status that a user has once [`super::ParticipationAction::Join`] has succeeded for them.
     pub fn status_on_joining(&self, user_id: UserId) -> ParticipantStatus {
         let is_new = !self.tickets.contains_key(&user_id);
         let has_slot = (is_new && self.free() > self.queue.len()) || self.joined.contains_key(&user_id);
@@ -26,7 +26,7 @@ impl Participation {
         (self.slots.unwrap_or(0) as usize).saturating_sub(self.joined.len())
     }
 
-    /// Gives free slots to the first who wait.
+    /// Gives free slots to the first people on the waiting list, unless sign-up is closed.
     fn serve(&self, free: usize, conditions: Conditions) -> Vec<ParticipationChange> {
         let served = if conditions.sign_up == SignUp::Closed { 0 } else { free };
         let first: Vec<UserId> = self.queue.values().take(served).copied().collect();
@@ -56,7 +56,8 @@ impl Participation {
             SignUp::Open if self.queue.len() >= MAX_NAMED => return Err(ParticipationError::WaitlistFull(MAX_NAMED)),
             SignUp::Open => ParticipantWaitlisted { user_id },
         };
-        // A slot is free while people wait only if it was freed at a closed place, or by a node whose clock is ahead.
+        // A slot can be free while people wait, but only if it was freed while the place was closed, or by a node whose
+        // clock is ahead.
         let mut changes = self.serve(self.free(), conditions);
         changes.push(own);
         Ok(changes)

@@ -72,7 +72,7 @@ fn step() -> impl Strategy<Value = (ParticipationAction, Conditions)> {
     )
 }
 
-/// The rules again, as plainly as they can be put.
+/// A reference model: the same rules, implemented as simply as possible.
 #[derive(Debug, Default, PartialEq)]
 struct Model {
     slots: usize,
@@ -119,7 +119,7 @@ impl Model {
         true
     }
 
-    /// As a consumer of the events would.
+    /// Updates the model from an event, as a consumer of the events would.
     fn hear(&mut self, event: ParticipationEvent) {
         match event.change {
             SlotsSet { slots } => self.slots = slots as usize,

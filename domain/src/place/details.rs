@@ -59,7 +59,7 @@ impl PlaceDetails {
         Listing { category: self.category.clone(), point: self.point }
     }
 
-    /// Tidies details as they were typed, and refuses those past a limit.
+    /// Tidies details as they were typed, and refuses any that exceed a limit.
     pub fn cleaned(self) -> Result<Self, Invalid> {
         if self.other_names.len() > MAX_OTHER_NAMES {
             return Err(Invalid::new("other_names", format!("must have at most {MAX_OTHER_NAMES} entries")));
@@ -85,7 +85,7 @@ impl PlaceDetails {
     }
 }
 
-/// A category as typed.
+/// Checks and tidies a category as it was typed.
 pub fn category(field: &str, typed: &str) -> Result<String, Invalid> {
     line(field, typed, MAX_CATEGORY_CHARS)
 }
@@ -95,11 +95,11 @@ pub fn rating(field: &str, typed: f64) -> Result<f64, Invalid> {
     rounded.ok_or_else(|| Invalid::new(field, format!("must be from 0 to 5, not {typed}")))
 }
 
-/// An address that is safe to link to. One without a scheme gets `http://`, as it does in a browser.
+/// Returns a URL that is safe to link to. A URL without a scheme gets `http://`, as it does in a browser.
 pub fn website(typed: Option<&str>) -> Result<Option<String>, Invalid> {
     let Some(typed) = optional_line("website", typed, MAX_WEBSITE_CHARS)? else { return Ok(None) };
     let address = if typed.contains("://") { typed } else { format!("http://{typed}") };
-    // The scheme counts, or the stored address would be refused when the place is next edited.
+    // The length is checked again with the scheme. Otherwise the stored URL could be refused at the place's next edit.
     let address = line("website", &address, MAX_WEBSITE_CHARS)?;
     let is_on_the_web = url::Url::parse(&address).is_ok_and(|url| {
         let has_host = url.host_str().is_some_and(|host| host.contains('.'));

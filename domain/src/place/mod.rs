@@ -19,9 +19,9 @@ use crate::{PlaceId, Refusal};
 pub struct Place {
     details: Option<PlaceDetails>,
     closed: bool,
-    /// How many events it has had.
+    /// The number of events that the place has had.
     version: i64,
-    /// Whether it has had an update that does not say that it was imported.
+    /// Whether the place has had an update that is not marked as imported.
     may_be_edited: bool,
 }
 
@@ -32,9 +32,9 @@ pub enum PlaceCommand {
         details: PlaceDetails,
         source_id: Option<String>,
     },
-    /// Someone edits it by hand.
+    /// A person edits the place by hand.
     Describe(PlaceDetails),
-    /// Its source has changed, and these are the merged details.
+    /// The place's row in an imported file has changed, and these are the merged details.
     Import(PlaceDetails),
     Close,
     Reopen,
@@ -64,7 +64,7 @@ pub enum PlaceEvent {
 }
 
 impl PlaceEvent {
-    /// Where the place stood before this, if it was open.
+    /// Returns the place's category and point before this event, if the place was open.
     pub fn before(&self) -> Option<&Listing> {
         match self {
             Self::PlaceUpdated { before, .. } | Self::PlaceClosed { before } => Some(before),
@@ -72,7 +72,7 @@ impl PlaceEvent {
         }
     }
 
-    /// The place after this, if it is open.
+    /// Returns the place's details after this event, if the place is open.
     pub fn after(&self) -> Option<&PlaceDetails> {
         match self {
             Self::PlaceCreated { details, .. }
@@ -104,7 +104,7 @@ impl From<PlaceError> for Refusal {
 }
 
 impl Place {
-    /// Held by the place that was imported under this id.
+    /// Returns the claim on an id in an imported file. The place that was imported with that id holds the claim.
     pub fn source_claim(source_id: &str) -> Claim {
         Claim { namespace: "place_source", key: source_id.to_owned() }
     }
@@ -117,17 +117,17 @@ impl Place {
         self.version
     }
 
-    /// Whether an import must look for hand edits in its history.
+    /// Whether an import must look for hand edits in the place's history.
     pub fn may_be_edited(&self) -> bool {
         self.may_be_edited
     }
 
-    /// Open or closed.
+    /// Returns the details of the place, whether it is open or closed.
     pub fn existing(&self) -> Result<&PlaceDetails, PlaceError> {
         self.details.as_ref().ok_or(PlaceError::NotFound)
     }
 
-    /// A place that has closed is not found.
+    /// Returns the details of an open place. A closed place counts as not found.
     pub fn open(&self) -> Result<&PlaceDetails, PlaceError> {
         self.details.as_ref().filter(|_| !self.closed).ok_or(PlaceError::NotFound)
     }

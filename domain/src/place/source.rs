@@ -1,7 +1,8 @@
 //! Merging a row of an imported file into a place that people may have edited.
 //!
-//! Each field has three values: the place's, the file's, and the one that the file had before anyone edited the field.
-//! A field that only the file has changed is taken. One that both have changed is a conflict.
+//! This is a three-way merge. Each field has the place's current value, the file's value, and the value from before
+//! anyone edited the field by hand. If only the file has changed a field, the file's value is used. If both have
+//! changed it, that is a conflict.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ const OTHER_NAMES: &str = "other_names";
 /// The fields that have a value. Each other name is a field of its own, such as `other_names.en`.
 type Fields = BTreeMap<String, Value>;
 
-/// For each field that was edited by hand, the value that it had before. That is null if it had none.
+/// For each field that was edited by hand, the value from before the edit. The value is null if the field was empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct HandEdits(Fields);
 
@@ -56,7 +57,7 @@ fn details(fields: Fields) -> Result<PlaceDetails, Invalid> {
 }
 
 impl HandEdits {
-    /// Takes in one change to the place.
+    /// Records one update of the place. `is_import` is false for a hand edit.
     pub fn note(&mut self, old: &PlaceDetails, new: &PlaceDetails, is_import: bool) {
         let old = fields(old);
         let new = fields(new);
@@ -68,7 +69,7 @@ impl HandEdits {
         }
     }
 
-    /// The place as the file last gave it, without these edits.
+    /// Returns the place without these hand edits, as it was last imported.
     pub fn undone(&self, present: &PlaceDetails) -> Result<PlaceDetails, Invalid> {
         let mut original = fields(present);
         original.extend(self.0.clone());
@@ -76,7 +77,7 @@ impl HandEdits {
         details(original)
     }
 
-    /// A field that the row lacks stays as it is. With `overwrite`, the file wins each conflict.
+    /// Merges a row into the place. A field that the row lacks is kept. With `overwrite`, the file wins each conflict.
     pub fn merge(&self, present: &PlaceDetails, row: &PlaceDetails, overwrite: bool) -> Result<Merged, Invalid> {
         let mut merged = fields(present);
         let mut changes = Vec::new();

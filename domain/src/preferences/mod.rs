@@ -12,7 +12,7 @@ pub use stated::stated_in;
 
 use crate::{Encrypted, PreferenceId, Refusal, UserId};
 
-/// One more makes the oldest go.
+/// When a user has this many preferences, a new preference replaces the oldest.
 pub const MAX_PREFERENCES: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ impl Decide for Preferences {
         Ok(match command {
             PreferencesCommand::Forget(id) => self.kept.iter().filter(|(kept, _)| *kept == id).map(forgotten).collect(),
             PreferencesCommand::Note(new) => {
-                // One that is said again becomes the newest, since the newer of two that disagree counts.
+                // A preference that is stated again becomes the newest, because the newer of two conflicting ones wins.
                 let (again, others): (Vec<_>, Vec<_>) =
                     self.kept.iter().partition(|(_, digest)| new.iter().any(|it| it.digest == *digest));
                 let oldest = others.iter().take((others.len() + new.len()).saturating_sub(MAX_PREFERENCES));

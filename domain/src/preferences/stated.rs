@@ -1,6 +1,7 @@
 //! Finds the sentences in which someone states a preference, by their wording in English or Chinese.
 //!
-//! No model takes part, so nothing that a tool has fetched can plant a memory, and what is kept is the user's own words.
+//! No language model is involved. So text that a tool has fetched cannot inject a preference, and only the user's own
+//! words are stored.
 
 const MAX_CHARS: usize = 300;
 const MAX_PER_MESSAGE: usize = 10;
@@ -19,7 +20,7 @@ const CHINESE: &str = "我喜欢|我喜歡|我不喜欢|我不喜歡|我爱吃|�
     我不能喝|我吃不了|我从不|我只吃|我吃素|我是素食|我忌口|我怕辣|我口味|我的口味|我预算|我的预算|我住在|我家在";
 
 const REQUESTS: &str = "please|recommend|suggest|find |show |so |推荐|请|帮|给我|找";
-/// What is said of the answer at hand, or quoted from someone, is no lasting taste.
+/// Phrases about the current answer, or that quote someone else. They do not state a lasting preference.
 const PASSING: &str = " like this | like that | like it | like you | like your | love this | love that | love it | love you | said |\
     喜欢这|喜欢那|喜欢你|说我";
 
@@ -37,7 +38,7 @@ pub fn stated_in(message: &str) -> Vec<String> {
     found
 }
 
-/// Of "I'm vegan, where can I eat?", what stands before the last comma.
+/// Removes the question from a sentence. Of "I'm vegan, where can I eat?", it keeps the part before the last comma.
 fn without_question(sentence: &str) -> Option<&str> {
     match sentence.trim_end().ends_with(['?', '？', '吗', '嗎', '呢']) {
         true => sentence.rsplit_once([',', '，']).map(|(stated, _)| stated),

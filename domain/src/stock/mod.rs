@@ -1,4 +1,4 @@
-//! How many of a voucher may be sold, in all and to each buyer. It shares the voucher's id.
+//! How many units of a voucher may be sold, in total and to each buyer. This aggregate has the same id as the voucher.
 
 #[cfg(test)]
 mod tests;
@@ -28,7 +28,7 @@ pub struct Quota {
 }
 
 impl Quota {
-    /// The quota that two optional fields ask for, if they ask for one. With a stock, the limit defaults to 1.
+    /// Builds a quota from two optional fields. Returns `None` if neither is given. The limit per user defaults to 1.
     pub fn optional(stock: Option<u32>, per_user_limit: Option<u32>) -> Result<Option<Self>, Invalid> {
         let asked = stock.is_some() || per_user_limit.is_some();
         asked.then(|| Self { stock, per_user_limit: per_user_limit.unwrap_or(1) }.checked()).transpose()
@@ -56,7 +56,7 @@ pub enum StockCommand {
         user_id: UserId,
         order_id: OrderId,
     },
-    /// Sent only together with the event that ends the order, which happens once.
+    /// This is sent only together with the event that ends the order, so a unit is released only once.
     Release {
         user_id: UserId,
         order_id: OrderId,
@@ -107,7 +107,7 @@ impl From<StockError> for Refusal {
 }
 
 impl Stock {
-    /// The units that are free, if there is a fixed number.
+    /// Returns the number of free units. `None` if the stock is unlimited.
     pub fn remaining(&self) -> Option<u32> {
         Some(self.quota?.stock?.saturating_sub(self.taken))
     }

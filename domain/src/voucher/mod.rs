@@ -1,4 +1,5 @@
-//! What a place offers for sale. How many are left is its [`Stock`](crate::stock::Stock)'s business.
+//! What a place offers for sale. The units that are left are counted in a separate aggregate,
+//! [`Stock`](crate::stock::Stock).
 
 mod terms;
 #[cfg(test)]
@@ -102,7 +103,7 @@ impl Voucher {
         Ok(&self.listing.as_ref().ok_or(VoucherError::NotFound)?.terms)
     }
 
-    /// Whether some of its orders may have been bought under another title.
+    /// Whether the voucher's title has ever changed, so that some orders may have been bought under another title.
     pub fn was_renamed(&self) -> bool {
         self.listing.as_ref().is_some_and(|listing| listing.was_renamed)
     }

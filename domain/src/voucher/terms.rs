@@ -52,20 +52,21 @@ pub struct Rights {
 }
 
 impl Rights {
-    /// An order's own, with as much more time as its voucher has been given since.
+    /// Returns an order's rights, extended by the voucher's present validity. Extending a voucher also extends the
+    /// orders already sold, and an order stays valid for at least the period that it was bought with.
     pub fn widened(self, present: Self) -> Self {
         let valid_until = self.valid_until.zip(present.valid_until).map(|(own, present)| own.max(present));
         Self { valid_from: self.valid_from.min(present.valid_from), valid_until, ..self }
     }
 
-    /// A deadline for paying, cut so that nobody pays for what they can no longer use.
+    /// Limits a payment deadline to the end of the validity, so that nobody pays for a voucher that they cannot use.
     pub fn while_valid(&self, deadline: Time) -> Time {
         self.valid_until.map_or(deadline, |until| until.min(deadline))
     }
 }
 
 impl Terms {
-    /// On sale from now on, for any time.
+    /// Returns the terms of a sale that starts at once and has no end.
     pub fn new(title: String, price: Money) -> Self {
         let pay_within_secs = DEFAULT_PAY_WITHIN_SECS;
         let rights = Rights::default();
@@ -81,7 +82,7 @@ impl Terms {
         }
     }
 
-    /// A voucher that can no longer be redeemed is no longer sold.
+    /// Whether the sale has ended. A sale also ends when the voucher can no longer be redeemed.
     pub fn has_ended(&self, now: Time) -> bool {
         [self.ends_at, self.rights.valid_until].into_iter().flatten().any(|end| now >= end)
     }

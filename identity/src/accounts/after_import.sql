@@ -1,5 +1,5 @@
--- Brings the accounts that this database has in line with the events that were imported after position $1.
--- The sessions of each account that changes end.
+-- Updates the accounts in this database to match the events that were imported after position $1. It also ends the
+-- sessions of each account that changes.
 WITH changed AS (
     SELECT aggregate_id::uuid AS id, bool_or(event_type = 'AccountErased') AS is_erased,
            bool_or(event_type = 'AccountPasswordChanged') AS has_new_password,

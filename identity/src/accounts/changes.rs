@@ -8,9 +8,9 @@ use serde_json::json;
 use super::{Abort, Accounts, Context, UnitOfWork, User, new_account};
 use crate::{Result, Sessions, sessions};
 
-/// It keeps a session from starting until the commit, so that the statements after it see all sessions.
+/// Locks the account's row. No session can start until the commit, so the statements after this one see all sessions.
 const LOCK_ROW: &str = "SELECT FROM accounts WHERE id = ($1->>'id')::uuid FOR UPDATE";
-/// It sets the columns that the argument has, and leaves the others alone.
+/// Sets the columns that the JSON argument has, and leaves the others alone.
 const UPDATE_ROW: &str = "
     UPDATE accounts SET (role, name, language, avatar_id, suspended) =
         (SELECT role, name, language, avatar_id, suspended FROM jsonb_populate_record(accounts, $1))

@@ -23,7 +23,7 @@ impl Directory {
         found.fetch_optional(&self.pool).timed().await?.ok_or(IdentityError::NotFound)
     }
 
-    /// Of those who have one.
+    /// Returns the names of these users. Users who have no name or are suspended are left out.
     pub async fn names(&self, ids: impl IntoIterator<Item = Uuid>) -> Result<HashMap<Uuid, String>> {
         let select =
             sqlx::query_as("SELECT id, name FROM accounts WHERE id = ANY ($1) AND name IS NOT NULL AND NOT suspended");
@@ -42,7 +42,7 @@ impl Directory {
         found.fetch_optional(&self.pool).timed().await?.ok_or(IdentityError::NotFound)
     }
 
-    /// The user, and the hash of their password.
+    /// Returns the user with this username, and the hash of their password.
     pub async fn with_username(&self, username: &Username) -> Result<Option<(User, Option<String>)>> {
         let found = sqlx::query("SELECT * FROM accounts WHERE username = $1").bind(username.as_str());
         let found = found.try_map(|row| Ok((User::from_row(&row)?, row.try_get("password_hash")?)));

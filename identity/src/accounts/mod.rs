@@ -1,7 +1,7 @@
 //! Accounts.
 //!
-//! An account's personal data is a row beside the log, so that it can be erased. Each change to the row is committed
-//! by the engine, together with an event that says that something changed.
+//! An account's personal data is in a table row outside the log, so that it can be erased. The engine commits each
+//! change to the row together with an event, which says only that something changed.
 
 mod changes;
 mod directory;
@@ -53,12 +53,12 @@ impl FromRow<'_, PgRow> for User {
     }
 }
 
-/// A role that this build does not know grants the least.
+/// Parses a stored role. A role that this build does not know counts as the least privileged one.
 pub(crate) fn role(stored: &str) -> Role {
     stored.parse().unwrap_or_default()
 }
 
-/// Brings the rows of accounts in line with imported events.
+/// The statement that updates the rows of accounts to match imported events.
 pub const AFTER_IMPORT: &str = include_str!("after_import.sql");
 
 type Context = plaza_eventsourcing::Context<Metadata>;

@@ -14,7 +14,7 @@ use super::{Accounts, UnitOfWork, User};
 use crate::{Password, Phone, Result, Session, Token, Username, sessions};
 
 const MAX_NAME_CHARS: usize = 100;
-/// A try fails only if someone else takes one of the phones or usernames at the same moment.
+/// An attempt fails only if someone else takes one of the phone numbers or usernames at the same moment.
 const TRIES: usize = 5;
 
 pub struct NewAccount {
@@ -26,7 +26,8 @@ pub struct NewAccount {
 }
 
 impl NewAccount {
-    /// One that can be used only through the token that it is opened with.
+    /// Returns an account without a phone or a password. It can be used only with the token that it gets when it is
+    /// opened.
     pub fn new(role: Role) -> Self {
         Self { id: UserId(Uuid::now_v7()), role, name: None, phone: None, login: None }
     }
@@ -127,7 +128,8 @@ impl Accounts {
         Err(Error::Busy.into())
     }
 
-    /// Returns the accounts whose phone and username nobody has, nor an earlier one of these accounts.
+    /// Returns the accounts whose phone and username are free: no stored account has them, and no earlier account in
+    /// the list.
     async fn not_taken<'a>(&self, accounts: &'a [NewAccount]) -> Result<Vec<&'a NewAccount>> {
         let phones = Vec::from_iter(accounts.iter().filter_map(NewAccount::phone));
         let usernames = Vec::from_iter(accounts.iter().filter_map(NewAccount::username));

@@ -17,7 +17,7 @@ const SET_PASSWORD: &str = "
 pub struct PasswordChange<'a> {
     pub current: Password,
     pub new: Password,
-    /// The token of the session that goes on. All others end.
+    /// The token of the session that stays valid. All other sessions end.
     pub token: &'a [u8],
 }
 
@@ -25,7 +25,7 @@ pub struct PasswordChange<'a> {
 #[derive(Serialize)]
 struct NewPassword {
     id: UserId,
-    /// If it is given, the password is changed only if it still has this hash.
+    /// If this is given, the password is changed only if its stored hash is still this one.
     old_hash: Option<String>,
     new_hash: String,
     kept_token_hash: Option<String>,
@@ -39,7 +39,8 @@ impl Accounts {
         change: PasswordChange<'_>,
         sessions: &Sessions,
     ) -> Result<Committed<()>> {
-        // A quick hash of the request would be a quick hash of both passwords, so the key alone is stored.
+        // A fast hash of the request would let an attacker guess both passwords quickly. So the idempotency record
+        // holds only the idempotency key.
         context.idempotency = context.idempotency.map(|sent| Idempotency { request: sent.key, ..sent });
         if let Some(first) = self.first_answer(context.idempotency).await? {
             return Ok(first);
@@ -66,7 +67,7 @@ impl Accounts {
         Ok(committed)
     }
 
-    /// Sets a password for an operator. It ends all of the account's sessions.
+    /// Sets a password on behalf of an operator, and ends all of the account's sessions.
     pub async fn reset_password(&self, context: Context, id: UserId, password: Password) -> Result<()> {
         self.restore_password(context, id, password.hash().await?).await
     }
@@ -86,7 +87,7 @@ impl Accounts {
         self.engine.run(context, unit).await
     }
 
-    /// Returns the answer to the first request with this key, if there was one.
+    /// Returns the result of the first request with this idempotency key, if there was one.
     async fn first_answer(&self, sent: Option<Idempotency>) -> Result<Option<Committed<()>>> {
         let Some(sent) = sent else { return Ok(None) };
         match idempotency::find(&mut *self.pool.acquire().timed().await?, &[sent.key]).await?.pop() {

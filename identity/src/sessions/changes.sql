@@ -1,4 +1,4 @@
--- The sessions that changed after $1, and whether the log still passes through the checkpoint ($2, $3).
+-- Returns the sessions that changed after the time $1, and whether the log still contains the checkpoint ($2, $3).
 SELECT now(), restored_at,
        coalesce(head.position, 0) AS position, coalesce(head.commit_id, $3) AS commit_id,
        $2 = 0::bigint OR EXISTS (SELECT FROM event_at($2) WHERE commit_id = $3) AS same_history,

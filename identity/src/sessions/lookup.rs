@@ -1,5 +1,5 @@
-//! The cache of sessions. One task both fills it and purges what has changed, so a lookup that is overtaken by a sign-out
-//! is put right at the next poll.
+//! The cache of sessions. A single task both fills the cache and removes changed sessions from it. So if a sign-out
+//! races with a lookup, the next poll removes the stale entry.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -23,16 +23,17 @@ use crate::accounts;
 
 const BATCH: usize = 1024;
 const POLL_EVERY: Duration = Duration::from_millis(200);
-/// A node that has not heard of sign-outs for this long asks Postgres about every token.
+/// If a node has not polled successfully for this long, it stops using its cache and asks Postgres about every token.
 const TRUST_FOR: Duration = Duration::from_millis(950);
-/// Polls overlap by more than a transaction can last, since a change may commit well after it was stamped.
+/// Polls overlap by more than a transaction can last, because a change may commit well after its timestamp.
 const OVERLAP: TimeDelta = TimeDelta::seconds(30);
-/// Changes are kept longer than this. After a longer silence, some may have been missed.
+/// If polls are further apart than this, the whole cache is cleared. Changes are kept only somewhat longer, so some of
+/// them may have been missed.
 const LONGEST_SILENCE: TimeDelta = TimeDelta::minutes(30);
 
 pub(super) struct Lookup {
     pub hash: TokenHash,
-    /// Dropped without an answer if Postgres fails.
+    /// This sender is dropped without an answer if Postgres fails.
     pub answer: oneshot::Sender<Option<Caller>>,
 }
 
@@ -41,7 +42,7 @@ struct Cached {
     user_id: UserId,
     /// `None` while the account is suspended.
     role: Option<Role>,
-    /// When its expiry is next to be moved, in seconds since 1970.
+    /// When the session's expiry is next to be extended, in seconds since 1970.
     slide_at: u32,
 }
 

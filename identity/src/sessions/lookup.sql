@@ -9,7 +9,7 @@ WITH found AS (
 ), extended AS (
     UPDATE sessions SET expires_at = $4
     WHERE token_hash = ANY (ARRAY(
-        -- Two nodes may meet the same tokens in different orders; one of them extending each is enough.
+        -- Two nodes may lock the same tokens in different orders. Locked rows are skipped, as one extension is enough.
         SELECT token_hash FROM sessions
         WHERE token_hash = ANY (ARRAY(SELECT token_hash FROM found WHERE expires_at < $3))
         FOR UPDATE SKIP LOCKED

@@ -22,7 +22,7 @@ use crate::{Accounts, IdentityError, Session, User};
 
 /// A session ends after this long without use.
 pub(crate) const IDLE_LIMIT: TimeDelta = TimeDelta::days(30);
-/// Its expiry is moved at most this often, so that using it is not a write.
+/// A session's expiry is extended at most this often, so that most requests do not cause a write.
 const SLIDE_EVERY: TimeDelta = TimeDelta::days(1);
 const QUEUE: usize = 16_384;
 
@@ -49,7 +49,7 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    /// `lookup_pool` is for the cache alone, so that no other work delays a sign-out's arrival.
+    /// Starts the session cache. Only the cache uses `lookup_pool`, so that other queries cannot delay a sign-out.
     pub fn start(pool: Pool, lookup_pool: Pool, clock: Clock, capacity: usize) -> Self {
         let cache = Arc::new(Cache::new(capacity));
         let (lookups, queue) = mpsc::channel(QUEUE);
@@ -58,7 +58,7 @@ impl Sessions {
         Self { pool, clock, cache, lookups, hits, misses }
     }
 
-    /// Whose token this is, if it is valid.
+    /// Returns the caller that a token belongs to, if the token is valid.
     pub async fn caller(&self, token: &[u8]) -> Result<Option<Caller>> {
         let hash = TokenHash::of(token);
         if let Some(caller) = self.cache.get(hash, self.clock.now()) {
@@ -72,7 +72,8 @@ impl Sessions {
         async { answered.await.map_err(|_| Error::Timeout) }.timed().await
     }
 
-    /// Ends a session: on every node within a second, and here at once unless it is just being looked up.
+    /// Ends a session. Every node refuses it within a second. This node refuses it at once, unless a lookup of the
+    /// session is under way.
     pub async fn end(&self, token: &[u8]) -> Result<()> {
         let hash = TokenHash::of(token);
         let end = "WITH ended AS (DELETE FROM sessions WHERE token_hash = $1 RETURNING token_hash)
@@ -89,18 +90,18 @@ impl Sessions {
         Ok(())
     }
 
-    /// Has this node read a user's sessions again at once. Other nodes do within a second.
+    /// Makes this node read a user's sessions again at once. Other nodes do so within a second.
     pub async fn refresh(&self, id: UserId) -> Result<()> {
         self.forget(hashes_of(&self.pool, id).await?);
         Ok(())
     }
 
-    /// Has this node notice at once that these have ended.
+    /// Removes these sessions from this node's cache.
     pub(crate) fn forget(&self, hashes: Vec<[u8; 32]>) {
         hashes.into_iter().for_each(|hash| self.cache.remove(TokenHash(hash)));
     }
 
-    /// Deletes the rows that no longer matter.
+    /// Deletes expired sessions, and old records of session changes.
     pub async fn delete_expired(pool: &Pool, now: Time) -> Result<()> {
         let changes = "DELETE FROM session_changes WHERE changed_at < now() - interval '1 hour'";
         sqlx::query(changes).execute(pool).timed().await?;
@@ -115,7 +116,8 @@ impl Accounts {
         self.start_session_if(user, None).await
     }
 
-    /// With a hash, it starts a session only if the account's password has not been changed since that hash was read.
+    /// Starts a session. If `password_hash` is given, the session starts only if the account's password still has that
+    /// hash.
     pub(crate) async fn start_session_if(&self, user: User, password_hash: Option<&str>) -> crate::Result<Session> {
         let token = Token::random();
         let insert = sqlx::query(
@@ -125,7 +127,7 @@ impl Accounts {
         let insert = insert.bind(TokenHash::of(token.as_str().as_bytes()).0).bind(user.id.0);
         let insert = insert.bind(self.clock.now() + IDLE_LIMIT).bind(password_hash);
         match insert.execute(&self.pool).timed().await?.rows_affected() {
-            // The account was erased meanwhile, or got another password.
+            // The account was deleted, or its password was changed, in the meantime.
             0 => Err(IdentityError::WrongCredentials),
             _ => Ok(Session { token, user }),
         }
@@ -140,7 +142,8 @@ impl Accounts {
     }
 }
 
-/// Ends the sessions of one user, or of all, except that of the token `kept`. Gives the hashes of those that ended.
+/// Ends the sessions of one user, or of all users, except the session of the token `kept`. Returns the token hashes of
+/// the sessions that ended.
 async fn end_all_of(connection: &mut PgConnection, id: Option<UserId>, kept: Option<&[u8]>) -> Result<Vec<[u8; 32]>> {
     let whose = if id.is_some() { "user_id = $1" } else { "true" };
     let end = format!(

@@ -1,6 +1,6 @@
 //! Bearer tokens. Only their hashes are stored.
 
-/// 256 random bits. It is shown once, to its owner.
+/// A token of 256 random bits. It is shown only once, to its owner.
 pub struct Token(String);
 
 /// A token has too many possible values to guess, so a fast hash is enough.

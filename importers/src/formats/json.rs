@@ -1,4 +1,4 @@
-//! Streams the items of a JSON document or of JSON Lines, holding one at a time.
+//! Streams the items of a JSON document or of JSON Lines. Only one item is in memory at a time.
 
 use std::cell::Cell;
 use std::fmt;
@@ -12,7 +12,7 @@ use super::MAX_RECORD_BYTES;
 use super::text::Text;
 use crate::Location;
 
-/// Members of a document that hold its items.
+/// The names of the members that may hold a document's list of items.
 const LISTS: [&str; 9] = ["features", "elements", "places", "pois", "data", "items", "results", "records", "rows"];
 const LOOK_AT_LINES: usize = 3;
 
@@ -21,11 +21,11 @@ type EachItem<'a> = &'a mut dyn FnMut(Location, Result<Value, String>) -> bool;
 pub(super) struct Json {
     text: Text,
     is_lines: bool,
-    /// Whether it looks like an answer of Overpass.
+    /// Whether the file looks like a response of the Overpass API.
     pub has_elements: bool,
 }
 
-/// With the record separator of JSON text sequences.
+/// Whether a character is white space, or the record separator of JSON text sequences.
 pub(super) fn is_space(c: char) -> bool {
     c.is_whitespace() || c == '\u{1e}'
 }
@@ -49,7 +49,8 @@ impl Json {
             }
             Err(_) => false,
         };
-        // If the first line is damaged, the next two tell. In a document, a comma would stand between them.
+        // If the first line is damaged, the next two lines decide. In a single document they would have a comma between
+        // them.
         let is_lines = lines.len() > 1
             && (is_item(&lines[0]) || (!lines[0].ends_with(['[', ':']) && lines[1..].iter().all(is_item)));
         Ok(Self { has_elements: start.contains("\"elements\"") || start.contains("\"nodes\""), text, is_lines })
@@ -100,7 +101,7 @@ impl Json {
                 }
                 Err(error) if error.is_syntax() => return Err(format!("it is not JSON: {error}")),
                 Err(error) => return Err(error.to_string()),
-                // Documents may follow each other.
+                // A file may hold several documents, one after another.
                 Ok(_) if parser.end().is_ok() => return Ok(()),
                 Ok(_) => {}
             }
@@ -108,7 +109,8 @@ impl Json {
     }
 }
 
-/// Turns Python's `NaN` into a blank text of the same length, and record separators into spaces.
+/// Repairs JSON byte by byte. Python's `NaN` becomes a blank string of the same length, and a record separator becomes
+/// a space.
 #[derive(Default)]
 struct Lenient {
     in_text: bool,
@@ -129,7 +131,7 @@ impl Lenient {
     }
 }
 
-/// Knows the line that the parser is on, and fails when more is read than one item may take.
+/// A reader that tracks the parser's line, and fails when one item exceeds its size limit.
 struct Counted<'a, R> {
     text: R,
     lenient: Lenient,
@@ -149,7 +151,7 @@ impl<R: BufRead> Read for Counted<'_, R> {
     }
 }
 
-/// Reads a list of items, an object that has one, or an object that is one.
+/// Reads a list of items, an object that contains such a list, or an object that is itself an item.
 struct Items<'a> {
     each: EachItem<'a>,
     line: &'a Cell<u64>,
@@ -179,7 +181,7 @@ impl<'de> DeserializeSeed<'de> for Item<'_> {
 }
 
 impl<'de> DeserializeSeed<'de> for &mut Items<'_> {
-    /// False for a plain value, such as a count.
+    /// Whether items were read. It is false for a plain value, such as a count.
     type Value = bool;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<bool, D::Error> {
@@ -224,7 +226,7 @@ impl<'de> Visitor<'de> for &mut Items<'_> {
                 others.insert(name, members.next_value()?);
             }
         }
-        // Overpass says so when it ran out of time or memory, and has left things out.
+        // Overpass adds this remark when it ran out of time or memory and its response is incomplete.
         if let Some(remark) =
             others.get("remark").and_then(Value::as_str).filter(|remark| has_list && remark.contains("error"))
         {

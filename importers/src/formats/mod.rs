@@ -1,4 +1,5 @@
-//! Any file of places as a run of records. Its format is told by its content, not by its name.
+//! Reads any file of places as a sequence of records. The format is detected from the file's content, not from its
+//! name.
 
 mod delimited;
 mod json;
@@ -24,7 +25,7 @@ use super::columns::{Mapping, Meaning};
 use super::{ImportOptions, Location};
 
 const MAX_RECORD_BYTES: usize = 32 << 20;
-/// Past this many, a name's meaning is worked out each time that it comes.
+/// The most column names whose meaning is cached. The meaning of any further name is worked out each time.
 const REMEMBERED_COLUMNS: usize = 20_000;
 
 #[derive(Debug)]
@@ -36,18 +37,18 @@ pub(super) struct Column {
 #[derive(Debug, Default)]
 pub(super) struct Record {
     pub at: Location,
-    /// Those that are not empty and have a meaning.
+    /// The values that are not empty and whose column has a known meaning.
     pub values: Vec<(Arc<Column>, String)>,
-    /// The centre of its geometry.
+    /// The centre of the record's geometry.
     pub shape: Option<Result<Point, String>>,
-    /// Why it cannot be a place, whatever its values are.
+    /// Why the record cannot be a place, whatever its values are.
     pub fault: Option<String>,
 }
 
-/// Reading ends, without an error, when this returns false.
+/// Receives each record. Reading ends, without an error, when this function returns false.
 type Each<'a> = &'a mut dyn FnMut(Record) -> bool;
 
-/// The columns or properties that have come up.
+/// The columns or properties that have been seen so far.
 pub(super) struct Columns {
     mapping: Mapping,
     known: HashMap<String, (usize, Arc<Column>)>,
@@ -65,7 +66,7 @@ impl Columns {
         column
     }
 
-    /// In order of appearance.
+    /// Returns all columns, in the order in which they first appeared.
     pub fn all(&self) -> Vec<Arc<Column>> {
         let mut all: Vec<_> = self.known.values().cloned().collect();
         all.sort_by_key(|(order, _)| *order);
@@ -132,7 +133,8 @@ impl Source {
     }
 }
 
-/// The rows of a CSV file, each with its line, until `each` says no. `known` says how many columns a row names.
+/// Passes each row of a CSV file and its line number to `each`, until `each` returns false. `known` returns how many
+/// known column names a row contains.
 pub(super) fn csv_rows(
     mut file: File,
     encoding: Option<&'static encoding_rs::Encoding>,

@@ -1,4 +1,4 @@
-//! One JSON item as a record: a GeoJSON feature, an element of OpenStreetMap, or a plain object.
+//! Converts one JSON item into a record. The item is a GeoJSON feature, an OpenStreetMap element, or a plain object.
 
 use serde_json::Value;
 
@@ -8,16 +8,16 @@ use crate::Location;
 use crate::columns::{Field, Meaning};
 use crate::geometry::centre_of;
 
-/// Tags that do not mean there what a column of the same name would.
+/// OpenStreetMap tags whose meaning differs from that of a column with the same name.
 const OTHER_IN_OPENSTREETMAP: [&str; 7] = ["place", "restaurant", "store", "title", "location", "position", "stars"];
 
-/// An object's member, whatever its letter case, unless it is null.
+/// Returns an object's member by name, ignoring letter case. A null member counts as missing.
 pub(crate) fn member<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
     let found = object.as_object()?.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name));
     found.map(|(_, value)| value).filter(|value| !value.is_null())
 }
 
-/// A list has one value on each line.
+/// Returns a JSON value as text. A list becomes one value on each line.
 pub(crate) fn text(value: &Value) -> Option<String> {
     let text = match value {
         Value::String(text) => text.trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned(),
@@ -28,7 +28,7 @@ pub(crate) fn text(value: &Value) -> Option<String> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-/// `None` for an element that is only part of an outline.
+/// Returns `None` for an OpenStreetMap element that is only part of an outline.
 pub(super) fn record(at: Location, item: &Value, outlines: &Outlines, columns: &mut Columns) -> Option<Record> {
     let mut record = Record { at, ..Record::default() };
     // Some lists pair each object with its key.

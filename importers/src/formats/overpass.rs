@@ -1,4 +1,5 @@
-//! The outlines in an answer of Overpass, where a way only lists the ids of nodes that stand elsewhere in the file.
+//! The outlines in a response of the Overpass API. A way lists only the ids of its nodes, which are elsewhere in the
+//! file.
 
 use std::collections::HashMap;
 
@@ -8,7 +9,7 @@ use serde_json::Value;
 use super::json::Json;
 use crate::geometry::{centre, centre_of};
 
-/// Only what the named ways and relations are made of.
+/// Holds only the ways and nodes that the named ways and relations are made of.
 #[derive(Default)]
 pub(super) struct Outlines {
     ways: HashMap<i64, Vec<i64>>,
@@ -21,7 +22,7 @@ fn ids<'a>(element: &'a Value, kind: &'a str) -> impl Iterator<Item = i64> + 'a 
     listed.chain(members.map(|member| &member["ref"])).filter_map(Value::as_i64)
 }
 
-/// With a mapping, any tag may be the name.
+/// Whether an element may have a name. If the operator has mapped columns, any tag may be the name.
 fn is_named(element: &Value, is_mapped: bool) -> bool {
     element["tags"]
         .as_object()
@@ -29,7 +30,8 @@ fn is_named(element: &Value, is_mapped: bool) -> bool {
 }
 
 impl Outlines {
-    /// Reads the file once for each step from relations to ways to nodes, since they may come in any order.
+    /// Collects the outlines. The file is read once each for relations, ways and nodes, since they may come in any
+    /// order.
     pub fn of(json: &Json, is_mapped: bool) -> Result<Self, String> {
         let mut outlines = Self::default();
         let mut pass = |is_needed: fn(&Self) -> bool, step: &dyn Fn(&mut Self, i64, &Value)| {

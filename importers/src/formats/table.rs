@@ -8,15 +8,16 @@ use crate::Location;
 use crate::columns::{Field, Mapping, Meaning};
 use crate::numbers::degrees;
 
-/// The header is among this many rows that are not empty.
+/// The header must be among the first this many rows that are not empty.
 pub(crate) const HEADER_WITHIN: usize = 50;
-/// As many as a spreadsheet has columns.
+/// The most cells in a row. This is the number of columns that a spreadsheet can have.
 pub(super) const MAX_CELLS: usize = 16_384;
 const TOTALS: [&str; 8] = ["total", "totals", "grand total", "subtotal", "合计", "总计", "小计", "合計"];
 
 pub(super) type Cells = Vec<String>;
 
-/// How many fields these cells name. A row of data may have `Y` in it many times.
+/// Returns how many distinct fields these cells name. Duplicates count once, because a row of data may contain `Y`, a
+/// name for the latitude, many times.
 pub(super) fn known_columns(cells: &[String], mapping: &Mapping) -> usize {
     let meanings = cells.iter().filter(|cell| cell.len() < 256 && !cell.is_empty()).map(|cell| mapping.meaning(cell));
     let fields = meanings.filter_map(|meaning| match meaning {
@@ -27,7 +28,7 @@ pub(super) fn known_columns(cells: &[String], mapping: &Mapping) -> usize {
     fields.collect::<HashSet<_>>().len()
 }
 
-/// Without the spaces, quotes and `="…"` that keep a spreadsheet from changing it.
+/// Returns a cell without the spaces, quotes and `="…"` that stop a spreadsheet from changing its value.
 pub(super) fn tidied(cell: &str) -> &str {
     let cell = cell.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\u{1a}\0".contains(c));
     let guarded =
@@ -38,10 +39,10 @@ pub(super) fn tidied(cell: &str) -> &str {
 pub(super) struct Table<'a> {
     columns: &'a mut Columns,
     each: Each<'a>,
-    /// Rows that wait until the header is known.
+    /// The first rows, which are held back until the header is known.
     first: Vec<(Location, Cells)>,
     header: Vec<Arc<Column>>,
-    /// Whether a cell beyond the header means that a value was split.
+    /// Whether a cell beyond the header's width is an error. In a CSV file, it means that a value was split.
     is_strict: bool,
     pub is_stopped: bool,
 }
@@ -64,14 +65,15 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Takes the row with the most known names as the header, or failing that the first of the widest.
+    /// Chooses the header: the row with the most known column names, or else the first of the widest rows.
     pub fn finish(&mut self) {
         let first = std::mem::take(&mut self.first);
         let fit = |index: &usize| {
             let cells = &first[*index].1;
             let known = known_columns(cells, &self.columns.mapping);
             let filled = cells.iter().filter(|cell| !cell.is_empty()).count();
-            // A title, or a category in a row, may be a field's name by chance. A header has no decimals.
+            // A title, or a category in a data row, may match a field's name by chance. So a header needs two known
+            // names, and must contain no decimal numbers.
             let has_decimals = cells.iter().any(|cell| cell.contains(['.', ',']) && degrees(cell).is_some());
             if known > 1 && !has_decimals { (known, 0) } else { (0, filled) }
         };
@@ -95,13 +97,13 @@ impl<'a> Table<'a> {
         first.into_iter().skip(rows.end).for_each(|(at, cells)| self.push(at, cells));
     }
 
-    /// False until [`Self::finish`], if the table is short.
+    /// Whether the header has a column of names. For a short table, this is false until [`Self::finish`] is called.
     pub fn has_names(&self) -> bool {
         self.header.iter().any(|column| column.meaning.is_name())
     }
 
     fn emit(&mut self, at: Location, cells: Cells) {
-        // Pages that were joined repeat their header.
+        // A file that was joined from several pages repeats its header.
         if cells.iter().zip(&self.header).all(|(cell, column)| *cell == column.name) {
             return;
         }
@@ -124,7 +126,7 @@ impl<'a> Table<'a> {
             .filter(|(column, cell)| !cell.is_empty() && column.meaning != Meaning::Unknown);
         let mut record =
             Record { at, values: values.map(|(column, cell)| (column.clone(), cell)).collect(), shape: None, fault };
-        // Total is also a chain of petrol stations.
+        // A row that starts with "Total" may still be a place, because Total is also a chain of petrol stations.
         let has = |field| record.text(field).is_some();
         let is_place = has(Field::Lat)
             || (opening.is_ascii() && [Field::Category, Field::Kind, Field::Address].into_iter().any(has));

@@ -1,4 +1,5 @@
-//! Spreadsheets. An xlsx is streamed, apart from its table of texts; the older and rarer kinds are read whole.
+//! Reads spreadsheets. An xlsx file is streamed, except for its shared strings. Other formats are read into memory
+//! whole.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
@@ -77,7 +78,8 @@ fn open(mut file: &File) -> Result<Book<'_>, String> {
     }
 }
 
-/// The names in a zip file, each of which is unpacked once to see its true size. Any other file has none.
+/// Returns the names of the entries in a zip file, or an empty list for any other file. Each entry is unpacked once to
+/// check its true size.
 fn parts(mut file: &File, [held_bytes, streamed_bytes]: [u64; 2]) -> io::Result<Vec<String>> {
     let mut start = [0; 2];
     file.rewind().and_then(|()| file.read_exact(&mut start))?;

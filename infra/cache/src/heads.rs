@@ -1,4 +1,5 @@
-//! The log's head, for callers who are about to say "no such thing". A flood of them must not become one of queries.
+//! Reads the head of the log for callers that are about to answer "not found". Concurrent callers share one query, so
+//! that a flood of such requests does not become a flood of queries.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -8,14 +9,14 @@ use plaza_eventsourcing::{Result, Timed};
 use tokio::sync::{Mutex, Notify};
 use tokio::time::{Instant, timeout};
 
-/// A read that follows another this closely first waits for company.
+/// A read that comes this soon after the previous one first waits for more callers to share it.
 const FLOOD: Duration = Duration::from_millis(20);
 const ENOUGH_CALLERS: u32 = 128;
 const LONGEST_WAIT: Duration = Duration::from_millis(80);
 
 pub(super) struct Heads {
     log: Log,
-    /// When the last read started and ended, and what it gave.
+    /// When the last read started and ended, and the position that it returned.
     last: Mutex<Option<(Instant, Instant, i64)>>,
     arrived: AtomicU32,
     enough: Notify,
@@ -26,9 +27,9 @@ impl Heads {
         Self { log, last: Mutex::default(), arrived: AtomicU32::new(0), enough: Notify::new() }
     }
 
-    /// As read after this call began.
+    /// Returns the head of the log, from a query that started after this call began.
     pub async fn get(&self) -> Result<i64> {
-        // Callers take turns, so each call's own timeout would not bound the wait.
+        // Callers queue for a lock, so the query's own timeout would not bound the whole wait.
         self.get_in_turn().timed().await
     }
 
@@ -50,7 +51,8 @@ impl Heads {
         Ok(head)
     }
 
-    /// Until there are enough callers, or no more come. The more there are, the longer a pause must be.
+    /// Waits until enough callers have arrived, or until no more arrive. The more callers are waiting, the longer it
+    /// waits for another.
     async fn gather(&self) {
         let mut before = None;
         loop {

@@ -1,4 +1,5 @@
-//! What a node knows of one cache's keys in one history of the log, and how it keeps up.
+//! What a node knows about the keys of one cache, and the subscription that keeps this up to date. It is all discarded
+//! when the log is restored.
 
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
@@ -17,13 +18,14 @@ use tokio::time::sleep;
 use super::load::{Loader, Wanted};
 use super::{Cache, CacheSettings, Entry, Source};
 
-/// Keys share this many notes of a last change. Sharing one only costs a refill.
+/// Keys are hashed into this many stripes, and each stripe records its latest change. When keys share a stripe, the
+/// only cost is an extra reload.
 const STRIPES: usize = 1 << 16;
 const WAITING_LOADS: usize = 20_000;
 const LOOK_FOR_REBUILD_EVERY: Duration = Duration::from_millis(500);
 const RETRY_AFTER: Duration = Duration::from_millis(250);
 
-/// One event, in a form that a restored log does not give out again.
+/// Identifies one event. It includes the event's time, because a restored log can reuse a position.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Stamp {
     pub(super) position: i64,
@@ -40,9 +42,10 @@ pub(super) struct Known<S: Source> {
     pub entries: quick_cache::sync::Cache<S::Key, Arc<Entry<S::Value>>, ByWeight, foldhash::fast::RandomState>,
     pub wanted: mpsc::Sender<Wanted<S>>,
     pub clock: Clock,
-    /// Of the source. Values in Redis are kept apart by it.
+    /// The generation of the source. It is part of each Redis key, which keeps the values of different generations
+    /// apart.
     pub generation: AtomicI64,
-    /// Where following began.
+    /// The position at which the subscription began.
     since: i64,
     changes: RwLock<Changes>,
     /// Whether the changes before `since` have been read from the source.
@@ -60,7 +63,7 @@ impl<K, V> quick_cache::Weighter<K, Arc<Entry<V>>> for ByWeight {
 
 struct Changes {
     stripes: Vec<Stamp>,
-    /// Each is four times as large as the one before, and only the last is added to.
+    /// Each filter is four times as large as the one before. New keys go only into the last filter.
     filters: Vec<BloomFilter>,
     room: usize,
 }
@@ -74,12 +77,12 @@ impl<S: Source> Known<S> {
         self.changes.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A value that was read before this position may be out of date.
+    /// Returns the position of the key's last possible change. A value that was read before it may be out of date.
     pub fn floor(&self, key: &S::Key) -> i64 {
         self.changes().stripes[hash(key) as usize % STRIPES].position.max(self.since)
     }
 
-    /// An event since which the key has not changed. All nodes come to the same one.
+    /// Returns an event since which the key has not changed. All nodes compute the same stamp for a key.
     pub fn stamp(&self, key: &S::Key) -> Option<Stamp> {
         self.is_complete.load(Ordering::Acquire).then(|| self.changes().stripes[hash(key) as usize % STRIPES])
     }
@@ -123,7 +126,8 @@ impl Changes {
 }
 
 impl<S: Source> Cache<S> {
-    /// Caches for as long as it runs. It starts afresh after a restore, and at an event that it cannot read.
+    /// Keeps the cache up to date until it is cancelled. The cache starts again empty after a restore, and after an
+    /// event that it cannot read.
     pub async fn run(&self, subscription: &Subscription, redis: &Redis, clock: &Clock, settings: CacheSettings) {
         retry::forever(self.log.namespace(), &format!("{} cache", S::SPEC.name), || async {
             let head = self.log.head().await?;
@@ -165,7 +169,7 @@ impl<S: Source> Cache<S> {
     async fn follow(&self, subscription: &Subscription, known: &Known<S>, mut at: Checkpoint) -> Result<()> {
         loop {
             let commits = match subscription.after(at).await {
-                // Without Postgres, what is cached is served.
+                // While Postgres is down, the cached values are still served.
                 Err(error) if error.is_temporary() && !matches!(error, plaza_eventsourcing::Error::Diverged(_)) => {
                     sleep(RETRY_AFTER).await;
                     continue;
@@ -182,7 +186,8 @@ impl<S: Source> Cache<S> {
         }
     }
 
-    /// Reads all keys, and again after each rebuild: it may have mended what was cached.
+    /// Reads all keys from the source. It does so again after each rebuild, which may have repaired values that are
+    /// cached.
     async fn complete(&self, known: &Known<S>) {
         if S::IS_LOCAL {
             return;

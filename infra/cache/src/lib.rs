@@ -1,8 +1,8 @@
-//! The cache: this node's memory, then Redis, then a read model.
+//! A cache in layers: this node's memory, then Redis, then a read model.
 //!
-//! Nothing is ever deleted from it to invalidate it. Each node follows the log and notes where every key last changed,
-//! and a value counts only if it was read at that position or later. A slow refill is thus harmless, and the node knows
-//! up to which position its answers hold.
+//! Values are not invalidated by deleting them. Each node subscribes to the log and records the position at which every
+//! key last changed. A value is valid only if it was read at that position or later. So a slow reload cannot bring back
+//! a stale value, and the node knows up to which position its answers are correct.
 
 mod heads;
 mod known;
@@ -30,10 +30,10 @@ pub use known::Stamp;
 use self::heads::Heads;
 use self::known::Known;
 
-/// A value that changes all the time, as a sale's stock does, is read again at most this often for callers without a
-/// position.
+/// For callers without a position, a value is reloaded at most this often. This matters for values that change all the
+/// time, such as a sale's stock.
 const RECENT: Duration = Duration::from_millis(25);
-/// Most waits are over by then. A longer one may be for a position that does not exist.
+/// Most waits for a position end within this time. After a longer wait, the cache checks that the position exists.
 const USUAL_WAIT: Duration = Duration::from_millis(30);
 const WAIT: Duration = Duration::from_secs(5);
 
@@ -44,35 +44,38 @@ pub trait Source: Send + Sync + 'static {
     type Value: Serialize + DeserializeOwned + Send + Sync;
 
     const SPEC: Spec;
-    /// How many keys the Bloom filter is first made for, and how often it may let an unknown one pass. It grows.
+    /// The Bloom filter's initial capacity in keys, and its rate of false positives. The filter grows when it is full.
     const FILTER: (usize, f64) = (250_000, 0.001);
     /// False if the read model is in Redis already, and needs no copy there.
     const IS_SHARED: bool = !Self::IS_LOCAL;
-    /// Such a value stays in the node's memory, and leaves it as soon as it has changed. Its keys are not listed.
+    /// If true, values are kept only in the node's memory, and are removed as soon as they change. The source's keys
+    /// are then not listed.
     const IS_LOCAL: bool = false;
 
     fn model(&self) -> &ReadModel;
 
-    /// A number that changes with every rebuild. `None` before the first.
+    /// Returns a number that changes with every rebuild. `None` before the first build.
     async fn generation(&self) -> Result<Option<i64>> {
         Ok(self.model().projection().generations().await?.live.map(|live| live.number))
     }
 
-    /// How many of the cache's entries this value counts as, beyond its own.
+    /// How many extra entries this value counts as, towards the cache's capacity.
     fn extra_weight(_: &Self::Value) -> u32 {
         0
     }
 
-    /// Is told that the log has another history than was thought.
+    /// Called when the log turns out to have another history than the cache has seen, as after a restore.
     fn diverged(&self) {}
 
     /// The keys whose values this event changes.
     fn changed(event: &AnyEvent) -> impl IntoIterator<Item = Self::Key>;
 
-    /// The rows of those keys that have one, all as of the position that is given with them, which includes `seen`.
+    /// Loads the rows of those keys that exist. It also returns the position at which all rows were read, which is at
+    /// least `seen`.
     async fn load(&self, seen: Option<i64>, keys: &[Self::Key]) -> Result<(i64, Vec<Row<Self>>)>;
 
-    /// The next keys in some fixed order, each with its last change. None at the end, and of a local cache.
+    /// Returns the next page of keys in a fixed order, each with its last change. The list is empty at the end, and
+    /// always for a local cache.
     async fn keys(&self, _after: Option<&Self::Key>) -> Result<Vec<(Self::Key, Stamp)>> {
         Ok(Vec::new())
     }
@@ -80,7 +83,7 @@ pub trait Source: Send + Sync + 'static {
 
 pub struct Row<S: Source + ?Sized> {
     pub key: S::Key,
-    /// The position of its last change.
+    /// The position of the row's last change.
     pub changed: i64,
     pub value: Option<S::Value>,
 }
@@ -88,14 +91,14 @@ pub struct Row<S: Source + ?Sized> {
 #[derive(Clone, Copy, Debug)]
 pub struct CacheSettings {
     pub entries: usize,
-    /// Give or take a fifth.
+    /// How long an entry lives. Each entry's lifetime varies randomly by up to a fifth.
     pub lifetime: Duration,
 }
 
 struct Entry<V> {
     /// `None` is a cached miss.
     value: Option<Arc<V>>,
-    /// The position that it was read at.
+    /// The position at which the value was read.
     at: i64,
     loaded: Instant,
     expires_ms: i64,
@@ -103,7 +106,7 @@ struct Entry<V> {
     is_refreshing: AtomicBool,
 }
 
-/// What is known, and up to which position.
+/// What the node knows about the keys, and the position that its subscription has reached.
 type Followed<S> = Option<(Arc<Known<S>>, i64)>;
 
 pub struct Cache<S: Source> {
@@ -116,19 +119,19 @@ pub struct Cache<S: Source> {
 }
 
 impl<S: Source> Cache<S> {
-    /// Until [`Self::run`], every read goes to the source.
+    /// Creates a cache. Until [`Self::run`] is running, every read goes to the source.
     pub fn new(source: S, log: Log) -> Self {
         let [memory, bloom] = ["memory", "bloom"].map(|layer| log.namespace().cache_counters(S::SPEC.name, layer));
         Self { source, heads: Heads::new(log.clone()), log, followed: watch::Sender::new(None), memory, bloom }
     }
 
-    /// Waits until it keeps what it reads.
+    /// Waits until the cache is running and stores what it reads.
     pub async fn started(&self) {
         drop(self.followed.subscribe().wait_for(Option::is_some).await);
     }
 
-    /// Says "no such thing" only of a state that includes every commit so far, so that what was made on one node is
-    /// found at once on another.
+    /// Returns the value of a key. It returns `None` only after checking at the head of the log, so that something that
+    /// was created on one node is found at once on another.
     pub async fn find(&self, seen: Option<i64>, key: S::Key) -> Result<Option<Arc<S::Value>>> {
         if let Some(found) = self.look(seen.unwrap_or(0), &key, true).await? {
             return Ok(Some(found));
@@ -170,7 +173,7 @@ impl<S: Source> Cache<S> {
         Ok(entry.value.clone())
     }
 
-    /// Waits until every change up to `seen` has been noted. A position beyond the log's head comes back as 0.
+    /// Waits until the subscription has reached `seen`. A position beyond the head of the log is replaced by 0.
     async fn reach(&self, seen: i64) -> Result<Followed<S>> {
         let is_reached = move |followed: &Followed<S>| followed.as_ref().is_none_or(|(_, position)| *position >= seen);
         let mut seen = seen;

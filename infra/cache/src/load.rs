@@ -1,4 +1,5 @@
-//! Fills the cache. One task does it, for all keys that are wanted at once, so that a key is never read twice over.
+//! Fills the cache. One task loads all requested keys in batches, so that concurrent requests for a key cause only one
+//! read.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -39,7 +40,7 @@ impl<S: Source> Known<S> {
         entry.is_refreshing.fetch_and(is_queued, Ordering::Relaxed);
     }
 
-    /// Keeps the newer of this and what is there.
+    /// Stores a value, unless the cache holds a newer one that has not expired.
     fn store(&self, key: &S::Key, value: Option<Arc<S::Value>>, at: i64, expires_ms: i64) -> Loaded<S> {
         let newer = self.entries.peek(key).filter(|old| old.at > at && !self.has_expired(old));
         let (value, at) = newer.map_or((value, at), |newer| (newer.value.clone(), newer.at));
@@ -79,7 +80,7 @@ impl<'a, S: Source> Loader<'a, S> {
         while queue.recv_many(&mut taken, KEYS_PER_LOAD).await > 0 {
             let mut batch = Batch::<S>::default();
             for wanted in taken.drain(..) {
-                // The last batch may have brought it.
+                // The previous batch may have loaded this key already.
                 match self.known.entries.peek(&wanted.key) {
                     Some(entry) if entry.at >= self.known.floor(&wanted.key) && !self.known.has_expired(&entry) => {
                         answer(vec![wanted], || Ok(entry.clone()));
@@ -98,7 +99,7 @@ impl<'a, S: Source> Loader<'a, S> {
     }
 
     async fn ask_redis(&self, shared: &Shared, batch: &mut Batch<S>) {
-        // Read before the stamps, which then hold up to it.
+        // The position is read before the stamps, so the stamps are valid at least up to that position.
         let position = self.cache.followed.borrow().as_ref().map_or(0, |(_, position)| *position);
         let stamped: Vec<_> = batch.keys().filter_map(|key| Some((key.clone(), self.known.stamp(key)?))).collect();
         let copies = shared.get(&stamped).await;
@@ -134,7 +135,7 @@ impl<'a, S: Source> Loader<'a, S> {
             self.postgres[usize::from(value.is_none())].increment(1);
             let lifetime = jittered(self.lifetime);
             let copy = Copy { value, expires_ms: now_ms + lifetime.as_millis() as i64 };
-            // What is stored under a stamp is the value as of that very event.
+            // A value goes to Redis under a stamp only if it is the value as of that stamp's event.
             let stamp = self.known.stamp(&key).filter(|stamp| S::IS_SHARED && (changed..=at).contains(&stamp.position));
             copies.extend(stamp.and_then(|stamp| shared.encode(&key, stamp, &copy, lifetime)));
             let entry = self.known.store(&key, copy.value.map(Arc::new), at, copy.expires_ms);
@@ -144,7 +145,7 @@ impl<'a, S: Source> Loader<'a, S> {
     }
 }
 
-/// So that what was loaded together does not expire together.
+/// Varies a lifetime randomly, so that entries that were loaded together do not expire together.
 fn jittered(lifetime: Duration) -> Duration {
     lifetime.mul_f64(rand::rng().random_range(0.8..1.2))
 }

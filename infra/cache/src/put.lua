@@ -1,4 +1,4 @@
--- Stores each key's value for its lifetime, unless what is there starts with a later position.
+-- Stores each key's value with its lifetime, unless the stored value starts with a later position.
 local function position(value)
   return tonumber(string.match(value or '', '^%d+')) or 0
 end

@@ -1,6 +1,7 @@
-//! The cache's layer in Redis, which all nodes share. When Redis fails or is slow, it is empty.
+//! The cache's layer in Redis, which all nodes share. When Redis fails or is slow, every lookup counts as a miss.
 //!
-//! A value is `<position> <time> <expiry> <JSON>`. It counts for a node whose stamp for the key is that position and time.
+//! A value has the form `<position> <time> <expiry> <JSON>`. A node uses the value only if its own stamp for the key
+//! has that position and time.
 
 use std::fmt::Display;
 use std::sync::LazyLock;

@@ -21,7 +21,7 @@ impl Deref for Clock {
 }
 
 impl Clock {
-    /// Returns the clock of a machine that believes it to be this time.
+    /// Returns a clock that behaves as if the machine's system time were `system_time` now.
     pub fn starting_at(system_time: DateTime<Utc>) -> Self {
         Self { utc: plaza_eventsourcing::Clock::starting_at(system_time), zone: Zone::default() }
     }
@@ -60,7 +60,7 @@ impl Zone {
         at.with_timezone(&self.0)
     }
 
-    /// The first instant at which clocks here show this time, or have jumped past it.
+    /// Returns the first instant at which clocks in this zone show this local time, or have jumped past it.
     pub fn instant(self, local: NaiveDateTime) -> DateTime<Utc> {
         let later = (0..=96).filter_map(|quarters| local.checked_add_signed(TimeDelta::minutes(15 * quarters)));
         let first = later.filter_map(|local| local.and_local_timezone(self.0).earliest()).next();

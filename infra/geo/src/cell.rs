@@ -1,19 +1,20 @@
-//! Redis's geohash: the map is halved both ways 26 times, and each cell is one range of scores.
+//! Redis's geohash. The map is halved in both directions 26 times, and each cell is one range of sorted-set scores.
 
 use super::{LatLon, METRES_PER_DEGREE, distance_m};
 
 const STEPS: u32 = 26;
-/// Redis takes no latitude beyond this.
+/// Redis accepts no latitude beyond this.
 const MAX_LAT: f64 = 85.051_128_78;
-/// Covers rounding, and the nudge that keeps a point off the map's edge.
+/// A margin for rounding, and for the small shift that keeps a point off the edge of the map.
 const SLACK_M: f64 = 0.1;
 
-/// Where a point is filed. One near a pole is filed at the edge of the map, whose cells reach up to that pole.
+/// Returns the coordinates under which a point is indexed. A point near a pole is indexed at the edge of the map, and
+/// the cells at that edge are treated as reaching to the pole.
 pub fn indexed(point: LatLon) -> LatLon {
     LatLon { lat: point.lat.clamp(1e-7 - MAX_LAT, MAX_LAT - 1e-7), lon: point.lon.min(180.0 - 1e-7) }
 }
 
-/// What `GEOADD` gives the point that [`indexed`] makes of this one.
+/// Returns the score that `GEOADD` gives the point, after [`indexed`] has been applied to it.
 pub fn score(point: LatLon) -> i64 {
     let LatLon { lat, lon } = indexed(point);
     let index = |degrees: f64, most: f64| ((degrees + most) / (2.0 * most) * f64::from(1 << STEPS)) as u32;
@@ -28,7 +29,7 @@ pub(super) struct Cell {
 }
 
 impl Cell {
-    /// The lowest and the highest.
+    /// Returns the lowest and the highest score in this cell.
     pub fn scores(self) -> (i64, i64) {
         let spread = |index: u32| (0..self.step).map(|bit| i64::from(index >> bit & 1) << (2 * bit)).sum::<i64>();
         let hash = spread(self.row) | spread(self.column) << 1;
@@ -44,7 +45,7 @@ impl Cell {
         2.0 * MAX_LAT * METRES_PER_DEGREE / f64::from(1 << self.step)
     }
 
-    /// The cells that it is made of, this many steps down.
+    /// Returns the smaller cells that this cell is made of, `steps` levels down.
     pub fn parts(self, steps: u32) -> impl Iterator<Item = Self> {
         let steps = steps.min(STEPS - self.step);
         (0..1 << (2 * steps)).map(move |part: u32| Self {
@@ -54,7 +55,7 @@ impl Cell {
         })
     }
 
-    /// No point in it is nearer.
+    /// Returns a lower bound of the distance from `from` to any point in this cell.
     pub fn nearest_m(self, from: LatLon) -> f64 {
         let count = 1 << self.step;
         let edge = |index: u32, most: f64| f64::from(index) / f64::from(count) * 2.0 * most - most;
@@ -64,7 +65,7 @@ impl Cell {
         let apart = |lon: f64| 180.0 - ((lon - from.lon).abs() - 180.0).abs();
         let apart = if (west..=east).contains(&from.lon) { 0.0 } else { apart(west).min(apart(east)) };
 
-        // The great circle that meets the nearer edge at a right angle does so at this latitude.
+        // `foot` is the latitude at which the great circle from the point meets the nearer edge at a right angle.
         let (sin, cos) = from.lat.to_radians().sin_cos();
         let foot = sin.atan2(cos * apart.to_radians().cos()).to_degrees();
         let to = |lat: f64| distance_m(from, LatLon { lat, lon: from.lon + apart });
@@ -72,10 +73,10 @@ impl Cell {
         (nearest - SLACK_M).max(0.0)
     }
 
-    /// No point in it is further.
+    /// Returns an upper bound of the distance from `from` to any point in this cell.
     pub fn furthest_m(self, from: LatLon) -> f64 {
         let opposite = LatLon { lat: -from.lat, lon: from.lon - 180f64.copysign(from.lon) };
-        // A distance near half the Earth's round is less exact.
+        // One metre is added because distances near half of the Earth's circumference are less exact.
         180.0 * METRES_PER_DEGREE - self.nearest_m(opposite) + 1.0
     }
 }

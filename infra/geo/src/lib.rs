@@ -1,4 +1,4 @@
-//! Distances on the Earth, and what is nearest in a set that is ordered as Redis orders a GEO set.
+//! Distances on the Earth, and nearest-neighbour search in a set that is ordered like a Redis GEO set.
 
 mod cell;
 mod nearest;
@@ -17,7 +17,7 @@ pub struct LatLon {
     pub lon: f64,
 }
 
-/// Along a great circle.
+/// Returns the great-circle distance between two points.
 pub fn distance_m(from: LatLon, to: LatLon) -> f64 {
     let haversine = |degrees: f64| (degrees.to_radians() / 2.0).sin().powi(2);
     let across = from.lat.to_radians().cos() * to.lat.to_radians().cos() * haversine(to.lon - from.lon);

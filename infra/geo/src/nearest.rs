@@ -1,6 +1,7 @@
-//! Finds the nearest members by reading cells in order of their distance, and splitting those that are crowded.
+//! Finds the nearest members by reading cells in order of their distance, and splitting the cells that are crowded.
 //!
-//! `GEOSEARCH` would sort all that is in the radius for every page, knows nothing of the poles, and has no cursor.
+//! Redis's `GEOSEARCH` is not used. It would sort everything in the radius for every page, it does not handle the
+//! poles, and it has no cursor.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
@@ -13,15 +14,15 @@ use super::cell::Cell;
 use super::{LatLon, distance_m};
 
 const MEMBERS_PER_CELL: usize = 48;
-/// Of a cell that cannot be split, as when thousands are at one spot.
+/// How many members are read at once from a cell that cannot be split, as when thousands are at one spot.
 const MEMBERS_PER_SLICE: usize = 2000;
 const FIRST_CELLS: usize = 9;
 const MOST_CELLS: usize = 72;
-/// Cells around the start are split down to about a city block without asking, which saves most round trips.
+/// Cells around the start are split down to about a city block without a query, which saves most round trips.
 const BLOCK_M: f64 = 400.0;
 const UNASKED_SPLITS: u32 = 96;
 
-/// In the order of a list.
+/// A search result. Results are sorted by distance, and then by id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Neighbour {
     pub distance_mm: u64,
@@ -101,7 +102,7 @@ where
                 let is_wanted = neighbour.distance_mm <= within_mm
                     && Some(neighbour) > after
                     && (found.len() < count || Some(&neighbour) < found.last());
-                // One that moved between two reads may be seen twice.
+                // A member that moved between two reads may be seen twice.
                 if is_wanted
                     && found.iter().all(|other| other.id != id)
                     && found.insert(neighbour)

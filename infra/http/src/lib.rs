@@ -11,7 +11,7 @@ const CONNECT_WITHIN: Duration = Duration::from_secs(5);
 pub struct Answer {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    /// Cut off at the limit.
+    /// The response's body, cut off at the size limit.
     pub body: Vec<u8>,
 }
 
@@ -20,7 +20,7 @@ pub fn builder(timeout: Duration) -> ClientBuilder {
     builder.connect_timeout(CONNECT_WITHIN).timeout(timeout).redirect(reqwest::redirect::Policy::none())
 }
 
-/// For a service that the operator has named. Only HTTPS goes through the system's proxy.
+/// Returns a client for a service that the operator has configured. Only HTTPS goes through the system's proxy.
 pub fn client(url: &str, timeout: Duration) -> Result<Client> {
     let builder = match Url::parse(url).as_ref().map(Url::scheme) {
         Ok("https") => builder(timeout),
@@ -30,7 +30,8 @@ pub fn client(url: &str, timeout: Duration) -> Result<Client> {
     builder.build().map_err(|error| Error::Unusable(cause(error)))
 }
 
-/// The error says why there is no answer, without the address, which may hold a secret.
+/// Sends a request, and reads at most `max_bytes` of the body. An error does not contain the URL, which may hold a
+/// secret.
 pub async fn send(request: RequestBuilder, max_bytes: usize) -> Result<Answer, String> {
     let mut response = request.send().await.map_err(cause)?;
     let mut body = Vec::new();

@@ -1,4 +1,4 @@
-//! Exact sliding-window rate limits, shared by all nodes through Redis and kept locally while it is away.
+//! Exact sliding-window rate limits. All nodes share them through Redis, and count locally while Redis is down.
 
 mod local;
 
@@ -19,7 +19,7 @@ const REDIS_REST: Duration = Duration::from_secs(1);
 
 static SCRIPT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("window.lua")));
 
-/// At most `count` in any stretch of `window`, for each subject.
+/// Allows each subject at most `count` attempts in any period of length `window`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limit {
     pub name: &'static str,
@@ -33,7 +33,8 @@ struct Attempt {
     wait: oneshot::Sender<Duration>,
 }
 
-/// Whatever is asked while one call to Redis is under way goes into the next, so a rush costs few round trips.
+/// A rate limiter that all nodes share. Attempts that arrive during one call to Redis are batched into the next call,
+/// so a rush costs few round trips.
 #[derive(Clone)]
 pub struct Limiter {
     attempts: mpsc::Sender<Attempt>,
@@ -53,7 +54,8 @@ impl Limiter {
         Self { attempts }
     }
 
-    /// Counts an attempt if it is allowed. Otherwise gives the time until one will be.
+    /// Counts an attempt and returns `None` if it is allowed. Otherwise returns the time until an attempt will be
+    /// allowed.
     pub async fn attempt(&self, limit: Limit, subject: u128) -> Result<Option<Duration>> {
         let (wait, answer) = oneshot::channel();
         self.attempts.try_send(Attempt { limit, subject, wait }).map_err(|_| Error::Busy)?;
@@ -61,12 +63,12 @@ impl Limiter {
     }
 }
 
-/// Counts on this node alone, for requests that cost less than asking Redis would.
+/// A rate limiter for this node alone, for requests that cost less than a call to Redis would.
 #[derive(Default)]
 pub struct NodeLimiter(Mutex<LocalWindows>);
 
 impl NodeLimiter {
-    /// As [`Limiter::attempt`].
+    /// Like [`Limiter::attempt`].
     pub fn attempt(&self, limit: Limit, subject: u128) -> Option<Duration> {
         let wait = self.0.lock().unwrap_or_else(PoisonError::into_inner).attempt(limit, subject, Instant::now());
         Some(wait).filter(|wait| !wait.is_zero())

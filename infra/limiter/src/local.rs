@@ -1,4 +1,4 @@
-//! The same windows as in Redis, for one node.
+//! The same sliding windows as in Redis, kept in one node's memory.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::Limit;
 
-/// Past this many subjects, the one that has been quiet longest is forgotten.
+/// With more subjects than this, the least recently seen subject is forgotten.
 const SUBJECTS: usize = 200_000;
 
 pub(super) struct LocalWindows(LruCache<(&'static str, u128), VecDeque<Instant>, RandomState>);
@@ -21,7 +21,7 @@ impl Default for LocalWindows {
 }
 
 impl LocalWindows {
-    /// Zero if the attempt is allowed, or else the time until one would be.
+    /// Returns zero if the attempt is allowed, or else the time until an attempt will be allowed.
     pub fn attempt(&mut self, limit: Limit, subject: u128, now: Instant) -> Duration {
         let key = (limit.name, subject);
         let Some(allowed) = self.0.get_mut(&key) else {

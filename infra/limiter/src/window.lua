@@ -1,6 +1,6 @@
--- Counts one attempt against each key, a list of the times of those that were allowed, oldest first.
--- ARGV has a count and a window in milliseconds for each key. The answer has, for each key, 0 if the attempt is
--- allowed, or else the milliseconds until one would be.
+-- Counts one attempt against each key. A key holds a list of the times of its allowed attempts, oldest first. ARGV has
+-- a count and a window in milliseconds for each key. For each key, the result has 0 if the attempt is allowed, or else
+-- the milliseconds until an attempt will be allowed.
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)

@@ -1,7 +1,8 @@
-//! One server as a child process: started again if it dies, and never left behind.
+//! Runs one server as a child process. The server is restarted if it dies, and is never left running without Plaza.
 //!
 //! A server's standard input is a locked file that holds its process id. The lock lasts exactly as long as the server
-//! or any process that it forked, so a later start can tell a leftover from a stranger with the same id.
+//! or any process that it forked. So a later start can tell a leftover server from an unrelated process with the same
+//! id.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -35,7 +36,7 @@ struct Watch {
     pid: Option<Pid>,
     /// Whether the server is started when it is not running.
     wanted: bool,
-    /// Why it last ended or could not start.
+    /// Why the server last exited or could not start.
     failure: Option<String>,
 }
 
@@ -53,7 +54,7 @@ impl Server {
         let (wake, woken) = mpsc::channel();
         let shared = watch.clone();
         let folder = dir.to_owned();
-        // Linux sends the parent-death signal when the spawning thread ends, so that thread is the server's own.
+        // Linux sends the parent-death signal when the spawning thread ends, so each server has its own thread.
         let thread = thread::spawn(move || supervise(name, &shared, &woken, || spawn(name, &folder, command())));
         Self { name, log: log_path(dir, name), watch, supervisor: Some((wake, thread)) }
     }
@@ -139,7 +140,7 @@ fn spawn(name: &str, dir: &Path, mut command: Command) -> io::Result<Child> {
     if log.metadata()?.len() > MAX_LOG_BYTES {
         log.set_len(0)?;
     }
-    // A group of its own keeps Ctrl-C from reaching the server before Plaza has finished with it.
+    // The server gets its own process group, so that Ctrl-C does not stop it while Plaza still needs it.
     command.stdin(alive.try_clone()?).stdout(log.try_clone()?).stderr(log).process_group(0);
     #[cfg(target_os = "linux")]
     #[allow(unsafe_code)]

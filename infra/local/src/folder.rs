@@ -33,9 +33,9 @@ pub(super) struct State {
     pub redis: Access,
     pub nats: Access,
     pub system_folder: Option<PathBuf>,
-    /// Where this file was at the last start.
+    /// The folder that this file was in at the last start.
     last_dir: Option<String>,
-    /// Once true, a missing database is a loss to report, not a first start.
+    /// Once this is true, a missing database is reported as lost, instead of being created as on a first start.
     pub has_database: bool,
 }
 
@@ -60,7 +60,8 @@ impl State {
         }
     }
 
-    /// A copy of a stack's folder does not have the data in a system folder, and would write to the original's.
+    /// Refuses a copy of a stack's folder whose data is in a system folder. The copy does not include that data, and
+    /// would write to the original's.
     fn require_not_a_copy(&self, dir: &Path) -> Result<()> {
         let Some((data, original)) = self.system_folder.as_ref().zip(self.last_dir.as_ref()) else { return Ok(()) };
         let is_original = Path::new(original).canonicalize().is_ok_and(|original| original == dir);
@@ -92,7 +93,7 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// Takes the folder for this process, and ends whatever a killed predecessor left running.
+    /// Locks the folder for this process, and stops any servers that a killed earlier process left running.
     pub fn open(dir: &Path) -> Result<Self> {
         let make = || {
             fs::create_dir_all(dir)?;
@@ -170,8 +171,9 @@ impl Folder {
     }
 }
 
-/// Keeps the last port if it is free, so that other nodes find the stack again. A new one comes from below the range
-/// that the system gives to outgoing connections, which could otherwise take it before the server does.
+/// Returns a free port. The last port is kept if possible, so that other nodes find the stack again. A new port is
+/// below the system's range for outgoing connections, because such a connection could take the port before the server
+/// does.
 fn free_port(last: u16) -> Result<(u16, TcpListener)> {
     let fresh = std::iter::repeat_with(|| rand::random_range(15_000..32_000)).take(200);
     let mut candidates = Some(last).filter(|port| *port != 0).into_iter().chain(fresh);
@@ -185,7 +187,7 @@ pub fn write_private(path: &Path, contents: &[u8]) -> Result<()> {
     let write = || {
         let _ = fs::remove_file(&draft);
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-        // One start as root must not take the file from its user.
+        // The owner is kept, so that one start as root does not take the file away from its user.
         if let Ok(old) = fs::metadata(path) {
             std::os::unix::fs::fchown(&file, Some(old.uid()), None)?;
         }

@@ -29,7 +29,7 @@ pub enum LocalError {
     InUse(PathBuf),
     #[error("{path}: {error}")]
     File { path: PathBuf, error: io::Error },
-    /// The message names the cause and the cure.
+    /// The message says what is wrong and how to fix it.
     #[error("{0}")]
     Cannot(String),
 }
@@ -63,7 +63,7 @@ pub struct Stack {
     pub redis: Server,
     pub nats: Server,
     pub urls: Urls,
-    // Last, so that its lock outlives the servers.
+    // This is the last field, so that its lock is released only after the servers have stopped.
     folder: Folder,
 }
 
@@ -71,7 +71,7 @@ impl Stack {
     /// Starts the servers, making their data the first time, and waits until each answers.
     pub async fn start(dir: &Path, programs: &Programs) -> Result<Self> {
         match Self::start_once(dir, programs).await {
-            // Another program took a port between its being chosen and the server's start.
+            // Another program took a port after it was chosen and before the server started.
             Err(LocalError::Cannot(said)) if said.contains("ddress already in use") => {
                 Self::start_once(dir, programs).await
             }
@@ -87,12 +87,12 @@ impl Stack {
         Ok(Self { postgres, redis, nats, urls: folder.urls(), folder })
     }
 
-    /// Starts NATS again whenever it hangs, for as long as this runs.
+    /// Restarts NATS whenever it hangs, until this future is dropped.
     pub async fn keep_answering(&self) {
         servers::keep_nats_answering(&self.folder, &self.nats).await;
     }
 
-    /// Whether one has ever run under `dir`.
+    /// Whether a stack has ever run under `dir`.
     pub fn exists(dir: &Path) -> bool {
         dir.join("stack.json").exists()
     }

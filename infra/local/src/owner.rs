@@ -1,4 +1,5 @@
-//! The user that the servers run as. Postgres refuses to run as root, and the others should.
+//! The user that the servers run as. Postgres refuses to run as root, and the other servers should not run as root
+//! either.
 
 use std::fs;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
@@ -18,7 +19,8 @@ pub(super) struct Owner {
 }
 
 impl Owner {
-    /// This process's user. For root: whoever owns the data already, or else the first of three that exists.
+    /// Returns this process's user. If that is root, it returns the data's owner, or else the first of `plaza`,
+    /// `postgres` and `nobody` that exists.
     pub fn for_data(data: &Path) -> Result<Self> {
         let me = Uid::effective();
         if !me.is_root() {
@@ -56,7 +58,8 @@ impl Owner {
         std::os::unix::fs::lchown(path, Some(user), Some(group)).at(path)
     }
 
-    /// Writes a private file inside that folder, as this user: root would follow any link that the user left there.
+    /// Writes a private file inside the data folder. It writes as this user, because root would follow any symbolic
+    /// link that the user left there.
     pub fn write(&self, path: &Path, contents: &str) -> Result<()> {
         let mut command = self.command(Path::new("/bin/sh"));
         command.args(["-c", r#"umask 077 && command -p mkdir -p "${0%/*}" && printf %s "$CONTENTS" > "$0""#]);

@@ -22,7 +22,7 @@ const SETTINGS: &[&str] = &[
     "max_wal_size=4GB",
     "max_connections=200",
     "jit=off",
-    // Written pages go to the disk steadily. Left to the system they go in bursts, behind which commits wait.
+    // Flush written pages to the disk steadily. The operating system would write them in bursts, which delay commits.
     #[cfg(target_os = "linux")]
     "backend_flush_after=1MB",
 ];
@@ -82,7 +82,7 @@ fn choose(programs: &Programs, made_by: Option<&str>, data: &Path) -> Result<Pat
     })
 }
 
-/// From "postgres (PostgreSQL) 15.8 (Debian 15.8-1)".
+/// Reads the major version from output such as "postgres (PostgreSQL) 15.8 (Debian 15.8-1)".
 fn major_version(program: &Path) -> Option<u32> {
     let output = String::from_utf8(Command::new(program).arg("--version").output().ok()?.stdout).ok()?;
     output.split_whitespace().nth(2)?.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
@@ -106,8 +106,8 @@ fn create(folder: &Folder, postgres: &Path, data: &Path) -> Result<()> {
     Err(LocalError::Cannot(format!("{} failed as {}: {failure}", initdb.display(), folder.owner.name)))
 }
 
-/// Postgres will not start while its last process id is in use, be it by a stranger or by its own zombie. The lock
-/// that [`child`] keeps has shown that the server with that id is gone.
+/// Removes a stale `postmaster.pid`. Postgres does not start while its last process id is in use, whether by an
+/// unrelated process or by its own zombie. The lock that [`child`] keeps has shown that the old server is gone.
 fn forget_dead_postmaster(folder: &Folder, data: &Path) {
     let path = data.join("postmaster.pid");
     let recorded = fs::read_to_string(&path).ok().and_then(|file| file.lines().next()?.parse().ok());

@@ -13,7 +13,7 @@ pub struct Programs {
 }
 
 impl Programs {
-    /// Only the folders of a list in the form of `PATH`, or without one the usual places.
+    /// Searches only the folders in `path`, which has the form of `PATH`. Without `path`, it searches the usual places.
     pub fn new(path: Option<&std::ffi::OsStr>) -> Self {
         path.map_or_else(Self::default, Self::only)
     }
@@ -33,7 +33,8 @@ impl Programs {
         self.require(&["redis-server", "valkey-server"], ["redis-server", "redis", "redis-server"])
     }
 
-    /// The first program with any of these names. `packages` are its names for apt, Homebrew and conda-forge.
+    /// Returns the first program with any of these names. `packages` are the package names for apt, Homebrew and
+    /// conda-forge, which the error message suggests.
     pub(super) fn require(&self, names: &[&str], packages: [&str; 3]) -> Result<PathBuf> {
         names.iter().find_map(|name| self.all(name).next()).ok_or_else(|| missing(names[0], packages))
     }

@@ -31,8 +31,9 @@ pub(super) async fn start_redis(folder: &Folder, programs: &Programs) -> Result<
 pub(super) async fn start_nats(folder: &Folder, programs: &Programs) -> Result<Server> {
     let program = programs.require(&["nats-server"], ["nats-server"; 3])?;
     let Access { port, password } = &folder.state.nats;
-    // Left to itself, NATS takes its limit from the space that is free at its start, and after a start on a nearly full
-    // disk it refuses Plaza's streams for good. Each stream has a limit of its own.
+    // By default, NATS takes its storage limit from the space that is free when it starts. After a start on a nearly
+    // full disk, it would keep refusing Plaza's streams. So the limit is set very high, and each stream has its own
+    // limit.
     let config = format!(
         "listen: \"127.0.0.1:{port}\"\nauthorization {{ user: plaza, password: \"{password}\" }}\n\
          jetstream {{ store_dir: \".\", max_file_store: 1P }}\n"
@@ -42,13 +43,15 @@ pub(super) async fn start_nats(folder: &Folder, programs: &Programs) -> Result<S
     server.ready(|| async { options().connect(format!("127.0.0.1:{port}")).await.is_ok() }).await
 }
 
-/// JetStream hangs when its disk is full, and stays hung after there is space again.
+/// Restarts NATS when it stops answering. JetStream hangs when its disk is full, and stays hung after there is space
+/// again.
 pub(super) async fn keep_nats_answering(folder: &Folder, server: &Server) {
     let Access { port, password } = &folder.state.nats;
     let ask = async || {
         let options = async_nats::ConnectOptions::with_user_and_password("plaza".to_owned(), password.clone());
         match options.connect(format!("127.0.0.1:{port}")).await {
-            // It does not listen until it has read its streams, and a dead one is started again anyway.
+            // A refused connection is not a hang. NATS does not listen until it has read its streams, and a dead server
+            // is restarted anyway.
             Err(error) => error.kind() == ConnectErrorKind::Io,
             Ok(client) => client.request("$JS.API.STREAM.LIST", "{}".into()).await.is_ok(),
         }

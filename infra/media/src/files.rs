@@ -16,14 +16,14 @@ use plaza_eventsourcing::{Error, Result, Timed};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 
-/// Its keys are always given, so that no other service is ever asked for them.
+/// An S3-compatible bucket. Its credentials are always given, so that no other service is ever asked for them.
 pub struct Bucket {
     pub name: String,
     pub prefix: String,
-    /// `None` for Amazon's own.
+    /// `None` for Amazon S3.
     pub endpoint: Option<String>,
     pub region: String,
-    /// Whether its name is part of the endpoint's host, and not of the path.
+    /// Whether the bucket's name is part of the endpoint's host, and not of the path.
     pub is_in_host: bool,
     pub key_id: String,
     pub secret: String,
@@ -37,7 +37,7 @@ fn unavailable(error: object_store::Error) -> Error {
 }
 
 impl Files {
-    /// The folder is made when the first file is.
+    /// Stores files in a folder. The folder is created when the first file is written.
     pub fn in_folder(folder: &Folder) -> Result<Self> {
         let unusable = |error: &dyn std::fmt::Display| Error::Unusable(format!("{}: {error}", folder.display()));
         let absolute = std::path::absolute(folder).map_err(|error| unusable(&error))?;
@@ -60,7 +60,7 @@ impl Files {
         Ok(Self(Arc::new(PrefixStore::new(store.map_err(|error| Error::Unusable(error.to_string()))?, bucket.prefix))))
     }
 
-    /// It is durable when this returns.
+    /// Stores a file. The file is durable when this returns.
     pub async fn put(&self, path: &str, bytes: Bytes) -> Result<()> {
         self.0.put(&path.into(), bytes.into()).map_err(unavailable).within(ANSWER_WITHIN).await.map(drop)
     }

@@ -1,4 +1,5 @@
-//! Makes an uploaded picture fit to publish. It is decoded and encoded anew, so only its pixels and colours survive.
+//! Prepares an uploaded picture for publishing. The picture is decoded and encoded again, so only its pixels and its
+//! colour profile are kept.
 
 use std::io::{BufRead, Seek};
 
@@ -11,13 +12,13 @@ use image::{DynamicImage, ImageDecoder, ImageEncoder, ImageError, ImageFormat, I
 
 pub const MAX_BYTES: u64 = 25 << 20;
 const MAX_PIXELS: u64 = 65_000_000;
-/// Four bytes for each pixel. One with 16 bits a colour thus has fewer.
+/// This allows four bytes for each pixel. So a picture with 16 bits per channel may have fewer pixels.
 const MAX_DECODED_BYTES: u64 = 4 * MAX_PIXELS;
 const MAX_SIDE: u32 = 30_000;
 const MAX_PROFILE_BYTES: usize = 64 << 10;
 const JPEG_QUALITY: u8 = 85;
 
-/// The longest side of a picture and of its thumbnail. Neither is enlarged.
+/// The limits for the longest side of a picture and of its thumbnail. A smaller picture is not enlarged.
 #[derive(Clone, Copy, Debug)]
 pub struct Sides(pub u32, pub u32);
 
@@ -40,12 +41,13 @@ pub enum PictureError {
     Damaged(#[from] ImageError),
 }
 
-/// Of what [`prepare`] wrote.
+/// Returns the media type of a file that [`prepare`] wrote.
 pub fn media_type(file: &[u8]) -> &'static str {
     if file.starts_with(b"\x89PNG") { "image/png" } else { "image/jpeg" }
 }
 
-/// A PNG, and anything that is partly transparent, becomes a PNG, and the rest a JPEG. This takes up to seconds.
+/// Resizes and encodes a picture and its thumbnail. A PNG, or any picture with transparency, becomes a PNG, and all
+/// others become a JPEG. This can take seconds.
 pub fn prepare(mut file: impl BufRead + Seek, sides: Sides) -> Result<Prepared, PictureError> {
     let format = image::guess_format(file.fill_buf().map_err(ImageError::from)?).ok();
     let known = [ImageFormat::Jpeg, ImageFormat::Png, ImageFormat::WebP];
@@ -75,12 +77,12 @@ pub fn prepare(mut file: impl BufRead + Seek, sides: Sides) -> Result<Prepared, 
     Ok(Prepared { width, height, picture: encoded(&picture)?, thumbnail: encoded(&shrunk(picture, sides.1))? })
 }
 
-/// The decoder fills what is missing with grey, and says nothing.
+/// Checks that a JPEG has its end marker. The decoder would silently fill a missing part with grey.
 fn require_end(file: &mut (impl BufRead + Seek)) -> ImageResult<()> {
     let mut bytes = Vec::new();
     let mut at = 2;
     file.read_to_end(&mut bytes)?;
-    // Segments up to the first scan are passed over, as they may hold a whole preview.
+    // The segments before the first scan are skipped, as they may hold a preview with its own end marker.
     while let Some(&[0xff, marker, high, low]) = bytes.get(at..at + 4).filter(|segment| segment[1] != 0xda) {
         at += if marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([high, low])) };
     }
@@ -93,7 +95,8 @@ fn require_end(file: &mut (impl BufRead + Seek)) -> ImageResult<()> {
 fn shrunk(picture: DynamicImage, side: u32) -> DynamicImage {
     match picture.width().max(picture.height()) {
         longest if longest <= side => picture,
-        // Averaging blocks needs no copy of the large picture in floats, and looks as good from half the size down.
+        // Averaging blocks needs no floating-point copy of the large picture, and looks just as good when the size is
+        // about halved or less.
         longest if longest >= side * 19 / 10 => picture.thumbnail(side, side),
         _ => picture.resize(side, side, FilterType::CatmullRom),
     }

@@ -6,7 +6,7 @@ use image::{ImageReader, ImageResult, Limits};
 
 const MAX_SIDE: u32 = 1280;
 
-/// What each code in a picture says.
+/// Returns the text of each QR code in a picture.
 pub fn texts(file: &[u8]) -> ImageResult<Vec<String>> {
     let mut reader = ImageReader::new(Cursor::new(file)).with_guessed_format()?;
     let mut limits = Limits::default();

@@ -1,4 +1,5 @@
-//! A service of the operator's own, with any provider behind it. `docs/gateway.md` promises this protocol.
+//! The client of a payment gateway that the operator runs, with any provider behind it. `docs/gateway.md` specifies the
+//! protocol.
 
 use std::time::Duration;
 
@@ -25,7 +26,7 @@ pub struct Gateway {
     http: reqwest::Client,
     url: String,
     secrets: Secrets,
-    /// With `{order_id}` in it.
+    /// The page that the buyer returns to, with the placeholder `{order_id}`.
     return_url: String,
     clock: Clock,
 }

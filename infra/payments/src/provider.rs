@@ -9,7 +9,8 @@ use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-/// It is a payment's receipt, so a repeated request gives the provider the very same.
+/// What a provider needs to open a checkout. It is stored in the payment's idempotency record, so a repeated request
+/// sends the provider exactly the same values.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkout {
     pub order_id: OrderId,
@@ -24,7 +25,7 @@ pub struct Checkout {
 pub struct Opened {
     /// The page on which the buyer pays.
     pub url: String,
-    /// Without one, the provider is never asked about this payment.
+    /// The provider's id for the checkout. Without it, the provider is never asked about this payment.
     pub reference: Option<String>,
 }
 
@@ -37,13 +38,13 @@ pub struct News {
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum ProviderError {
-    /// An outage. The same call will be made again, for as long as it lasts.
+    /// An outage. The same call is retried for as long as the outage lasts.
     #[error("the payment provider is not answering: {0}")]
     Unavailable(String),
-    /// It failed at this call, and gives that answer again for as long as it keeps the key.
+    /// The provider failed at this call, and repeats that answer for as long as it remembers the idempotency key.
     #[error("the payment provider repeats its failure at this request")]
     RepeatsFailure,
-    /// It understood the call and turned it down.
+    /// The provider understood the call and refused it.
     #[error("the payment provider refused: {detail}")]
     Refused { code: String, detail: String },
 }
@@ -59,19 +60,19 @@ impl From<ProviderError> for CommandError<Refusal> {
 
 #[derive(Debug)]
 pub enum CallbackError {
-    /// Its signature is missing, wrong or too old.
+    /// The callback's signature is missing, wrong or too old.
     Forged(&'static str),
-    /// It is signed, but is no notice.
+    /// The request is correctly signed, but its body is not a valid callback.
     Unreadable(String),
-    /// The provider had to be asked about it, and that failed.
+    /// The provider had to be asked for details of the callback, and that call failed.
     Provider(ProviderError),
 }
 
-/// Any call may be repeated after a crash, so an implementation passes the payment's or the refund's id on as the
-/// provider's idempotency key.
+/// A payment provider. Any call may be repeated after a crash, so an implementation uses the payment's or the refund's
+/// id as the provider's idempotency key.
 #[async_trait]
 pub trait PaymentProvider: Send + Sync {
-    /// Stored in events.
+    /// The provider's name, which is stored in events.
     fn name(&self) -> &'static str;
 
     fn mode(&self) -> PaymentMode {
@@ -80,13 +81,15 @@ pub trait PaymentProvider: Send + Sync {
 
     async fn checkout(&self, checkout: &Checkout) -> Result<Opened, ProviderError>;
 
-    /// All that it knows of a payment. With `close`, it first stops the buyer from paying, if it still can.
+    /// Returns all that the provider knows about a payment. With `close`, the checkout is first closed, if that is
+    /// still possible.
     async fn inquire(&self, payment: &Payment, close: bool) -> Result<PaymentStatusUpdate, ProviderError>;
 
-    /// The report has this refund. One that is certain never to be made is in it as failed, and is no error.
+    /// Makes a refund, and returns a payment status that includes it. A refund that will certainly never be made is
+    /// included as failed, and is not an error.
     async fn refund(&self, payment: &Payment, refund: Refund) -> Result<PaymentStatusUpdate, ProviderError>;
 
-    /// Checks and reads a call from the provider. `None` if it is not about this site's payments.
+    /// Verifies and reads a callback from the provider. Returns `None` if it is not about this site's payments.
     async fn callback(
         &self,
         _headers: &HeaderMap,
@@ -96,13 +99,15 @@ pub trait PaymentProvider: Send + Sync {
         Err(CallbackError::Forged("this provider sends no notices"))
     }
 
-    /// What its notices since some time have said, or would have.
+    /// Returns one page of the payment statuses that the provider's callbacks have carried since a time, including
+    /// callbacks that never arrived.
     async fn news(&self, _since: Time, _after: Option<&str>) -> Result<News, ProviderError> {
         Ok(News::default())
     }
 }
 
-/// A refund's id is Plaza's own if the provider has that, and otherwise derives from the provider's.
+/// Returns Plaza's id for a refund that the provider names. A UUID is Plaza's own id. For any other name, an id is
+/// derived from the name.
 pub(super) fn refund_id(payment: PaymentId, named: &str) -> RefundId {
     named
         .parse::<Uuid>()
@@ -113,7 +118,8 @@ pub(super) fn dispute_id(payment: PaymentId, named: &str) -> DisputeId {
     plaza_domain::pair::of_bytes(payment.0.as_bytes(), named.as_bytes())
 }
 
-/// A provider's word for a failure, if it is a code. Free text could name a person, and the log keeps it for ever.
+/// Returns a provider's reason for a failure, if it is a code. Free text is dropped, because it could name a person and
+/// the log keeps it for ever.
 pub(super) fn reason(given: Option<&str>) -> Option<String> {
     let is_code = |code: &&str| code.len() <= 64 && code.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
     given.filter(is_code).map(str::to_ascii_lowercase)

@@ -1,4 +1,4 @@
-//! Compares an index's documents with those that the log gives.
+//! Compares an index's documents with the documents that replaying the log gives.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,8 @@ use uuid::Uuid;
 use super::Documents;
 use super::document::digest;
 
-/// `stored` has the digest of each document, as read at `checkpoint` or later. One that has changed since is left out.
+/// `stored` has the digest of each indexed document, read at `checkpoint` or later. A document that has changed since
+/// `checkpoint` is not compared.
 pub(super) async fn differences(
     documents: &dyn Documents,
     mut stored: Vec<(Uuid, i64)>,

@@ -1,4 +1,4 @@
-//! What is searched.
+//! The documents that are searched.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::fold;
 
-/// Hundredths of a star.
+/// The best rating, in hundredths of a star.
 const BEST_RATING: i64 = 500;
 const RATING_SHIFT: u32 = 54;
 
@@ -26,14 +26,16 @@ pub struct Document {
     pub status: Option<String>,
     pub rating: Option<f64>,
     pub point: Option<LatLon>,
-    /// More text to find it by, under the names of its fields. A list has one entry on each line.
+    /// More text to find the document by, each with the name of its field. A list has one entry on each line.
     pub texts: Vec<(String, String)>,
-    /// For a piece of writing, its position. Its name counts as any other text, and the newer comes first.
+    /// For a text such as a post, its position in the log. The name of such a document counts as ordinary text, and
+    /// newer documents come first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub written: Option<i64>,
 }
 
-/// By id, a document as it is now, and the position of the last event that went into it. `None` removes it.
+/// For each id, the document as it is now, and the position of the last event that it includes. `None` removes the
+/// document.
 pub type Changes = BTreeMap<Uuid, (i64, Option<Document>)>;
 
 /// Everything that is searched, as a function of the log.
@@ -41,10 +43,10 @@ pub type Changes = BTreeMap<Uuid, (i64, Option<Document>)>;
 pub trait Documents: Send + Sync {
     fn spec(&self) -> Spec;
 
-    /// The whole of each document that these events change. It may take in later events too.
+    /// Returns the whole of each document that these events change. A document may include later events too.
     async fn changes(&self, events: &[&Recorded]) -> Result<Changes>;
 
-    /// Whether, after this event, documents that were removed must also leave the index's files.
+    /// Whether this event requires removed documents to be purged from the index's files as well.
     fn erases(&self, event: &AnyEvent) -> bool;
 }
 
@@ -60,14 +62,15 @@ pub(super) fn last_order(rating: f64) -> i64 {
 }
 
 impl Document {
-    /// Among equal hits, the best rated comes first, then the shortest name. The rest is chance, and ends all ties.
+    /// Returns the sort key among hits with equal scores: the best rated first, then the shortest name. A hash of the
+    /// id breaks any remaining tie.
     pub(super) fn order(&self) -> i64 {
         let worse = self.rating.map_or(BEST_RATING + 1, |rating| BEST_RATING - (rating * 100.0).round() as i64);
         let by_name = || (self.name.chars().count().min(62) as i64) << 48 | digest(self.id.as_bytes()) >> 15;
         worse << RATING_SHIFT | self.written.map_or_else(by_name, |position| (1 << RATING_SHIFT) - 1 - position)
     }
 
-    /// The same for documents of one name.
+    /// Returns a key that is the same for all documents with the same name.
     pub(super) fn name_key(&self) -> i64 {
         digest(fold(&self.name).as_bytes())
     }

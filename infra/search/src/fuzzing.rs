@@ -1,4 +1,4 @@
-//! All that a search does with text, without an index.
+//! An entry point for fuzzing. It does all that a search does with text, without an index.
 
 use super::plan::Typed;
 use super::{Document, Request, highlight, terms};

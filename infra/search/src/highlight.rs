@@ -7,10 +7,11 @@ use super::plan::{Piece, Typed};
 use super::text::{Token, tokens};
 use super::{Document, sound};
 
-/// Of a longer text, only this much around its first mark is shown.
+/// Of a longer text, only this many bytes around the first match are shown.
 const SHOWN_BYTES: usize = 800;
 
-/// For each field, its first text that has a mark. Other fields are looked at only if no name explains it all.
+/// Returns, for each field, its first text that has a match. Other fields are highlighted only if no name matches the
+/// whole query.
 pub(super) fn all(typed: &Typed, document: &Document) -> BTreeMap<String, String> {
     let names =
         [("name", &*document.name)].into_iter().chain(document.other_names.iter().map(|name| ("other_names", &**name)));
@@ -39,7 +40,7 @@ pub(super) fn all(typed: &Typed, document: &Document) -> BTreeMap<String, String
     highlights
 }
 
-/// The tokens that match, and whether they are all of the piece.
+/// Returns the tokens that match a piece of the query, and whether they match the whole piece.
 fn matches(typed: &Typed, piece: &Piece, tokens: &[Token], is_name: bool) -> (Vec<Range<usize>>, bool) {
     let starts = |length: &dyn Fn(usize) -> Option<usize>| {
         (0..tokens.len()).filter_map(|at| Some(at..at + length(at)?)).collect::<Vec<_>>()

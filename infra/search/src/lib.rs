@@ -1,8 +1,8 @@
 //! Full-text search over any kind of document.
 //!
-//! All that concerns language happens here: `terms` turns a document into plain terms, and `plan` turns what a user
-//! typed into clauses on them, with fixed scores. An index only stores and matches terms, so that the embedded one and
-//! OpenSearch find the same things in the same order.
+//! All language processing happens here: `terms` turns a document into plain terms, and `plan` turns what a user typed
+//! into clauses on those terms, with fixed scores. An index only stores and matches terms. So the embedded index and
+//! OpenSearch find the same documents in the same order.
 
 mod check;
 mod document;
@@ -42,10 +42,10 @@ const WAITING_SEARCHES: usize = 2000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Sort {
-    /// Then by distance, if there is a point.
+    /// By relevance, and then by distance if the request has a point.
     #[default]
     Relevance,
-    /// Then by relevance.
+    /// By distance, and then by relevance.
     Distance,
     Rating,
 }
@@ -62,11 +62,11 @@ pub struct Request {
     pub sort: Sort,
     pub limit: usize,
     pub after: Option<Rank>,
-    /// Looks only at names, gives each name once, and counts nothing.
+    /// A suggestion searches only names, returns each name once, and counts no facets.
     pub is_suggestion: bool,
 }
 
-/// A hit's place in its list.
+/// A hit's position in the results, which serves as the cursor for the next page.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rank {
     score: u16,
@@ -94,23 +94,23 @@ pub struct Results {
 pub struct Query {
     request: Request,
     must: Clause,
-    /// A hit's score is the sum of those that it meets.
+    /// A hit's score is the sum of the scores of the clauses that it matches.
     scores: Vec<(u16, Clause)>,
 }
 
 #[derive(Default)]
 pub struct Found {
-    /// One more than the limit, if there are more.
+    /// The hits. There is one more than the limit if another page follows.
     hits: Vec<(Rank, Document)>,
     total: u64,
-    /// In any order, and perhaps with a value several times.
+    /// The counts are in any order, and a value may occur several times.
     facets: [Vec<(Arc<Spelling>, u64)>; 3],
 }
 
 /// A facet's value.
 struct Spelling {
     text: Box<str>,
-    /// The same for all that one filter would find.
+    /// A hash that is the same for all spellings that the same filter matches.
     key: i64,
 }
 
@@ -122,7 +122,7 @@ impl Spelling {
 
 #[async_trait]
 pub trait Index: Projection {
-    /// Whether each node has its own.
+    /// Whether each node has its own copy of the index.
     fn is_on_nodes(&self) -> bool;
 
     async fn find(&self, query: Query) -> Result<Found>;
@@ -159,7 +159,7 @@ impl Search {
     }
 }
 
-/// Values that one filter would find count as one, under the spelling that sorts first.
+/// Adds up the counts of values that the same filter matches, under the spelling that sorts first.
 fn merged(counts: Vec<(Arc<Spelling>, u64)>) -> Vec<(String, u64)> {
     let mut merged = foldhash::HashMap::<i64, (&str, u64)>::with_capacity(counts.len());
     for (value, count) in &counts {

@@ -1,14 +1,16 @@
-//! What a user typed, as clauses on terms. It is only ever text: no character in it has a meaning of its own.
+//! Turns what a user typed into clauses on terms. The input is plain text: there are no operators or special
+//! characters.
 
 use super::terms::{self, term};
 use super::text::{fold, tokens};
 use super::{Query, Request, Sort, sound};
 
-/// What comes after these is left out, which only finds more.
+/// Any part of a query beyond these limits is ignored, which can only add hits.
 const MAX_TOKENS: usize = 32;
 const MAX_WORDS: usize = 10;
 const MAX_SYLLABLES: usize = 6;
-/// The lengths from which a word may have one typo, and two; and one, if nothing is found without.
+/// The word lengths from which one typo and two typos are allowed. `LOOSE_TYPO` replaces `ONE_TYPO` when a search has
+/// found nothing.
 const ONE_TYPO: usize = 5;
 const TWO_TYPOS: usize = 9;
 const LOOSE_TYPO: usize = 4;
@@ -18,11 +20,11 @@ const MAX_TYPO_CHARS: usize = 30;
 pub(super) enum Clause {
     Term(String),
     Prefix(String),
-    /// A term of this kind whose text is within so many edits of the word. Swapping two neighbours is one.
+    /// Matches a term of this kind that is within so many edits of the word. Swapping two adjacent letters is one edit.
     Similar(char, String, u8),
-    /// With none, everything.
+    /// An empty list matches everything.
     All(Vec<Clause>),
-    /// With none, nothing.
+    /// An empty list matches nothing.
     Any(Vec<Clause>),
 }
 
@@ -30,23 +32,23 @@ use Clause::{All, Any, Term};
 
 pub(super) enum Piece {
     Word(String),
-    /// Of characters that are written without spaces.
+    /// A run of characters of a script that is written without spaces.
     Run(Vec<String>),
 }
 
 pub(super) struct Typed {
     pub pieces: Vec<Piece>,
     whole: String,
-    /// `None` allows no typo, and no match inside a word.
+    /// The word length from which one typo is allowed. `None` allows no typo, and no match inside a word.
     one_typo: Option<usize>,
 }
 
-/// How freely a piece may match. Each takes in those before it.
+/// How freely a piece of the query may match. Each level includes the levels before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Freedom {
     Whole,
     Prefix,
-    /// Inside a word, by its sound, or in parts.
+    /// A match inside a word, by pinyin, or in separate parts.
     Inner,
     Typo,
 }
@@ -78,12 +80,14 @@ impl Typed {
             }
             end = token.range.end;
         }
-        // Where hits are not in order of relevance, a doubtful one would stand among the sure ones.
+        // Typos are allowed only when hits are sorted by relevance. Otherwise doubtful hits would be mixed with certain
+        // ones.
         let is_ranked = request.sort == Sort::Relevance && !request.is_suggestion;
         Self { pieces, whole, one_typo: is_ranked.then_some(ONE_TYPO) }
     }
 
-    /// For when nothing was found. It tells whether that is worth another try.
+    /// Makes the matching more tolerant, for a search that found nothing. Returns whether that changes the query, so
+    /// that another try is worthwhile.
     pub fn loosen(&mut self) -> bool {
         let leeway =
             |typed: &Self| typed.words().map(|word| (typed.typos(word), typed.looks_inside(word))).collect::<Vec<_>>();
@@ -96,7 +100,8 @@ impl Typed {
         self.pieces.iter().filter_map(|piece| if let Piece::Word(word) = piece { Some(&**word) } else { None })
     }
 
-    /// A number is another number, not a typo.
+    /// Returns how many typos a word may have. A word with digits may have none, because a different number is not a
+    /// typo.
     pub fn typos(&self, word: &str) -> u8 {
         match word.chars().count() {
             length if length > MAX_TYPO_CHARS || word.contains(char::is_numeric) => 0,
@@ -118,7 +123,7 @@ impl Typed {
         let mut scores = vec![(128, exact), (64, other)];
         if !self.pieces.is_empty() {
             found.push(self.all(fields, Freedom::Typo));
-            // Words that the name, or its pinyin, has as one.
+            // The query's separate words may be written as one word in the name, or in the name's pinyin.
             if self.pieces.len() > 1 && self.words().count() == self.pieces.len() {
                 found.push(prefix(NAME, &self.whole));
                 scores.push((1, sounds(&self.whole)));
@@ -163,7 +168,8 @@ impl Typed {
     }
 }
 
-/// Every two neighbours must be neighbours in the text. With more freedom, the run may fall into parts of two or more.
+/// Returns the clause for a run of characters. Each adjacent pair in the run must also be adjacent in the text. With
+/// more freedom, the run may match in separate parts of two or more characters.
 fn characters(fields: &[char], run: &[String], freedom: Freedom) -> Clause {
     let anywhere = |text: &[String]| Any(fields.iter().map(|field| Term(term(*field, &text.concat()))).collect());
     match run.len() {
@@ -177,7 +183,8 @@ fn characters(fields: &[char], run: &[String], freedom: Freedom) -> Clause {
     }
 }
 
-/// Only a word in Latin letters gets here, so Chinese characters never match by their sound.
+/// Returns the clause that matches a word as pinyin. Only a word in Latin letters can match this way, so Chinese
+/// characters in a query never match by their sound.
 fn sounds(word: &str) -> Clause {
     let spelt = sound::spellings(word).into_iter().map(|syllables| {
         let pair = |(index, pair): (usize, &[&str])| match index + 2 == syllables.len() {

@@ -7,7 +7,8 @@ use pinyin::{ToPinyin, ToPinyinMulti};
 
 use super::text::Token;
 
-/// Characters whose other readings are common in names. Those of the rest would find too much.
+/// Characters with several readings whose other readings are common in names. For all other characters only the usual
+/// reading is used, because more would give too many hits.
 const POLYPHONES: &str = "行长重乐厦都藏朝会地调传曾单仇解区朴查便薄参差车称弹翟度番佛给还和合降校角觉卡壳茄了露落率绿模曲厂什省盛石识属宿提系纤血吓着扎爪粘蚌堡泊柏伯卜大伽圈秘莞尉浒六色似汤蕃乾幺";
 const MAX_READINGS: usize = 3;
 const MAX_SPELLINGS: usize = 3;
@@ -18,7 +19,7 @@ static SYLLABLES: LazyLock<BTreeSet<&'static str>> = LazyLock::new(|| {
     usual.chain(others).flat_map(typed).filter(|syllable| syllable.contains(['a', 'e', 'i', 'o', 'u', 'v'])).collect()
 });
 
-/// A keyboard has no ü.
+/// Returns the ways in which a syllable is typed. A keyboard has no ü, so people type v or u.
 fn typed(syllable: &'static str) -> Vec<&'static str> {
     match syllable {
         "lü" => vec!["lv", "lu"],
@@ -29,7 +30,7 @@ fn typed(syllable: &'static str) -> Vec<&'static str> {
     }
 }
 
-/// The usual one first. None for what is no Chinese character.
+/// Returns a token's readings, the usual one first. The list is empty if the token is not a Chinese character.
 pub(super) fn readings(token: &Token) -> Vec<&'static str> {
     let folded = token.text.chars().next().filter(|_| !token.is_word).into_iter();
     let others = folded.clone().filter(|c| POLYPHONES.contains(*c)).filter_map(|c| c.to_pinyin_multi()).flatten();
@@ -41,9 +42,10 @@ pub(super) fn readings(token: &Token) -> Vec<&'static str> {
     readings
 }
 
-/// A few ways to cut a word into syllables, those with long ones first. The last may be unfinished.
+/// Returns a few ways to split a word into syllables, those with the fewest syllables first. The last syllable may be
+/// incomplete.
 pub(super) fn spellings(word: &str) -> Vec<Vec<&str>> {
-    // The spellings of each ending, from the shortest on.
+    // The splits of each suffix of the word, computed from the shortest suffix to the longest.
     let mut of_ending: Vec<Vec<Vec<&str>>> = vec![Vec::new(); word.len() + 1];
     for at in (0..word.len()).rev().filter(|_| word.is_ascii()) {
         let rest = &word[at..];
@@ -59,7 +61,7 @@ pub(super) fn spellings(word: &str) -> Vec<Vec<&str>> {
     of_ending.swap_remove(0)
 }
 
-/// How many of these characters the word spells, in full or by their initials.
+/// Returns how many of these characters the word spells, in full pinyin or by their initials.
 pub(super) fn spelt(readings: &[Vec<&str>], word: &str) -> Option<usize> {
     let initials = readings.iter().map_while(|readings| readings.first()?.chars().next());
     in_full(readings, word).or((word.len() > 1 && initials.take(word.len()).eq(word.chars())).then_some(word.len()))

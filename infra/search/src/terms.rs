@@ -3,27 +3,30 @@
 use super::text::{Token, fold, tokens};
 use super::{Document, sound};
 
-/// A word, a character or two characters of a name; the same of any other text.
+/// `NAME` is a word, a character or a pair of characters of a name. `TEXT` is the same for any other text.
 pub(super) const NAME: char = 'n';
 pub(super) const TEXT: char = 't';
-/// The same of the name that is shown.
+/// Like `NAME`, but only for the name that is shown.
 pub(super) const SHOWN: char = 'm';
 /// One or two syllables of a name.
 pub(super) const SOUND: char = 'p';
 /// The first letters of the syllables of a name, or of a part that follows a bracket or a space.
 pub(super) const INITIALS: char = 'i';
-/// The end of a word of a name; the same in a Chinese name; a word and the start of the next, written as one.
+/// `INNER` is a suffix of a word of a name, and `INNER_CHINESE` is the same in a Chinese name. `JOINED` is a word and
+/// the start of the next word, written as one.
 pub(super) const INNER: char = 'j';
 pub(super) const INNER_CHINESE: char = 'h';
 pub(super) const JOINED: char = 'k';
-/// The whole name; the whole of another name, or of a name's pinyin; the first characters of any of these.
+/// `EXACT` is the whole name. `EXACT_OTHER` is the whole of another name, or of a name's pinyin. `START` is the first
+/// characters of any of these.
 pub(super) const EXACT: char = '=';
 pub(super) const EXACT_OTHER: char = '~';
 pub(super) const START: char = '>';
 /// The value of each facet, and the status.
 pub(super) const FILTERS: [char; 4] = ['0', '1', '2', '3'];
 
-/// Prefixes up to this long would match too many terms, and are terms themselves, under the kind's capital.
+/// A prefix up to this length would match too many terms. So such prefixes are indexed as terms of their own, with the
+/// kind's letter in upper case.
 pub(super) const SHORT_CHARS: usize = 2;
 pub(super) const START_CHARS: usize = 4;
 /// A shorter word is not looked for inside others.
@@ -37,12 +40,12 @@ pub(super) fn term(kind: char, text: &str) -> String {
     term + text
 }
 
-/// A text as one word. One that is all symbols is kept as it is.
+/// Joins a text's tokens into one word. A text that has only symbols, and so no tokens, is just folded.
 pub(super) fn whole(text: &str, tokens: &[Token]) -> String {
     if tokens.is_empty() { fold(text.trim()) } else { tokens.iter().map(|token| &*token.text).collect() }
 }
 
-/// Those of one to `chars` characters.
+/// Returns the prefixes of a text that have 1 to `chars` characters.
 fn prefixes(text: &str, chars: usize) -> impl Iterator<Item = &str> {
     text.char_indices().take(chars).map(|(at, c)| &text[..at + c.len_utf8()])
 }
@@ -81,7 +84,7 @@ impl Terms {
         for token in tokens {
             if token.is_word { self.with_prefixes(kind, &token.text) } else { self.add(kind, &token.text) }
         }
-        // Also across a bracket or a space, which people leave out when they type.
+        // Pairs are also formed across a bracket or a space, which people leave out when they type.
         let pairs = tokens.windows(2).filter(|pair| !pair[0].is_word && !pair[1].is_word);
         pairs.for_each(|pair| self.add(kind, &[&*pair[0].text, &pair[1].text].concat()));
     }
@@ -99,7 +102,7 @@ impl Terms {
             self.add(NAME, "and");
         }
 
-        // Any run of a Chinese name's characters finds it, also one that starts inside a Latin word or a number.
+        // A Chinese name is found by any run of its characters, even a run that starts inside a Latin word or a number.
         let is_chinese = tokens.iter().any(|token| !token.is_word);
         for (index, word) in tokens.iter().enumerate().filter(|(_, token)| token.is_word) {
             for end in word.text.char_indices().skip(1).map(|(at, _)| &word.text[at..]) {

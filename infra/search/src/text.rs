@@ -1,4 +1,4 @@
-//! Text without what must not matter: case, width, accents, and whether Chinese is simplified or traditional.
+//! Folds and tokenises text, so that these do not matter: case, width, accents, and simplified or traditional Chinese.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -17,9 +17,9 @@ pub struct Token {
     /// A word, or one character of a script that is written without spaces.
     pub text: CompactString,
     pub is_word: bool,
-    /// Its first character as it was written.
+    /// The token's first character, before folding.
     pub written: char,
-    /// In bytes of the text as it was written.
+    /// The token's range of bytes in the original text.
     pub range: Range<usize>,
 }
 
@@ -29,7 +29,7 @@ pub fn fold(text: &str) -> String {
     folded
 }
 
-/// An apostrophe is left out of its word, and any other mark ends it.
+/// Splits a text into folded tokens. An apostrophe is dropped from its word, and any other punctuation ends the word.
 pub fn tokens(text: &str) -> Vec<Token> {
     let mut tokens = Vec::<Token>::with_capacity(text.len().min(64) / 2);
     let mut in_word = false;
@@ -60,12 +60,12 @@ pub fn tokens(text: &str) -> Vec<Token> {
     tokens
 }
 
-/// Thai, Lao, Burmese, Khmer, kana, Chinese characters and Hangul.
+/// Whether a character's script is treated as having no spaces: Thai, Lao, Burmese, Khmer, kana, Chinese and Hangul.
 pub(super) fn is_unspaced(c: char) -> bool {
     matches!(c as u32, 0x0E00..0x0F00 | 0x1000..0x10A0 | 0x1780..0x1800 | 0x3005..0xA000 | 0xAC00..0xD7B0 | 0x20000..0x40000)
 }
 
-/// One character at a time, so that a part of a text folds to a part of what the whole does.
+/// Folds one character without its context, so that a substring of a text folds to a substring of the folded text.
 fn fold_char(c: char, emit: &mut dyn FnMut(char)) {
     match c as u32 {
         0..0x80 => emit(c.to_ascii_lowercase()),
@@ -98,7 +98,7 @@ fn simplified(c: char) -> char {
     {
         return known;
     }
-    // Twice, since one region's simplified character can be another's variant.
+    // The converters run twice, since one region's simplified character can be another region's variant.
     let converted =
         CONVERTERS.iter().chain(&*CONVERTERS).fold(c.to_string(), |text, converter| converter.convert(&text));
     let simplified = converted.chars().next().unwrap_or(c);

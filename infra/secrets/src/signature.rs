@@ -11,7 +11,8 @@ use ring::hmac;
 const TOLERANCE_SECS: u64 = 300;
 const PREFIX: &str = "whsec_";
 
-/// All of them sign, and any of them may have signed, so one can be replaced without a pause.
+/// A set of signing secrets. A message is signed with all of them, and is accepted if any of them signed it. So a
+/// secret can be replaced without downtime.
 #[derive(Clone, Debug)]
 pub struct Secrets(Vec<hmac::Key>);
 
@@ -22,7 +23,7 @@ pub fn new_secret() -> String {
 impl std::str::FromStr for Secrets {
     type Err = &'static str;
 
-    /// Commas or spaces separate them.
+    /// Parses secrets that are separated by commas or spaces.
     fn from_str(typed: &str) -> Result<Self, Self::Err> {
         let keys = typed.split([',', ' ']).filter(|secret| !secret.is_empty()).map(|secret| {
             let bytes = BASE64_STANDARD.decode(secret.strip_prefix(PREFIX).unwrap_or(secret)).ok()?;
@@ -68,7 +69,7 @@ impl Secrets {
     }
 }
 
-/// Whether one of the tags is one of the keys' for this content, and was made about now.
+/// Checks that one of the tags is the HMAC of this content under one of the keys, and that the timestamp is recent.
 pub fn check(
     keys: &[hmac::Key],
     content: &[u8],

@@ -1,4 +1,4 @@
-//! What a request says of its sender: the browser, the device and the region.
+//! What a request reveals about its sender: the browser, the device and the region.
 
 mod agent;
 mod regions;

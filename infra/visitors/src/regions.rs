@@ -1,4 +1,4 @@
-//! Where an address is, from a file in MaxMind's format.
+//! Looks up the region of an IP address, in a file in MaxMind's format.
 
 use std::net::IpAddr;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! How a sign-in code reaches a phone. No sender tries twice, since each message costs money.
+//! Sends sign-in codes by SMS. No sender retries, since each message costs money.
 
 mod template;
 mod twilio;
@@ -14,7 +14,7 @@ const SEND_WITHIN: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 64 << 10;
 
 pub struct Message<'a> {
-    /// In E.164, such as `+8613800138000`.
+    /// The number in E.164 format, such as `+8613800138000`.
     pub phone: &'a str,
     /// The number without its country's calling code.
     pub national: &'a str,
@@ -28,7 +28,7 @@ pub struct Message<'a> {
 pub enum SmsError {
     /// The sender will never deliver to this number.
     Recipient,
-    /// The sender failed. The cause goes to the log, so it must hold neither the number nor the code.
+    /// The sender failed. The cause is logged, so it must contain neither the number nor the code.
     NotSent(String),
 }
 

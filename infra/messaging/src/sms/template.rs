@@ -1,4 +1,4 @@
-//! Any sender that takes one HTTP call, which the operator spells out.
+//! Sends an SMS through any service that takes one HTTP request. The operator gives a template for the request.
 
 use async_trait::async_trait;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -29,7 +29,8 @@ fn in_json(value: &str) -> String {
 }
 
 impl TemplateSms {
-    /// `headers` has one `Name: value` on each line, or between `|`. A success has `expected` in its body.
+    /// `headers` has one `Name: value` on each line, or separated by `|`. A response counts as a success only if its
+    /// body contains `expected`.
     pub fn new(
         url: String,
         headers: &str,

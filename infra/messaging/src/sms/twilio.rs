@@ -4,7 +4,8 @@ use async_trait::async_trait;
 
 use super::{MAX_ANSWER_BYTES, Message, SEND_WITHIN, Sms, SmsError, not_sent};
 
-/// The number is invalid, in a region that is off, unverified, unsubscribed, unreachable or no mobile.
+/// Twilio's error codes for a number that is invalid, in a disabled region, unverified, unsubscribed, unreachable or
+/// not a mobile number.
 const RECIPIENTS_FAULTS: [i64; 6] = [21211, 21408, 21608, 21610, 21612, 21614];
 
 pub struct Twilio {
@@ -17,7 +18,8 @@ pub struct Twilio {
 impl Twilio {
     pub const URL: &str = "https://api.twilio.com";
 
-    /// `token` is the account's, or an API key as `SID:SECRET`. `from` is a number or a Messaging Service's SID.
+    /// `token` is the account's auth token, or an API key as `SID:SECRET`. `from` is a phone number or a Messaging
+    /// Service's SID.
     pub fn new(url: &str, account: &str, token: &str, from: &str) -> plaza_eventsourcing::Result<Self> {
         let (user, password) = token.split_once(':').unwrap_or((account, token));
         Ok(Self {
@@ -33,7 +35,7 @@ impl Twilio {
 impl Sms for Twilio {
     async fn send(&self, Message { phone, text, .. }: Message<'_>) -> Result<(), SmsError> {
         let sender = if self.from.starts_with("MG") && self.from.len() == 34 { "MessagingServiceSid" } else { "From" };
-        // One that has waited in Twilio's queue for longer than its code is valid is not sent.
+        // Twilio drops a message that has waited in its queue for longer than the code is valid.
         let form = [("To", phone), (sender, &self.from), ("Body", text), ("ValidityPeriod", "300")];
         let request = self.http.post(&self.url).basic_auth(&self.login.0, Some(&self.login.1)).form(&form);
         let answer = plaza_http::send(request, MAX_ANSWER_BYTES).await.map_err(not_sent)?;

@@ -1,5 +1,5 @@
-//! Keeps webhooks out of private networks. The check is on the addresses that are then connected to, so a name that
-//! changes its answer gains nothing.
+//! Keeps webhooks out of private networks. The check applies to the IP addresses that are then connected to, so DNS
+//! rebinding cannot get around it.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::{Arc, LazyLock};
@@ -12,8 +12,8 @@ use url::{Host, Url};
 const MAX_URL_BYTES: usize = 2000;
 const RESOLVE_WITHIN: Duration = Duration::from_secs(3);
 
-/// What IANA does not list as globally reachable, multicast, and the tunnels that can lead anywhere. Of IPv6, all
-/// outside 2000::/3 is refused besides.
+/// The refused networks: those that IANA does not list as globally reachable, multicast, and tunnels that can lead
+/// anywhere. All IPv6 addresses outside 2000::/3 are refused too.
 static PRIVATE: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     let networks =
         "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 192.0.2.0/24
@@ -22,7 +22,7 @@ static PRIVATE: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     networks.split_whitespace().flat_map(str::parse).collect()
 });
 
-/// With the private networks that the operator allows.
+/// Checks the addresses of webhooks. It holds the private networks that the operator allows.
 #[derive(Clone, Debug, Default)]
 pub struct Guard(pub Arc<[IpNet]>);
 
@@ -42,7 +42,7 @@ impl Guard {
         Ok(())
     }
 
-    /// Parses it, and checks its host if that is an address, since no resolver will see one.
+    /// Parses a URL. A host that is an IP address is checked here, because the resolver is never called for it.
     pub fn parse(&self, typed: &str) -> Result<Url, String> {
         let url = Url::parse(typed.trim()).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.filter(|url| url.as_str().len() <= MAX_URL_BYTES);
@@ -55,7 +55,8 @@ impl Guard {
         .map(|()| url)
     }
 
-    /// For an early word to whoever sets it up. A name that does not resolve now may do so later.
+    /// Checks a URL when a webhook is set up, to give an early error. A name that does not resolve is accepted, as it
+    /// may resolve later.
     pub async fn admit(&self, typed: &str) -> Result<Url, String> {
         let url = self.parse(typed)?;
         if let Some(domain) = url.domain() {
@@ -84,7 +85,7 @@ impl Resolve for Guard {
 mod tests {
     use super::*;
 
-    /// Nothing here is looked up or called.
+    /// This test makes no DNS lookup and no connection.
     #[test]
     fn a_private_address_is_refused_however_it_is_written_unless_it_is_allowed() {
         let strict = Guard::default();

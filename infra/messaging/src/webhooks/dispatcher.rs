@@ -26,9 +26,9 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(20);
 const AT_ONCE: i64 = 16;
 const EVENTS_PER_STEP: i64 = 5000;
 const MAX_WAITING: i64 = 5000;
-/// The specification's, which add up to over three days.
+/// The retry delays of the Standard Webhooks specification. They add up to over three days.
 const DELAYS_SECS: [i64; 9] = [5, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400];
-/// For an endpoint that is overloaded and does not say for how long.
+/// The pause for an endpoint that is overloaded and does not say for how long.
 const USUAL_PAUSE: TimeDelta = TimeDelta::seconds(5);
 const LONGEST_PAUSE: TimeDelta = TimeDelta::hours(1);
 
@@ -131,7 +131,7 @@ impl Dispatcher {
             .map(drop)
     }
 
-    /// Also gives the pause that the endpoint asks for.
+    /// Makes one attempt at a delivery. It also returns the pause that the endpoint asks for, if any.
     async fn attempt(&self, webhook: &Webhook, event: Option<&StoredEvent>) -> (Attempt, Option<TimeDelta>) {
         let at = self.webhooks.clock.now();
         let started = Instant::now();
@@ -164,7 +164,7 @@ impl Dispatcher {
         };
         let old = webhook.old_secret.as_deref().filter(|_| webhook.old_secret_until > Some(now)).unwrap_or_default();
         let secrets: Secrets = format!("{} {old}", webhook.secret).parse()?;
-        // A proxy would resolve the name itself, past the guard.
+        // No proxy is used, because a proxy would resolve the name itself and bypass the guard.
         let http = self.http.get_or_init(|| {
             plaza_http::builder(ANSWER_WITHIN)
                 .no_proxy()

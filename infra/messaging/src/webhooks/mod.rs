@@ -1,7 +1,8 @@
-//! Webhooks, by the Standard Webhooks specification.
+//! Webhooks, following the Standard Webhooks specification.
 //!
-//! Each endpoint has its own place in the log, from which a bounded number of deliveries is queued. The log holds the
-//! rest, so an endpoint that is down costs neither memory nor other endpoints' time, and misses nothing.
+//! Each endpoint has its own position in the log, from which a bounded number of deliveries is queued. The remaining
+//! events wait in the log. So an endpoint that is down uses no memory, does not delay other endpoints, and misses
+//! nothing.
 
 mod address;
 mod dispatcher;
@@ -63,7 +64,7 @@ pub struct Attempt {
     pub at: DateTime<Utc>,
     pub ms: u64,
     pub status: Option<u16>,
-    /// Why there was no answer, or the start of one that is no success.
+    /// Why there was no response, or the start of the body of a response that was not a success.
     pub error: Option<String>,
 }
 
@@ -74,7 +75,7 @@ pub struct Webhooks {
 }
 
 impl Webhooks {
-    /// It gets the events from now on. Refused if there are too many.
+    /// Creates a webhook, which gets the events from now on. This is refused if there are too many webhooks.
     pub async fn create(
         &self,
         key: Option<Idempotency>,
@@ -112,7 +113,7 @@ impl Webhooks {
         self.write(key, id, sqlx::query("DELETE FROM webhooks WHERE id = $1").bind(id)).await
     }
 
-    /// Queues one delivery again, or else all that have not been delivered.
+    /// Queues one delivery again. Without `delivery`, it queues all deliveries that have not succeeded.
     pub async fn redeliver(&self, key: Option<Idempotency>, id: Uuid, delivery: Option<Uuid>) -> Result<Settled> {
         let update = sqlx::query(
             "WITH queued AS (
@@ -139,13 +140,13 @@ impl Webhooks {
         sqlx::query_as("SELECT * FROM webhooks WHERE id = $1").bind(id).fetch_optional(&self.pool).timed().await
     }
 
-    /// Oldest first, after a webhook's `number`.
+    /// Lists the webhooks whose `number` is greater than `after`, oldest first.
     pub async fn list(&self, after: i64, limit: i64) -> Result<Vec<Webhook>> {
         let select = sqlx::query_as("SELECT * FROM webhooks WHERE number > $1 ORDER BY number LIMIT $2");
         select.bind(after).bind(limit).fetch_all(&self.pool).timed().await
     }
 
-    /// Newest first, before a position.
+    /// Lists a webhook's deliveries before a position, newest first.
     pub async fn deliveries(&self, id: Uuid, status: Option<&str>, before: i64, limit: i64) -> Result<Vec<Delivery>> {
         let select = sqlx::query_as(
             "SELECT deliveries.*, aggregate_type || '.' || event_type AS event_type
@@ -163,5 +164,6 @@ impl Webhooks {
     }
 }
 
-/// Moves every webhook past imported events, so that no endpoint hears again what another site has told it.
+/// Moves every webhook past imported events, so that no endpoint gets events again that the original site has
+/// delivered.
 pub const AFTER_IMPORT: &str = "UPDATE webhooks SET position = log_head()";

@@ -1,4 +1,5 @@
--- Queues the deliveries of the webhook $1 for its next $3 events, unless $4 are waiting already. $2 is now.
+-- Queues the deliveries of the webhook $1 for its next $3 events, unless $4 deliveries are waiting already. $2 is the
+-- current time.
 WITH before AS MATERIALIZED (
     SELECT * FROM webhooks
     WHERE id = $1 AND position < log_head()
@@ -9,7 +10,7 @@ WITH before AS MATERIALIZED (
     RETURNING before.position AS low, webhooks.position AS high, before.event_types, before.place_id
 )
 INSERT INTO webhook_deliveries (id, webhook_id, position, status, due_at, queued_at)
--- A UUIDv7 of the event's time.
+-- The id is a UUIDv7 with the event's time.
 SELECT (lpad(to_hex((extract(epoch FROM recorded_at) * 1000)::bigint), 12, '0') || '7' || substr(gen_random_uuid()::text, 16))::uuid,
        $1, position, 'pending', $2, $2
 FROM moved, events_between(low, high)

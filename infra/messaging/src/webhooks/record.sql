@@ -1,5 +1,6 @@
--- Records attempts of the webhook $1 at the time $2. $7 is the end of a pause that it asked for, and $8 whether it is
--- gone. One that has taken nothing in all the days of a delivery's attempts is switched off too.
+-- Records attempts of the webhook $1 at the time $2. $7 is the end of a pause that the endpoint asked for, and $8 is
+-- whether it answered 410 Gone, which disables the webhook. A webhook is also disabled if its endpoint accepted nothing
+-- during all the days in which a delivery was retried.
 WITH recorded AS (
     UPDATE webhook_deliveries
     SET status = attempt.status, due_at = attempt.due_at, failures = failures + 1,

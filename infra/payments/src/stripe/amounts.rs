@@ -1,4 +1,4 @@
-//! Amounts as Stripe counts them, which for a few currencies is not as ISO 4217 does.
+//! Converts amounts to and from Stripe's minor units, which differ from ISO 4217 for a few currencies.
 
 use plaza_domain::{Currency, Money};
 
@@ -6,7 +6,8 @@ const NO_DECIMALS: [&str; 15] =
     ["BIF", "CLP", "DJF", "GNF", "JPY", "KMF", "KRW", "MGA", "PYG", "RWF", "VND", "VUV", "XAF", "XOF", "XPF"];
 const THREE_DECIMALS: [&str; 5] = ["BHD", "JOD", "KWD", "OMR", "TND"];
 
-/// Stripe's documentation gives both 0 and 2 for UGX, and the wrong one would charge a hundred times the price.
+/// Returns the number of decimals that Stripe uses. UGX is not supported: Stripe's documentation gives both 0 and 2 for
+/// it, and the wrong one would charge a hundred times the price.
 fn decimals(currency: Currency) -> Option<u16> {
     match currency.as_str() {
         "UGX" => None,
@@ -16,7 +17,7 @@ fn decimals(currency: Currency) -> Option<u16> {
     }
 }
 
-/// `None` unless it is exact.
+/// Converts an amount between numbers of decimals. Returns `None` unless the result is exact.
 fn rescaled(amount: i64, from: u16, to: u16) -> Option<i64> {
     let scaled = amount.checked_mul(10_i64.pow(to.into()))?;
     let unit = 10_i64.pow(from.into());

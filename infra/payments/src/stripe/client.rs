@@ -1,4 +1,4 @@
-//! Calls to Stripe's API, with its rules on keys, retries and errors.
+//! Calls to Stripe's API, following its rules on idempotency keys, retries and errors.
 
 use std::time::Duration;
 
@@ -61,7 +61,8 @@ fn should_retry(answer: &Answer) -> bool {
     }
 }
 
-/// Only a refusal of the request itself is final. A wrong key is an outage, which ends when the operator mends it.
+/// Reads a response. Only a refusal of the request itself is final. A wrong API key counts as an outage, which ends
+/// when the operator corrects the key.
 fn read<T: DeserializeOwned>(answer: Answer) -> Result<T, ProviderError> {
     if answer.status.is_success() {
         let unreadable = |error| ProviderError::Unavailable(format!("its answer cannot be read: {error}"));

@@ -22,7 +22,7 @@ use self::objects::{Dispute, Event, List, Session};
 use super::provider::reason;
 use super::{CallbackError, Checkout, News, Opened, PaymentProvider, ProviderError};
 
-/// Stripe takes 30 minutes to 24 hours. The margins leave room for clocks and for repeated requests.
+/// Stripe accepts sessions of 30 minutes to 24 hours. The margins allow for clock differences and repeated requests.
 const SHORTEST_SESSION: TimeDelta = TimeDelta::minutes(35);
 const LONGEST_SESSION: TimeDelta = TimeDelta::minutes(24 * 60 - 5);
 const EVENTS: [&str; 12] = [
@@ -44,9 +44,9 @@ const MAX_REFUND_PAGES: usize = 6;
 pub struct StripeSettings {
     pub url: String,
     pub key: String,
-    /// Any of them may have signed a notice.
+    /// A callback may be signed with any of these secrets.
     pub webhook_secrets: Vec<String>,
-    /// With `{order_id}` in it.
+    /// The page that the buyer returns to, with the placeholder `{order_id}`.
     pub return_url: String,
     pub site: uuid::Uuid,
 }
@@ -80,7 +80,7 @@ impl Stripe {
         self.client.get(&format!("checkout/sessions/{id}"), &[("expand[0]", "payment_intent")]).await
     }
 
-    /// With all of its refunds.
+    /// Returns the payment status of a session, including all of the payment's refunds.
     async fn whole_report(&self, payment: PaymentId, session: &Session) -> Result<PaymentStatusUpdate, ProviderError> {
         let mut report = session.report(payment)?;
         let Some(intent) = session.intent().filter(|_| report.status == PaymentStatus::Paid) else { return Ok(report) };
@@ -109,7 +109,8 @@ impl Stripe {
         }
         let unreadable =
             |error: serde_json::Error| ProviderError::Refused { code: "unreadable".into(), detail: error.to_string() };
-        // A refund or a dispute names only its intent. Refunds are read afresh, as their events come in any order.
+        // A refund or a dispute names only its payment intent, so the session is looked up. Refunds are read again from
+        // Stripe, because their events can arrive in any order.
         if !kind.starts_with("checkout.") {
             let Some(intent) = object["payment_intent"].as_str() else { return Ok(None) };
             let found: List<Session> = self.client.get("checkout/sessions", &[("payment_intent", intent)]).await?;
@@ -143,7 +144,8 @@ impl PaymentProvider for Stripe {
         if self.client.is_live() { PaymentMode::Live } else { PaymentMode::Test }
     }
 
-    /// A session mostly outlives its order's deadline, and is then closed by an inquiry.
+    /// Opens a Checkout session. A session usually lasts longer than its order's deadline, and an inquiry then closes
+    /// it.
     async fn checkout(&self, checkout: &Checkout) -> Result<Opened, ProviderError> {
         let Checkout { order_id, payment_id, title, price, started_at, pay_by } = checkout;
         let order = order_id.to_string();
@@ -159,7 +161,7 @@ impl PaymentProvider for Stripe {
                 &to_stripe(*price).ok_or_else(|| cannot_take(*price))?.to_string(),
             ),
             ("line_items[0][price_data][product_data][name]", &format!("{title:.250}")),
-            // An account's own defaults must not change the amount, or refuse the session.
+            // The Stripe account's own defaults must not change the amount, or make Stripe refuse the session.
             ("adaptive_pricing[enabled]", "false"),
             ("automatic_tax[enabled]", "false"),
             ("managed_payments[enabled]", "false"),
@@ -183,7 +185,7 @@ impl PaymentProvider for Stripe {
             let path = format!("checkout/sessions/{}/expire", session.id);
             let key = format!("expire-{}", payment.id);
             session = match self.client.post(&path, &key, &[]).await {
-                // The buyer was quicker.
+                // The buyer completed the session before it could be closed.
                 Err(ProviderError::Refused { .. }) => self.session(payment).await?,
                 expired => expired?,
             };
@@ -191,7 +193,8 @@ impl PaymentProvider for Stripe {
         self.whole_report(payment.id, &session).await
     }
 
-    /// It looks first, because Stripe forgets a key after a day, and repeats a 500 even if the refund was made.
+    /// Checks first whether the refund exists. Stripe forgets an idempotency key after a day, and repeats a 500
+    /// response even if the refund was made.
     async fn refund(&self, payment: &Payment, refund: Refund) -> Result<PaymentStatusUpdate, ProviderError> {
         let session = self.session(payment).await?;
         let mut report = self.whole_report(payment.id, &session).await?;

@@ -41,7 +41,7 @@ pub(super) struct Session {
     payment_status: String,
     amount_total: Option<i64>,
     currency: Option<String>,
-    /// Its id, or the whole of it.
+    /// The payment intent's id, or the whole object if it was expanded.
     #[serde(default)]
     payment_intent: Value,
     metadata: Metadata,
@@ -83,14 +83,15 @@ impl Session {
         self.payment_intent.as_str().or(self.payment_intent["id"].as_str())
     }
 
-    /// `None` for one that something else has made in the same account.
+    /// Returns Plaza's id for the session's payment. `None` if another site or program created the session in the same
+    /// Stripe account.
     pub fn payment_of(&self, site: &str) -> Option<PaymentId> {
         let metadata = self.metadata.as_ref().filter(|metadata| metadata.get(SITE).is_some_and(|own| own == site))?;
         metadata.get(PAYMENT)?.parse().ok().map(PaymentId)
     }
 
     pub fn report(&self, payment_id: PaymentId) -> Result<PaymentStatusUpdate, ProviderError> {
-        // A session does not show that a delayed payment has failed. Its intent does.
+        // A session does not show that a delayed payment has failed. Its payment intent does.
         let has_failed = matches!(self.payment_intent["status"].as_str(), Some("requires_payment_method" | "canceled"));
         let status = match (self.status.as_deref(), &*self.payment_status) {
             (_, "paid") => PaymentStatus::Paid,
@@ -128,7 +129,8 @@ impl Refund {
 }
 
 impl Dispute {
-    /// A dispute that is not exactly expressible in the payment's currency counts as one of the whole payment.
+    /// If the disputed amount cannot be expressed exactly in the payment's currency, the whole payment counts as
+    /// disputed.
     pub fn report(&self, payment: PaymentId, received: Money) -> DisputeStatusUpdate {
         let status = match self.status.as_str() {
             "warning_needs_response" | "warning_under_review" => DisputeStatus::Inquiry,

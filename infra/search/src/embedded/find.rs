@@ -8,7 +8,7 @@ use super::segment::{NOWHERE, Segment};
 use crate::document::last_order;
 use crate::{Found, Query, Rank, Request, Sort};
 
-/// The lower, the earlier.
+/// A sort key. A hit with a lower key comes earlier.
 type Key = (u64, u64, i64);
 
 struct Candidate {
@@ -22,12 +22,12 @@ struct Candidate {
 struct Best<'a> {
     request: &'a Request,
     after: Option<Key>,
-    /// In order.
+    /// The best hits so far, sorted by key.
     kept: Vec<Candidate>,
 }
 
 fn key(sort: Sort, rank: Rank) -> Key {
-    // The bits of numbers that are not negative are in the numbers' order.
+    // The bit patterns of non-negative floats sort in the same order as the floats.
     let worse = u64::from(!rank.score);
     let distance = rank.distance_m.unwrap_or(f64::INFINITY).to_bits();
     match sort {
@@ -72,7 +72,7 @@ pub(super) fn find(segments: &[Segment], query: &Query) -> Result<Found> {
     Ok(Found { hits: hits.collect::<Result<_>>()?, ..found })
 }
 
-/// Those that are not deleted, and are rated well enough and near enough.
+/// Returns the matching documents that are not deleted, and that pass the filters on rating and distance.
 fn passing(segment: &Segment, bits: &Bits, request: &Request) -> Vec<u32> {
     let mut documents = Vec::with_capacity(bits.iter().map(|word| word.count_ones() as usize).sum());
     for (mut word, first) in bits.iter().copied().zip((0..).step_by(64)) {
@@ -94,7 +94,8 @@ fn passing(segment: &Segment, bits: &Bits, request: &Request) -> Vec<u32> {
     documents
 }
 
-/// `None` without a point. One whose latitude alone is further than `within_m` only gets some distance beyond that.
+/// Returns the distance to a document, or `None` if it has no point. If the latitude alone puts the document beyond
+/// `within_m`, the result is only a lower bound, which is also beyond `within_m`.
 fn distance_within(segment: &Segment, document: u32, from: LatLon, within_m: f64) -> Option<f64> {
     let lat = Some(segment.numbers[2].get_val(document)).filter(|lat| *lat != NOWHERE)? as f64 / 1e7;
     match (lat - from.lat).abs() * METRES_PER_DEGREE {

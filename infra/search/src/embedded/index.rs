@@ -17,7 +17,7 @@ use super::{locked, merging};
 use crate::Changes;
 
 const WRITER_BYTES: usize = 64 << 20;
-/// A checkpoint that only passes other events is written this seldom.
+/// A checkpoint that has only moved past irrelevant events is written to disk at most this often.
 const SAVE_EVERY: Duration = Duration::from_secs(10);
 
 const QUIET_AFTER: Duration = Duration::from_secs(2);
@@ -28,7 +28,7 @@ pub(super) struct DiskIndex {
     pub path: PathBuf,
     pub index: Index,
     reader: IndexReader,
-    /// Made when it is first needed, and again after it has failed.
+    /// The writer is created when it is first needed, and again after it has failed.
     writer: Mutex<Option<IndexWriter>>,
     state: Mutex<State>,
     pub purge_from: Mutex<Instant>,
@@ -37,7 +37,7 @@ pub(super) struct DiskIndex {
 struct State {
     checkpoint: Checkpoint,
     saved: Instant,
-    /// When documents were last written, unless the segments have been merged since.
+    /// When documents were last written. `None` if the segments have been merged since.
     changed: Option<Instant>,
     /// The position of a write that is under way.
     writing: Option<i64>,
@@ -54,7 +54,7 @@ impl DiskIndex {
     pub fn create(slot: &Path, number: i64, version: i32) -> Result<Arc<Self>> {
         let path = slot.join(number.to_string());
         std::fs::create_dir(&path)?;
-        // A hit costs one small block, not the unpacking of a large one.
+        // Stored documents are in small, uncompressed blocks, so that reading a hit does not decompress a large block.
         let docstore_compression = Compressor::None;
         let docstore_blocksize = 1024;
         let settings = IndexSettings {
@@ -110,7 +110,7 @@ impl DiskIndex {
         Generation { number: self.number, version: self.version, checkpoint: locked(&self.state).checkpoint }
     }
 
-    /// The position that a reader may have seen once the write that is under way is done.
+    /// Returns the position that readers may have seen, including any write that is under way.
     pub fn reach(&self) -> i64 {
         let state = locked(&self.state);
         state.writing.unwrap_or(state.checkpoint.position)
@@ -124,14 +124,16 @@ impl DiskIndex {
         locked(&self.state).segments.clone()
     }
 
-    /// Moves the checkpoint in memory alone, and tells whether it was at `from`. `None` if it is time to write it.
+    /// Moves the checkpoint in memory only, and returns whether it was at `from`. Returns `None` instead if the
+    /// checkpoint is due to be written to disk.
     pub fn skip(&self, from: Checkpoint, to: Checkpoint) -> Option<bool> {
         let mut state = locked(&self.state);
         let is_there = state.checkpoint == from && state.writing.is_none();
         (state.saved.elapsed() < SAVE_EVERY).then(|| is_there.then(|| state.checkpoint = to).is_some())
     }
 
-    /// False unless it was at `from`.
+    /// Writes changes and moves the checkpoint to `to`. Returns false, and writes nothing, unless the checkpoint was at
+    /// `from`.
     pub fn write(&self, from: Checkpoint, changes: Changes, erases: bool, to: Checkpoint) -> Result<bool> {
         {
             let mut state = locked(&self.state);
@@ -179,7 +181,8 @@ impl DiskIndex {
         Ok(())
     }
 
-    /// Starts a merge once writes have stopped, and takes in those that have ended since the last commit.
+    /// Starts a merge once writes have stopped, and opens the segments of merges that have finished since the last
+    /// commit.
     pub fn tidy(&self) -> Result<()> {
         let due = Some(locked(&self.state))
             .filter(|state| state.changed.is_some() && state.is_quiet())
@@ -215,9 +218,9 @@ impl DiskIndex {
             .map_or(Ok(()), |file| Err(damaged(format!("{} is damaged", file.display()))))
     }
 
-    /// Of every document. It fails if a file is damaged.
+    /// Returns the digest of every document. It fails if a file is damaged.
     pub fn digests(&self) -> Result<Vec<(Uuid, i64)>> {
-        // A merge may remove a file in the middle of a look.
+        // The check is tried three times, because a merge may remove a file while it is being checked.
         self.check_files().or_else(|_| self.check_files()).or_else(|_| self.check_files())?;
         self.segments().iter().flat_map(Segment::digests).collect()
     }

@@ -1,4 +1,4 @@
-//! The documents of one segment that meet a clause, as one bit each.
+//! Finds the documents of one segment that match a clause, as a bitset.
 
 use std::rc::Rc;
 
@@ -10,12 +10,12 @@ use tantivy::schema::IndexRecordOption;
 use super::segment::Segment;
 use crate::plan::Clause;
 
-/// Without any words, it has no bit set.
+/// One bit for each document. An empty vector means that no document matches.
 pub(super) type Bits = Rc<Vec<u64>>;
 
 pub(super) struct Matcher<'a> {
     pub segment: &'a Segment,
-    /// A search asks for the same terms several times.
+    /// The results of earlier clauses, because a search asks for the same terms several times.
     pub known: HashMap<&'a Clause, Bits>,
 }
 
@@ -29,7 +29,7 @@ impl<'a> Matcher<'a> {
             _ if self.known.contains_key(clause) => return Ok(self.known[clause].clone()),
             Clause::Term(term) => postings(segment, dictionary.get(term)?)?,
             Clause::Prefix(prefix) => {
-                // No text has this byte.
+                // The byte 0xFF never occurs in UTF-8, so this is greater than every term with the prefix.
                 let end = [prefix.as_bytes(), &[0xFF]].concat();
                 let mut terms = dictionary.range().ge(prefix).lt(end).without_keys().into_stream()?;
                 postings(segment, std::iter::from_fn(|| terms.advance().then(|| terms.value().clone())))?

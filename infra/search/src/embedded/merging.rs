@@ -1,4 +1,4 @@
-//! When segments are merged. Every search pays for each of them.
+//! Decides when segments are merged. Every additional segment makes each search slower.
 
 use tantivy::SegmentMeta;
 use tantivy::merge_policy::{LogMergePolicy, MergeCandidate, MergePolicy};
@@ -9,7 +9,8 @@ pub(super) fn policy(is_quiet: bool) -> Box<dyn MergePolicy> {
     if is_quiet { Box::new(Quiet) } else { Box::new(usual) }
 }
 
-/// Leaves one segment, or two if the second is a tenth of the first at most, so that a few edits do not rewrite all.
+/// The merge policy for when writes have stopped. It leaves one segment, or two if the second is at most a tenth of the
+/// first, so that a few edits do not rewrite the whole index.
 #[derive(Debug)]
 struct Quiet;
 

@@ -24,7 +24,7 @@ use self::index::DiskIndex;
 use self::slot::Slot;
 use super::{Documents, Found, Index, Query, check, terms};
 
-/// A rebuild that has not moved for this long has failed.
+/// A rebuild that has made no progress for this long counts as failed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Embedded {
@@ -49,7 +49,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> tantivy::Result<T> +
 }
 
 impl Embedded {
-    /// Touches nothing until it is used.
+    /// Creates the index's handle. No file is touched until the index is used.
     pub fn new(dir: PathBuf, documents: Arc<dyn Documents>) -> Self {
         let cores = Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
         Self { documents, dir, slot: Arc::default(), opening: Default::default(), cores }
@@ -71,7 +71,7 @@ impl Embedded {
         live.filter(|live| live.generation().version == self.documents.spec().version).ok_or(Error::Building)
     }
 
-    /// Opens the folder anew if someone has deleted it.
+    /// If a call has failed because someone deleted the folder, makes the next call open the folder again.
     fn unless_gone<T>(&self, result: Result<T>) -> Result<T> {
         let is_gone = |slot: &mut Slot| {
             !slot.path.exists() || slot.live.iter().chain(&slot.next).any(|on_disk| !on_disk.exists())
@@ -144,7 +144,7 @@ impl Projection for Embedded {
             Some((slot.path.join("live"), slot.live.replace(next)))
         };
         let Some((marker, old)) = self.with(promote).await? else { return Ok(false) };
-        // If this is lost, the next start takes the generation for a rebuild that is all but done.
+        // If this write is lost, the next start treats the generation as a rebuild that is almost finished.
         blocking(move || Ok(fs::write(marker, number.to_string()).map(|()| drop(old))?)).await?;
         self.sweep().await.map(|()| true)
     }

@@ -1,4 +1,5 @@
-//! Takes removed documents out of a generation's files. Until a segment is rewritten, it only marks them.
+//! Purges removed documents from a generation's files. Tantivy only marks a document as deleted until its segment is
+//! rewritten.
 
 use std::fs;
 use std::time::Instant;
@@ -8,19 +9,19 @@ use tantivy::Result;
 use super::index::DiskIndex;
 use super::locked;
 
-/// A purge may rewrite all of the index, so the next waits this many times as long as it took.
+/// A purge may rewrite the whole index. So the next purge waits this many times as long as the last one took.
 const REST: u32 = 10;
-/// Files in the generation's folder, so that a purge outlives a restart.
+/// The names of marker files in the generation's folder, so that a purge continues after a restart.
 const DUE: &str = "purge-due";
 const BEGUN: &str = "purge-begun";
 
 impl DiskIndex {
-    /// The caller holds the writer until it has committed the removals.
+    /// Records that a purge is due. The caller must hold the writer until it has committed the removals.
     pub(super) fn note_erasure(&self) -> Result<()> {
         Ok(fs::File::create(self.path.join(DUE))?.sync_all()?)
     }
 
-    /// Tells whether one was due and is now done.
+    /// Runs a purge if one is due. Returns true if a purge was due and is now complete.
     pub fn purge(&self) -> Result<bool> {
         let started = Instant::now();
         let [due, begun] = [DUE, BEGUN].map(|name| self.path.join(name));
@@ -34,7 +35,8 @@ impl DiskIndex {
         })?;
         let mut is_done = true;
         for segment in marked {
-            // It fails if another merge took the segment first, and that one's result may have marks too.
+            // This fails if another merge took the segment first. The result of that merge may still have deleted
+            // documents.
             is_done &= self.with_writer(|writer| Ok(writer.merge(&[segment])))?.wait().is_ok();
         }
         self.tidy()?;

@@ -49,13 +49,13 @@ pub(super) struct Segment {
     store: StoreReader,
 }
 
-/// What takes a while to read, and stays the same when documents are deleted.
+/// The data of a segment that is slow to read, and that does not change when documents are deleted.
 pub(super) struct Kept {
     pub facets: [Option<Facet>; 3],
     pub words: Words,
 }
 
-/// Each document's value, as its index among all the values. A document without one has the empty text.
+/// Each document's value of one facet, as an index into `values`. A document without a value has the empty text.
 pub(super) struct Facet {
     pub column: Column<u64>,
     pub values: Vec<Arc<Spelling>>,

@@ -1,7 +1,7 @@
-//! One node's part of the folder.
+//! One node's part of the search folder, called a slot.
 //!
-//! `<slot>/lock` keeps two nodes in one folder apart, `<slot>/<number>/` is a generation, and `<slot>/live` has the
-//! number of the live one.
+//! `<slot>/lock` keeps two nodes that share the folder apart. `<slot>/<number>/` is a generation of the index, and
+//! `<slot>/live` holds the number of the live generation.
 
 use std::fs::{self, File};
 use std::io;
@@ -22,7 +22,7 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    /// Takes the first that is free. A generation that is damaged counts as lost.
+    /// Locks and opens the first free slot. A damaged generation counts as lost.
     pub fn open(dir: &Path) -> io::Result<Self> {
         for path in (0..SLOTS).map(|slot| dir.join(slot.to_string())) {
             fs::create_dir_all(&path).map_err(|error| io::Error::other(format!("{}: {error}", dir.display())))?;
@@ -50,13 +50,13 @@ fn numbered_in(folder: &Path) -> io::Result<Vec<i64>> {
 }
 
 pub(super) fn sweep(slot: &Path, kept: &[i64]) -> io::Result<()> {
-    // A merge may still be writing to one, which then goes the next time.
+    // Errors are ignored. A merge may still be writing to an old generation, which the next sweep then removes.
     let old = numbered_in(slot)?.into_iter().filter(|number| !kept.contains(number));
     old.for_each(|number| _ = fs::remove_dir_all(slot.join(number.to_string())));
     Ok(())
 }
 
-/// Empties those of nodes that have stopped, which would keep what was erased for ever.
+/// Empties the slots of nodes that have stopped, which would otherwise keep erased documents for ever.
 pub(super) fn empty_unused(dir: &Path) -> io::Result<()> {
     let mut slots = numbered_in(dir)?.into_iter().map(|slot| dir.join(slot.to_string()));
     slots.try_for_each(|slot| lock(&slot)?.map_or(Ok(()), |_held| sweep(&slot, &[])))

@@ -1,7 +1,7 @@
-//! A segment's words, for finding those that are a typo or two away from another.
+//! A segment's words, for finding the words that are one or two typos away from a given word.
 //!
-//! An edit changes a word's length by one at most, and adds and removes one letter at most, and few words pass both tests. That is
-//! far quicker than walking the dictionary with an automaton.
+//! One edit changes a word's length by at most one, and changes its set of letters by at most one added and one removed
+//! letter. Few words pass both tests, so this is far faster than walking the dictionary with an automaton.
 
 use tantivy::Result;
 use tantivy::postings::TermInfo;
@@ -10,7 +10,7 @@ use tantivy::termdict::TermDictionary;
 use crate::terms::{NAME, TEXT, term};
 use crate::text::is_unspaced;
 
-/// By length.
+/// The words, indexed by their length.
 #[derive(Default)]
 pub(super) struct Words(Vec<OfLength>);
 
@@ -28,7 +28,7 @@ impl Words {
     pub fn of(dictionary: &TermDictionary) -> Result<Self> {
         let mut words = Self::default();
         for kind in [NAME, TEXT] {
-            // Chinese starts here, and is most of the dictionary.
+            // The range ends where Chinese characters start, since they make up most of the dictionary.
             let mut terms = dictionary.range().ge(term(kind, "")).lt(term(kind, "\u{3005}")).into_stream()?;
             while terms.advance() {
                 let term = String::from_utf8_lossy(terms.key());

@@ -17,7 +17,7 @@ const SEARCHES_AT_ONCE: usize = 32;
 
 pub(super) struct Client {
     http: reqwest::Client,
-    /// It may have a password, and so is in no error.
+    /// The URL may contain a password, so it must not appear in any error.
     url: String,
     searches: Semaphore,
 }
@@ -26,7 +26,7 @@ fn failed(error: impl std::fmt::Display) -> Error {
     Error::Interrupted(format!("the search server: {}", shortened(error)))
 }
 
-/// The answer to a request, also if it has an error status that is expected.
+/// Sends a request and returns its JSON response. An error status is an error unless it is in `expected`.
 async fn send(request: RequestBuilder, expected: &[u16]) -> Result<Value> {
     let Answer { status, body, .. } = plaza_http::send(request, MAX_ANSWER_BYTES).await.map_err(failed)?;
     let json =
@@ -67,12 +67,12 @@ impl Client {
         send(body.iter().fold(self.request(method, path), |request, body| request.json(body)), expected).await
     }
 
-    /// `None` if there is no such index.
+    /// Runs a search. Returns `None` if there is no such index.
     pub async fn search(&self, index: &str, body: Value) -> Result<Option<Value>> {
         let path = format!("{index}/_search?allow_partial_search_results=false");
         let search = async {
             let _turn = self.searches.acquire().await;
-            // A switch may remove the index that the first try is reading.
+            // A switch to a new generation may remove the index that the first try is reading.
             match self.call(Method::POST, &path, Some(body.clone())).await {
                 Err(_) => self.call_unless(&[404], Method::POST, &path, Some(body)).await,
                 found => found,
@@ -81,7 +81,7 @@ impl Client {
         Ok(Some(search.within(READ_WITHIN).await?).filter(|answer| answer["error"].is_null()))
     }
 
-    /// A document that is there already in a later version is no error.
+    /// Writes documents in bulk. It is not an error if the index already has a later version of a document.
     pub async fn bulk(&self, alias: &str, lines: String, refresh: bool) -> Result<()> {
         let request =
             self.request(Method::POST, &format!("{alias}/_bulk?require_alias=true&filter_path=items.*.error"));

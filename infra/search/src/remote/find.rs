@@ -38,11 +38,11 @@ fn clause(of: &Clause) -> Value {
 }
 
 pub(super) fn body(Query { request, must, scores }: &Query) -> Value {
-    // The range also keeps out the checkpoint, which has no order.
+    // The range also excludes the checkpoint document, which has no `order` field.
     let mut filter =
         vec![clause(must), json!({"range": {"order": {"lte": request.min_rating.map_or(i64::MAX, last_order)}}})];
     if let Some((from, radius_m)) = request.near.zip(request.radius_m) {
-        // Points are stored to about a centimetre.
+        // The radius has a small margin, because points are stored to about a centimetre.
         filter.push(json!({"geo_distance": {"distance": format!("{:.2}m", radius_m + 0.02), "point": from}}));
     }
     let should: Vec<Value> =
@@ -66,7 +66,7 @@ pub(super) fn body(Query { request, must, scores }: &Query) -> Value {
     }
     match request.is_suggestion {
         true => body["collapse"] = json!({"field": "name_key"}),
-        // Several spellings may count as one value.
+        // More values are requested than are shown, because several spellings may be merged into one value.
         false => FACETS
             .iter()
             .for_each(|field| body["aggs"][field] = json!({"terms": {"field": field, "size": 5 * FACET_VALUES}})),

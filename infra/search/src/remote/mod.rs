@@ -1,9 +1,11 @@
 //! An index in OpenSearch or Elasticsearch, which a worker writes and all nodes read.
 //!
-//! A generation is the index `<prefix>-<number>-v<version>`, and the live one has the alias `<prefix>`. Each has its
-//! checkpoint in a document of its own, which is written after the others. A document's version is its position, so a
-//! batch that is written again, or late, changes nothing. Writes go through an alias, since one to an index that has
-//! been deleted would make it anew, with only part of the documents.
+//! A generation is the index `<prefix>-<number>-v<version>`, and the live generation has the alias `<prefix>`. Each
+//! generation keeps its checkpoint in a separate document, which is written after the other documents.
+//!
+//! A document's version is its position in the log, so a batch that is written again, or late, changes nothing. Writes
+//! go through an alias, because a direct write to a deleted index would create that index again with only some
+//! documents.
 
 mod client;
 mod find;
@@ -28,7 +30,8 @@ use super::{Document, Documents, FACETS, Found, Index, Query, check, terms};
 
 const BULK_BYTES: usize = 4 << 20;
 const HOLD_FOR_SWITCH: Duration = Duration::from_secs(2);
-/// The server keeps a deleted document for some time, for its replicas' sake, so asking once is not enough.
+/// How many times the server is asked to purge deleted documents. It keeps them for some time for its replicas, so
+/// asking once is not enough.
 const EXPUNGES: u32 = 3;
 
 pub struct Remote {
@@ -46,13 +49,13 @@ struct Mark {
     held_until_ms: i64,
 }
 
-/// One generation.
+/// One generation, as the server lists it.
 struct Listed {
     index: String,
     is_live: bool,
     generation: Generation,
     held_until_ms: i64,
-    /// The parameters with which a write of its checkpoint fails if another came first.
+    /// The query parameters that make a write of the checkpoint fail if another write came first.
     unchanged: String,
 }
 
@@ -87,7 +90,7 @@ impl Remote {
         Ok(all)
     }
 
-    /// `None` if it is gone.
+    /// Reads a generation's checkpoint. Returns `None` if its index no longer exists.
     async fn look(&self, number: i64, version: i32, is_live: bool) -> Result<Option<Listed>> {
         let index = self.index(number, version);
         let found =
@@ -116,7 +119,7 @@ impl Remote {
         Ok(self.client.call_unless(&[409], Method::PUT, &path, Some(mark)).await?["error"].is_null())
     }
 
-    /// Gives the position at which the live generation stands, if there is one.
+    /// Pauses writes to the live generation for `duration`. Returns that generation's position, if there is a live one.
     async fn hold(&self, duration: Duration) -> Result<Option<i64>> {
         while let Some(live) = self.list().await?.into_iter().find(|listed| listed.is_live) {
             let until_ms = live.held_until_ms.max(now_ms() + duration.as_millis() as i64);
@@ -222,7 +225,7 @@ impl Projection for Remote {
         Ok(())
     }
 
-    /// The switch removes the old generation itself.
+    /// Purges deleted documents. Old generations need no sweep, because `promote` removes them.
     async fn sweep(&self) -> Result<()> {
         if self.expunges.load(Ordering::Relaxed) > 0 {
             self.client.call(Method::POST, &format!("{}-*/_flush", self.prefix), None).await?;
