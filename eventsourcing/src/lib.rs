@@ -1,6 +1,6 @@
 // The tutorial uses the test kit, so it is run only when that is built.
 #![cfg_attr(any(not(doctest), feature = "testing"), doc = include_str!("../README.md"))]
-#![warn(missing_docs)]
+#![deny(missing_docs)]
 
 mod aggregate;
 mod metadata;

@@ -203,7 +203,7 @@ async fn an_outage_parks_nothing_and_an_aggregates_later_work_waits_behind_its_d
     *notary.failing.lock().unwrap() = Some((stuck.clone(), true));
     let clock = run(&app, notary.clone()).await;
     let done =
-        |order: &str| Vec::from_iter(notary.done.lock().unwrap().iter().filter(|it| it.0 == order).map(|it| it.1));
+        |order: &str| Vec::from_iter(notary.done.lock().unwrap().iter().filter(|it| it.0 == order).map(|it| it.1.clone()));
 
     eventually("the outage has lasted", async || {
         clock.advance(TimeDelta::seconds(10));
