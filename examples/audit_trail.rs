@@ -89,7 +89,7 @@ fn last_whole_line(file: &File) -> Result<Option<Line>> {
         }
         let line: Line = serde_json::from_slice(&text).with_context(|| format!("line {position} of the trail"))?;
         ensure!(line.id == position.to_string(), "the trail has missed position {position}");
-        whole = whole + text.len() as u64;
+        whole += text.len() as u64;
         last = Some(line);
     }
     file.set_len(whole)?;

@@ -9,8 +9,8 @@ use crate::problem::{ApiResult, Problem};
 
 /// Another site cannot make a browser send this header: it would need a preflight, which Plaza never allows.
 const FROM_PAGE: HeaderName = HeaderName::from_static("plaza-page");
-/// The longest that browsers keep one. The session itself ends sooner if it is not used.
-const KEPT_SECS: u32 = 400 * 86_400;
+/// Browsers keep a cookie for at most this long. The session itself ends sooner if it is not used.
+const KEPT_DAYS: i64 = 400;
 
 #[derive(Clone, Copy)]
 pub struct SessionCookie {
@@ -19,7 +19,7 @@ pub struct SessionCookie {
 }
 
 impl SessionCookie {
-    /// The prefix keeps a neighbouring subdomain from planting one.
+    /// Returns the cookie's name. Its prefix keeps a neighbouring subdomain from setting the cookie.
     fn name(self) -> &'static str {
         if self.secure { "__Host-plaza_session" } else { "plaza_session" }
     }
@@ -28,19 +28,16 @@ impl SessionCookie {
         cookie::get(headers, self.name()).map(str::as_bytes)
     }
 
-    /// Without a token, it removes the cookie.
+    /// Adds the cookie to an answer. Without a token, the answer removes the cookie.
     pub(crate) fn set(self, token: Option<&str>, answer: impl IntoResponse) -> Response {
-        let kept_secs = token.map_or(0, |_| KEPT_SECS);
-        let secure = if self.secure { "; Secure" } else { "" };
-        let name = self.name();
-        let token = token.unwrap_or_default();
+        let cookie = cookie::lasting(self.name(), token.unwrap_or_default(), token.map_or(0, |_| KEPT_DAYS));
+        let cookie = cookie.http_only(true).secure(self.secure).to_string();
         let mut response = answer.into_response();
-        let cookie = format!("{name}={token}; Path=/; Max-Age={kept_secs}; HttpOnly; SameSite=Lax{secure}");
         response.headers_mut().extend(HeaderValue::try_from(cookie).map(|cookie| (header::SET_COOKIE, cookie)));
         response
     }
 
-    /// For an answer after which the session is over.
+    /// Removes the cookie with an answer that ends the session.
     pub(crate) fn remove(self, headers: &HeaderMap, answer: impl IntoResponse) -> Response {
         if is_from_page(headers) { self.set(None, answer) } else { answer.into_response() }
     }
@@ -54,7 +51,8 @@ pub(crate) fn is_from_page(headers: &HeaderMap) -> bool {
     headers.contains_key(FROM_PAGE) && headers.get("sec-fetch-site").is_none_or(|site| site == "same-origin")
 }
 
-/// A browser sends its cookie whoever asks, so a command that it signs must show that it comes from this site.
+/// A browser sends its cookie whichever site makes the request. So a command that is signed in by cookie must show
+/// that it comes from this site.
 pub(crate) fn refuse_cross_site(request: &Parts) -> ApiResult<()> {
     if request.method.is_safe() || is_from_page(&request.headers) {
         return Ok(());

@@ -1,10 +1,11 @@
-//! Plaza over HTTP. This crate defines the wire format, which the web pages read like any other client.
+//! Plaza over HTTP. This crate defines the wire format. The web pages get the same answers through a [`Reader`].
 //!
 //! `GET` and `HEAD` belong to the query router, whose state has no engine. Every other method belongs to the command
 //! router, whose state has no read model. The one exception is `/mcp`, which only reads.
 
 mod access;
 mod address;
+mod body;
 mod browser;
 pub mod commands;
 pub mod cookie;
@@ -36,14 +37,15 @@ use tower_service::Service;
 pub use access::Gate;
 pub use address::TrustedProxies;
 pub use browser::SessionCookie;
-pub use commands::{CommandState, Uploads};
-pub use limits::Limits;
+pub use commands::{CommandRoutes, CommandState, Uploads};
 pub use operations::{MetricsAccess, Operations};
-pub use queries::{ExportSource, GuideState, QueryState, Redirects};
-pub use routes::{CommandRoutes, QueryRoutes, RouteRules};
+pub use picture::Image;
+pub use problem::{ApiResult, Problem};
+pub use queries::{Call, ExportSource, GuideState, QueryRoutes, QueryState, Reader, Redirects};
+pub use routes::RouteRules;
 pub use server::{listen, serve};
-
-use self::problem::Problem;
+pub use user::Me;
+pub use webhook::Webhook;
 
 /// The routes of all features.
 #[derive(Default)]
@@ -74,8 +76,8 @@ pub struct NodeState {
     pub is_traced: bool,
 }
 
-/// Builds a node's router. `pages` receives the query router, and returns the router of the web pages.
-pub fn router(api: Api, state: NodeState, pages: impl FnOnce(Router) -> Router) -> Router {
+/// Builds a node's router. `pages` receives the state of the query router, and returns the router of the web pages.
+pub fn router(api: Api, state: NodeState, pages: impl FnOnce(queries::Queries) -> Router) -> Router {
     let NodeState { commands, queries, operations, is_traced } = state;
     let rules = api.rules();
     let (command_router, command_document) = api.commands.router.split_for_parts();
@@ -86,9 +88,9 @@ pub fn router(api: Api, state: NodeState, pages: impl FnOnce(Router) -> Router) 
     if let Some(state) = commands {
         router = router.merge(command_router.with_state(Arc::new(state)));
     }
-    let queries = queries.map(|state| query_router.with_state(Arc::new(state)));
-    let pages =
-        queries.clone().map(|queries| pages(queries.route_layer(axum::middleware::map_response(observe::log_cause))));
+    let queries = queries.map(Arc::new);
+    let pages = queries.clone().map(pages);
+    let queries = queries.map(|state| query_router.with_state(state));
     router = queries.into_iter().chain(pages.clone()).fold(router, Router::merge);
     if roles.commands || roles.queries {
         router = router.merge(openapi::router(command_document.merge_from(query_document), &rules));

@@ -87,11 +87,16 @@ pub(crate) async fn observe(State(observer): State<Arc<Observer>>, mut request: 
 /// Logs the cause of a failed query that a page or an export made inside the process. The answer of the page or export
 /// does not carry that cause.
 pub(crate) async fn log_cause(route: MatchedPath, response: Response) -> Response {
-    static LINES: LineBudget = LineBudget(AtomicU64::new(0));
-    if let Some(Cause(error)) = response.extensions().get().filter(|_| LINES.take()) {
-        tracing::error!(route = route.as_str(), status = response.status().as_u16(), error, "inner request");
-    }
+    log_inner_failure(route.as_str(), response.status(), response.extensions().get());
     response
+}
+
+/// Logs the cause of a failure inside another request, such as a page or an export.
+pub(crate) fn log_inner_failure(route: &str, status: axum::http::StatusCode, cause: Option<&Cause>) {
+    static LINES: LineBudget = LineBudget(AtomicU64::new(0));
+    if let Some(Cause(error)) = cause.filter(|_| LINES.take()) {
+        tracing::error!(route, status = status.as_u16(), error, "inner request");
+    }
 }
 
 impl Observer {

@@ -9,7 +9,7 @@ use plaza_domain::{Crs, Invalid, Point};
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use crate::commands::field_error;
+use crate::body::field_error;
 use crate::problem::{ApiResult, Problem};
 
 pub(crate) struct Parameters<T>(pub T);

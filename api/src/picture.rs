@@ -7,14 +7,14 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 #[derive(Serialize, ToSchema)]
-pub(crate) struct Image {
-    id: Uuid,
+pub struct Image {
+    pub id: Uuid,
     /// A path on this site, as is `thumbnail_url`.
-    url: String,
-    thumbnail_url: String,
+    pub url: String,
+    pub thumbnail_url: String,
     /// In pixels, of the file at `url`.
-    width: u32,
-    height: u32,
+    pub width: u32,
+    pub height: u32,
 }
 
 impl From<Picture> for Image {

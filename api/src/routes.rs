@@ -9,14 +9,7 @@ use plaza_limiter::Limit;
 use utoipa::openapi::path::{Operation, PathItem};
 use utoipa_axum::router::{OpenApiRouter, UtoipaMethodRouter};
 
-use crate::commands::Commands;
 use crate::limits::OTHER_COMMANDS;
-use crate::queries::Queries;
-
-/// Routes that change something.
-pub type CommandRoutes = Routes<Commands>;
-/// Routes that only read.
-pub type QueryRoutes = Routes<Queries>;
 
 /// A list of routes. [`Self::limit`], [`Self::scope`] and [`Self::exported`] apply to the route that was added last.
 pub struct Routes<S> {
@@ -71,9 +64,9 @@ impl<S: Clone + Send + Sync + 'static> Routes<S> {
         self
     }
 
-    /// Declares a limit that a handler applies by itself, so that an operator can change it by its name.
-    pub(crate) fn applies(mut self, limit: Limit) -> Self {
-        self.rules.other_limits.push(limit);
+    /// Declares limits that a handler or its use case applies, so that an operator can change them by their names.
+    pub(crate) fn applies(mut self, limits: impl IntoIterator<Item = Limit>) -> Self {
+        self.rules.other_limits.extend(limits);
         self
     }
 

@@ -74,7 +74,10 @@ async fn serve_up_to(
                 router.clone().call(request)
             });
             let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
-            tokio::spawn(async move { (connection.await.is_ok(), permit).0 });
+            tokio::spawn(async move {
+                let _permit = permit;
+                connection.await.is_ok()
+            });
         }
     };
     stop.run_until_cancelled(accept).await;

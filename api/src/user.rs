@@ -5,23 +5,23 @@ use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-#[derive(Serialize, ToSchema)]
-pub(crate) struct Me {
-    id: Uuid,
+#[derive(Clone, Serialize, ToSchema)]
+pub struct Me {
+    pub id: Uuid,
     /// `user` or `admin`. While I am suspended it is `user`.
-    role: &'static str,
-    name: Option<String>,
+    pub role: &'static str,
+    pub name: Option<String>,
     /// `zh` or `en`, if I have chosen one.
-    language: Option<&'static str>,
-    username: Option<String>,
+    pub language: Option<&'static str>,
+    pub username: Option<String>,
     /// In E.164.
-    phone: Option<String>,
+    pub phone: Option<String>,
     /// A path on this site.
-    avatar_url: Option<String>,
+    pub avatar_url: Option<String>,
     /// If so, others do not see me, I have no role, and I cannot post, like, follow or report.
-    suspended: bool,
+    pub suspended: bool,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 impl From<plaza_identity::User> for Me {

@@ -1,39 +1,42 @@
-//! A thing's version as its `ETag`, and `If-Match` on it.
+//! An aggregate's version as its `ETag`, and the condition `If-Match`.
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderName, header};
 use plaza_commands::places::OnlyIf;
 
-pub(crate) fn etag(version: i64) -> [(HeaderName, String); 1] {
+pub(crate) type ETag = [(HeaderName, String); 1];
+
+pub(crate) fn etag(version: i64) -> ETag {
     [(header::ETAG, format!("\"{version}\""))]
 }
 
-/// The versions that `If-Match` allows. A command that does not take it is refused if it has one.
+/// The versions that `If-Match` allows. A request with that header is refused unless its handler has this extractor.
 pub(crate) struct IfMatch(pub OnlyIf);
 
-/// Marks a request whose handler heeds its `If-Match`.
+/// Marks a request whose handler checks `If-Match`.
 #[derive(Clone)]
-struct Heeded;
+struct Checked;
 
 fn versions(request: &Parts) -> OnlyIf {
     let values = request.headers.get_all(header::IF_MATCH).iter().map(|value| value.to_str().unwrap_or_default());
     let tags: Vec<&str> = values.flat_map(|value| value.split(',')).map(str::trim).collect();
-    // A proxy that compresses makes a tag weak.
+    // A proxy that compresses makes a tag weak. A weak tag therefore counts here, though the standard parsers reject it.
     let version = |tag: &&str| tag.trim_start_matches("W/").trim_matches('"').parse().ok();
     (!tags.is_empty() && !tags.contains(&"*")).then(|| tags.iter().filter_map(version).collect())
 }
 
-/// Ignoring one would let a caller believe that its edit was guarded.
-pub(crate) fn has_unheeded_condition(request: &Parts) -> bool {
-    request.extensions.get::<Heeded>().is_none() && versions(request).is_some()
+/// Whether the request has an `If-Match` that its handler would ignore. The caller would wrongly believe that its edit
+/// was guarded.
+pub(crate) fn has_unchecked_condition(request: &Parts) -> bool {
+    request.extensions.get::<Checked>().is_none() && versions(request).is_some()
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for IfMatch {
     type Rejection = std::convert::Infallible;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Self::Rejection> {
-        request.extensions.insert(Heeded);
+        request.extensions.insert(Checked);
         Ok(Self(versions(request)))
     }
 }

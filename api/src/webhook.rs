@@ -7,22 +7,22 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 #[derive(Serialize, ToSchema)]
-pub(crate) struct Webhook {
-    id: Uuid,
-    url: String,
-    event_types: Vec<String>,
-    place_id: Option<Uuid>,
+pub struct Webhook {
+    pub id: Uuid,
+    pub url: String,
+    pub event_types: Vec<String>,
+    pub place_id: Option<Uuid>,
     /// Signs its messages, by the Standard Webhooks specification.
-    secret: String,
-    enabled: bool,
+    pub secret: String,
+    pub enabled: bool,
     /// Why it is not.
-    disabled_because: Option<String>,
+    pub disabled_because: Option<String>,
     /// Every event up to here has been queued for it, or passed over.
-    position: i64,
+    pub position: i64,
     #[schema(value_type = Option<String>, format = DateTime)]
-    succeeded_at: Option<Time>,
+    pub succeeded_at: Option<Time>,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 impl From<webhooks::Webhook> for Webhook {

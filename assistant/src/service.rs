@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
+use bytes::Bytes;
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use reqwest::{Client, Response, StatusCode};
 use serde_json::Value;
+use sse_stream::SseStream;
 use tokio::time::{sleep, timeout};
 
-const RETRIES: u32 = 4;
+const RETRIES: usize = 4;
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_secs(30);
 /// The HTTP client's timeout. Callers apply shorter limits of their own.
@@ -42,6 +46,8 @@ impl std::fmt::Display for Failure {
     }
 }
 
+impl std::error::Error for Failure {}
+
 pub(crate) struct Body {
     response: Response,
     silence: Duration,
@@ -62,7 +68,8 @@ impl Service {
 
     /// Sends a request. Waits and tries again while the service answers 429 (rate limit) or 503 (overloaded).
     pub(crate) async fn post(&self, path: &str, body: &Value) -> Result<Body, Failure> {
-        let mut retries = 0;
+        let backoff = ExponentialBuilder::new().with_min_delay(FIRST_DELAY).with_max_times(RETRIES).with_jitter();
+        let mut delays = backoff.build();
         loop {
             let request = self.client.post(format!("{}/{path}", self.url)).json(body);
             let request = self.key.iter().fold(request, |request, key| request.bearer_auth(key));
@@ -72,12 +79,11 @@ impl Service {
                 return Ok(Body { response, silence: self.silence, bytes: 0 });
             }
             let asked = response.headers().get("retry-after").and_then(|secs| secs.to_str().ok()?.trim().parse().ok());
-            let backoff = (FIRST_DELAY * (1 << retries)).mul_f64(rand::random_range(1.0..1.5));
-            let delay = asked.map_or(backoff, Duration::from_secs);
-            if ![429, 503].contains(&status.as_u16()) || retries == RETRIES || delay > LONGEST_DELAY {
+            let delay = delays.next().map(|usual| asked.map_or(usual, Duration::from_secs));
+            let Some(delay) = delay.filter(|delay| [429, 503].contains(&status.as_u16()) && *delay <= LONGEST_DELAY)
+            else {
                 return Err(Failure::Status(status));
-            }
-            retries += 1;
+            };
             sleep(delay).await;
         }
     }
@@ -88,19 +94,32 @@ impl Body {
         self.response.headers().get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"))
     }
 
-    /// Appends the next chunk to `unread`. Returns false at the end of the body.
-    pub async fn read(&mut self, unread: &mut Vec<u8>) -> Result<bool, Failure> {
-        let next = timeout(self.silence, self.response.chunk()).await.map_err(|_| Failure::Silent)?;
-        let Some(chunk) = next.map_err(broken)? else { return Ok(false) };
-        self.bytes += chunk.len();
-        unread.extend(chunk);
-        if self.bytes > MAX_BODY_BYTES { Err(Failure::Broken("its answer is over 16 MiB".into())) } else { Ok(true) }
+    /// Returns the body's chunks as they arrive. It fails when the endpoint is silent or sends too much.
+    fn chunks(self) -> impl Stream<Item = Result<Bytes, Failure>> {
+        stream::try_unfold(self, async |mut body| {
+            let next = timeout(body.silence, body.response.chunk()).await.map_err(|_| Failure::Silent)?;
+            let Some(chunk) = next.map_err(broken)? else { return Ok(None) };
+            body.bytes += chunk.len();
+            if body.bytes > MAX_BODY_BYTES {
+                return Err(Failure::Broken("its answer is over 16 MiB".into()));
+            }
+            Ok(Some((chunk, body)))
+        })
     }
 
-    pub async fn json(mut self) -> Result<Value, Failure> {
-        let mut bytes = Vec::new();
-        while self.read(&mut bytes).await? {}
-        json(&bytes)
+    pub async fn json(self) -> Result<Value, Failure> {
+        json(&self.chunks().try_collect::<Vec<_>>().await?.concat())
+    }
+
+    /// Returns the data of each server-sent event.
+    pub fn events(self) -> impl Stream<Item = Result<String, Failure>> {
+        // Some endpoints leave out the empty line that ends their last event.
+        let chunks = self.chunks().chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
+        let events = SseStream::from_bytes_stream(chunks).map_err(|error| match error {
+            sse_stream::Error::Body(cause) => cause.downcast().map_or(Failure::Silent, |failure| *failure),
+            _ => Failure::Broken("its stream is not made of server-sent events".into()),
+        });
+        events.try_filter_map(async |event| Ok(event.data.filter(|data| !data.trim().is_empty())))
     }
 }
 

@@ -80,7 +80,8 @@ impl Images {
         let turn = self.decoders.clone().acquire_owned().await;
         let prepare = move || {
             file.rewind().map_err(|error| PictureError::Damaged(error.into()))?;
-            (picture::prepare(BufReader::new(file), sides), turn).0
+            let _turn = turn;
+            picture::prepare(BufReader::new(file), sides)
         };
         let refused = |reason: String| Refusal::from(Invalid::new("file", reason));
         let prepared =

@@ -39,7 +39,7 @@ impl Notifications {
     }
 
     fn position(&self, user: UserId, id: NotificationId) -> Option<i64> {
-        id.position_for(user, self.site.digests(NotificationId::SEAL_PURPOSE))
+        id.position_for(user, self.site.digests(NotificationId::ENCRYPTION_PURPOSE))
     }
 
     async fn mark(&self, context: Context, user: UserId, mark: Option<MarkRead>) -> CommandResult<()> {

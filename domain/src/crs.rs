@@ -44,8 +44,8 @@ impl Crs {
         let mut lon = given.lon();
         for _ in 0..ROUNDS {
             let lands = self.offset(lat, lon);
-            lat = lat + (given.lat() - lands.0);
-            lon = lon + (given.lon() - lands.1);
+            lat += given.lat() - lands.0;
+            lon += given.lon() - lands.1;
         }
         Point::new(lat, lon).ok().filter(|_| is_near_china(given)).unwrap_or(given)
     }

@@ -40,7 +40,7 @@ domain_event!(InboxEvent);
 /// A notification's id is a UUIDv7. It holds the time and position of the event, and part of a keyed hash of these and
 /// the user. So a command can check who owns a notification without a read model.
 impl NotificationId {
-    pub const SEAL_PURPOSE: &str = "notification";
+    pub const ENCRYPTION_PURPOSE: &str = "notification";
 
     /// `digest` is the site's keyed hash.
     pub fn new(user: UserId, at: Time, position: i64, digest: impl Fn(&[&[u8]]) -> u128) -> Self {

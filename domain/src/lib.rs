@@ -17,6 +17,7 @@ pub mod follow;
 mod id;
 pub mod image;
 pub mod inbox;
+mod invalid;
 pub mod knowledge;
 mod language;
 pub mod like;
@@ -48,11 +49,12 @@ pub use id::{
     LinkId, MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId, RedemptionId, RefundId,
     StaffId, UserId, VoucherId,
 };
+pub use invalid::Invalid;
 pub use language::Language;
 pub use metadata::{Actor, Caller, Metadata, Role};
 pub use money::{Currency, Money};
 pub use point::Point;
-pub use refusal::{Invalid, Refusal};
+pub use refusal::Refusal;
 
 /// The prefix of Plaza's metrics, Redis keys and NATS subjects, and its name in messages.
 pub static NAMESPACE: plaza_eventsourcing::Namespace =

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 
 use crate::log::{Log, Nudge};
 use crate::postgres::{self, Database, Pool};
-use crate::projection::{PostgresModel, PostgresProjection, ReadModel};
+use crate::projection::{self, PostgresModel, PostgresProjection, ReadModel};
 use crate::reactor::{self, Reactor, Scheduler, SchedulerRunner};
 use crate::subscription::Reader;
 use crate::{Aggregates, Clock, Decide, Engine, EngineSettings, Namespace, Refusal, Result, migrations};
@@ -155,6 +155,11 @@ impl Application {
     pub fn after_import(&mut self, statement: &'static str) -> &mut Self {
         self.after_import.push(statement);
         self
+    }
+
+    /// Rebuilds a read model beside its live generation, and switches to it. Returns the position at the switch.
+    pub async fn rebuild(&self, read_model: &ReadModel) -> Result<i64> {
+        projection::rebuild(read_model.projection(), &self.reader(), &|_, _| ()).await
     }
 
     /// Returns the application's pool of connections.

@@ -6,8 +6,7 @@ use std::time::Instant;
 
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 
-use crate::postgres::Pool;
-use crate::{Result, Timed};
+use crate::Result;
 
 /// The database's clock, kept on this node so that reading it costs no round trip.
 ///
@@ -45,12 +44,6 @@ impl Clock {
         let micros = self.shared.origin_us.load(Ordering::Relaxed) + self.elapsed_us();
         let ahead = TimeDelta::milliseconds(self.shared.ahead_ms.load(Ordering::Relaxed));
         DateTime::from_timestamp_micros(micros).unwrap_or_default().trunc_subsecs(3) + ahead
-    }
-
-    /// Sets this clock from the database's clock. Call it before the first use.
-    pub async fn set_by(&self, pool: &Pool) -> Result<()> {
-        let mut connection = pool.acquire().timed().await?;
-        self.correct(&mut connection).timed().await
     }
 
     /// Postgres reads its clock at some moment during the call. This clock moves only as far as it must to agree with

@@ -6,6 +6,9 @@ use std::time::Duration;
 use crate::postgres::Pool;
 use crate::{Result, Timed, retry};
 
+/// The name of the job that copies the log to NATS.
+pub(crate) const RELAY: &str = "relay";
+
 const REPORT_WITHIN: Duration = Duration::from_secs(1);
 
 /// Runs `round` as [`retry::forever`] does, and records each failure under the name `job`.

@@ -125,7 +125,7 @@ fn mark(marks: &Path, node: Uuid) -> std::io::Result<File> {
 }
 
 /// Turns the result of a claim into a success if the claim failed only because a server is down.
-pub fn unless_away(claimed: Result<()>) -> Result<()> {
+pub fn unless_down(claimed: Result<()>) -> Result<()> {
     claimed.or_else(|error| if error.is_temporary() { Ok(()) } else { Err(error) })
 }
 

@@ -7,9 +7,6 @@ use serde::Serialize;
 use crate::projection::on_nodes::{self, NodeModel};
 use crate::{Application, Namespace, Result, effects, faults, lease, reactor};
 
-/// The name of the job that copies the log to NATS.
-pub(crate) const RELAY: &str = "relay";
-
 /// The progress and the errors of all projections, reactors and jobs at one moment.
 #[derive(Debug, Serialize)]
 pub struct Status {
@@ -104,13 +101,13 @@ impl Status {
         let has_row = |job: &String| {
             projections.iter().map(|it| &it.name).chain(reactors.iter().map(|it| &it.name)).any(|name| name == job)
         };
-        let others = faults.iter().filter(|(job, _)| !has_row(job) && *job != RELAY);
+        let others = faults.iter().filter(|(job, _)| !has_row(job) && *job != faults::RELAY);
         Ok(Self {
             job_errors: others.map(|(job, error)| (job.clone(), error.clone())).collect(),
             head,
             has_worker: lease::any_held(app.pool()).await?,
             effects_paused: effects::paused(app.pool()).await?.map(|pause| pause.reason),
-            relay_error: faults.get(RELAY).cloned(),
+            relay_error: faults.get(faults::RELAY).cloned(),
             projections,
             reactors,
         })

@@ -9,20 +9,22 @@ mod password;
 mod phone;
 mod sessions;
 mod sign_in;
+mod sign_in_limits;
 mod username;
 
 use plaza_domain::{Invalid, Refusal};
 use plaza_eventsourcing::CommandError;
 use plaza_messaging::sms::SmsError;
 
-pub use accounts::{AFTER_IMPORT, Accounts, Directory, NewAccount, PasswordChange, ProfileChange, User};
+pub use accounts::{AFTER_IMPORT, Accounts, Directory, NewAccount, PasswordChange, ProfileChange, Session, User};
 pub use codes::{Codes, Sender, Sent};
 pub use key::Key;
 pub use keys::Keys;
 pub use password::Password;
 pub use phone::{Phone, Region, Regions};
 pub use sessions::{Sessions, Token};
-pub use sign_in::{Session, SignIn};
+pub use sign_in::SignIn;
+pub use sign_in_limits::SignInLimits;
 pub use username::Username;
 
 pub type Result<T, E = IdentityError> = std::result::Result<T, E>;
@@ -40,6 +42,8 @@ pub enum IdentityError {
     UsernameTaken,
     #[error("this site has sent all the codes that it may today")]
     SmsCapReached { secs: u64 },
+    #[error("too many attempts for the limit \"{limit}\"")]
+    RateLimited { limit: &'static str, wait: std::time::Duration },
     #[error("there is no such user")]
     NotFound,
     #[error(transparent)]

@@ -57,7 +57,11 @@ async fn in_turn<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -
     let _waiting = WAITING.try_acquire().map_err(|_| Error::Busy)?;
     let running = RUNNING.acquire().await.map_err(|_| Error::Busy)?;
     // The permit moves into the blocking task, because that task keeps running even if its caller disconnects.
-    let done = tokio::task::spawn_blocking(move || (work(), drop(running)).0).await;
+    let done = tokio::task::spawn_blocking(move || {
+        let _running = running;
+        work()
+    })
+    .await;
     done.map_err(|error| Error::Unusable(error.to_string()))
 }
 

@@ -1,19 +1,21 @@
-//! The three ways to get a session.
+//! The three ways to get a session, and changing a password, each within its rate limits.
+
+use std::net::IpAddr;
 
 use plaza_domain::{Actor, Metadata, Role, UserId};
+use plaza_eventsourcing::{Committed, Context};
 use uuid::Uuid;
 
-use crate::{Accounts, Codes, IdentityError, NewAccount, Password, Phone, Result, Token, User, Username};
-
-pub struct Session {
-    pub token: Token,
-    pub user: User,
-}
+use crate::{
+    Accounts, Codes, IdentityError, NewAccount, Password, PasswordChange, Phone, Result, Sent, Session, Sessions,
+    SignInLimits, Username,
+};
 
 #[derive(Clone)]
 pub struct SignIn {
     pub accounts: Accounts,
     pub codes: Codes,
+    pub limits: SignInLimits,
 }
 
 impl SignIn {
@@ -30,7 +32,13 @@ impl SignIn {
 
     /// Signs in with a password. `username` is `None` if the typed text is not a valid username. That case gets the
     /// same answer as an unknown username.
-    pub async fn by_password(&self, username: Option<Username>, password: Password) -> Result<Session> {
+    pub async fn by_password(
+        &self,
+        username: Option<Username>,
+        password: Password,
+        address: IpAddr,
+    ) -> Result<Session> {
+        self.limits.count_password(username.as_ref(), address).await?;
         let found = match username {
             Some(username) => self.accounts.with_username(&username).await?,
             None => None,
@@ -39,6 +47,25 @@ impl SignIn {
             (true, Some((user, Some(hash)))) => self.accounts.start_session_if(user, Some(&hash)).await,
             _ => Err(IdentityError::WrongCredentials),
         }
+    }
+
+    /// Changes the password of a signed-in user. The current password counts as a guess.
+    pub async fn change_password(
+        &self,
+        context: Context<Metadata>,
+        id: UserId,
+        change: PasswordChange<'_>,
+        sessions: &Sessions,
+    ) -> Result<Committed<()>> {
+        self.limits.count_own_password(id).await?;
+        self.accounts.change_password(context, id, change, sessions).await
+    }
+
+    /// Sends a sign-in code to a phone, at the request of a client with this address.
+    pub async fn send_code(&self, phone: &Phone, address: IpAddr) -> Result<Sent> {
+        let is_capped = self.codes.sender.as_ref().is_some_and(|sender| sender.daily_cap.is_some());
+        self.limits.count_code(phone, address, is_capped).await?;
+        self.codes.send(phone).await
     }
 
     /// Signs in with a code that was sent by SMS. An account is created for a number that has none.

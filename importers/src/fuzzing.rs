@@ -6,7 +6,7 @@ use plaza_clock::Clock;
 use plaza_domain::Currency;
 
 use super::rows::Rows;
-use super::{ImportOptions, link_rows};
+use super::{Decoding, ImportOptions, link_rows};
 
 pub fn places(file: File) {
     let options = ImportOptions { local_currency: Currency::of_country("CN"), ..ImportOptions::default() };
@@ -21,5 +21,5 @@ pub fn places(file: File) {
 }
 
 pub fn links(file: File) {
-    let _ = link_rows::read(file, None, &Clock::default());
+    let _ = link_rows::read(file, &Decoding::default(), &Clock::default());
 }

@@ -3,7 +3,7 @@
 use plaza_domain::Point;
 use serde_json::Value;
 
-use super::formats::{member, text};
+use super::json_values::{member, text};
 use super::numbers::degrees;
 
 /// A point, or what is wrong with it.

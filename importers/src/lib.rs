@@ -10,6 +10,7 @@ mod formats;
 #[doc(hidden)]
 pub mod fuzzing;
 mod geometry;
+mod json_values;
 mod link_rows;
 mod links;
 mod numbers;
@@ -30,7 +31,8 @@ use tokio::task::JoinHandle;
 
 pub use changes::{ListedField, ListedPlace, PlaceChanges};
 pub use columns::Mapping;
-pub use links::LinkImporter;
+pub use formats::Decoding;
+pub use links::{LinkImporter, LinkOptions};
 pub use place::{ImportedPlace, PlaceImporter, SourcePlace, WriteOptions};
 
 #[derive(Clone, Debug, Default)]
@@ -38,8 +40,7 @@ pub struct ImportOptions {
     pub dry_run: bool,
     /// Use the file's value where both the file and a person have changed a field.
     pub overwrite_conflicts: bool,
-    /// `None` detects the encoding.
-    pub encoding: Option<&'static Encoding>,
+    pub decoding: Decoding,
     /// `None` means WGS-84, unless a column's name says otherwise.
     pub crs: Option<Crs>,
     /// The currency of prices that do not name one.

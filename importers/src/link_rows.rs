@@ -3,14 +3,13 @@
 use std::fs::File;
 
 use chrono::NaiveTime;
-use encoding_rs::Encoding;
 use plaza_clock::{Clock, Zone};
 use plaza_commands::links::Draft;
 use plaza_domain::Invalid;
 use plaza_domain::link::{Code, Limits, LinkText, Target};
 use plaza_domain::time::{self, Time};
 
-use super::formats::{HEADER_WITHIN, csv_rows};
+use super::formats::{Decoding, HEADER_WITHIN, csv_rows};
 
 const MAX_ROWS: usize = 100_000;
 /// This limit includes empty lines, of which a spreadsheet may save a million.
@@ -53,21 +52,16 @@ fn columns(cells: &[String]) -> Columns {
 }
 
 /// Returns the rows of the file, and notes on what was assumed about it.
-pub(super) fn read(
-    file: File,
-    encoding: Option<&'static Encoding>,
-    clock: &Clock,
-) -> Result<(LinkRows, Vec<String>), String> {
-    let mut rows = Vec::new();
-    let mut notes = Vec::new();
+pub(super) fn read(file: File, decoding: &Decoding, clock: &Clock) -> Result<(LinkRows, Vec<String>), String> {
+    let mut rows = LinkRows::new();
     let mut header = None::<(Vec<String>, Columns)>;
     let zone = clock.zone();
     let mut filled = 0;
     let mut last_line = 0;
     let known = |cells: &[String]| columns(cells).iter().flatten().count();
-    csv_rows(file, encoding, &mut notes, known, |line, cells| {
+    let assumed_encoding = csv_rows(file, decoding, known, |line, cells| {
         let is_filled = cells.iter().any(|cell| !cell.is_empty());
-        filled = filled + usize::from(is_filled);
+        filled += usize::from(is_filled);
         last_line = line;
         // A title above the header may match a column's name by chance, so a later row can replace the header.
         let named = (is_filled && rows.is_empty() && filled <= HEADER_WITHIN)
@@ -102,6 +96,8 @@ pub(super) fn read(
     if rows.len() > MAX_ROWS {
         return Err(format!("it has more than {MAX_ROWS} rows; split it"));
     }
+    let mut titles = rows.iter().filter_map(|(_, row)| row.as_ref().ok()?.draft.title.as_deref());
+    let notes = Vec::from_iter(assumed_encoding.map(|assumed| assumed.note(titles.find(|title| !title.is_ascii()))));
     Ok((rows, notes))
 }
 
@@ -179,7 +175,7 @@ mod tests {
         let counted = |rows: usize| {
             let mut file = tempfile::tempfile().unwrap();
             write!(file, "url\n{}", "x\n".repeat(rows)).unwrap();
-            read(file, None, &Clock::default()).map(|(rows, _)| rows.len())
+            read(file, &Decoding::default(), &Clock::default()).map(|(rows, _)| rows.len())
         };
 
         assert_eq!(counted(100_000), Ok(100_000));

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::fs::File;
 
-use encoding_rs::Encoding;
 use futures_util::{StreamExt, stream};
 use plaza_clock::Clock;
 use plaza_commands::links::Links;
@@ -13,9 +12,14 @@ use plaza_domain::link::{Code, Imported};
 use tokio::task::spawn_blocking;
 
 use super::link_rows::{self, LinkRow};
-use super::{ImportCounts, ImportError, ImportProgress, Location, finished};
+use super::{Decoding, ImportCounts, ImportError, ImportProgress, Location, finished};
 
 const ROWS_IN_FLIGHT: usize = 512;
+
+pub struct LinkOptions {
+    pub decoding: Decoding,
+    pub dry_run: bool,
+}
 
 /// Imports files of short links.
 pub struct LinkImporter {
@@ -30,7 +34,7 @@ impl LinkImporter {
         context: Context,
         owner: UserId,
         file: File,
-        (encoding, dry_run): (Option<&'static Encoding>, bool),
+        LinkOptions { decoding, dry_run }: LinkOptions,
         progress: &mut impl ImportProgress,
     ) -> Result<Committed<ImportCounts>, ImportError> {
         let clock = self.clock.clone();
@@ -38,7 +42,7 @@ impl LinkImporter {
         let begun = self.links.begin_import(context, owner).await.map_err(ImportError::Refused)?;
         let mut position = begun.position;
         let key = &begun.value;
-        let (rows, notes) = finished(spawn_blocking(move || link_rows::read(file, encoding, &clock))).await?;
+        let (rows, notes) = finished(spawn_blocking(move || link_rows::read(file, &decoding, &clock))).await?;
         progress.started(rows.len() as u64, notes);
 
         let mut seen = HashSet::new();

@@ -46,10 +46,14 @@ impl Rows {
         let mut has_names = false;
         let mut has_other_names = false;
         let mut has_points = false;
+        let mut example_name = None;
         source.read(&mut |record: Record| {
             count += 1;
             has_names |= record.text(Field::Name).is_some();
             has_other_names = has_other_names || !record.other_names().is_empty();
+            if example_name.is_none() {
+                example_name = record.text(Field::Name).filter(|name| !name.is_ascii()).map(str::to_owned);
+            }
             if points.len() < SAMPLED_POINTS {
                 let point = record.point(options.crs);
                 has_points |= point != Ok(None);
@@ -81,6 +85,7 @@ impl Rows {
         let unknown: Vec<&str> =
             columns.iter().filter(|it| it.meaning == Meaning::Unknown).map(|it| &*it.name).collect();
         let mut notes = source.notes.clone();
+        notes.extend(source.assumed_encoding.map(|assumed| assumed.note(example_name.as_deref())));
         notes.extend((!unknown.is_empty()).then(|| format!("Not used: {}.", list(unknown))));
         notes.extend((count == 0).then(|| "It has no rows.".to_owned()));
         let swap =

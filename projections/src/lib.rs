@@ -4,6 +4,7 @@ mod cached_rows;
 pub mod challenges;
 pub mod chats;
 pub mod clicks;
+mod feed_settings;
 pub mod follows;
 pub mod history;
 pub mod leaderboards;
@@ -22,6 +23,7 @@ pub mod search;
 pub mod vouchers;
 pub mod waiters;
 
+pub use feed_settings::FeedSettings;
 pub use page::{Page, PageRequest};
 pub use personal_data::PersonalData;
 pub use read_models::{ReadModels, Stores};

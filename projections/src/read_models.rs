@@ -10,7 +10,7 @@ use plaza_eventsourcing::projection::{PostgresModel, PostgresProjection, Project
 use plaza_eventsourcing::{Redis, Site};
 use plaza_search::Index;
 
-use crate::follows::FeedSettings;
+use crate::FeedSettings;
 
 /// The servers in which read models live.
 #[derive(Clone)]

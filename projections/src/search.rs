@@ -5,21 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use plaza_domain::PostId;
 use plaza_domain::account::{Account, AccountEvent};
 use plaza_domain::challenge::Challenge;
 use plaza_domain::place::Place;
 use plaza_domain::post::{Post, PostEvent, PostText, Published};
 use plaza_domain::reviews::{Reviews, Tally};
+use plaza_domain::{PostId, UserId};
 use plaza_eventsourcing::cqrs_es::Aggregate;
 use plaza_eventsourcing::log::Log;
 use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::projection::Spec;
 use plaza_eventsourcing::subscription::Reader;
 use plaza_eventsourcing::{Aggregates, AnyEvent, Recorded, Result, aggregates, events_of};
-use plaza_search::{Changes, Document, Documents, Search};
+use plaza_search::{Changes, Document, Documents, Hit, Results, Search};
 
-use crate::{ReadModels, challenges, column, people, places};
+use crate::{ReadModels, Seen, challenges, column, people, places};
 
 events_of!(Subscribed: Account, Place, Post, Reviews);
 
@@ -42,6 +42,17 @@ impl ReadModels {
     /// queries.
     pub fn search(&self) -> Option<&Search> {
         self.shared(|stores| stores.search.clone().map(|index| Search::new(index, stores.log.clone()))).as_ref()
+    }
+
+    /// Removes the posts that a viewer may not see from one page of results. The index is the same for all viewers, so
+    /// the counts of the other pages stay as they are.
+    pub async fn hits_for(&self, seen: Seen, viewer: Option<UserId>, mut results: Results) -> Result<Results> {
+        let is_post = |hit: &Hit| hit.document.written.is_some();
+        let posts = column(results.hits.iter().filter(|hit| is_post(hit)), |hit| hit.document.id);
+        let visible = self.posts().visible(seen, viewer, &posts).await?;
+        results.hits.retain(|hit| !is_post(hit) || visible.contains(&hit.document.id));
+        results.total = results.total.saturating_sub((posts.len() - visible.len()) as u64);
+        Ok(results)
     }
 }
 
@@ -86,7 +97,7 @@ impl Searched {
             _ => None,
         }));
         let documents = described.iter().filter_map(|recorded| {
-            let Some((id, event)) = recorded.event.of::<Place>() else { return None };
+            let (id, event) = recorded.event.of::<Place>()?;
             let (rated_at, tally) = tallies.get(&id).copied().unwrap_or((0, Tally::default()));
             Some((id.0, (recorded.position.max(rated_at), places::document(id, event, tally))))
         });

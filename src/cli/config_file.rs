@@ -54,14 +54,8 @@ fn path() -> Option<PathBuf> {
     named.or_else(|| Some(PathBuf::from("plaza.toml")).filter(|usual| usual.exists()))
 }
 
-fn read(path: &PathBuf) -> Result<Table> {
-    let bytes = std::fs::read(path)?;
-    // The decoder removes a byte order mark, which Windows editors add.
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed {
-        bail!("it is not in UTF-8");
-    }
-    Ok(text.parse()?)
+fn read(path: &std::path::Path) -> Result<Table> {
+    Ok(crate::settings::read_text(path)?.parse()?)
 }
 
 fn text(value: &Value) -> Result<String> {

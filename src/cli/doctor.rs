@@ -33,7 +33,7 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
         if let Some((pool, site)) = database {
             let search = crate::node::remote_search(settings.search_url(), &site, &pool)?;
             stores = Some(Stores::new(pool.clone(), redis.clone(), site, search));
-            let claimed = ownership::unless_away(ownership::claim_redis(&pool, &redis).await);
+            let claimed = ownership::unless_down(ownership::claim_redis(&pool, &redis).await);
             is_redis_foreign = claimed.is_err();
             claimed?;
         }
@@ -43,7 +43,7 @@ pub(super) async fn run(settings: &Settings, output: Output) -> Result<()> {
     let nats = async {
         let bus = Bus::connect(&settings.nats_url()?, &settings.namespace).await?;
         if let Some(Stores { pool, site, .. }) = &stores {
-            ownership::unless_away(ownership::claim_nats(pool, &bus, site).await)?;
+            ownership::unless_down(ownership::claim_nats(pool, &bus, site).await)?;
         }
         doctor::nats(&bus, stores.as_ref()).await
     };

@@ -16,7 +16,7 @@ use plaza_eventsourcing::cli::{Output, progress_bar};
 use plaza_eventsourcing::log::Log;
 use plaza_eventsourcing::status::Status;
 use plaza_importers::{
-    ImportCounts, ImportOptions, ImportProgress, ImportedPlace, ListedField, Location, Mapping, PlaceChanges,
+    Decoding, ImportCounts, ImportOptions, ImportProgress, ImportedPlace, ListedField, Location, Mapping, PlaceChanges,
     PlaceImporter,
 };
 use serde::Serialize;
@@ -103,7 +103,7 @@ impl Import {
         let options = ImportOptions {
             dry_run,
             overwrite_conflicts,
-            encoding,
+            decoding: Decoding::new(encoding, settings.phone_region.code()),
             crs,
             currency,
             local_currency,

@@ -10,7 +10,7 @@ use plaza_commands::started_by;
 use plaza_domain::{Actor, Role, UserId};
 use plaza_eventsourcing::cli::{Output, stop_signal};
 use plaza_eventsourcing::lease;
-use plaza_eventsourcing::postgres::{self, Database};
+use plaza_eventsourcing::postgres::Database;
 use plaza_identity::{NewAccount, Password, Username};
 use plaza_local::{Programs, Stack, write_private};
 use plaza_secrets::random_secret;

@@ -17,7 +17,7 @@ pub(super) fn register(app: &mut App) {
         })
         .tidy(|node| async move { Sessions::delete_expired(&node.stores.pool, node.clock.now()).await })
         .after_import(plaza_identity::AFTER_IMPORT)
-        .invariant("people", include_str!("invariants/leavers.sql"))
+        .invariant("people", include_str!("invariants/deleted_accounts.sql"))
         .commands(commands::accounts::routes)
         .commands(commands::passwords::routes)
         .queries(queries::accounts::routes)

@@ -11,7 +11,7 @@ pub(super) fn register(app: &mut App) {
     app.aggregate::<Follow>()
         .read_model(|models| &models.follows().stores.redis)
         .personal_data(OWN_RELATIONSHIPS, erase_relationship)
-        .invariant("people", include_str!("invariants/ties.sql"))
+        .invariant("people", include_str!("invariants/relationships.sql"))
         .commands(commands::follows::routes)
         .queries(queries::people::routes);
 }

@@ -20,7 +20,10 @@ pub(super) fn register(app: &mut App) {
         .task(&[Role::Queries], |node| async move {
             let cache =
                 CacheSettings { entries: node.settings.links.link_cache_entries as usize, ..node.cache_settings() };
-            node.read_models.links().follow(&node.subscription, &node.stores.redis, &node.clock, cache).await;
+            node.read_models
+                .links()
+                .keep_caches_current(&node.subscription, &node.stores.redis, &node.clock, cache)
+                .await;
         })
         .task(&[Role::Workers], |node| async move { node.use_cases.clicks().receive(&node.bus).await })
         .personal_data(OWN_LINKS, erase_link)

@@ -14,7 +14,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use plaza_api::Limits;
 use plaza_clock::Clock;
 use plaza_commands::revocations::Revocations;
 use plaza_commands::{Engine, Resources, UseCases};
@@ -23,7 +22,9 @@ use plaza_eventsourcing::log::{Log, Nudge};
 use plaza_eventsourcing::ownership::Presence;
 use plaza_eventsourcing::subscription::{Reader, Subscription};
 use plaza_eventsourcing::{EngineSettings, Error, Namespace};
+use plaza_identity::SignInLimits;
 use plaza_identity::{Accounts, Keys, Region, Sender};
+use plaza_limiter::Limits;
 use plaza_local::Urls;
 use plaza_media::Files;
 use plaza_projections::{ReadModels, Stores, search};
@@ -101,7 +102,7 @@ pub fn rate_limits(settings: &NodeSettings) -> Result<Limits> {
         let message = format!("invalid value for --rate-limits or PLAZA_RATE_LIMITS: {reason}\n");
         clap::Error::raw(clap::error::ErrorKind::InvalidValue, message)
     })?;
-    Ok(limits.within_sms_cap(settings.sms.sms_daily_cap).scaled(settings.rate_limit_scale))
+    Ok(SignInLimits::within_sms_cap(limits, settings.sms.sms_daily_cap).scaled(settings.rate_limit_scale))
 }
 
 impl Node {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use axum::Router;
 use metrics_exporter_prometheus::PrometheusHandle;
-use plaza_api::{CommandState, Gate, GuideState, Limits, NodeState, Operations, QueryState, Redirects, SessionCookie};
+use plaza_api::{CommandState, Gate, GuideState, NodeState, Operations, QueryState, Redirects, SessionCookie};
 use plaza_commands::Resources;
 use plaza_eventsourcing::reactor::DeadLetters;
-use plaza_identity::{Codes, Directory, Sessions, SignIn};
-use plaza_limiter::Limiter;
+use plaza_identity::{Codes, Directory, Sessions, SignIn, SignInLimits};
+use plaza_limiter::{Limiter, Limits};
 use plaza_messaging::webhooks::Webhooks;
 use plaza_payments::Sandbox;
 
@@ -72,13 +72,16 @@ pub(super) async fn router(
             pool: pool.clone(),
             sender: config.sms.clone(),
         };
+        let limiter = Limiter::start(stores.redis.clone());
+        let sign_in_limits =
+            SignInLimits { limiter: limiter.clone(), limits: limits.clone(), site: stores.site.clone() };
         state.commands = Some(CommandState {
             gate: gate.clone(),
-            limiter: Limiter::start(stores.redis.clone()),
+            limiter,
             limits: limits.clone(),
             site: stores.site.clone(),
             log: log.clone(),
-            sign_in: SignIn { accounts: accounts.clone(), codes },
+            sign_in: SignIn { accounts: accounts.clone(), codes, limits: sign_in_limits },
             phone_region: *phone_region,
             engine: engine.clone(),
             use_cases: node.use_cases.clone(),
@@ -90,7 +93,6 @@ pub(super) async fn router(
             projection_names: features::all().on_read_models(&services.read_models).read_model_names(),
             dir: config.dir.clone(),
             uploads: Default::default(),
-            local_currency: phone_region.currency(),
         });
     }
     if config.roles.contains(&Role::Queries) {

@@ -49,7 +49,7 @@ impl Servers {
         let bus = Bus::connect(&urls.nats, &config.namespace).await.context("PLAZA_NATS_URL")?;
         let bus = bus.with_replicas(settings.stream_replicas.into());
         let claimed = ownership::claim_nats(&stores.pool, &bus, &stores.site).await;
-        ownership::unless_away(claimed).context("PLAZA_NATS_URL")?;
+        ownership::unless_down(claimed).context("PLAZA_NATS_URL")?;
 
         let mut is_upgrading = false;
         if roles.contains(&Role::Workers) {
@@ -113,7 +113,7 @@ async fn stores(pool: Pool, for_indexing: &Pool, redis_url: &str, search_url: Op
 
 /// Refuses a Redis that another database is using. If Redis is down now, it is not used until this check has passed.
 async fn claim_redis(stores: &Stores) -> Result<()> {
-    ownership::unless_away(ownership::claim_redis(&stores.pool, &stores.redis).await).context("PLAZA_REDIS_URL")
+    ownership::unless_down(ownership::claim_redis(&stores.pool, &stores.redis).await).context("PLAZA_REDIS_URL")
 }
 
 pub fn remote_search(url: Option<&str>, site: &Site, pool: &Pool) -> Result<Option<Arc<dyn Index>>> {

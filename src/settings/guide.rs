@@ -135,7 +135,7 @@ impl GuideSettings {
 
     pub fn servers(&self) -> Result<Servers> {
         let Some(file) = given(&self.mcp_servers) else { return Ok(Servers::default()) };
-        let text = std::fs::read_to_string(&file).map_err(|error| error.to_string());
+        let text = super::values::read_text(file.as_ref()).map_err(|error| error.to_string());
         text.and_then(|text| read_config(&text))
             .map(Servers::new)
             .map_err(|reason| anyhow!("PLAZA_MCP_SERVERS: {file}: {reason}"))

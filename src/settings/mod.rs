@@ -11,6 +11,8 @@ mod role;
 mod sms;
 mod values;
 
+pub(crate) use values::read_text;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 

@@ -1,7 +1,7 @@
 //! Where queries are answered from: the replica, and feeds' inboxes.
 
 use clap::{Args, value_parser};
-use plaza_projections::follows::FeedSettings;
+use plaza_projections::FeedSettings;
 
 #[derive(Clone, Debug, Args)]
 pub struct ReadSettings {

@@ -53,3 +53,11 @@ pub(super) fn is_loopback(url: &str) -> bool {
         None => false,
     })
 }
+
+/// Reads a file of settings. The decoder removes a byte order mark, which Windows editors add.
+pub(crate) fn read_text(path: &std::path::Path) -> anyhow::Result<String> {
+    let bytes = std::fs::read(path)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    anyhow::ensure!(!is_malformed, "it is not in UTF-8");
+    Ok(text.into_owned())
+}

@@ -202,8 +202,9 @@ async fn an_outage_parks_nothing_and_an_aggregates_later_work_waits_behind_its_d
     let notary = Arc::new(Notary::default());
     *notary.failing.lock().unwrap() = Some((stuck.clone(), true));
     let clock = run(&app, notary.clone()).await;
-    let done =
-        |order: &str| Vec::from_iter(notary.done.lock().unwrap().iter().filter(|it| it.0 == order).map(|it| it.1.clone()));
+    let done = |order: &str| {
+        Vec::from_iter(notary.done.lock().unwrap().iter().filter(|it| it.0 == order).map(|it| it.1.clone()))
+    };
 
     eventually("the outage has lasted", async || {
         clock.advance(TimeDelta::seconds(10));

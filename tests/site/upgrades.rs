@@ -37,3 +37,26 @@ async fn a_new_version_goes_live_only_together_with_a_worker_that_can_keep_it_cu
     app.clock.advance(chrono::TimeDelta::hours(1));
     eventually("it expires", async || admin.order(&order).await["status"] == json!("expired")).await;
 }
+
+/// The library adopts the tables that Plaza's own migrations have made, so the two must never differ.
+#[tokio::test]
+async fn the_library_makes_the_same_tables_and_functions_as_a_site_has() {
+    const OBJECTS: &str = "
+        SELECT concat_ws(' ', table_name, column_name, data_type, collation_name, is_nullable, column_default)
+        FROM information_schema.columns WHERE table_schema = 'public'
+        UNION ALL SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
+        UNION ALL SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal
+        UNION ALL SELECT regexp_replace(regexp_replace(pg_get_functiondef(oid), '--[^\\n]*', '', 'g'), '\\s+', ' ', 'g')
+        FROM pg_proc WHERE pronamespace = 'public'::regnamespace";
+    let site = crate::support::Servers::start().await;
+    site.sql("CREATE DATABASE library_alone").await;
+    let options = (*site.database.connect_options()).clone().database("library_alone");
+    let mut alone = sqlx::ConnectOptions::connect(&options).await.unwrap();
+
+    plaza_eventsourcing::migrations::apply(&mut alone).await.unwrap();
+
+    let of_library: Vec<String> = sqlx::query_scalar(OBJECTS).fetch_all(&mut alone).await.unwrap();
+    let of_site: Vec<String> = sqlx::query_scalar(OBJECTS).fetch_all(&site.database).await.unwrap();
+    assert!(of_library.iter().any(|object| object.contains("append_events")));
+    assert_eq!(Vec::from_iter(of_library.iter().filter(|object| !of_site.contains(object))), [""; 0]);
+}

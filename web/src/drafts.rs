@@ -1,14 +1,15 @@
 //! What an editor's fields hold when it opens: nothing, or what is there now.
 
+use plaza_api::queries::challenges::Challenge;
 use plaza_domain::Currency;
 use plaza_domain::time::Time;
 use plaza_domain::voucher::DEFAULT_PAY_WITHIN_SECS;
 
 use crate::locale::Locale;
-use crate::views::{Challenge, Place, Voucher};
+use crate::views::{Place, Voucher};
 
 pub(crate) trait Typed {
-    /// Empty if there is none.
+    /// Returns the value as a field's text, which is empty if there is no value.
     fn typed(&self) -> String;
 }
 
@@ -20,7 +21,12 @@ impl<T: ToString> Typed for Option<T> {
 
 impl Place {
     pub fn typed_price(&self, locale: &Locale) -> String {
-        self.average_price.zip(self.currency).map(|(amount, currency)| locale.typed_money(&amount, &currency)).typed()
+        let price = self.average_price.zip(self.currency.as_ref());
+        price.map(|(amount, currency)| locale.typed_money(&amount, currency)).typed()
+    }
+
+    pub fn chosen_currency(&self) -> Option<Currency> {
+        Currency::parse("currency", self.currency.as_ref()?).ok()
     }
 }
 
@@ -29,8 +35,8 @@ pub(crate) struct VoucherDraft {
     pub title: String,
     pub price: String,
     pub currency: Option<Currency>,
-    pub stock: Option<i64>,
-    pub per_user_limit: Option<i64>,
+    pub stock: Option<u32>,
+    pub per_user_limit: Option<u32>,
     pub minutes_to_pay: f64,
     pub starts_at: Option<Time>,
     pub ends_at: Option<Time>,
@@ -48,10 +54,10 @@ impl VoucherDraft {
         Self {
             title: voucher.title.clone(),
             price: locale.typed_money(&voucher.price, &voucher.currency),
-            currency: Some(voucher.currency),
+            currency: Currency::parse("currency", &voucher.currency).ok(),
             stock: voucher.stock,
             per_user_limit: voucher.per_user_limit,
-            minutes_to_pay: (voucher.pay_within_secs as f64 / 0.6).round() / 100.0,
+            minutes_to_pay: (f64::from(voucher.pay_within_secs) / 0.6).round() / 100.0,
             starts_at: voucher.starts_at,
             ends_at: voucher.ends_at,
             valid_from: voucher.valid_from,
@@ -66,7 +72,7 @@ pub(crate) struct ChallengeDraft {
     pub title: String,
     pub description: Option<String>,
     pub slots: Option<i64>,
-    pub points: Option<i64>,
+    pub points: Option<u32>,
     pub starts_at: Option<Time>,
     pub ends_at: Option<Time>,
     pub signup_opens_at: Option<Time>,

@@ -1,28 +1,19 @@
-//! Why a page cannot be shown, and the page that says so.
+//! Why a page cannot be shown.
 
 use askama::Template;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::{Html, IntoResponse, Redirect, Response};
-
-use crate::visit::Visit;
+use plaza_api::Problem;
 
 pub(crate) type Page = Result<Response, Failure>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub status: StatusCode,
-    /// In the API's words.
+    /// The API's explanation.
     pub detail: String,
-    /// For `Retry-After`.
+    /// The value of the header `Retry-After`.
     pub wait: Option<HeaderValue>,
-}
-
-#[derive(Template)]
-#[template(path = "failure.html")]
-struct FailurePage {
-    v: Visit,
-    status: u16,
-    detail: String,
 }
 
 pub(crate) fn show(page: impl Template) -> Page {
@@ -41,19 +32,19 @@ impl Failure {
         tracing::error!(error = cause.to_string(), "a page failed");
         Self { status: StatusCode::INTERNAL_SERVER_ERROR, detail: String::new(), wait: None }
     }
+}
 
-    pub fn page(self, v: Visit) -> Response {
-        let Self { status, detail, wait } = self;
-        if status == StatusCode::UNAUTHORIZED {
-            return Redirect::to(&v.sign_in()).into_response();
+impl From<Problem> for Failure {
+    fn from(problem: Problem) -> Self {
+        Self {
+            status: problem.status(),
+            detail: problem.detail().to_owned(),
+            wait: problem.retry_after_secs().map(Into::into),
         }
-        let mut response = (status, show(FailurePage { v, status: status.as_u16(), detail })).into_response();
-        response.headers_mut().extend(wait.map(|wait| (header::RETRY_AFTER, wait)));
-        response
     }
 }
 
-/// The layer that knows the visitor makes the page.
+/// The response only carries the failure. The middleware that knows the visitor turns it into a page.
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         (self.status, axum::Extension(self)).into_response()

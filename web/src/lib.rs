@@ -1,7 +1,7 @@
 //! Plaza's pages.
 //!
-//! A page reads by calling the query router in process, as its visitor, so it can show nothing that the API would not.
-//! It changes nothing: its script calls the command routes.
+//! A page reads through typed calls to the API's query handlers, as its visitor, so it can show nothing that the API
+//! would refuse. A page changes nothing: its script calls the command routes.
 
 mod assets;
 mod chart;
@@ -9,44 +9,52 @@ mod drafts;
 mod failure;
 mod labels;
 mod locale;
+mod middleware;
 mod order;
 mod pages;
-mod queries;
 mod views;
 mod visit;
 
 use std::sync::Arc;
 
+use axum::extract::Request;
 use axum::{Extension, Router};
+use plaza_api::queries::Queries;
 use plaza_clock::Clock;
 use plaza_domain::Language;
 
 use self::failure::Failure;
+use self::visit::Visit;
 
 #[derive(Clone)]
 pub struct Site {
     pub name: String,
     pub public_url: String,
     pub clock: Clock,
-    /// For a visitor who asks for none.
+    /// The language for a visitor who asks for none.
     pub language: Language,
-    /// Its two capital letters. It decides the usual currency, and how dates are written.
+    /// The country's two capital letters. The country decides the usual currency, and how dates are written.
     pub country: String,
-    /// Whether it takes play money.
+    /// Whether the site takes play money.
     pub sandbox: bool,
 }
 
 impl Site {
-    /// The page for a short link that leads nowhere. Its request has the status as an extension. It reads nothing, as
-    /// anyone can ask for it at any rate.
+    /// Returns the page for a short link that leads nowhere. The request must have the status as an extension. The page
+    /// reads nothing, because anyone can ask for it at any rate.
     pub fn dead_end(self) -> Router {
-        let visits = axum::middleware::from_fn_with_state((Arc::new(self), Router::new()), visit::receive);
-        Router::new().fallback(async |Extension(status)| Failure { status, ..Failure::NOT_FOUND }).layer(visits)
+        let site = Arc::new(self);
+        Router::new()
+            .fallback(async move |Extension(status), request: Request| {
+                let visit = Visit::new(site, &request, Err(Failure::FORBIDDEN));
+                middleware::failure_page(Failure { status, ..Failure::NOT_FOUND }, visit)
+            })
+            .layer(axum::middleware::map_response(middleware::add_headers))
     }
 
-    /// Its fallback is the page for an address that is not known.
-    pub fn pages(self, queries: Router) -> Router {
-        let visits = axum::middleware::from_fn_with_state((Arc::new(self), queries), visit::receive);
+    /// Returns the router of all pages. Its fallback is the page for an unknown address.
+    pub fn pages(self, queries: Queries) -> Router {
+        let visits = axum::middleware::from_fn_with_state((Arc::new(self), queries), middleware::receive);
         pages::router().layer(visits).merge(assets::router())
     }
 }

@@ -1,5 +1,7 @@
 //! Prices, times and numbers as local people write them.
 
+use std::fmt::Display;
+
 use chrono::Datelike;
 use plaza_clock::Zone;
 use plaza_domain::time::{Day, Time};
@@ -14,7 +16,7 @@ const WEEKDAYS: [(&str, &str, &str); 7] = [
     ("Sa", "Sat", "周六"),
     ("Su", "Sun", "周日"),
 ];
-/// Their fractions are rare, and are written only when there are some.
+/// Prices in these currencies are mostly whole numbers, so their decimals are written only when needed.
 const WHOLE_UNITS: [&str; 4] = ["CNY", "HKD", "MOP", "TWD"];
 
 #[derive(Clone, Copy)]
@@ -24,7 +26,7 @@ pub(crate) struct Locale {
     pub currency: Option<Currency>,
     pub today: Day,
     now: Time,
-    /// The month before the day, and a clock of 12 hours.
+    /// Whether the month is written before the day, and the clock has 12 hours.
     is_american: bool,
 }
 
@@ -35,45 +37,53 @@ impl Locale {
         Self { language, zone, currency, today: zone.local(now).date_naive(), now, is_american }
     }
 
-    /// A text in both languages, so that neither can be forgotten.
+    /// Chooses between a text's two languages. Both stand side by side, so that neither can be forgotten.
     pub fn t<'a>(&self, english: &'a str, chinese: &'a str) -> &'a str {
         if self.language == Language::Chinese { chinese } else { english }
     }
 
-    /// A count with its noun, whose place is `#`.
-    pub fn count(&self, count: &i64, one: &str, many: &str, chinese: &str) -> String {
-        self.t(if *count == 1 { one } else { many }, chinese).replace('#', &self.number(count))
+    /// Writes a whole number with its noun. The number takes the place of `#` in the text.
+    pub fn count(&self, count: impl Display, one: &str, many: &str, chinese: &str) -> String {
+        let number = self.number(count);
+        self.t(if number == "1" { one } else { many }, chinese).replace('#', &number)
     }
 
-    pub fn number(&self, number: &i64) -> String {
-        format!("{}{}", if *number < 0 { "-" } else { "" }, grouped(&number.unsigned_abs().to_string()))
+    /// Writes a whole number with its thousands grouped.
+    pub fn number(&self, number: impl Display) -> String {
+        let text = number.to_string();
+        text.strip_prefix('-').map_or_else(|| grouped(&text), |digits| format!("-{}", grouped(digits)))
     }
 
-    /// A sign that several currencies share stands only for the local one.
-    pub fn money(&self, amount: &i64, currency: &Currency) -> String {
-        let decimal = Money { amount: *amount, currency: *currency }.decimal();
+    /// Writes an amount of minor units. A sign that several currencies share is used only for the local currency.
+    pub fn money(&self, amount: &i64, currency: &str) -> String {
+        let decimal = self.typed_money(amount, currency);
         let (minus, decimal) = decimal.strip_prefix('-').map_or(("", &*decimal), |rest| ("-", rest));
         let (whole, fraction) = decimal.split_at(decimal.find('.').unwrap_or(decimal.len()));
-        let fraction = match WHOLE_UNITS.contains(&currency.as_str()) {
+        let fraction = match WHOLE_UNITS.contains(&currency) {
             true => fraction.trim_end_matches('0').trim_end_matches('.'),
             false => fraction,
         };
-        let sign = currency
-            .symbol()
-            .filter(|_| self.currency == Some(*currency) || ["EUR", "GBP"].contains(&currency.as_str()));
+        let has_own_sign = |known: &Currency| self.currency == Some(*known) || ["EUR", "GBP"].contains(&currency);
+        let sign = Currency::parse("currency", currency).ok().filter(has_own_sign).and_then(|known| known.symbol());
         format!("{minus}{}{}{fraction}", sign.unwrap_or_else(|| format!("{currency}\u{a0}")), grouped(whole))
     }
 
-    pub fn price(&self, amount: &i64, currency: &Currency) -> String {
+    pub fn price(&self, amount: &i64, currency: &str) -> String {
         if *amount == 0 { self.t("Free", "免费").into() } else { self.money(amount, currency) }
     }
 
-    /// For a form's field.
-    pub fn typed_money(&self, amount: &i64, currency: &Currency) -> String {
-        Money { amount: *amount, currency: *currency }.decimal()
+    /// Writes an amount of minor units as a plain decimal number, for a form's field.
+    pub fn typed_money(&self, amount: &i64, currency: &str) -> String {
+        let money = Currency::parse("currency", currency).map(|currency| Money { amount: *amount, currency });
+        money.map(|money| money.decimal()).unwrap_or_default()
     }
 
-    /// Those that a form offers, the local one first.
+    /// Returns how many decimals a currency has.
+    pub fn decimals(&self, currency: &str) -> String {
+        Currency::parse("currency", currency).map(|known| known.decimals().to_string()).unwrap_or_default()
+    }
+
+    /// Returns the currencies that a form offers. The chosen one and the local one come first.
     pub fn currencies(&self, chosen: Option<Currency>) -> Vec<Currency> {
         let usual = ["CNY", "EUR", "GBP", "HKD", "JPY", "USD"].map(|code| Currency::parse("", code).ok());
         let first = chosen.into_iter().chain(self.currency.filter(|local| Some(*local) != chosen));
@@ -107,27 +117,27 @@ impl Locale {
     pub fn ago(&self, at: &Time) -> String {
         match (self.now - *at).num_minutes() {
             ..1 => self.t("Just now", "刚刚").into(),
-            minutes @ ..60 => self.count(&minutes, "# minute ago", "# minutes ago", "#分钟前"),
+            minutes @ ..60 => self.count(minutes, "# minute ago", "# minutes ago", "#分钟前"),
             _ => self.time(at),
         }
     }
 
-    /// For the log.
+    /// Writes a time to the millisecond, for the log's pages.
     pub fn instant(&self, at: &Time) -> String {
         let local = self.zone.local(*at);
         local.format(if local.date_naive() == self.today { "%T%.3f" } else { "%F %T%.3f" }).to_string()
     }
 
-    /// For a form's field.
+    /// Writes a time for a form's field.
     pub fn typed_time(&self, at: &Option<Time>) -> String {
         at.map(|at| self.zone.local(at).format("%FT%H:%M").to_string()).unwrap_or_default()
     }
 
-    pub fn duration(&self, secs: &i64) -> String {
+    pub fn duration(&self, secs: &u32) -> String {
         match *secs {
-            secs if secs % 3600 == 0 => self.count(&(secs / 3600), "# hour", "# hours", "#小时"),
-            secs if secs % 60 == 0 => self.count(&(secs / 60), "# minute", "# minutes", "#分钟"),
-            secs => self.count(&secs, "# second", "# seconds", "#秒"),
+            secs if secs % 3600 == 0 => self.count(secs / 3600, "# hour", "# hours", "#小时"),
+            secs if secs % 60 == 0 => self.count(secs / 60, "# minute", "# minutes", "#分钟"),
+            secs => self.count(secs, "# second", "# seconds", "#秒"),
         }
     }
 
@@ -170,8 +180,7 @@ mod tests {
 
     #[test]
     fn a_price_is_written_as_its_country_does() {
-        let price =
-            |country, amount, code| locale("en", country, "UTC").price(&amount, &Currency::parse("", code).unwrap());
+        let price = |country, amount, code| locale("en", country, "UTC").price(&amount, code);
         assert_eq!(
             [price("CN", 4200, "CNY"), price("CN", 990, "CNY"), price("CN", 100_000, "CNY")],
             ["¥42", "¥9.9", "¥1,000"]

@@ -1,75 +1,11 @@
-//! An order as the API answers it, and what the pages conclude from that.
+//! What the pages conclude from an order.
 
-use plaza_domain::Currency;
-use plaza_domain::time::Time;
-use serde::Deserialize;
-use uuid::Uuid;
+use plaza_api::queries::orders::{self, OrderRedemption};
 
-use crate::views::Place;
+use crate::views::WithPlace;
 use crate::visit::Visit;
 
-#[derive(Deserialize)]
-pub(crate) struct Order {
-    pub id: Uuid,
-    pub user_id: Uuid,
-    pub voucher_id: Uuid,
-    pub place_id: Uuid,
-    pub title: String,
-    pub status: String,
-    pub test: bool,
-    pub disputed: bool,
-    pub amount: i64,
-    pub currency: Currency,
-    pub refunded_amount: i64,
-    pub unrefunded_amount: i64,
-    pub owed: Vec<Debt>,
-    pub failed_refund_amount: i64,
-    pub refund_retry_at: Option<Time>,
-    pub cancellation_fee: Option<i64>,
-    pub redemption_code: Option<String>,
-    pub created_at: Time,
-    pub pay_by: Time,
-    pub paid_at: Option<Time>,
-    pub redeemed_at: Option<Time>,
-    pub valid_from: Option<Time>,
-    pub valid_until: Option<Time>,
-    pub refundable: bool,
-    pub refunds: Vec<Refund>,
-    pub redemptions: Vec<Redemption>,
-    pub disputes: Vec<Dispute>,
-    #[serde(skip)]
-    pub place: Option<Place>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Debt {
-    pub amount: i64,
-    pub failed_amount: i64,
-    pub currency: Currency,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Refund {
-    pub amount: i64,
-    pub currency: Currency,
-    pub status: String,
-    pub origin: String,
-    pub reason: Option<String>,
-    pub requested_at: Time,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Redemption {
-    pub id: Uuid,
-    pub undone_at: Option<Time>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Dispute {
-    pub amount: i64,
-    pub currency: Currency,
-    pub status: String,
-}
+pub(crate) type Order = WithPlace<orders::Order>;
 
 impl Order {
     /// The codes of the labels that describe the order. The status is left out where it would mislead: an order is not
@@ -129,7 +65,7 @@ impl Order {
 
     /// A bank's inquiry does not prevent a refund, but a dispute that has taken the money does.
     pub fn staff_may_refund(&self) -> bool {
-        let is_taken = self.disputed && self.disputes.iter().any(|it| matches!(it.status.as_str(), "open" | "lost"));
+        let is_taken = self.disputed && self.disputes.iter().any(|it| matches!(it.status, "open" | "lost"));
         let has_rest = match self.status.as_str() {
             "paid" | "redeemed" => self.amount == 0 || self.unrefunded_amount > 0,
             "voided" => self.unrefunded_amount > 0,
@@ -138,7 +74,7 @@ impl Order {
         has_rest && !self.test && !is_taken
     }
 
-    pub fn redemption_to_undo(&self) -> Option<&Redemption> {
+    pub fn redemption_to_undo(&self) -> Option<&OrderRedemption> {
         self.redemptions.last().filter(|last| last.undone_at.is_none() && self.status == "redeemed" && !self.test)
     }
 }

@@ -1,93 +1,35 @@
-//! One request for a page: who asks, in which language, and the headers that every page has.
+//! One request for a page: who asks, in which language, and with which parameters.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use axum::Router;
-use axum::extract::{FromRequestParts, Path, Request, State};
+use axum::extract::{FromRequestParts, Path, Request};
+use axum::http::header;
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
-use axum::middleware::Next;
-use axum::response::Response;
-use plaza_api::cookie;
+use plaza_api::{Call, Me, Reader, cookie};
 use plaza_domain::Language;
 use plaza_domain::time::Time;
-use serde::de::IgnoredAny;
 use uuid::Uuid;
 
 use crate::failure::Failure;
 use crate::locale::Locale;
-use crate::queries::Queries;
-use crate::views::{List, Me};
 use crate::{Site, assets};
-
-const HEADERS: [(HeaderName, &str); 4] = [
-    (
-        header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    ),
-    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    (header::REFERRER_POLICY, "same-origin"),
-    // Going back must not show what someone saw before they signed out.
-    (header::CACHE_CONTROL, "no-store"),
-];
 
 #[derive(Clone)]
 pub(crate) struct Visit {
     pub site: Arc<Site>,
-    pub api: Queries,
     pub me: Option<Me>,
     pub now: Time,
     pub path: String,
     /// Whether money is owed to any buyer. It is looked up only for the pages of the console.
     pub is_money_owed: bool,
-    /// Why it is not known who this is, if it is not.
+    /// Why the visitor's account could not be read.
     unknown: Option<Failure>,
     locale: Locale,
-    /// Without those that are empty.
+    /// The parameters of the page's address, without those that are empty.
     parameters: BTreeMap<String, String>,
-}
-
-pub(crate) async fn receive(
-    State((site, router)): State<(Arc<Site>, Router)>,
-    mut request: Request,
-    next: Next,
-) -> Response {
-    let headers = request.headers();
-    let now = site.clock.now();
-    let api = Queries::new(router, headers);
-    let (me, unknown) = match api.get::<Me>("/v1/me").await {
-        Ok(me) => (Some(me), None),
-        Err(failure) => (None, Some(failure)),
-    };
-    let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|value| Language::accepted(value.to_str().ok()?));
-    let own = me.as_ref().and_then(|me| me.language.as_ref()?.parse().ok());
-    let locale = Locale::new(
-        chosen(headers).or(own).or(accepted).unwrap_or(site.language),
-        &site.country,
-        site.clock.zone(),
-        now,
-    );
-    let parameters = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned();
-    let parameters = parameters.filter(|(_, value)| !value.trim().is_empty()).collect();
-    let path = request.uri().path().to_owned();
-    let visit = Visit { site, api, me, now, path, is_money_owed: false, unknown, locale, parameters };
-    request.extensions_mut().insert(visit.clone());
-
-    let mut response = next.run(request).await;
-
-    if let Some(failure) = response.extensions_mut().remove::<Failure>() {
-        response = failure.page(visit);
-    }
-    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    response
-}
-
-fn chosen(headers: &HeaderMap) -> Option<Language> {
-    cookie::get(headers, cookie::LANGUAGE)?.parse().ok()
 }
 
 impl Deref for Visit {
@@ -99,6 +41,22 @@ impl Deref for Visit {
 }
 
 impl Visit {
+    pub fn new(site: Arc<Site>, request: &Request, account: Result<Me, Failure>) -> Self {
+        let unknown = account.as_ref().err().cloned();
+        let me = account.ok();
+        let headers = request.headers();
+        let chosen = cookie::get(headers, cookie::LANGUAGE).and_then(|tag| tag.parse().ok());
+        let own = me.as_ref().and_then(|me| me.language?.parse().ok());
+        let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|value| Language::accepted(value.to_str().ok()?));
+        let language = chosen.or(own).or(accepted).unwrap_or(site.language);
+        let now = site.clock.now();
+        let locale = Locale::new(language, &site.country, site.clock.zone(), now);
+        let parameters = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned();
+        let parameters = parameters.filter(|(_, value)| !value.trim().is_empty()).collect();
+        let path = request.uri().path().to_owned();
+        Self { site, me, now, path, is_money_owed: false, unknown, locale, parameters }
+    }
+
     pub fn signed_in(&self) -> Result<Me, Failure> {
         self.me.clone().ok_or_else(|| self.unknown.clone().unwrap_or(Failure::FORBIDDEN))
     }
@@ -111,7 +69,7 @@ impl Visit {
         self.me.as_ref().is_some_and(|me| me.role == "admin")
     }
 
-    /// Empty if it was not given.
+    /// Returns a parameter of the page's address, which is empty if it was not given.
     pub fn parameter(&self, name: &str) -> &str {
         self.parameters.get(name).map_or("", |value| value.trim())
     }
@@ -120,26 +78,32 @@ impl Visit {
         self.parameter(name) == value
     }
 
-    /// The first of these, unless the parameter names another.
+    /// Returns the choice that a parameter names, or else the first choice.
     pub fn choice(&self, name: &str, choices: &[&'static str]) -> &'static str {
         choices.iter().find(|choice| **choice == self.parameter(name)).or(choices.first()).unwrap_or(&"")
     }
 
-    /// A path of the API, with those of this page's parameters that are named.
-    pub fn passing(&self, path: impl Display, names: &[&str]) -> String {
-        address(path, names.iter().map(|name| (*name, self.parameter(name))))
+    /// Passes the named parameters of this page on to a call.
+    pub fn passing<T: Send + 'static>(&self, call: Call<T>, names: &[&'static str]) -> Call<T> {
+        names.iter().fold(call, |call, name| call.with(name, self.parameter(name)))
+    }
+
+    /// Makes a call ask for the part of its list that this page's `cursor` names.
+    pub fn paged<T: Send + 'static>(&self, call: Call<T>) -> Call<T> {
+        self.passing(call, &["cursor"])
     }
 
     pub fn here(&self) -> String {
         address(&self.path, self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str())))
     }
 
-    /// This page from its start, with one parameter changed, or removed if it is empty.
+    /// Returns this page's address with one parameter changed, and its list back at the start. An empty value removes
+    /// the parameter.
     pub fn with(&self, name: &str, value: impl Display) -> String {
         self.changed(name, value.to_string(), "cursor")
     }
 
-    /// The same, but as far on as it is now.
+    /// Like [`Self::with`], but the page's list stays where it is.
     pub fn keeping(&self, name: &str, value: impl Display) -> String {
         self.changed(name, value.to_string(), name)
     }
@@ -149,7 +113,7 @@ impl Visit {
         address(&self.path, others.map(|(name, value)| (name.as_str(), value.as_str())).chain([(name, &*value)]))
     }
 
-    /// Where to go on to. It is always on this site.
+    /// Returns the address to go on to, as after signing in. It is always on this site.
     pub fn next(&self) -> &str {
         let next = self.parameter("next");
         let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
@@ -167,7 +131,7 @@ impl Visit {
     }
 }
 
-/// Leaves out the parameters that are empty.
+/// Returns a path with a query string, without the parameters that are empty.
 pub(crate) fn address<'a>(path: impl Display, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let path = path.to_string();
     let given = parameters.into_iter().filter(|(_, value)| !value.is_empty());
@@ -185,6 +149,17 @@ impl<S: Send + Sync> FromRequestParts<S> for Visit {
     }
 }
 
+/// Reads from the API as the visitor.
+pub(crate) struct Api(pub Reader);
+
+impl<S: Send + Sync> FromRequestParts<S> for Api {
+    type Rejection = Failure;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Failure> {
+        request.extensions.get().cloned().map(Self).ok_or_else(|| Failure::fault("a page is served without its layer"))
+    }
+}
+
 /// The visit of an admin.
 pub(crate) struct Admin(pub Visit);
 
@@ -198,7 +173,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Admin {
             return Err(Failure::FORBIDDEN);
         }
         // The console is where a stuck read model gets repaired, so it must not depend on this one.
-        let owed = visit.api.without_waiting().get::<List<IgnoredAny>>("/v1/admin/orders/owed?limit=1").await;
+        let Api(api) = Api::from_request_parts(request, state).await?;
+        let owed = api.list_all_owed_orders().with("limit", 1).without_waiting().await;
         Ok(Self(Visit { is_money_owed: owed.is_ok_and(|orders| !orders.items.is_empty()), ..visit }))
     }
 }

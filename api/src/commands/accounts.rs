@@ -5,31 +5,25 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use plaza_commands::Committed;
 use plaza_domain::{Invalid, Language, Refusal, UserId};
-use plaza_identity::{IdentityError, Password, Phone, ProfileChange, Session, Username};
+use plaza_identity::{IdentityError, Password, Phone, ProfileChange, Session, SignInLimits, Username};
 use plaza_limiter::Limit;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::answer::Answer;
-use super::body::{Empty, nullable};
 use super::request::Command;
-use super::{CommandState, Commands};
+use super::{CommandRoutes, CommandState, Commands};
 use crate::access::{Admin, Anyone, SignedIn};
+use crate::body::{Empty, nullable};
 use crate::browser;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::CommandRoutes;
 use crate::user::Me;
 
 const CODE_ADDRESS: Limit = Limit::new("code_address", 30, 600);
 const SIGN_IN: Limit = Limit::new("sign_in", 120, 60);
 const SIGN_UP: Limit = Limit::new("sign_up", 60, 60);
-pub(crate) const PASSWORD_GUESS: Limit = Limit::new("password_guess", 20, 300);
-const SIGN_IN_USERNAME: Limit = Limit::new("sign_in_username", 500, 300);
-pub(crate) const CODE_ADDRESS_DAILY: Limit = Limit::new("code_address_daily", 100, 86_400);
-const CODE_PHONE: Limit = Limit::new("code_phone", 5, 600);
-const CODE_PHONE_DAILY: Limit = Limit::new("code_phone_daily", 20, 86_400);
 
 pub fn routes() -> CommandRoutes {
     CommandRoutes::new()
@@ -42,11 +36,7 @@ pub fn routes() -> CommandRoutes {
         .limit(SIGN_UP)
         .route(routes!(change_me, leave))
         .route(routes!(erase_user))
-        .applies(PASSWORD_GUESS)
-        .applies(SIGN_IN_USERNAME)
-        .applies(CODE_ADDRESS_DAILY)
-        .applies(CODE_PHONE)
-        .applies(CODE_PHONE_DAILY)
+        .applies(SignInLimits::DEFAULTS)
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -113,13 +103,7 @@ pub(super) async fn send_code(
     command: Command<Anyone, CodeRequest>,
 ) -> ApiResult<Answer<CodeSent>> {
     let phone = Phone::parse(command.body.phone, app.phone_region).await?;
-    if app.sign_in.codes.sender.as_ref().is_some_and(|sender| sender.daily_cap.is_some()) {
-        app.limit_by(app.limits.of(CODE_ADDRESS_DAILY), &command.address.to_string()).await?;
-    }
-    for limit in [CODE_PHONE, CODE_PHONE_DAILY] {
-        app.limit_by(app.limits.of(limit), phone.as_str()).await?;
-    }
-    let sent = app.sign_in.codes.send(&phone).await?;
+    let sent = app.sign_in.send_code(&phone, command.address).await?;
     let sent = CodeSent { expires_in_secs: sent.valid_for.num_seconds(), accounts_only: sent.accounts_only };
     Ok(Answer::new(StatusCode::ACCEPTED, app.at_head(Ok(sent)).await?))
 }
@@ -139,12 +123,7 @@ pub(super) async fn sign_in(
         Credentials { phone: None, code: None, username, password } => {
             let username = Username::parse(&required("username", username)?).ok();
             let password = Password::attempt(&required("password", password)?);
-            let name = username.as_ref().map_or("", Username::as_str);
-            // The strict limit is checked first and counts each address separately, so that one stranger cannot lock
-            // the account's owner out.
-            app.limit_by(app.limits.of(PASSWORD_GUESS), &format!("{name} {}", command.address)).await?;
-            app.limit_by(app.limits.of(SIGN_IN_USERNAME), name).await?;
-            app.sign_in.by_password(username, password).await
+            app.sign_in.by_password(username, password, command.address).await
         }
         Credentials { phone, code, username: None, password: None } => {
             let phone = Phone::parse(required("phone", phone)?, app.phone_region).await?;

@@ -8,14 +8,13 @@ use plaza_eventsourcing::projection::requests;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Commands;
 use super::answer::{Answer, Identified, settled};
-use super::body::Empty;
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::Admin;
+use crate::body::Empty;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 pub fn routes() -> CommandRoutes {
     CommandRoutes::new().route(routes!(retry_dead_letter)).route(routes!(rebuild_projection))

@@ -10,15 +10,14 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Commands;
 use super::answer::{Answer, Identified};
-use super::body::{Empty, nullable};
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::SignedIn;
+use crate::body::{Empty, nullable};
 use crate::limits::MANAGE;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 pub fn routes() -> CommandRoutes {
     CommandRoutes::new()

@@ -9,15 +9,14 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::Commands;
 use super::answer::{Answer, Identified};
-use super::body::Empty;
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::SignedIn;
+use crate::body::Empty;
 use crate::parameters::crs;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 const CHAT: Limit = Limit::new("chat", 600, 600);
 const MESSAGE: Limit = Limit::new("message", 60, 60);

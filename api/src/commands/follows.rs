@@ -7,14 +7,13 @@ use plaza_domain::follow::{FollowAction, FollowCommand};
 use plaza_limiter::Limit;
 use utoipa_axum::routes;
 
-use super::Commands;
 use super::answer::{Answer, Identified};
-use super::body::Empty;
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::SignedIn;
+use crate::body::Empty;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 const FOLLOW: Limit = Limit::new("follow", 1000, 3600);
 

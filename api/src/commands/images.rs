@@ -4,15 +4,14 @@ use axum::extract::State;
 use plaza_limiter::Limit;
 use utoipa_axum::routes;
 
-use super::Commands;
 use super::answer::Answer;
-use super::body::Empty;
 use super::request::Command;
 use super::upload::{Upload, Uploaded, UploadedPicture};
+use super::{CommandRoutes, Commands};
 use crate::access::SignedIn;
+use crate::body::Empty;
 use crate::picture::Image;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 use crate::user::Me;
 
 const PICTURE: Limit = Limit::new("picture", 300, 600);

@@ -3,9 +3,10 @@
 use axum::extract::State;
 use plaza_commands::{Committed, Context};
 use plaza_domain::{Crs, Currency, Invalid};
+use plaza_identity::Region;
 use plaza_importers::{
-    ImportCounts, ImportError, ImportOptions, ImportProgress, ImportedPlace, LinkImporter, Location, Mapping,
-    PlaceChanges, PlaceImporter, earlier_import, finish_import,
+    Decoding, ImportCounts, ImportError, ImportOptions, ImportProgress, ImportedPlace, LinkImporter, LinkOptions,
+    Location, Mapping, PlaceChanges, PlaceImporter, earlier_import, finish_import,
 };
 use plaza_limiter::Limit;
 use serde::{Deserialize, Serialize};
@@ -14,12 +15,11 @@ use utoipa_axum::routes;
 
 use super::answer::Answer;
 use super::upload::{Upload, Uploaded, UploadedLinks};
-use super::{CommandState, Commands};
+use super::{CommandRoutes, CommandState, Commands};
 use crate::access::Admin;
 use crate::limits::MANAGE;
 use crate::parameters::{Parameters, flag, given, text};
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 const LINK_IMPORT: Limit = Limit::new("link_import", 60, 3600);
 
@@ -59,15 +59,19 @@ pub(super) struct ImportQuery {
     source: Option<String>,
 }
 
+fn decoding(typed: &Option<String>, region: Region) -> Result<Decoding, Invalid> {
+    Ok(Decoding::new(given(typed).map(plaza_importers::encoding).transpose()?, region.code()))
+}
+
 impl ImportQuery {
-    fn options(&self, local_currency: Option<Currency>) -> Result<ImportOptions, Invalid> {
+    fn options(&self, region: Region) -> Result<ImportOptions, Invalid> {
         Ok(ImportOptions {
             dry_run: flag("dry_run", &self.dry_run)?,
             overwrite_conflicts: flag("overwrite_conflicts", &self.overwrite_conflicts)?,
-            encoding: given(&self.encoding).map(plaza_importers::encoding).transpose()?,
+            decoding: decoding(&self.encoding, region)?,
             crs: given(&self.crs).map(Crs::parse).transpose()?,
             currency: given(&self.currency).map(|typed| Currency::parse("currency", typed)).transpose()?,
-            local_currency,
+            local_currency: region.currency(),
             category: text("category", &self.category)?,
             any_name: flag("any_name", &self.any_name)?,
             mapping: Mapping::parse(&Vec::from_iter(given(&self.map).map(str::to_owned)))?,
@@ -179,7 +183,7 @@ pub(super) async fn import_places(
     Uploaded(command): Uploaded<Admin>,
 ) -> ApiResult<Answer<ImportReport>> {
     let context = command.context();
-    let options = query.options(app.local_currency)?;
+    let options = query.options(app.phone_region)?;
     let Upload { file, turn: _turn } = command.body;
     let importer = PlaceImporter { engine: app.engine.clone(), log: app.log.clone() };
     once(&app, context, async |report| importer.import_file(context, file, options, report).await).await
@@ -208,8 +212,10 @@ pub(super) async fn import_links(
     Parameters(query): Parameters<LinksQuery>,
     Uploaded(command): UploadedLinks,
 ) -> ApiResult<Answer<ImportReport>> {
-    let options =
-        (given(&query.encoding).map(plaza_importers::encoding).transpose()?, flag("dry_run", &query.dry_run)?);
+    let options = LinkOptions {
+        decoding: decoding(&query.encoding, app.phone_region)?,
+        dry_run: flag("dry_run", &query.dry_run)?,
+    };
     let context = command.context();
     let owner = command.who.0.id;
     let Upload { file, turn: _turn } = command.body;

@@ -14,14 +14,13 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::answer::{Answer, Identified};
-use super::body::{Empty, nullable};
 use super::request::Command;
-use super::{CommandState, Commands};
+use super::{CommandRoutes, CommandState, Commands};
 use crate::access::{Admin, SignedIn};
+use crate::body::{Empty, nullable};
 use crate::parameters::given;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 const LINK: Limit = Limit::new("link", 2000, 600);
 

@@ -4,7 +4,6 @@ pub mod accounts;
 pub mod admin;
 mod answer;
 pub mod api_keys;
-mod body;
 pub mod challenges;
 pub mod chats;
 pub mod follows;
@@ -39,14 +38,12 @@ use plaza_eventsourcing::Site;
 use plaza_eventsourcing::log::Log;
 use plaza_eventsourcing::reactor::DeadLetters;
 use plaza_identity::SignIn;
-use plaza_limiter::{Limit, Limiter};
+use plaza_limiter::{Limit, Limiter, Limits};
 use plaza_messaging::webhooks::{Guard, Webhooks};
 
-pub(crate) use body::{field_error, read as read_body};
 pub use upload::Uploads;
 
 use crate::access::Gate;
-use crate::limits::Limits;
 use crate::problem::{ApiResult, Problem};
 
 pub struct CommandState {
@@ -70,10 +67,11 @@ pub struct CommandState {
     /// The folder that holds an uploaded file while the file is imported or decoded.
     pub dir: PathBuf,
     pub uploads: Uploads,
-    pub local_currency: Option<plaza_domain::Currency>,
 }
 
 pub type Commands = Arc<CommandState>;
+/// Routes that change something.
+pub type CommandRoutes = crate::routes::Routes<Commands>;
 
 impl CommandState {
     async fn limit(&self, limit: Limit, subject: u128) -> ApiResult<()> {

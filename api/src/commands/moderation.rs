@@ -11,14 +11,13 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Commands;
 use super::answer::{Answer, Identified};
-use super::body::Empty;
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::{Admin, SignedIn};
+use crate::body::Empty;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 const REPORT: Limit = Limit::new("report", 100, 3600);
 

@@ -12,14 +12,13 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Commands;
 use super::answer::Answer;
-use super::body::Empty;
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::SignedIn;
+use crate::body::Empty;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 const BUY: Limit = Limit::new("buy", 5, 1);
 

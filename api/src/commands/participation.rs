@@ -9,15 +9,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::Commands;
 use super::answer::Answer;
-use super::body::Empty;
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::SignedIn;
+use crate::body::Empty;
 use crate::limits::MANAGE;
 use crate::path::{Id, Ids};
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 const JOIN: Limit = Limit::new("join", 5, 1);
 

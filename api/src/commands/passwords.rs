@@ -8,15 +8,13 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::Commands;
-use super::accounts::PASSWORD_GUESS;
 use super::answer::Answer;
-use super::body::Empty;
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::{Admin, SignedIn};
+use crate::body::Empty;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 pub fn routes() -> CommandRoutes {
     CommandRoutes::new()
@@ -51,9 +49,7 @@ pub(super) async fn change_password(
         new: Password::new(&command.body.password)?,
         token: app.gate.token(&headers)?,
     };
-    app.limit(app.limits.of(PASSWORD_GUESS), id.0.as_u128()).await?;
-    let accounts = &app.sign_in.accounts;
-    let changed = accounts.change_password(context, id, change, &app.gate.sessions).await;
+    let changed = app.sign_in.change_password(context, id, change, &app.gate.sessions).await;
     let changed = match changed {
         Ok(changed) => changed,
         Err(error) => return Err(app.refused(error).await),

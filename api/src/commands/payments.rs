@@ -11,14 +11,13 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Commands;
 use super::answer::Answer;
-use super::body::Empty;
 use super::request::{Command, Signed};
+use super::{CommandRoutes, Commands};
 use crate::access::{Anyone, SignedIn};
+use crate::body::Empty;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::CommandRoutes;
 
 const PAY: Limit = Limit::new("pay", 50, 1);
 const CALLBACK: Limit = Limit::new("callback", 5000, 1);
@@ -134,5 +133,5 @@ async fn callback(
     if payments.provider_name() != provider {
         return Err(Problem::not_found("payment provider on this site"));
     }
-    Ok((command.metadata(Actor::Provider(provider)).into(), payments.read_notice(headers, body).await?))
+    Ok((command.metadata(Actor::Provider(provider)).into(), payments.read_callback(headers, body).await?))
 }

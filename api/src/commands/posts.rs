@@ -9,14 +9,13 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Commands;
 use super::answer::{Answer, Identified};
-use super::body::Empty;
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::SignedIn;
+use crate::body::Empty;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 const POST: Limit = Limit::new("post", 600, 600);
 

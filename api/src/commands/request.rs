@@ -13,11 +13,12 @@ use plaza_eventsourcing::log::idempotency::Idempotency;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use super::{CommandState, Commands, body};
+use super::{CommandState, Commands};
 use crate::access::{Access, Admin, Anyone, SignedIn};
+use crate::body;
 use crate::observe::RequestId;
 use crate::problem::{ApiResult, Problem};
-use crate::version::has_unheeded_condition;
+use crate::version::has_unchecked_condition;
 
 const MAX_KEY_BYTES: usize = 255;
 
@@ -88,7 +89,7 @@ impl<Who: Access> Command<Who, ()> {
         let who = Who::admit(&app.gate, request).await?;
         let address = app.gate.proxies.client_of(request);
         limit(app, request, who.caller(), address).await?;
-        if has_unheeded_condition(request) {
+        if has_unchecked_condition(request) {
             return Err(Problem::precondition_failed("If-Match matches nothing: this has no ETag"));
         }
         let RequestId(request_id, trace) = request.extensions.get().copied().unwrap_or_default();

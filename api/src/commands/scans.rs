@@ -12,11 +12,11 @@ use utoipa_axum::routes;
 
 use super::answer::Answer;
 use super::request::Command;
-use super::{Commands, body};
+use super::{CommandRoutes, Commands};
 use crate::access::SignedIn;
+use crate::body;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::CommandRoutes;
 
 const SCAN: Limit = Limit::new("scan", 10, 1);
 
@@ -64,8 +64,12 @@ pub(super) async fn scan(
     let admitted = app.use_cases.redemptions().admit(command.context(), command.who.0, place).await?;
     let turn = turn()?;
     // The QR library panics on some damaged codes. Such a picture counts as having no code.
-    let read =
-        tokio::task::spawn_blocking(move || (scan::texts(&command.body), turn).0).await.unwrap_or(Ok(Vec::new()));
+    let read = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        scan::texts(&command.body)
+    })
+    .await
+    .unwrap_or(Ok(Vec::new()));
     let texts = read
         .map_err(|_| Invalid::new("body", "must be a whole JPEG or PNG picture of at most 1,280 pixels on a side"))?;
     let code = texts.into_iter().find(|text| RedemptionCode::parse(text).is_ok());

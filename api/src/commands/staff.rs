@@ -7,14 +7,13 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::Commands;
 use super::answer::{Answer, Identified};
-use super::body::Empty;
 use super::request::Command;
+use super::{CommandRoutes, Commands};
 use crate::access::SignedIn;
+use crate::body::Empty;
 use crate::path::Ids;
 use crate::problem::ApiResult;
-use crate::routes::CommandRoutes;
 
 pub fn routes() -> CommandRoutes {
     CommandRoutes::new().route(routes!(appoint_staff, remove_staff))

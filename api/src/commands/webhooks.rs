@@ -12,13 +12,12 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::answer::{Answer, Identified, settled};
-use super::body::{Empty, nullable};
 use super::request::Command;
-use super::{CommandState, Commands};
+use super::{CommandRoutes, CommandState, Commands};
 use crate::access::Admin;
+use crate::body::{Empty, nullable};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::CommandRoutes;
 use crate::webhook::Webhook;
 
 pub fn routes() -> CommandRoutes {

@@ -100,6 +100,7 @@ impl From<IdentityError> for Problem {
             IdentityError::SmsCapReached { secs } => {
                 Self::new(StatusCode::TOO_MANY_REQUESTS, "sms_cap_reached", error.to_string()).retry_after(secs)
             }
+            IdentityError::RateLimited { limit, wait } => Self::rate_limited(limit, wait),
             IdentityError::NotFound => Self::not_found("user"),
             IdentityError::Command(error) => error.into(),
             IdentityError::Infra(error) => error.into(),

@@ -18,10 +18,11 @@ use utoipa::ToSchema;
 
 pub(crate) const POSITION: HeaderName = HeaderName::from_static("plaza-position");
 
-pub(crate) type ApiResult<T> = Result<T, Problem>;
+pub type ApiResult<T> = Result<T, Problem>;
 
+/// Why a request failed.
 #[derive(Debug)]
-pub(crate) struct Problem(Box<Details>);
+pub struct Problem(Box<Details>);
 
 #[derive(Debug)]
 struct Details {
@@ -69,7 +70,7 @@ pub(crate) struct FieldError {
 }
 
 impl Problem {
-    pub fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
+    pub(crate) fn new(status: StatusCode, code: &'static str, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or_default();
         let body = ProblemBody {
             r#type: "about:blank",
@@ -83,48 +84,48 @@ impl Problem {
         Self(Box::new(Details { status, body, position: None, retry_after_secs: None, cause: None }))
     }
 
-    pub fn unreadable(detail: impl Into<String>) -> Self {
+    pub(crate) fn unreadable(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "unreadable", detail)
     }
 
-    pub fn not_found(what: &'static str) -> Self {
+    pub(crate) fn not_found(what: &'static str) -> Self {
         Refusal::NotFound(what).into()
     }
 
-    pub fn precondition_failed(detail: impl Into<String>) -> Self {
+    pub(crate) fn precondition_failed(detail: impl Into<String>) -> Self {
         Self::new(StatusCode::PRECONDITION_FAILED, "precondition_failed", detail)
     }
 
-    pub fn rate_limited(name: &str, wait: Duration) -> Self {
+    pub(crate) fn rate_limited(name: &str, wait: Duration) -> Self {
         let secs = (wait.as_millis() as u64).div_ceil(1000);
         let detail = format!("too many requests for the limit \"{name}\"; try again in {secs} s");
         Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail).retry_after(secs)
     }
 
-    pub fn too_many_streams(most: usize) -> Self {
+    pub(crate) fn too_many_streams(most: usize) -> Self {
         let detail = format!("one user may have {most} streams open on a node; close one");
         Self::new(StatusCode::TOO_MANY_REQUESTS, "too_many_streams", detail).retry_after(15)
     }
 
-    pub fn unavailable(code: &'static str, detail: impl Into<String>) -> Self {
+    pub(crate) fn unavailable(code: &'static str, detail: impl Into<String>) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, code, detail).retry_after(1)
     }
 
-    pub fn at(mut self, position: i64) -> Self {
+    pub(crate) fn at(mut self, position: i64) -> Self {
         self.0.position = Some(position);
         self
     }
 
-    pub fn busy() -> Self {
+    pub(crate) fn busy() -> Self {
         Self::unavailable("busy", "too many requests are waiting; nothing was done")
     }
 
-    pub fn fault(cause: impl ToString) -> Self {
+    pub(crate) fn fault(cause: impl ToString) -> Self {
         let detail = "Plaza failed; its log has the cause under this request's id";
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", detail).caused_by(cause)
     }
 
-    pub fn key_reused() -> Self {
+    pub(crate) fn key_reused() -> Self {
         let mut problem =
             Self::from(Invalid::new("Idempotency-Key", "was used for another request in the last 24 hours"));
         problem.0.body.code = "idempotency_key_reused";
@@ -136,9 +137,34 @@ impl Problem {
         self
     }
 
-    pub fn caused_by(mut self, cause: impl ToString) -> Self {
+    pub(crate) fn caused_by(mut self, cause: impl ToString) -> Self {
         self.0.cause = Some(Cause(cause.to_string()));
         self
+    }
+}
+
+impl Problem {
+    pub fn status(&self) -> StatusCode {
+        self.0.status
+    }
+
+    /// Returns the explanation for people.
+    pub fn detail(&self) -> &str {
+        &self.0.body.detail
+    }
+
+    pub fn retry_after_secs(&self) -> Option<u64> {
+        self.0.retry_after_secs
+    }
+
+    pub(crate) fn cause(&self) -> Option<&Cause> {
+        self.0.cause.as_ref()
+    }
+}
+
+impl From<std::convert::Infallible> for Problem {
+    fn from(never: std::convert::Infallible) -> Self {
+        match never {}
     }
 }
 

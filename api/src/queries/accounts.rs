@@ -4,14 +4,18 @@ use axum::Json;
 use axum::extract::State;
 use utoipa_axum::routes;
 
-use super::Queries;
+use super::reader::calls;
+use super::{Queries, QueryRoutes};
 use crate::access::SignedIn;
 use crate::problem::ApiResult;
-use crate::routes::QueryRoutes;
 use crate::user::Me;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(get_me))
+}
+
+calls! {
+    get_me() -> Me;
 }
 
 /// Who I am.

@@ -11,42 +11,47 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters};
+use super::{Queries, QueryRoutes};
 use crate::access::Admin;
 use crate::problem::ApiResult;
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(list_projections)).route(routes!(list_dead_letters))
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct Projection {
-    name: String,
-    /// The address of the node that it lives in, if it does.
-    node: Option<String>,
-    /// `null` while it has no live generation, or its store does not answer.
-    position: Option<i64>,
-    /// In events.
-    lag: Option<i64>,
-    /// The position of a rebuild that has begun and not yet taken over.
-    rebuilt_to: Option<i64>,
-    /// Why it is not moving.
-    error: Option<String>,
-    /// The last that was asked for through the API.
-    rebuild: Option<Rebuild>,
+calls! {
+    list_projections() -> List<Projection>;
+    list_dead_letters() -> List<DeadLetter>;
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Rebuild {
+pub struct Projection {
+    pub name: String,
+    /// The address of the node that it lives in, if it does.
+    pub node: Option<String>,
+    /// `null` while it has no live generation, or its store does not answer.
+    pub position: Option<i64>,
+    /// In events.
+    pub lag: Option<i64>,
+    /// The position of a rebuild that has begun and not yet taken over.
+    pub rebuilt_to: Option<i64>,
+    /// Why it is not moving.
+    pub error: Option<String>,
+    /// The last that was asked for through the API.
+    pub rebuild: Option<Rebuild>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Rebuild {
     #[schema(value_type = String, format = DateTime)]
-    asked_at: Time,
+    pub asked_at: Time,
     /// `null` while it waits for a worker, or runs.
     #[schema(value_type = Option<String>, format = DateTime)]
-    ended_at: Option<Time>,
+    pub ended_at: Option<Time>,
     /// Why it failed. The read model then stays as it was.
-    error: Option<String>,
+    pub error: Option<String>,
 }
 
 impl Projection {
@@ -61,20 +66,20 @@ impl Projection {
 
 /// A reactor's work that kept failing, and is parked.
 #[derive(Serialize, ToSchema)]
-pub(super) struct DeadLetter {
-    id: Uuid,
-    reactor: String,
+pub struct DeadLetter {
+    pub id: Uuid,
+    pub reactor: String,
     /// Of the event that called for the work.
-    position: i64,
-    aggregate_type: String,
-    aggregate_id: Uuid,
-    event_type: String,
-    attempts: i32,
-    error: String,
+    pub position: i64,
+    pub aggregate_type: String,
+    pub aggregate_id: Uuid,
+    pub event_type: String,
+    pub attempts: i32,
+    pub error: String,
     #[schema(value_type = String, format = DateTime)]
-    parked_at: Time,
+    pub parked_at: Time,
     /// The same aggregate's later work, which waits for this.
-    waiting_behind: i64,
+    pub waiting_behind: i64,
 }
 
 impl From<reactor::DeadLetter> for DeadLetter {

@@ -11,12 +11,11 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
 use super::request::{List, PageQuery, Parameters, Seen};
+use super::{Queries, QueryRoutes};
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(list_keys))
@@ -47,7 +46,7 @@ pub(super) async fn list_keys(
     Id(place): Id<PlaceId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<ApiKey>>> {
-    let places = &app.read_models.places();
+    let places = app.read_models.places();
     StaffRole::Owner.admit(places.role_of(caller, place).await?)?;
     Ok(Json(places.api_keys(seen, place, query.page()?).await?.into()))
 }

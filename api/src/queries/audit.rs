@@ -1,11 +1,11 @@
 //! Reading the log itself.
 
 use axum::Json;
-use axum::extract::rejection::PathRejection;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use plaza_domain::Invalid;
 use plaza_eventsourcing::history::{History, Moment};
-use plaza_eventsourcing::log::audit::{Entry, Filter};
+pub use plaza_eventsourcing::log::audit::Entry;
+use plaza_eventsourcing::log::audit::Filter;
 use plaza_eventsourcing::{AggregateKind, AnyState};
 use plaza_projections::history;
 use serde::{Deserialize, Serialize};
@@ -13,21 +13,28 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
+use super::reader::calls;
 use super::request::{List, Parameters, given, page};
+use super::{Queries, QueryRoutes};
 use crate::access::Admin;
 use crate::parameters::{id, text};
+use crate::path::PathValues;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(get_stream)).route(routes!(list_events)).route(routes!(list_causes))
 }
 
+calls! {
+    get_stream(kind: String, id: Uuid) -> Stream;
+    list_events() -> List<StoredEvent>;
+    list_causes(position: i64) -> List<StoredEvent>;
+}
+
 /// A row of the table `events`, as it is stored.
 #[derive(Serialize, ToSchema)]
 #[schema(value_type = Object)]
-pub(super) struct StoredEvent(Entry);
+pub struct StoredEvent(pub Entry);
 
 impl From<Entry> for StoredEvent {
     fn from(entry: Entry) -> Self {
@@ -36,15 +43,15 @@ impl From<Entry> for StoredEvent {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Stream {
+pub struct Stream {
     /// The position that this is as of. Send it as `at` with the next pages.
-    position: i64,
+    pub position: i64,
     /// On the first page only. Its form may change between releases.
     #[schema(value_type = Option<Object>)]
-    state: Option<AnyState>,
+    pub state: Option<AnyState>,
     #[serde(flatten)]
     #[schema(inline)]
-    events: List<StoredEvent>,
+    pub events: List<StoredEvent>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -82,10 +89,10 @@ pub(super) struct EventsQuery {
 pub(super) async fn get_stream(
     State(app): State<Queries>,
     _: Admin,
-    path: Result<Path<(String, Uuid)>, PathRejection>,
+    PathValues(path): PathValues<(String, Uuid)>,
     Parameters(query): Parameters<StreamQuery>,
 ) -> ApiResult<Json<Stream>> {
-    let Path((kind, id)) = path.map_err(|_| Problem::not_found("stream"))?;
+    let (kind, id) = path.ok_or_else(|| Problem::not_found("stream"))?;
     let at = given(&query.at)
         .map(|typed| typed.parse::<Moment>().map_err(|reason| Invalid::new("at", reason)))
         .transpose()?;
@@ -130,9 +137,9 @@ pub(super) async fn list_events(
 pub(super) async fn list_causes(
     State(app): State<Queries>,
     _: Admin,
-    position: Result<Path<i64>, PathRejection>,
+    PathValues(position): PathValues<i64>,
 ) -> ApiResult<Json<List<StoredEvent>>> {
-    let Path(position) = position.map_err(|_| Problem::not_found("event"))?;
+    let position = position.ok_or_else(|| Problem::not_found("event"))?;
     let chain = history::causes(&app.stores.log, position).await?;
     (!chain.items.is_empty()).then(|| Json(chain.into())).ok_or_else(|| Problem::not_found("event"))
 }

@@ -15,27 +15,31 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::reader::{self, calls};
 use super::request::{List, Parameters, Seen, given, page};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes, QueryState};
 use crate::access::{Admin, SignedIn};
 use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 use crate::spreadsheet;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(get_books)).scope(Scope::Books).route(routes!(get_all_books))
 }
 
+calls! {
+    get_books(place: Uuid) -> Books;
+}
+
 const USUAL_DAYS: Days = Days::new(30);
 const MAX_CSV_ROWS: u32 = 100_000;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Sum {
-    count: i64,
+pub struct Sum {
+    pub count: i64,
     /// In minor units.
-    amount: i64,
+    pub amount: i64,
 }
 
 impl Sum {
@@ -46,36 +50,36 @@ impl Sum {
 
 /// What was taken back on this day counts against it.
 #[derive(Serialize, ToSchema)]
-pub(super) struct BooksLine {
+pub struct BooksLine {
     /// In the site's time zone.
     #[schema(value_type = String, format = Date)]
-    day: Day,
-    place_id: Uuid,
-    place_name: Option<String>,
+    pub day: Day,
+    pub place_id: Uuid,
+    pub place_name: Option<String>,
     /// With `by=voucher`.
-    voucher_id: Option<Uuid>,
-    voucher_title: Option<String>,
-    currency: String,
+    pub voucher_id: Option<Uuid>,
+    pub voucher_title: Option<String>,
+    pub currency: String,
     /// Orders that were placed, whatever became of them.
-    ordered: Sum,
+    pub ordered: Sum,
     /// Orders that became paid, free ones too.
-    sold: Sum,
+    pub sold: Sum,
     /// All money that arrived, also what no order could take.
-    paid: Sum,
+    pub paid: Sum,
     /// All money that went back.
-    refunded: Sum,
+    pub refunded: Sum,
     /// At their price, without the refunds that were made or under way.
-    redeemed: Sum,
+    pub redeemed: Sum,
     /// Paid less refunded. It is the sum of the next four.
-    net_amount: i64,
+    pub net_amount: i64,
     /// What was redeemed, less what was refunded of it or taken by a dispute, plus cancellation fees.
-    earned_amount: i64,
+    pub earned_amount: i64,
     /// The day's change in vouchers that are paid and not yet used.
-    unused: Sum,
+    pub unused: Sum,
     /// The day's change in money that has yet to reach buyers.
-    owed: Sum,
+    pub owed: Sum,
     /// The day's change in money that buyers' banks have taken back.
-    disputed: Sum,
+    pub disputed: Sum,
 }
 
 impl From<BooksRow> for BooksLine {
@@ -103,15 +107,15 @@ impl From<BooksRow> for BooksLine {
 
 /// The sum of all days up to the last one that was asked for, in one currency.
 #[derive(Serialize, ToSchema)]
-pub(super) struct Balance {
-    currency: String,
-    earned_amount: i64,
+pub struct Balance {
+    pub currency: String,
+    pub earned_amount: i64,
     /// Vouchers that are paid and not yet used.
-    unused: Sum,
+    pub unused: Sum,
     /// Money that has yet to reach buyers.
-    owed: Sum,
+    pub owed: Sum,
     /// Money that buyers' banks have taken back.
-    disputed: Sum,
+    pub disputed: Sum,
 }
 
 impl From<orders::Balance> for Balance {
@@ -127,12 +131,43 @@ impl From<orders::Balance> for Balance {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Books {
+pub struct Books {
     #[serde(flatten)]
     #[schema(inline)]
-    page: List<BooksLine>,
+    pub page: List<BooksLine>,
     /// The same on all pages.
-    balances: Vec<Balance>,
+    pub balances: Vec<Balance>,
+}
+
+impl From<Books> for List<BooksLine> {
+    fn from(books: Books) -> Self {
+        books.page
+    }
+}
+
+pub(super) enum BooksAnswer {
+    Json(Books),
+    Csv(Response),
+}
+
+impl IntoResponse for BooksAnswer {
+    fn into_response(self) -> Response {
+        match self {
+            Self::Json(books) => Json(books).into_response(),
+            Self::Csv(file) => file,
+        }
+    }
+}
+
+impl reader::Answer for BooksAnswer {
+    type Value = Books;
+
+    fn value(self) -> ApiResult<Books> {
+        match self {
+            Self::Json(books) => Ok(books),
+            Self::Csv(_) => Err(Invalid::new("format", "must be json for a page").into()),
+        }
+    }
 }
 
 impl BooksLine {
@@ -188,7 +223,7 @@ pub(super) struct BooksQuery {
 }
 
 impl BooksQuery {
-    async fn run(&self, app: &QueryState, Seen(seen): Seen, place: Option<PlaceId>) -> ApiResult<Response> {
+    async fn run(&self, app: &QueryState, Seen(seen): Seen, place: Option<PlaceId>) -> ApiResult<BooksAnswer> {
         let last = given(&self.to).map_or(Ok(app.clock.day(app.clock.now())), |typed| parse_day("to", typed))?;
         let first = given(&self.from).map_or(Ok(last - USUAL_DAYS), |typed| parse_day("from", typed))?;
         if first > last {
@@ -196,12 +231,12 @@ impl BooksQuery {
         }
         let by_voucher = is_second("by", &self.by, ["place", "voucher"])?;
         let page = page(&self.limit, &self.cursor)?;
-        let orders = &app.read_models.orders();
+        let orders = app.read_models.orders();
         let request = BooksRequest { place, days: (first, last), by_voucher };
         if !is_second("format", &self.format, ["json", "csv"])? {
             let page = orders.books(seen, request, page).await?.into();
             let balances = orders.balances(seen, place, Some(last)).await?.into_iter().map(Into::into).collect();
-            return Ok(Json(Books { page, balances }).into_response());
+            return Ok(BooksAnswer::Json(Books { page, balances }));
         }
         let all = orders.books(seen, request, PageRequest { limit: MAX_CSV_ROWS, after: None }).await?;
         if all.next.is_some() {
@@ -212,6 +247,7 @@ impl BooksQuery {
             &format!("books-{first}-{last}"),
             [BooksLine::header(by_voucher)].into_iter().chain(lines),
         )
+        .map(BooksAnswer::Csv)
     }
 }
 
@@ -225,8 +261,8 @@ pub(super) async fn get_books(
     seen: Seen,
     Id(place): Id<PlaceId>,
     Parameters(query): Parameters<BooksQuery>,
-) -> ApiResult<Response> {
-    let places = &app.read_models.places();
+) -> ApiResult<BooksAnswer> {
+    let places = app.read_models.places();
     StaffRole::Owner.admit(places.role_of(caller, place).await?)?;
     places.has_ever_had(place).await?.then_some(()).ok_or_else(|| Problem::not_found("place"))?;
     query.run(&app, seen, Some(place)).await
@@ -240,6 +276,6 @@ pub(super) async fn get_all_books(
     _: Admin,
     seen: Seen,
     Parameters(query): Parameters<BooksQuery>,
-) -> ApiResult<Response> {
+) -> ApiResult<BooksAnswer> {
     query.run(&app, seen, None).await
 }

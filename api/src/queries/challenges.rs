@@ -10,47 +10,52 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
+use super::reader::calls;
 use super::request::{List, Parameters, Seen, page};
+use super::{Queries, QueryRoutes};
 use crate::parameters::choice;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(list_challenges)).route(routes!(get_challenge))
 }
 
+calls! {
+    list_challenges() -> List<Challenge>;
+    get_challenge(id: Uuid) -> Challenge;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct Challenge {
-    id: Uuid,
-    place_id: Uuid,
+pub struct Challenge {
+    pub id: Uuid,
+    pub place_id: Uuid,
     /// `null` if the place has closed.
-    place_name: Option<String>,
-    title: String,
-    description: Option<String>,
+    pub place_name: Option<String>,
+    pub title: String,
+    pub description: Option<String>,
     /// `upcoming`, `running`, `ended` or `cancelled`.
-    status: &'static str,
-    points: u32,
-    slots: i64,
+    pub status: &'static str,
+    pub points: u32,
+    pub slots: i64,
     /// How many have a slot.
-    joined: i64,
-    waiting: i64,
+    pub joined: i64,
+    pub waiting: i64,
     /// How many hold its points.
-    completed: i64,
+    pub completed: i64,
     #[schema(value_type = String, format = DateTime)]
-    starts_at: Time,
+    pub starts_at: Time,
     #[schema(value_type = String, format = DateTime)]
-    ends_at: Time,
+    pub ends_at: Time,
     /// Whether one can join it, or its waiting list, now.
-    signup_open: bool,
+    pub signup_open: bool,
     #[schema(value_type = Option<String>, format = DateTime)]
-    signup_opens_at: Option<Time>,
+    pub signup_opens_at: Option<Time>,
     /// `null` means at `ends_at`.
     #[schema(value_type = Option<String>, format = DateTime)]
-    signup_closes_at: Option<Time>,
+    pub signup_closes_at: Option<Time>,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 impl Challenge {

@@ -16,10 +16,9 @@ use serde_json::value::RawValue;
 use tower_service::Service;
 use utoipa_axum::routes;
 
-use super::Queries;
+use super::{Queries, QueryRoutes};
 use crate::access::SignedIn;
 use crate::problem::{ApiResult, POSITION, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(export_me))
@@ -87,7 +86,7 @@ impl Export {
         }
         self.cursor = next;
         if self.cursor.is_none() {
-            self.list = self.list + 1;
+            self.list += 1;
             self.has_items = false;
             text += if self.list == self.lists.len() { "]}\n" } else { "]" };
         }

@@ -12,13 +12,12 @@ use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::request::{List, PageQuery, Seen};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes, QueryState};
 use crate::access::{SignedIn, Viewer};
 use crate::parameters::{Parameters, flag};
 use crate::path::Id;
 use crate::picture::Image;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(get_image)).route(routes!(get_avatar)).route(routes!(list_my_images)).exported()
@@ -64,7 +63,7 @@ pub(super) async fn get_image(
     Id(id): Id<ImageId>,
     Parameters(query): Parameters<FileQuery>,
 ) -> ApiResult<Response> {
-    let posts = &app.read_models.posts();
+    let posts = app.read_models.posts();
     let missing = || Problem::not_found("picture");
     let image = posts.image(seen, id).await?.ok_or_else(missing)?;
     let is_public = match image.post_id {
@@ -85,10 +84,7 @@ pub(super) async fn get_avatar(
     Id(id): Id<UserId>,
     Parameters(query): Parameters<FileQuery>,
 ) -> ApiResult<Response> {
-    let person = match viewer {
-        Some(viewer) => Some(app.profile(seen, viewer, id).await?.person),
-        None => app.read_models.people().get(seen, id).await?.filter(|person| !person.suspended),
-    };
+    let person = app.read_models.follows().person_for(seen, viewer, id).await?;
     let avatar = person.and_then(|person| Some((person.avatar_id?, person.suspended)));
     let (avatar, suspended) = avatar.ok_or_else(|| Problem::not_found("picture"))?;
     app.file((id, avatar), query, !suspended).await

@@ -9,23 +9,27 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen};
+use super::{Queries, QueryRoutes};
 use crate::access::Admin;
 use crate::problem::ApiResult;
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(list_documents))
 }
 
+calls! {
+    list_documents() -> List<Document>;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct Document {
-    id: Uuid,
-    title: String,
-    body: String,
+pub struct Document {
+    pub id: Uuid,
+    pub title: String,
+    pub body: String,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 impl From<DocumentView> for Document {

@@ -10,12 +10,12 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::reader::calls;
 use super::request::{Parameters, Seen, cursor, given, page};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes, QueryState};
 use crate::access::SignedIn;
 use crate::parameters::choice;
 use crate::problem::ApiResult;
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
@@ -25,41 +25,48 @@ pub fn routes() -> QueryRoutes {
         .route(routes!(top_vouchers))
 }
 
+calls! {
+    top_users() -> Leaderboard;
+    top_places() -> Leaderboard;
+    top_vouchers() -> Leaderboard;
+    my_rank() -> MyRank;
+}
+
 const DEFAULT_AROUND: u32 = 3;
 const MAX_AROUND: u32 = 50;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Ranking {
-    id: Uuid,
+pub struct Ranking {
+    pub id: Uuid,
     /// From 1. No two share one.
-    rank: i64,
-    score: i64,
-    name: Option<String>,
+    pub rank: i64,
+    pub score: i64,
+    pub name: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Leaderboard {
-    items: Vec<Ranking>,
+pub struct Leaderboard {
+    pub items: Vec<Ranking>,
     /// The `cursor` of the next page, if there is one.
-    next: Option<String>,
+    pub next: Option<String>,
     /// `all`, `month` or `week`.
-    period: &'static str,
+    pub period: &'static str,
     /// In the site's time zone. `null` for all time.
     #[schema(value_type = Option<String>, format = Date)]
-    first_day: Option<Day>,
+    pub first_day: Option<Day>,
     #[schema(value_type = Option<String>, format = Date)]
-    last_day: Option<Day>,
+    pub last_day: Option<Day>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct MyRank {
-    id: Uuid,
+pub struct MyRank {
+    pub id: Uuid,
     /// `null` while I have no points in this period.
-    rank: Option<i64>,
-    score: i64,
+    pub rank: Option<i64>,
+    pub score: i64,
     /// Those around me, and I among them.
     #[serde(flatten)]
-    around: Leaderboard,
+    pub around: Leaderboard,
 }
 
 #[derive(Deserialize, IntoParams)]

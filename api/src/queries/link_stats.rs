@@ -15,61 +15,65 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
+use super::reader::calls;
 use super::request::{Parameters, Seen, given};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes, QueryState};
 use crate::access::SignedIn;
 use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::ApiResult;
-use crate::routes::QueryRoutes;
 use crate::spreadsheet;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(get_link_stats)).route(routes!(export_link_stats))
 }
 
+calls! {
+    get_link_stats(link: uuid::Uuid) -> Stats;
+}
+
 const MOST_DAYS: u64 = 366;
 const USUAL_DAYS_BY_HOUR: u64 = 7;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Stats {
+pub struct Stats {
     /// Redirects that were served to people, repeats included.
-    clicks: u64,
+    pub clicks: u64,
     /// Those to crawlers, link previews and other programs, and for `HEAD`.
-    bots: u64,
+    pub bots: u64,
     /// Distinct pairs of address and browser. It is an estimate.
-    unique_visitors: u64,
+    pub unique_visitors: u64,
     /// The clicks that the lists of names are of. It is less than `clicks` if the site samples.
-    detailed_clicks: u64,
-    timezone: &'static str,
+    pub detailed_clicks: u64,
+    pub timezone: &'static str,
     /// Every day or hour, oldest first.
-    trend: Vec<Step>,
+    pub trend: Vec<Step>,
     /// Hosts, `direct` or `other`. Each list has the most clicks first.
-    referrers: Vec<Share>,
+    pub referrers: Vec<Share>,
     /// `desktop`, `mobile`, `tablet` or `other`.
-    devices: Vec<Share>,
-    browsers: Vec<Share>,
-    systems: Vec<Share>,
+    pub devices: Vec<Share>,
+    pub browsers: Vec<Share>,
+    pub systems: Vec<Share>,
     /// Codes such as `CN`. This and `regions` are empty unless the site has a GeoIP file.
-    countries: Vec<Share>,
+    pub countries: Vec<Share>,
     /// Such as `Changchun, Jilin, CN`.
-    regions: Vec<Share>,
+    pub regions: Vec<Share>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Step {
+pub struct Step {
     #[schema(value_type = String, format = DateTime)]
-    start: Time,
+    pub start: Time,
     /// In `timezone`, as in `2027-03-01` or `2027-03-01 10:00`.
-    local: String,
-    clicks: i64,
-    bots: i64,
+    pub local: String,
+    pub clicks: i64,
+    pub bots: i64,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Share {
-    name: String,
-    clicks: u64,
+pub struct Share {
+    pub name: String,
+    pub clicks: u64,
 }
 
 fn shares(counts: &Counts, name: impl Fn(&str) -> String) -> Vec<Share> {
@@ -94,8 +98,8 @@ fn trend(span: &Range<Time>, zone: Zone, by_hour: bool, quarters: Vec<(Time, i64
             steps.push(Step { start, local, clicks: 0, bots: 0 });
         }
         if let Some((step, (_, clicks, bots))) = steps.last_mut().zip(quarters.next_if(|quarter| quarter.0 <= start)) {
-            step.clicks = step.clicks + clicks;
-            step.bots = step.bots + bots;
+            step.clicks += clicks;
+            step.bots += bots;
         }
     }
     steps

@@ -11,14 +11,14 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen, given, page};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes, QueryState};
 use crate::access::{Admin, SignedIn};
 use crate::parameters::{optional_flag, text};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::qr::{Qr, QrQuery};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
@@ -30,35 +30,39 @@ pub fn routes() -> QueryRoutes {
         .route(routes!(list_blocked_domains))
 }
 
+calls! {
+    list_links() -> List<Link>;
+    get_link(id: Uuid) -> Link;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct Link {
-    id: Uuid,
-    owner_id: Uuid,
+pub struct Link {
+    pub id: Uuid,
+    pub owner_id: Uuid,
     /// Its latest.
-    code: String,
-    short_url: String,
-    url: String,
-    title: Option<String>,
-    tags: Vec<String>,
-    favorite: bool,
+    pub code: String,
+    pub short_url: String,
+    pub url: String,
+    pub title: Option<String>,
+    pub tags: Vec<String>,
+    pub favorite: bool,
     /// `active`, `blocked`, `expired` or `used_up`.
-    status: &'static str,
+    pub status: &'static str,
     #[schema(value_type = Option<String>, format = DateTime)]
-    expires_at: Option<Time>,
-    max_clicks: Option<i64>,
+    pub expires_at: Option<Time>,
+    pub max_clicks: Option<i64>,
     /// Of people.
-    clicks: i64,
-    bots: i64,
+    pub clicks: i64,
+    pub bots: i64,
     /// Those that another service had counted. They are in no other figure.
-    imported_clicks: Option<i64>,
+    pub imported_clicks: Option<i64>,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 impl QueryState {
     pub(super) async fn link(&self, seen: Option<i64>, caller: Caller, id: LinkId) -> ApiResult<LinkView> {
-        let link = self.read_models.links().get(seen, id).await?;
-        link.filter(|link| caller.may_act_for(link.row.owner_id)).ok_or_else(|| Problem::not_found("link"))
+        self.read_models.links().get(seen, caller, id).await?.ok_or_else(|| Problem::not_found("link"))
     }
 
     fn shown(&self, link: &LinkView) -> Link {

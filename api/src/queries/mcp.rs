@@ -9,20 +9,18 @@ use axum::response::{IntoResponse, Response};
 use plaza_assistant::mcp;
 use plaza_assistant::tools::{Asker, Tools};
 use plaza_eventsourcing::nats::Bus;
-use plaza_limiter::{Limit, NodeLimiter};
+use plaza_limiter::{Limit, Limits, NodeLimiter};
 
-use super::Queries;
 use super::request::Seen;
-use crate::Limits;
+use super::{Queries, QueryRoutes};
 use crate::access::{Access, SignedIn};
-use crate::commands::read_body;
+use crate::body;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 const MCP: Limit = Limit::new("mcp", 600, 60);
 
 pub fn routes() -> QueryRoutes {
-    QueryRoutes::new().undocumented("/mcp", axum::routing::post(serve)).applies(MCP)
+    QueryRoutes::new().undocumented("/mcp", axum::routing::post(serve)).applies([MCP])
 }
 
 /// What the query router needs of the guide.
@@ -44,7 +42,7 @@ impl GuideState {
 pub(super) async fn serve(State(app): State<Queries>, Seen(seen): Seen, request: Request) -> ApiResult<Response> {
     let GuideState { tools, origin, limit, limiter, .. } = &app.guide;
     let (request, body) = request.into_parts();
-    let body = Body::from(read_body(body).await?);
+    let body = Body::from(body::read(body).await?);
     let user = match request.headers.contains_key(header::AUTHORIZATION) {
         true => Some(SignedIn::admit(&app.gate, &request).await?.0.id),
         false => None,

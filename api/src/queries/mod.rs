@@ -22,6 +22,7 @@ pub mod participation;
 pub mod people;
 pub mod places;
 pub mod posts;
+mod reader;
 pub mod redirect;
 mod request;
 pub mod search;
@@ -42,8 +43,10 @@ use tokio_util::sync::CancellationToken;
 
 pub use export::ExportSource;
 pub use mcp::GuideState;
+pub use reader::{Call, Reader};
 pub use redirect::Redirects;
 pub(crate) use redirect::at_root;
+pub use request::List;
 
 use crate::access::{Gate, Gated};
 
@@ -67,6 +70,8 @@ pub struct QueryState {
 }
 
 pub type Queries = Arc<QueryState>;
+/// Routes that only read.
+pub type QueryRoutes = crate::routes::Routes<Queries>;
 
 impl Gated for Queries {
     fn gate(&self) -> &Gate {

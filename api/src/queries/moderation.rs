@@ -9,31 +9,35 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
 use super::people::Person;
 use super::posts::Post;
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen};
+use super::{Queries, QueryRoutes};
 use crate::access::{Admin, SignedIn};
 use crate::problem::ApiResult;
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(list_cases)).route(routes!(list_my_reports)).exported()
 }
 
+calls! {
+    list_cases() -> List<Case>;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct Report {
+pub struct Report {
     /// `post` or `user`.
-    r#type: &'static str,
+    pub r#type: &'static str,
     /// Of that post or user.
-    id: Uuid,
-    reporter_id: Uuid,
-    reason: String,
-    note: Option<String>,
+    pub id: Uuid,
+    pub reporter_id: Uuid,
+    pub reason: String,
+    pub note: Option<String>,
     /// `dismissed`, `hidden`, `suspended` or `deleted`, and `null` while it is open.
-    outcome: Option<String>,
+    pub outcome: Option<String>,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 fn kind(is_post: bool) -> &'static str {
@@ -50,17 +54,17 @@ impl From<ReportView> for Report {
 
 /// A post or a person with open reports.
 #[derive(Serialize, ToSchema)]
-pub(super) struct Case {
+pub struct Case {
     /// `post` or `user`.
-    r#type: &'static str,
-    id: Uuid,
+    pub r#type: &'static str,
+    pub id: Uuid,
     /// The person, or the post's author.
-    user: Person,
-    post: Option<Post>,
+    pub user: Person,
+    pub post: Option<Post>,
     /// Of open reports.
-    count: i64,
+    pub count: i64,
     /// The first ten.
-    reports: Vec<Report>,
+    pub reports: Vec<Report>,
 }
 
 impl From<posts::Case> for Case {

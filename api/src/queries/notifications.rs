@@ -16,13 +16,13 @@ use uuid::Uuid;
 
 use super::events::{Events, Source, last_event_id, serve};
 use super::people::Person;
+use super::reader::calls;
 use super::request::{List, Parameters, Seen, page};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes, QueryState};
 use crate::access::SignedIn;
 use crate::cookie;
 use crate::parameters::flag;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
@@ -32,44 +32,48 @@ pub fn routes() -> QueryRoutes {
         .route(routes!(stream_notifications))
 }
 
+calls! {
+    list_notifications() -> Notifications;
+}
+
 /// A fact, and its wording. It has only those of the optional fields that its `type` needs.
 #[derive(Default, Serialize, ToSchema)]
-pub(super) struct Notification {
-    id: Uuid,
+pub struct Notification {
+    pub id: Uuid,
     /// `joined`, `moved_up`, `challenge_changed`, `challenge_cancelled`, `venue_closed`, `starting_soon`, `points_won`,
     /// `points_taken_back`, `order_paid`, `order_expired`, `order_refunded`, `refund_failed`, `order_redeemed`,
     /// `order_voided`, `vouchers_outstanding`, `post_liked` or `new_follower`. More may come.
-    r#type: &'static str,
+    pub r#type: &'static str,
     /// Plain text, in my language and the site's time zone.
-    text: String,
-    read: bool,
+    pub text: String,
+    pub read: bool,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
     /// Of the challenge, of the voucher as it was bought, or of the place that has closed. Otherwise it is empty.
-    title: String,
+    pub title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    challenge_id: Option<Uuid>,
+    pub challenge_id: Option<Uuid>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = DateTime)]
-    starts_at: Option<Time>,
+    pub starts_at: Option<Time>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    points: Option<u32>,
+    pub points: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    order_id: Option<Uuid>,
+    pub order_id: Option<Uuid>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    amount: Option<i64>,
+    pub amount: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    currency: Option<String>,
+    pub currency: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    post_id: Option<Uuid>,
+    pub post_id: Option<Uuid>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    place_id: Option<Uuid>,
+    pub place_id: Option<Uuid>,
     /// How many vouchers or people it tells of. The number of people grows for a day, while it is unread.
     #[serde(skip_serializing_if = "Option::is_none")]
-    count: Option<u32>,
+    pub count: Option<u32>,
     /// The first three of them.
     #[serde(skip_serializing_if = "Option::is_none")]
-    users: Option<Vec<Person>>,
+    pub users: Option<Vec<Person>>,
 }
 
 impl Notification {
@@ -128,12 +132,12 @@ pub(super) struct Unread {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Notifications {
+pub struct Notifications {
     #[serde(flatten)]
     #[schema(inline)]
-    page: List<Notification>,
+    pub page: List<Notification>,
     /// On all pages.
-    unread: i64,
+    pub unread: i64,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -168,7 +172,7 @@ pub(super) async fn list_notifications(
     headers: HeaderMap,
     Parameters(query): Parameters<NotificationsQuery>,
 ) -> ApiResult<Json<Notifications>> {
-    let model = &app.read_models.notifications();
+    let model = app.read_models.notifications();
     let language = app.language_of(me.id, &headers).await?;
     let found = model.list(seen, me.id, flag("unread", &query.unread)?, page(&query.limit, &query.cursor)?).await?;
     let page = List::of(&found, |view| Notification::new(view, language, app.clock.zone()));

@@ -12,14 +12,14 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
 use super::challenges::Challenge;
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen, page};
+use super::{Queries, QueryRoutes};
 use crate::access::SignedIn;
 use crate::parameters::choice;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
@@ -32,16 +32,23 @@ pub fn routes() -> QueryRoutes {
         .exported()
 }
 
+calls! {
+    list_participants(challenge: Uuid) -> List<Participant>;
+    get_participation(challenge: Uuid) -> Participation;
+    list_my_challenges() -> List<MyChallenge>;
+    list_my_points() -> MyPoints;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct Participation {
+pub struct Participation {
     /// `joined` or `waiting`.
-    status: String,
-    completed: bool,
+    pub status: String,
+    pub completed: bool,
     /// 1 for the first who waits. Only in my own, and only while I wait.
     #[serde(skip_serializing_if = "Option::is_none")]
-    waiting_number: Option<i64>,
+    pub waiting_number: Option<i64>,
     #[schema(value_type = String, format = DateTime)]
-    signed_up_at: Time,
+    pub signed_up_at: Time,
 }
 
 impl From<&ParticipantView> for Participation {
@@ -52,31 +59,31 @@ impl From<&ParticipantView> for Participation {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Participant {
-    user_id: Uuid,
-    name: Option<String>,
+pub struct Participant {
+    pub user_id: Uuid,
+    pub name: Option<String>,
     #[serde(flatten)]
-    participation: Participation,
+    pub participation: Participation,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct MyChallenge {
+pub struct MyChallenge {
     #[serde(flatten)]
-    challenge: Challenge,
-    participation: Participation,
+    pub challenge: Challenge,
+    pub participation: Participation,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct PointsOrigin {
+pub struct PointsOrigin {
     /// Negative when they were taken back.
-    points: i64,
+    pub points: i64,
     /// `completed`, `corrected` or `cancelled`.
-    reason: String,
-    challenge_id: Uuid,
-    title: String,
-    place_id: Uuid,
+    pub reason: String,
+    pub challenge_id: Uuid,
+    pub title: String,
+    pub place_id: Uuid,
     #[schema(value_type = String, format = DateTime)]
-    at: Time,
+    pub at: Time,
 }
 
 impl From<PointsEntry> for PointsOrigin {
@@ -86,12 +93,12 @@ impl From<PointsEntry> for PointsOrigin {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct MyPoints {
+pub struct MyPoints {
     #[serde(flatten)]
     #[schema(inline)]
-    page: List<PointsOrigin>,
+    pub page: List<PointsOrigin>,
     /// The sum of all pages.
-    total: i64,
+    pub total: i64,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -116,7 +123,7 @@ pub(super) async fn list_participants(
     Id(id): Id<ChallengeId>,
     Parameters(query): Parameters<ParticipantsQuery>,
 ) -> ApiResult<Json<List<Participant>>> {
-    let challenges = &app.read_models.challenges();
+    let challenges = app.read_models.challenges();
     let status = choice("status", &query.status, "joined or waiting")?;
     let place = challenges.get(None, id).await?.ok_or_else(|| Problem::not_found("challenge"))?.challenge.place_id;
     if caller.key_of.is_some() {

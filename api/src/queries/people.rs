@@ -1,22 +1,24 @@
 //! Reading other people, and who follows whom.
 
+use std::sync::Arc;
+
 use axum::Json;
 use axum::extract::State;
-use plaza_domain::{Caller, Role, UserId};
+use plaza_domain::{Caller, UserId};
 use plaza_projections::follows::{Profile, Relationship};
-use plaza_projections::{Page, people};
+use plaza_projections::people;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes};
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::picture::avatar_url;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
@@ -30,12 +32,20 @@ pub fn routes() -> QueryRoutes {
         .exported()
 }
 
+calls! {
+    get_user(id: Uuid) -> User;
+    list_followers(user: Uuid) -> List<Person>;
+    list_following(user: Uuid) -> List<Person>;
+    list_common_follows(user: Uuid) -> List<Person>;
+    list_my_blocks() -> List<Person>;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct Person {
-    id: Uuid,
-    name: Option<String>,
+pub struct Person {
+    pub id: Uuid,
+    pub name: Option<String>,
     /// A path on this site.
-    avatar_url: Option<String>,
+    pub avatar_url: Option<String>,
 }
 
 impl From<&people::Person> for Person {
@@ -46,43 +56,40 @@ impl From<&people::Person> for Person {
 
 /// A user, as others see them.
 #[derive(Serialize, ToSchema)]
-pub(super) struct User {
+pub struct User {
     #[serde(flatten)]
-    person: Person,
-    followers: i64,
-    following: i64,
-    followed_by_me: bool,
-    follows_me: bool,
+    pub person: Person,
+    pub followers: i64,
+    pub following: i64,
+    pub followed_by_me: bool,
+    pub follows_me: bool,
     /// If so, only they and admins see this.
-    suspended: bool,
+    pub suspended: bool,
 }
 
-impl QueryState {
-    pub(super) async fn profile(&self, seen: Option<i64>, me: Caller, id: UserId) -> ApiResult<Profile> {
-        let is_shown = |it: &Profile| me.role == Role::Admin || me.id == id || !(it.is_blocked || it.person.suspended);
-        self.read_models
-            .follows()
-            .profile(seen, me.id, id)
-            .await?
-            .filter(is_shown)
-            .ok_or_else(|| Problem::not_found("user"))
+impl From<Arc<people::Person>> for Person {
+    fn from(person: Arc<people::Person>) -> Self {
+        Self::from(&*person)
     }
+}
 
-    /// The page is shorter by those whom the viewer may not see. In their own lists, one who is suspended is an id alone.
-    pub(super) async fn people(
-        &self,
-        seen: Option<i64>,
-        viewer: Option<UserId>,
-        is_own: bool,
-        ids: Page<Uuid>,
-    ) -> ApiResult<Json<List<Person>>> {
-        let mut items = self.read_models.follows().people(seen, viewer, &ids.items).await?;
-        items.retain(|person| is_own || !person.suspended);
-        Ok(Json(List::of(&Page { items, next: ids.next }, |person| match person.suspended {
-            true => Person { id: person.id.0, name: None, avatar_url: None },
-            false => (&**person).into(),
-        })))
-    }
+async fn profile(app: &Queries, seen: Option<i64>, me: Caller, id: UserId) -> ApiResult<Profile> {
+    app.read_models.follows().profile_for(seen, me, id).await?.ok_or_else(|| Problem::not_found("user"))
+}
+
+/// Lists the people with whom a user has a relationship, if the caller may see that user.
+async fn related(
+    app: &Queries,
+    seen: Option<i64>,
+    me: Caller,
+    (relationship, id): (Relationship, UserId),
+    query: PageQuery,
+) -> ApiResult<Json<List<Person>>> {
+    let page = query.page()?;
+    profile(app, seen, me, id).await?;
+    let follows = app.read_models.follows();
+    let ids = follows.ids(seen, relationship, id, page).await?;
+    Ok(Json(follows.people_for(seen, Some(me.id), me.id == id, ids).await?.into()))
 }
 
 /// A user. One who has blocked me, or whom I have blocked, is not found.
@@ -95,7 +102,7 @@ pub(super) async fn get_user(
     Id(id): Id<UserId>,
 ) -> ApiResult<Json<User>> {
     let Profile { person, followers, following, is_followed: followed_by_me, follows_me, .. } =
-        app.profile(seen, me, id).await?;
+        profile(&app, seen, me, id).await?;
     Ok(Json(User {
         person: (&*person).into(),
         followers,
@@ -117,15 +124,7 @@ pub(super) async fn list_followers(
     Id(id): Id<UserId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
-    let page = query.page()?;
-    let _ = app.profile(seen, me, id).await?;
-    app.people(
-        seen,
-        Some(me.id),
-        me.id == id,
-        app.read_models.follows().ids(seen, Relationship::Followers, id, page).await?,
-    )
-    .await
+    related(&app, seen, me, (Relationship::Followers, id), query).await
 }
 
 /// List whom a user follows, the latest first.
@@ -139,15 +138,7 @@ pub(super) async fn list_following(
     Id(id): Id<UserId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
-    let page = query.page()?;
-    let _ = app.profile(seen, me, id).await?;
-    app.people(
-        seen,
-        Some(me.id),
-        me.id == id,
-        app.read_models.follows().ids(seen, Relationship::Following, id, page).await?,
-    )
-    .await
+    related(&app, seen, me, (Relationship::Following, id), query).await
 }
 
 /// List those whom both this user and I follow.
@@ -162,8 +153,10 @@ pub(super) async fn list_common_follows(
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
     let page = query.page()?;
-    let _ = app.profile(seen, me, id).await?;
-    app.people(seen, Some(me.id), me.id == id, app.read_models.follows().in_common(seen, me.id, id, page).await?).await
+    profile(&app, seen, me, id).await?;
+    let follows = app.read_models.follows();
+    let ids = follows.in_common(seen, me.id, id, page).await?;
+    Ok(Json(follows.people_for(seen, Some(me.id), me.id == id, ids).await?.into()))
 }
 
 /// List those whom I have blocked, the latest first.
@@ -175,6 +168,5 @@ pub(super) async fn list_my_blocks(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Person>>> {
-    app.people(seen, None, true, app.read_models.follows().ids(seen, Relationship::Blocks, me.id, query.page()?).await?)
-        .await
+    Ok(Json(app.read_models.follows().blocked_by(seen, me.id, query.page()?).await?.into()))
 }

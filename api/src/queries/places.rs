@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
-use axum::response::{IntoResponse, Response};
 use plaza_domain::time::Time;
 use plaza_domain::{Crs, PlaceId, Point};
 use plaza_projections::places::{self, PlaceView};
@@ -13,14 +12,14 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
+use super::reader::calls;
 use super::request::{List, PageQuery, Seen, page};
+use super::{Queries, QueryRoutes};
 use crate::access::SignedIn;
 use crate::parameters::{Parameters, around, crs, text};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
-use crate::version::etag;
+use crate::version::{ETag, etag};
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
@@ -32,66 +31,73 @@ pub fn routes() -> QueryRoutes {
         .route(routes!(get_favorite))
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct Place<'a> {
-    id: Uuid,
-    name: &'a str,
-    /// Names by language tag.
-    other_names: &'a BTreeMap<String, String>,
-    category: &'a str,
-    lat: Option<f64>,
-    lon: Option<f64>,
-    /// The system of `lat` and `lon`.
-    crs: &'static str,
-    /// In metres, in a list around a point.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    distance: Option<f64>,
-    address: Option<&'a str>,
-    district: Option<&'a str>,
-    phone: Option<&'a str>,
-    opening_hours: Option<&'a str>,
-    website: Option<&'a str>,
-    /// For one person, in minor units.
-    average_price: Option<i64>,
-    currency: Option<&'a str>,
-    /// From 0 to 5: the mean of its reviews, or without any the one that an admin or an import gave it.
-    rating: Option<f64>,
-    /// How many people's reviews count.
-    review_count: u32,
-    dishes: &'a [String],
-    keywords: &'a [String],
-    /// As in its `ETag`.
-    version: i64,
-    #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
-    #[schema(value_type = String, format = DateTime)]
-    updated_at: Time,
+calls! {
+    get_place(id: Uuid) -> Place;
+    list_categories() -> List<Category>;
+    list_favorites() -> List<Place>;
+    get_favorite(place: Uuid) -> Favorite;
 }
 
-impl<'a> Place<'a> {
-    fn new(view: &'a PlaceView, crs: Crs) -> Self {
+#[derive(Default, Serialize, ToSchema)]
+pub struct Place {
+    pub id: Uuid,
+    pub name: String,
+    /// Names by language tag.
+    pub other_names: BTreeMap<String, String>,
+    pub category: String,
+    pub lat: Option<f64>,
+    pub lon: Option<f64>,
+    /// The system of `lat` and `lon`.
+    pub crs: &'static str,
+    /// In metres, in a list around a point.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distance: Option<f64>,
+    pub address: Option<String>,
+    pub district: Option<String>,
+    pub phone: Option<String>,
+    pub opening_hours: Option<String>,
+    pub website: Option<String>,
+    /// For one person, in minor units.
+    pub average_price: Option<i64>,
+    pub currency: Option<String>,
+    /// From 0 to 5: the mean of its reviews, or without any the one that an admin or an import gave it.
+    pub rating: Option<f64>,
+    /// How many people's reviews count.
+    pub review_count: u32,
+    pub dishes: Vec<String>,
+    pub keywords: Vec<String>,
+    /// As in its `ETag`.
+    pub version: i64,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Time,
+    #[schema(value_type = String, format = DateTime)]
+    pub updated_at: Time,
+}
+
+impl Place {
+    fn new(view: &PlaceView, crs: Crs) -> Self {
         let details = &view.details;
         let point = view.details.point.map(|point| crs.write(point));
         Self {
             id: view.id.0,
-            name: &details.name,
-            other_names: &details.other_names,
-            category: &details.category,
+            name: details.name.clone(),
+            other_names: details.other_names.clone(),
+            category: details.category.clone(),
             lat: point.map(Point::lat),
             lon: point.map(Point::lon),
             crs: crs.into(),
             distance: None,
-            address: details.address.as_deref(),
-            district: details.district.as_deref(),
-            phone: details.phone.as_deref(),
-            opening_hours: details.opening_hours.as_deref(),
-            website: details.website.as_deref(),
+            address: details.address.clone(),
+            district: details.district.clone(),
+            phone: details.phone.clone(),
+            opening_hours: details.opening_hours.clone(),
+            website: details.website.clone(),
             average_price: details.average_price.map(|price| price.amount),
-            currency: details.average_price.as_ref().map(|price| price.currency.as_str()),
+            currency: details.average_price.as_ref().map(|price| price.currency.into()),
             rating: view.rating(),
             review_count: view.reviewers,
-            dishes: &details.dishes,
-            keywords: &details.keywords,
+            dishes: details.dishes.clone(),
+            keywords: details.keywords.clone(),
             version: view.version,
             created_at: view.created_at,
             updated_at: view.updated_at,
@@ -100,10 +106,10 @@ impl<'a> Place<'a> {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Category {
-    name: String,
+pub struct Category {
+    pub name: String,
     /// Of its places.
-    count: i64,
+    pub count: i64,
 }
 
 impl From<places::Category> for Category {
@@ -158,17 +164,16 @@ pub(super) async fn list_places(
     State(app): State<Queries>,
     Seen(seen): Seen,
     Parameters(query): Parameters<PlacesQuery>,
-) -> ApiResult<Response> {
-    let places = &app.read_models.places();
+) -> ApiResult<Json<List<Place>>> {
+    let places = app.read_models.places();
     let category = text("category", &query.category)?;
     let crs = crs(&query.crs)?;
     let Some(around) = around(crs, [&query.lat, &query.lon, &query.radius])? else {
         let found = places.list(seen, category.as_deref(), page(&query.limit, &query.cursor)?).await?;
-        return Ok(Json(List::of(&found, |place| Place::new(place, crs))).into_response());
+        return Ok(Json(List::of(&found, |place| Place::new(place, crs))));
     };
     let found = places.near(seen, around, category.as_deref(), page(&query.limit, &query.cursor)?).await?;
-    Ok(Json(List::of(&found, |(place, metres)| Place { distance: Some(*metres), ..Place::new(place, crs) }))
-        .into_response())
+    Ok(Json(List::of(&found, |(place, metres)| Place { distance: Some(*metres), ..Place::new(place, crs) })))
 }
 
 /// One place. One that has closed is not found.
@@ -179,10 +184,10 @@ pub(super) async fn get_place(
     Seen(seen): Seen,
     Id(id): Id<PlaceId>,
     Parameters(query): Parameters<PlaceQuery>,
-) -> ApiResult<Response> {
+) -> ApiResult<(ETag, Json<Place>)> {
     let crs = crs(&query.crs)?;
     let place = app.read_models.places().get(seen, id).await?.ok_or_else(|| Problem::not_found("place"))?;
-    Ok((etag(place.version), Json(Place::new(&place, crs))).into_response())
+    Ok((etag(place.version), Json(Place::new(&place, crs))))
 }
 
 /// List categories, the largest first.
@@ -204,15 +209,15 @@ pub(super) async fn list_favorites(
     SignedIn(me): SignedIn,
     Seen(seen): Seen,
     Parameters(query): Parameters<FavoritesQuery>,
-) -> ApiResult<Response> {
+) -> ApiResult<Json<List<Place>>> {
     let crs = crs(&query.crs)?;
     let found = app.read_models.places().favorites(seen, me.id, page(&query.limit, &query.cursor)?).await?;
-    Ok(Json(List::of(&found, |place| Place::new(place, crs))).into_response())
+    Ok(Json(List::of(&found, |place| Place::new(place, crs))))
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Favorite {
-    favorite: bool,
+pub struct Favorite {
+    pub favorite: bool,
 }
 
 /// Whether a place is one of my favourites.

@@ -11,15 +11,15 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
 use super::people::Person;
+use super::reader::calls;
 use super::request::{List, PageQuery, Seen, page};
+use super::{Queries, QueryRoutes};
 use crate::access::{SignedIn, Viewer};
 use crate::parameters::{self, Parameters, optional_flag};
 use crate::path::Id;
 use crate::picture::Image;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
@@ -33,24 +33,32 @@ pub fn routes() -> QueryRoutes {
         .exported()
 }
 
+calls! {
+    list_posts() -> List<Post>;
+    get_post(id: Uuid) -> Post;
+    list_likers(post: Uuid) -> List<Person>;
+    get_feed() -> List<Post>;
+    list_my_posts() -> List<Post>;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct Post {
-    id: Uuid,
-    author: Person,
-    title: Option<String>,
+pub struct Post {
+    pub id: Uuid,
+    pub author: Person,
+    pub title: Option<String>,
     /// Plain text.
-    body: String,
-    images: Vec<Image>,
-    place_id: Option<Uuid>,
+    pub body: String,
+    pub images: Vec<Image>,
+    pub place_id: Option<Uuid>,
     /// From 1 to 5, for a review.
-    rating: Option<i16>,
-    likes: i64,
+    pub rating: Option<i16>,
+    pub likes: i64,
     /// By me.
-    liked: bool,
+    pub liked: bool,
     /// If so, only its author and admins see it.
-    hidden: bool,
+    pub hidden: bool,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 impl From<PostView> for Post {
@@ -145,7 +153,8 @@ pub(super) async fn list_likers(
     let models = &app.read_models;
     let page = query.page()?;
     models.posts().get(seen, viewer.0, id).await?.ok_or_else(|| Problem::not_found("post"))?;
-    app.people(seen, viewer.id(), false, models.follows().likers(seen, id, page).await?).await
+    let likers = models.follows().likers(seen, id, page).await?;
+    Ok(Json(models.follows().people_for(seen, viewer.id(), false, likers).await?.into()))
 }
 
 /// My feed: my posts and those of everyone I follow now, newest first.

@@ -12,18 +12,16 @@ use axum::response::{IntoResponse, Response};
 use plaza_commands::clicks::{Counter, Visit};
 use plaza_domain::CodeId;
 use plaza_domain::link::OwnAddresses;
-use plaza_limiter::{Limit, NodeLimiter};
+use plaza_limiter::{Limit, Limits, NodeLimiter};
 use plaza_projections::links::Gone;
 use plaza_visitors::Agent;
 use tower_service::Service;
 use utoipa_axum::routes;
 
-use super::Queries;
 use super::request::Seen;
-use crate::Limits;
+use super::{Queries, QueryRoutes};
 use crate::browser::wants_page;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 const REDIRECT: Limit = Limit::new("redirect", 1000, 10);
 
@@ -31,7 +29,7 @@ pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
         .route(routes!(redirect))
         .undocumented("/s/{code}/", axum::routing::get(redirect))
-        .applies(REDIRECT)
+        .applies([REDIRECT])
 }
 
 /// Of a code, percent-encoded.

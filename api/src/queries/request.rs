@@ -73,14 +73,25 @@ pub(super) fn cursor(next: Option<impl Serialize>) -> Option<String> {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct List<T> {
-    items: Vec<T>,
+pub struct List<T> {
+    pub items: Vec<T>,
     /// The `cursor` of the next page, if there is one.
-    next: Option<String>,
+    pub next: Option<String>,
+}
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self { items: Vec::new(), next: None }
+    }
 }
 
 impl<T> List<T> {
-    pub fn of<'a, V>(page: &'a Page<V, impl Serialize>, item: impl Fn(&'a V) -> T) -> Self {
+    /// Converts each item.
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> List<U> {
+        List { items: self.items.into_iter().map(convert).collect(), next: self.next }
+    }
+
+    pub(super) fn of<'a, V>(page: &'a Page<V, impl Serialize>, item: impl Fn(&'a V) -> T) -> Self {
         Self { items: page.items.iter().map(item).collect(), next: cursor(page.next.as_ref()) }
     }
 }

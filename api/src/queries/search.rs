@@ -13,15 +13,19 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::reader::calls;
 use super::request::{Seen, cursor, limit, page};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes, QueryState};
 use crate::access::Viewer;
 use crate::parameters::{Parameters, around, crs, given, number, text};
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(search_all)).route(routes!(suggest))
+}
+
+calls! {
+    search_all() -> Hits;
 }
 
 const TYPES: [&str; 3] = ["place", "challenge", "post"];
@@ -30,44 +34,44 @@ const MAX_TEXT_CHARS: usize = 1000;
 const DEFAULT_SUGGESTIONS: u32 = 8;
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Hit {
-    r#type: String,
-    id: Uuid,
-    name: String,
-    category: Option<String>,
-    district: Option<String>,
-    address: Option<String>,
-    status: Option<String>,
-    rating: Option<f64>,
-    lat: Option<f64>,
-    lon: Option<f64>,
+pub struct Hit {
+    pub r#type: String,
+    pub id: Uuid,
+    pub name: String,
+    pub category: Option<String>,
+    pub district: Option<String>,
+    pub address: Option<String>,
+    pub status: Option<String>,
+    pub rating: Option<f64>,
+    pub lat: Option<f64>,
+    pub lon: Option<f64>,
     /// In metres, from the point that was given.
-    distance: Option<f64>,
+    pub distance: Option<f64>,
     /// For each field that matched, its text as HTML: escaped, and with `<mark>` around what matched.
-    highlights: BTreeMap<String, String>,
+    pub highlights: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct FacetValue {
-    value: String,
-    count: u64,
+pub struct FacetValue {
+    pub value: String,
+    pub count: u64,
 }
 
 /// The 100 commonest values of each among all hits.
 #[derive(Serialize, ToSchema)]
-pub(super) struct Facets {
-    r#type: Vec<FacetValue>,
-    category: Vec<FacetValue>,
-    district: Vec<FacetValue>,
+pub struct Facets {
+    pub r#type: Vec<FacetValue>,
+    pub category: Vec<FacetValue>,
+    pub district: Vec<FacetValue>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Hits {
-    items: Vec<Hit>,
+pub struct Hits {
+    pub items: Vec<Hit>,
     /// The `cursor` of the next page, if there is one.
-    next: Option<String>,
-    total: u64,
-    facets: Facets,
+    pub next: Option<String>,
+    pub total: u64,
+    pub facets: Facets,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -177,12 +181,8 @@ async fn find(
     let search =
         app.read_models.search().ok_or_else(|| Problem::unavailable("unavailable", "this node has no index"))?;
     let near = request.near;
-    let Results { mut hits, next, mut total, facets } = search.find(seen, request).await?;
-    // The index is the same for all, so a block takes posts out of the page, and leaves the other pages' counts.
-    let posts = Vec::from_iter(hits.iter().filter(|hit| hit.document.written.is_some()).map(|hit| hit.document.id));
-    let visible = app.read_models.posts().visible(seen, viewer, &posts).await?;
-    hits.retain(|hit| hit.document.written.is_none() || visible.contains(&hit.document.id));
-    total = total.saturating_sub((posts.len() - visible.len()) as u64);
+    let found = search.find(seen, request).await?;
+    let Results { hits, next, total, facets } = app.read_models.hits_for(seen, viewer, found).await?;
     let [r#type, category, district] =
         facets.map(|values| values.into_iter().map(|(value, count)| FacetValue { value, count }).collect());
     let items = hits.into_iter().map(|hit| Hit::new(hit, near, crs)).collect();

@@ -4,30 +4,34 @@ use axum::Json;
 use axum::extract::State;
 use plaza_domain::PlaceId;
 use plaza_domain::staff::StaffRole;
-use plaza_projections::Page;
 use plaza_projections::places::StaffView;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen};
+use super::{Queries, QueryRoutes};
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(list_staff)).route(routes!(list_my_roles)).exported()
 }
 
+calls! {
+    list_staff(place: Uuid) -> List<StaffMember>;
+    list_my_roles() -> List<StaffMember>;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct StaffMember {
-    place_id: Uuid,
-    user_id: Uuid,
+pub struct StaffMember {
+    pub place_id: Uuid,
+    pub user_id: Uuid,
     /// `owner` or `staff`.
-    role: String,
+    pub role: String,
 }
 
 impl From<StaffView> for StaffMember {
@@ -46,7 +50,7 @@ pub(super) async fn list_staff(
     Id(place): Id<PlaceId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<StaffMember>>> {
-    let places = &app.read_models.places();
+    let places = app.read_models.places();
     StaffRole::Staff.admit(places.role_of(caller, place).await?)?;
     let staff = places.staff(seen, place, query.page()?).await?;
     if staff.items.is_empty() {
@@ -64,6 +68,5 @@ pub(super) async fn list_my_roles(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<StaffMember>>> {
-    let roles = app.read_models.places().managed_by(seen, me.id, query.page()?).await?;
-    Ok(Json(if me.is_suspended { Page { items: Vec::new(), next: None } } else { roles }.into()))
+    Ok(Json(app.read_models.places().managed_by(seen, me, query.page()?).await?.into()))
 }

@@ -2,7 +2,6 @@
 
 use axum::Json;
 use axum::extract::State;
-use futures_util::future::try_join_all;
 use plaza_domain::time::Time;
 use plaza_domain::voucher::Terms;
 use plaza_domain::{PlaceId, VoucherId};
@@ -12,46 +11,52 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::Queries;
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen, page};
+use super::{Queries, QueryRoutes};
 use crate::access::Viewer;
 use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(get_voucher)).route(routes!(list_vouchers)).route(routes!(list_on_sale))
 }
 
+calls! {
+    get_voucher(id: Uuid) -> Voucher;
+    list_vouchers(place: Uuid) -> List<Voucher>;
+    list_on_sale() -> List<Voucher>;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct Voucher {
-    id: Uuid,
-    place_id: Uuid,
-    title: String,
+pub struct Voucher {
+    pub id: Uuid,
+    pub place_id: Uuid,
+    pub title: String,
     /// In minor units.
-    price: i64,
-    currency: String,
+    pub price: i64,
+    pub currency: String,
     /// `null` unless it is a flash sale.
-    stock: Option<u32>,
+    pub stock: Option<u32>,
     /// The units that no pending or paid order holds.
-    remaining: Option<u32>,
-    per_user_limit: Option<u32>,
+    pub remaining: Option<u32>,
+    pub per_user_limit: Option<u32>,
     #[schema(value_type = Option<String>, format = DateTime)]
-    starts_at: Option<Time>,
+    pub starts_at: Option<Time>,
     #[schema(value_type = Option<String>, format = DateTime)]
-    ends_at: Option<Time>,
-    pay_within_secs: u32,
+    pub ends_at: Option<Time>,
+    pub pay_within_secs: u32,
     #[schema(value_type = Option<String>, format = DateTime)]
-    valid_from: Option<Time>,
+    pub valid_from: Option<Time>,
     #[schema(value_type = Option<String>, format = DateTime)]
-    valid_until: Option<Time>,
-    refundable: bool,
-    paused: bool,
+    pub valid_until: Option<Time>,
+    pub refundable: bool,
+    pub paused: bool,
     /// Rises when the title, the price, the validity or the refund right changes. Send it with a purchase.
-    terms_version: u32,
+    pub terms_version: u32,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 impl From<VoucherView> for Voucher {
@@ -105,16 +110,8 @@ pub(super) async fn list_vouchers(
     Id(place): Id<PlaceId>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Voucher>>> {
-    let vouchers = app.read_models.vouchers().of_place(seen, place, query.page()?).await?;
-    let places = &app.read_models.places();
-    match (places.get(seen, place).await, viewer) {
-        (Ok(None), Some(me)) if places.role_of(me, place).await?.is_some() && places.has_ever_had(place).await? => {}
-        (Ok(None), _) => return Err(Problem::not_found("place")),
-        // Without Postgres, the vouchers in Redis are still served.
-        (Err(error), _) if vouchers.items.is_empty() => return Err(error.into()),
-        _ => {}
-    }
-    Ok(Json(vouchers.into()))
+    let vouchers = app.read_models.vouchers_for(seen, viewer, place, query.page()?).await?;
+    Ok(Json(vouchers.ok_or_else(|| Problem::not_found("place"))?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -141,12 +138,9 @@ pub(super) async fn list_on_sale(
     let models = &app.read_models;
     let now = app.clock.now();
     let page = page(&query.limit, &query.cursor)?;
-    let mut found = match is_second("status", &query.status, ["open", "upcoming"])? {
+    let found = match is_second("status", &query.status, ["open", "upcoming"])? {
         true => models.vouchers().upcoming(seen, now, page).await?,
         false => models.vouchers().on_sale(seen, now, page).await?,
     };
-    let mut places =
-        try_join_all(found.items.iter().map(|it| models.places().get(seen, it.place_id))).await?.into_iter();
-    found.items.retain(|_| places.next().flatten().is_some());
-    Ok(Json(found.into()))
+    Ok(Json(models.at_open_places(seen, found).await?.into()))
 }

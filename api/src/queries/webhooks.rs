@@ -10,41 +10,47 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, given, page};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes, QueryState};
 use crate::access::Admin;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 use crate::webhook::Webhook;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(list_webhooks)).route(routes!(get_webhook)).route(routes!(list_deliveries))
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct Delivery {
-    id: Uuid,
-    /// Of its event.
-    position: i64,
-    event_type: String,
-    /// `pending`, `delivered` or `failed`.
-    status: String,
-    #[schema(value_type = Option<String>, format = DateTime)]
-    next_attempt_at: Option<Time>,
-    /// The last 20, newest first.
-    attempts: Vec<Attempt>,
+calls! {
+    list_webhooks() -> List<Webhook>;
+    get_webhook(id: Uuid) -> Webhook;
+    list_deliveries(webhook: Uuid) -> List<Delivery>;
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Attempt {
+pub struct Delivery {
+    pub id: Uuid,
+    /// Of its event.
+    pub position: i64,
+    pub event_type: String,
+    /// `pending`, `delivered` or `failed`.
+    pub status: String,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub next_attempt_at: Option<Time>,
+    /// The last 20, newest first.
+    pub attempts: Vec<Attempt>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Attempt {
     #[schema(value_type = String, format = DateTime)]
-    at: Time,
-    duration_ms: u64,
+    pub at: Time,
+    pub duration_ms: u64,
     /// Of the answer, if there was one.
-    status: Option<u16>,
+    pub status: Option<u16>,
     /// Why there was none, or the start of one that was no success.
-    error: Option<String>,
+    pub error: Option<String>,
 }
 
 impl From<webhooks::Delivery> for Delivery {

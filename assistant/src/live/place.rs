@@ -61,7 +61,7 @@ impl Place {
         }
         while self.bytes < draft.text.len() {
             let delta = clipped(&draft.text[self.bytes..], DELTA_BYTES);
-            self.bytes = self.bytes + delta.len();
+            self.bytes += delta.len();
             self.hash = hashed(self.hash, delta);
             frames.push((*self, Frame::Delta(delta.to_owned())));
         }

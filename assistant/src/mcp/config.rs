@@ -39,7 +39,7 @@ pub(super) enum Transport {
 }
 
 pub fn read_config(text: &str) -> Result<Vec<Config>, String> {
-    let parser = &mut serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+    let parser = &mut serde_json::Deserializer::from_str(text);
     let File { servers } = serde_path_to_error::deserialize(parser).map_err(|error| error.to_string())?;
     if servers.len() > MAX_SERVERS {
         return Err(format!("it may name at most {MAX_SERVERS} servers"));

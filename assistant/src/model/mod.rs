@@ -2,6 +2,9 @@
 
 mod completion;
 
+use std::pin::pin;
+
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 
 pub(crate) use completion::{Completion, MAX_TEXT_BYTES, Request};
@@ -10,11 +13,11 @@ use crate::service::{self, Failure, Service};
 
 const PATH: &str = "chat/completions";
 
-/// Is shown the whole text so far, each time that it changes.
+/// A function that receives the whole text so far, each time that the text changes.
 pub(crate) type Reader<'a> = &'a (dyn Fn(&str) + Sync);
 
 impl Service {
-    /// As a stream, and if that fails, once more as a whole.
+    /// Asks the model for a streamed answer. If the stream fails, asks once more for the whole answer.
     pub(crate) async fn complete(
         &self,
         messages: &[Value],
@@ -33,7 +36,8 @@ impl Service {
                 tracing::warn!(%error, "the model's stream failed; asking for its whole answer");
                 body["stream"] = false.into();
                 body.as_object_mut().map(|body| body.remove("stream_options"));
-                // A whole answer is silent until it is finished, so only the turn's time bounds it, unless it hangs already.
+                // The endpoint sends nothing until a whole answer is finished, so only the turn's time limit applies. An
+                // endpoint that has already hung keeps the short limit.
                 let service = if error == Failure::Silent { self.clone() } else { self.patient() };
                 whole(&service.post(PATH, &body).await?.json().await?, reader)
             }
@@ -42,37 +46,24 @@ impl Service {
     }
 
     async fn stream(&self, body: &Value, reader: Reader<'_>) -> Result<Completion, Failure> {
-        let mut answer = self.post(PATH, body).await?;
+        let answer = self.post(PATH, body).await?;
         if answer.is_json() {
             return whole(&answer.json().await?, reader);
         }
         let mut completion = Completion::default();
-        let mut unread = Vec::new();
-        loop {
-            let known = unread.len();
-            let goes_on = answer.read(&mut unread).await;
-            let lines_end = match goes_on {
-                Ok(true) => unread[known..].iter().rposition(|byte| *byte == b'\n').map_or(0, |end| known + end + 1),
+        let mut events = pin!(answer.events());
+        while !completion.is_full() {
+            match events.next().await {
+                Some(Ok(data)) if data.trim() == "[DONE]" => break,
+                Some(Ok(data)) => completion.add(&service::json(data.as_bytes())?, "delta"),
                 // Only the count of tokens was still to come.
-                Err(_) if completion.is_finished => return Ok(completion),
-                Ok(false) => unread.len(),
-                Err(error) => return Err(error),
-            };
-            for line in unread[..lines_end].split(|byte| *byte == b'\n') {
-                match line.strip_prefix(b"data:").map(<[u8]>::trim_ascii) {
-                    Some(b"[DONE]") => return Ok(completion),
-                    Some(data) if !data.is_empty() => completion.add(&service::json(data)?, "delta"),
-                    _ => continue,
-                }
-                reader(&completion.text);
+                _ if completion.is_finished => break,
+                Some(Err(error)) => return Err(error),
+                None => return Err(Failure::Broken("its stream was cut".into())),
             }
-            unread.drain(..lines_end);
-            if completion.is_full() || (completion.is_finished && goes_on != Ok(true)) {
-                return Ok(completion);
-            } else if goes_on != Ok(true) {
-                return Err(Failure::Broken("its stream was cut".into()));
-            }
+            reader(&completion.text);
         }
+        Ok(completion)
     }
 }
 

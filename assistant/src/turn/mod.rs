@@ -33,6 +33,10 @@ use crate::live::{self, Draft};
 use crate::mcp::Servers;
 use crate::tools::{Asker, Tools};
 
+/// The model sees at most this many earlier turns word for word. When this many turns are not yet summarised, all but
+/// the last few are summarised.
+const RECENT_TURNS: usize = 10;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Budgets {
     /// How many times the model may be called in one turn.

@@ -7,8 +7,7 @@ use plaza_projections::PageRequest;
 use plaza_projections::chats::{TurnView, Turns};
 use serde_json::{Value, json};
 
-use super::Turn;
-use super::summary::RECENT_TURNS;
+use super::{RECENT_TURNS, Turn};
 use crate::clipped;
 use crate::tools::quoted;
 

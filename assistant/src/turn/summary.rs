@@ -4,13 +4,11 @@ use plaza_domain::chat::Progress;
 use plaza_projections::chats::Turns;
 use serde_json::{Value, json};
 
+use super::RECENT_TURNS;
 use super::{Abort, Turn, prompt};
 use crate::tools::quoted;
 use crate::{Service, clipped};
 
-/// The model sees at most this many earlier turns word for word. When this many turns are not yet summarised, all but
-/// the last few are summarised.
-pub(super) const RECENT_TURNS: usize = 10;
 const KEPT_TURNS: usize = 4;
 /// The time limit for a summary. The chat's next message waits until the summary is done.
 const WRITE_WITHIN: std::time::Duration = std::time::Duration::from_secs(45);

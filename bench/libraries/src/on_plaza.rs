@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use bank::account::Account;
 use futures_util::future::try_join_all;
-use plaza_eventsourcing::{Application, CommandError, Context, Namespace, projection};
+use plaza_eventsourcing::{Application, CommandError, Context, Namespace};
 use uuid::Uuid;
 
 use crate::library::{Bank, Entry, Outcome, Projector, Request, Teller};
@@ -66,7 +66,7 @@ pub async fn store(database: &Database, history: &[Entry]) -> Result<Box<dyn Pro
 #[async_trait]
 impl Projector for Plaza {
     async fn rebuild(&self, _batch_events: usize) -> Result<()> {
-        projection::rebuild(self.bank.balances.projection(), &self.app.reader(), &|_, _| ()).await?;
+        self.app.rebuild(&self.bank.balances).await?;
         Ok(())
     }
 }

@@ -60,7 +60,7 @@ impl Log {
 
     fn setting(&self, batch_events: usize) -> String {
         match self.library {
-            Library::Plaza => "defaults".to_owned(),
+            Library::Plaza => "batches of 50000".to_owned(),
             _ => format!("batches of {batch_events}"),
         }
     }
@@ -83,7 +83,7 @@ impl Log {
 
     async fn best_batch(&self) -> Result<usize> {
         let sizes: &[usize] = match self.library {
-            // plaza-eventsourcing has no such setting, so its one trial only warms the caches.
+            // The bank's projection sets its own batch size, so this one trial only warms the caches.
             Library::Plaza => &[EVENTS],
             Library::PostgresEs | Library::Disintegrate => &[50_000, EVENTS],
             // mire gets slower with larger batches.

@@ -85,8 +85,8 @@ impl History {
         self.pages.extend(other.pages);
         self.versions.extend(other.versions);
         self.wrong_answers.extend(other.wrong_answers);
-        self.hang_ups = self.hang_ups + other.hang_ups;
-        self.reads = self.reads + other.reads;
+        self.hang_ups += other.hang_ups;
+        self.reads += other.reads;
     }
 
     pub fn summary(&self) -> BTreeMap<String, u64> {

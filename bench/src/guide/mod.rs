@@ -13,7 +13,7 @@ use plaza_assistant::retrieval::{Filter, Retrieval, Ways};
 use plaza_domain::NAMESPACE;
 use plaza_domain::place::PlaceDetails;
 use plaza_eventsourcing::Redis;
-use plaza_eventsourcing::postgres::{self, Database};
+use plaza_eventsourcing::postgres::Database;
 use plaza_projections::{ReadModels, Stores};
 use serde_json::{Value, json};
 use sqlx::PgConnection;

@@ -43,8 +43,8 @@ pub fn run(folder: &Path) -> Result<()> {
     let mut rows = BTreeMap::<&str, [u32; 2]>::new();
     let mut check = |row, header: &str, is_right: bool| {
         let [right, all] = rows.entry(row).or_default();
-        *right = *right + u32::from(is_right);
-        *all = *all + 1;
+        *right += u32::from(is_right);
+        *all += 1;
         if !is_right {
             eprintln!("  {row}: {header}");
         }

@@ -114,7 +114,7 @@ impl Payments {
         Ok(started.map(|_| StartedPayment { id, checkout_url: url }))
     }
 
-    pub async fn read_notice(
+    pub async fn read_callback(
         &self,
         headers: &HeaderMap,
         body: &[u8],

@@ -4,31 +4,10 @@ use plaza_eventsourcing::domain_event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ChallengeTerms, SignUp};
+use super::{ChallengeStatus, ChallengeTerms, SignUp};
 use crate::place::PlaceDetails;
 use crate::time::Time;
 use crate::{PlaceId, Point};
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    PartialOrd,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum ChallengeStatus {
-    Upcoming,
-    Running,
-    Ended,
-    Cancelled,
-}
 
 /// What a challenge shows of its place, and is found by.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

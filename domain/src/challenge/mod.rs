@@ -11,8 +11,8 @@ use cqrs_es::Aggregate;
 use plaza_eventsourcing::{Decide, handled_by_deciding};
 use serde::{Deserialize, Serialize};
 
-pub use event::{ChallengeChange, ChallengeEvent, ChallengeStatus, Scheduled, Venue};
-pub use terms::{ChallengeEdit, ChallengeTerms, SignUp};
+pub use event::{ChallengeChange, ChallengeEvent, Scheduled, Venue};
+pub use terms::{ChallengeEdit, ChallengeStatus, ChallengeTerms, SignUp};
 
 use crate::time::Time;
 use crate::{ChallengeId, Invalid, PlaceId, Refusal};

@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ChallengeStatus;
 use crate::Invalid;
 use crate::text::{line, optional_lines};
 use crate::time::Time;
@@ -98,4 +97,25 @@ impl ChallengeEdit {
             signup_closes_at: self.signup_closes_at.unwrap_or(old.signup_closes_at),
         }
     }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    PartialOrd,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum ChallengeStatus {
+    Upcoming,
+    Running,
+    Ended,
+    Cancelled,
 }

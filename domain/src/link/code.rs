@@ -45,8 +45,8 @@ impl Code {
         let base = ALPHABET.len() as u64;
         let mut length = SHORTEST;
         while let Some(room) = base.checked_pow(length).map(|all| all / SPARSENESS).filter(|room| number >= *room) {
-            number = number - room;
-            length = length + 1;
+            number -= room;
+            length += 1;
         }
         let lengths = [length / 2, length - length / 2];
         let sizes = lengths.map(|length| base.pow(length));

@@ -8,9 +8,9 @@ mod ledger;
 mod owed;
 mod payments;
 mod placed;
+mod provider_status;
 mod redemption;
 mod refunds;
-mod report;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -20,14 +20,15 @@ use plaza_eventsourcing::{Claim, Decide, handled_by_deciding};
 use serde::{Deserialize, Serialize};
 
 pub use code::RedemptionCode;
-pub use disputes::{Dispute, DisputeStatus};
 pub use error::OrderError;
 pub use event::{OrderChange, OrderEvent, Purchase, Refund, RefundOrigin, Surplus};
 pub use ledger::{Ledger, Shares};
 pub use placed::{Payment, Placed};
+pub use provider_status::{
+    Dispute, DisputeStatus, DisputeStatusUpdate, PaymentStatus, PaymentStatusUpdate, RefundStatus, RefundStatusUpdate,
+};
 pub use redemption::VoidRequest;
 pub use refunds::RefundRequest;
-pub use report::{DisputeStatusUpdate, PaymentStatus, PaymentStatusUpdate, RefundStatus, RefundStatusUpdate};
 pub use trial::PaymentMode;
 
 use self::placed::Steps;

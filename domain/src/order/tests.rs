@@ -340,7 +340,7 @@ proptest! {
                     OrderChange::OrderPaid { payment_id: Some(payment) } => {
                         prop_assert_eq!((held.insert(payment, PRICE), amounts[payment.0.as_u128() as usize]), (None, PRICE));
                         paying = Some(payment);
-                        endings = endings + 1;
+                        endings += 1;
                     }
                     OrderChange::OrderSurplusReceived { payment_id, received, .. } => prop_assert_eq!(held.insert(payment_id, received.amount), None),
                     OrderChange::OrderRefundRequested { refund, .. } => {

@@ -174,7 +174,7 @@ impl Aggregate for Place {
 
     fn apply(&mut self, event: PlaceEvent) {
         self.closed = event.after().is_none();
-        self.version = self.version + 1;
+        self.version += 1;
         self.may_be_edited |= matches!(event, PlaceEvent::PlaceUpdated { imported: false, .. });
         self.details = event.after().cloned().or(self.details.take());
     }

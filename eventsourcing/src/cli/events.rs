@@ -33,6 +33,7 @@ pub enum Events {
         #[arg(short, long)]
         follow: bool,
 
+        /// Which events to print
         #[command(flatten)]
         only: Only,
     },
@@ -148,7 +149,7 @@ async fn before_last(log: &Log, filter: &Filter, mut count: usize, mut head: i64
         if let Some(first) = step.len().checked_sub(count) {
             return Ok(step[first].position - 1);
         }
-        count = count - step.len();
+        count -= step.len();
         head = (head - Log::AUDIT_STEP).max(0);
     }
     Ok(head)

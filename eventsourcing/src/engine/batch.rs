@@ -5,12 +5,13 @@ use uuid::Uuid;
 
 use super::error::Reason;
 use super::job::Job;
-use super::load::Need;
 use super::memory::Memory;
+use super::memory::Need;
 use super::unit_of_work::{Draft, Staged};
 use super::{Abort, CommandError, Refusal, UnitOfWork};
+use crate::log::NewIdempotencyRecord;
 use crate::log::claims::ClaimHolder;
-use crate::log::idempotency::{IdempotencyRecord, NewIdempotencyRecord};
+use crate::log::idempotency::IdempotencyRecord;
 use crate::log::{Append, MAX_COMMIT_EVENTS, NewEvent, Statement};
 
 /// A batch closes at half of a commit's limits, because its last unit of work may need the other half.

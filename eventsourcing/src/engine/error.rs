@@ -1,6 +1,6 @@
 //! The ways in which a command can fail.
 
-use super::load::Need;
+use super::memory::Need;
 use crate::log::Unstorable;
 use crate::{Claim, Error};
 

@@ -7,23 +7,15 @@ use sqlx::PgConnection;
 use tokio::task::JoinSet;
 use uuid::Uuid;
 
-use super::CommandError;
-use super::Refusal;
 use super::job::Job;
-use super::memory::Memory;
-use super::memory::Versioned;
+use super::memory::{Memory, Need, Versioned};
+use super::{CommandError, Refusal};
 use crate::log::streams::{self, StreamId, Tail};
 use crate::log::{claims, snapshots};
 use crate::postgres::Pool;
 use crate::{Claim, DecodeError, Error, Result, Timed};
 
 const NEEDS_PER_LOAD: usize = 1024;
-
-pub(crate) enum Need {
-    /// An aggregate is needed. The second field is its empty state.
-    Aggregate(StreamId, Versioned),
-    Claim(Claim),
-}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Key {

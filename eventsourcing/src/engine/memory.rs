@@ -109,3 +109,10 @@ impl Memory {
         1 + ((aggregate.end.sequence / EVENTS_PER_WEIGHT) as usize).min(self.capacity / 8)
     }
 }
+
+/// Something that a unit of work reads and that is not in memory.
+pub(crate) enum Need {
+    /// An aggregate is needed. The second field is its empty state.
+    Aggregate(StreamId, Versioned),
+    Claim(Claim),
+}

@@ -10,7 +10,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::error::Reason;
-use super::load::Need;
+use super::memory::Need;
 use super::memory::{Memory, Versioned};
 use super::{Abort, CommandError};
 use crate::log::streams::{StreamEnd, StreamId};

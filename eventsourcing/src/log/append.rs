@@ -7,7 +7,7 @@ use sqlx::{Executor, PgConnection};
 use uuid::Uuid;
 
 use super::claims::ClaimHolder;
-use super::idempotency::NewIdempotencyRecord;
+use super::idempotency_key::Idempotency;
 use super::streams::{StreamEnd, StreamId};
 use crate::postgres::Transaction;
 use crate::{Error, Result, Timed};
@@ -191,6 +191,15 @@ impl Append {
 pub async fn lock(transaction: &mut Transaction) -> Result<()> {
     transaction.connection().execute("SELECT lock_log()").timed().await?;
     Ok(())
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NewIdempotencyRecord {
+    pub idempotency: Idempotency,
+    /// The answer as JSON. It should hold ids and states, but no personal data.
+    pub answer: String,
+    /// How many of the commit's events the answer had seen, its own included.
+    pub events_before: i64,
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ pub mod audit;
 pub(crate) mod claims;
 mod extent;
 pub mod idempotency;
+mod idempotency_key;
 mod metadata;
 mod read;
 pub(crate) mod snapshots;
@@ -16,7 +17,7 @@ use chrono::{DateTime, Utc};
 use tokio::sync::Notify;
 use uuid::Uuid;
 
-pub(crate) use append::{Append, NewEvent, Statement};
+pub(crate) use append::{Append, NewEvent, NewIdempotencyRecord, Statement};
 pub use append::{Unstorable, lock};
 pub use extent::{Extent, extent, has_aggregate_without};
 pub use metadata::StoredMetadata;

@@ -80,7 +80,7 @@ pub(super) fn site_of(body: &[u8]) -> Option<Uuid> {
 pub(super) fn decode(body: &[u8]) -> Result<StoredEvent> {
     let read = || {
         let message: CloudEvent = serde_json::from_slice(body).ok()?;
-        let (aggregate_type, event_type) = message.r#type.split_once('.')?.1.split_once('.')?;
+        let (aggregate_type, event_type) = message.r#type.split_once('.')?.1.rsplit_once('.')?;
         Some(StoredEvent {
             position: message.id.parse().ok()?,
             commit_id: message.commitid,

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::{Bus, EVENTS, NUDGE, cloud_event};
 use crate::log::{Checkpoint, Log, StoredEvent};
 use crate::trace::Span;
-use crate::{Error, Result, Site, faults, status};
+use crate::{Error, Result, Site, faults};
 
 const POLL_EVERY: Duration = Duration::from_millis(100);
 /// How soon a stream that was lost or cut short is noticed while nothing is published.
@@ -41,7 +41,7 @@ pub struct Relay {
 
 impl Relay {
     /// The name under which the relay's failures are recorded.
-    pub const NAME: &str = status::RELAY;
+    pub const NAME: &str = faults::RELAY;
 
     /// Returns a relay for a site's log. It does nothing until [`Self::run`] is called.
     pub fn new(bus: Bus, log: Log, site: &Site, retention: Retention) -> Self {

@@ -144,3 +144,11 @@ pub async fn delete_in_steps(pool: &Pool, statement: &str, before: chrono::DateT
     while sqlx::query(statement).bind(before).execute(pool).timed().await?.rows_affected() > 0 {}
     Ok(())
 }
+
+impl Clock {
+    /// Sets this clock from the database's clock. Call it before the first use.
+    pub async fn set_by(&self, pool: &Pool) -> Result<()> {
+        let mut connection = pool.acquire().timed().await?;
+        self.correct(&mut connection).timed().await
+    }
+}

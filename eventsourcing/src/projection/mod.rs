@@ -70,6 +70,12 @@ pub trait Projection: Send + Sync {
     /// Returns the name, the version and the subscription of the read model.
     fn spec(&self) -> Spec;
 
+    /// Returns how many events a rebuild should collect for one call of [`Self::apply`]. With 0, each call gets one page
+    /// of the log, which has up to 8,192 events.
+    fn rebuild_batch_events(&self) -> usize {
+        0
+    }
+
     /// Reads the current generations from the store.
     async fn generations(&self) -> Result<Generations>;
 

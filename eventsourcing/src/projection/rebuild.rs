@@ -91,7 +91,8 @@ async fn catch_up(
     progress: Progress<'_>,
 ) -> Result<bool> {
     let target = reader.log.head().await?.position;
-    let mut pages = Pages::new(reader, projection.spec().aggregates, next.checkpoint);
+    let mut pages =
+        Pages::new(reader, projection.spec().aggregates, next.checkpoint).at_least(projection.rebuild_batch_events());
     progress(next.checkpoint.position, target);
     while let Some(page) = pages.next(target).await.transpose() {
         if !advance(projection, next, page).await? {

@@ -26,7 +26,7 @@ pub async fn keep_current(projection: &dyn Projection, subscription: &Subscripti
     faults::retry_and_report(&subscription.reader().log.pool, spec.name, || async {
         let Generations { live, next } = projection.generations().await?;
         if let Some(live) = live.filter(|live| live.version == spec.version) {
-            return follow(projection, subscription, live).await;
+            return apply_new_events(projection, subscription, live).await;
         }
         // In a rolling deploy, an old worker must not undo what a new one has built.
         if let Some(Generation { version, .. }) = live.into_iter().chain(next).find(|it| it.version > spec.version) {
@@ -43,7 +43,11 @@ pub async fn keep_current(projection: &dyn Projection, subscription: &Subscripti
 }
 
 /// Applies new events, and returns when this caller may no longer write the generation.
-async fn follow(projection: &dyn Projection, subscription: &Subscription, mut live: Generation) -> Result<()> {
+async fn apply_new_events(
+    projection: &dyn Projection,
+    subscription: &Subscription,
+    mut live: Generation,
+) -> Result<()> {
     let spec = projection.spec();
     let position =
         metrics::gauge!(subscription.reader().log.namespace().metric("projection_position"), "projection" => spec.name);

@@ -44,7 +44,7 @@ impl Recent {
     fn push(&mut self, commit: Arc<Commit>) {
         assert_eq!(commit.after, self.head, "the subscription has no gap");
         self.head = commit.end;
-        self.bytes = self.bytes + commit.bytes;
+        self.bytes += commit.bytes;
         self.commits.push_back(commit);
         while self.bytes > RECENT_BYTES
             && let Some(oldest) = self.commits.pop_front()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use metrics::Counter;
 
 use crate::engine::Reason;
-use crate::engine::load::Need;
+use crate::engine::memory::Need;
 use crate::engine::memory::{Memory, Versioned};
 use crate::engine::unit_of_work::Draft;
 use crate::log::NewEvent;

@@ -130,6 +130,12 @@ async fn last(client: &Client) -> Result<Checkpoint> {
     Ok(last.unwrap_or_default())
 }
 
+/// Returns a stream's aggregate type and id. The type may contain hyphens, and the id, a UUID, always has four.
+fn split_stream_name(name: &str) -> Option<(&str, &str)> {
+    let (hyphen, _) = name.rmatch_indices('-').nth(4)?;
+    Some((&name[..hyphen], &name[hyphen + 1..]))
+}
+
 /// Returns the next event that this library exported.
 async fn next(all: &mut ReadStream) -> Result<Option<Entry>> {
     while let Some(found) = call(all.next()).await? {
@@ -137,7 +143,7 @@ async fn next(all: &mut ReadStream) -> Result<Option<Entry>> {
         // A link, which the server's own projections make, may carry its target's metadata.
         let ours = serde_json::from_slice(&stored.custom_metadata).ok().filter(|_| !stored.event_type.starts_with('$'));
         let Some(Metadata { plaza }) = ours else { continue };
-        let (aggregate_type, aggregate_id) = stored.stream_id().split_once('-').unwrap_or_default();
+        let (aggregate_type, aggregate_id) = split_stream_name(stored.stream_id()).unwrap_or_default();
         let payload = serde_json::from_slice(&stored.data);
         let entry = Entry {
             position: plaza.position,

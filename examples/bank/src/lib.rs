@@ -33,6 +33,7 @@ impl PostgresModel for Balances {
     const SPEC: Spec = Spec { name: "balances", version: 1, aggregates: aggregates![Account] };
     const TABLES: &[&str] = &["balances"];
     const SCHEMA: &str = "CREATE TABLE balances (id uuid PRIMARY KEY, balance bigint NOT NULL)";
+    const REBUILD_BATCH_EVENTS: usize = 50_000;
 
     async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
         let changes = events.iter().filter_map(|recorded| recorded.event.of::<Account>());

@@ -7,6 +7,7 @@ mod changes;
 mod directory;
 mod new_account;
 mod passwords;
+mod sessions;
 
 use std::ops::Deref;
 
@@ -23,6 +24,7 @@ pub use changes::ProfileChange;
 pub use directory::Directory;
 pub use new_account::NewAccount;
 pub use passwords::PasswordChange;
+pub use sessions::Session;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {
@@ -41,7 +43,7 @@ impl FromRow<'_, PgRow> for User {
     fn from_row(row: &PgRow) -> sqlx::Result<Self> {
         Ok(Self {
             id: UserId(row.try_get("id")?),
-            role: role(row.try_get("role")?),
+            role: crate::sessions::role(row.try_get("role")?),
             name: row.try_get("name")?,
             language: row.try_get::<Option<&str>, _>("language")?.and_then(|tag| tag.parse().ok()),
             username: row.try_get("username")?,
@@ -51,11 +53,6 @@ impl FromRow<'_, PgRow> for User {
             created_at: row.try_get("created_at")?,
         })
     }
-}
-
-/// Parses a stored role. A role that this build does not know counts as the least privileged one.
-pub(crate) fn role(stored: &str) -> Role {
-    stored.parse().unwrap_or_default()
 }
 
 /// The statement that updates the rows of accounts to match imported events.

@@ -19,7 +19,6 @@ use uuid::Uuid;
 
 use super::token::TokenHash;
 use super::{IDLE_LIMIT, SLIDE_EVERY};
-use crate::accounts;
 
 const BATCH: usize = 1024;
 const POLL_EVERY: Duration = Duration::from_millis(200);
@@ -148,7 +147,7 @@ async fn find(pool: &Pool, batch: &[Lookup], now: Time) -> Result<HashMap<TokenH
         .await?;
     let found = rows.into_iter().map(|(hash, id, role, expires_at)| {
         let slide_at = u32::try_from((expires_at - IDLE_LIMIT + SLIDE_EVERY).timestamp()).unwrap_or(0);
-        (TokenHash(hash), Cached { user_id: UserId(id), role: role.as_deref().map(accounts::role), slide_at })
+        (TokenHash(hash), Cached { user_id: UserId(id), role: role.as_deref().map(super::role), slide_at })
     });
     Ok(found.collect())
 }

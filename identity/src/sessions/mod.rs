@@ -8,8 +8,8 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use plaza_clock::Clock;
 use plaza_domain::time::Time;
-use plaza_domain::{Caller, UserId};
-use plaza_eventsourcing::postgres::{self, Pool, Transaction};
+use plaza_domain::{Caller, Role, UserId};
+use plaza_eventsourcing::postgres::{self, Pool};
 use plaza_eventsourcing::{Error, Result, Timed};
 use sqlx::PgConnection;
 use tokio::sync::{mpsc, oneshot};
@@ -17,8 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 pub use token::Token;
 
 use self::lookup::{Cache, Lookup};
-use self::token::TokenHash;
-use crate::{Accounts, IdentityError, Session, User};
+pub(crate) use self::token::TokenHash;
 
 /// A session ends after this long without use.
 pub(crate) const IDLE_LIMIT: TimeDelta = TimeDelta::days(30);
@@ -111,40 +110,13 @@ impl Sessions {
     }
 }
 
-impl Accounts {
-    pub async fn start_session(&self, user: User) -> crate::Result<Session> {
-        self.start_session_if(user, None).await
-    }
-
-    /// Starts a session. If `password_hash` is given, the session starts only if the account's password still has that
-    /// hash.
-    pub(crate) async fn start_session_if(&self, user: User, password_hash: Option<&str>) -> crate::Result<Session> {
-        let token = Token::random();
-        let insert = sqlx::query(
-            "INSERT INTO sessions SELECT $1, id, $3 FROM accounts
-             WHERE id = $2 AND ($4::text IS NULL OR password_hash = $4) FOR SHARE",
-        );
-        let insert = insert.bind(TokenHash::of(token.as_str().as_bytes()).0).bind(user.id.0);
-        let insert = insert.bind(self.clock.now() + IDLE_LIMIT).bind(password_hash);
-        match insert.execute(&self.pool).timed().await?.rows_affected() {
-            // The account was deleted, or its password was changed, in the meantime.
-            0 => Err(IdentityError::WrongCredentials),
-            _ => Ok(Session { token, user }),
-        }
-    }
-
-    /// Ends the sessions of one account, or of all, and counts them. Every node refuses them within a second.
-    pub async fn end_sessions(&self, of: Option<UserId>) -> Result<usize> {
-        let mut transaction = Transaction::long(&self.pool).await?;
-        let ended = end_all_of(transaction.connection(), of, None).await?;
-        transaction.commit().await?;
-        Ok(ended.len())
-    }
-}
-
 /// Ends the sessions of one user, or of all users, except the session of the token `kept`. Returns the token hashes of
 /// the sessions that ended.
-async fn end_all_of(connection: &mut PgConnection, id: Option<UserId>, kept: Option<&[u8]>) -> Result<Vec<[u8; 32]>> {
+pub(crate) async fn end_all_of(
+    connection: &mut PgConnection,
+    id: Option<UserId>,
+    kept: Option<&[u8]>,
+) -> Result<Vec<[u8; 32]>> {
     let whose = if id.is_some() { "user_id = $1" } else { "true" };
     let end = format!(
         "WITH ended AS (DELETE FROM sessions WHERE {whose} AND token_hash IS DISTINCT FROM $2 RETURNING token_hash)
@@ -161,4 +133,9 @@ pub(crate) async fn hashes_of(pool: &Pool, id: UserId) -> Result<Vec<[u8; 32]>> 
 
 pub(crate) fn hash_in_hex(token: &[u8]) -> String {
     hex::encode(TokenHash::of(token).0)
+}
+
+/// Parses a stored role. A role that this build does not know counts as the least privileged one.
+pub(crate) fn role(stored: &str) -> Role {
+    stored.parse().unwrap_or_default()
 }

@@ -5,7 +5,7 @@ pub struct Token(String);
 
 /// A token has too many possible values to guess, so a fast hash is enough.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct TokenHash(pub [u8; 32]);
+pub(crate) struct TokenHash(pub [u8; 32]);
 
 impl Token {
     pub(crate) fn random() -> Self {

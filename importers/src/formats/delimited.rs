@@ -1,6 +1,8 @@
 //! CSV, with any usual separator.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
+
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
 use super::table::{Cells, HEADER_WITHIN, MAX_CELLS, Table, tidied};
 use super::text::Text;
@@ -8,8 +10,11 @@ use super::{Columns, Each, MAX_RECORD_BYTES};
 use crate::Location;
 
 const SEPARATORS: [char; 6] = [',', ';', '\t', '|', '，', '；'];
+/// The parser takes a separator of one byte, and `，` has three. So it gets this byte, which UTF-8 never has, in the
+/// place of every separator.
+const SEPARATOR_BYTE: u8 = 0xFF;
 
-/// The one under which some row has the most known names, or else the most cells.
+/// Returns the separator with which some row has the most known column names, or else the most rows have several cells.
 pub(super) fn separator(start: &str, known_columns: impl Fn(&[String]) -> usize) -> char {
     let fit = |separator: &char| {
         let mut fits = Vec::new();
@@ -34,7 +39,7 @@ pub(super) fn read(text: &Text, separator: char, columns: &mut Columns, each: Ea
     Ok(())
 }
 
-/// Until `each` says no. It fails where a stray quote has swallowed rows.
+/// Passes each row to `each`, until `each` returns false. Fails where a stray quote has joined several rows into one.
 pub(super) fn whole_rows(text: &Text, separator: char, mut each: impl FnMut(u64, Cells) -> bool) -> Result<(), String> {
     let mut width = 0;
     rows(text.reader()?, separator, |line, cells| {
@@ -42,7 +47,8 @@ pub(super) fn whole_rows(text: &Text, separator: char, mut each: impl FnMut(u64,
         // Two stray quotes make one cell of all that is between them.
         let has_rows = |cell: &String| {
             let mut between = cell.split('\n');
-            let _ends = (between.next(), between.next_back());
+            between.next();
+            between.next_back();
             let is_row = |line: &str| line.matches(separator).count() + 1 == width;
             between.clone().all(is_row) && between.count() > usize::from(cells.len() == width)
         };
@@ -59,115 +65,155 @@ fn rows(
     separator: char,
     mut each: impl FnMut(u64, Cells) -> Result<bool, String>,
 ) -> Result<(), String> {
-    let mut lines = Lines { text, line: Vec::new(), number: 0 };
-    while let Some((line, cells)) = lines.next_row(separator)?
+    let mut rows = Rows::new(text, separator);
+    while let Some((line, cells)) = rows.next()?
         && each(line, cells)?
     {}
     Ok(())
 }
 
-/// Unlike a strict parser, it takes any line end, a separator of several bytes and spaces before a quote, and it
-/// notices a quote that never closes.
-struct Lines<R> {
+/// Feeds a text to the CSV parser one line at a time, so that rows have line numbers and a size limit, and a quote
+/// that never closes is noticed.
+struct Rows<R> {
     text: R,
-    line: Vec<u8>,
-    number: u64,
+    separator: char,
+    line_number: u64,
+    /// The parser for rows in which a quote is written twice.
+    plain: Reader,
+    /// The parser for rows in which a quote follows a backslash.
+    escaping: Reader,
 }
 
-impl<R: BufRead> Lines<R> {
-    fn next_row(&mut self, separator: char) -> Result<Option<(u64, Cells)>, String> {
-        let first = self.number + 1;
+impl<R: BufRead> Rows<R> {
+    fn new(text: R, separator: char) -> Self {
+        let parser = |escape| ReaderBuilder::new().delimiter(SEPARATOR_BYTE).escape(escape).build();
+        Self { text, separator, line_number: 0, plain: parser(None), escaping: parser(Some(b'\\')) }
+    }
+
+    /// Returns the next row that is not an empty line, and the number of its first line.
+    fn next(&mut self) -> Result<Option<(u64, Cells)>, String> {
+        let mut line = String::new();
+        while line.trim_matches(' ').is_empty() {
+            let Some(next) = self.read_line()? else { return Ok(None) };
+            line = next;
+        }
+        let first = self.line_number;
+        let has_escapes = has_escapes(&line, self.separator);
         let mut cells = Cells::new();
-        let mut cell = String::new();
-        let mut length = 0;
-        let mut is_quoted = false;
-        let mut is_blank = true;
-        let mut has_escapes = false;
-        while length < MAX_RECORD_BYTES
-            && self.read_line().map_err(|error| format!("line {}: {error}", self.number + 1))?
-        {
-            let line = String::from_utf8_lossy(&self.line);
-            let mut chars = line.chars().peekable();
-            while let Some(c) = chars.next() {
-                match c {
-                    '"' if is_quoted && chars.next_if_eq(&'"').is_some() => cell.push(c),
-                    '"' if is_quoted || is_blank => is_quoted = !is_quoted,
-                    '\\' if is_quoted && is_escape(chars.clone(), separator, has_escapes) => {
-                        has_escapes = true;
-                        cell.extend(chars.next());
-                    }
-                    _ if c == separator && !is_quoted && cells.len() + 1 < MAX_CELLS => {
-                        cells.push(tidied(&cell).to_owned());
-                        cell.clear();
-                        is_blank = true;
-                        continue;
-                    }
-                    _ => cell.push(c),
+        let mut cell = Vec::new();
+        let mut row_bytes = 0;
+        loop {
+            row_bytes += line.len() + 1;
+            let pieces = line.splitn(MAX_CELLS - cells.len().min(MAX_CELLS - 1), self.separator);
+            let mut bytes = Vec::from_iter(pieces.map(str::as_bytes)).join(&SEPARATOR_BYTE);
+            bytes.push(b'\n');
+            let mut input = &bytes[..];
+            let mut output = vec![0; bytes.len()];
+            let parser = if has_escapes { &mut self.escaping } else { &mut self.plain };
+            while !input.is_empty() {
+                if cell.is_empty() {
+                    // People type a space after the separator, which would hide the cell's opening quote.
+                    input = &input[input.iter().take_while(|byte| **byte == b' ').count()..];
                 }
-                is_blank &= c == ' ';
+                let (result, read, written) = parser.read_field(input, &mut output);
+                input = &input[read..];
+                cell.extend(&output[..written]);
+                if let ReadFieldResult::Field { record_end } = result {
+                    cells.push(cell_text(&std::mem::take(&mut cell), self.separator));
+                    if record_end {
+                        return Ok(Some((first, cells)));
+                    }
+                }
             }
-            if !is_quoted {
-                cells.push(tidied(&cell).to_owned());
-                return Ok(Some((first, cells)));
-            }
-            cell.push('\n');
-            length += line.len() + 1;
+            // The line has ended inside quotes.
+            line = self.read_line()?.filter(|_| row_bytes < MAX_RECORD_BYTES).ok_or_else(|| unclosed(first))?;
         }
-        if is_quoted { Err(unclosed(first)) } else { Ok(None) }
     }
 
-    fn read_line(&mut self) -> io::Result<bool> {
-        self.line.clear();
-        loop {
-            let buffer = self.text.fill_buf()?;
-            let length = buffer.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(buffer.len());
-            let end = buffer.get(length).copied();
-            let is_over = buffer.is_empty();
-            (&mut self.text).take(length as u64).read_to_end(&mut self.line)?;
-            if self.line.len() > MAX_RECORD_BYTES {
-                return Err(io::Error::other("it is longer than 32 MiB"));
-            }
-            self.text.consume(usize::from(end.is_some()));
-            if end == Some(b'\r') && self.text.fill_buf()?.first() == Some(&b'\n') {
-                self.text.consume(1);
-            }
-            if end.is_some() || is_over {
-                self.number += 1;
-                return Ok(end.is_some() || !self.line.is_empty());
-            }
+    /// Reads a line that ends in `\n`, `\r\n` or `\r`, and returns it without that ending.
+    fn read_line(&mut self) -> Result<Option<String>, String> {
+        self.line_number += 1;
+        let line = read_line(&mut self.text).map_err(|error| format!("line {}: {error}", self.line_number))?;
+        Ok(line.map(|line| String::from_utf8_lossy(&line).into_owned()))
+    }
+}
+
+fn read_line(text: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    loop {
+        let buffer = text.fill_buf()?;
+        if buffer.is_empty() {
+            return Ok(Some(line).filter(|line| !line.is_empty()));
+        }
+        let length = buffer.iter().position(|byte| b"\r\n".contains(byte)).unwrap_or(buffer.len());
+        let end = buffer.get(length).copied();
+        line.extend(&buffer[..length]);
+        if line.len() > MAX_RECORD_BYTES {
+            return Err(io::Error::other("it is longer than 32 MiB"));
+        }
+        text.consume(length + usize::from(end.is_some()));
+        if end == Some(b'\r') && text.fill_buf()?.first() == Some(&b'\n') {
+            text.consume(1);
+        }
+        if end.is_some() {
+            return Ok(Some(line));
         }
     }
 }
 
-/// Databases write a quote inside quotes as `\"`. A backslash may also be the last character of a cell.
-fn is_escape(mut after: impl Iterator<Item = char>, separator: char, has_escapes: bool) -> bool {
-    after.next() == Some('"')
-        && match after.next() {
-            _ if has_escapes => true,
-            Some('"') => after.next().is_none_or(|next| next == separator),
-            next => next.is_some_and(|next| next != separator),
-        }
+/// Returns a cell's text, with the separators that stood inside its quotes.
+fn cell_text(cell: &[u8], separator: char) -> String {
+    let pieces = Vec::from_iter(cell.split(|byte| *byte == SEPARATOR_BYTE).map(String::from_utf8_lossy));
+    tidied(&pieces.join(separator.encode_utf8(&mut [0; 4]))).to_owned()
+}
+
+/// Whether a line writes a quote as `\"`, as databases do. A backslash may also be the last character of a quoted
+/// cell, or stand before a doubled quote.
+fn has_escapes(line: &str, separator: char) -> bool {
+    let ends_cell = |rest: &str| rest.is_empty() || rest.starts_with(separator);
+    line.split("\\\"").skip(1).any(|after| after.strip_prefix('"').map_or(!ends_cell(after), ends_cell))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn lines(text: &str) -> Lines<&[u8]> {
-        Lines { text: text.as_bytes(), line: Vec::new(), number: 0 }
+    fn read(text: &str, separator: char) -> Result<Vec<(u64, Cells)>, String> {
+        let mut rows = Rows::new(text.as_bytes(), separator);
+        std::iter::from_fn(|| rows.next().transpose()).collect()
+    }
+
+    #[test]
+    fn quotes_keep_separators_and_line_ends_in_a_cell() {
+        for (text, separator, cells) in [
+            ("a， \"b， c\"，\n", '，', ["a", "b， c", ""]),
+            ("\"a\r\n\r\n  b\",  \"c\"\"\" ,d", ',', ["a\n\n  b", "c\"", "d"]),
+            (r#""a \"b\"","c\\",d"#, ',', ["a \"b\"", "c\\", "d"]),
+            (r#""C:\dir\","{""a"":""\""b""}",5" nail"#, ',', ["C:\\dir\\", r#"{"a":"\"b"}"#, "5\" nail"]),
+        ] {
+            assert_eq!(read(text, separator), Ok(vec![(1, cells.map(String::from).into())]), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_row_has_the_number_of_its_first_line() {
+        let lines = read("a\r\n\r\n \n\"b\nc\"\rd", ',').unwrap().into_iter().map(|(line, _)| line);
+
+        assert_eq!(Vec::from_iter(lines), [1, 4, 6]);
+        assert_eq!(read("a\n\"b\nc\n", ','), Err(unclosed(2)));
     }
 
     #[test]
     fn a_row_has_32_mib() {
-        let text = "a".repeat((32 << 20) + 1);
+        let text = vec![b'a'; (32 << 20) + 1];
 
-        assert!(lines(&text[1..]).read_line().unwrap());
-        assert_eq!(lines(&text).read_line().unwrap_err().to_string(), "it is longer than 32 MiB");
+        assert!(read_line(&mut &text[1..]).unwrap().is_some());
+        assert_eq!(read_line(&mut &text[..]).unwrap_err().to_string(), "it is longer than 32 MiB");
     }
 
     #[test]
     fn a_row_has_16384_cells() {
-        let (_, cells) = lines(&("a,".repeat(16_384) + "b")).next_row(',').unwrap().unwrap();
+        let (_, cells) = read(&("a,".repeat(16_384) + "b"), ',').unwrap().remove(0);
 
         assert_eq!((cells.len(), cells[16_383].as_str()), (16_384, "a,b"));
     }

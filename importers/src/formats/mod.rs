@@ -16,8 +16,9 @@ use std::sync::Arc;
 
 use plaza_domain::Point;
 
-pub(super) use object::{member, text};
 pub(super) use table::HEADER_WITHIN;
+pub(super) use text::Assumed;
+pub use text::Decoding;
 
 use self::overpass::Outlines;
 use self::text::Text;
@@ -84,12 +85,13 @@ pub(super) struct Source {
     format: Format,
     pub columns: Columns,
     pub notes: Vec<String>,
+    pub assumed_encoding: Option<Assumed>,
 }
 
 impl Source {
     pub fn open(mut file: File, options: &ImportOptions) -> Result<Self, String> {
         let mut start = Vec::new();
-        let mut notes = Vec::new();
+        let mut assumed_encoding = None;
         file.rewind().and_then(|()| (&file).take(8).read_to_end(&mut start)).map_err(|error| error.to_string())?;
         let format = match start[..] {
             [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
@@ -97,13 +99,11 @@ impl Source {
             }
             [0x1F, 0x8B, ..] => return Err("it is compressed with gzip; unpack it first".to_owned()),
             _ => {
-                let text = Text::open(file, options.encoding, &mut notes)?;
+                let text = Text::open(file, &options.decoding)?;
+                assumed_encoding = text.assumed;
                 let start = text.start()?;
                 match start.trim_start_matches(json::is_space).split_at_checked(1) {
                     _ if start.trim().is_empty() => return Err("it is empty".to_owned()),
-                    _ if start.matches(|c| c < '\t').count() * 50 > start.len().max(100) => {
-                        return Err("it is neither text nor a spreadsheet".to_owned());
-                    }
                     Some(("<", _)) => return Err("it is XML or HTML; save it as CSV, xlsx or JSON".to_owned()),
                     Some(("{" | "[", rest)) if rest.trim_start().starts_with(['{', '[', '"', '\'', ']', '}']) => {
                         let json = json::Json::open(text)?;
@@ -117,7 +117,8 @@ impl Source {
                 }
             }
         };
-        Ok(Self { format, columns: Columns { mapping: options.mapping.clone(), known: HashMap::new() }, notes })
+        let columns = Columns { mapping: options.mapping.clone(), known: HashMap::new() };
+        Ok(Self { format, columns, notes: Vec::new(), assumed_encoding })
     }
 
     pub fn read(&mut self, each: Each<'_>) -> Result<(), String> {
@@ -134,19 +135,19 @@ impl Source {
 }
 
 /// Passes each row of a CSV file and its line number to `each`, until `each` returns false. `known` returns how many
-/// known column names a row contains.
+/// known column names a row contains. Returns the file's encoding, if it had to be guessed.
 pub(super) fn csv_rows(
     mut file: File,
-    encoding: Option<&'static encoding_rs::Encoding>,
-    notes: &mut Vec<String>,
+    decoding: &Decoding,
     known: impl Fn(&[String]) -> usize,
     each: impl FnMut(u64, Vec<String>) -> bool,
-) -> Result<(), String> {
+) -> Result<Option<Assumed>, String> {
     let mut start = [0; 2];
     file.rewind().map_err(|error| error.to_string())?;
     if file.read_exact(&mut start).is_ok() && matches!(&start, b"PK" | [0xD0, 0xCF] | [0x1F, 0x8B]) {
         return Err("it is a spreadsheet or an archive; save it as CSV".to_owned());
     }
-    let text = Text::open(file, encoding, notes)?;
-    delimited::whole_rows(&text, delimited::separator(&text.start()?, known), each)
+    let text = Text::open(file, decoding)?;
+    delimited::whole_rows(&text, delimited::separator(&text.start()?, known), each)?;
+    Ok(text.assumed)
 }

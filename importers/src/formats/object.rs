@@ -7,26 +7,10 @@ use super::{Columns, Record};
 use crate::Location;
 use crate::columns::{Field, Meaning};
 use crate::geometry::centre_of;
+use crate::json_values::{member, text};
 
 /// OpenStreetMap tags whose meaning differs from that of a column with the same name.
 const OTHER_IN_OPENSTREETMAP: [&str; 7] = ["place", "restaurant", "store", "title", "location", "position", "stars"];
-
-/// Returns an object's member by name, ignoring letter case. A null member counts as missing.
-pub(crate) fn member<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
-    let found = object.as_object()?.iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name));
-    found.map(|(_, value)| value).filter(|value| !value.is_null())
-}
-
-/// Returns a JSON value as text. A list becomes one value on each line.
-pub(crate) fn text(value: &Value) -> Option<String> {
-    let text = match value {
-        Value::String(text) => text.trim_matches(|c: char| c.is_whitespace() || c == '\0').to_owned(),
-        Value::Number(number) => crate::numbers::unmistakable(number),
-        Value::Array(items) => items.iter().filter_map(text).map(|item| item + "\n").collect(),
-        _ => String::new(),
-    };
-    Some(text).filter(|text| !text.is_empty())
-}
 
 /// Returns `None` for an OpenStreetMap element that is only part of an outline.
 pub(super) fn record(at: Location, item: &Value, outlines: &Outlines, columns: &mut Columns) -> Option<Record> {

@@ -4,43 +4,76 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{BIG5, DecoderResult, Encoding, GB18030, GBK, MACINTOSH, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 const CHUNK_BYTES: usize = 64 << 10;
 const START_BYTES: u64 = 512 << 10;
-const FEW_BYTES: usize = 12;
-const SAMPLE_BYTES: usize = 256 << 10;
+/// The detector is slow, so it sees only this many chunks, from the first one that is not ASCII.
+const DETECTED_CHUNKS: usize = 4;
+
+/// What is known about the encoding of a file that has no byte order mark.
+#[derive(Clone, Debug, Default)]
+pub struct Decoding {
+    /// The encoding that the user has named. `None` detects it.
+    encoding: Option<&'static Encoding>,
+    /// The two letters of the site's country. The detector prefers the encodings that are usual there.
+    region: Option<[u8; 2]>,
+}
+
+impl Decoding {
+    /// `region` is a country's code, such as `CN`.
+    pub fn new(encoding: Option<&'static Encoding>, region: &str) -> Self {
+        Self { encoding, region: region.as_bytes().try_into().ok() }
+    }
+}
+
+/// An encoding that was only guessed, so that the user should check the result.
+#[derive(Clone, Copy)]
+pub(crate) struct Assumed(&'static Encoding);
+
+impl Assumed {
+    /// Returns the note for the user. `example` is a name from the file that is not plain ASCII.
+    pub fn note(self, example: Option<&str>) -> String {
+        let example = example.map(|name| format!(", which gives names such as \"{name:.60}\"")).unwrap_or_default();
+        format!("It is read as {}{example}; the option encoding names another.", self.0.name())
+    }
+}
 
 pub(super) struct Text {
     file: File,
     encoding: &'static Encoding,
-}
-
-/// How a file looks in one encoding.
-#[derive(Default)]
-struct Trial {
-    /// Characters outside ASCII that are valid in it.
-    good: u64,
-    bad: u64,
-    first_bad_line: u64,
+    pub assumed: Option<Assumed>,
 }
 
 impl Text {
     /// Fails unless all of the file is valid in its encoding.
-    pub fn open(file: File, named: Option<&'static Encoding>, notes: &mut Vec<String>) -> Result<Self, String> {
-        let (encoding, trial) = choose(&file, named).map_err(|error| error.to_string())?;
-        if trial.bad > 0 {
-            let name = encoding.name();
-            let line = trial.first_bad_line;
-            return Err(format!(
-                "line {line} is not valid {name}; mend it, or give the option encoding, such as gb18030"
-            ));
+    pub fn open(file: File, decoding: &Decoding) -> Result<Self, String> {
+        Self::decoded(file, decoding).map_err(|error| error.to_string())
+    }
+
+    fn decoded(mut file: File, decoding: &Decoding) -> io::Result<Self> {
+        let mut mark = Vec::new();
+        file.rewind()?;
+        (&file).take(3).read_to_end(&mut mark)?;
+        let known = Encoding::for_bom(&mark).map(|(encoding, _)| encoding).or(decoding.encoding);
+        let (encoding, assumed) = match known {
+            Some(encoding) => (encoding, None),
+            None if first_invalid_line(&file, UTF_8)?.is_none() => {
+                return Ok(Self { file, encoding: UTF_8, assumed: None });
+            }
+            None => {
+                let guessed = detect(&file, decoding.region)?;
+                (guessed, Some(Assumed(guessed)))
+            }
+        };
+        match first_invalid_line(&file, encoding)? {
+            None => Ok(Self { file, encoding, assumed }),
+            Some(line) => Err(io::Error::other(format!(
+                "line {line} is not valid {}; repair it, or give the option encoding, such as gb18030",
+                encoding.name()
+            ))),
         }
-        if named.is_none() && ![UTF_8, UTF_16LE, UTF_16BE].contains(&encoding) {
-            notes.push(format!("It is read as {}; the option encoding names another.", encoding.name()));
-        }
-        Ok(Self { file, encoding })
     }
 
     pub fn reader(&self) -> Result<impl BufRead, String> {
@@ -50,15 +83,21 @@ impl Text {
         Ok(BufReader::with_capacity(CHUNK_BYTES, decoder.build(&self.file)))
     }
 
-    /// Enough to find the format and the header in.
+    /// Returns enough of the text to find the format and the header in. Fails if it is full of control characters.
     pub fn start(&self) -> Result<String, String> {
         let mut start = Vec::new();
         self.reader()?.take(START_BYTES).read_to_end(&mut start).map_err(|error| error.to_string())?;
-        Ok(String::from_utf8_lossy(&start).into_owned())
+        let start = String::from_utf8_lossy(&start).into_owned();
+        if start.matches(|c| c < '\t').count() * 50 > start.len().max(100) {
+            let cure = "if it is UTF-16 without a byte order mark, give the option encoding, such as utf-16le";
+            return Err(format!("it is neither text nor a spreadsheet; {cure}"));
+        }
+        Ok(start)
     }
 }
 
-fn chunks(mut file: &File, mut each: impl FnMut(&[u8]) -> bool) -> io::Result<()> {
+/// Passes the file's bytes to `each` from the start, until `each` returns false.
+fn read_chunks(mut file: &File, mut each: impl FnMut(&[u8]) -> bool) -> io::Result<()> {
     file.rewind()?;
     let mut chunk = Vec::new();
     while file.take(CHUNK_BYTES as u64).read_to_end(&mut chunk)? > 0 && each(&chunk) {
@@ -67,78 +106,32 @@ fn chunks(mut file: &File, mut each: impl FnMut(&[u8]) -> bool) -> io::Result<()
     Ok(())
 }
 
-fn choose(file: &File, named: Option<&'static Encoding>) -> io::Result<(&'static Encoding, Trial)> {
-    let mut start = Vec::new();
-    chunks(file, |chunk| (start.extend(chunk), false).1)?;
-    if start.starts_with(&[0xFF, 0xFE, 0, 0]) || start.starts_with(&[0, 0]) {
-        return Err(io::Error::other("it is UTF-32, or no text; save it as UTF-8"));
-    }
-    // Separators and digits give away UTF-16 that has no byte order mark.
-    let [even, odd] = [0, 1].map(|first| start.iter().skip(first).step_by(2).filter(|byte| **byte == 0).count());
-    let wide = (even.max(odd) * 20 > start.len()).then_some(if even > odd { UTF_16BE } else { UTF_16LE });
-    if let Some(encoding) = Encoding::for_bom(&start).map(|(encoding, _)| encoding).or(named).or(wide) {
-        return Ok((encoding, trial(file, encoding)?));
-    }
-    let as_utf8 = trial(file, UTF_8)?;
-    if as_utf8.bad == 0 || as_utf8.good > 2 * as_utf8.bad {
-        return Ok((UTF_8, as_utf8));
-    }
-    let guessed = guess(file)?;
-    Ok((guessed, trial(file, guessed)?))
-}
-
-fn guess(file: &File) -> io::Result<&'static Encoding> {
+fn detect(file: &File, region: Option<[u8; 2]>) -> io::Result<&'static Encoding> {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    let mut sample = Vec::new();
-    chunks(file, |chunk| {
-        sample.extend(if sample.is_empty() && chunk.is_ascii() { &[] } else { chunk });
-        sample.len() < SAMPLE_BYTES
+    let mut chunks = 0;
+    read_chunks(file, |chunk| {
+        chunks += usize::from(detector.feed(chunk, false));
+        chunks < DETECTED_CHUNKS
     })?;
-    detector.feed(&sample, false);
-    // A few Chinese words could be taken for Korean or Japanese. Accents stand alone between letters, and these do not.
-    let runs = sample.chunk_by(|left, right| left.is_ascii() == right.is_ascii()).filter(|run| !run[0].is_ascii());
-    let (alone, all) = runs.fold((0, 0), |(alone, all), run| (alone + usize::from(run.len() == 1), all + run.len()));
-    // Nor can a few accents tell one of Europe's encodings from another.
-    let country: Option<&[u8]> = if alone * 4 < all { Some(b"cn") } else { (all < FEW_BYTES).then_some(b"uk") };
-    let has = |bytes: std::ops::RangeInclusive<u8>| sample.iter().any(|byte| bytes.contains(byte));
-    Ok(match detector.guess(country, Utf8Detection::Deny) {
-        guessed if [GBK, BIG5].contains(&guessed) => chinese(&sample, guessed),
-        // The Mac has its small letters with accents where Windows has signs that are seldom used.
-        guessed if guessed.is_single_byte() && has(0x87..=0x90) && !has(0xE0..=0xFF) => MACINTOSH,
-        guessed => guessed,
-    })
+    let domain = region.map(|letters| letters.map(|letter| letter.to_ascii_lowercase()));
+    Ok(detector.guess(domain.as_ref().map(|domain| &domain[..]), Utf8Detection::Allow))
 }
 
-/// Most Big5 is valid GB18030 too, but has few of its common characters.
-fn chinese(sample: &[u8], guessed: &'static Encoding) -> &'static Encoding {
-    let mut bytes = sample.iter();
-    let [mut all, mut big5, mut gb] = [0; 3];
-    while let (Some(lead), Some(trail)) = (bytes.find(|byte| !byte.is_ascii()), bytes.next()) {
-        all += 1;
-        big5 += usize::from((0xA1..=0xC6).contains(lead) && !(0x7F..=0xA0).contains(trail) && *trail >= 0x40);
-        gb += usize::from(matches!(lead, 0xA1..=0xA3 | 0xB0..=0xD7) && *trail >= 0xA1);
-    }
-    if guessed == BIG5 || (big5 * 10 >= all * 9 && big5 > gb) { BIG5 } else { GB18030 }
-}
-
-fn trial(file: &File, encoding: &'static Encoding) -> io::Result<Trial> {
+fn first_invalid_line(file: &File, encoding: &'static Encoding) -> io::Result<Option<usize>> {
     let mut decoder = encoding.new_decoder();
-    let mut trial = Trial::default();
     let mut line = 1;
+    // No encoding makes more than three bytes of UTF-8 from one byte, so a chunk always fits.
     let mut decoded = vec![0; 4 * CHUNK_BYTES];
-    let mut decode = |mut bytes: &[u8], is_last: bool| loop {
-        let (result, read, written) = decoder.decode_to_utf8_without_replacement(bytes, &mut decoded, is_last);
-        line += decoded[..written].iter().filter(|byte| **byte == b'\n').count() as u64;
-        trial.good += decoded[..written].iter().filter(|byte| **byte >= 0xC0).count() as u64;
-        bytes = &bytes[read..];
-        match result {
-            DecoderResult::InputEmpty => return true,
-            DecoderResult::OutputFull => {}
-            DecoderResult::Malformed(..) if trial.bad == 0 => (trial.bad, trial.first_bad_line) = (1, line),
-            DecoderResult::Malformed(..) => trial.bad += 1,
-        }
+    let mut decode = |bytes: &[u8], is_last: bool| {
+        let (result, _, written) = decoder.decode_to_utf8_without_replacement(bytes, &mut decoded, is_last);
+        line += decoded[..written].iter().filter(|byte| **byte == b'\n').count();
+        result == DecoderResult::InputEmpty
     };
-    chunks(file, |chunk| decode(chunk, false))?;
-    decode(&[], true);
-    Ok(trial)
+    let mut is_valid = true;
+    read_chunks(file, |chunk| {
+        is_valid = decode(chunk, false);
+        is_valid
+    })?;
+    let is_valid = is_valid && decode(&[], true);
+    Ok((!is_valid).then_some(line))
 }

@@ -8,6 +8,8 @@ mod heads;
 mod known;
 mod load;
 mod shared;
+mod stamp;
+mod upkeep;
 
 use std::fmt::Display;
 use std::hash::Hash;
@@ -25,7 +27,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
-pub use known::Stamp;
+pub use stamp::Stamp;
 
 use self::heads::Heads;
 use self::known::Known;

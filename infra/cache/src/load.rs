@@ -12,21 +12,11 @@ use rand::RngExt;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
-use super::known::Known;
+use super::known::{Known, Loaded, Wanted};
 use super::shared::{Copy, Shared};
 use super::{Cache, Entry, Source};
 
 const KEYS_PER_LOAD: usize = 1000;
-
-type Loaded<S> = Arc<Entry<<S as Source>::Value>>;
-
-pub(super) struct Wanted<S: Source> {
-    key: S::Key,
-    /// A position that the source is known to have reached.
-    reached: Option<i64>,
-    /// `None` for a refresh, which no one waits for.
-    caller: Option<oneshot::Sender<Result<Loaded<S>>>>,
-}
 
 impl<S: Source> Known<S> {
     pub async fn load(&self, key: &S::Key, reached: Option<i64>) -> Result<Loaded<S>> {

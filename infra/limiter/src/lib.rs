@@ -1,6 +1,7 @@
 //! Exact sliding-window rate limits. All nodes share them through Redis, and count locally while Redis is down.
 
 mod local;
+mod settings;
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
@@ -9,6 +10,8 @@ use plaza_eventsourcing::{Error, Redis, Result, Timed};
 use redis::Script;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
+
+pub use settings::Limits;
 
 use self::local::LocalWindows;
 

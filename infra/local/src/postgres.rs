@@ -122,5 +122,5 @@ async fn ensure_database(url: &str) -> sqlx::Result<()> {
     if connection.fetch_optional("SELECT FROM pg_database WHERE datname = 'plaza'").await?.is_none() {
         connection.execute("CREATE DATABASE plaza").await?;
     }
-    Ok(connection.close().await?)
+    connection.close().await
 }

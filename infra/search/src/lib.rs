@@ -165,7 +165,7 @@ fn merged(counts: Vec<(Arc<Spelling>, u64)>) -> Vec<(String, u64)> {
     for (value, count) in &counts {
         let (first, sum) = merged.entry(value.key).or_insert((&value.text, 0));
         *first = (*first).min(&value.text);
-        *sum = *sum + count;
+        *sum += count;
     }
     let mut merged: Vec<_> = merged.into_values().collect();
     merged.sort_unstable_by_key(|(value, count)| (Reverse(*count), *value));

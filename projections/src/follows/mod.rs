@@ -1,5 +1,6 @@
 //! Follows, blocks and likes, as sorted sets in Redis with a fallback in Postgres. Feeds are built on them.
 
+mod access;
 mod feed;
 mod relationship;
 mod sets;
@@ -15,14 +16,13 @@ use plaza_eventsourcing::{Recorded, Result, Timed};
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-pub use feed::FeedSettings;
 pub(crate) use feed::Listed;
 pub use relationship::Relationship;
 
 use self::sets::{Members, Sets};
 use crate::pairs::{self, Pairs};
 use crate::people::{People, Person};
-use crate::{Page, PageRequest, ReadModels, Seen, Stores, column};
+use crate::{FeedSettings, Page, PageRequest, ReadModels, Seen, Stores, column};
 
 #[derive(Clone)]
 pub struct Follows {
@@ -66,7 +66,7 @@ impl Follows {
         }
     }
 
-    pub async fn profile(&self, seen: Seen, viewer: UserId, id: UserId) -> Result<Option<Profile>> {
+    async fn profile(&self, seen: Seen, viewer: UserId, id: UserId) -> Result<Option<Profile>> {
         let Some(person) = self.people.get(seen, id).await? else { return Ok(None) };
         let asked = [Relationship::Following, Relationship::Followers, Relationship::Blocks, Relationship::Blockers]
             .map(|relationship| (relationship, std::slice::from_ref(&id.0)));
@@ -107,7 +107,7 @@ impl Follows {
 
     /// Returns these people, except for deleted accounts and for people who have a block with the viewer in either
     /// direction.
-    pub async fn people(&self, seen: Seen, viewer: Option<UserId>, ids: &[Uuid]) -> Result<Vec<Arc<Person>>> {
+    pub(crate) async fn people(&self, seen: Seen, viewer: Option<UserId>, ids: &[Uuid]) -> Result<Vec<Arc<Person>>> {
         let [blocks, blockers] = match viewer.filter(|_| !ids.is_empty()) {
             Some(viewer) => {
                 self.among(seen, viewer, [(Relationship::Blocks, ids), (Relationship::Blockers, ids)]).await?

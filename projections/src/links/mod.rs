@@ -11,7 +11,7 @@ use plaza_cache::{Cache, CacheSettings};
 use plaza_clock::Clock;
 use plaza_domain::link::{LinkText, Target};
 use plaza_domain::time::Time;
-use plaza_domain::{Encrypted, LinkId, UserId};
+use plaza_domain::{Caller, Encrypted, LinkId, UserId};
 use plaza_eventsourcing::projection::ReadModel;
 use plaza_eventsourcing::subscription::Subscription;
 use plaza_eventsourcing::{Redis, Result, Timed};
@@ -103,7 +103,13 @@ impl Links {
     }
 
     /// Warms this node's caches and keeps them current, for as long as the node runs.
-    pub async fn follow(&self, subscription: &Subscription, redis: &Redis, clock: &Clock, settings: CacheSettings) {
+    pub async fn keep_caches_current(
+        &self,
+        subscription: &Subscription,
+        redis: &Redis,
+        clock: &Clock,
+        settings: CacheSettings,
+    ) {
         let warm = async {
             tokio::join!(
                 self.cache.started(),
@@ -123,10 +129,12 @@ impl Links {
         );
     }
 
-    pub async fn get(&self, seen: Seen, id: LinkId) -> Result<Option<LinkView>> {
+    /// Returns a link to its owner or an admin. For anyone else there is no such link.
+    pub async fn get(&self, seen: Seen, caller: Caller, id: LinkId) -> Result<Option<LinkView>> {
         let select = "SELECT * FROM links WHERE link_id = $1 AND text IS NOT NULL";
         let query = |pool| sqlx::query_as::<_, LinkRow>(select).bind(id.0).fetch_optional(pool).timed();
-        let Some(row) = self.model.find(seen, query).await? else { return Ok(None) };
+        let row = self.model.find(seen, query).await?;
+        let Some(row) = row.filter(|row| caller.may_act_for(row.owner_id)) else { return Ok(None) };
         let links = self.open(seen, row.owner_id, vec![row], &LinkFilter::default()).await?;
         Ok(self.with_totals(seen, links).await?.pop())
     }

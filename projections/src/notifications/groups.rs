@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use chrono::TimeDelta;
+use plaza_domain::inbox::{Inbox, InboxEvent};
 use plaza_domain::time::Time;
 use plaza_eventsourcing::{Recorded, Result};
 use sqlx::PgConnection;
@@ -12,7 +13,6 @@ use sqlx::types::Json;
 use uuid::Uuid;
 
 use super::fact::{Announcement, Fact, Recipients, announcement};
-use super::projection::marked_read;
 use crate::column;
 use crate::pairs::{self, Pairs};
 
@@ -90,5 +90,16 @@ pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -
 fn mark(groups: &mut BTreeMap<Topic, Group>, user: Uuid, positions: RangeInclusive<i64>) {
     for (_, group) in groups.range_mut((user, Uuid::nil())..=(user, Uuid::max())) {
         group.is_read |= positions.contains(&group.position);
+    }
+}
+
+/// The user, and the positions of the notifications, that an event marks as read.
+pub(super) fn marked_read(recorded: &Recorded) -> Option<(Uuid, RangeInclusive<i64>)> {
+    match recorded.event.of::<Inbox>() {
+        Some((user, &InboxEvent::NotificationRead { position })) => {
+            Some((user.0, position..=position.min(recorded.position)))
+        }
+        Some((user, &InboxEvent::NotificationsRead { through })) => Some((user.0, 0..=through.min(recorded.position))),
+        _ => None,
     }
 }

@@ -97,7 +97,7 @@ impl Notifications {
         let select = format!("{SELECT} WHERE user_id = $1 {rest} LIMIT $3");
         let query = |pool| sqlx::query_as(&select).bind(user.0).bind(position).bind(limit).fetch_all(pool).timed();
         let mut rows: Vec<NotificationView> = self.model.select(seen, query).await?;
-        let digest = self.site.digests(NotificationId::SEAL_PURPOSE);
+        let digest = self.site.digests(NotificationId::ENCRYPTION_PURPOSE);
         let named = |row: &NotificationView| row.fact.crowd().into_iter().flat_map(|crowd| crowd.first).flatten();
         let people = self.follows.people(seen, Some(user), &column(rows.iter().flat_map(named), Uuid::from)).await?;
         for row in &mut rows {

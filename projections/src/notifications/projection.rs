@@ -1,14 +1,13 @@
 //! Notifications in Postgres. Marking a notification as read is an event too, so a replay gives the same rows.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use async_trait::async_trait;
 use plaza_domain::account::{Account, AccountEvent};
 use plaza_domain::challenge::Challenge;
 use plaza_domain::closure::{Closure, ClosureEvent};
 use plaza_domain::follow::Follow;
-use plaza_domain::inbox::{Inbox, InboxEvent};
+use plaza_domain::inbox::Inbox;
 use plaza_domain::like::Like;
 use plaza_domain::order::Order;
 use plaza_domain::participation::{Participation, ParticipationChange};
@@ -74,7 +73,7 @@ impl PostgresModel for Notifications {
         write_voucher_titles(connection, events).await?;
         groups::apply(connection, events).await?;
         mark_read(connection, events).await?;
-        forget_those_who_left(connection, events).await
+        forget_deleted_accounts(connection, events).await
     }
 }
 
@@ -151,20 +150,9 @@ async fn write_voucher_titles(connection: &mut PgConnection, events: &[&Recorded
     Ok(())
 }
 
-/// The user, and the positions of the notifications, that an event marks as read.
-pub(super) fn marked_read(recorded: &Recorded) -> Option<(Uuid, RangeInclusive<i64>)> {
-    match recorded.event.of::<Inbox>() {
-        Some((user, &InboxEvent::NotificationRead { position })) => {
-            Some((user.0, position..=position.min(recorded.position)))
-        }
-        Some((user, &InboxEvent::NotificationsRead { through })) => Some((user.0, 0..=through.min(recorded.position))),
-        _ => None,
-    }
-}
-
 /// Deletes the notifications of deleted accounts. Only notifications from before the deletion are removed, so that the
 /// result is the same however the events are batched.
-async fn forget_those_who_left(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+async fn forget_deleted_accounts(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
     for recorded in events {
         if let Some((user, AccountEvent::AccountErased)) = recorded.event.of::<Account>() {
             let delete = "WITH groups AS (DELETE FROM notification_groups WHERE user_id = $1)
@@ -176,7 +164,7 @@ async fn forget_those_who_left(connection: &mut PgConnection, events: &[&Recorde
 }
 
 async fn mark_read(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
-    let ranges = Vec::from_iter(events.iter().filter_map(|recorded| marked_read(recorded)));
+    let ranges = Vec::from_iter(events.iter().filter_map(|recorded| groups::marked_read(recorded)));
     if !ranges.is_empty() {
         sqlx::query(
             "UPDATE notifications SET is_read = true FROM unnest($1::uuid[], $2::bigint[], $3::bigint[]) AS marked (id, low, high)

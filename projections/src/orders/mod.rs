@@ -1,5 +1,6 @@
 //! Orders and their books, in Postgres.
 
+mod access;
 mod bookings;
 mod books;
 mod history;
@@ -95,7 +96,7 @@ impl Orders {
         Self { site: stores.site.clone(), vouchers, model: stores.in_postgres::<Self>() }
     }
 
-    pub async fn get(&self, seen: Seen, id: OrderId) -> Result<Option<OrderView>> {
+    async fn get(&self, seen: Seen, id: OrderId) -> Result<Option<OrderView>> {
         let select = format!("{SELECT} WHERE id = $1");
         let query = |pool| sqlx::query_as(&select).bind(id.0).fetch_optional(pool).timed();
         let order: Option<OrderView> = self.model.find(seen, query).await?;

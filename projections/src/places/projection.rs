@@ -47,7 +47,7 @@ impl PostgresModel for Tables {
                     let created = matches!(event, PlaceEvent::PlaceCreated { .. }).then_some(last);
                     let change = places.entry(id.0).or_insert(Change { created, last, events: 0, details: None });
                     change.last = last;
-                    change.events = change.events + 1;
+                    change.events += 1;
                     change.details = event.after();
                     let counted =
                         [event.before().map(|it| (&it.category, -1)), event.after().map(|it| (&it.category, 1))];

@@ -43,8 +43,12 @@ impl Places {
         Ok(self.model.select(seen, query).await?.into_iter().map(UserId).collect())
     }
 
-    pub async fn managed_by(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<Page<StaffView>> {
-        self.roles(seen, "user_id", user.0, page).await
+    /// Lists the caller's roles. A suspended caller has none.
+    pub async fn managed_by(&self, seen: Seen, caller: Caller, page: PageRequest) -> Result<Page<StaffView>> {
+        if caller.is_suspended {
+            return Ok(Page { items: Vec::new(), next: None });
+        }
+        self.roles(seen, "user_id", caller.id.0, page).await
     }
 
     async fn roles(&self, seen: Seen, column: &str, id: Uuid, page: PageRequest) -> Result<Page<StaffView>> {

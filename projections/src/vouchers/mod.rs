@@ -1,5 +1,6 @@
 //! Vouchers with their remaining stock, in Redis with a fallback in Postgres.
 
+mod access;
 mod cached;
 mod changes;
 mod pages;

@@ -116,8 +116,7 @@ async fn every_usual_way_of_saving_a_file_gives_the_same_places() {
     };
     let others = [
         utf16(&format!("\u{feff}{chinese}"), u16::to_le_bytes),
-        utf16(&chinese, u16::to_be_bytes),
-        utf16(&lines, u16::to_le_bytes),
+        utf16(&format!("\u{feff}{lines}"), u16::to_be_bytes),
         encoding_rs::GB18030.encode(&chinese).0.into_owned(),
         encoding_rs::GB18030.encode(&features.to_string()).0.into_owned(),
         xlsx(&[("Sheet1", [vec![vec!["上海店铺"], vec![]], rows(CHINESE, &ROWS)].concat())]),
@@ -140,24 +139,38 @@ async fn every_usual_way_of_saving_a_file_gives_the_same_places() {
 }
 
 #[tokio::test]
-async fn a_few_words_are_enough_to_tell_an_encoding() {
+async fn a_guessed_encoding_is_named_together_with_a_name_as_it_was_read() {
     let app = TestApp::start().await;
-    use encoding_rs::{BIG5, GB18030, MACINTOSH, WINDOWS_1252};
+    use encoding_rs::{BIG5, GBK, WINDOWS_1252};
     for (name, encoding) in [
-        ("面馆", GB18030),
-        ("臺灣牛肉麵", GB18030),
-        ("全家", GB18030),
-        ("鼎泰豐", BIG5),
-        ("永康牛肉麵", BIG5),
-        ("Café Zoë", MACINTOSH),
+        ("面馆", GBK),
+        ("臺灣牛肉麵", GBK),
+        ("全家", GBK),
+        ("永康牛肉麵 鼎泰豐 阿宗麵線", BIG5),
         ("£5 Chippy", WINDOWS_1252),
         ("Müller", WINDOWS_1252),
         ("Café £5 Joe’s", WINDOWS_1252),
     ] {
-        let file = format!("id,name\n1,{name}\n");
+        let file = format!("id,name\n1,Plain\n2,{name}\n");
         let preview = upload(&app, "dry_run=true", encoding.encode(&file).0).await.expect(200);
-        assert_eq!(preview["created_places"][0]["name"], name);
+        assert_eq!(preview["created_places"][1]["name"], name);
+        let note = format!("It is read as {}, which gives names such as \"{name}\"; ", encoding.name());
+        assert!(preview["notes"][0].as_str().unwrap().starts_with(&note), "{preview}");
     }
+}
+
+#[tokio::test]
+async fn an_encoding_that_cannot_be_guessed_is_read_when_it_is_named() {
+    let app = TestApp::start().await;
+    let file = "id,name\n1,Café Zoë\n";
+    let unmarked = Vec::from_iter(file.encode_utf16().flat_map(u16::to_le_bytes));
+
+    for (encoding, bytes) in [("macintosh", &*encoding_rs::MACINTOSH.encode(file).0), ("utf-16le", &unmarked)] {
+        let preview = upload(&app, &format!("dry_run&encoding={encoding}"), bytes.to_vec()).await.expect(200);
+        assert_eq!(preview["created_places"][0]["name"], "Café Zoë");
+    }
+    let refusal = upload(&app, "dry_run", unmarked).await.expect(400);
+    assert!(refusal["detail"].as_str().unwrap().contains("give the option encoding"), "{refusal}");
 }
 
 #[tokio::test]

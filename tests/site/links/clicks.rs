@@ -64,7 +64,7 @@ async fn without_nats_they_go_to_the_log_and_without_postgres_too_they_wait_unti
     let mut rounds = 0;
     let dropped = || app.metric("plaza_clicks_dropped_total") as u64;
     eventually("it overflows", async || {
-        rounds = rounds + 1;
+        rounds += 1;
         _ = click(&app.anyone, "a", 1).await;
         _ = click(&app.anyone, "b", 1).await;
         dropped() > 0

@@ -3,15 +3,18 @@
 use askama::Template;
 use axum::http::header;
 use axum::response::{IntoResponse, Redirect};
-use plaza_domain::time::Time;
-use serde::Deserialize;
-use uuid::Uuid;
+use plaza_api::queries::List;
+use plaza_api::queries::chats::Preference;
+use plaza_api::queries::notifications::Notification;
+use plaza_api::queries::participation::MyPoints;
+use plaza_api::queries::people::Person;
+use plaza_api::queries::staff::StaffMember;
+use plaza_api::{Me, cookie};
 
 use crate::drafts::Typed;
 use crate::failure::{Page, go, show};
-use crate::queries::Role;
-use crate::views::{List, Me, Person, Place};
-use crate::visit::Visit;
+use crate::views::Place;
+use crate::visit::{Api, Visit};
 
 #[derive(Template)]
 #[template(path = "account/sign_in.html")]
@@ -29,23 +32,8 @@ pub(super) async fn sign_in(v: Visit) -> Page {
 }
 
 pub(super) async fn language(v: Visit) -> Page {
-    let cookie = format!(
-        "{}={}; Path=/; Max-Age=31536000; SameSite=Lax",
-        plaza_api::cookie::LANGUAGE,
-        v.choice("to", &["en", "zh"])
-    );
+    let cookie = cookie::lasting(cookie::LANGUAGE, v.choice("to", &["en", "zh"]), 365).to_string();
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(v.next())).into_response())
-}
-
-#[derive(Deserialize)]
-struct Preference {
-    id: Uuid,
-    text: String,
-}
-
-#[derive(Deserialize)]
-struct Points {
-    total: i64,
 }
 
 #[derive(Template)]
@@ -53,42 +41,33 @@ struct Points {
 struct MePage {
     v: Visit,
     me: Me,
-    points: Points,
-    roles: List<Role>,
+    points: MyPoints,
+    roles: List<StaffMember>,
     favorites: List<Place>,
     blocks: Vec<Person>,
     preferences: Vec<Preference>,
 }
 
-pub(super) async fn me(v: Visit) -> Page {
+pub(super) async fn me(v: Visit, Api(api): Api) -> Page {
     let me = v.signed_in()?;
     let (points, roles, favorites, blocks, preferences) = futures_util::try_join!(
-        v.api.get("/v1/me/points?limit=1"),
-        v.api.get("/v1/me/roles?limit=1"),
-        v.api.get(v.passing("/v1/me/favorites", &["cursor"])),
-        v.api.all("/v1/me/blocks"),
-        v.api.all("/v1/me/preferences"),
+        api.list_my_points().with("limit", 1).into_future(),
+        api.list_my_roles().with("limit", 1).into_future(),
+        v.paged(api.list_favorites()).into_future(),
+        api.list_my_blocks().all(),
+        api.list_preferences().all(),
     )?;
-    show(MePage { v, me, points, roles, favorites, blocks, preferences })
+    show(MePage { v, me, points, roles, favorites: favorites.map(Place), blocks, preferences })
 }
 
-#[derive(Deserialize)]
-struct Notification {
-    id: Uuid,
-    r#type: String,
-    text: String,
-    read: bool,
-    created_at: Time,
-    order_id: Option<Uuid>,
-    challenge_id: Option<Uuid>,
-    post_id: Option<Uuid>,
-    place_id: Option<Uuid>,
-    users: Option<Vec<Person>>,
+trait Linked {
+    /// Returns the address of the page that a notification is about.
+    fn link(&self) -> String;
 }
 
-impl Notification {
+impl Linked for Notification {
     fn link(&self) -> String {
-        if let ("vouchers_outstanding", Some(place)) = (self.r#type.as_str(), self.place_id) {
+        if let ("vouchers_outstanding", Some(place)) = (self.r#type, self.place_id) {
             return format!("/manage/places/{place}/unused");
         }
         let person = self.users.iter().flatten().next().map(|person| person.id);
@@ -105,6 +84,6 @@ struct NotificationsPage {
     notifications: List<Notification>,
 }
 
-pub(super) async fn notifications(v: Visit) -> Page {
-    show(NotificationsPage { notifications: v.api.get(v.passing("/v1/me/notifications", &["cursor"])).await?, v })
+pub(super) async fn notifications(v: Visit, Api(api): Api) -> Page {
+    show(NotificationsPage { notifications: v.paged(api.list_notifications()).await?.page, v })
 }

@@ -1,44 +1,17 @@
 //! What operators look after.
 
 use askama::Template;
-use plaza_domain::time::Time;
-use serde::Deserialize;
-use uuid::Uuid;
+use plaza_api::Webhook;
+use plaza_api::queries::List;
+use plaza_api::queries::admin::{DeadLetter, Projection, Rebuild};
+use plaza_api::queries::knowledge::Document;
+use plaza_api::queries::moderation::Case;
+use plaza_api::queries::webhooks::Delivery;
 
 use crate::failure::{Page, show};
 use crate::order::Order;
-use crate::views::{List, Person, Post};
-use crate::visit::{Admin, Id, Visit};
-
-#[derive(Deserialize)]
-struct Rebuild {
-    asked_at: Time,
-    ended_at: Option<Time>,
-    error: Option<String>,
-}
-
-impl Rebuild {
-    fn secs(&self) -> f64 {
-        self.ended_at.map_or(0.0, |ended| (ended - self.asked_at).as_seconds_f64())
-    }
-}
-
-#[derive(Deserialize)]
-struct Projection {
-    name: String,
-    node: Option<String>,
-    position: Option<i64>,
-    lag: Option<i64>,
-    rebuilt_to: Option<i64>,
-    error: Option<String>,
-    rebuild: Option<Rebuild>,
-}
-
-impl Projection {
-    fn is_asked_for(&self) -> bool {
-        self.rebuild.as_ref().is_some_and(|rebuild| rebuild.ended_at.is_none())
-    }
-}
+use crate::views::Post;
+use crate::visit::{Admin, Api, Id, Visit};
 
 #[derive(Template)]
 #[template(path = "admin/projections.html")]
@@ -48,24 +21,20 @@ struct ProjectionsPage {
     head: i64,
 }
 
-pub(super) async fn projections(Admin(v): Admin) -> Page {
-    let projections: Vec<Projection> = v.api.get::<List<_>>("/v1/admin/projections").await?.items;
-    let head = projections.iter().find_map(|it| Some(it.position? + it.lag?)).unwrap_or(0);
-    show(ProjectionsPage { v, projections, head })
+impl ProjectionsPage {
+    fn secs_taken(&self, rebuild: &Rebuild) -> f64 {
+        rebuild.ended_at.map_or(0.0, |ended| (ended - rebuild.asked_at).as_seconds_f64())
+    }
+
+    fn is_asked_for(&self, projection: &Projection) -> bool {
+        projection.rebuild.as_ref().is_some_and(|rebuild| rebuild.ended_at.is_none())
+    }
 }
 
-#[derive(Deserialize)]
-struct DeadLetter {
-    id: Uuid,
-    reactor: String,
-    position: i64,
-    aggregate_type: String,
-    aggregate_id: Uuid,
-    event_type: String,
-    attempts: i64,
-    error: String,
-    parked_at: Time,
-    waiting_behind: i64,
+pub(super) async fn projections(Admin(v): Admin, Api(api): Api) -> Page {
+    let projections = api.list_projections().await?.items;
+    let head = projections.iter().find_map(|it| Some(it.position? + it.lag?)).unwrap_or(0);
+    show(ProjectionsPage { v, projections, head })
 }
 
 #[derive(Template)]
@@ -75,8 +44,8 @@ struct DeadLettersPage {
     letters: List<DeadLetter>,
 }
 
-pub(super) async fn dead_letters(Admin(v): Admin) -> Page {
-    show(DeadLettersPage { letters: v.api.get(v.passing("/v1/admin/dead-letters", &["cursor"])).await?, v })
+pub(super) async fn dead_letters(Admin(v): Admin, Api(api): Api) -> Page {
+    show(DeadLettersPage { letters: v.paged(api.list_dead_letters()).await?, v })
 }
 
 #[derive(Template)]
@@ -86,8 +55,8 @@ struct OwedPage {
     orders: List<Order>,
 }
 
-pub(super) async fn owed(Admin(v): Admin) -> Page {
-    show(OwedPage { orders: v.api.orders(v.passing("/v1/admin/orders/owed", &["cursor"])).await?, v })
+pub(super) async fn owed(Admin(v): Admin, Api(api): Api) -> Page {
+    show(OwedPage { orders: Order::list(&api, v.paged(api.list_all_owed_orders())).await?, v })
 }
 
 #[derive(Template)]
@@ -100,39 +69,20 @@ pub(super) async fn import(Admin(v): Admin) -> Page {
     show(ImportPage { v })
 }
 
-#[derive(Deserialize)]
-struct Report {
-    reason: String,
-    note: Option<String>,
-    created_at: Time,
-}
-
-#[derive(Deserialize)]
-struct Case {
-    id: Uuid,
-    user: Person,
-    post: Option<Post>,
-    count: i64,
-    reports: Vec<Report>,
-}
-
 #[derive(Template)]
 #[template(path = "admin/reports.html")]
 struct ReportsPage {
     v: Visit,
-    cases: List<Case>,
+    /// Each case, with the post that it is about.
+    cases: List<(Case, Option<Post>)>,
 }
 
-pub(super) async fn reports(Admin(v): Admin) -> Page {
-    show(ReportsPage { cases: v.api.get(v.passing("/v1/admin/reports", &["cursor"])).await?, v })
-}
-
-#[derive(Deserialize)]
-struct Document {
-    id: Uuid,
-    title: String,
-    body: String,
-    created_at: Time,
+pub(super) async fn reports(Admin(v): Admin, Api(api): Api) -> Page {
+    let cases = v.paged(api.list_cases()).await?.map(|mut case| {
+        let post = case.post.take().map(Post::alone);
+        (case, post)
+    });
+    show(ReportsPage { v, cases })
 }
 
 #[derive(Template)]
@@ -142,19 +92,8 @@ struct KnowledgePage {
     documents: List<Document>,
 }
 
-pub(super) async fn knowledge(Admin(v): Admin) -> Page {
-    show(KnowledgePage { documents: v.api.get(v.passing("/v1/knowledge", &["cursor"])).await?, v })
-}
-
-#[derive(Deserialize)]
-struct Webhook {
-    id: Uuid,
-    url: String,
-    event_types: Vec<String>,
-    enabled: bool,
-    disabled_because: Option<String>,
-    secret: String,
-    succeeded_at: Option<Time>,
+pub(super) async fn knowledge(Admin(v): Admin, Api(api): Api) -> Page {
+    show(KnowledgePage { documents: v.paged(api.list_documents()).await?, v })
 }
 
 #[derive(Template)]
@@ -164,24 +103,8 @@ struct WebhooksPage {
     webhooks: List<Webhook>,
 }
 
-pub(super) async fn webhooks(Admin(v): Admin) -> Page {
-    show(WebhooksPage { webhooks: v.api.get(v.passing("/v1/admin/webhooks", &["cursor"])).await?, v })
-}
-
-#[derive(Deserialize)]
-struct Attempt {
-    at: Time,
-    status: Option<u16>,
-    error: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Delivery {
-    id: Uuid,
-    position: i64,
-    event_type: String,
-    status: String,
-    attempts: Vec<Attempt>,
+pub(super) async fn webhooks(Admin(v): Admin, Api(api): Api) -> Page {
+    show(WebhooksPage { webhooks: v.paged(api.list_webhooks()).await?, v })
 }
 
 #[derive(Template)]
@@ -192,10 +115,7 @@ struct WebhookPage {
     deliveries: List<Delivery>,
 }
 
-pub(super) async fn webhook(Admin(v): Admin, Id(id): Id) -> Page {
-    let (webhook, deliveries) = futures_util::try_join!(
-        v.api.get(format!("/v1/admin/webhooks/{id}")),
-        v.api.get(v.passing(format!("/v1/admin/webhooks/{id}/deliveries"), &["cursor"])),
-    )?;
-    show(WebhookPage { v, webhook, deliveries })
+pub(super) async fn webhook(Admin(v): Admin, Api(api): Api, Id(id): Id) -> Page {
+    let webhook = api.get_webhook(id).await?;
+    show(WebhookPage { deliveries: v.paged(api.list_deliveries(id)).await?, webhook, v })
 }

@@ -1,13 +1,14 @@
 //! Challenges and leaderboards.
 
 use askama::Template;
-use serde::Deserialize;
-use uuid::Uuid;
+use plaza_api::queries::List;
+use plaza_api::queries::challenges::Challenge;
+use plaza_api::queries::leaderboards::{Leaderboard, MyRank};
+use plaza_api::queries::participation::{Participant, Participation};
 
-use super::manage::role_at;
+use super::desk::role_at;
 use crate::failure::{Page, show};
-use crate::views::{Challenge, List, Participant};
-use crate::visit::{Id, Visit};
+use crate::visit::{Api, Id, Visit};
 
 #[derive(Template)]
 #[template(path = "challenges/challenges.html")]
@@ -17,17 +18,13 @@ struct ChallengesPage {
     challenges: List<Challenge>,
 }
 
-pub(super) async fn challenges(v: Visit) -> Page {
+pub(super) async fn challenges(v: Visit, Api(api): Api) -> Page {
     let tab = v.choice("tab", &["upcoming", "running", "ended", "mine"]);
-    let path = if tab == "mine" { "/v1/me/challenges".into() } else { format!("/v1/challenges?status={tab}") };
-    show(ChallengesPage { challenges: v.api.get(v.passing(path, &["cursor"])).await?, tab, v })
-}
-
-#[derive(Deserialize)]
-struct Participation {
-    status: String,
-    completed: bool,
-    waiting_number: Option<i64>,
+    let challenges = match tab {
+        "mine" => v.paged(api.list_my_challenges()).await?.map(|mine| mine.challenge),
+        status => v.paged(api.list_challenges().with("status", status)).await?,
+    };
+    show(ChallengesPage { v, tab, challenges })
 }
 
 #[derive(Template)]
@@ -36,32 +33,19 @@ struct ChallengePage {
     v: Visit,
     challenge: Challenge,
     mine: Option<Participation>,
-    /// Only for one who is signed in.
+    /// `None` for a visitor who is not signed in.
     participants: Option<List<Participant>>,
     may_manage: bool,
 }
 
-pub(super) async fn challenge(v: Visit, Id(id): Id) -> Page {
+pub(super) async fn challenge(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let (challenge, mine, participants) = futures_util::try_join!(
-        v.api.get::<Challenge>(format!("/v1/challenges/{id}")),
-        v.api.find(format!("/v1/challenges/{id}/participation")),
-        v.api.find(v.passing(format!("/v1/challenges/{id}/participants"), &["cursor"])),
+        api.get_challenge(id).into_future(),
+        api.get_participation(id).optional(),
+        v.paged(api.list_participants(id)).optional(),
     )?;
-    show(ChallengePage { may_manage: role_at(&v, challenge.place_id).await.is_ok(), challenge, mine, participants, v })
-}
-
-#[derive(Deserialize)]
-struct Ranking {
-    id: Uuid,
-    name: Option<String>,
-    rank: i64,
-    score: i64,
-}
-
-#[derive(Deserialize)]
-struct MyRank {
-    rank: Option<i64>,
-    score: i64,
+    let may_manage = role_at(&v, &api, challenge.place_id).await.is_ok();
+    show(ChallengePage { v, challenge, mine, participants, may_manage })
 }
 
 #[derive(Template)]
@@ -70,16 +54,17 @@ struct LeaderboardsPage {
     v: Visit,
     board: &'static str,
     period: &'static str,
-    ranking: List<Ranking>,
+    ranking: Leaderboard,
     mine: Option<MyRank>,
 }
 
-pub(super) async fn leaderboards(v: Visit) -> Page {
+pub(super) async fn leaderboards(v: Visit, Api(api): Api) -> Page {
     let board = v.choice("board", &["users", "places", "vouchers"]);
     let period = v.choice("period", &["all", "month", "week"]);
-    let (ranking, mine) = futures_util::try_join!(
-        v.api.get(v.passing(format!("/v1/leaderboards/{board}?period={period}"), &["cursor"])),
-        v.api.find(format!("/v1/leaderboards/users/me?period={period}&around=0")),
-    )?;
-    show(LeaderboardsPage { v, board, period, ranking, mine: mine.filter(|_| board == "users") })
+    let (top, mine) = match board {
+        "users" => (api.top_users(), api.my_rank().with("period", period).with("around", 0).optional().await?),
+        "places" => (api.top_places(), None),
+        _ => (api.top_vouchers(), None),
+    };
+    show(LeaderboardsPage { ranking: v.paged(top.with("period", period)).await?, v, board, period, mine })
 }

@@ -1,71 +1,12 @@
 //! Chats with the guide.
 
 use askama::Template;
-use plaza_domain::time::Time;
-use serde::Deserialize;
-use uuid::Uuid;
+use plaza_api::queries::List;
+use plaza_api::queries::chats::{Chat, GuideAnswer, Message, Source, Speaker};
 
 use crate::failure::{Page, show};
 use crate::labels::TOOLS;
-use crate::views::List;
-use crate::visit::{Id, Visit};
-
-#[derive(Deserialize)]
-struct Chat {
-    id: Uuid,
-    title: Option<String>,
-    updated_at: Time,
-}
-
-#[derive(Deserialize)]
-struct Source {
-    number: u32,
-    #[serde(rename = "type")]
-    kind: String,
-    id: Option<Uuid>,
-    title: String,
-}
-
-impl Source {
-    fn link(&self) -> Option<String> {
-        let pages = match self.kind.as_str() {
-            "review" => "post",
-            kind @ ("place" | "voucher" | "challenge" | "order") => kind,
-            _ => return None,
-        };
-        Some(format!("/{pages}s/{}", self.id?))
-    }
-}
-
-#[derive(Deserialize)]
-struct ToolCall {
-    name: String,
-    duration_ms: i64,
-    failed: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Message {
-    role: String,
-    text: String,
-    ending: String,
-    sources: Vec<Source>,
-    tool_calls: Vec<ToolCall>,
-}
-
-impl Message {
-    /// Its text, cut at each citation. Only a source can become a link, never what a model wrote.
-    fn pieces(&self) -> Vec<(&str, Option<&Source>)> {
-        let pieces = self.text.split_inclusive(']').map(|piece| {
-            let cited = piece.strip_suffix(']').and_then(|piece| piece.rsplit_once('[')).and_then(|(text, number)| {
-                Some((text, Some(self.sources.iter().find(|source| number.parse() == Ok(source.number))?)))
-            });
-            cited.unwrap_or((piece, None))
-        });
-        pieces.collect()
-    }
-}
+use crate::visit::{Api, Id, Visit};
 
 #[derive(Template)]
 #[template(path = "guide.html")]
@@ -78,25 +19,53 @@ struct GuidePage {
 
 impl GuidePage {
     fn is_waiting(&self) -> bool {
-        self.messages.last().is_some_and(|message| message.role == "user")
+        self.messages.last().is_some_and(|message| self.answer_in(message).is_none())
     }
 
-    /// For the script, which shows a turn as it happens.
+    /// Returns `None` for the user's own message.
+    fn answer_in<'a>(&self, message: &'a Message) -> Option<&'a GuideAnswer> {
+        match &message.speaker {
+            Speaker::Assistant(answer) => Some(answer),
+            Speaker::User { .. } => None,
+        }
+    }
+
+    /// Cuts an answer's text at each citation. Only a source can become a link, never what a model wrote.
+    fn pieces<'a>(&self, text: &'a str, sources: &'a [Source]) -> Vec<(&'a str, Option<&'a Source>)> {
+        let pieces = text.split_inclusive(']').map(|piece| {
+            let cited = piece.strip_suffix(']').and_then(|piece| piece.rsplit_once('[')).and_then(|(text, number)| {
+                Some((text, Some(sources.iter().find(|source| number.parse() == Ok(source.number))?)))
+            });
+            cited.unwrap_or((piece, None))
+        });
+        pieces.collect()
+    }
+
+    fn link_to(&self, source: &Source) -> Option<String> {
+        let pages = match source.r#type.as_str() {
+            "review" => "post",
+            kind @ ("place" | "voucher" | "challenge" | "order") => kind,
+            _ => return None,
+        };
+        Some(format!("/{pages}s/{}", source.id?))
+    }
+
+    /// Returns the tools' names for the script, which shows a turn as it happens.
     fn tool_names(&self) -> serde_json::Value {
         TOOLS.iter().map(|(name, ..)| (*name, self.v.tool(name))).collect()
     }
 }
 
-pub(super) async fn new_chat(v: Visit) -> Page {
-    let chats = v.api.find(v.passing("/v1/chats", &["cursor"])).await?.unwrap_or_default();
+pub(super) async fn new_chat(v: Visit, Api(api): Api) -> Page {
+    let chats = v.paged(api.list_chats()).optional().await?.unwrap_or_default();
     show(GuidePage { v, chats, chat: None, messages: Vec::new() })
 }
 
-pub(super) async fn chat(v: Visit, Id(id): Id) -> Page {
+pub(super) async fn chat(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let (chats, chat, messages) = futures_util::try_join!(
-        v.api.get(v.passing("/v1/chats", &["cursor"])),
-        v.api.get(format!("/v1/chats/{id}")),
-        v.api.all(format!("/v1/chats/{id}/messages")),
+        v.paged(api.list_chats()).into_future(),
+        api.get_chat(id).into_future(),
+        api.list_messages(id).all(),
     )?;
-    show(GuidePage { v, chats, chat, messages })
+    show(GuidePage { v, chats, chat: Some(chat), messages })
 }

@@ -1,19 +1,19 @@
 //! The log itself: its newest events, and one aggregate's past.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 
 use askama::Template;
 use axum::extract::Path;
-use plaza_domain::time::Time;
-use serde::Deserialize;
+use plaza_api::queries::List;
+use plaza_api::queries::audit::{Entry, StoredEvent, Stream};
 use serde_json::Value;
 use uuid::Uuid;
 
 use crate::failure::{Failure, Page, go, show};
-use crate::views::List;
-use crate::visit::{Admin, Id, Visit};
+use crate::visit::{Admin, Api, Id, Visit};
 
-/// Of a state or a payload. A large sale's stock has one for each buyer.
+/// The most fields that are shown of a state or a payload. A large sale's stock has a field for each buyer.
 const MAX_FIELDS: usize = 200;
 /// The fields that name another aggregate, and its type.
 const REFERENCES: [(&str, &str); 8] = [
@@ -27,28 +27,37 @@ const REFERENCES: [(&str, &str); 8] = [
     ("buyer", "account"),
 ];
 
-#[derive(Deserialize)]
+/// A stored event, with its JSON parsed.
 struct Event {
-    position: i64,
-    recorded_at: Time,
-    aggregate_type: String,
-    aggregate_id: String,
-    sequence: i64,
-    event_type: String,
-    payload: Value,
-    metadata: BTreeMap<String, String>,
+    entry: Entry,
+    data: Value,
+    metadata: Value,
+}
+
+impl Deref for Event {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        &self.entry
+    }
 }
 
 impl Event {
+    fn new(StoredEvent(entry): StoredEvent) -> Self {
+        let data = serde_json::from_str(entry.payload.get()).unwrap_or_default();
+        let metadata = serde_json::from_str(entry.metadata.get()).unwrap_or_default();
+        Self { entry, data, metadata }
+    }
+
     fn link(&self) -> String {
         format!("/admin/streams/{}/{}?at={}", self.aggregate_type, self.aggregate_id, self.position)
     }
 
     fn meta(&self, name: &str) -> &str {
-        self.metadata.get(name).map_or("", String::as_str)
+        self.metadata[name].as_str().unwrap_or_default()
     }
 
-    /// The end of an id tells it from others, as its start is a time.
+    /// Returns who caused the event. An id is shortened to its end, because its start is only a time.
     fn actor(&self) -> String {
         match self.meta("actor").split_once(':') {
             Some((kind, id)) if id.parse::<Uuid>().is_ok() => format!("{kind} {}", short(id)),
@@ -60,13 +69,13 @@ impl Event {
         format!("{} {}", self.aggregate_type, short(&self.aggregate_id))
     }
 
-    /// The event that a reactor did this for.
+    /// Returns the position of the event that made a reactor cause this one.
     fn cause(&self) -> Option<i64> {
         self.meta("causation_id").parse().ok()
     }
 
     fn fields(&self) -> Vec<Field> {
-        fields(&self.payload, &self.payload)
+        fields(&self.data, &self.data)
     }
 }
 
@@ -76,9 +85,9 @@ fn short(id: &str) -> &str {
 
 struct Field {
     name: String,
-    /// Empty if it is gone.
+    /// Empty if the field was removed.
     value: String,
-    /// If this step changed it. Empty if it is new.
+    /// The earlier value, if this step changed the field. It is empty for a new field.
     before: Option<String>,
 }
 
@@ -99,7 +108,7 @@ fn flatten(name: String, value: &Value, into: &mut BTreeMap<String, String>) {
     }
 }
 
-/// Those that changed come first.
+/// Lists the fields of a state. Those that have changed come first.
 fn fields(now: &Value, before: &Value) -> Vec<Field> {
     let [now, mut before] = [now, before].map(|value| {
         let mut flat = BTreeMap::new();
@@ -123,14 +132,10 @@ struct EventsPage {
     events: List<Event>,
 }
 
-pub(super) async fn events(Admin(v): Admin) -> Page {
+pub(super) async fn events(Admin(v): Admin, Api(api): Api) -> Page {
     let filters = ["type", "event_type", "actor", "correlation_id", "cursor"];
-    show(EventsPage { events: v.api.get(v.passing("/v1/admin/events?limit=30", &filters)).await?, v })
-}
-
-#[derive(Deserialize)]
-struct Past {
-    state: Value,
+    let events = v.passing(api.list_events().with("limit", 30), &filters).await?;
+    show(EventsPage { v, events: events.map(Event::new) })
 }
 
 #[derive(Template)]
@@ -144,18 +149,25 @@ struct TimelinePage {
     causes: Vec<Event>,
 }
 
-pub(super) async fn timeline(Admin(v): Admin, Id(id): Id, Path((kind, _)): Path<(String, String)>) -> Page {
-    let stream = format!("/v1/admin/streams/{}/{id}", aggregate_type(&kind)?);
-    let steps: List<Event> = v.api.get(v.passing(format!("{stream}?limit=50"), &["cursor"])).await?;
+pub(super) async fn timeline(
+    Admin(v): Admin,
+    Api(api): Api,
+    Id(id): Id,
+    Path((kind, _)): Path<(String, String)>,
+) -> Page {
+    let stream = api.get_stream(aggregate_type(&kind)?, id);
+    let steps = v.paged(stream.clone().with("limit", 50)).await?.events.map(Event::new);
     let chosen = v.parameter("at").parse().ok().filter(|at| *at > 0);
     let at: i64 = chosen.or(steps.items.last().map(|step| step.position)).ok_or(Failure::NOT_FOUND)?;
+    let stream_at = |position: i64| stream.clone().with("limit", 1).with("at", position);
     let (now, before, causes) = futures_util::try_join!(
-        v.api.get::<Past>(format!("{stream}?limit=1&at={at}")),
-        v.api.find::<Past>(format!("{stream}?limit=1&at={}", at - 1)),
-        v.api.get::<List<Event>>(format!("/v1/admin/events/{at}/causes")),
+        stream_at(at).into_future(),
+        stream_at(at - 1).optional(),
+        api.list_causes(at).into_future(),
     )?;
-    let state = fields(&now.state, &before.map_or(Value::Null, |past| past.state));
-    show(TimelinePage { v, steps, at, state, causes: causes.items })
+    let state_of = |stream: Stream| serde_json::to_value(stream.state).unwrap_or_default();
+    let state = fields(&state_of(now), &before.map(state_of).unwrap_or_default());
+    show(TimelinePage { v, steps, at, state, causes: causes.map(Event::new).items })
 }
 
 /// Leads from a form to a timeline.
@@ -164,7 +176,7 @@ pub(super) async fn find(Admin(v): Admin) -> Page {
     go(&format!("/admin/streams/{}/{id}", aggregate_type(v.parameter("type"))?))
 }
 
-/// Makes a typed name safe to be part of a path. The API says whether there is such a type.
+/// Makes a name that was typed safe to be part of a path. The API says whether there is such a type.
 fn aggregate_type(typed: &str) -> Result<String, Failure> {
     let name = typed.trim().to_ascii_lowercase();
     let is_plain = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');

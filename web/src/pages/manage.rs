@@ -1,52 +1,19 @@
 //! What a place's owners and staff see.
 
 use askama::Template;
-use futures_util::future::join_all;
-use uuid::Uuid;
+use futures_util::future::{join_all, try_join_all};
+use plaza_api::queries::List;
+use plaza_api::queries::challenges::Challenge;
+use plaza_api::queries::participation::Participant;
+use plaza_api::queries::people::Person;
+use plaza_api::queries::staff::StaffMember;
 
-use super::books;
+use super::desk::{Desk, or_closed};
 use crate::drafts::{ChallengeDraft, Typed, VoucherDraft};
-use crate::failure::{Failure, Page, show};
+use crate::failure::{Page, show};
 use crate::order::Order;
-use crate::queries::Role;
-use crate::views::{Challenge, List, Participant, Person, Place, Voucher};
-use crate::visit::{Id, Visit};
-
-/// Fails for one who has none there. An admin counts as every place's owner.
-pub(super) async fn role_at(v: &Visit, place: Uuid) -> Result<String, Failure> {
-    v.signed_in()?;
-    if v.is_admin() {
-        return Ok("owner".into());
-    }
-    let roles: Vec<Role> = v.api.all("/v1/me/roles").await?;
-    roles.into_iter().find(|role| role.place_id == place).map(|role| role.role).ok_or(Failure::FORBIDDEN)
-}
-
-fn closed(v: &Visit, id: Uuid) -> Place {
-    Place { id, name: v.t("A closed place", "已关闭的店铺").into(), ..Place::default() }
-}
-
-/// A place, for one who works there.
-pub(super) struct Desk {
-    pub place: Place,
-    pub is_owner: bool,
-    /// Its orders and books are still looked after.
-    pub is_closed: bool,
-}
-
-impl Desk {
-    /// A voucher's or a challenge's own page lies under that tab too.
-    pub fn is_at(&self, v: &Visit, tab: &str) -> bool {
-        let rest = v.path.strip_prefix(&format!("/manage/places/{}", self.place.id));
-        rest.map_or(!tab.is_empty() && v.path.contains(tab), |rest| rest == tab)
-    }
-
-    pub async fn open(v: &Visit, id: Uuid) -> Result<Self, Failure> {
-        let is_owner = role_at(v, id).await? == "owner";
-        let place = v.api.find(format!("/v1/places/{id}")).await?;
-        Ok(Self { is_closed: place.is_none(), place: place.unwrap_or_else(|| closed(v, id)), is_owner })
-    }
-}
+use crate::views::{Place, Voucher};
+use crate::visit::{Api, Id, Visit};
 
 #[derive(Template)]
 #[template(path = "manage/places.html")]
@@ -57,14 +24,10 @@ struct PlacesPage {
     blank: Place,
 }
 
-pub(super) async fn places(v: Visit) -> Page {
-    let roles: List<Role> = v.api.get(v.passing("/v1/me/roles", &["cursor"])).await?;
-    let places = join_all(roles.items.iter().map(|role| v.api.find(format!("/v1/places/{}", role.place_id)))).await;
-    let places = places
-        .into_iter()
-        .zip(&roles.items)
-        .map(|(place, role)| Ok(place?.unwrap_or_else(|| closed(&v, role.place_id))));
-    let places = places.collect::<Result<_, Failure>>()?;
+pub(super) async fn places(v: Visit, Api(api): Api) -> Page {
+    let roles = v.paged(api.list_my_roles()).await?;
+    let found = try_join_all(roles.items.iter().map(|role| api.get_place(role.place_id).optional())).await?;
+    let places = found.into_iter().zip(&roles.items).map(|(place, role)| or_closed(&v, role.place_id, place)).collect();
     show(PlacesPage { v, places, next: roles.next, blank: Place::default() })
 }
 
@@ -86,7 +49,7 @@ impl DetailsPage {
             }
             Some(0) => v.t("No paid voucher is outstanding.", "没有已付款未使用的券。").into(),
             Some(count) => v.count(
-                &count,
+                count,
                 "# paid voucher is outstanding: honour or refund it.",
                 "# paid vouchers are outstanding: honour or refund them.",
                 "仍有 # 张已付款的券未使用，请安排核销或退款。",
@@ -95,10 +58,10 @@ impl DetailsPage {
     }
 }
 
-pub(super) async fn details(v: Visit, Id(id): Id) -> Page {
-    let desk = Desk::open(&v, id).await?;
-    let balances = if desk.is_owner && !desk.is_closed { books::balances(&v, id).await.ok() } else { None };
-    let unused = balances.map(|balances| balances.iter().map(|balance| balance.unused.count).sum());
+pub(super) async fn details(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, &api, id).await?;
+    let books = if desk.is_owner && !desk.is_closed { api.get_books(id).with("limit", 1).await.ok() } else { None };
+    let unused = books.map(|books| books.balances.iter().map(|balance| balance.unused.count).sum());
     show(DetailsPage { v, desk, unused })
 }
 
@@ -111,14 +74,10 @@ struct VouchersPage {
     draft: VoucherDraft,
 }
 
-pub(super) async fn vouchers(v: Visit, Id(id): Id) -> Page {
-    let desk = Desk::open(&v, id).await?;
-    show(VouchersPage {
-        draft: VoucherDraft::blank(),
-        vouchers: v.api.get(v.passing(format!("/v1/places/{id}/vouchers"), &["cursor"])).await?,
-        desk,
-        v,
-    })
+pub(super) async fn vouchers(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, &api, id).await?;
+    let vouchers = v.paged(api.list_vouchers(id)).await?.map(Voucher::alone);
+    show(VouchersPage { v, desk, vouchers, draft: VoucherDraft::blank() })
 }
 
 #[derive(Template)]
@@ -131,16 +90,11 @@ struct SalePage {
     draft: VoucherDraft,
 }
 
-pub(super) async fn sale(v: Visit, Id(id): Id) -> Page {
-    let orders = v.api.get(v.passing(format!("/v1/vouchers/{id}/orders"), &["status", "cursor"])).await?;
-    let voucher: Voucher = v.api.get(format!("/v1/vouchers/{id}")).await?;
-    show(SalePage {
-        draft: VoucherDraft::of(&voucher, &v),
-        desk: Desk::open(&v, voucher.place_id).await?,
-        voucher,
-        orders,
-        v,
-    })
+pub(super) async fn sale(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let orders = v.passing(api.list_voucher_orders(id), &["status", "cursor"]).await?.map(Order::alone);
+    let voucher = Voucher::alone(api.get_voucher(id).await?);
+    let desk = Desk::open(&v, &api, voucher.place_id).await?;
+    show(SalePage { draft: VoucherDraft::of(&voucher, &v), v, desk, voucher, orders })
 }
 
 #[derive(Template)]
@@ -152,14 +106,10 @@ struct ChallengesPage {
     draft: ChallengeDraft,
 }
 
-pub(super) async fn challenges(v: Visit, Id(id): Id) -> Page {
-    let desk = Desk::open(&v, id).await?;
-    show(ChallengesPage {
-        draft: ChallengeDraft::default(),
-        challenges: v.api.get(v.passing(format!("/v1/challenges?place_id={id}"), &["cursor"])).await?,
-        desk,
-        v,
-    })
+pub(super) async fn challenges(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, &api, id).await?;
+    let challenges = v.paged(api.list_challenges().with("place_id", id)).await?;
+    show(ChallengesPage { v, desk, challenges, draft: ChallengeDraft::default() })
 }
 
 #[derive(Template)]
@@ -172,16 +122,11 @@ struct ResultsPage {
     draft: ChallengeDraft,
 }
 
-pub(super) async fn results(v: Visit, Id(id): Id) -> Page {
-    let participants = v.api.get(v.passing(format!("/v1/challenges/{id}/participants?limit=100"), &["cursor"])).await?;
-    let challenge: Challenge = v.api.get(format!("/v1/challenges/{id}")).await?;
-    show(ResultsPage {
-        draft: ChallengeDraft::of(&challenge),
-        desk: Desk::open(&v, challenge.place_id).await?,
-        challenge,
-        participants,
-        v,
-    })
+pub(super) async fn results(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let participants = v.paged(api.list_participants(id).with("limit", 100)).await?;
+    let challenge = api.get_challenge(id).await?;
+    let desk = Desk::open(&v, &api, challenge.place_id).await?;
+    show(ResultsPage { draft: ChallengeDraft::of(&challenge), v, desk, challenge, participants })
 }
 
 #[derive(Template)]
@@ -193,11 +138,12 @@ struct StaffPage {
     next: Option<String>,
 }
 
-pub(super) async fn staff(v: Visit, Id(id): Id) -> Page {
-    let desk = Desk::open(&v, id).await?;
-    let roles: List<Role> = v.api.get(v.passing(format!("/v1/places/{id}/staff"), &["cursor"])).await?;
-    let staff = roles.items.into_iter().map(async |Role { user_id: id, role, .. }| {
-        (v.api.get(format!("/v1/users/{id}")).await.unwrap_or(Person { id, name: None, avatar_url: None }), role)
+pub(super) async fn staff(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, &api, id).await?;
+    let roles = v.paged(api.list_staff(id)).await?;
+    let staff = roles.items.into_iter().map(async |StaffMember { user_id: id, role, .. }| {
+        let person = api.get_user(id).await.map_or(Person { id, name: None, avatar_url: None }, |user| user.person);
+        (person, role)
     });
     show(StaffPage { staff: join_all(staff).await, next: roles.next, desk, v })
 }
@@ -209,8 +155,8 @@ struct RedeemPage {
     desk: Desk,
 }
 
-pub(super) async fn redeem(v: Visit, Id(id): Id) -> Page {
-    show(RedeemPage { desk: Desk::open(&v, id).await?, v })
+pub(super) async fn redeem(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    show(RedeemPage { desk: Desk::open(&v, &api, id).await?, v })
 }
 
 #[derive(Template)]
@@ -221,9 +167,9 @@ struct UnusedPage {
     orders: List<Order>,
 }
 
-pub(super) async fn unused(v: Visit, Id(id): Id) -> Page {
-    let desk = Desk::open(&v, id).await?;
-    let orders = v.api.get(v.passing(format!("/v1/places/{id}/orders/unused"), &["cursor"])).await?;
+pub(super) async fn unused(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, &api, id).await?;
+    let orders = v.paged(api.list_unused_orders(id)).await?.map(Order::alone);
     show(UnusedPage { v, desk, orders })
 }
 
@@ -235,8 +181,8 @@ struct OwedPage {
     orders: List<Order>,
 }
 
-pub(super) async fn owed(v: Visit, Id(id): Id) -> Page {
-    let desk = Desk::open(&v, id).await?;
-    let orders = v.api.get(v.passing(format!("/v1/places/{id}/orders/owed"), &["cursor"])).await?;
+pub(super) async fn owed(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, &api, id).await?;
+    let orders = v.paged(api.list_owed_orders(id)).await?.map(Order::alone);
     show(OwedPage { v, desk, orders })
 }

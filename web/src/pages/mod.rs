@@ -1,9 +1,10 @@
-//! Every page's address. Who may see one is said by its extractor, or by the queries that it makes.
+//! Every page's address. A page's extractor, or the calls that it makes, decide who may see it.
 
 mod account;
 mod admin;
 mod books;
 mod challenges;
+mod desk;
 mod guide;
 mod links;
 mod log;

@@ -1,13 +1,14 @@
 //! From a sale to a voucher that has been paid for.
 
 use askama::Template;
+use plaza_api::queries::List;
 use uuid::Uuid;
 
-use super::manage::role_at;
+use super::desk::role_at;
 use crate::failure::{Failure, Page, go, show};
 use crate::order::Order;
-use crate::views::{List, Place, Voucher};
-use crate::visit::{Id, Visit};
+use crate::views::Voucher;
+use crate::visit::{Api, Id, Visit};
 
 #[derive(Template)]
 #[template(path = "orders/deals.html")]
@@ -17,9 +18,9 @@ struct DealsPage {
     vouchers: List<Voucher>,
 }
 
-pub(super) async fn deals(v: Visit) -> Page {
+pub(super) async fn deals(v: Visit, Api(api): Api) -> Page {
     let status = v.choice("status", &["open", "upcoming"]);
-    let vouchers = v.api.vouchers(v.passing(format!("/v1/vouchers?status={status}"), &["cursor"])).await?;
+    let vouchers = Voucher::list(&api, v.paged(api.list_on_sale().with("status", status))).await?;
     show(DealsPage { v, status, vouchers })
 }
 
@@ -30,8 +31,8 @@ struct SalePage {
     voucher: Voucher,
 }
 
-pub(super) async fn sale(v: Visit, Id(id): Id) -> Page {
-    show(SalePage { voucher: v.api.voucher(id).await?, v })
+pub(super) async fn sale(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    show(SalePage { voucher: Voucher::read(&api, api.get_voucher(id)).await?, v })
 }
 
 #[derive(Template)]
@@ -41,13 +42,8 @@ struct OrdersPage {
     orders: List<Order>,
 }
 
-pub(super) async fn orders(v: Visit) -> Page {
-    show(OrdersPage { orders: v.api.orders(v.passing("/v1/me/orders", &["status", "cursor"])).await?, v })
-}
-
-async fn order_with_place(v: &Visit, id: Uuid) -> Result<Order, Failure> {
-    let order: Order = v.api.get(format!("/v1/orders/{id}")).await?;
-    Ok(Order { place: v.api.place(Some(order.place_id)).await, ..order })
+pub(super) async fn orders(v: Visit, Api(api): Api) -> Page {
+    show(OrdersPage { orders: Order::list(&api, v.passing(api.list_my_orders(), &["status", "cursor"])).await?, v })
 }
 
 #[derive(Template)]
@@ -60,11 +56,10 @@ struct OrderPage {
     has_closed: bool,
 }
 
-pub(super) async fn order(v: Visit, Id(id): Id) -> Page {
-    let order = order_with_place(&v, id).await?;
-    let has_closed = order.place.is_none()
-        && matches!(v.api.find::<Place>(format!("/v1/places/{}", order.place_id)).await, Ok(None));
-    let role = role_at(&v, order.place_id).await.ok();
+pub(super) async fn order(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let order = Order::read(&api, api.get_order(id)).await?;
+    let has_closed = order.place.is_none() && matches!(api.get_place(order.place_id).optional().await, Ok(None));
+    let role = role_at(&v, &api, order.place_id).await.ok();
     show(OrderPage { has_closed, is_staff: role.is_some(), is_owner: role.as_deref() == Some("owner"), order, v })
 }
 
@@ -82,13 +77,13 @@ impl CheckoutPage {
     }
 }
 
-/// The sandbox's own. Like a real provider's, it is for anyone who has its address.
-pub(super) async fn checkout(v: Visit, Id(payment): Id) -> Page {
+/// The sandbox's checkout. As with a real provider, anyone who has its address may use it.
+pub(super) async fn checkout(v: Visit, Api(api): Api, Id(payment): Id) -> Page {
     if !v.site.sandbox {
         return Err(Failure::NOT_FOUND);
     }
     let order = match v.parameter("order").parse() {
-        Ok(id) => order_with_place(&v, id).await.ok(),
+        Ok(id) => Order::read(&api, api.get_order(id)).await.ok(),
         Err(_) => None,
     };
     show(CheckoutPage { v, payment, order })
@@ -101,9 +96,9 @@ struct PaidPage {
     id: Uuid,
 }
 
-/// Where a provider sends a buyer back to. One who came from another app is not signed in here.
-pub(super) async fn paid(v: Visit, Id(id): Id) -> Page {
-    match order_with_place(&v, id).await {
+/// The page to which a provider sends a buyer back. A buyer who comes from another app is not signed in here.
+pub(super) async fn paid(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    match api.get_order(id).await {
         Ok(_) => go(&format!("/orders/{id}")),
         Err(_) => show(PaidPage { v, id }),
     }

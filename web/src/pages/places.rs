@@ -1,21 +1,15 @@
 //! Finding places, and one place.
 
-use std::collections::BTreeMap;
-
 use askama::Template;
-use serde::Deserialize;
-use uuid::Uuid;
+use plaza_api::queries::List;
+use plaza_api::queries::challenges::Challenge;
+use plaza_api::queries::places::Category;
+use plaza_api::queries::search::{FacetValue, Hit, Hits};
 
-use super::manage::role_at;
+use super::desk::role_at;
 use crate::failure::{Page, show};
-use crate::views::{Challenge, List, Place, Post, Voucher};
-use crate::visit::{Id, Visit};
-
-#[derive(Deserialize)]
-struct Category {
-    name: String,
-    count: i64,
-}
+use crate::views::{Place, Post, Voucher};
+use crate::visit::{Api, Id, Visit, address};
 
 #[derive(Template)]
 #[template(path = "places/home.html")]
@@ -30,13 +24,13 @@ struct HomePage {
     is_partial: bool,
 }
 
-pub(super) async fn home(v: Visit) -> Page {
+pub(super) async fn home(v: Visit, Api(api): Api) -> Page {
     let (categories, upcoming, open, challenges, posts) = futures_util::join!(
-        v.api.get("/v1/categories?limit=12"),
-        v.api.vouchers("/v1/vouchers?status=upcoming&limit=6"),
-        v.api.vouchers("/v1/vouchers?limit=6"),
-        v.api.get("/v1/challenges?status=upcoming&limit=3"),
-        v.api.posts("/v1/posts?sort=hot&limit=6"),
+        api.list_categories().with("limit", 12).into_future(),
+        Voucher::list(&api, api.list_on_sale().with("status", "upcoming").with("limit", 6)),
+        Voucher::list(&api, api.list_on_sale().with("limit", 6)),
+        api.list_challenges().with("status", "upcoming").with("limit", 3).into_future(),
+        Post::list(&api, api.list_posts().with("sort", "hot").with("limit", 6)),
     );
     let is_partial = categories.is_err() || upcoming.is_err() || open.is_err() || challenges.is_err() || posts.is_err();
     show(HomePage {
@@ -50,48 +44,6 @@ pub(super) async fn home(v: Visit) -> Page {
     })
 }
 
-#[derive(Deserialize)]
-struct Hit {
-    #[serde(rename = "type")]
-    kind: String,
-    id: Uuid,
-    name: String,
-    category: Option<String>,
-    district: Option<String>,
-    address: Option<String>,
-    status: Option<String>,
-    rating: Option<f64>,
-    distance: Option<f64>,
-    /// The API has escaped these.
-    highlights: BTreeMap<String, String>,
-}
-
-impl Hit {
-    fn marked_name(&self) -> Option<&String> {
-        self.highlights.get("name")
-    }
-
-    /// What matched, where that is not shown anyway.
-    fn excerpt(&self) -> Option<&String> {
-        let is_shown = |field: &str| ["name", "category", "district", "address"].contains(&field);
-        self.highlights.iter().find(|(field, _)| !is_shown(field)).map(|(_, html)| html)
-    }
-}
-
-#[derive(Deserialize)]
-struct FacetValue {
-    value: String,
-    count: i64,
-}
-
-#[derive(Deserialize)]
-struct Hits {
-    items: Vec<Hit>,
-    next: Option<String>,
-    total: i64,
-    facets: BTreeMap<String, Vec<FacetValue>>,
-}
-
 #[derive(Template)]
 #[template(path = "places/search.html")]
 struct SearchPage {
@@ -99,27 +51,42 @@ struct SearchPage {
     hits: Hits,
 }
 
-impl Hits {
-    fn offers(&self, facet: &str, value: &str) -> bool {
-        self.facets.get(facet).into_iter().flatten().any(|it| it.value.eq_ignore_ascii_case(value))
-    }
-}
-
 impl SearchPage {
-    /// The same search without its point.
+    fn facet(&self, name: &str) -> &[FacetValue] {
+        match name {
+            "type" => &self.hits.facets.r#type,
+            "category" => &self.hits.facets.category,
+            _ => &self.hits.facets.district,
+        }
+    }
+
+    fn offers(&self, facet: &str, value: &str) -> bool {
+        self.facet(facet).iter().any(|offered| offered.value.eq_ignore_ascii_case(value))
+    }
+
+    /// Returns the hit's name as HTML with the matches marked. The API has escaped it.
+    fn marked_name<'a>(&self, hit: &'a Hit) -> Option<&'a String> {
+        hit.highlights.get("name")
+    }
+
+    /// Returns the text that matched, as HTML, unless the page shows that field anyway.
+    fn excerpt<'a>(&self, hit: &'a Hit) -> Option<&'a String> {
+        let is_shown = |field: &str| ["name", "category", "district", "address"].contains(&field);
+        hit.highlights.iter().find(|(field, _)| !is_shown(field)).map(|(_, html)| html)
+    }
+
+    /// Returns the address of the same search without its point.
     fn anywhere(&self) -> String {
-        self.v.passing("/search", &["q", "type", "category", "district", "min_rating"])
+        address(
+            "/search",
+            ["q", "type", "category", "district", "min_rating"].map(|name| (name, self.v.parameter(name))),
+        )
     }
 }
 
-pub(super) async fn search(v: Visit) -> Page {
+pub(super) async fn search(v: Visit, Api(api): Api) -> Page {
     let filters = ["q", "type", "category", "district", "min_rating", "lat", "lon", "radius", "sort", "cursor"];
-    show(SearchPage { hits: v.api.get(v.passing("/v1/search", &filters)).await?, v })
-}
-
-#[derive(Deserialize)]
-struct Favorite {
-    favorite: bool,
+    show(SearchPage { hits: v.passing(api.search_all(), &filters).await?, v })
 }
 
 #[derive(Template)]
@@ -136,31 +103,31 @@ struct PlacePage {
 }
 
 impl PlacePage {
-    /// The newest that a review has.
+    /// Returns the newest picture among the place's reviews.
     fn picture(&self) -> Option<&String> {
         self.posts.items.iter().find_map(|post| Some(&post.images.first()?.url))
     }
 }
 
-pub(super) async fn place(v: Visit, Id(id): Id) -> Page {
+pub(super) async fn place(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let (place, vouchers, challenges, posts, favorite, role) = futures_util::join!(
-        v.api.get(format!("/v1/places/{id}")),
-        v.api.get::<List<Voucher>>(format!("/v1/places/{id}/vouchers?limit=100")),
-        v.api.get::<List<Challenge>>(format!("/v1/challenges?place_id={id}&limit=100")),
-        v.api.posts(v.passing(format!("/v1/posts?sort=new&place_id={id}"), &["cursor"])),
-        v.api.get::<Favorite>(format!("/v1/places/{id}/favorite")),
-        role_at(&v, id),
+        api.get_place(id).into_future(),
+        api.list_vouchers(id).with("limit", 100).into_future(),
+        api.list_challenges().with("place_id", id).with("limit", 100).into_future(),
+        Post::list(&api, v.paged(api.list_posts().with("sort", "new").with("place_id", id))),
+        api.get_favorite(id).into_future(),
+        role_at(&v, &api, id),
     );
     let is_partial = vouchers.is_err() || challenges.is_err() || posts.is_err();
-    let mut vouchers = vouchers.unwrap_or_default().items;
+    let mut vouchers = vouchers.unwrap_or_default().map(Voucher::alone).items;
     let mut challenges = challenges.unwrap_or_default().items;
     vouchers.retain(|voucher| voucher.state(&v) != "ended");
-    challenges.retain(|challenge| ["upcoming", "running"].contains(&challenge.status.as_str()));
+    challenges.retain(|challenge| ["upcoming", "running"].contains(&challenge.status));
     let is_favorite = favorite.is_ok_and(|it| it.favorite);
     let may_manage = role.is_ok();
     show(PlacePage {
         v,
-        place: place?,
+        place: Place(place?),
         vouchers,
         challenges,
         posts: posts.unwrap_or_default(),

@@ -1,11 +1,12 @@
 //! Feeds, posts and people.
 
 use askama::Template;
-use serde::Deserialize;
+use plaza_api::queries::List;
+use plaza_api::queries::people::{Person, User};
 
 use crate::failure::{Page, show};
-use crate::views::{List, Person, Post};
-use crate::visit::{Id, Visit};
+use crate::views::Post;
+use crate::visit::{Api, Id, Visit};
 
 #[derive(Template)]
 #[template(path = "posts/feed.html")]
@@ -15,11 +16,11 @@ struct FeedPage {
     posts: List<Post>,
 }
 
-pub(super) async fn feed(v: Visit) -> Page {
+pub(super) async fn feed(v: Visit, Api(api): Api) -> Page {
     let tabs = if v.me.is_some() { ["following", "hot", "new"] } else { ["hot", "new", "following"] };
     let tab = v.choice("tab", &tabs);
-    let path = if tab == "following" { "/v1/me/feed".into() } else { format!("/v1/posts?sort={tab}") };
-    show(FeedPage { posts: v.api.posts(v.passing(path, &["cursor"])).await?, tab, v })
+    let posts = if tab == "following" { api.get_feed() } else { api.list_posts().with("sort", tab) };
+    show(FeedPage { posts: Post::list(&api, v.paged(posts)).await?, tab, v })
 }
 
 #[derive(Template)]
@@ -30,40 +31,32 @@ struct PostPage {
     likers: List<Person>,
 }
 
-pub(super) async fn post(v: Visit, Id(id): Id) -> Page {
-    let post: Post = v.api.get(format!("/v1/posts/{id}")).await?;
-    let (place, likers) = futures_util::join!(v.api.place(post.place_id), v.api.get(format!("/v1/posts/{id}/likers")));
-    show(PostPage { v, post: Post { place, ..post }, likers: likers.unwrap_or_default() })
-}
-
-#[derive(Deserialize)]
-struct Profile {
-    #[serde(flatten)]
-    person: Person,
-    followers: i64,
-    following: i64,
-    followed_by_me: bool,
-    follows_me: bool,
-    suspended: bool,
+pub(super) async fn post(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let post = Post::read(&api, api.get_post(id)).await?;
+    show(PostPage { v, post, likers: api.list_likers(id).await.unwrap_or_default() })
 }
 
 #[derive(Template)]
 #[template(path = "posts/person.html")]
 struct PersonPage {
     v: Visit,
-    profile: Profile,
+    profile: User,
     tab: &'static str,
     posts: List<Post>,
     people: List<Person>,
 }
 
-pub(super) async fn person(v: Visit, Id(id): Id) -> Page {
-    let profile = v.api.get(format!("/v1/users/{id}")).await?;
+pub(super) async fn person(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let profile = api.get_user(id).await?;
     let tab = v.choice("tab", &["posts", "followers", "following", "common-follows"]);
-    let own = if v.is_me(&id) { "/v1/me/posts".into() } else { format!("/v1/posts?sort=new&author_id={id}") };
-    let (posts, people) = match tab {
-        "posts" => (v.api.posts(v.passing(own, &["cursor"])).await?, List::default()),
-        _ => (List::default(), v.api.get(v.passing(format!("/v1/users/{id}/{tab}"), &["cursor"])).await?),
-    };
-    show(PersonPage { v, profile, tab, posts, people })
+    let mut page = PersonPage { v, profile, tab, posts: List::default(), people: List::default() };
+    let v = &page.v;
+    match tab {
+        "followers" => page.people = v.paged(api.list_followers(id)).await?,
+        "following" => page.people = v.paged(api.list_following(id)).await?,
+        "common-follows" => page.people = v.paged(api.list_common_follows(id)).await?,
+        _ if v.is_me(&id) => page.posts = Post::list(&api, v.paged(api.list_my_posts())).await?,
+        _ => page.posts = Post::list(&api, v.paged(api.list_posts().with("sort", "new").with("author_id", id))).await?,
+    }
+    show(page)
 }

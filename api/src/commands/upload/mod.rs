@@ -13,9 +13,10 @@ use plaza_domain::UserId;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::Commands;
 use super::request::Command;
-use super::{Commands, body};
 use crate::access::{Access, SignedIn};
+use crate::body;
 use crate::problem::{ApiResult, Problem};
 
 const SILENCE: Duration = Duration::from_secs(30);

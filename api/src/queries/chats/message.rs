@@ -9,20 +9,20 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 #[derive(Serialize, ToSchema)]
-pub(in crate::queries) struct Message {
-    id: Uuid,
-    chat_id: Uuid,
+pub struct Message {
+    pub id: Uuid,
+    pub chat_id: Uuid,
     /// Plain text. `[1]` cites the source of that number.
-    text: String,
+    pub text: String,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
     #[serde(flatten)]
-    speaker: Speaker,
+    pub speaker: Speaker,
 }
 
 #[derive(Serialize, ToSchema)]
 #[serde(tag = "role", rename_all = "lowercase")]
-enum Speaker {
+pub enum Speaker {
     User {
         /// Where I said that I was, in WGS-84.
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -35,40 +35,40 @@ enum Speaker {
 
 /// What only the guide's messages have.
 #[derive(Serialize, ToSchema)]
-struct GuideAnswer {
+pub struct GuideAnswer {
     /// The message that it answers.
-    reply_to: Uuid,
+    pub reply_to: Uuid,
     /// `model`, `retrieval` if no model wrote it, or `stopped`, which has no text.
-    ending: &'static str,
+    pub ending: &'static str,
     /// With `retrieval`: `no_model`, `model_failed`, `time_limit`, `step_limit`, `repeated_call`, `token_budget` or
     /// `daily_budget`.
-    reason: Option<&'static str>,
+    pub reason: Option<&'static str>,
     /// Those that it cites, or all that the model was shown if it cites none.
-    sources: Vec<Source>,
-    tool_calls: Vec<ToolCall>,
-    input_tokens: i64,
-    output_tokens: i64,
+    pub sources: Vec<Source>,
+    pub tool_calls: Vec<ToolCall>,
+    pub input_tokens: i64,
+    pub output_tokens: i64,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Source {
-    number: u32,
+pub struct Source {
+    pub number: u32,
     /// `place`, `review`, `knowledge`, `voucher`, `challenge` or `order`, or without an `id`: `estimate`, `weather` or `tool`.
-    r#type: String,
-    id: Option<Uuid>,
-    title: String,
+    pub r#type: String,
+    pub id: Option<Uuid>,
+    pub title: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct ToolCall {
-    name: String,
+pub struct ToolCall {
+    pub name: String,
     /// An object, or the model's text if that was not JSON.
-    arguments: Value,
+    pub arguments: Value,
     /// Has `results` or `error`.
     #[schema(value_type = Object)]
-    result: Value,
-    failed: bool,
-    duration_ms: u32,
+    pub result: Value,
+    pub failed: bool,
+    pub duration_ms: u32,
 }
 
 impl Message {

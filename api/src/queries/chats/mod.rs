@@ -15,13 +15,13 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use self::message::Message;
+pub use self::message::{GuideAnswer, Message, Source, Speaker, ToolCall};
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen};
-use super::{Queries, QueryState};
+use super::{Queries, QueryRoutes, QueryState};
 use crate::access::SignedIn;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
@@ -36,18 +36,25 @@ pub fn routes() -> QueryRoutes {
         .exported()
 }
 
+calls! {
+    list_chats() -> List<Chat>;
+    get_chat(id: Uuid) -> Chat;
+    list_messages(chat: Uuid) -> List<Message>;
+    list_preferences() -> List<Preference>;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct Chat {
-    id: Uuid,
+pub struct Chat {
+    pub id: Uuid,
     /// The one that I gave it, or else the start of its first message.
-    title: Option<String>,
+    pub title: Option<String>,
     /// What the model is told of its older turns.
-    summary: Option<String>,
+    pub summary: Option<String>,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
     /// When I last sent a message.
     #[schema(value_type = String, format = DateTime)]
-    updated_at: Time,
+    pub updated_at: Time,
 }
 
 impl From<ChatView> for Chat {
@@ -57,12 +64,12 @@ impl From<ChatView> for Chat {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct Preference {
-    id: Uuid,
+pub struct Preference {
+    pub id: Uuid,
     /// In my own words.
-    text: String,
+    pub text: String,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 impl From<PreferenceView> for Preference {

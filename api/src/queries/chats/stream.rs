@@ -35,8 +35,7 @@ pub(in crate::queries) async fn stream_turn(
 ) -> ApiResult<Response> {
     let after = last_event_id(&headers, |id| id.parse().ok())?;
     let (key, _) = app.own_chat(seen, me, id).await?;
-    match Listener::start(&app.guide.tools.read_models.chats(), &app.guide.bus, &app.stores.log, key, id, after).await?
-    {
+    match Listener::start(app.guide.tools.read_models.chats(), &app.guide.bus, &app.stores.log, key, id, after).await? {
         Listening::To(listener) => serve(app, &headers, Some(listener)),
         Listening::NothingNew => Ok(StatusCode::NO_CONTENT.into_response()),
         Listening::TooMany => Err(Problem::too_many_streams(MAX_LISTENERS_PER_USER)),

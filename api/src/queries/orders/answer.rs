@@ -8,69 +8,69 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 #[derive(Serialize, ToSchema)]
-pub(crate) struct Order {
-    id: Uuid,
-    user_id: Uuid,
-    voucher_id: Uuid,
-    place_id: Uuid,
+pub struct Order {
+    pub id: Uuid,
+    pub user_id: Uuid,
+    pub voucher_id: Uuid,
+    pub place_id: Uuid,
     /// As it was bought.
-    title: String,
+    pub title: String,
     /// The voucher's `terms_version` when it was bought.
-    terms_version: u32,
+    pub terms_version: u32,
     /// `pending`, `paid`, `redeemed`, `cancelled`, `expired`, `refunded` or `voided`.
-    status: String,
+    pub status: String,
     /// It was made with play money, and the site has gone live since. It has no code, and is not in the books.
-    test: bool,
+    pub test: bool,
     /// The buyer's bank disputes its payment, so its code is refused.
-    disputed: bool,
+    pub disputed: bool,
     /// In minor units.
-    amount: i64,
-    currency: String,
+    pub amount: i64,
+    pub currency: String,
     /// All that went back to the buyer, late and surplus money included.
-    refunded_amount: i64,
+    pub refunded_amount: i64,
     /// `amount` without its refunds that are done or under way. Refunds of late or surplus money do not count.
-    unrefunded_amount: i64,
+    pub unrefunded_amount: i64,
     /// What has yet to reach the buyer in the order's currency, from refunds that are under way or have failed.
-    owed_amount: i64,
+    pub owed_amount: i64,
     /// The part of `owed_amount` whose refund has failed and is not under way again.
-    failed_refund_amount: i64,
+    pub failed_refund_amount: i64,
     /// All that is owed, by currency. A payment that came in the wrong currency is owed in that currency.
-    owed: Vec<OrderDebt>,
+    pub owed: Vec<OrderDebt>,
     /// When Plaza tries the failed refund again. If money is owed and this is `null`, staff must.
     #[schema(value_type = Option<String>, format = DateTime)]
-    refund_retry_at: Option<Time>,
+    pub refund_retry_at: Option<Time>,
     /// What the place kept when it voided the order.
-    cancellation_fee: Option<i64>,
+    pub cancellation_fee: Option<i64>,
     /// While it is paid or redeemed, and not for staff.
     #[serde(skip_serializing_if = "Option::is_none")]
-    redemption_code: Option<String>,
+    pub redemption_code: Option<String>,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
     #[schema(value_type = String, format = DateTime)]
-    pay_by: Time,
+    pub pay_by: Time,
     #[schema(value_type = Option<String>, format = DateTime)]
-    paid_at: Option<Time>,
+    pub paid_at: Option<Time>,
     #[schema(value_type = Option<String>, format = DateTime)]
-    redeemed_at: Option<Time>,
+    pub redeemed_at: Option<Time>,
     /// As it was bought, or earlier if its voucher now says so.
     #[schema(value_type = Option<String>, format = DateTime)]
-    valid_from: Option<Time>,
+    pub valid_from: Option<Time>,
     /// As it was bought, or later if its voucher now says so.
     #[schema(value_type = Option<String>, format = DateTime)]
-    valid_until: Option<Time>,
-    refundable: bool,
-    refunds: Vec<OrderRefund>,
+    pub valid_until: Option<Time>,
+    pub refundable: bool,
+    pub refunds: Vec<OrderRefund>,
     /// With those that were undone.
-    redemptions: Vec<OrderRedemption>,
-    disputes: Vec<OrderDispute>,
+    pub redemptions: Vec<OrderRedemption>,
+    pub disputes: Vec<OrderDispute>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(crate) struct OrderDebt {
-    amount: i64,
+pub struct OrderDebt {
+    pub amount: i64,
     /// The part whose refund has failed and is not under way again.
-    failed_amount: i64,
-    currency: String,
+    pub failed_amount: i64,
+    pub currency: String,
 }
 
 impl From<Debt> for OrderDebt {
@@ -80,13 +80,13 @@ impl From<Debt> for OrderDebt {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(crate) struct OrderDispute {
-    id: Uuid,
-    payment_id: Uuid,
-    amount: i64,
-    currency: String,
+pub struct OrderDispute {
+    pub id: Uuid,
+    pub payment_id: Uuid,
+    pub amount: i64,
+    pub currency: String,
     /// `inquiry`, `dropped`, `open`, `lost` or `won`. The bank has the money while it is `open` or `lost`.
-    status: &'static str,
+    pub status: &'static str,
 }
 
 impl From<Dispute> for OrderDispute {
@@ -102,20 +102,20 @@ impl From<Dispute> for OrderDispute {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(crate) struct OrderRefund {
-    id: Uuid,
-    payment_id: Uuid,
-    amount: i64,
-    currency: String,
+pub struct OrderRefund {
+    pub id: Uuid,
+    pub payment_id: Uuid,
+    pub amount: i64,
+    pub currency: String,
     /// `requested`, `confirmed` or `failed`.
-    status: &'static str,
+    pub status: &'static str,
     /// `buyer`, `staff`, `provider`, `surplus` for money that the order could not take, `retry` in place of a refund that
     /// failed, or `outside` for money that was returned without the provider.
-    origin: &'static str,
+    pub origin: &'static str,
     /// The provider's code for why it failed.
-    reason: Option<String>,
+    pub reason: Option<String>,
     #[schema(value_type = String, format = DateTime)]
-    requested_at: Time,
+    pub requested_at: Time,
 }
 
 impl From<RefundView> for OrderRefund {
@@ -129,16 +129,16 @@ impl From<RefundView> for OrderRefund {
 }
 
 #[derive(Serialize, ToSchema)]
-pub(crate) struct OrderRedemption {
+pub struct OrderRedemption {
     /// Undoes this redemption.
-    id: Uuid,
+    pub id: Uuid,
     #[schema(value_type = String, format = DateTime)]
-    redeemed_at: Time,
+    pub redeemed_at: Time,
     /// A user or an API key.
-    redeemed_by: Uuid,
+    pub redeemed_by: Uuid,
     #[schema(value_type = Option<String>, format = DateTime)]
-    undone_at: Option<Time>,
-    undone_by: Option<Uuid>,
+    pub undone_at: Option<Time>,
+    pub undone_by: Option<Uuid>,
 }
 
 impl From<RedemptionView> for OrderRedemption {

@@ -12,16 +12,17 @@ use plaza_projections::orders::{OrderView, OrdersOf};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
+use uuid::Uuid;
 
-use self::answer::Order;
-use super::Queries;
+pub use self::answer::{Order, OrderRedemption};
+use super::reader::calls;
 use super::request::{List, Parameters, Seen, page};
+use super::{Queries, QueryRoutes};
 use crate::access::{Admin, SignedIn};
 use crate::parameters::choice;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::qr::{Qr, QrQuery};
-use crate::routes::QueryRoutes;
 
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
@@ -39,6 +40,15 @@ pub fn routes() -> QueryRoutes {
         .route(routes!(list_all_owed_orders))
 }
 
+calls! {
+    get_order(id: Uuid) -> Order;
+    list_my_orders() -> List<Order>;
+    list_voucher_orders(voucher: Uuid) -> List<Order>;
+    list_unused_orders(place: Uuid) -> List<Order>;
+    list_owed_orders(place: Uuid) -> List<Order>;
+    list_all_owed_orders() -> List<Order>;
+}
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -51,9 +61,9 @@ pub(super) struct OrdersQuery {
 }
 
 impl OrdersQuery {
-    async fn run(&self, app: &Queries, Seen(seen): Seen, of: OrdersOf) -> ApiResult<Page<OrderView>> {
+    async fn run(&self, app: &Queries, caller: Caller, Seen(seen): Seen, of: OrdersOf) -> ApiResult<Page<OrderView>> {
         let status = choice("status", &self.status, "pending, paid, redeemed, cancelled, expired, refunded or voided")?;
-        Ok(app.read_models.orders().list(seen, of, status, page(&self.limit, &self.cursor)?).await?)
+        Ok(app.read_models.orders_for(seen, caller, of, status, page(&self.limit, &self.cursor)?).await?)
     }
 
     async fn for_staff(
@@ -65,11 +75,11 @@ impl OrdersQuery {
         of: OrdersOf,
     ) -> ApiResult<List<Order>> {
         StaffRole::Staff.admit(app.read_models.places().role_of(caller, place).await?)?;
-        let orders = self.run(app, seen, of).await?;
+        let orders = self.run(app, caller, seen, of).await?;
         if orders.items.is_empty() && !app.read_models.places().has_ever_had(place).await? {
             return Err(Problem::not_found("place"));
         }
-        Ok(List::of(&orders, |order| shown_to(caller, order.clone()).into()))
+        Ok(orders.into())
     }
 }
 
@@ -84,11 +94,8 @@ pub(super) async fn get_order(
     Seen(seen): Seen,
     Id(id): Id<OrderId>,
 ) -> ApiResult<Json<Order>> {
-    let order = app.read_models.orders().get(seen, id).await?.ok_or_else(|| Problem::not_found("order"))?;
-    if !caller.may_act_for(order.user_id) {
-        app.read_models.places().role_of(caller, order.place_id).await?.ok_or_else(|| Problem::not_found("order"))?;
-    }
-    Ok(Json(shown_to(caller, order).into()))
+    let order = app.read_models.order_for(seen, caller, id).await?;
+    Ok(Json(order.ok_or_else(|| Problem::not_found("order"))?.into()))
 }
 
 /// An order's redemption code as a QR image.
@@ -103,14 +110,8 @@ pub(super) async fn get_order_qr(
     Id(id): Id<OrderId>,
     Parameters(query): Parameters<QrQuery>,
 ) -> ApiResult<Qr> {
-    let code = app.read_models.orders().get(seen, id).await?.and_then(|order| shown_to(caller, order).redemption_code);
+    let code = app.read_models.order_for(seen, caller, id).await?.and_then(|order| order.redemption_code);
     query.image(&code.ok_or_else(|| Problem::not_found("paid order"))?)
-}
-
-/// Staff who knew a code could redeem it without its buyer.
-fn shown_to(caller: Caller, mut order: OrderView) -> OrderView {
-    order.redemption_code.take_if(|_| !caller.may_act_for(order.user_id));
-    order
 }
 
 /// List my orders, newest first.
@@ -122,7 +123,7 @@ pub(super) async fn list_my_orders(
     seen: Seen,
     Parameters(query): Parameters<OrdersQuery>,
 ) -> ApiResult<Json<List<Order>>> {
-    Ok(Json(query.run(&app, seen, OrdersOf::User(caller.id)).await?.into()))
+    Ok(Json(query.run(&app, caller, seen, OrdersOf::User(caller.id)).await?.into()))
 }
 
 /// List a voucher's orders, newest first.
@@ -176,9 +177,9 @@ pub(super) async fn list_owed_orders(
     responses((status = 200, description = "A page of orders.", body = List<Order>)))]
 pub(super) async fn list_all_owed_orders(
     State(app): State<Queries>,
-    _: Admin,
+    Admin(caller): Admin,
     seen: Seen,
     Parameters(query): Parameters<OrdersQuery>,
 ) -> ApiResult<Json<List<Order>>> {
-    Ok(Json(query.run(&app, seen, OrdersOf::Owed(None)).await?.into()))
+    Ok(Json(query.run(&app, caller, seen, OrdersOf::Owed(None)).await?.into()))
 }

@@ -29,6 +29,10 @@ pub trait PostgresModel: Send + Sync {
     /// The statements that create the indexes which only queries need, each with `IF NOT EXISTS`. They run at the end
     /// of a rebuild, which makes the rebuild faster.
     const INDEXES: &'static str = "";
+    /// How many events a rebuild should collect for one call of [`Self::apply`], up to 64 MiB of them. With 0, each call
+    /// gets one page of the log, which has up to 8,192 events. Raise it if many events change the same rows, as they do
+    /// with sums: each row is then written less often.
+    const REBUILD_BATCH_EVENTS: usize = 0;
 
     /// Applies a batch of events to the tables.
     ///
@@ -136,6 +140,10 @@ async fn generations(connection: &mut PgConnection, spec: Spec, lock: &str) -> R
 impl<M: PostgresModel> Projection for PostgresProjection<M> {
     fn spec(&self) -> Spec {
         M::SPEC
+    }
+
+    fn rebuild_batch_events(&self) -> usize {
+        M::REBUILD_BATCH_EVENTS
     }
 
     async fn generations(&self) -> Result<Generations> {

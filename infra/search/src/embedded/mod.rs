@@ -193,6 +193,10 @@ impl Index for Embedded {
     async fn find(&self, query: Query) -> Result<Found> {
         let core = self.cores.clone().acquire_owned().await.map_err(failed)?;
         let segments = self.live().await?.segments();
-        blocking(move || (find::find(&segments, &query), core).0).await
+        blocking(move || {
+            let _core = core;
+            find::find(&segments, &query)
+        })
+        .await
     }
 }

@@ -3,9 +3,9 @@
 //! The status of a payment or a refund only moves forward through the variants of its enum. So an update that is late
 //! or repeated changes nothing, and updates give the same result in any order.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::DisputeStatus;
 use crate::{DisputeId, Money, PaymentId, RefundId};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,4 +63,40 @@ pub struct DisputeStatusUpdate {
     /// In the payment's currency.
     pub amount: i64,
     pub status: DisputeStatus,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dispute {
+    pub id: DisputeId,
+    pub payment_id: PaymentId,
+    #[serde(flatten)]
+    pub money: Money,
+    pub status: DisputeStatus,
+}
+
+/// A dispute only moves down this list, so the order in which its notifications arrive does not matter.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DisputeStatus {
+    /// The bank is asking questions, and has taken nothing.
+    Inquiry,
+    /// The inquiry ended without a dispute.
+    Dropped,
+    /// The bank holds the money until it has decided.
+    Open,
+    /// The buyer keeps the money.
+    Lost,
+    /// The money has come back.
+    Won,
+}
+
+impl DisputeStatus {
+    pub fn takes_money(self) -> bool {
+        matches!(self, Self::Open | Self::Lost)
+    }
+
+    pub fn stops_voucher(self) -> bool {
+        self.takes_money() || self == Self::Inquiry
+    }
 }

@@ -1,5 +1,7 @@
 //! Making, editing and closing places, and keeping favourites.
 
+mod roles;
+
 use plaza_clock::Clock;
 use plaza_domain::account::Account;
 use plaza_domain::closure::{Closure, ClosureReport};

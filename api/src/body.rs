@@ -1,5 +1,6 @@
 //! JSON request bodies. The content type is ignored, so that a plain `curl -d` works.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -21,7 +22,7 @@ const READ_WITHIN: Duration = Duration::from_secs(15);
 /// `{}`, or no body at all.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Empty {}
+pub(crate) struct Empty {}
 
 pub(crate) async fn read(body: Body) -> ApiResult<Vec<u8>> {
     let late = |_| Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive within 15 s"));
@@ -48,20 +49,17 @@ fn too_large() -> Problem {
     Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "a body may be at most 256 KiB")
 }
 
-fn json(body: &[u8]) -> &[u8] {
-    match body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii() {
-        [] => b"{}",
-        json => json,
-    }
+/// Returns a body's text, or `None` if it is not UTF-8. An empty body stands for an empty object.
+fn json(body: &[u8]) -> Option<Cow<'_, str>> {
+    let (text, is_malformed) = encoding_rs::UTF_8.decode_with_bom_removal(body);
+    (!is_malformed).then(|| if text.trim_ascii().is_empty() { "{}".into() } else { text })
 }
 
-pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> ApiResult<T> {
-    let json = json(body);
-    if !json.starts_with(b"{") {
-        return Err(Problem::unreadable("the body must be a JSON object, in UTF-8"));
-    }
+pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> ApiResult<T> {
+    let json = json(body).filter(|json| json.trim_ascii_start().starts_with('{'));
+    let json = json.ok_or_else(|| Problem::unreadable("the body must be a JSON object, in UTF-8"))?;
     let unreadable = |error: &serde_json::Error| Problem::unreadable(format!("the body is not JSON in UTF-8: {error}"));
-    let mut parser = serde_json::Deserializer::from_slice(json);
+    let mut parser = serde_json::Deserializer::from_str(&json);
     let value = serde_path_to_error::deserialize(&mut parser).map_err(|error| match error.inner() {
         inner if inner.is_data() => field_error(error).into(),
         inner => unreadable(inner),
@@ -70,8 +68,8 @@ pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> ApiResult<T> {
 }
 
 /// Returns the same bytes for the same JSON, whatever its spacing or the order of its fields.
-pub(super) fn canonical(body: &[u8]) -> Vec<u8> {
-    let mut value: serde_json::Value = serde_json::from_slice(json(body)).unwrap_or_default();
+pub(crate) fn canonical(body: &[u8]) -> Vec<u8> {
+    let mut value: serde_json::Value = json(body).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
     value.sort_all_objects();
     value.to_string().into_bytes()
 }
@@ -109,7 +107,7 @@ pub(crate) fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Erro
 
 /// Reads a field in which `null` means "remove the value" and absence means "keep the value". Use it with
 /// `#[serde(default, deserialize_with = …)]`.
-pub(super) fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
+pub(crate) fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
     T::deserialize(field).map(Some)
 }
 

@@ -1,0 +1,40 @@
+//! Who may see an order, and who its redemption code.
+
+use plaza_domain::order::OrderStatus;
+use plaza_domain::{Caller, OrderId};
+use plaza_eventsourcing::Result;
+
+use super::{OrderView, OrdersOf};
+use crate::{Page, PageRequest, ReadModels, Seen};
+
+impl OrderView {
+    /// Removes the code unless the caller is the buyer or an admin. Staff who knew a code could redeem it without its
+    /// buyer.
+    fn shown_to(mut self, caller: Caller) -> Self {
+        self.redemption_code.take_if(|_| !caller.may_act_for(self.user_id));
+        self
+    }
+}
+
+impl ReadModels {
+    /// Returns an order to its buyer, its place's staff or an admin. For anyone else there is no such order.
+    pub async fn order_for(&self, seen: Seen, caller: Caller, id: OrderId) -> Result<Option<OrderView>> {
+        let Some(order) = self.orders().get(seen, id).await? else { return Ok(None) };
+        let may_see =
+            caller.may_act_for(order.user_id) || self.places().role_of(caller, order.place_id).await?.is_some();
+        Ok(may_see.then(|| order.shown_to(caller)))
+    }
+
+    /// Lists orders, newest first, with only those codes that the caller may see.
+    pub async fn orders_for(
+        &self,
+        seen: Seen,
+        caller: Caller,
+        of: OrdersOf,
+        status: Option<OrderStatus>,
+        page: PageRequest,
+    ) -> Result<Page<OrderView>> {
+        let Page { items, next } = self.orders().list(seen, of, status, page).await?;
+        Ok(Page { items: items.into_iter().map(|order| order.shown_to(caller)).collect(), next })
+    }
+}

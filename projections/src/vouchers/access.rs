@@ -1,0 +1,39 @@
+//! Which vouchers are listed. Those of a closed place are listed only for its staff.
+
+use futures_util::future::try_join_all;
+use plaza_domain::{Caller, PlaceId};
+use plaza_eventsourcing::Result;
+
+use super::VoucherView;
+use crate::{Page, PageRequest, ReadModels, Seen};
+
+impl ReadModels {
+    /// Lists a place's vouchers, newest first. Returns `None` if there is no such place for this viewer.
+    pub async fn vouchers_for(
+        &self,
+        seen: Seen,
+        viewer: Option<Caller>,
+        place: PlaceId,
+        page: PageRequest,
+    ) -> Result<Option<Page<VoucherView>>> {
+        let vouchers = self.vouchers().of_place(seen, place, page).await?;
+        let places = self.places();
+        let is_shown = match (places.get(seen, place).await, viewer) {
+            (Ok(Some(_)), _) => true,
+            (Ok(None), Some(me)) => places.role_of(me, place).await?.is_some() && places.has_ever_had(place).await?,
+            (Ok(None), None) => false,
+            // While Postgres is down, the vouchers in Redis are still served.
+            (Err(_), _) if !vouchers.items.is_empty() => true,
+            (Err(error), _) => return Err(error),
+        };
+        Ok(is_shown.then_some(vouchers))
+    }
+
+    /// Removes the vouchers of closed places from a page.
+    pub async fn at_open_places<C>(&self, seen: Seen, mut page: Page<VoucherView, C>) -> Result<Page<VoucherView, C>> {
+        let places = try_join_all(page.items.iter().map(|voucher| self.places().get(seen, voucher.place_id))).await?;
+        let mut places = places.into_iter();
+        page.items.retain(|_| places.next().flatten().is_some());
+        Ok(page)
+    }
+}

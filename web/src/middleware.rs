@@ -1,0 +1,68 @@
+//! What happens around every page: finding out who the visitor is, showing a failure, and adding the headers.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::extract::{Request, State};
+use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use plaza_api::Reader;
+use plaza_api::queries::Queries;
+
+use crate::Site;
+use crate::failure::{Failure, show};
+use crate::visit::Visit;
+
+const HEADERS: [(HeaderName, &str); 4] = [
+    (
+        header::CONTENT_SECURITY_POLICY,
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    ),
+    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    (header::REFERRER_POLICY, "same-origin"),
+    // The browser's Back button must not show what someone saw before they signed out.
+    (header::CACHE_CONTROL, "no-store"),
+];
+
+#[derive(Template)]
+#[template(path = "failure.html")]
+struct FailurePage {
+    v: Visit,
+    status: u16,
+    detail: String,
+}
+
+pub(crate) async fn receive(
+    State((site, queries)): State<(Arc<Site>, Queries)>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let api = Reader::new(queries, request.headers());
+    let me = api.get_me().await.map_err(Failure::from);
+    let visit = Visit::new(site, &request, me);
+    request.extensions_mut().insert(visit.clone());
+    request.extensions_mut().insert(api);
+
+    let mut response = next.run(request).await;
+
+    if let Some(failure) = response.extensions_mut().remove::<Failure>() {
+        response = failure_page(failure, visit);
+    }
+    add_headers(response).await
+}
+
+pub(crate) async fn add_headers(mut response: Response) -> Response {
+    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+}
+
+pub(crate) fn failure_page(Failure { status, detail, wait }: Failure, v: Visit) -> Response {
+    if status == StatusCode::UNAUTHORIZED {
+        return Redirect::to(&v.sign_in()).into_response();
+    }
+    let mut response = (status, show(FailurePage { v, status: status.as_u16(), detail })).into_response();
+    response.headers_mut().extend(wait.map(|wait| (header::RETRY_AFTER, wait)));
+    response
+}

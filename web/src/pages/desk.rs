@@ -1,0 +1,48 @@
+//! The place whose pages a member of its staff is looking at, and their role there.
+
+use plaza_api::Reader;
+use plaza_api::queries::places;
+use plaza_api::queries::staff::StaffMember;
+use uuid::Uuid;
+
+use crate::failure::Failure;
+use crate::views::Place;
+use crate::visit::Visit;
+
+/// Returns the visitor's role at a place, and fails if they have none. An admin counts as every place's owner.
+pub(super) async fn role_at(v: &Visit, api: &Reader, place: Uuid) -> Result<String, Failure> {
+    v.signed_in()?;
+    if v.is_admin() {
+        return Ok("owner".into());
+    }
+    let roles: Vec<StaffMember> = api.list_my_roles().all().await?;
+    roles.into_iter().find(|role| role.place_id == place).map(|role| role.role).ok_or(Failure::FORBIDDEN)
+}
+
+/// Returns a place that was found, or else a placeholder for the closed place with this id.
+pub(super) fn or_closed(v: &Visit, id: Uuid, found: Option<places::Place>) -> Place {
+    let closed =
+        || places::Place { id, name: v.t("A closed place", "已关闭的店铺").into(), ..Default::default() };
+    Place(found.unwrap_or_else(closed))
+}
+
+pub(super) struct Desk {
+    pub place: Place,
+    pub is_owner: bool,
+    /// A closed place still has pages for its orders and books.
+    pub is_closed: bool,
+}
+
+impl Desk {
+    pub async fn open(v: &Visit, api: &Reader, id: Uuid) -> Result<Self, Failure> {
+        let is_owner = role_at(v, api, id).await? == "owner";
+        let found = api.get_place(id).optional().await?;
+        Ok(Self { is_closed: found.is_none(), place: or_closed(v, id, found), is_owner })
+    }
+
+    /// Whether the page belongs to this tab. The page of one voucher or challenge belongs to the tab of its list.
+    pub fn is_at(&self, v: &Visit, tab: &str) -> bool {
+        let rest = v.path.strip_prefix(&format!("/manage/places/{}", self.place.id));
+        rest.map_or(!tab.is_empty() && v.path.contains(tab), |rest| rest == tab)
+    }
+}
