@@ -21,7 +21,7 @@ async fn a_page_gets_its_session_as_a_cookie_which_no_other_site_can_use() {
     let (cookie, attributes) = signed_in.header("set-cookie").split_once("; ").unwrap();
     assert_eq!(
         (attributes, &signed_in.body["token"]),
-        ("Path=/; Max-Age=34560000; HttpOnly; SameSite=Lax", &json!(""))
+        ("HttpOnly; SameSite=Lax; Path=/; Max-Age=34560000", &json!(""))
     );
     let browser = app.anyone.with("cookie", format!("other=1; {cookie}"));
     let own = browser.with("plaza-page", 1);
@@ -45,7 +45,7 @@ async fn on_https_the_cookie_is_secure_and_bound_to_the_host() {
         client.with("plaza-page", 1).post("/v1/users", json!({"username": "someone", "password": "long enough"})).await;
 
     let cookie = answer.header("set-cookie");
-    assert!(cookie.starts_with("__Host-plaza_session=") && cookie.ends_with("; Secure"), "{cookie}");
+    assert!(cookie.starts_with("__Host-plaza_session=") && cookie.contains("; Secure;"), "{cookie}");
     assert_eq!(client.with("cookie", cookie).get("/v1/me").await.status, 200);
     assert_eq!(client.with("cookie", &cookie["__Host-".len()..]).get("/v1/me").await.status, 401);
 }

@@ -90,14 +90,14 @@ impl<R: BufRead> Rows<R> {
         Self { text, separator, line_number: 0, plain: parser(None), escaping: parser(Some(b'\\')) }
     }
 
-    /// Returns the next row that is not an empty line, and the number of its first line.
+    /// Returns the next row, and the number of its first line.
     fn next(&mut self) -> Result<Option<(u64, Cells)>, String> {
-        let mut line = String::new();
-        while line.trim_matches(' ').is_empty() {
-            let Some(next) = self.read_line()? else { return Ok(None) };
-            line = next;
-        }
+        let Some(mut line) = self.read_line()? else { return Ok(None) };
         let first = self.line_number;
+        if line.trim_matches(' ').is_empty() {
+            // The parser would pass over it, and the caller could not limit the number of lines.
+            return Ok(Some((first, vec![String::new()])));
+        }
         let has_escapes = has_escapes(&line, self.separator);
         let mut cells = Cells::new();
         let mut cell = Vec::new();
@@ -199,7 +199,7 @@ mod tests {
     fn a_row_has_the_number_of_its_first_line() {
         let lines = read("a\r\n\r\n \n\"b\nc\"\rd", ',').unwrap().into_iter().map(|(line, _)| line);
 
-        assert_eq!(Vec::from_iter(lines), [1, 4, 6]);
+        assert_eq!(Vec::from_iter(lines), [1, 2, 3, 4, 6]);
         assert_eq!(read("a\n\"b\nc\n", ','), Err(unclosed(2)));
     }
 

@@ -57,23 +57,18 @@ impl Text {
         file.rewind()?;
         (&file).take(3).read_to_end(&mut mark)?;
         let known = Encoding::for_bom(&mark).map(|(encoding, _)| encoding).or(decoding.encoding);
-        let (encoding, assumed) = match known {
-            Some(encoding) => (encoding, None),
-            None if first_invalid_line(&file, UTF_8)?.is_none() => {
-                return Ok(Self { file, encoding: UTF_8, assumed: None });
-            }
-            None => {
-                let guessed = detect(&file, decoding.region)?;
-                (guessed, Some(Assumed(guessed)))
-            }
+        let Some(line) = first_invalid_line(&file, known.unwrap_or(UTF_8))? else {
+            return Ok(Self { file, encoding: known.unwrap_or(UTF_8), assumed: None });
         };
-        match first_invalid_line(&file, encoding)? {
-            None => Ok(Self { file, encoding, assumed }),
-            Some(line) => Err(io::Error::other(format!(
-                "line {line} is not valid {}; repair it, or give the option encoding, such as gb18030",
-                encoding.name()
-            ))),
+        let guessed = if known.is_none() { Some(detect(&file, decoding.region)?) } else { None };
+        let mut fault = format!("line {line} is not valid {}", known.unwrap_or(UTF_8).name());
+        if let Some(encoding) = guessed.filter(|guessed| *guessed != UTF_8) {
+            match first_invalid_line(&file, encoding)? {
+                None => return Ok(Self { file, encoding, assumed: Some(Assumed(encoding)) }),
+                Some(line) => fault += &format!(", and line {line} is not valid {}", encoding.name()),
+            }
         }
+        Err(io::Error::other(format!("{fault}; repair it, or give the option encoding, such as gb18030")))
     }
 
     pub fn reader(&self) -> Result<impl BufRead, String> {

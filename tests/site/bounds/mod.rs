@@ -12,8 +12,19 @@ use std::path::Path;
 
 use crate::support::files_under;
 
-const FOLDERS: [&str; 9] =
-    ["api", "assistant", "commands", "domain", "identity", "infra", "projections", "tests/site", "web"];
+const FOLDERS: [&str; 11] = [
+    "api",
+    "assistant",
+    "commands",
+    "domain",
+    "eventsourcing",
+    "identity",
+    "importers",
+    "infra",
+    "projections",
+    "tests/site",
+    "web",
+];
 
 fn tests_in(source: &str) -> Vec<String> {
     let lines = Vec::from_iter(source.lines().map(str::trim));

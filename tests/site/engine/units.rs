@@ -86,7 +86,7 @@ async fn a_claim_has_one_holder_among_engines_and_within_a_batch() {
 
     let results = join_all((0..10).map(label)).await;
 
-    let winners: Vec<_> = (0..10).filter(|n| outcome(&results[*n]) != "taken").collect();
+    let winners: Vec<_> = (0..10).filter(|n| outcome(&results[*n]) != "Taken").collect();
     assert_eq!(winners.len(), 1);
     let claim = || plaza_eventsourcing::Claim { namespace: "label", key: "honey".into() };
     let holder = engine(&servers).run(operator(), move |work| work.holder(claim())).await.unwrap().value;

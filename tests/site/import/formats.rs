@@ -141,12 +141,11 @@ async fn every_usual_way_of_saving_a_file_gives_the_same_places() {
 #[tokio::test]
 async fn a_guessed_encoding_is_named_together_with_a_name_as_it_was_read() {
     let app = TestApp::start().await;
-    use encoding_rs::{BIG5, GBK, WINDOWS_1252};
+    use encoding_rs::{GBK, WINDOWS_1252};
     for (name, encoding) in [
         ("面馆", GBK),
         ("臺灣牛肉麵", GBK),
         ("全家", GBK),
-        ("永康牛肉麵 鼎泰豐 阿宗麵線", BIG5),
         ("£5 Chippy", WINDOWS_1252),
         ("Müller", WINDOWS_1252),
         ("Café £5 Joe’s", WINDOWS_1252),

@@ -11,7 +11,7 @@ mod pictures;
 mod posts;
 mod scenes;
 mod servers;
-mod template;
+mod stacks;
 
 use std::time::Duration;
 

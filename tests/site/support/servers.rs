@@ -1,4 +1,5 @@
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use metrics::LocalRecorderGuard;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
@@ -8,27 +9,44 @@ use plaza_local::Stack;
 use sqlx::PgPool;
 use tempfile::TempDir;
 
+use super::stacks::Lent;
+
 /// The three servers, with Plaza's schema and nothing else.
 pub struct Servers {
     pub database: PgPool,
-    pub stack: Stack,
+    pub stack: Lent,
     pub dir: TempDir,
     metrics: PrometheusHandle,
     _recording: LocalRecorderGuard<'static>,
 }
 
-/// One that the servers' user can enter when the tests run as root.
+/// Returns a temporary folder that the servers' user can enter when the tests run as root.
 pub fn open_tempdir() -> TempDir {
-    let dir = tempfile::Builder::new().prefix("plaza-test-").tempdir().unwrap();
+    open_tempdir_in(&std::env::temp_dir())
+}
+
+pub(super) fn open_tempdir_in(parent: &Path) -> TempDir {
+    let dir = tempfile::Builder::new().prefix("plaza-test-").tempdir_in(parent).unwrap();
     std::fs::set_permissions(dir.path(), PermissionsExt::from_mode(0o755)).unwrap();
     dir
+}
+
+pub(super) async fn redis_command<T: redis::FromRedisValue>(stack: &Stack, command: &[&str]) -> redis::RedisResult<T> {
+    let mut connection = redis::Client::open(stack.urls.redis.as_str())?.get_multiplexed_async_connection().await?;
+    redis::cmd(command[0]).arg(&command[1..]).query_async(&mut connection).await
+}
+
+pub(super) async fn jetstream(stack: &Stack) -> anyhow::Result<async_nats::jetstream::Context> {
+    let url = url::Url::parse(&stack.urls.nats)?;
+    let options =
+        async_nats::ConnectOptions::with_user_and_password(url.username().into(), url.password().unwrap().into());
+    Ok(async_nats::jetstream::new(options.connect(url.as_str()).await?))
 }
 
 impl Servers {
     pub async fn start() -> Self {
         let dir = open_tempdir();
-        let stack = super::template::new_stack(dir.path()).await;
-        plaza::schema::migrate(&stack.urls.database).await.unwrap();
+        let stack = Lent::take(dir.path()).await;
         // A test's tasks all run on its own thread, so this counts its nodes and no other test's.
         let recorder = Box::leak(Box::new(PrometheusBuilder::new().build_recorder()));
         let (metrics, _recording) = (recorder.handle(), metrics::set_default_local_recorder(recorder));
@@ -76,16 +94,11 @@ impl Servers {
     }
 
     pub async fn redis<T: redis::FromRedisValue>(&self, command: &[&str]) -> T {
-        let client = redis::Client::open(self.stack.urls.redis.as_str()).unwrap();
-        let mut connection = client.get_multiplexed_async_connection().await.unwrap();
-        redis::cmd(command[0]).arg(&command[1..]).query_async(&mut connection).await.unwrap()
+        redis_command(&self.stack, command).await.unwrap()
     }
 
     pub async fn jetstream(&self) -> async_nats::jetstream::Context {
-        let url = url::Url::parse(&self.stack.urls.nats).unwrap();
-        let options =
-            async_nats::ConnectOptions::with_user_and_password(url.username().into(), url.password().unwrap().into());
-        async_nats::jetstream::new(options.connect(url.as_str()).await.unwrap())
+        jetstream(&self.stack).await.unwrap()
     }
 
     /// Runs the binary against this stack.
