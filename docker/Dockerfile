@@ -6,8 +6,8 @@ WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,target=/src/target,sharing=locked \
-    CARGO_PROFILE_RELEASE_STRIP=true cargo build --release --locked --bin plaza \
-    && cp target/release/plaza /plaza
+    CARGO_PROFILE_DIST_STRIP=true cargo build --profile dist --locked --bin plaza \
+    && cp target/dist/plaza /plaza
 
 FROM debian:trixie-slim
 # A new volume takes the owner of the folder that it covers.

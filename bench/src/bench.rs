@@ -65,7 +65,7 @@ struct Options {
     baseline_secs: u64,
 
     /// The binary to measure
-    #[arg(long, default_value = "target/release/plaza")]
+    #[arg(long, default_value = "target/dist/plaza")]
     plaza: PathBuf,
 
     #[command(flatten)]
