@@ -1,4 +1,4 @@
-//! What Plaza's own pages use in place of headers: cookies, and the guard against requests from other sites.
+//! The session cookie that Plaza's own pages use, and the protection against cross-site request forgery (CSRF).
 
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
@@ -7,9 +7,10 @@ use axum::response::{IntoResponse, Response};
 use crate::cookie;
 use crate::problem::{ApiResult, Problem};
 
-/// Another site cannot make a browser send this header: it would need a preflight, which Plaza never allows.
+/// The header that marks a request from Plaza's own pages. Another site cannot make a browser send this header, because
+/// that needs a CORS preflight, which Plaza never allows.
 const FROM_PAGE: HeaderName = HeaderName::from_static("plaza-page");
-/// Browsers keep a cookie for at most this long. The session itself ends sooner if it is not used.
+/// The longest time for which browsers keep a cookie. A session that is not used expires sooner.
 const KEPT_DAYS: i64 = 400;
 
 #[derive(Clone, Copy)]
@@ -19,7 +20,7 @@ pub struct SessionCookie {
 }
 
 impl SessionCookie {
-    /// Returns the cookie's name. Its prefix keeps a neighbouring subdomain from setting the cookie.
+    /// Returns the cookie's name. The prefix `__Host-` prevents another subdomain from setting the cookie.
     fn name(self) -> &'static str {
         if self.secure { "__Host-plaza_session" } else { "plaza_session" }
     }
@@ -28,7 +29,7 @@ impl SessionCookie {
         cookie::get(headers, self.name()).map(str::as_bytes)
     }
 
-    /// Adds the cookie to an answer. Without a token, the answer removes the cookie.
+    /// Sets the cookie in a response. If `token` is `None`, the response removes the cookie.
     pub(crate) fn set(self, token: Option<&str>, answer: impl IntoResponse) -> Response {
         let cookie = cookie::lasting(self.name(), token.unwrap_or_default(), token.map_or(0, |_| KEPT_DAYS));
         let cookie = cookie.http_only(true).secure(self.secure).to_string();
@@ -37,7 +38,7 @@ impl SessionCookie {
         response
     }
 
-    /// Removes the cookie with an answer that ends the session.
+    /// Removes the cookie in a response that ends the session, if the request came from one of Plaza's pages.
     pub(crate) fn remove(self, headers: &HeaderMap, answer: impl IntoResponse) -> Response {
         if is_from_page(headers) { self.set(None, answer) } else { answer.into_response() }
     }
@@ -51,8 +52,8 @@ pub(crate) fn is_from_page(headers: &HeaderMap) -> bool {
     headers.contains_key(FROM_PAGE) && headers.get("sec-fetch-site").is_none_or(|site| site == "same-origin")
 }
 
-/// A browser sends its cookie whichever site makes the request. So a command that is signed in by cookie must show
-/// that it comes from this site.
+/// Refuses a command that does not come from this site's pages. A browser may send the session cookie with a request
+/// that another site makes, so the cookie alone does not prove that the user wanted the command.
 pub(crate) fn refuse_cross_site(request: &Parts) -> ApiResult<()> {
     if request.method.is_safe() || is_from_page(&request.headers) {
         return Ok(());

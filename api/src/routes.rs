@@ -1,4 +1,5 @@
-//! A feature's routes, each with its rate limit, its scope for API keys, and its place in a user's export.
+//! A feature's routes and their rules: the rate limit, the scope that an API key needs, and whether the route is part
+//! of a user's export.
 
 use std::collections::HashMap;
 
@@ -19,11 +20,11 @@ pub struct Routes<S> {
     last: Vec<(String, Method)>,
 }
 
-/// What routes have said of themselves, by their paths as the router matches them.
+/// The rules that the routes have declared. A route is identified by its path pattern, such as `/v1/places/{id}`.
 #[derive(Clone, Debug, Default)]
 pub struct RouteRules {
     limits: HashMap<String, Limit>,
-    /// The limits that handlers apply by themselves.
+    /// The rate limits that are applied by a handler or its use case, rather than by path.
     other_limits: Vec<Limit>,
     scopes: Vec<(String, Method, Scope)>,
     pub(crate) exported: Vec<String>,
@@ -58,25 +59,27 @@ impl<S: Clone + Send + Sync + 'static> Routes<S> {
         self
     }
 
-    /// Gives a command its own rate limit, for each user, or for each address if no one is signed in.
+    /// Gives a command its own rate limit. The limit counts per user, or per IP address if the caller is not signed in.
     pub(crate) fn limit(mut self, limit: Limit) -> Self {
         self.rules.limits.extend(self.last.iter().map(|(path, _)| (path.clone(), limit)));
         self
     }
 
-    /// Declares limits that a handler or its use case applies, so that an operator can change them by their names.
+    /// Declares rate limits that a handler or its use case applies, so that an operator can configure them by name.
     pub(crate) fn applies(mut self, limits: impl IntoIterator<Item = Limit>) -> Self {
         self.rules.other_limits.extend(limits);
         self
     }
 
-    /// Opens the route to API keys with this scope, at their own place. A key can call no other route that needs a token.
+    /// Allows API keys with this scope to call the route, for the place that the key belongs to. A route that needs a
+    /// token and has no scope refuses all API keys.
     pub(crate) fn scope(mut self, scope: Scope) -> Self {
         self.rules.scopes.extend(self.last.iter().map(|(path, method)| (path.clone(), method.clone(), scope)));
         self
     }
 
-    /// Makes this list a part of every user's export, under the last word of its path. An `{id}` is the user's.
+    /// Includes this route's list in every user's export, named after the last segment of the path. An `{id}` in the
+    /// path is replaced by the user's id.
     pub(crate) fn exported(mut self) -> Self {
         self.rules.exported.extend(self.last.iter().map(|(path, _)| path.clone()));
         self
@@ -98,7 +101,7 @@ impl RouteRules {
         self.exported.extend(other.exported);
     }
 
-    /// Returns every rate limit with its default, in the order of their names.
+    /// Returns every rate limit with its default value, sorted by name.
     pub fn default_limits(&self) -> Vec<Limit> {
         let mut all = Vec::from_iter(self.limits.values().chain(&self.other_limits).chain([&OTHER_COMMANDS]).copied());
         all.sort_by_key(|limit| limit.name);
@@ -116,7 +119,7 @@ impl RouteRules {
     }
 }
 
-/// Returns the operations that a path has.
+/// Returns the OpenAPI operations of a path, each with its HTTP method.
 pub(crate) fn operations(item: &mut PathItem) -> impl Iterator<Item = (Method, &mut Operation)> {
     let all = [
         (Method::GET, &mut item.get),

@@ -1,4 +1,5 @@
-//! An aggregate's version as its `ETag`, and the condition `If-Match`.
+//! Conditional requests: a response gives an aggregate's version as its `ETag`, and a command may require that version
+//! with `If-Match`.
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -11,7 +12,7 @@ pub(crate) fn etag(version: i64) -> ETag {
     [(header::ETAG, format!("\"{version}\""))]
 }
 
-/// The versions that `If-Match` allows. A request with that header is refused unless its handler has this extractor.
+/// The versions that `If-Match` allows. A command with that header is refused unless its handler has this extractor.
 pub(crate) struct IfMatch(pub OnlyIf);
 
 /// Marks a request whose handler checks `If-Match`.
@@ -21,13 +22,14 @@ struct Checked;
 fn versions(request: &Parts) -> OnlyIf {
     let values = request.headers.get_all(header::IF_MATCH).iter().map(|value| value.to_str().unwrap_or_default());
     let tags: Vec<&str> = values.flat_map(|value| value.split(',')).map(str::trim).collect();
-    // A proxy that compresses makes a tag weak. A weak tag therefore counts here, though the standard parsers reject it.
+    // A proxy that compresses a response makes its ETag weak (`W/"3"`). So weak tags are accepted here, although the
+    // HTTP standard never lets them match in `If-Match`.
     let version = |tag: &&str| tag.trim_start_matches("W/").trim_matches('"').parse().ok();
     (!tags.is_empty() && !tags.contains(&"*")).then(|| tags.iter().filter_map(version).collect())
 }
 
-/// Whether the request has an `If-Match` that its handler would ignore. The caller would wrongly believe that its edit
-/// was guarded.
+/// Whether the request has an `If-Match` header that its handler would ignore. Such a request must be refused, or the
+/// caller would wrongly believe that the version was checked.
 pub(crate) fn has_unchecked_condition(request: &Parts) -> bool {
     request.extensions.get::<Checked>().is_none() && versions(request).is_some()
 }

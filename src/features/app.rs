@@ -1,4 +1,5 @@
-//! What a feature can register, and how that becomes an application of the library, a router and a node's tasks.
+//! The registry of features. A node builds its event-sourcing [`Application`], its routes and its background tasks from
+//! what the features register here.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,17 +24,18 @@ use crate::settings::Role;
 
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 
-/// Adds something to an application, given what it is made from.
+/// A function that adds one part to an application. `From` is what the function needs to build that part.
 type Step<From> = Box<dyn Fn(&mut Application, &From) + Send + Sync>;
 type StartUp = Box<dyn Fn(Services) -> BoxFuture<'static, Result<()>> + Send + Sync>;
 
-/// Work that runs on every node that has one of some roles.
+/// Background work that runs on every node that has one of the given roles.
 pub struct Task {
     pub roles: &'static [Role],
     pub run: Box<dyn Fn(Services, CancellationToken) -> BoxFuture<'static, ()> + Send + Sync>,
 }
 
-/// Everything that the features have registered. It holds only functions, so a command pays for what it uses.
+/// Everything that the features have registered. Read models, reactors and routes are stored as functions that build
+/// them, so a CLI command builds only the parts that it uses.
 #[derive(Default)]
 pub struct App {
     pub aggregates: Aggregates,
@@ -50,16 +52,18 @@ pub struct App {
     queries: Vec<fn() -> QueryRoutes>,
 }
 
-/// What a feature's `register` can call.
+/// The methods that a feature's `register` function can call.
 impl App {
-    /// Its events then appear in histories and in the catalogue, and can be imported, verified and sent to webhooks.
+    /// Registers an aggregate. Its events appear in histories and in the event catalogue, and can be imported, verified
+    /// and sent to webhooks.
     pub(super) fn aggregate<A: Decide<Event: JsonSchema + Versions>>(&mut self) -> &mut Self {
         self.aggregates.add::<A>();
         self.catalogue.add::<A>();
         self
     }
 
-    /// The workers then keep it current, and it gets `replay`, `verify`, `status` and metrics.
+    /// Registers a read model. The workers keep it up to date, and `replay`, `verify`, `status` and the metrics cover
+    /// it.
     pub(super) fn read_model(&mut self, of: fn(&ReadModels) -> &Arc<ReadModel>) -> &mut Self {
         self.read_models_with(move |application, models| {
             application.read_model(of(models).clone());
@@ -75,19 +79,20 @@ impl App {
         self
     }
 
-    /// Each node that answers queries then keeps it filled and invalidates it.
+    /// Registers a cache. Each node that answers queries fills the cache and invalidates its stale entries.
     pub(super) fn cache<S: Source>(&mut self, of: fn(&ReadModels) -> &Arc<Cache<S>>) -> &mut Self {
         self.task(&[Role::Queries], move |node| async move {
             of(&node.read_models).run(&node.subscription, &node.stores.redis, &node.clock, node.cache_settings()).await;
         })
     }
 
-    /// It then gets retries, dead letters, the pause after a restore, and the skip after an import.
+    /// Registers a reactor. Its failed tasks are retried, and become dead letters if they keep failing. The reactor is
+    /// paused after a restore, and skips imported events.
     pub(super) fn reactor<R: Reactor + 'static>(&mut self, spec: Spec, make: fn(&Services) -> R) -> &mut Self {
         self.shared_reactor(spec, move |node| Arc::new(make(node)))
     }
 
-    /// Like [`Self::reactor`], for one that other parts of the node use too.
+    /// Like [`Self::reactor`], for a reactor that other parts of the node also use.
     pub(super) fn shared_reactor<R: Reactor + 'static>(
         &mut self,
         spec: Spec,
@@ -99,7 +104,7 @@ impl App {
         self.declare_reactor(spec)
     }
 
-    /// Registers work that falls due by the clock.
+    /// Registers a scheduler, which acts when deadlines pass.
     pub(super) fn scheduler<S: Scheduler + 'static>(
         &mut self,
         name: &'static str,
@@ -111,7 +116,7 @@ impl App {
         self.declare_reactor(Spec::of_scheduler(name))
     }
 
-    /// Registers endless work that one worker of the site runs at a time.
+    /// Registers a background job that never ends. Only one of the site's workers runs the job at a time.
     pub(super) fn job<F>(&mut self, run: impl Fn(Services) -> F + Copy + Send + Sync + 'static) -> &mut Self
     where
         F: Future<Output = ()> + Send + 'static,
@@ -138,7 +143,8 @@ impl App {
         })
     }
 
-    /// Registers endless work for every node that has one of these roles. It is dropped when the node stops.
+    /// Registers a background task that never ends, for every node that has one of these roles. The task is dropped
+    /// when the node stops.
     pub(super) fn task<F>(
         &mut self,
         roles: &'static [Role],
@@ -150,7 +156,8 @@ impl App {
         self.graceful_task(roles, move |node, stop| stop.run_until_cancelled_owned(run(node)).map(drop))
     }
 
-    /// Like [`Self::task`], but the work ends by itself once the token is cancelled, and the node waits for that.
+    /// Like [`Self::task`], but the task must end by itself once the token is cancelled. A stopping node waits for the
+    /// task to end.
     pub(super) fn graceful_task<F>(
         &mut self,
         roles: &'static [Role],
@@ -163,7 +170,8 @@ impl App {
         self
     }
 
-    /// Registers work for which a starting worker delays its serving a little. A job must finish what is left.
+    /// Registers work that a worker runs at startup, before the node begins to serve. The worker waits only for a
+    /// limited time and ignores errors, so the feature must also register a job that finishes the work.
     pub(super) fn before_serving<F>(&mut self, run: fn(Services) -> F) -> &mut Self
     where
         F: Future<Output = Result<()>> + Send + 'static,
@@ -172,7 +180,7 @@ impl App {
         self
     }
 
-    /// Registers a rule for `verify`, and so for the fault test. See [`Application::invariant`].
+    /// Registers a rule that `verify` checks. The fault test runs `verify` too. See [`Application::invariant`].
     pub(super) fn invariant(&mut self, name: &'static str, query: &'static str) -> &mut Self {
         self.of_log.push(Box::new(move |application, ()| {
             application.invariant(name, query);
@@ -180,7 +188,7 @@ impl App {
         self
     }
 
-    /// See [`Application::after_import`].
+    /// Registers an SQL statement that runs after events are imported. See [`Application::after_import`].
     pub(super) fn after_import(&mut self, statement: &'static str) -> &mut Self {
         self.of_log.push(Box::new(move |application, ()| {
             application.after_import(statement);
@@ -188,19 +196,20 @@ impl App {
         self
     }
 
-    /// Registers a kind of thing that must be undone when its person's account is deleted.
+    /// Registers a kind of personal data, and the function that erases it when its owner's account is deleted.
     pub(super) fn personal_data(&mut self, data: PersonalData, erase: Erase) -> &mut Self {
         self.personal_data.push((data, erase));
         self
     }
 
-    /// The routes then get the OpenAPI document, the test of access, metrics and traces.
+    /// Registers command routes. They appear in the OpenAPI document, and the access test, the metrics and the traces
+    /// cover them.
     pub(super) fn commands(&mut self, routes: fn() -> CommandRoutes) -> &mut Self {
         self.commands.push(routes);
         self
     }
 
-    /// Like [`Self::commands`], for routes that exist only while the site takes play money.
+    /// Like [`Self::commands`], for routes that exist only while the site uses the payment sandbox.
     pub(super) fn sandbox_commands(&mut self, routes: fn() -> CommandRoutes) -> &mut Self {
         self.sandbox_commands.push(routes);
         self
@@ -219,9 +228,9 @@ impl App {
     }
 }
 
-/// What the commands and the node get from the registrations.
+/// What the CLI commands and the node build from the registrations.
 impl App {
-    /// Returns the application without its read models, for a command that needs only Postgres.
+    /// Returns the application without its read models, for a CLI command that needs only Postgres.
     pub fn on_log(&self, pool: Pool) -> Application {
         self.with_clock(pool, Clock::default())
     }
@@ -233,7 +242,7 @@ impl App {
         application
     }
 
-    /// Returns all of the application, for a worker.
+    /// Returns the whole application, with the reactors and jobs that a worker runs.
     pub fn on_worker(&self, node: &Services) -> Application {
         let mut application = self.with_clock(node.stores.pool.clone(), node.clock.utc());
         self.of_read_models.iter().for_each(|add| add(&mut application, &node.read_models));

@@ -35,7 +35,7 @@ const FILES: &[(&str, &str)] = files![
     "plaza.css"
 ];
 
-/// Their folder is named after their content, so a browser keeps them until they change.
+/// The URL path of the assets. The path contains a hash of their content, so browsers can cache them until they change.
 pub(crate) static FOLDER: LazyLock<String> = LazyLock::new(|| {
     let mut digest = blake3::Hasher::new();
     FILES.iter().for_each(|(_, content)| _ = digest.update(content.as_bytes()));
@@ -56,7 +56,8 @@ async fn serve(Path((version, name)): Path<(String, String)>) -> Response {
         Some("css") => "text/css; charset=utf-8",
         _ => "image/svg+xml",
     };
-    // During a rolling deploy, a page from another release asks for its own.
+    // During a rolling deploy, a page from another release may ask this node for that release's assets. This node has
+    // only its own files, which must not be cached under the other release's path.
     let is_own = FOLDER.strip_prefix("/assets/") == Some(&version);
     let kept = if is_own { "public, max-age=31536000, immutable" } else { "no-store" };
     (

@@ -1,14 +1,14 @@
-//! A bar chart, laid out in hundredths of its area so that it fits any width.
+//! A bar chart. Positions and sizes are percentages of the chart's area, so that the chart fits any width.
 
 pub(crate) struct Chart {
-    /// The value at its top edge.
+    /// The value at the chart's top edge.
     top: i64,
     pub bars: Vec<Bar>,
 }
 
 pub(crate) struct Bar {
     pub label: String,
-    /// The second is drawn beside the first, and narrower.
+    /// The values of the two series. The second series is drawn as a narrower bar beside the first.
     pub values: [i64; 2],
     pub x: [f64; 2],
     pub width: [f64; 2],
@@ -29,7 +29,7 @@ impl Chart {
         Self { top, bars: bars.collect() }
     }
 
-    /// The values at its three lines, from the top.
+    /// Returns the three values that label the vertical axis, from top to bottom.
     pub fn marks(&self) -> Vec<i64> {
         vec![self.top, self.top / 2, 0]
     }
@@ -39,7 +39,7 @@ impl Chart {
     }
 }
 
-/// To a round number whose half is whole.
+/// Rounds up to a round, even number, so that the label in the middle of the axis is a whole number too.
 fn round_up(most: i64) -> i64 {
     let power = 10_i64.pow(most.max(1).ilog10());
     [2, 4, 6, 8, 10].map(|times| power.saturating_mul(times)).into_iter().find(|top| *top >= most).unwrap_or(most)

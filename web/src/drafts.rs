@@ -1,4 +1,4 @@
-//! What an editor's fields hold when it opens: nothing, or what is there now.
+//! The initial values of a form's fields: blank for a new item, or the current values of the item that is being edited.
 
 use plaza_api::queries::challenges::Challenge;
 use plaza_domain::Currency;
@@ -9,7 +9,7 @@ use crate::locale::Locale;
 use crate::views::{Place, Voucher};
 
 pub(crate) trait Typed {
-    /// Returns the value as a field's text, which is empty if there is no value.
+    /// Returns the value as the text of a form field. The text is empty if there is no value.
     fn typed(&self) -> String;
 }
 

@@ -44,7 +44,8 @@ impl From<Problem> for Failure {
     }
 }
 
-/// The response only carries the failure. The middleware that knows the visitor turns it into a page.
+/// This response has no body and only carries the failure. The middleware, which knows the visitor, renders the error
+/// page.
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
         (self.status, axum::Extension(self)).into_response()

@@ -1,10 +1,10 @@
-//! Words for the API's codes, in both languages.
+//! English and Chinese labels for the API's codes.
 
 use crate::locale::Locale;
 
 type Words = &'static [(&'static str, &'static str, &'static str)];
 
-/// OpenStreetMap's commonest. A category is free text, so any other is shown as it is.
+/// The most common categories in OpenStreetMap. A category is free text, so any other category is shown untranslated.
 const CATEGORIES: Words = &[
     ("restaurant", "Restaurant", "餐厅"),
     ("cafe", "Café", "咖啡茶饮"),
@@ -156,7 +156,8 @@ impl Locale {
         }
     }
 
-    /// Where clicks come from: a code, or a name that stays as it is.
+    /// Returns the label of a row in a link's statistics. Codes such as `direct` and `mobile` are translated. Names,
+    /// such as a host or a browser, are shown unchanged.
     pub fn origin(&self, name: &str) -> String {
         if ["direct", "other", "desktop", "mobile", "tablet"].contains(&name) { self.label(name) } else { name.into() }
     }
@@ -169,12 +170,12 @@ impl Locale {
         name.as_deref().unwrap_or(self.t("Neighbour", "街坊"))
     }
 
-    /// The character on a seal, which stands in for a picture.
+    /// Returns the initial that is shown in place of a missing picture or avatar.
     pub fn initial(&self, name: &str) -> String {
         name.chars().find(|c| c.is_alphanumeric()).unwrap_or('·').to_uppercase().collect()
     }
 
-    /// One of the stylesheet's six colours, always the same for one text.
+    /// Picks one of the stylesheet's six colours. The same text always gets the same colour.
     pub fn hue(&self, text: impl ToString) -> u8 {
         blake3::hash(text.to_string().as_bytes()).as_bytes()[0] % 6
     }

@@ -1,7 +1,7 @@
 //! Plaza's pages.
 //!
-//! A page reads through typed calls to the API's query handlers, as its visitor, so it can show nothing that the API
-//! would refuse. A page changes nothing: its script calls the command routes.
+//! A page reads its data by calling the API's query handlers on behalf of its visitor, so a page cannot show anything
+//! that the API would refuse. Pages only read. To make a change, a page's script calls the command routes.
 
 mod assets;
 mod chart;
@@ -31,17 +31,18 @@ pub struct Site {
     pub name: String,
     pub public_url: String,
     pub clock: Clock,
-    /// The language for a visitor who asks for none.
+    /// The default language, for a visitor who has not chosen a language and whose browser does not ask for one.
     pub language: Language,
-    /// The country's two capital letters. The country decides the usual currency, and how dates are written.
+    /// The site's country, as a code of two capital letters. The country decides the default currency and the date
+    /// format.
     pub country: String,
-    /// Whether the site takes play money.
+    /// Whether the site uses the payment sandbox, in which no real money is paid.
     pub sandbox: bool,
 }
 
 impl Site {
-    /// Returns the page for a short link that leads nowhere. The request must have the status as an extension. The page
-    /// reads nothing, because anyone can ask for it at any rate.
+    /// Returns the router of the error page for a short link that cannot be followed. The request must have the status
+    /// code as an extension. The page runs no query, because anyone can request it without a rate limit.
     pub fn dead_end(self) -> Router {
         let site = Arc::new(self);
         Router::new()

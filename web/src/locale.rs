@@ -1,4 +1,4 @@
-//! Prices, times and numbers as local people write them.
+//! Formatting prices, times and numbers for the visitor's language and the site's country.
 
 use std::fmt::Display;
 
@@ -37,24 +37,25 @@ impl Locale {
         Self { language, zone, currency, today: zone.local(now).date_naive(), now, is_american }
     }
 
-    /// Chooses between a text's two languages. Both stand side by side, so that neither can be forgotten.
+    /// Returns the text in the visitor's language. Callers pass both versions, so that no translation can be forgotten.
     pub fn t<'a>(&self, english: &'a str, chinese: &'a str) -> &'a str {
         if self.language == Language::Chinese { chinese } else { english }
     }
 
-    /// Writes a whole number with its noun. The number takes the place of `#` in the text.
+    /// Formats a whole number with a singular or plural noun. The number replaces `#` in the text.
     pub fn count(&self, count: impl Display, one: &str, many: &str, chinese: &str) -> String {
         let number = self.number(count);
         self.t(if number == "1" { one } else { many }, chinese).replace('#', &number)
     }
 
-    /// Writes a whole number with its thousands grouped.
+    /// Formats a whole number with thousands separators.
     pub fn number(&self, number: impl Display) -> String {
         let text = number.to_string();
         text.strip_prefix('-').map_or_else(|| grouped(&text), |digits| format!("-{}", grouped(digits)))
     }
 
-    /// Writes an amount of minor units. A sign that several currencies share is used only for the local currency.
+    /// Formats an amount that is given in minor units. A symbol that several currencies share, such as `$` or `¥`, is
+    /// used only for the site's own currency.
     pub fn money(&self, amount: &i64, currency: &str) -> String {
         let decimal = self.typed_money(amount, currency);
         let (minus, decimal) = decimal.strip_prefix('-').map_or(("", &*decimal), |rest| ("-", rest));
@@ -72,7 +73,7 @@ impl Locale {
         if *amount == 0 { self.t("Free", "免费").into() } else { self.money(amount, currency) }
     }
 
-    /// Writes an amount of minor units as a plain decimal number, for a form's field.
+    /// Formats an amount that is given in minor units as a plain decimal number, for a form field.
     pub fn typed_money(&self, amount: &i64, currency: &str) -> String {
         let money = Currency::parse("currency", currency).map(|currency| Money { amount: *amount, currency });
         money.map(|money| money.decimal()).unwrap_or_default()
@@ -83,7 +84,7 @@ impl Locale {
         Currency::parse("currency", currency).map(|known| known.decimals().to_string()).unwrap_or_default()
     }
 
-    /// Returns the currencies that a form offers. The chosen one and the local one come first.
+    /// Returns the currencies that a form offers. The chosen currency comes first, and then the site's own currency.
     pub fn currencies(&self, chosen: Option<Currency>) -> Vec<Currency> {
         let usual = ["CNY", "EUR", "GBP", "HKD", "JPY", "USD"].map(|code| Currency::parse("", code).ok());
         let first = chosen.into_iter().chain(self.currency.filter(|local| Some(*local) != chosen));
@@ -122,13 +123,13 @@ impl Locale {
         }
     }
 
-    /// Writes a time to the millisecond, for the log's pages.
+    /// Formats a time to the millisecond, for the pages that show the event log.
     pub fn instant(&self, at: &Time) -> String {
         let local = self.zone.local(*at);
         local.format(if local.date_naive() == self.today { "%T%.3f" } else { "%F %T%.3f" }).to_string()
     }
 
-    /// Writes a time for a form's field.
+    /// Formats a time for a form field.
     pub fn typed_time(&self, at: &Option<Time>) -> String {
         at.map(|at| self.zone.local(at).format("%FT%H:%M").to_string()).unwrap_or_default()
     }
@@ -148,7 +149,8 @@ impl Locale {
         }
     }
 
-    /// OpenStreetMap's abbreviations become words, and any other text stays.
+    /// Formats opening hours. OpenStreetMap's abbreviations, such as `Mo-Fr` and `off`, are translated. Any other text
+    /// is left unchanged.
     pub fn hours(&self, written: &str) -> String {
         let written =
             written.replace("24/7", self.t("Always open", "24小时营业")).replace("Mo-Su", self.t("Daily", "每天"));

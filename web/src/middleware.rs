@@ -1,4 +1,4 @@
-//! What happens around every page: finding out who the visitor is, showing a failure, and adding the headers.
+//! The middleware of every page. It identifies the visitor, renders error pages, and adds the security headers.
 
 use std::sync::Arc;
 

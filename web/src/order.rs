@@ -1,4 +1,4 @@
-//! What the pages conclude from an order.
+//! What the pages derive from an order: its labels, its debts, and the actions that it allows.
 
 use plaza_api::queries::orders::{self, OrderRedemption};
 
@@ -8,8 +8,8 @@ use crate::visit::Visit;
 pub(crate) type Order = WithPlace<orders::Order>;
 
 impl Order {
-    /// The codes of the labels that describe the order. The status is left out where it would mislead: an order is not
-    /// "refunded" while money is owed, and not "ready to use" while the till would refuse it.
+    /// Returns the codes of the labels that describe the order. The status is left out if it would mislead: an order is
+    /// not shown as "refunded" while money is owed, or as "ready to use" while its code would be refused.
     pub fn tags(&self) -> Vec<&str> {
         if self.test {
             return vec!["test"];
@@ -29,7 +29,7 @@ impl Order {
         tags.into_iter().flatten().collect()
     }
 
-    /// The tag that gives the ticket its colour.
+    /// Returns the tag that decides the colour of the order's card.
     pub fn main_tag(&self) -> &str {
         self.tags().first().copied().unwrap_or(&self.status)
     }
@@ -42,28 +42,30 @@ impl Order {
         self.owed.iter().any(|debt| debt.failed_amount > 0)
     }
 
-    /// All that is owed, as text.
+    /// Formats all the money that is owed to the buyer, with one amount for each currency.
     pub fn owed_text(&self, visit: &Visit) -> String {
         Vec::from_iter(self.owed.iter().map(|debt| visit.money(&debt.amount, &debt.currency))).join(" + ")
     }
 
-    /// What failed refunds have left owing, as text.
+    /// Formats the money that is owed because a refund has failed, with one amount for each currency.
     pub fn failed_text(&self, visit: &Visit) -> String {
         let failed = self.owed.iter().filter(|debt| debt.failed_amount > 0);
         Vec::from_iter(failed.map(|debt| visit.money(&debt.failed_amount, &debt.currency))).join(" + ")
     }
 
-    /// Whether the till takes the order's code, during its validity.
+    /// Whether the order's code can be redeemed. This does not check the order's validity period.
     pub fn is_usable(&self) -> bool {
         self.status == "paid" && !self.test && !self.disputed && (self.amount == 0 || self.unrefunded_amount > 0)
     }
 
-    /// Whether the whole refund has failed, so that the buyer may use the voucher instead.
+    /// Whether the refund of the whole remaining amount has failed. The buyer may then use the voucher instead, which
+    /// cancels the debt.
     pub fn use_cancels_debt(&self) -> bool {
         self.is_usable() && self.failed_refund_amount > 0 && self.failed_refund_amount >= self.unrefunded_amount
     }
 
-    /// A bank's inquiry does not prevent a refund, but a dispute that has taken the money does.
+    /// Whether staff may refund the order. A bank's inquiry does not prevent a refund, but a dispute in which the bank
+    /// has taken the money does.
     pub fn staff_may_refund(&self) -> bool {
         let is_taken = self.disputed && self.disputes.iter().any(|it| matches!(it.status, "open" | "lost"));
         let has_rest = match self.status.as_str() {

@@ -1,4 +1,4 @@
-//! The API's answers that several pages show, with what the pages conclude from them.
+//! Wrappers around the API types that several pages show, with the values that the pages derive from them.
 
 use std::ops::Deref;
 
@@ -28,7 +28,7 @@ impl Place {
         self.other_names.get(v.t("en", "zh")).unwrap_or(&self.name)
     }
 
-    /// Returns a name that differs from the title, to show under it.
+    /// Returns another name of the place, to show under the title. The name always differs from the title.
     pub fn other_title(&self, v: &Visit) -> Option<&String> {
         [Some(&self.name), self.other_names.get(v.t("zh", "en"))]
             .into_iter()
@@ -54,7 +54,7 @@ impl Place {
     }
 }
 
-/// An answer that names a place by its id.
+/// An API response that refers to a place by its id.
 pub(crate) trait OfPlace: Send + 'static {
     fn place_id(&self) -> Option<Uuid>;
 }
@@ -77,7 +77,8 @@ impl OfPlace for vouchers::Voucher {
     }
 }
 
-/// An answer together with its place. The answer is still shown if the place has closed or cannot be read.
+/// An API response together with its place. `place` is `None` if the place has closed or cannot be read, so that the
+/// page can still show the response.
 pub(crate) struct WithPlace<T> {
     answer: T,
     pub place: Option<Place>,
@@ -92,17 +93,17 @@ impl<T> Deref for WithPlace<T> {
 }
 
 impl<T: OfPlace> WithPlace<T> {
-    /// Leaves the place out, for a page that is about that place anyway.
+    /// Wraps a response without reading its place, for a page that already shows that place or does not need it.
     pub fn alone(answer: T) -> Self {
         Self { answer, place: None }
     }
 
-    /// Makes a call, and reads the place of its answer.
+    /// Runs a call, and reads the place that its response refers to.
     pub async fn read(api: &Reader, call: Call<T>) -> Result<Self, Failure> {
         Ok(Self::with_place(api, call.await?).await)
     }
 
-    /// Makes a call, and reads the place of each item.
+    /// Runs a call for a list, and reads the place that each item refers to.
     pub async fn list(api: &Reader, call: Call<List<T>>) -> Result<List<Self>, Failure> {
         let List { items, next } = call.await?;
         Ok(List { items: join_all(items.into_iter().map(|item| Self::with_place(api, item))).await, next })

@@ -1,4 +1,4 @@
-//! One request for a page: who asks, in which language, and with which parameters.
+//! One request for a page: the visitor, their language, and the query parameters.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -23,12 +23,12 @@ pub(crate) struct Visit {
     pub me: Option<Me>,
     pub now: Time,
     pub path: String,
-    /// Whether money is owed to any buyer. It is looked up only for the pages of the console.
+    /// Whether money is owed to any buyer. This is looked up only for the admin pages.
     pub is_money_owed: bool,
     /// Why the visitor's account could not be read.
     unknown: Option<Failure>,
     locale: Locale,
-    /// The parameters of the page's address, without those that are empty.
+    /// The page's query parameters. Empty parameters are left out.
     parameters: BTreeMap<String, String>,
 }
 
@@ -69,7 +69,7 @@ impl Visit {
         self.me.as_ref().is_some_and(|me| me.role == "admin")
     }
 
-    /// Returns a parameter of the page's address, which is empty if it was not given.
+    /// Returns a query parameter's value, or an empty string if the parameter was not given.
     pub fn parameter(&self, name: &str) -> &str {
         self.parameters.get(name).map_or("", |value| value.trim())
     }
@@ -78,17 +78,17 @@ impl Visit {
         self.parameter(name) == value
     }
 
-    /// Returns the choice that a parameter names, or else the first choice.
+    /// Returns a query parameter's value if that value is among `choices`, and otherwise the first choice.
     pub fn choice(&self, name: &str, choices: &[&'static str]) -> &'static str {
         choices.iter().find(|choice| **choice == self.parameter(name)).or(choices.first()).unwrap_or(&"")
     }
 
-    /// Passes the named parameters of this page on to a call.
+    /// Passes the named query parameters of this page on to a call.
     pub fn passing<T: Send + 'static>(&self, call: Call<T>, names: &[&'static str]) -> Call<T> {
         names.iter().fold(call, |call, name| call.with(name, self.parameter(name)))
     }
 
-    /// Makes a call ask for the part of its list that this page's `cursor` names.
+    /// Passes this page's `cursor` parameter on to a call for a list.
     pub fn paged<T: Send + 'static>(&self, call: Call<T>) -> Call<T> {
         self.passing(call, &["cursor"])
     }
@@ -97,13 +97,13 @@ impl Visit {
         address(&self.path, self.parameters.iter().map(|(name, value)| (name.as_str(), value.as_str())))
     }
 
-    /// Returns this page's address with one parameter changed, and its list back at the start. An empty value removes
-    /// the parameter.
+    /// Returns this page's URL with one parameter changed. An empty value removes the parameter. The cursor is dropped,
+    /// so that the page's list starts from the beginning.
     pub fn with(&self, name: &str, value: impl Display) -> String {
         self.changed(name, value.to_string(), "cursor")
     }
 
-    /// Like [`Self::with`], but the page's list stays where it is.
+    /// Like [`Self::with`], but keeps the cursor.
     pub fn keeping(&self, name: &str, value: impl Display) -> String {
         self.changed(name, value.to_string(), name)
     }
@@ -113,11 +113,13 @@ impl Visit {
         address(&self.path, others.map(|(name, value)| (name.as_str(), value.as_str())).chain([(name, &*value)]))
     }
 
-    /// Returns the address to go on to, as after signing in. It is always on this site.
+    /// Returns the path in the parameter `next`, to which the visitor is redirected, for example after signing in.
+    /// Returns `/` if the path could lead to another site.
     pub fn next(&self) -> &str {
         let next = self.parameter("next");
         let is_plain = next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-        // Two slashes anywhere in a path can end up at its start, where they name a host.
+        // A browser reads `//host` as another site. Two slashes are refused anywhere in the path, because resolving a
+        // path such as `/.//host` moves them to the start.
         let path = next.split('?').next().unwrap_or_default();
         if is_plain && path.starts_with('/') && !path.contains("//") { next } else { "/" }
     }
@@ -131,7 +133,7 @@ impl Visit {
     }
 }
 
-/// Returns a path with a query string, without the parameters that are empty.
+/// Returns a path with a query string. Empty parameters are left out.
 pub(crate) fn address<'a>(path: impl Display, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let path = path.to_string();
     let given = parameters.into_iter().filter(|(_, value)| !value.is_empty());
@@ -149,7 +151,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Visit {
     }
 }
 
-/// Reads from the API as the visitor.
+/// An extractor for the [`Reader`] that calls the API on behalf of the visitor.
 pub(crate) struct Api(pub Reader);
 
 impl<S: Send + Sync> FromRequestParts<S> for Api {
@@ -160,7 +162,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Api {
     }
 }
 
-/// The visit of an admin.
+/// An extractor for the [`Visit`] that refuses everyone but admins.
 pub(crate) struct Admin(pub Visit);
 
 impl<S: Send + Sync> FromRequestParts<S> for Admin {
@@ -172,7 +174,8 @@ impl<S: Send + Sync> FromRequestParts<S> for Admin {
         if !visit.is_admin() {
             return Err(Failure::FORBIDDEN);
         }
-        // The console is where a stuck read model gets repaired, so it must not depend on this one.
+        // Admins repair a stuck read model on these pages, so the pages must load even if the orders' read model is
+        // stuck. The call therefore does not wait, and its errors are ignored.
         let Api(api) = Api::from_request_parts(request, state).await?;
         let owed = api.list_all_owed_orders().with("limit", 1).without_waiting().await;
         Ok(Self(Visit { is_money_owed: owed.is_ok_and(|orders| !orders.items.is_empty()), ..visit }))

@@ -1,4 +1,5 @@
-//! Reading my account. It is read where it is written, so this needs no position.
+//! Reading the caller's account. The query reads the tables that the commands write, so it does not have to wait for a
+//! read model.
 
 use axum::Json;
 use axum::extract::State;

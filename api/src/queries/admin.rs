@@ -1,4 +1,4 @@
-//! What operators read.
+//! Queries for operators: the status of the projections, and the dead letters.
 
 use axum::Json;
 use axum::extract::State;

@@ -1,4 +1,4 @@
-//! Reading the log itself.
+//! Reading the event log, for audits.
 
 use axum::Json;
 use axum::extract::State;

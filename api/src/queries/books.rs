@@ -1,4 +1,4 @@
-//! Reading the books.
+//! Reading the books: the daily totals of sales, payments and refunds.
 
 use axum::Json;
 use axum::extract::State;
@@ -187,7 +187,8 @@ impl BooksLine {
         header
     }
 
-    /// Amounts are in major units here, as people read them.
+    /// Returns the line's CSV cells. The file is for people, so amounts are in major units, such as `4.50` for 450
+    /// cents.
     fn cells(self) -> Vec<String> {
         let currency = Currency::try_from(self.currency.clone());
         let text = |typed: Option<String>| spreadsheet::text(&typed.unwrap_or_default());

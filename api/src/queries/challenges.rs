@@ -125,7 +125,8 @@ pub(super) async fn get_challenge(
 ) -> ApiResult<Json<Challenge>> {
     let view = app.read_models.challenges().get(seen, id).await?.ok_or_else(|| Problem::not_found("challenge"))?;
     let mut view = ChallengeView::clone(&view);
-    // A worker takes a moment to carry a change of the place over.
+    // The challenge holds a copy of its place's details, which a worker updates shortly after the place changes.
+    // Reading the place directly shows the change at once.
     if let Ok(place) = app.read_models.places().get(seen, view.challenge.place_id).await {
         view.challenge.venue = place.map(|place| (&place.details).into());
     }

@@ -10,13 +10,14 @@ use futures_util::{StreamExt, stream};
 use super::Queries;
 use crate::problem::{ApiResult, Problem};
 
-/// Well within the 60 s after which the usual proxies give up on a silent answer.
+/// Common proxies close a response that has been silent for 60 s, so heartbeats must come much more often.
 const HEARTBEAT_EVERY: Duration = Duration::from_secs(15);
 
 pub(super) type Events = Vec<Result<Event, axum::Error>>;
 
 pub(super) trait Source: Send + 'static {
-    /// `None` ends the stream. It is dropped for each heartbeat, and must lose nothing by that.
+    /// Waits for the next events. Returning `None` ends the stream. The future must be cancel safe, because it is
+    /// dropped whenever a heartbeat is due.
     fn next(&mut self) -> impl Future<Output = Option<Events>> + Send;
 }
 
@@ -26,7 +27,8 @@ pub(super) fn last_event_id<T>(headers: &HeaderMap, read: impl Fn(&str) -> Optio
     sent.map(|value| value.to_str().ok().and_then(read).ok_or_else(unreadable)).transpose()
 }
 
-/// It also ends when its caller signs out, or the node stops.
+/// Sends the source's events, with heartbeats in between. The stream ends when the source ends, the caller signs out,
+/// or the node stops.
 pub(super) fn serve(app: Queries, headers: &HeaderMap, source: impl Source) -> ApiResult<Response> {
     let stopping = app.stopping.clone().cancelled_owned();
     let token = app.gate.token(headers)?.to_vec();

@@ -1,7 +1,8 @@
-//! Everything about me, in one document.
+//! Exporting all of a user's data as one JSON document.
 //!
-//! It is made by asking this router for my own lists, a page at a time. So each part has the form that the API gives
-//! it, nothing is held while a slow client reads, and a new list joins by being marked as `exported` in its routes.
+//! The export calls the query router for the user's own lists, one page at a time. So each list has the same format as
+//! in the API, and no database connection is held while a slow client reads. To add a list to the export, mark its
+//! route as `exported`.
 
 use std::sync::Arc;
 
@@ -24,7 +25,7 @@ pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(export_me))
 }
 
-/// The query router, and the paths of the lists that an export has.
+/// The query router, and the paths of the lists that an export includes.
 #[derive(Clone)]
 pub struct ExportSource {
     router: Router<Queries>,
@@ -43,7 +44,7 @@ struct Export {
     router: Router,
     lists: Vec<String>,
     headers: HeaderMap,
-    /// Where it has come to: an index into `lists`, and within that list.
+    /// The index in `lists` of the list that is being written. `cursor` names that list's next page.
     list: usize,
     cursor: Option<String>,
     has_items: bool,
@@ -113,7 +114,8 @@ pub(super) async fn export_me(
     let router = app.export.router.clone().with_state(app);
     let mut export = Export { router, lists: lists.clone(), headers, list: 0, cursor: None, has_items: false };
     let away = |error| Problem::unavailable("unavailable", "the account cannot be read now").caused_by(error);
-    // A list that cannot be read is refused now, while the answer can still say so.
+    // Check that every list can be read before streaming begins. After that, the response's status can no longer report
+    // an error.
     for path in lists {
         let first = export.call(&format!("{path}?limit=1")).await.map_err(away)?;
         if !first.status().is_success() {

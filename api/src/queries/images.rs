@@ -39,7 +39,7 @@ impl QueryState {
     async fn file(&self, (owner, id): (UserId, ImageId), query: FileQuery, is_public: bool) -> ApiResult<Response> {
         let size = if flag("thumbnail", &query.thumbnail)? { Size::Thumbnail } else { Size::Full };
         let file = self.files.get(&size.path(owner, id)).await?.ok_or_else(|| Problem::not_found("picture"))?;
-        // It never changes, but it may be deleted.
+        // A picture never changes, but it may be deleted. So caches may keep a public picture for only an hour.
         let kept = if is_public { "public, max-age=3600" } else { "no-store" };
         let headers = [
             (header::CONTENT_TYPE, media_type(&file)),

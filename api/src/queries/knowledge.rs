@@ -1,4 +1,4 @@
-//! The guide's documents.
+//! Reading the documents in the guide's knowledge base.
 
 use axum::Json;
 use axum::extract::State;

@@ -107,7 +107,7 @@ impl QueryState {
     }
 
     async fn leaderboard(&self, board: Board, entries: Vec<Entry>, next: Option<String>) -> Leaderboard {
-        // Without Postgres, a board is served without its users' names.
+        // Users' names come from Postgres. If Postgres is down, the leaderboard is served without the names.
         let mut names = match board.ranked {
             Ranked::Users => self.accounts.names(entries.iter().map(|entry| entry.id)).await.unwrap_or_default(),
             _ => Default::default(),

@@ -84,7 +84,8 @@ fn shares(counts: &Counts, name: impl Fn(&str) -> String) -> Vec<Share> {
     shares
 }
 
-/// An hour that a zone has twice is two steps.
+/// Sums the counts of each quarter of an hour into one step per local day or hour. An hour that repeats when the clocks
+/// go back becomes two steps.
 fn trend(span: &Range<Time>, zone: Zone, by_hour: bool, quarters: Vec<(Time, i64, i64)>) -> Vec<Step> {
     let mut steps = Vec::<Step>::new();
     let mut quarters = quarters.into_iter().peekable();

@@ -1,4 +1,5 @@
-//! `/mcp`: the guide's tools, for outside agents. It is JSON-RPC over `POST`, and only reads.
+//! The route `/mcp`, which offers the guide's tools to outside agents over the Model Context Protocol. Requests are
+//! JSON-RPC over `POST`, but the tools only read, so the route belongs to the queries.
 
 use std::sync::Arc;
 
@@ -23,7 +24,7 @@ pub fn routes() -> QueryRoutes {
     QueryRoutes::new().undocumented("/mcp", axum::routing::post(serve)).applies([MCP])
 }
 
-/// What the query router needs of the guide.
+/// The parts of the guide that the query handlers need.
 pub struct GuideState {
     pub(super) bus: Bus,
     pub(super) tools: Arc<Tools>,
@@ -38,7 +39,7 @@ impl GuideState {
     }
 }
 
-/// For anyone. With a token, the tools read as its user.
+/// Serves an MCP request. Anyone may call this route. If the request has a token, the tools read as that token's user.
 pub(super) async fn serve(State(app): State<Queries>, Seen(seen): Seen, request: Request) -> ApiResult<Response> {
     let GuideState { tools, origin, limit, limiter, .. } = &app.guide;
     let (request, body) = request.into_parts();

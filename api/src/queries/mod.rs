@@ -53,7 +53,7 @@ use crate::access::{Gate, Gated};
 pub struct QueryState {
     pub gate: Gate,
     pub accounts: Directory,
-    /// For the state of its projections and reactors, and for its aggregates.
+    /// Used to read the status of the projections and reactors, and to look up aggregate types.
     pub application: Application,
     pub catalogue: Arc<Catalogue>,
     pub export: ExportSource,
@@ -63,9 +63,10 @@ pub struct QueryState {
     pub redirects: Redirects,
     pub guide: GuideState,
     pub clock: Clock,
-    /// For a user who has chosen none, and whose client asks for none.
+    /// The default language, for a user who has not chosen a language and whose client does not ask for one.
     pub language: Language,
-    /// Ends live streams, which would otherwise keep the node from stopping.
+    /// Cancelled when the node stops. This ends the streams of server-sent events, which would otherwise keep the node
+    /// running.
     pub stopping: CancellationToken,
 }
 

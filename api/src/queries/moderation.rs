@@ -1,4 +1,4 @@
-//! Reading reports.
+//! Reading the reports that users have made about posts and other users.
 
 use axum::Json;
 use axum::extract::State;

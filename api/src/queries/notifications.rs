@@ -1,4 +1,4 @@
-//! Reading my notifications, as a list and as they come.
+//! Reading the caller's notifications, as a list and as a live stream.
 
 use axum::Json;
 use axum::extract::State;

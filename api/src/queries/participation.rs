@@ -1,4 +1,4 @@
-//! Reading who takes part in a challenge, and my own challenges and points.
+//! Reading a challenge's participants, and the caller's own challenges and points.
 
 use axum::Json;
 use axum::extract::State;

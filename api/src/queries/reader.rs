@@ -1,7 +1,7 @@
 //! Typed calls to the query handlers, for the web pages.
 //!
-//! A call runs the same handler as a request over HTTP, with the same extractors. So it makes the same access checks,
-//! and returns the API's own type without a detour through JSON.
+//! A call runs the same handler and the same extractors as an HTTP request, so the same access checks apply. The call
+//! returns the API's own Rust type, without converting it to JSON and back.
 
 use std::fmt::Display;
 
@@ -19,7 +19,7 @@ const PASSED_ON: [&str; 4] = ["cookie", "authorization", "accept-language", "pla
 /// The most pages, of 100 items each, that [`Call::all`] reads.
 const MAX_PAGES: usize = 50;
 
-/// Reads from the API as one visitor. Each feature adds a method for each handler that its pages call.
+/// Calls the query handlers on behalf of one visitor. Each feature adds a method for each handler that its pages call.
 #[derive(Clone)]
 pub struct Reader {
     state: Queries,
@@ -41,7 +41,7 @@ macro_rules! calls {
 pub(crate) use calls;
 
 impl Reader {
-    /// `headers` are those of the visitor's request for a page.
+    /// Creates a reader from the headers of the visitor's request for a page.
     pub fn new(state: Queries, headers: &HeaderMap) -> Self {
         let passed = headers.iter().filter(|(name, _)| PASSED_ON.contains(&name.as_str()));
         Self { state, headers: passed.map(|(name, value)| (name.clone(), value.clone())).collect() }
@@ -57,7 +57,7 @@ impl Reader {
 
 pub(crate) type Run<T> = fn(Parts, Queries) -> BoxFuture<'static, ApiResult<T>>;
 
-/// A call to one handler, which runs when it is awaited.
+/// A call to one handler. The handler runs when the call is awaited.
 #[must_use]
 pub struct Call<T> {
     name: &'static str,
@@ -74,7 +74,7 @@ impl<T> Clone for Call<T> {
 }
 
 impl<T: Send + 'static> Call<T> {
-    /// Adds a parameter of the query string, unless its value is empty.
+    /// Adds a query parameter, unless its value is empty.
     pub fn with(mut self, name: &'static str, value: impl Display) -> Self {
         self.parameters.extend(Some((name, value.to_string())).filter(|(_, value)| !value.is_empty()));
         self
@@ -86,7 +86,7 @@ impl<T: Send + 'static> Call<T> {
         self
     }
 
-    /// Returns `None` for what does not exist, or is not for this visitor.
+    /// Runs the call. Returns `None` if the handler answers 404 (not found) or 401 (not signed in).
     pub async fn optional(self) -> ApiResult<Option<T>> {
         match self.await {
             Err(problem) if [StatusCode::NOT_FOUND, StatusCode::UNAUTHORIZED].contains(&problem.status()) => Ok(None),
@@ -94,7 +94,7 @@ impl<T: Send + 'static> Call<T> {
         }
     }
 
-    /// Reads a whole list, page by page.
+    /// Reads a list page by page, up to its end or to `MAX_PAGES` pages.
     pub async fn all<Item>(self) -> ApiResult<Vec<Item>>
     where
         T: Into<List<Item>>,
@@ -133,7 +133,7 @@ impl<T: Send + 'static> IntoFuture for Call<T> {
     }
 }
 
-/// What a handler returns, where that contains one of the API's types.
+/// A handler's return value, from which a [`Call`] can take the typed body.
 pub(crate) trait Answer {
     type Value;
 
@@ -157,7 +157,7 @@ impl<Headers, T> Answer for (Headers, Json<T>) {
     }
 }
 
-/// A query's handler, whose first argument is the router's state and whose other arguments are `Extractors`.
+/// A query handler. Its first argument is the router's state, and its other arguments are `Extractors`.
 pub(crate) trait Handler<Extractors, T> {
     fn run(self, request: Parts, state: Queries) -> BoxFuture<'static, ApiResult<T>>;
 }

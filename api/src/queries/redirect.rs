@@ -32,7 +32,7 @@ pub fn routes() -> QueryRoutes {
         .applies([REDIRECT])
 }
 
-/// Of a code, percent-encoded.
+/// The maximum length of a short link's code in its percent-encoded form.
 const MAX_CODE_BYTES: usize = 1200;
 
 pub struct Redirects {
@@ -40,7 +40,8 @@ pub struct Redirects {
     counter: Counter,
     limit: Limit,
     limiter: NodeLimiter,
-    /// Makes the page for a browser that is refused, from the status in its request's extensions.
+    /// Renders the error page for a browser when a link cannot be followed. This router takes the status code from the
+    /// request's extensions.
     dead_end: Router,
 }
 
@@ -50,7 +51,7 @@ impl Redirects {
     }
 }
 
-/// On the short domain, makes `/CODE` into `/s/CODE` before it is routed.
+/// Rewrites `/CODE` to `/s/CODE` before routing, if the request is for the short-link domain.
 pub(crate) fn at_root<B>(request: &mut axum::http::Request<B>, short_host: &str) {
     let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     let host = host.trim_end_matches(":443").trim_end_matches(":80").trim_end_matches('.');
@@ -105,7 +106,7 @@ async fn follow(app: &Queries, seen: Option<i64>, request: &Parts) -> ApiResult<
     Ok(response)
 }
 
-/// `None` unless a person is following the link now.
+/// Returns the details of a person's click. Returns `None` for a bot, a prefetch or a `HEAD` request.
 fn visit(request: &Parts, address: IpAddr) -> Option<Visit<'_>> {
     let mut user_agent = &[][..];
     let mut referer = &[][..];
@@ -113,7 +114,7 @@ fn visit(request: &Parts, address: IpAddr) -> Option<Visit<'_>> {
         match name.as_str() {
             "user-agent" => user_agent = value.as_bytes(),
             "referer" => referer = value.as_bytes(),
-            // A browser that loads it ahead, in case it is wanted.
+            // These headers mark a prefetch: the browser loads the link in case the user clicks it later.
             "sec-purpose" | "purpose" | "x-purpose" | "x-moz" => return None,
             _ => {}
         }

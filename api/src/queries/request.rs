@@ -1,4 +1,4 @@
-//! What queries have in common: the position that the caller has seen, and lists in pages.
+//! What all queries share: the log position that the caller has seen, and pagination.
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
@@ -18,7 +18,7 @@ use crate::problem::{ApiResult, POSITION, Problem};
 const DEFAULT_LIMIT: u32 = 20;
 const MAX_LIMIT: u32 = 100;
 
-/// The request's `Plaza-Position`, or the cookie that stands for it.
+/// The log position that the caller has seen, from the header `Plaza-Position` or else from the position cookie.
 pub(super) struct Seen(pub Option<i64>);
 
 impl<S: Send + Sync> FromRequestParts<S> for Seen {
@@ -31,7 +31,7 @@ impl<S: Send + Sync> FromRequestParts<S> for Seen {
         if !digits.iter().all(u8::is_ascii_digit) {
             return Err(Problem::unreadable("Plaza-Position must be a whole number, as a command's answer gave it"));
         }
-        // One that is too large to read is beyond the log's head, and so is ignored.
+        // A position that does not fit in an `i64` is beyond the end of the log, so it is ignored.
         Ok(Self(std::str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok())))
     }
 }

@@ -1,22 +1,23 @@
-//! Puts a model's answer together from its chunks, in each of the forms that endpoints send them.
+//! Assembles a model's answer from streamed chunks. Providers differ in how they split an answer into chunks.
 
 use plaza_domain::chat::Tokens;
 use serde_json::Value;
 
 use crate::clipped;
 
-/// These keep a step within what an event may hold.
+/// This limit and the limits below keep one step of a turn small enough to be stored in an event.
 pub(crate) const MAX_TEXT_BYTES: usize = 48 << 10;
 const MAX_REASONING_BYTES: usize = 48 << 10;
 const MAX_ARGUMENT_BYTES: usize = 8 << 10;
 const MAX_NAME_BYTES: usize = 128;
-/// Any more are dropped, and the model can ask for them in its next step.
+/// The most tool calls in one step. Further calls are dropped, and the model can repeat them in its next step.
 const MAX_CALLS: usize = 8;
 
 #[derive(Debug, Default)]
 pub(crate) struct Completion {
     pub text: String,
-    /// DeepSeek refuses a tool's result unless this comes back with the call, even if it is empty.
+    /// The model's reasoning text. DeepSeek refuses a tool's result unless the reasoning is sent back with the tool
+    /// call, even if the reasoning is empty.
     pub reasoning: Option<String>,
     pub calls: Vec<Request>,
     pub tokens: Option<Tokens>,
@@ -36,7 +37,7 @@ impl Completion {
         self.text.len() + char::MAX.len_utf8() > MAX_TEXT_BYTES
     }
 
-    /// `field` is `delta` in a chunk, and `message` in a whole answer.
+    /// Adds a chunk to the answer. `field` is `delta` for a streamed chunk, and `message` for a whole answer.
     pub fn add(&mut self, chunk: &Value, field: &str) {
         let count = |name| chunk["usage"][name].as_u64().map(|count| count.min(u32::MAX.into()) as u32);
         let tokens =
@@ -62,7 +63,8 @@ impl Completion {
         let index = part["index"].as_u64();
         let id = text(&part["id"]);
         let name = text(&part["function"]["name"]);
-        // Ollama gives every call the same index, or none, and Qwen continues a call under an empty id.
+        // Neither the index nor the id alone shows whether this part continues an earlier call. Ollama gives every call
+        // the same index, or no index, and Qwen continues a call with an empty id.
         let is_continued = |call: &Request| match id.is_empty() {
             true => call.index == index && (name.is_empty() || call.name.is_empty() || index.is_some()),
             false => call.index == index && call.id == id,

@@ -36,8 +36,8 @@ impl Service {
                 tracing::warn!(%error, "the model's stream failed; asking for its whole answer");
                 body["stream"] = false.into();
                 body.as_object_mut().map(|body| body.remove("stream_options"));
-                // The endpoint sends nothing until a whole answer is finished, so only the turn's time limit applies. An
-                // endpoint that has already hung keeps the short limit.
+                // Without streaming, the endpoint is silent until the whole answer is ready, so only the turn's time
+                // limit applies. But if the stream itself timed out, the retry keeps the short timeout.
                 let service = if error == Failure::Silent { self.clone() } else { self.patient() };
                 whole(&service.post(PATH, &body).await?.json().await?, reader)
             }
@@ -56,7 +56,7 @@ impl Service {
             match events.next().await {
                 Some(Ok(data)) if data.trim() == "[DONE]" => break,
                 Some(Ok(data)) => completion.add(&service::json(data.as_bytes())?, "delta"),
-                // Only the count of tokens was still to come.
+                // The answer is complete, so a stream that breaks now loses only the token counts.
                 _ if completion.is_finished => break,
                 Some(Err(error)) => return Err(error),
                 None => return Err(Failure::Broken("its stream was cut".into())),

@@ -1,4 +1,4 @@
-//! CSV, with any usual separator.
+//! Reading CSV files with any of the common separators.
 
 use std::io::{self, BufRead};
 
@@ -10,15 +10,16 @@ use super::{Columns, Each, MAX_RECORD_BYTES};
 use crate::Location;
 
 const SEPARATORS: [char; 6] = [',', ';', '\t', '|', '，', '；'];
-/// The parser takes a separator of one byte, and `，` has three. So it gets this byte, which UTF-8 never has, in the
-/// place of every separator.
+/// The parser needs a separator of one byte, but `，` has three bytes. So every separator is replaced by this byte
+/// before parsing. The byte never occurs in UTF-8.
 const SEPARATOR_BYTE: u8 = 0xFF;
 
-/// Returns the separator with which some row has the most known column names, or else the most rows have several cells.
+/// Guesses the separator from the start of a file. The best separator is the one that yields the most known column
+/// names in a single row. In a tie, the separator that splits the most rows into several cells wins.
 pub(super) fn separator(start: &str, known_columns: impl Fn(&[String]) -> usize) -> char {
     let fit = |separator: &char| {
         let mut fits = Vec::new();
-        // The start may end in the middle of a row.
+        // Errors are ignored, because `start` may end in the middle of a row.
         let _ = rows(start.as_bytes(), *separator, |_, cells| {
             fits.push((if cells.len() > 1 { known_columns(&cells) } else { 0 }, cells.len()));
             Ok(fits.len() < HEADER_WITHIN)
@@ -39,12 +40,13 @@ pub(super) fn read(text: &Text, separator: char, columns: &mut Columns, each: Ea
     Ok(())
 }
 
-/// Passes each row to `each`, until `each` returns false. Fails where a stray quote has joined several rows into one.
+/// Passes each row to `each`, until `each` returns false. Fails if a stray quote has joined several rows into one.
 pub(super) fn whole_rows(text: &Text, separator: char, mut each: impl FnMut(u64, Cells) -> bool) -> Result<(), String> {
     let mut width = 0;
     rows(text.reader()?, separator, |line, cells| {
         width = width.max(cells.len());
-        // Two stray quotes make one cell of all that is between them.
+        // Two stray quotes turn all the text between them into one cell. Such a cell is recognised by its inner lines,
+        // which each have as many separators as a full row.
         let has_rows = |cell: &String| {
             let mut between = cell.split('\n');
             between.next();
@@ -78,9 +80,9 @@ struct Rows<R> {
     text: R,
     separator: char,
     line_number: u64,
-    /// The parser for rows in which a quote is written twice.
+    /// The parser for rows that escape a quote by doubling it (`""`).
     plain: Reader,
-    /// The parser for rows in which a quote follows a backslash.
+    /// The parser for rows that escape a quote with a backslash (`\"`).
     escaping: Reader,
 }
 
@@ -95,7 +97,8 @@ impl<R: BufRead> Rows<R> {
         let Some(mut line) = self.read_line()? else { return Ok(None) };
         let first = self.line_number;
         if line.trim_matches(' ').is_empty() {
-            // The parser would pass over it, and the caller could not limit the number of lines.
+            // A blank line is returned as a row. The parser would skip it, and then the caller could not limit the
+            // number of lines that are read.
             return Ok(Some((first, vec![String::new()])));
         }
         let has_escapes = has_escapes(&line, self.separator);
@@ -161,14 +164,14 @@ fn read_line(text: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
-/// Returns a cell's text, with the separators that stood inside its quotes.
+/// Returns a cell's text. Separators inside a quoted cell are changed back from [`SEPARATOR_BYTE`].
 fn cell_text(cell: &[u8], separator: char) -> String {
     let pieces = Vec::from_iter(cell.split(|byte| *byte == SEPARATOR_BYTE).map(String::from_utf8_lossy));
     tidied(&pieces.join(separator.encode_utf8(&mut [0; 4]))).to_owned()
 }
 
-/// Whether a line writes a quote as `\"`, as databases do. A backslash may also be the last character of a quoted
-/// cell, or stand before a doubled quote.
+/// Whether a line escapes quotes as `\"`, as database exports do. Not every `\"` is an escape: the backslash may be the
+/// last character of a quoted cell, or stand before a doubled quote.
 fn has_escapes(line: &str, separator: char) -> bool {
     let ends_cell = |rest: &str| rest.is_empty() || rest.starts_with(separator);
     line.split("\\\"").skip(1).any(|after| after.strip_prefix('"').map_or(!ends_cell(after), ends_cell))

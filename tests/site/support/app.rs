@@ -29,10 +29,10 @@ pub struct TestApp {
     servers: Servers,
 }
 
-/// A voucher's id. It costs 500, to be paid within 900 s, unless the test says otherwise.
+/// A voucher's id. By default, the voucher costs 500 minor units and an order must be paid within 900 s.
 pub type Sale = String;
 
-/// The last code that was sent.
+/// A fake SMS sender that keeps the last code that was sent.
 #[derive(Default)]
 struct Phones(Mutex<String>);
 
@@ -61,7 +61,7 @@ impl Deref for TestApp {
 }
 
 impl TestApp {
-    /// Every role, with rate limits out of the way.
+    /// Starts a node with every role. Its rate limits are so high that tests do not reach them.
     pub async fn start() -> Self {
         Self::with(&Role::ALL, &["--rate-limit-scale=1000"]).await
     }
@@ -74,7 +74,7 @@ impl TestApp {
         app
     }
 
-    /// On servers that hold a site already.
+    /// Starts a node with every role on servers that already hold a site.
     pub async fn on(servers: Servers) -> Self {
         Self::launch(servers, &Role::ALL, &["--rate-limit-scale=1000"], Clock::default()).await
     }
@@ -88,7 +88,7 @@ impl TestApp {
         Self { node, anyone, admin, clock, phones, flags, servers }
     }
 
-    /// Stops the node, and starts one with every role and these flags on the same servers.
+    /// Stops the node, and starts a new node on the same servers, with every role and these flags.
     pub async fn restart_with(self, flags: &[&str]) -> Self {
         self.node.stop().await;
         Self::launch(self.servers, &Role::ALL, &[&["--rate-limit-scale=1000"], flags].concat(), self.clock).await
@@ -100,13 +100,13 @@ impl TestApp {
         self.servers
     }
 
-    /// For when the last one's session has ended.
+    /// Replaces `admin` with a new admin. Use this when the previous admin's session has ended.
     pub async fn with_new_admin(mut self) -> Self {
         self.admin = open_accounts(&self.node, &self.anyone, plaza_domain::Role::Admin, 1).await.remove(0);
         self
     }
 
-    /// A node on a machine whose own clock is wrong by this much.
+    /// Starts another node, whose system clock is wrong by `error`.
     pub async fn node_with_clock_off_by(&self, roles: &[Role], error: TimeDelta) -> Node {
         start_node(self, roles, &self.flags, &Clock::starting_at(chrono::Utc::now() + error), &self.phones).await
     }
@@ -115,7 +115,8 @@ impl TestApp {
         start_node(self, roles, &self.flags, &self.clock, &self.phones).await
     }
 
-    /// Waits for the read models: on a busy machine their first build outlasts a query's wait.
+    /// Starts the site's first worker, and waits for the read models. On a busy machine, their first build takes longer
+    /// than a query would wait.
     pub async fn first_worker(&self) -> Node {
         let worker = self.another_node(&[Role::Workers]).await;
         self.node.caught_up().await.unwrap();
@@ -139,7 +140,7 @@ impl TestApp {
         self.admin.post("/v1/places", json!({"name": "老街面馆", "category": "restaurant"})).await.id()
     }
 
-    /// Imports them, in the category `shop` unless they name another.
+    /// Imports places. A place without a category gets the category `shop`.
     pub async fn places(&self, places: impl IntoIterator<Item = Value>) {
         let file = Value::from_iter(places).to_string();
         let report = self.admin.send("POST", "/v1/admin/imports/places?category=shop", file).await.expect(200);
@@ -160,13 +161,14 @@ impl TestApp {
         self.settle().await;
     }
 
-    /// Its line in `plaza status`.
+    /// Returns the reactor's entry in the output of `plaza status`.
     pub async fn reactor(&self, name: &str) -> Value {
         let status = self.cli_json(&["status"]).await;
         status["reactors"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap().clone()
     }
 
-    /// Waits until no order or challenge is overdue, no refund is open, and every read model has it all.
+    /// Waits until no order or challenge is overdue, no refund is open, and every read model has caught up with the
+    /// log.
     pub async fn settle(&self) {
         eventually("the reactors are done", async || {
             self.node.caught_up().await.unwrap();

@@ -4,12 +4,13 @@ use serde_json::{Value, json};
 use super::{Answer, Client, TestApp, each, with};
 
 impl TestApp {
-    /// By the site's clock.
+    /// Returns the time `secs` seconds from now by the site's clock, in RFC 3339 format.
     pub fn in_secs(&self, secs: i64) -> String {
         (self.clock.now() + TimeDelta::seconds(secs)).to_rfc3339()
     }
 
-    /// It has 2 slots and 10 points, has just started and lasts a day, unless the test says otherwise.
+    /// Creates a challenge and returns its id. By default, the challenge has 2 slots, awards 10 points, has just
+    /// started and lasts a day.
     pub async fn challenge(&self, fields: Value) -> String {
         let place = if fields["place_id"].is_null() { self.place().await } else { String::new() };
         let challenge = json!({
@@ -19,7 +20,7 @@ impl TestApp {
         self.admin.post("/v1/challenges", with(challenge, fields)).await.id()
     }
 
-    /// Has a user complete a new challenge.
+    /// Gives a user points by making them complete a new challenge. Returns the challenge's id.
     pub async fn award(&self, user: &Client, points: u32) -> String {
         let challenge = self.challenge(json!({ "points": points })).await;
         user.join(&challenge).await.expect(200);
@@ -33,7 +34,7 @@ impl Client {
         self.put(&format!("/v1/challenges/{challenge}/participation")).await
     }
 
-    /// Gives the status.
+    /// Joins a challenge or its waiting list. Returns the status, which is `joined` or `waiting`.
     pub async fn join_or_wait(&self, challenge: &str) -> Value {
         let path = format!("/v1/challenges/{challenge}/participation");
         self.send("PUT", &path, json!({"waitlist": true}).to_string()).await.expect(200)["status"].take()
@@ -48,7 +49,7 @@ impl Client {
         self.send("PUT", &path, json!({ "completed": completed }).to_string()).await
     }
 
-    /// The ids of those with this status.
+    /// Returns the user ids of the participants with this status.
     pub async fn participants(&self, challenge: &str, status: &str) -> Value {
         each(&self.list(&format!("/v1/challenges/{challenge}/participants?status={status}"), 30).await, "user_id")
     }

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};
 
-/// Someone calling a node. All clients of a site send the highest position that any of them has seen.
+/// An HTTP client that calls a node as one user, or anonymously. All clients of a site send the highest log position
+/// that any of them has seen, so each client sees the writes of the others.
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
@@ -20,7 +21,7 @@ pub struct Client {
 pub struct Answer {
     pub status: u16,
     pub headers: HeaderMap,
-    /// A string if it is not JSON.
+    /// The parsed body. A body that is not JSON becomes a JSON string.
     pub body: Value,
 }
 
@@ -67,7 +68,7 @@ impl Client {
         let text = if is_endless { String::new() } else { response.text().await? };
         let answer = Answer { status, headers, body: serde_json::from_str(&text).unwrap_or(Value::String(text)) };
 
-        // What must hold of every answer is checked on every answer.
+        // These rules apply to every response of the API, so every test checks them.
         assert!(answer.headers.contains_key("x-request-id"), "{method} {path}: {answer:?}");
         if !["GET", "HEAD"].contains(&method) && matches!(status, 200..300 | 409) {
             self.seen.fetch_max(answer.position(), Ordering::SeqCst);
@@ -107,7 +108,7 @@ impl Client {
         self.get(path).await.expect(200)
     }
 
-    /// Every item of a list, fetched `limit` at a time.
+    /// Returns every item of a list, reading `limit` items at a time.
     pub async fn list(&self, path: &str, limit: u32) -> Vec<Value> {
         let mut items = Vec::new();
         let mut cursor = String::new();
@@ -160,13 +161,13 @@ impl Answer {
         self.body
     }
 
-    /// Of what was created.
+    /// Asserts that the status is 201, and returns the id of the created resource.
     #[track_caller]
     pub fn id(self) -> String {
         self.expect(201)["id"].as_str().unwrap().to_owned()
     }
 
-    /// The status, and the code of an error: `201`, or `409 sold_out`.
+    /// Returns the status, followed by the error code if there is one. Examples are `201` and `409 sold_out`.
     pub fn outcome(&self) -> String {
         self.body["code"]
             .as_str()
@@ -185,7 +186,7 @@ impl Answer {
     }
 }
 
-/// How often each outcome came, as in `201: 3, 409 sold_out: 7`.
+/// Counts how often each outcome occurs, as in `201: 3, 409 sold_out: 7`.
 pub fn tally(answers: &[Answer]) -> String {
     let mut counts = BTreeMap::<String, usize>::new();
     answers.iter().for_each(|answer| *counts.entry(answer.outcome()).or_default() += 1);

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::eventually;
 
-/// A server of the test's own on loopback, which keeps the calls that it gets.
+/// A mock HTTP server on the loopback interface, which records the requests that it receives.
 #[derive(Clone)]
 pub struct Endpoint {
     pub url: String,
@@ -17,7 +17,7 @@ pub struct Endpoint {
     answer: Arc<Mutex<Answering>>,
 }
 
-/// `None` never answers.
+/// The function that makes the mock's responses. If it returns `None`, the request never gets a response.
 type Answering = Box<dyn Fn(&Call) -> Option<Response> + Send>;
 
 #[derive(Clone, Debug)]
@@ -29,7 +29,7 @@ pub struct Call {
 }
 
 impl Endpoint {
-    /// It answers 200 until it is told otherwise.
+    /// Starts the server. It responds with 200 until [`Self::answer`] sets another response.
     pub async fn start() -> Self {
         let answer: Answering = Box::new(|_| Some(().into_response()));
         let endpoint = Self { url: String::new(), calls: Arc::default(), answer: Arc::new(Mutex::new(answer)) };
@@ -52,7 +52,7 @@ impl Endpoint {
         self.calls.lock().unwrap().clone()
     }
 
-    /// Waits until there have been so many, and gives the last of them.
+    /// Waits for the request with this number, counting from 1, and returns that request.
     pub async fn call(&self, number: usize) -> Call {
         eventually(&format!("call {number} has come"), async || self.calls().len() >= number).await;
         self.calls().remove(number - 1)
@@ -68,7 +68,7 @@ impl Call {
         self.headers[name].to_str().unwrap()
     }
 
-    /// By the Standard Webhooks specification.
+    /// Computes a signature as the Standard Webhooks specification defines it.
     pub fn signature(secret: &str, id: &str, timestamp: &str, body: &str) -> String {
         let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(&secret["whsec_".len()..]).unwrap());
         format!("v1,{}", BASE64_STANDARD.encode(hmac::sign(&key, format!("{id}.{timestamp}.{body}").as_bytes())))

@@ -10,7 +10,7 @@ use tokio::sync::watch;
 
 use super::{Client, Endpoint, TestApp};
 
-/// The flags that make an endpoint the model.
+/// Returns the flags that make a node use this mock endpoint as its language model.
 pub fn model_flags(model: &Endpoint) -> [String; 3] {
     [format!("--llm-url={}/v1", model.url), "--llm-model=scripted".into(), "--llm-key=secret".into()]
 }
@@ -27,7 +27,7 @@ pub fn sends(events: Vec<String>) -> Response {
     ([("content-type", "text/event-stream")], events.concat()).into_response()
 }
 
-/// Says its first two words, and the rest once the gate is true.
+/// Returns a model's response that streams the first two words at once, and the rest when `gate` becomes true.
 pub fn hesitates(text: &str, gate: &watch::Sender<bool>) -> Response {
     held_back(openai::events(text, &[]), gate)
 }
@@ -44,7 +44,8 @@ pub fn held_back(mut events: Vec<String>, gate: &watch::Sender<bool>) -> Respons
 }
 
 impl Endpoint {
-    /// The script is given the turn's question, and the results that its tools have had so far.
+    /// Makes the mock model respond with what `script` returns. The script receives the turn's question, and the
+    /// results of the turn's tool calls so far.
     pub fn script(&self, script: impl Fn(&str, &[Value]) -> Response + Send + 'static) {
         self.answer(move |call| {
             let request = call.json();
@@ -71,7 +72,7 @@ impl TestApp {
 }
 
 impl Client {
-    /// Its path.
+    /// Creates a chat and returns its API path.
     pub async fn chat(&self) -> String {
         format!("/v1/chats/{}", self.post("/v1/chats", json!({})).await.id())
     }
@@ -80,7 +81,7 @@ impl Client {
         self.post(&format!("{chat}/messages"), json!({ "text": text })).await.expect(202);
     }
 
-    /// The answer to the newest message, which the deltas must add up to.
+    /// Returns the answer to the newest message, and checks that the streamed deltas add up to that answer.
     pub async fn hear(&self, chat: &str) -> Value {
         self.listen(&format!("{chat}/stream")).await.answer("").await
     }
@@ -94,7 +95,7 @@ impl Client {
         self.ask_in(&self.chat().await, text).await
     }
 
-    /// What a tool gives at `/mcp`.
+    /// Calls a tool through `/mcp` and returns its result.
     pub async fn tool(&self, name: &str, arguments: Value) -> Value {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}});
         let client =
@@ -105,7 +106,7 @@ impl Client {
             .unwrap()
     }
 
-    /// One field of each of a tool's results.
+    /// Calls a tool, and returns the given field of each result.
     pub async fn finds(&self, name: &str, arguments: Value, field: &str) -> Value {
         let found = self.tool(name, arguments).await;
         super::each(found["results"].as_array().unwrap_or_else(|| panic!("{found}")), field)

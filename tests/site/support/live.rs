@@ -2,7 +2,7 @@ use serde_json::Value;
 
 use super::Client;
 
-/// Server-sent events.
+/// An open stream of server-sent events.
 pub struct Live {
     response: reqwest::Response,
     unread: Vec<u8>,
@@ -18,7 +18,7 @@ impl Client {
 }
 
 impl Live {
-    /// Its name and its data. `None` at the stream's end.
+    /// Returns the next event's name and data, or `None` at the end of the stream.
     pub async fn next(&mut self) -> Option<(String, Value)> {
         loop {
             let Some(end) = self.unread.windows(2).position(|pair| pair == b"\n\n") else {
@@ -34,7 +34,8 @@ impl Live {
         }
     }
 
-    /// Reads a chat's stream to its end. The deltas, after what was `heard` before, must add up to the answer.
+    /// Reads a chat's stream to its end and returns the answer. `heard` is the text that was received earlier. Checks
+    /// that `heard` and the remaining deltas add up to the answer's text.
     pub async fn answer(&mut self, heard: &str) -> Value {
         let mut heard = heard.to_owned();
         loop {
@@ -55,7 +56,7 @@ impl Live {
         }
     }
 
-    /// Reads deltas until they are as long as this text, which they must be.
+    /// Reads deltas until their total length reaches that of `text`, and asserts that they add up to `text`.
     pub async fn hears(&mut self, text: &str) {
         let mut heard = String::new();
         while heard.len() < text.len() {
@@ -64,7 +65,7 @@ impl Live {
         assert_eq!(heard, text);
     }
 
-    /// The data of the next event with this name.
+    /// Skips to the next event with this name, and returns its data.
     pub async fn next_of(&mut self, name: &str) -> Value {
         loop {
             if let (found, data) = self.next().await.unwrap()

@@ -1,4 +1,4 @@
-//! A site to test, and its users.
+//! Test support: a running site, clients that call it, and shortcuts for common steps.
 
 mod app;
 mod challenges;
@@ -23,7 +23,8 @@ pub use pictures::{files_under, photo};
 pub use scenes::{busy_challenge, busy_sale, every_read, late_payment, used_sale};
 pub use servers::{Servers, open_tempdir};
 
-/// For what has no position to wait on. The limit only keeps a failing test from hanging.
+/// Polls until a condition holds. Use this only if there is no log position to wait for. The time limit only keeps a
+/// failing test from hanging.
 pub async fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) {
     within(Duration::from_secs(60), what, holds).await;
 }
@@ -36,18 +37,18 @@ pub async fn within(limit: Duration, what: &str, mut holds: impl AsyncFnMut() ->
     }
 }
 
-/// An object with some fields added or replaced.
+/// Returns a JSON object with the given fields added or replaced.
 pub fn with(mut object: serde_json::Value, fields: serde_json::Value) -> serde_json::Value {
     object.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     object
 }
 
-/// One field of each item.
+/// Returns a JSON array with the given field of each item.
 pub fn each<'a>(items: impl IntoIterator<Item = &'a serde_json::Value>, field: &str) -> serde_json::Value {
     items.into_iter().map(|item| item[field].clone()).collect()
 }
 
-/// The project's own Python, with the packages that its scripts need.
+/// Returns a command that runs a script with the project's own Python, which has the packages that the scripts need.
 pub fn python(script: &str) -> std::process::Command {
     let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut command = std::process::Command::new(root.join("scripts/python"));

@@ -7,8 +7,8 @@ use image::{ImageEncoder, ImageFormat, Rgb, RgbImage};
 
 use super::Client;
 
-/// As a camera writes one that was held upright: lying on its side, red on the left and blue on the right, with a note
-/// to turn it clockwise, and with the words `LATITUDE 31N` in its GPS data.
+/// Returns a photo like one from a camera that was held upright. The pixels are stored sideways, red on the left and
+/// blue on the right. The EXIF data says to rotate the photo clockwise, and has the text `LATITUDE 31N` in a GPS tag.
 pub fn photo(format: ImageFormat, width: u32, height: u32) -> Vec<u8> {
     fn write(mut encoder: impl ImageEncoder, pixels: RgbImage) {
         let entries: [&[u8]; 6] = [
@@ -43,7 +43,7 @@ impl Client {
         self.send("POST", "/v1/images", photo(ImageFormat::Jpeg, 32, 16)).await.id()
     }
 
-    /// What the QR image at this path says.
+    /// Downloads the QR image at this path, and returns the text that it encodes.
     pub async fn scan(&self, path: &str) -> String {
         let image = image::load_from_memory(&self.download(path).await).unwrap().into_luma8();
         let side = image.width() as usize;

@@ -11,7 +11,7 @@ impl TestApp {
         users.try_into().ok().unwrap()
     }
 
-    /// Its rating and its review count.
+    /// Returns a place's rating and review count, as a JSON array.
     pub async fn rating(&self, place: &str) -> Value {
         let place = self.anyone.read(&format!("/v1/places/{place}")).await;
         json!([place["rating"], place["review_count"]])
@@ -47,12 +47,13 @@ impl Client {
         self.put(&format!("/v1/users/{}/block", other.id)).await
     }
 
-    /// One field of all of a list, read in pages of two.
+    /// Returns the given field of every item in a list. The list is read two items at a time, which also tests
+    /// pagination.
     pub async fn all(&self, path: &str, field: &str) -> Value {
         each(&self.list(path, 2).await, field)
     }
 
-    /// The names of the posts that are found.
+    /// Searches for posts, and returns the names of the hits.
     pub async fn found_posts(&self, text: &str) -> Value {
         self.all(&format!("/v1/search?type=post&q={text}"), "name").await
     }

@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 
 use super::{Sale, TestApp};
 
-/// A sale with an order in every state.
+/// Creates a sale with four orders: one paid, one cancelled, one paid after it expired, and one pending.
 pub async fn busy_sale(app: &TestApp) -> Sale {
     let sale = app.flash_sale(10).await;
     let buyers = app.users(4).await;
@@ -26,7 +26,7 @@ pub async fn every_read(app: &TestApp, sale: &str) -> Value {
     json!([voucher, of_place, app.anyone.read("/v1/places").await, first_page, app.admin.list(&orders, 100).await])
 }
 
-/// An order that was cancelled and then paid for, so that a refund is owed.
+/// Creates an order that is cancelled and then paid for, so that a refund is owed.
 pub async fn late_payment(app: &TestApp, sale: &str) -> String {
     let buyer = app.user().await;
     let order = buyer.buy(sale).await;
@@ -36,7 +36,7 @@ pub async fn late_payment(app: &TestApp, sale: &str) -> String {
     order
 }
 
-/// Orders that are redeemed, and refunded in part and in whole.
+/// Creates a sale with two paid orders. The first is partly refunded and then redeemed. The second is fully refunded.
 pub async fn used_sale(app: &TestApp) {
     let sale = app.flash_sale(2).await;
     let buyers = app.users(2).await;
@@ -49,7 +49,8 @@ pub async fn used_sale(app: &TestApp) {
     app.settle().await;
 }
 
-/// A challenge with every kind of move, and one that was cancelled.
+/// Creates a challenge in which users join, wait, leave, move up from the waiting list, complete it, and have a result
+/// corrected. Returns that challenge's id. Also creates a second challenge and cancels it.
 pub async fn busy_challenge(app: &TestApp) -> String {
     let users = app.users(5).await;
     app.admin.delete(&format!("/v1/challenges/{}", app.award(&users[0], 7).await)).await.expect(204);

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::stacks::Lent;
 
-/// The three servers, with Plaza's schema and nothing else.
+/// A test's Postgres, Redis and NATS. They start with Plaza's schema and no data.
 pub struct Servers {
     pub database: PgPool,
     pub stack: Lent,
@@ -47,7 +47,8 @@ impl Servers {
     pub async fn start() -> Self {
         let dir = open_tempdir();
         let stack = Lent::take(dir.path()).await;
-        // A test's tasks all run on its own thread, so this counts its nodes and no other test's.
+        // All of a test's tasks run on the test's own thread, so a thread-local recorder gets the metrics of this
+        // test's nodes and of no other test's.
         let recorder = Box::leak(Box::new(PrometheusBuilder::new().build_recorder()));
         let (metrics, _recording) = (recorder.handle(), metrics::set_default_local_recorder(recorder));
         Self { database: PgPool::connect(&stack.urls.database).await.unwrap(), stack, dir, metrics, _recording }
@@ -74,7 +75,7 @@ impl Servers {
         sqlx::raw_sql(statements).execute(&self.database).await.unwrap();
     }
 
-    /// Every row of a query, as one text.
+    /// Returns all rows of a query as one string, sorted, with one row on each line.
     pub async fn rows(&self, select: &str) -> String {
         let select =
             format!("SELECT coalesce(string_agg(found::text, E'\\n' ORDER BY found::text), '') FROM ({select}) found");
@@ -101,21 +102,21 @@ impl Servers {
         jetstream(&self.stack).await.unwrap()
     }
 
-    /// Runs the binary against this stack.
+    /// Runs the `plaza` binary against these servers.
     pub async fn cli(&self, arguments: &[&str]) -> std::process::Output {
         let mut command = crate::process::plaza(self.dir.path());
         command.args(arguments);
         tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap()
     }
 
-    /// The result of a command that must succeed.
+    /// Runs a CLI command that must succeed, and returns its JSON output.
     pub async fn cli_json(&self, arguments: &[&str]) -> serde_json::Value {
         let output = self.cli(&[arguments, &["--json"]].concat()).await;
         assert!(output.status.success(), "{arguments:?}: {}", String::from_utf8_lossy(&output.stderr));
         serde_json::from_slice(&output.stdout).unwrap()
     }
 
-    /// What a command that must fail says.
+    /// Runs a CLI command that must fail, and returns its standard error.
     pub async fn cli_error(&self, arguments: &[&str]) -> String {
         let output = self.cli(arguments).await;
         assert_eq!(output.status.code(), Some(1), "{arguments:?}: {output:?}");

@@ -1,7 +1,7 @@
-//! Postgres, Redis and NATS for one test at a time.
+//! A pool of stacks for the tests. A stack is one Postgres, one Redis and one NATS server.
 //!
-//! Starting and migrating the servers takes longer than most tests do, so a finished test hands its servers on to the
-//! next one, emptied. No two tests have the same servers at once, so a test may stop, freeze or reconfigure them.
+//! Starting and migrating the servers takes longer than most tests do, so a finished test's stack is emptied and reused
+//! by the next test. No two tests use the same stack at once, so a test may stop, freeze or reconfigure its servers.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -29,8 +29,8 @@ static IDLE: Mutex<Vec<Running>> = Mutex::new(Vec::new());
 static TEMPLATE: OnceCell<Template> = OnceCell::const_new();
 static FOLDER: LazyLock<Folder> = LazyLock::new(Folder::new);
 
-/// The folder of all stacks. A static is never dropped, so a shell stops the idle servers and removes the folder when
-/// this process has ended.
+/// The folder that holds all stacks. A static is never dropped, so a shell process does the cleanup: it waits for this
+/// process to end, stops the idle servers, and removes the folder.
 struct Folder {
     dir: TempDir,
     _cleaner: Child,
@@ -50,7 +50,7 @@ impl Folder {
     }
 }
 
-/// The data of a new stack, with a migrated database named `migrated`.
+/// The data files that every new stack starts from. They include a migrated database named `migrated`.
 struct Template {
     archive: Vec<u8>,
     state: String,
@@ -110,7 +110,8 @@ impl Running {
         })
     }
 
-    /// Leaves only the schema and a new site's id. Fails if a server is down, or has other settings than at its start.
+    /// Deletes all data except the schema, and gives the site a new id and secret. Fails if a server is down, or if its
+    /// settings have changed since it started.
     async fn empty(&self) -> anyhow::Result<()> {
         anyhow::ensure!(self.present_settings().await? == self.settings, "a test has changed a setting");
         let mut connection = connect(&self.stack, "postgres").await?;
@@ -181,8 +182,9 @@ impl Drop for Lent {
             }
         }
 
-        // The test's nodes run for as long as its runtime does. So the stack waits in a task, which is dropped only
-        // together with theirs. The stack of a failed test is stopped instead.
+        // The test's nodes keep using the stack until the test's runtime shuts down. So a task that never ends holds
+        // the stack, and returns it to the pool when the runtime drops all tasks. A failed test's stack is stopped
+        // instead.
         if !std::thread::panicking() {
             let hand_on = HandOn(self.0.take());
             tokio::spawn(async move {

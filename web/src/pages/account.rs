@@ -1,4 +1,4 @@
-//! Signing in, my own page, and my notifications.
+//! The pages for signing in, for the visitor's own account, and for their notifications.
 
 use askama::Template;
 use axum::http::header;

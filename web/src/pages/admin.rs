@@ -1,4 +1,4 @@
-//! What operators look after.
+//! The admin pages: projections, dead letters, money owed, imports, reports, the guide's documents and webhooks.
 
 use askama::Template;
 use plaza_api::Webhook;

@@ -10,7 +10,7 @@ use crate::chart::Chart;
 use crate::failure::{Page, show};
 use crate::visit::{Api, Id, Visit};
 
-/// The books in one currency. All but the balance are for the chosen period.
+/// The books in one currency. The balance covers all time, and the other fields cover the chosen period.
 struct Ledger {
     balance: Balance,
     lines: Vec<BooksLine>,
@@ -47,7 +47,7 @@ struct BooksPage {
     v: Visit,
     desk: Desk,
     days: &'static str,
-    /// The API's address of the books for these days, for downloads.
+    /// The API path of the books for the chosen period, for the download links.
     path: String,
     ledgers: Vec<Ledger>,
 }

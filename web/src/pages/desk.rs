@@ -1,4 +1,4 @@
-//! The place whose pages a member of its staff is looking at, and their role there.
+//! What all staff pages share: the place that is being managed, and the visitor's role there.
 
 use plaza_api::Reader;
 use plaza_api::queries::places;
@@ -19,7 +19,7 @@ pub(super) async fn role_at(v: &Visit, api: &Reader, place: Uuid) -> Result<Stri
     roles.into_iter().find(|role| role.place_id == place).map(|role| role.role).ok_or(Failure::FORBIDDEN)
 }
 
-/// Returns a place that was found, or else a placeholder for the closed place with this id.
+/// Returns the place if it was found. A place that was not found has closed, and gets a placeholder with its id.
 pub(super) fn or_closed(v: &Visit, id: Uuid, found: Option<places::Place>) -> Place {
     let closed =
         || places::Place { id, name: v.t("A closed place", "已关闭的店铺").into(), ..Default::default() };
@@ -29,7 +29,7 @@ pub(super) fn or_closed(v: &Visit, id: Uuid, found: Option<places::Place>) -> Pl
 pub(super) struct Desk {
     pub place: Place,
     pub is_owner: bool,
-    /// A closed place still has pages for its orders and books.
+    /// Whether the place has closed. A closed place still has pages for its orders and books.
     pub is_closed: bool,
 }
 
@@ -40,7 +40,8 @@ impl Desk {
         Ok(Self { is_closed: found.is_none(), place: or_closed(v, id, found), is_owner })
     }
 
-    /// Whether the page belongs to this tab. The page of one voucher or challenge belongs to the tab of its list.
+    /// Whether the current page belongs to this tab. A voucher's or a challenge's page belongs to the tab that lists
+    /// it.
     pub fn is_at(&self, v: &Visit, tab: &str) -> bool {
         let rest = v.path.strip_prefix(&format!("/manage/places/{}", self.place.id));
         rest.map_or(!tab.is_empty() && v.path.contains(tab), |rest| rest == tab)

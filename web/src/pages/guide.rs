@@ -22,7 +22,7 @@ impl GuidePage {
         self.messages.last().is_some_and(|message| self.answer_in(message).is_none())
     }
 
-    /// Returns `None` for the user's own message.
+    /// Returns the details of the guide's answer, or `None` if the user wrote the message.
     fn answer_in<'a>(&self, message: &'a Message) -> Option<&'a GuideAnswer> {
         match &message.speaker {
             Speaker::Assistant(answer) => Some(answer),
@@ -30,7 +30,8 @@ impl GuidePage {
         }
     }
 
-    /// Cuts an answer's text at each citation. Only a source can become a link, never what a model wrote.
+    /// Splits an answer's text at each citation, such as `[1]`, and pairs each piece with the source that it cites.
+    /// Links are made only from these sources, never from text that the model wrote.
     fn pieces<'a>(&self, text: &'a str, sources: &'a [Source]) -> Vec<(&'a str, Option<&'a Source>)> {
         let pieces = text.split_inclusive(']').map(|piece| {
             let cited = piece.strip_suffix(']').and_then(|piece| piece.rsplit_once('[')).and_then(|(text, number)| {
@@ -50,7 +51,7 @@ impl GuidePage {
         Some(format!("/{pages}s/{}", source.id?))
     }
 
-    /// Returns the tools' names for the script, which shows a turn as it happens.
+    /// Returns the tools' translated labels, for the script that shows the guide's progress while it answers.
     fn tool_names(&self) -> serde_json::Value {
         TOOLS.iter().map(|(name, ..)| (*name, self.v.tool(name))).collect()
     }

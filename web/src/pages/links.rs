@@ -1,4 +1,4 @@
-//! My short links, and their statistics.
+//! The visitor's short links, and their statistics.
 
 use askama::Template;
 use chrono::Days;
@@ -13,7 +13,7 @@ use crate::failure::{Page, show};
 use crate::visit::{Api, Id, Visit};
 
 trait Shown {
-    /// Returns a short address without its scheme.
+    /// Returns the short URL without its scheme.
     fn shown(&self) -> &str;
 }
 
@@ -42,7 +42,7 @@ struct LinkPage {
     stats: Stats,
     trend: Chart,
     days: &'static str,
-    /// The query string for these days, for downloads.
+    /// The query string that selects the chosen period, for the download links.
     span: String,
 }
 

@@ -1,4 +1,4 @@
-//! The log itself: its newest events, and one aggregate's past.
+//! The admin pages for the event log: the newest events, and the history of one aggregate.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -13,9 +13,10 @@ use uuid::Uuid;
 use crate::failure::{Failure, Page, go, show};
 use crate::visit::{Admin, Api, Id, Visit};
 
-/// The most fields that are shown of a state or a payload. A large sale's stock has a field for each buyer.
+/// The most fields to show of a state or a payload. A limit is needed because the stock of a large sale has a field for
+/// each buyer.
 const MAX_FIELDS: usize = 200;
-/// The fields that name another aggregate, and its type.
+/// The names of the fields that hold another aggregate's id, each with that aggregate's type.
 const REFERENCES: [(&str, &str); 8] = [
     ("order", "order"),
     ("order_id", "order"),
@@ -57,7 +58,7 @@ impl Event {
         self.metadata[name].as_str().unwrap_or_default()
     }
 
-    /// Returns who caused the event. An id is shortened to its end, because its start is only a time.
+    /// Returns who caused the event. Only the end of an id is shown, because a version 7 UUID starts with a timestamp.
     fn actor(&self) -> String {
         match self.meta("actor").split_once(':') {
             Some((kind, id)) if id.parse::<Uuid>().is_ok() => format!("{kind} {}", short(id)),
@@ -69,7 +70,7 @@ impl Event {
         format!("{} {}", self.aggregate_type, short(&self.aggregate_id))
     }
 
-    /// Returns the position of the event that made a reactor cause this one.
+    /// If a reactor caused this event, returns the position of the event that triggered the reactor.
     fn cause(&self) -> Option<i64> {
         self.meta("causation_id").parse().ok()
     }
@@ -85,9 +86,9 @@ fn short(id: &str) -> &str {
 
 struct Field {
     name: String,
-    /// Empty if the field was removed.
+    /// The current value. It is empty if the field was removed.
     value: String,
-    /// The earlier value, if this step changed the field. It is empty for a new field.
+    /// The previous value, if the selected event changed the field. It is an empty string for a new field.
     before: Option<String>,
 }
 
@@ -108,7 +109,7 @@ fn flatten(name: String, value: &Value, into: &mut BTreeMap<String, String>) {
     }
 }
 
-/// Lists the fields of a state. Those that have changed come first.
+/// Lists the fields of a state. The fields that differ from `before` come first.
 fn fields(now: &Value, before: &Value) -> Vec<Field> {
     let [now, mut before] = [now, before].map(|value| {
         let mut flat = BTreeMap::new();
@@ -143,7 +144,7 @@ pub(super) async fn events(Admin(v): Admin, Api(api): Api) -> Page {
 struct TimelinePage {
     v: Visit,
     steps: List<Event>,
-    /// The position of the step that is shown.
+    /// The log position of the selected event.
     at: i64,
     state: Vec<Field>,
     causes: Vec<Event>,
@@ -170,13 +171,14 @@ pub(super) async fn timeline(
     show(TimelinePage { v, steps, at, state, causes: causes.map(Event::new).items })
 }
 
-/// Leads from a form to a timeline.
+/// Redirects from the search form to the timeline of the aggregate that the form names.
 pub(super) async fn find(Admin(v): Admin) -> Page {
     let id: Uuid = v.parameter("id").parse().map_err(|_| Failure::NOT_FOUND)?;
     go(&format!("/admin/streams/{}/{id}", aggregate_type(v.parameter("type"))?))
 }
 
-/// Makes a name that was typed safe to be part of a path. The API says whether there is such a type.
+/// Normalises an aggregate type that the user typed, and checks that it is safe to put in a path. The API checks
+/// whether the type exists.
 fn aggregate_type(typed: &str) -> Result<String, Failure> {
     let name = typed.trim().to_ascii_lowercase();
     let is_plain = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_');

@@ -36,7 +36,8 @@ pub(super) async fn places(v: Visit, Api(api): Api) -> Page {
 struct DetailsPage {
     v: Visit,
     desk: Desk,
-    /// How many paid vouchers are unused. `None` if the books cannot be read, or the visitor cannot close the place.
+    /// How many paid vouchers are unused, for the warning about closing the place. `None` if the books cannot be read,
+    /// or if the visitor cannot close the place.
     unused: Option<i64>,
 }
 

@@ -1,4 +1,4 @@
-//! Every page's address. A page's extractor, or the calls that it makes, decide who may see it.
+//! The routes of all pages. Access to a page is checked by its extractors, or by the API calls that it makes.
 
 mod account;
 mod admin;

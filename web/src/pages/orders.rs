@@ -1,4 +1,4 @@
-//! From a sale to a voucher that has been paid for.
+//! The pages for buying a voucher: the sales, the checkout and the buyer's orders.
 
 use askama::Template;
 use plaza_api::queries::List;
@@ -77,7 +77,7 @@ impl CheckoutPage {
     }
 }
 
-/// The sandbox's checkout. As with a real provider, anyone who has its address may use it.
+/// The checkout page of the payment sandbox. As with a real provider, anyone who knows the URL may pay.
 pub(super) async fn checkout(v: Visit, Api(api): Api, Id(payment): Id) -> Page {
     if !v.site.sandbox {
         return Err(Failure::NOT_FOUND);
@@ -96,7 +96,8 @@ struct PaidPage {
     id: Uuid,
 }
 
-/// The page to which a provider sends a buyer back. A buyer who comes from another app is not signed in here.
+/// The page to which a payment provider sends the buyer back. A buyer who paid in another app may arrive without being
+/// signed in, and then gets a page without the order's details.
 pub(super) async fn paid(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     match api.get_order(id).await {
         Ok(_) => go(&format!("/orders/{id}")),

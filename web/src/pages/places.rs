@@ -1,4 +1,4 @@
-//! Finding places, and one place.
+//! The home page, the search page and a place's page.
 
 use askama::Template;
 use plaza_api::queries::List;
@@ -20,7 +20,7 @@ struct HomePage {
     open: List<Voucher>,
     challenges: List<Challenge>,
     posts: List<Post>,
-    /// Whether a part is missing, because its store did not answer.
+    /// Whether a section of the page is missing because its query failed.
     is_partial: bool,
 }
 
@@ -64,7 +64,7 @@ impl SearchPage {
         self.facet(facet).iter().any(|offered| offered.value.eq_ignore_ascii_case(value))
     }
 
-    /// Returns the hit's name as HTML with the matches marked. The API has escaped it.
+    /// Returns the hit's name as HTML, with the matches marked. The API has already escaped the name.
     fn marked_name<'a>(&self, hit: &'a Hit) -> Option<&'a String> {
         hit.highlights.get("name")
     }
@@ -75,7 +75,7 @@ impl SearchPage {
         hit.highlights.iter().find(|(field, _)| !is_shown(field)).map(|(_, html)| html)
     }
 
-    /// Returns the address of the same search without its point.
+    /// Returns the URL of the same search without its location.
     fn anywhere(&self) -> String {
         address(
             "/search",
@@ -103,7 +103,7 @@ struct PlacePage {
 }
 
 impl PlacePage {
-    /// Returns the newest picture among the place's reviews.
+    /// Returns the URL of the newest picture among the posts that the page shows.
     fn picture(&self) -> Option<&String> {
         self.posts.items.iter().find_map(|post| Some(&post.images.first()?.url))
     }

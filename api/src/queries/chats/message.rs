@@ -1,4 +1,4 @@
-//! A turn, as its one or two messages.
+//! The messages of a chat. Each turn has the user's question and, once the turn has ended, the guide's answer.
 
 use plaza_domain::chat::{self, Call, ToolUse};
 use plaza_domain::time::Time;
@@ -79,7 +79,7 @@ impl Message {
         Self { id, chat_id: row.chat_id, text, created_at: row.created_at, speaker: Speaker::User { lat, lon } }
     }
 
-    /// `None` while the turn runs.
+    /// Returns the guide's answer, or `None` while the turn is still running.
     pub fn answer(TurnView { row, calls, reply, .. }: &TurnView) -> Option<Self> {
         let chat::Reply { text, sources } = reply.clone().unwrap_or_default();
         let source = |chat::Source { number, kind, id, title }| Source { number, r#type: kind, id, title };
@@ -92,7 +92,7 @@ impl Message {
             input_tokens: row.input_tokens,
             output_tokens: row.output_tokens,
         };
-        // One that was stopped has no event of its own to give it an id.
+        // A stopped turn has no `ChatAnswered` event to give its answer an id, so the id is derived from the turn's id.
         let id = row.answer_id.unwrap_or(Uuid::from_u128(row.id.0.as_u128() ^ 1));
         let created_at = row.ended_at?;
         Some(Self { id, chat_id: row.chat_id, text, created_at, speaker: Speaker::Assistant(answer) })

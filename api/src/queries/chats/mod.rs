@@ -1,4 +1,5 @@
-//! Reading my chats, and what the guide remembers of me. Not even an admin reads another's.
+//! Reading the caller's chats, and the preferences that the guide has noted. Not even an admin can read another user's
+//! chats.
 
 mod message;
 pub(super) mod stream;
@@ -89,7 +90,8 @@ impl QueryState {
         Ok((key, chat.ok_or_else(|| Problem::not_found("chat"))?))
     }
 
-    /// A cursor is a turn's position, and whether its answer was given too.
+    /// Returns a page of the messages of one chat, or of all the user's chats. A page may end between a question and
+    /// its answer, so the cursor holds the last turn's position and whether that turn's answer was included.
     async fn messages(
         &self,
         seen: Option<i64>,

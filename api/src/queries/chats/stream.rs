@@ -1,4 +1,4 @@
-//! A turn as it happens.
+//! Streaming the guide's answer while it is being written.
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};

@@ -1,4 +1,4 @@
-//! An order, as it is answered.
+//! An order in the form that the API returns.
 
 use plaza_domain::order::Dispute;
 use plaza_domain::time::Time;
