@@ -5,6 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # shellcheck source=scripts/setup.sh
 . scripts/setup.sh
 require_servers
+PATH=$PATH:$conda_prefix/bin
 
 target=$(realpath "${CARGO_TARGET_DIR:-target}")
 folder=$(mktemp -d)
@@ -14,11 +15,11 @@ cargo package --package plaza-eventsourcing --locked --allow-dirty --no-verify -
 mkdir "$folder/eventsourcing" "$folder/examples"
 tar -xf "$folder"/target/package/plaza-eventsourcing-*.crate -C "$folder/eventsourcing" --strip-components 1
 cp -R examples/bank "$folder/examples"
-# The workspace's versions of the dependencies, of which most are built already.
+# These are the versions of the dependencies that the workspace is tested with.
 cp Cargo.lock "$folder/examples/bank"
 
 cd "$folder/examples/bank"
-export CARGO_TARGET_DIR=$target/packaged
+export CARGO_TARGET_DIR=$target
 if cargo tree --edges normal --prefix none | grep -E '^(async-nats|redis|plaza-[a-z-]+) ' | grep -v '^plaza-eventsourcing '; then
   say "By default, the library must need neither NATS, nor Redis, nor another crate of Plaza."
   exit 1

@@ -23,7 +23,7 @@ async fn a_page_gets_its_session_as_a_cookie_which_no_other_site_can_use() {
         (attributes, &signed_in.body["token"]),
         ("HttpOnly; SameSite=Lax; Path=/; Max-Age=34560000", &json!(""))
     );
-    let browser = app.anyone.with("cookie", format!("other=1; {cookie}"));
+    let browser = app.anyone.with("cookie", format!("other=1; 城市=上海; {cookie}"));
     let own = browser.with("plaza-page", 1);
     for forged in [browser.clone(), own.with("sec-fetch-site", "cross-site"), own.with("sec-fetch-site", "same-site")] {
         assert_eq!(forged.delete("/v1/me").await.outcome(), "403 cross_site");
@@ -32,7 +32,7 @@ async fn a_page_gets_its_session_as_a_cookie_which_no_other_site_can_use() {
     assert!(!preflight.headers.contains_key("access-control-allow-origin"));
     assert_eq!(browser.read("/v1/me").await["username"], "someone");
     let signed_out = own.with("sec-fetch-site", "same-origin").delete("/v1/auth/sessions/current").await;
-    assert!(signed_out.header("set-cookie").starts_with("plaza_session=; Path=/; Max-Age=0"));
+    assert_eq!(signed_out.header("set-cookie"), "plaza_session=; HttpOnly; SameSite=Lax; Path=/; Max-Age=0");
     assert_eq!(browser.get("/v1/me").await.status, 401);
 }
 

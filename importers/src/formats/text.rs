@@ -130,3 +130,26 @@ fn first_invalid_line(file: &File, encoding: &'static Encoding) -> io::Result<Op
     let is_valid = is_valid && decode(&[], true);
     Ok((!is_valid).then_some(line))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use encoding_rs::{BIG5, GBK, WINDOWS_1252};
+
+    use super::*;
+
+    #[test]
+    fn a_few_words_are_read_in_the_usual_encoding_of_the_sites_region() {
+        for (region, encoding, name) in
+            [("CN", GBK, "全家"), ("TW", BIG5, "鼎泰豐"), ("HK", BIG5, "永康牛肉麵"), ("GB", WINDOWS_1252, "£5 Chippy")]
+        {
+            let mut file = tempfile::tempfile().unwrap();
+            file.write_all(&encoding.encode(&format!("name\n{name}\n")).0).unwrap();
+
+            let text = Text::open(file, &Decoding::new(None, region)).unwrap();
+
+            assert_eq!(text.start().unwrap(), format!("name\n{name}\n"));
+        }
+    }
+}
