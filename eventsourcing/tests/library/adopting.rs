@@ -39,7 +39,7 @@ async fn use_postgres_es(app: &Application) {
 
 #[tokio::test]
 async fn one_command_turns_the_table_of_postgres_es_into_a_log_that_goes_on() {
-    let (_database, app) = connect().await;
+    let (database, app) = connect().await;
     use_postgres_es(&app).await;
     // An update moves a row to the end of its table, behind the aggregate's later event.
     sql(&app, "UPDATE events SET event_type = event_type WHERE event_type = 'Named'").await;
@@ -56,7 +56,9 @@ async fn one_command_turns_the_table_of_postgres_es_into_a_log_that_goes_on() {
     assert_eq!(renamed.await.unwrap_err().to_string(), "ann is taken");
     assert!(verify::verify(&app, false, &|_, _, _| ()).await.unwrap().ok);
 
-    let repository = PostgresEventRepository::new(app.pool().unguarded());
+    // New connections, because the old ones have prepared statements for the old table.
+    let repository =
+        PostgresEventRepository::new(plaza_eventsourcing::sqlx::PgPool::connect(&database.url()).await.unwrap());
     let events = repository.get_events::<Customer>(&ann.to_string()).await.unwrap();
     assert_eq!(Vec::from_iter(events.iter().map(|event| &*event.event_type)), ["Named", "Earned", "Spent"]);
     assert_eq!(events[0].metadata, serde_json::json!({"actor": "old", "original_id": "customer-ann"}));

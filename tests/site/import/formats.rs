@@ -142,9 +142,13 @@ async fn every_usual_way_of_saving_a_file_gives_the_same_places() {
 async fn a_guessed_encoding_is_named_together_with_a_name_as_it_was_read() {
     let app = TestApp::start().await;
     use encoding_rs::{GBK, WINDOWS_1252};
-    for (name, encoding) in
-        [("面馆", GBK), ("臺灣牛肉麵", GBK), ("全家", GBK), ("Müller", WINDOWS_1252), ("Café £5 Joe’s", WINDOWS_1252)]
-    {
+    for (name, encoding) in [
+        ("面馆", GBK),
+        ("臺灣牛肉麵", GBK),
+        ("全家", GBK),
+        ("Café Müller", WINDOWS_1252),
+        ("Café £5 Joe’s", WINDOWS_1252),
+    ] {
         let file = format!("id,name\n1,Plain\n2,{name}\n");
         let preview = upload(&app, "dry_run=true", encoding.encode(&file).0).await.expect(200);
         assert_eq!(preview["created_places"][1]["name"], name);

@@ -57,7 +57,7 @@ impl Client {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
-        self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value)).send().await
+        self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value.as_bytes())).send().await
     }
 
     pub async fn try_send(&self, method: &str, path: &str, body: Vec<u8>) -> reqwest::Result<Answer> {
