@@ -10,7 +10,7 @@ use crate::postgres::{self, Database, Pool};
 use crate::projection::{self, PostgresModel, PostgresProjection, ReadModel};
 use crate::reactor::{self, Reactor, Scheduler, SchedulerRunner};
 use crate::subscription::Reader;
-use crate::{Aggregates, Clock, Decide, Engine, EngineSettings, Namespace, Refusal, Result, migrations};
+use crate::{AggregateType, Aggregates, Clock, Decide, Engine, EngineSettings, Namespace, Refusal, Result, migrations};
 
 const CONNECTIONS: u32 = 10;
 
@@ -87,6 +87,10 @@ impl Application {
     }
 
     /// Registers a projection into Postgres, and returns the read model to query it through.
+    ///
+    /// # Panics
+    ///
+    /// As [`Self::read_model`] does.
     pub fn projection<M: PostgresModel + 'static>(&mut self) -> Arc<ReadModel> {
         let projection = Arc::new(PostgresProjection::<M>::new(self.pool().clone()));
         let read_model = Arc::new(ReadModel::new(projection, self.log.clone()));
@@ -95,7 +99,24 @@ impl Application {
     }
 
     /// Registers a read model that you have made yourself, such as one in Redis.
+    ///
+    /// # Panics
+    ///
+    /// If it subscribes to an aggregate that is not registered yet, if its name has anything but small letters, digits
+    /// and `_`, or if its name or that of one of its tables is taken.
     pub fn read_model(&mut self, read_model: Arc<ReadModel>) -> &mut Self {
+        let spec = read_model.projection().spec();
+        let name = spec.name;
+        self.require_aggregates(name, spec.aggregates);
+        let is_plain = name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        assert!(is_plain, "the name of the read model {name} may have only small letters, digits and _");
+        assert!(!self.read_model_names().contains(&name), "two read models are named {name}");
+        for table in read_model.projection().tables() {
+            assert!(!migrations::has_table(table), "the read model {name} has a table {table}, as the library has");
+            if let Some(other) = self.read_models.iter().find(|other| other.projection().tables().contains(table)) {
+                panic!("the read models {} and {name} both have a table {table}", other.name());
+            }
+        }
         self.read_models.push(read_model);
         self
     }
@@ -108,7 +129,12 @@ impl Application {
     }
 
     /// Registers a reactor.
+    ///
+    /// # Panics
+    ///
+    /// If it subscribes to an aggregate that is not registered yet.
     pub fn reactor(&mut self, reactor: Arc<dyn Reactor>) -> &mut Self {
+        self.require_aggregates(reactor.spec().name, reactor.spec().aggregates);
         self.declare_reactor(reactor.spec());
         self.reactors.push(reactor);
         self
@@ -160,6 +186,13 @@ impl Application {
     /// Rebuilds a read model beside its live generation, and switches to it. Returns the position at the switch.
     pub async fn rebuild(&self, read_model: &ReadModel) -> Result<i64> {
         projection::rebuild(read_model.projection(), &self.reader(), &|_, _| ()).await
+    }
+
+    fn require_aggregates(&self, subscriber: &str, types: &[AggregateType]) {
+        for name in types.iter().map(|subscribed| subscribed.name()) {
+            let is_registered = self.aggregates.all().any(|kind| kind.name() == name);
+            assert!(is_registered, "{subscriber} subscribes to the aggregate {name}; call `aggregate` for it first");
+        }
     }
 
     /// Returns the application's pool of connections.

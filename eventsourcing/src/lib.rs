@@ -88,6 +88,7 @@ pub use self::{
     differences::{Differences, shortened},
     engine::{Abort, CommandError, Committed, Context, Engine, EngineSettings, Refusal, UnitOfWork},
     error::{Error, Result, Timed},
+    log::idempotency::Idempotency,
     site::Site,
     subscription::Recorded,
 };

@@ -29,6 +29,11 @@ const PREPARE: &str = "
     );
     COMMENT ON TABLE eventsourcing_migrations IS 'plaza: left alone'";
 
+/// Whether one of the migrations creates a table of this name.
+pub(crate) fn has_table(name: &str) -> bool {
+    ALL.iter().any(|migration| migration.sql.contains(&format!("CREATE TABLE {name} (")))
+}
+
 /// Returns the number of the last migration that a database has, or 0 if it has none.
 ///
 /// A database that has a log but no record of migrations counts as having the first migration.

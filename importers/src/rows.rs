@@ -47,12 +47,16 @@ impl Rows {
         let mut has_other_names = false;
         let mut has_points = false;
         let mut example_name = None;
+        let mut example_value = None;
         source.read(&mut |record: Record| {
             count += 1;
             has_names |= record.text(Field::Name).is_some();
             has_other_names = has_other_names || !record.other_names().is_empty();
             if example_name.is_none() {
                 example_name = record.text(Field::Name).filter(|name| !name.is_ascii()).map(str::to_owned);
+            }
+            if example_value.is_none() {
+                example_value = record.values.iter().map(|(_, value)| value).find(|value| !value.is_ascii()).cloned();
             }
             if points.len() < SAMPLED_POINTS {
                 let point = record.point(options.crs);
@@ -67,6 +71,8 @@ impl Rows {
         if count > max_rows {
             return Err(format!("it has more than {max_rows} rows; split it"));
         }
+        let example = example_name.or(example_value);
+        let encoding_note = source.assumed_encoding.map(|assumed| assumed.note(example.as_deref()));
         let columns = source.columns.all();
         let list = |names: Vec<&str>| match names.len().checked_sub(NAMED_COLUMNS + 1) {
             Some(more) => format!("{} and {} more", names[..NAMED_COLUMNS].join(", "), more + 1),
@@ -78,14 +84,14 @@ impl Rows {
             return Err(format!("it has no column \"{missing}\" to map; it has {all}"));
         }
         if !columns.is_empty() && !columns.iter().any(|column| column.meaning.is_name()) {
-            return Err(no_name_among(&all));
+            return Err(no_name_among(&all) + &encoding_note.map(|note| format!(". {note}")).unwrap_or_default());
         }
         options.any_name |= has_other_names && !has_names;
 
         let unknown: Vec<&str> =
             columns.iter().filter(|it| it.meaning == Meaning::Unknown).map(|it| &*it.name).collect();
         let mut notes = source.notes.clone();
-        notes.extend(source.assumed_encoding.map(|assumed| assumed.note(example_name.as_deref())));
+        notes.extend(encoding_note);
         notes.extend((!unknown.is_empty()).then(|| format!("Not used: {}.", list(unknown))));
         notes.extend((count == 0).then(|| "It has no rows.".to_owned()));
         let swap =

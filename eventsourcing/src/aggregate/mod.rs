@@ -49,7 +49,9 @@ pub trait Decide: Aggregate + Clone + 'static {
     }
 }
 
-/// A name that at most one aggregate can hold, such as a username. It is taken in the same commit as its event.
+/// A name that at most one aggregate can hold, such as a booking's reference. It is taken in the same commit as
+/// its event, and is never released. For a name that can become free again, use an aggregate whose id is
+/// [`aggregate_id`](crate::aggregate_id) of that name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Claim {
     /// The kind of name. Equal keys of different kinds do not conflict.

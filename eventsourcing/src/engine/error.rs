@@ -32,7 +32,7 @@ pub enum CommandError<R> {
     #[error("a row that had to be written was not")]
     NotWritten,
     /// Its idempotency key was used for a different request.
-    #[error("this Idempotency-Key was used for another request")]
+    #[error("this idempotency key was used for another request")]
     KeyReused,
     /// It would write more than one unit of work may, which is 2,048 events and 4 MiB.
     #[error("one command may write 2048 events and 4194304 bytes")]

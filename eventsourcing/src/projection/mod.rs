@@ -70,6 +70,11 @@ pub trait Projection: Send + Sync {
     /// Returns the name, the version and the subscription of the read model.
     fn spec(&self) -> Spec;
 
+    /// Returns the names of the Postgres tables that queries read, if the read model has any.
+    fn tables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Returns how many events a rebuild should collect for one call of [`Self::apply`]. With 0, each call gets one page
     /// of the log, which has up to 8,192 events.
     fn rebuild_batch_events(&self) -> usize {

@@ -6,6 +6,7 @@ mod adopting;
 mod commands;
 mod customer;
 mod migrations;
+mod registration;
 mod workers;
 
 use plaza_eventsourcing::sqlx;

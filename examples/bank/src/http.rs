@@ -4,8 +4,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use plaza_eventsourcing::log::idempotency::Idempotency;
-use plaza_eventsourcing::{CommandError, Committed, Context, Timed, Uuid, sqlx};
+use plaza_eventsourcing::{CommandError, Committed, Context, Idempotency, Timed, Uuid, sqlx};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -129,7 +129,9 @@ impl<R: BufRead> Rows<R> {
                 }
             }
             // The line has ended inside quotes.
-            line = self.read_line()?.filter(|_| row_bytes < MAX_RECORD_BYTES).ok_or_else(|| unclosed(first))?;
+            let next = self.read_line()?;
+            let goes_on = |next: &String| row_bytes < MAX_RECORD_BYTES && !opens_a_cell(next, self.separator);
+            line = next.filter(goes_on).ok_or_else(|| unclosed(first))?;
         }
     }
 
@@ -177,6 +179,14 @@ fn has_escapes(line: &str, separator: char) -> bool {
     line.split("\\\"").skip(1).any(|after| after.strip_prefix('"').map_or(!ends_cell(after), ends_cell))
 }
 
+/// Whether the first quote of a line is followed by more text. Inside a quoted cell, such a quote cannot be the closing
+/// one. It opens a cell of a later row, so the earlier quote was never closed.
+fn opens_a_cell(line: &str, separator: char) -> bool {
+    let line = line.replace("\\\"", "").replace("\"\"", "");
+    let after = line.split_once('"').map_or("", |(_, after)| after.trim_start_matches(' '));
+    !after.is_empty() && !after.starts_with(separator)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -204,6 +214,7 @@ mod tests {
 
         assert_eq!(Vec::from_iter(lines), [1, 2, 3, 4, 6]);
         assert_eq!(read("a\n\"b\nc\n", ','), Err(unclosed(2)));
+        assert_eq!(read("a,1\n\"b,2\nc,3\n\"d\",4\n", ','), Err(unclosed(2)));
     }
 
     #[test]

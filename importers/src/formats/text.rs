@@ -33,9 +33,9 @@ impl Decoding {
 pub(crate) struct Assumed(&'static Encoding);
 
 impl Assumed {
-    /// Returns the note for the user. `example` is a name from the file that is not plain ASCII.
+    /// Returns the note for the user. `example` is a value from the file that is not plain ASCII.
     pub fn note(self, example: Option<&str>) -> String {
-        let example = example.map(|name| format!(", which gives names such as \"{name:.60}\"")).unwrap_or_default();
+        let example = example.map(|name| format!(", which gives text such as \"{name:.60}\"")).unwrap_or_default();
         format!("It is read as {}{example}; the option encoding names another.", self.0.name())
     }
 }
@@ -68,7 +68,7 @@ impl Text {
                 Some(line) => fault += &format!(", and line {line} is not valid {}", encoding.name()),
             }
         }
-        Err(io::Error::other(format!("{fault}; repair it, or give the option encoding, such as gb18030")))
+        Err(io::Error::other(format!("{fault}; repair it, or give the option encoding, such as gb18030 or utf-16le")))
     }
 
     pub fn reader(&self) -> Result<impl BufRead, String> {

@@ -152,9 +152,12 @@ async fn a_guessed_encoding_is_named_together_with_a_name_as_it_was_read() {
         let file = format!("id,name\n1,Plain\n2,{name}\n");
         let preview = upload(&app, "dry_run=true", encoding.encode(&file).0).await.expect(200);
         assert_eq!(preview["created_places"][1]["name"], name);
-        let note = format!("It is read as {}, which gives names such as \"{name}\"; ", encoding.name());
+        let note = format!("It is read as {}, which gives text such as \"{name}\"; ", encoding.name());
         assert!(preview["notes"][0].as_str().unwrap().starts_with(&note), "{preview}");
     }
+    // A few accents that all stand before letters are valid GBK too, so the note must show what was made of them.
+    let preview = upload(&app, "dry_run", WINDOWS_1252.encode("name,address\nBar,Königstraße 2\n").0).await.expect(200);
+    assert!(preview["notes"][0].as_str().unwrap().contains("igstra"), "{preview}");
 }
 
 #[tokio::test]

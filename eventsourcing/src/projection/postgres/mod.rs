@@ -22,7 +22,8 @@ const APPLY_TIMEOUT: Duration = Duration::from_secs(60);
 pub trait PostgresModel: Send + Sync {
     /// The name, the version and the subscription of the read model.
     const SPEC: Spec;
-    /// The tables that queries read.
+    /// The tables that queries read. Each becomes a view of that name, so no other table or read model in the database
+    /// may have the name.
     const TABLES: &'static [&'static str];
     /// The statements that create the tables, each with a primary key, and any index that [`Self::apply`] needs.
     const SCHEMA: &'static str;
@@ -140,6 +141,10 @@ async fn generations(connection: &mut PgConnection, spec: Spec, lock: &str) -> R
 impl<M: PostgresModel> Projection for PostgresProjection<M> {
     fn spec(&self) -> Spec {
         M::SPEC
+    }
+
+    fn tables(&self) -> &'static [&'static str] {
+        M::TABLES
     }
 
     fn rebuild_batch_events(&self) -> usize {
