@@ -91,7 +91,7 @@ enum Part {
     /// Rebuilding the orders from a million events
     Replay,
     /// From a purchase to its being readable
-    ReadModel,
+    Freshness,
     /// How soon a worker takes over from one that is killed or frozen
     Takeover,
     /// Reading a place
@@ -175,7 +175,7 @@ async fn run(rig: &Rig, options: &Options) -> Result<()> {
             Part::Million => million::run(rig, options.million_rounds).await?,
             Part::Growth => growth::run(rig, options.million_rounds).await?,
             Part::Replay => replay::run(rig, options.rounds).await?,
-            Part::ReadModel => freshness::run(rig, options.rounds).await?,
+            Part::Freshness => freshness::run(rig, options.rounds).await?,
             Part::Cache => cache::run(rig, options.rounds).await?,
             Part::Search => search::run(rig, &options.search, options.rounds).await?,
             Part::Challenge => challenge::run(rig, options).await?,
