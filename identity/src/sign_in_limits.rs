@@ -3,8 +3,7 @@
 use std::net::IpAddr;
 
 use plaza_domain::UserId;
-use plaza_eventsourcing::Site;
-use plaza_limiter::{Limit, Limiter, Limits};
+use plaza_limiter::{Limit, Limits, SiteLimiter};
 
 use crate::{IdentityError, Phone, Result, Username};
 
@@ -15,11 +14,7 @@ const CODE_PHONE: Limit = Limit::new("code_phone", 5, 600);
 const CODE_PHONE_DAILY: Limit = Limit::new("code_phone_daily", 20, 86_400);
 
 #[derive(Clone)]
-pub struct SignInLimits {
-    pub limiter: Limiter,
-    pub limits: Limits,
-    pub site: Site,
-}
+pub struct SignInLimits(pub SiteLimiter);
 
 impl SignInLimits {
     pub const DEFAULTS: [Limit; 5] =
@@ -53,13 +48,12 @@ impl SignInLimits {
         self.count_personal(CODE_PHONE_DAILY, phone.as_str()).await
     }
 
-    /// Counts an attempt whose subject is personal data. Redis gets only a keyed hash of the subject.
     async fn count_personal(&self, limit: Limit, subject: &str) -> Result<()> {
-        self.count(limit, self.site.digest("limit", &[subject.as_bytes()])).await
+        self.count(limit, self.0.subject(subject)).await
     }
 
     async fn count(&self, limit: Limit, subject: u128) -> Result<()> {
-        match self.limiter.attempt(self.limits.of(limit), subject).await? {
+        match self.0.attempt(limit, subject).await? {
             Some(wait) => Err(IdentityError::RateLimited { limit: limit.name, wait }),
             None => Ok(()),
         }

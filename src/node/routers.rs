@@ -9,7 +9,7 @@ use plaza_api::{CommandState, Gate, GuideState, NodeState, Operations, QueryStat
 use plaza_commands::Resources;
 use plaza_eventsourcing::reactor::DeadLetters;
 use plaza_identity::{Codes, Directory, Sessions, SignIn, SignInLimits};
-use plaza_limiter::{Limiter, Limits};
+use plaza_limiter::{Limiter, Limits, SiteLimiter};
 use plaza_messaging::webhooks::Webhooks;
 use plaza_payments::Sandbox;
 
@@ -72,16 +72,17 @@ pub(super) async fn router(
             pool: pool.clone(),
             sender: config.sms.clone(),
         };
-        let limiter = Limiter::start(stores.redis.clone());
-        let sign_in_limits =
-            SignInLimits { limiter: limiter.clone(), limits: limits.clone(), site: stores.site.clone() };
-        state.commands = Some(CommandState {
-            gate: gate.clone(),
-            limiter,
+        let limiter = SiteLimiter {
+            limiter: Limiter::start(stores.redis.clone()),
             limits: limits.clone(),
             site: stores.site.clone(),
+        };
+        state.commands = Some(CommandState {
+            gate: gate.clone(),
+            limiter: limiter.clone(),
+            site: stores.site.clone(),
             log: log.clone(),
-            sign_in: SignIn { accounts: accounts.clone(), codes, limits: sign_in_limits },
+            sign_in: SignIn { accounts: accounts.clone(), codes, limits: SignInLimits(limiter) },
             phone_region: *phone_region,
             engine: engine.clone(),
             use_cases: node.use_cases.clone(),

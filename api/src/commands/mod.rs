@@ -38,18 +38,16 @@ use plaza_eventsourcing::Site;
 use plaza_eventsourcing::log::Log;
 use plaza_eventsourcing::reactor::DeadLetters;
 use plaza_identity::SignIn;
-use plaza_limiter::{Limit, Limiter, Limits};
+use plaza_limiter::SiteLimiter;
 use plaza_messaging::webhooks::{Guard, Webhooks};
 
 pub use upload::Uploads;
 
 use crate::access::Gate;
-use crate::problem::{ApiResult, Problem};
 
 pub struct CommandState {
     pub gate: Gate,
-    pub limiter: Limiter,
-    pub limits: Limits,
+    pub limiter: SiteLimiter,
     pub site: Site,
     pub log: Log,
     pub sign_in: SignIn,
@@ -72,15 +70,3 @@ pub struct CommandState {
 pub type Commands = Arc<CommandState>;
 /// Routes that change something.
 pub type CommandRoutes = crate::routes::Routes<Commands>;
-
-impl CommandState {
-    async fn limit(&self, limit: Limit, subject: u128) -> ApiResult<()> {
-        self.limiter.attempt(limit, subject).await?.map_or(Ok(()), |wait| Err(Problem::rate_limited(limit.name, wait)))
-    }
-
-    /// Applies a rate limit whose subject is personal data, such as a phone number. Redis gets only a keyed hash of the
-    /// subject.
-    async fn limit_by(&self, limit: Limit, subject: &str) -> ApiResult<()> {
-        self.limit(limit, self.site.digest("limit", &[subject.as_bytes()])).await
-    }
-}

@@ -113,10 +113,11 @@ impl<Who: Access> Command<Who, ()> {
 }
 
 async fn limit(app: &CommandState, request: &Parts, caller: Option<Caller>, address: IpAddr) -> ApiResult<()> {
-    let limit = app.limits.of(app.gate.rules.limit_of(request.extensions.get().map_or("", MatchedPath::as_str)));
-    match caller {
-        Some(caller) => app.limit(limit, caller.id.0.as_u128()).await,
-        None => app.limit_by(limit, &address.to_string()).await,
+    let limit = app.gate.rules.limit_of(request.extensions.get().map_or("", MatchedPath::as_str));
+    let subject = caller.map_or_else(|| app.limiter.subject(&address.to_string()), |caller| caller.id.0.as_u128());
+    match app.limiter.attempt(limit, subject).await? {
+        Some(wait) => Err(Problem::rate_limited(limit.name, wait)),
+        None => Ok(()),
     }
 }
 

@@ -4,12 +4,11 @@ use std::io::{self, BufRead};
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
-use super::table::{Cells, HEADER_WITHIN, MAX_CELLS, Table, tidied};
+use super::table::{Cells, HEADER_WITHIN, MAX_CELLS, SEPARATORS, Table, tidied};
 use super::text::Text;
 use super::{Columns, Each, MAX_RECORD_BYTES};
 use crate::Location;
 
-const SEPARATORS: [char; 6] = [',', ';', '\t', '|', '，', '；'];
 /// The parser needs a separator of one byte, but `，` has three bytes. So every separator is replaced by this byte
 /// before parsing. The byte never occurs in UTF-8.
 const SEPARATOR_BYTE: u8 = 0xFF;
@@ -101,7 +100,7 @@ impl<R: BufRead> Rows<R> {
             // number of lines that are read.
             return Ok(Some((first, vec![String::new()])));
         }
-        let has_escapes = has_escapes(&line, self.separator);
+        let mut is_escaping = has_escapes(&line, self.separator);
         let mut cells = Cells::new();
         let mut cell = Vec::new();
         let mut row_bytes = 0;
@@ -112,7 +111,7 @@ impl<R: BufRead> Rows<R> {
             bytes.push(b'\n');
             let mut input = &bytes[..];
             let mut output = vec![0; bytes.len()];
-            let parser = if has_escapes { &mut self.escaping } else { &mut self.plain };
+            let parser = if is_escaping { &mut self.escaping } else { &mut self.plain };
             while !input.is_empty() {
                 if cell.is_empty() {
                     // People type a space after the separator, which would hide the cell's opening quote.
@@ -132,6 +131,12 @@ impl<R: BufRead> Rows<R> {
             let next = self.read_line()?;
             let goes_on = |next: &String| row_bytes < MAX_RECORD_BYTES && !opens_a_cell(next, self.separator);
             line = next.filter(goes_on).ok_or_else(|| unclosed(first))?;
+            if !is_escaping && has_escapes(&line, self.separator) {
+                // The other parser takes over in the middle of the cell, so one quote is closed and another opened.
+                self.plain.read_field(b"\"\n", &mut [0]);
+                self.escaping.read_field(b"\"", &mut [0]);
+                is_escaping = true;
+            }
         }
     }
 
@@ -202,10 +207,18 @@ mod tests {
             ("a， \"b， c\"，\n", '，', ["a", "b， c", ""]),
             ("\"a\r\n\r\n  b\",  \"c\"\"\" ,d", ',', ["a\n\n  b", "c\"", "d"]),
             (r#""a \"b\"","c\\",d"#, ',', ["a \"b\"", "c\\", "d"]),
+            ("a,\"b\nc \\\"d\\\" e\nf\",g", ',', ["a", "b\nc \"d\" e\nf", "g"]),
             (r#""C:\dir\","{""a"":""\""b""}",5" nail"#, ',', ["C:\\dir\\", r#"{"a":"\"b"}"#, "5\" nail"]),
         ] {
             assert_eq!(read(text, separator), Ok(vec![(1, cells.map(String::from).into())]), "{text}");
         }
+    }
+
+    #[test]
+    fn each_row_has_its_own_way_of_escaping_a_quote() {
+        let rows = read("\"a\n\\\"b\\\" c\",d\ne,\"f\\\"\n", ',').unwrap().into_iter().map(|(_, cells)| cells);
+
+        assert_eq!(Vec::from_iter(rows), [["a\n\"b\" c", "d"], ["e", "f\\"]]);
     }
 
     #[test]

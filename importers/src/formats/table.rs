@@ -12,6 +12,7 @@ use crate::numbers::degrees;
 pub(crate) const HEADER_WITHIN: usize = 50;
 /// The most cells in a row. This is the number of columns that a spreadsheet can have.
 pub(super) const MAX_CELLS: usize = 16_384;
+pub(super) const SEPARATORS: [char; 6] = [',', ';', '\t', '|', '，', '；'];
 const TOTALS: [&str; 8] = ["total", "totals", "grand total", "subtotal", "合计", "总计", "小计", "合計"];
 
 pub(super) type Cells = Vec<String>;
@@ -113,6 +114,8 @@ impl<'a> Table<'a> {
         let is_total = TOTALS.contains(&opening.split([':', '：']).next().unwrap_or_default().trim());
         let is_remark =
             filled == 1 && width > 1 && ((self.is_strict && cells.len() == 1) || opening.contains([':', '：']));
+        let splits_into_a_row = |separator: &char| opening.matches(*separator).count() + 1 == width;
+        let other_separator = SEPARATORS.into_iter().find(splits_into_a_row).filter(|_| is_remark && cells.len() == 1);
         let mut fault = None;
         if self.is_strict && cells.iter().skip(width).any(|cell| !cell.is_empty()) {
             fault = Some(format!(
@@ -130,7 +133,9 @@ impl<'a> Table<'a> {
         let has = |field| record.text(field).is_some();
         let is_place = has(Field::Lat)
             || (opening.is_ascii() && [Field::Category, Field::Kind, Field::Address].into_iter().any(has));
-        if is_remark || (is_total && !is_place) {
+        if let Some(other) = other_separator {
+            record.fault = Some(format!("its values are separated by {other:?}, unlike the header's"));
+        } else if is_remark || (is_total && !is_place) {
             record.fault = Some("it is a total or a remark".to_owned());
         }
         self.is_stopped = (self.has_names() || self.is_strict) && !(self.each)(record);

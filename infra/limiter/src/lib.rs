@@ -2,6 +2,7 @@
 
 mod local;
 mod settings;
+mod site;
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
@@ -12,6 +13,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 pub use settings::Limits;
+pub use site::SiteLimiter;
 
 use self::local::LocalWindows;
 

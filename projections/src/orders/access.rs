@@ -25,6 +25,11 @@ impl ReadModels {
         Ok(may_see.then(|| order.shown_to(caller)))
     }
 
+    /// Returns an order's redemption code to its buyer or an admin.
+    pub async fn code_for(&self, seen: Seen, caller: Caller, id: OrderId) -> Result<Option<String>> {
+        Ok(self.orders().get(seen, id).await?.and_then(|order| order.shown_to(caller).redemption_code))
+    }
+
     /// Lists orders, newest first, with only those codes that the caller may see.
     pub async fn orders_for(
         &self,

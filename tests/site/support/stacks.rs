@@ -39,7 +39,14 @@ struct Folder {
 impl Folder {
     fn new() -> Self {
         let dir = open_tempdir();
-        let clean = r#"cat; for file in "$0"/*/run/{postgres,redis,nats}.pid; do kill -INT "$(<"$file")"; done; sleep 2; rm -rf "$0""#;
+        // A running server holds a lock on its pid file. The id in any other file may belong to another process by now.
+        let clean = r#"
+            cat
+            for file in "$0"/*/run/{postgres,redis,nats}.pid; do
+                flock --nonblock "$file" true || kill -INT "$(<"$file")"
+            done
+            sleep 2
+            rm -rf "$0""#;
         let mut shell = Command::new("bash");
         shell.args(["-c", clean]).arg(dir.path()).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         Self { _cleaner: shell.spawn().unwrap(), dir }

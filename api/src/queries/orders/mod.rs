@@ -110,7 +110,7 @@ pub(super) async fn get_order_qr(
     Id(id): Id<OrderId>,
     Parameters(query): Parameters<QrQuery>,
 ) -> ApiResult<Qr> {
-    let code = app.read_models.order_for(seen, caller, id).await?.and_then(|order| order.redemption_code);
+    let code = app.read_models.code_for(seen, caller, id).await?;
     query.image(&code.ok_or_else(|| Problem::not_found("paid order"))?)
 }
 

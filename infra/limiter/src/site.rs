@@ -1,0 +1,27 @@
+//! The shared limiter, together with the limits that the operator has set.
+
+use std::time::Duration;
+
+use plaza_eventsourcing::{Result, Site};
+
+use crate::{Limit, Limiter, Limits};
+
+/// Counts attempts against a site's limits. Each method takes a limit's default, and applies the operator's setting.
+#[derive(Clone)]
+pub struct SiteLimiter {
+    pub limiter: Limiter,
+    pub limits: Limits,
+    pub site: Site,
+}
+
+impl SiteLimiter {
+    /// Like [`Limiter::attempt`].
+    pub async fn attempt(&self, limit: Limit, subject: u128) -> Result<Option<Duration>> {
+        self.limiter.attempt(self.limits.of(limit), subject).await
+    }
+
+    /// Returns the subject for personal data, such as a phone number. It is a keyed hash, so Redis never has the data.
+    pub fn subject(&self, personal: &str) -> u128 {
+        self.site.digest("limit", &[personal.as_bytes()])
+    }
+}
