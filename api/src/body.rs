@@ -25,6 +25,9 @@ const READ_WITHIN: Duration = Duration::from_secs(15);
 pub(crate) struct Empty {}
 
 pub(crate) async fn read(body: Body) -> ApiResult<Vec<u8>> {
+    if body.is_end_stream() {
+        return Ok(Vec::new());
+    }
     let late = |_| Err(Problem::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the body did not arrive within 15 s"));
     tokio::time::timeout(READ_WITHIN, collect(body)).await.unwrap_or_else(late)
 }

@@ -20,12 +20,15 @@ pub struct Me {
     pub avatar_url: Option<String>,
     /// If so, others do not see me, I have no role, and I cannot post, like, follow or report.
     pub suspended: bool,
+    /// Changes with every edit. Send it as `If-Match`, so that an edit cannot undo one that you have not seen.
+    pub version: i64,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
 }
 
 impl From<plaza_identity::User> for Me {
     fn from(user: plaza_identity::User) -> Self {
+        let version = user.edit_version();
         let plaza_identity::User { id, role, name, language, username, phone, avatar_id, suspended, created_at } = user;
         let avatar_url = crate::picture::avatar_url(id, avatar_id);
         Self {
@@ -37,6 +40,7 @@ impl From<plaza_identity::User> for Me {
             phone,
             avatar_url,
             suspended,
+            version,
             created_at,
         }
     }

@@ -1,10 +1,9 @@
-//! Conditional requests: a response gives an aggregate's version as its `ETag`, and a command may require that version
-//! with `If-Match`.
+//! Conditional requests: a response gives a `version`, and an edit may require that version with `If-Match`.
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderName, header};
-use plaza_commands::places::OnlyIf;
+use plaza_domain::version::OnlyIf;
 
 pub(crate) type ETag = [(HeaderName, String); 1];
 
@@ -31,7 +30,9 @@ fn versions(request: &Parts) -> OnlyIf {
 /// Whether the request has an `If-Match` header that its handler would ignore. Such a request must be refused, or the
 /// caller would wrongly believe that the version was checked.
 pub(crate) fn has_unchecked_condition(request: &Parts) -> bool {
-    request.extensions.get::<Checked>().is_none() && versions(request).is_some()
+    request.headers.contains_key(header::IF_MATCH)
+        && request.extensions.get::<Checked>().is_none()
+        && versions(request).is_some()
 }
 
 impl<S: Send + Sync> FromRequestParts<S> for IfMatch {

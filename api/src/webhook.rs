@@ -17,6 +17,8 @@ pub struct Webhook {
     pub enabled: bool,
     /// Why it is not.
     pub disabled_because: Option<String>,
+    /// Changes with every edit. Send it as `If-Match`, so that an edit cannot undo one that you have not seen.
+    pub version: i64,
     /// Every event up to here has been queued for it, or passed over.
     pub position: i64,
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -25,8 +27,15 @@ pub struct Webhook {
     pub created_at: Time,
 }
 
+impl Webhook {
+    pub(crate) fn version_of(webhook: &webhooks::Webhook) -> i64 {
+        plaza_domain::version::of(&(&webhook.url, &webhook.event_types, webhook.disabled.is_none()))
+    }
+}
+
 impl From<webhooks::Webhook> for Webhook {
     fn from(webhook: webhooks::Webhook) -> Self {
+        let version = Self::version_of(&webhook);
         let webhooks::Webhook {
             id,
             url,
@@ -47,6 +56,7 @@ impl From<webhooks::Webhook> for Webhook {
             secret,
             enabled: disabled.is_none(),
             disabled_because: disabled,
+            version,
             position,
             succeeded_at,
             created_at,

@@ -8,6 +8,7 @@ use plaza_domain::participation::{Conditions, ParticipantStatus, Participation, 
 use plaza_domain::place::Place;
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Moment;
+use plaza_domain::version::{self, OnlyIf};
 use plaza_domain::{Caller, ChallengeId, PlaceId, Refusal, UserId};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -58,11 +59,15 @@ impl Challenges {
         context: Context,
         caller: Caller,
         id: ChallengeId,
+        only_if: OnlyIf,
         (edit, slots): (ChallengeEdit, Option<u32>),
     ) -> CommandResult<ChallengeId> {
         self.run(context, move |work, now| {
             let place_id = require_staff(work, caller, id)?;
-            let terms = edit.clone().applied_to(&work.read::<Challenge>(id)?.scheduled()?.terms);
+            let old_slots = work.read::<Participation>(id)?.slots().into();
+            let old_terms = &work.read::<Challenge>(id)?.scheduled()?.terms;
+            version::require(&only_if, "challenge", old_terms.edit_version(old_slots))?;
+            let terms = edit.clone().applied_to(old_terms);
             let conditions = at_place(work, Conditions::new(place_id, &terms, now))?;
             execute(work, id, ChallengeAction::Change(terms), now)?;
             work.execute::<Participation>(id, (ParticipationAction::SetSlots(slots), conditions)).map(|_| id)

@@ -4,6 +4,7 @@ use plaza_clock::Clock;
 use plaza_domain::account::Account;
 use plaza_domain::chat::{Chat, ChatCommand, Progress, Question, Tokens};
 use plaza_domain::preferences::{Preference, Preferences, PreferencesCommand, stated_in};
+use plaza_domain::version::OnlyIf;
 use plaza_domain::{ChatId, Encrypted, MessageId, PreferenceId, Refusal, UserId};
 use plaza_identity::Keys;
 use uuid::Uuid;
@@ -40,9 +41,11 @@ impl Chats {
         context: Context,
         user: UserId,
         id: ChatId,
+        only_if: OnlyIf,
         title: Option<String>,
     ) -> CommandResult<ChatId> {
-        self.as_owner(context, user, id, ChatCommand::Rename(self.encrypted_title(user, id, title).await?)).await
+        let title = self.encrypted_title(user, id, title).await?;
+        self.as_owner(context, user, id, ChatCommand::Rename { title, only_if }).await
     }
 
     /// Stops every turn that has no answer yet. This works even when no worker is running.

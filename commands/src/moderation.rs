@@ -7,7 +7,8 @@ use plaza_domain::{PostId, Refusal, UserId};
 use plaza_identity::{Accounts, Keys, Sessions};
 use uuid::Uuid;
 
-use crate::{CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, account_deletion, posts};
+use crate::account_deletion::Erasure;
+use crate::{Abort, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, account_deletion, posts};
 
 #[derive(Clone)]
 pub struct Moderation {
@@ -46,8 +47,8 @@ impl Moderation {
         self.engine.run(context, unit).await
     }
 
-    /// Reports a post or a user, even if one of the two users has blocked the other. A second report by the same person
-    /// counts only after an admin has closed the first.
+    /// Reports a post or a user, even if one of the two users has blocked the other. A report that only repeats an open
+    /// report by the same person changes nothing.
     pub async fn report(
         &self,
         context: Context,
@@ -57,7 +58,7 @@ impl Moderation {
     ) -> CommandResult<Uuid> {
         let (Subject::Post(PostId(id)) | Subject::User(UserId(id))) = subject;
         let key = self.keys.of(reporter_id).await?;
-        let note = note.map(|note| key.encrypt(id, &note)).transpose()?;
+        let encrypted = note.as_ref().map(|note| key.encrypt(id, note)).transpose()?;
         let unit = move |work: &mut UnitOfWork<'_>| {
             work.read::<Account>(reporter_id)?.require_voice()?;
             let (user_id, post_id) = match subject {
@@ -68,7 +69,14 @@ impl Moderation {
                 Subject::User(id) => (id, None),
             };
             work.read::<Account>(user_id)?.require_voice().map_err(|_| Refusal::NotFound("user"))?;
-            let filed = Filed { reporter_id, user_id, post_id, reason, note: note.clone() };
+            let is_repeated = |earlier: &Filed| {
+                let earlier_note = earlier.note.as_ref().and_then(|note| key.decrypt::<String>(id, note).ok());
+                earlier.reason == reason && (note.is_none() || note == earlier_note)
+            };
+            if work.read::<Report>(id)?.open_by(reporter_id).iter().any(is_repeated) {
+                return Ok(id);
+            }
+            let filed = Filed { reporter_id, user_id, post_id, reason, note: encrypted.clone() };
             work.execute::<Report>(id, ReportCommand::File(filed.into())).map(|_| id)
         };
         self.engine.run(context, unit).await
@@ -109,4 +117,9 @@ impl Moderation {
             position: crate::followed_up(&self.accounts.pool, &[account_deletion::PEOPLE], id.0, position).await,
         })
     }
+}
+
+/// Closes the reports on a post of a deleted account.
+pub fn erase_reports(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
+    work.execute::<Report>(erasure.id, ReportCommand::Close(Outcome::Deleted)).map(drop)
 }

@@ -99,6 +99,17 @@ impl Orders {
             .await
     }
 
+    /// Reminds a buyer if their voucher is still unused and lapses soon.
+    pub async fn remind_of_lapse(&self, context: Context, id: OrderId) -> CommandResult<()> {
+        let now = crate::now(&self.clock);
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            let voucher_id = work.read::<Order>(id)?.purchase()?.voucher_id;
+            let present = work.read::<Voucher>(voucher_id)?.terms()?.rights;
+            execute(work, id, OrderAction::RemindOfLapse { present }, now).map(drop)
+        };
+        self.engine.run(context, unit).await
+    }
+
     /// Marks an order as a test if it was made in a lower [`PaymentMode`] than the site uses now.
     pub async fn mark_if_test(&self, context: Context, id: OrderId) -> CommandResult<()> {
         let now = crate::now(&self.clock);

@@ -32,6 +32,9 @@ pub struct Redeemed {
     pub place_id: PlaceId,
     pub title: String,
     pub value: Money,
+    /// How much of the price was refunded or being refunded. An idempotency record may lack it.
+    #[serde(default)]
+    pub refunded: i64,
     pub at: Time,
 }
 
@@ -81,8 +84,18 @@ impl Redemptions {
             else {
                 return Err(Abort::fault("a redemption did not redeem"));
             };
+            let refunded = price.amount - value;
             let value = Money { amount: value, ..price };
-            Ok(Redeemed { id: redemption_id, order_id, voucher_id, place_id, title: terms.title, value, at: now.at })
+            Ok(Redeemed {
+                id: redemption_id,
+                order_id,
+                voucher_id,
+                place_id,
+                title: terms.title,
+                value,
+                refunded,
+                at: now.at,
+            })
         };
         let mut redeemed = self.engine.run(context, unit).await?;
         let Redeemed { order_id, voucher_id, .. } = redeemed.value;

@@ -3,11 +3,12 @@
 use plaza_domain::place::Place;
 use plaza_domain::staff::StaffRole;
 use plaza_domain::stock::{Quota, Stock, StockCommand};
+use plaza_domain::version::{self, OnlyIf};
 use plaza_domain::voucher::{Terms, TermsChange, Voucher, VoucherCommand};
 use plaza_domain::{Caller, PlaceId, VoucherId};
 use uuid::Uuid;
 
-use crate::{CommandResult, Context, Engine, UseCases, staff};
+use crate::{CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
 
 #[derive(Clone)]
 pub struct Vouchers {
@@ -58,6 +59,7 @@ impl Vouchers {
         context: Context,
         caller: Caller,
         id: VoucherId,
+        only_if: OnlyIf,
         change: VoucherChange,
     ) -> CommandResult<VoucherId> {
         let VoucherChange { terms, stock, per_user_limit } = change;
@@ -65,6 +67,10 @@ impl Vouchers {
             .run(context, move |work| {
                 let place_id = work.read::<Voucher>(id)?.place_id()?;
                 staff::require(work, caller, place_id, StaffRole::Staff)?;
+                if only_if.is_some() {
+                    let quota = work.read::<Stock>(id)?.quota();
+                    version::require(&only_if, "voucher", work.read::<Voucher>(id)?.terms()?.edit_version(quota))?;
+                }
                 work.execute::<Voucher>(id, VoucherCommand::Change(terms.clone()))?;
                 if stock.is_some() || per_user_limit.is_some() {
                     work.execute::<Stock>(id, StockCommand::Change { stock, per_user_limit })?;
@@ -72,5 +78,21 @@ impl Vouchers {
                 Ok(id)
             })
             .await
+    }
+
+    /// Raises a voucher's stock by a number of units, whatever the stock is now.
+    pub async fn add_stock(
+        &self,
+        context: Context,
+        caller: Caller,
+        id: VoucherId,
+        quantity: u32,
+    ) -> CommandResult<VoucherId> {
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            let place_id = work.read::<Voucher>(id)?.place_id()?;
+            staff::require(work, caller, place_id, StaffRole::Staff)?;
+            work.execute::<Stock>(id, StockCommand::Add { quantity }).map(|_| id)
+        };
+        self.engine.run(context, unit).await
     }
 }

@@ -40,6 +40,7 @@ pub mod stock;
 mod testing;
 pub mod text;
 pub mod time;
+pub mod version;
 pub mod voucher;
 
 pub use crs::Crs;

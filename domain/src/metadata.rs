@@ -112,6 +112,19 @@ impl EventMetadata for Metadata {
     fn trace(&self) -> Option<TraceParent> {
         self.trace
     }
+
+    /// This covers the usual command, a user's untraced request. Its values are ids, which need no escaping.
+    fn to_json(&self) -> Option<String> {
+        let Self { actor: Actor::User(user), event_position: None, trace: None, .. } = self else { return None };
+        let mut buffers = [Uuid::encode_buffer(); 2];
+        let [user_text, request_text] = &mut buffers;
+        let user = user.0.hyphenated().encode_lower(user_text);
+        let request = &*self.correlation_id.hyphenated().encode_lower(request_text);
+        Some(
+            [r#"{"actor":"user:"#, user, r#"","correlation_id":""#, request, r#"","causation_id":""#, request, r#""}"#]
+                .concat(),
+        )
+    }
 }
 
 impl Serialize for Metadata {
@@ -127,5 +140,17 @@ impl Serialize for Metadata {
             map.serialize_entry("traceparent", trace)?;
         }
         map.end()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_metadata_is_written_directly_just_as_it_is_serialized() {
+        let metadata = Metadata::new(Actor::User(UserId(Uuid::from_u128(1))), Uuid::from_u128(2));
+
+        assert_eq!(metadata.to_json(), serde_json::to_string(&metadata).ok());
     }
 }

@@ -1,7 +1,7 @@
 //! The reports about one post or one person. This aggregate has the id of that post or person.
 
 use cqrs_es::Aggregate;
-use imbl::OrdSet;
+use imbl::OrdMap;
 use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use uuid::Uuid;
 use crate::{Encrypted, Invalid, PostId, Refusal, UserId};
 
 pub const MAX_NOTE_CHARS: usize = 2000;
+const MAX_OPEN_PER_REPORTER: usize = 5;
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::EnumString, strum::IntoStaticStr,
@@ -56,8 +57,15 @@ pub struct Filed {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
-    /// The users who have an open report.
-    reporters: OrdSet<UserId>,
+    /// The open reports of each user who has any.
+    open: OrdMap<UserId, Vec<Filed>>,
+}
+
+impl Report {
+    /// Returns a user's open reports, oldest first.
+    pub fn open_by(&self, reporter: UserId) -> &[Filed] {
+        self.open.get(&reporter).map_or(&[], Vec::as_slice)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -79,18 +87,21 @@ domain_event!(ReportEvent);
 
 impl Decide for Report {
     type Id = Uuid;
-    const SNAPSHOT_FORMAT: i32 = 1;
+    const SNAPSHOT_FORMAT: i32 = 2;
 
     fn decide(&self, command: ReportCommand) -> Result<Vec<ReportEvent>, Refusal> {
         Ok(match command {
             ReportCommand::File(filed) if filed.reporter_id == filed.user_id => {
                 return Err(Refusal::Rule { code: "own_account", detail: "you cannot report yourself".into() });
             }
-            ReportCommand::File(filed) if !self.reporters.contains(&filed.reporter_id) => {
-                vec![ReportEvent::ReportFiled(filed)]
+            ReportCommand::File(filed) if self.open_by(filed.reporter_id).len() >= MAX_OPEN_PER_REPORTER => {
+                let detail =
+                    format!("you have reported this {MAX_OPEN_PER_REPORTER} times; a moderator will look at it");
+                return Err(Refusal::Rule { code: "already_reported", detail });
             }
-            ReportCommand::Close(outcome) if !self.reporters.is_empty() => vec![ReportEvent::ReportsClosed { outcome }],
-            _ => Vec::new(),
+            ReportCommand::File(filed) => vec![ReportEvent::ReportFiled(filed)],
+            ReportCommand::Close(_) if self.open.is_empty() => Vec::new(),
+            ReportCommand::Close(outcome) => vec![ReportEvent::ReportsClosed { outcome }],
         })
     }
 }
@@ -104,8 +115,8 @@ impl Aggregate for Report {
 
     fn apply(&mut self, event: ReportEvent) {
         match event {
-            ReportEvent::ReportFiled(filed) => drop(self.reporters.insert(filed.reporter_id)),
-            ReportEvent::ReportsClosed { .. } => self.reporters.clear(),
+            ReportEvent::ReportFiled(filed) => self.open.entry(filed.reporter_id).or_default().push(*filed),
+            ReportEvent::ReportsClosed { .. } => self.open.clear(),
         }
     }
 }

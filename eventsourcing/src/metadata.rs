@@ -15,6 +15,13 @@ pub trait EventMetadata: Serialize {
     fn trace(&self) -> Option<TraceParent> {
         None
     }
+
+    /// Returns the same JSON that serializing gives, if the type can write it faster itself.
+    ///
+    /// The engine checks serialized metadata by reading it back, for every command. It trusts this JSON instead.
+    fn to_json(&self) -> Option<String> {
+        None
+    }
 }
 
 /// The metadata of an application that has none.

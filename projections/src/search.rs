@@ -17,13 +17,15 @@ use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::projection::Spec;
 use plaza_eventsourcing::subscription::Reader;
 use plaza_eventsourcing::{Aggregates, AnyEvent, Recorded, Result, aggregates, events_of};
-use plaza_search::{Changes, Document, Documents, Hit, Results, Search};
+use plaza_search::{Changes, Document, Documents, Hit, Request, Results, Search};
 
 use crate::{ReadModels, Seen, challenges, column, people, places};
 
 events_of!(Subscribed: Account, Place, Post, Reviews);
 
 pub const NAME: &str = "search";
+/// A page is shorter than its limit if this many searches do not find enough visible hits.
+const READS_PER_PAGE: usize = 4;
 const NAME_CHARS: usize = 60;
 
 struct Searched {
@@ -44,9 +46,32 @@ impl ReadModels {
         self.shared(|stores| stores.search.clone().map(|index| Search::new(index, stores.log.clone()))).as_ref()
     }
 
-    /// Removes the posts that a viewer may not see from one page of results. The index is the same for all viewers, so
-    /// the counts of the other pages stay as they are.
-    pub async fn hits_for(&self, seen: Seen, viewer: Option<UserId>, mut results: Results) -> Result<Results> {
+    /// Returns a page of the hits that a viewer may see, and reads on if some are hidden. The index is the same for all
+    /// viewers, so the total still counts the hidden hits of other pages.
+    pub async fn hits_for(
+        &self,
+        seen: Seen,
+        viewer: Option<UserId>,
+        search: &Search,
+        request: Request,
+    ) -> Result<Results> {
+        let mut results = self.without_hidden(seen, viewer, search.find(seen, request.clone()).await?).await?;
+        for _ in 1..READS_PER_PAGE {
+            let missing = request.limit.saturating_sub(results.hits.len());
+            if missing == 0 || results.next.is_none() || request.is_suggestion {
+                break;
+            }
+            let found = search.find(seen, Request { limit: missing, after: results.next, ..request.clone() }).await?;
+            let total = found.total;
+            let more = self.without_hidden(seen, viewer, found).await?;
+            results.total = results.total.saturating_sub(total - more.total);
+            results.hits.extend(more.hits);
+            results.next = more.next;
+        }
+        Ok(results)
+    }
+
+    async fn without_hidden(&self, seen: Seen, viewer: Option<UserId>, mut results: Results) -> Result<Results> {
         let is_post = |hit: &Hit| hit.document.written.is_some();
         let posts = column(results.hits.iter().filter(|hit| is_post(hit)), |hit| hit.document.id);
         let visible = self.posts().visible(seen, viewer, &posts).await?;

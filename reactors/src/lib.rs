@@ -4,6 +4,7 @@ pub mod closures;
 pub mod expiry;
 pub mod guide;
 pub mod inquiries;
+pub mod lapse_reminders;
 pub mod people;
 pub mod pictures;
 pub mod refund_retries;

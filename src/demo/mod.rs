@@ -89,7 +89,7 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
     }
     let place_id = *place_ids.get("noodles").context("the demo has no noodles")?;
     let owner = SetStaff { place_id, user_id: admin, role: Some(StaffRole::Owner) };
-    places.set_staff(once(node, admin, "owner"), caller, owner).await?;
+    places.set_staff(once(node, admin, "owner"), caller, owner, false).await?;
     let shared = Destination::Voucher(ordinary.context("the demo has no ordinary voucher")?);
     let draft = Draft { alias: Some(Code::alias("welcome")?), ..Draft::default() };
     match node.use_cases.links().create(once(node, visitor, "link"), visitor, shared, draft).await {

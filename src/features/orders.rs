@@ -3,6 +3,7 @@
 use plaza_api::{commands, queries};
 use plaza_domain::order::Order;
 use plaza_reactors::expiry::{self, Expiry};
+use plaza_reactors::lapse_reminders::{self, LapseReminders};
 
 use super::App;
 
@@ -13,6 +14,10 @@ pub(super) fn register(app: &mut App) {
             payments: node.use_cases.payments().clone(),
             orders: node.read_models.orders().clone(),
             pool: node.stores.pool.clone(),
+        })
+        .scheduler(lapse_reminders::NAME, |node| LapseReminders {
+            commands: node.use_cases.orders().clone(),
+            orders: node.read_models.orders().clone(),
         })
         .invariant("orders", include_str!("invariants/orders.sql"))
         .invariant("orders", include_str!("invariants/prices.sql"))

@@ -37,6 +37,7 @@ pub(super) async fn router(
         language: phone_region.language(),
         country: phone_region.code().to_owned(),
         sandbox: provider.name() == Sandbox::NAME,
+        has_sms: config.sms.is_some(),
     };
     let api = features::all().api(site.sandbox);
     let catalogue = Arc::new(features::all().catalogue.clone());

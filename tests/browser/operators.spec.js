@@ -29,7 +29,9 @@ test("an operator signs in, rebuilds read models, and follows an event to its ca
 
 test("an import is previewed before anything is written", async ({ site, open }) => {
   const page = await open("/admin/import", site.admin);
-  const buffer = Buffer.from("name;category;lat;lon\nZebra Deli;deli;30,1;120,1\n;deli;1;1\n");
+  await page.getByText("More options").click();
+  await page.locator("[name=currency]").selectOption("GBP");
+  const buffer = Buffer.from("name;category;lat;lon;average_price\nZebra Deli;deli;30,1;120,1;12\n;deli;1;1;1\n");
   await page.locator("[type=file]").setInputFiles({ name: "places.csv", mimeType: "text/csv", buffer });
   await press(page, "Preview");
   await expect(page.locator(".figures dd")).toHaveText(["1", "0", "0", "1", "0"]);
@@ -39,6 +41,7 @@ test("an import is previewed before anything is written", async ({ site, open })
 
   await press(page, "Import");
   await expect(page.getByText("The import is done")).toBeVisible();
+  expect((await site.admin.call("GET", "/places?category=deli")).items).toMatchObject([{ currency: "GBP" }]);
   await page.goto("/search?q=zebra");
   await expect(page.locator("#hits mark")).toHaveText("Zebra");
 });
@@ -90,9 +93,10 @@ test("an operator moderates, teaches the guide and sets up a webhook", async ({ 
   await look(page);
   await press(page, "Hide the post");
   await expect(page.getByText("No report is waiting")).toBeVisible();
-  await page.goto(`/posts/${post.id}`);
+  await page.getByRole("link", { name: "Hidden posts" }).click();
+  await expect(page.locator("#posts")).toContainText("Cheap watches");
   await press(page, "Restore");
-  await expect(page.getByRole("button", { name: "Hide" })).toBeVisible();
+  await expect(page.getByText("No post is hidden")).toBeVisible();
 
   await page.goto("/admin/knowledge");
   await page.getByText("Add a document").click();
@@ -135,12 +139,20 @@ for (const [how, options] of LOOKS) {
         "/notifications",
         "/manage",
       ],
-      ...["", "/vouchers", "/unused", "/owed", "/challenges", "/staff", "/books"].map(
+      ...["", "/vouchers", "/find", "/unused", "/owed", "/challenges", "/staff", "/books"].map(
         (tab) => `/manage/places/${place}${tab}`,
       ),
-      ...["", "/dead-letters", "/owed", "/import", "/knowledge", `/streams/place/${place}`].map(
-        (tab) => `/admin${tab}`,
-      ),
+      ...[
+        "",
+        "/events",
+        "/hidden-posts",
+        "/closed-places",
+        "/dead-letters",
+        "/owed",
+        "/import",
+        "/knowledge",
+        `/streams/place/${place}`,
+      ].map((tab) => `/admin${tab}`),
     ];
     const page = await open("/sign-in", null, options);
     await look(page);

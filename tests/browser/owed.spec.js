@@ -1,4 +1,5 @@
 // Refunds that fail, and disputes. The sandbox has neither, so these tests have a site with a gateway.
+// That site also sends no text messages.
 
 import { PRICE, startGateway } from "./support/gateway.js";
 import { PHONE, test as base, expect, look, press } from "./support/index.js";
@@ -16,7 +17,7 @@ const test = base.extend({
   ],
   site: [
     async ({ model, gateway }, use) => {
-      const site = await startSite(model, gateway.flags);
+      const site = await startSite(model, [...gateway.flags, "--sms=off"]);
       await use(site);
       await site.stop();
     },
@@ -94,4 +95,36 @@ test("a disputed order has no code until the place has won", async ({ site, gate
 
   await dispute("won");
   await expect((await open(`/orders/${order.id}`, order.buyer)).locator("#code")).toBeVisible();
+});
+
+test("a payment that is on its way asks for no second one, and a second one is returned with its reason", async ({
+  site,
+  gateway,
+  open,
+}) => {
+  const voucher = await (await site.place("Slow Café")).voucher({ price: PRICE });
+  const buyer = await site.user("Buyer");
+  const { id } = await buyer.call("POST", `/vouchers/${voucher.id}/orders`);
+  const pay = async () => (await buyer.call("POST", `/orders/${id}/payments`)).id;
+  const slow = await pay();
+  const page = await open(`/paid/${id}`, buyer, PHONE);
+  await expect(page.locator("#returned")).toContainText("do not pay again");
+  await expect(page.getByRole("timer")).toHaveText(/^00:1[345]:\d\d$/);
+
+  await gateway.report(site, slow, { status: "processing" });
+  await expect(page.locator("#status")).toHaveText("Payment on its way");
+  await expect(page.locator("#pay")).toHaveCount(0);
+  await gateway.report(site, slow, { status: "closed" });
+  await expect(page.locator("#status")).toHaveText("To pay");
+
+  await gateway.report(site, await pay());
+  await gateway.report(site, slow);
+  await expect(page.locator(".facts")).toContainText("The order was paid twice");
+});
+
+test("a site without text messages offers no sign-in by phone", async ({ open }) => {
+  const page = await open("/sign-in?by=phone");
+
+  await expect(page.locator(".tabs a")).toHaveText(["Password", "New account"]);
+  await expect(page.locator("[name=phone]")).toHaveCount(0);
 });

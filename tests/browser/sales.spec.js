@@ -1,13 +1,6 @@
 import { readFile, writeFile } from "node:fs/promises";
 
-import { PHONE, expect, fill, look, press, test } from "./support/index.js";
-
-async function paidOrder(site, voucher) {
-  const buyer = await site.user("Buyer");
-  const { id } = await buyer.call("POST", `/vouchers/${voucher.id}/orders`);
-  await buyer.call("POST", `/payments/sandbox/${(await buyer.call("POST", `/orders/${id}/payments`)).id}/confirm`);
-  return { id, buyer };
-}
+import { PHONE, expect, fill, look, paidOrder, press, test } from "./support/index.js";
 
 test("a merchant puts a voucher on sale, and a visitor signs up, buys, pays and is scanned", async ({ site, open }) => {
   const place = await site.place("Corner Café");
@@ -237,6 +230,9 @@ test("an owner edits the place and takes on staff", async ({ site, open }) => {
     other_names: "zh：茶馆",
   });
   await press(page, "Save");
+  await expect(page.locator(".conflict")).toContainText("Saved now: Saved meanwhile");
+  await page.refused(412);
+  await press(page, "Save");
   await expect(page.locator("#toasts")).toContainText("Saved");
   await page.getByRole("link", { name: "Staff" }).click();
   await fill(page, { user_id: `${site.url}/people/${helper.id}` });
@@ -264,22 +260,25 @@ test("an edit outlasts a pause, and a closed place can still refund what it sold
   await expect(page.locator("#pause")).toHaveText("Resume");
   await press(page, "Save");
   await expect(page.getByRole("heading", { name: "Three teas" })).toBeVisible();
+  // The pause made a new version, but touched none of the form's fields, so the form was sent again.
+  await page.refused(412);
 
   await page.getByRole("link", { name: "Details" }).click();
   const question = page.waitForEvent("dialog");
   await press(page, "Close this place");
   expect((await question).message()).toMatch(/pending orders will be cancelled. 1 paid voucher is outstanding/);
-  await page.getByRole("link", { name: "A closed place" }).waitFor();
+  await expect(page.locator("#places li")).toContainText(/Last Café[^]*Closed/);
   await expect.poll(async () => (await place.owner.call("GET", "/me/notifications")).items).toHaveLength(1);
   await page.goto("/notifications");
   await page.getByRole("link", { name: "Last Café" }).click();
-  await expect(page.getByRole("heading", { name: "A closed place" })).toBeVisible();
+  await expect(page.getByRole("heading", { name: "Last Café" })).toBeVisible();
   await expect(page.locator("#orders .cover")).toHaveText(["Two teas"]);
   await page.getByRole("link", { name: "Books" }).click();
   await expect(page.locator(".payments dd").first()).toHaveText("¥9.9");
   await page.goto(`/orders/${order.id}`);
   await expect(page.locator("#order")).toContainText("This place has closed");
   await page.getByText("Refund as the place").click();
+  await press(page, "Fill in all of it");
   await press(page, "Refund");
   await expect(page.locator("#status")).toHaveText("Refunded");
 });

@@ -16,19 +16,19 @@ test("search suggests by keyboard, narrows by facets, and finds what is near", a
     permissions: ["geolocation"],
   });
   await page.getByRole("combobox").pressSequentially("laojie");
-  await expect(page.getByRole("option").first()).toContainText("老街面馆");
+  await expect(page.getByRole("option").first()).toContainText(/^Old Street Noodles.*老街面馆/);
   await look(page);
   await page.keyboard.press("ArrowDown");
   await page.keyboard.press("Enter");
   await expect(page.locator("h1")).toHaveText("Old Street Noodles");
   await expect(page.locator("[property='og:title']")).toHaveAttribute("content", "Old Street Noodles");
   await press(page, "Favourite");
-  await expect(page.getByRole("button", { name: "Favourite", pressed: true })).toBeVisible();
+  await expect(page.getByRole("button", { name: "Unfavourite", pressed: true })).toBeVisible();
   await press(page, "Share");
   await expect(page.getByRole("dialog").getByRole("textbox")).toHaveValue(/\/s\/\w{6}$/);
   await look(page);
   await page.goto(await page.getByRole("dialog").getByRole("textbox").inputValue());
-  await expect(page.getByRole("button", { name: "Favourite", pressed: true })).toBeVisible();
+  await expect(page.getByRole("button", { name: "Unfavourite", pressed: true })).toBeVisible();
 
   await page.goto("/");
   await press(page, "Near me");
@@ -64,7 +64,7 @@ test("a visitor joins a challenge, hears of the result at once, and has a rank",
   await press(late, "It is full. Wait for a slot");
   await expect(late.locator("#challenge")).toContainText("You are next on the waiting list");
   await merchant.reload();
-  await press(merchant, "Completed");
+  await press(merchant, "Mark as completed");
 
   await expect(page.locator("#toasts")).toContainText("900");
   await expect(page.locator("#unread")).toHaveText("2");
@@ -107,7 +107,7 @@ test("a post with a picture stays text, reaches a follower's feed, and is delete
     buffer.readUInt32BE(20),
   );
   await other.getByRole("button", { name: "Like 0" }).first().click();
-  await expect(other.getByRole("button", { name: "Like 1", pressed: true })).toBeVisible();
+  await expect(other.getByRole("button", { name: "Unlike 1", pressed: true })).toBeVisible();
   await other.getByText("Show more").click();
   await expect(other.locator(".post")).toHaveCount(22);
 

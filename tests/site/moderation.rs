@@ -35,7 +35,7 @@ async fn reports_queue_by_subject_until_an_admin_dismisses_them_or_hides_the_pos
         json!([["post", "user"], [post, ann.id], [2, 1]])
     );
     assert_eq!(json!([queue[0]["post"]["body"], queue[0]["user"]["name"]]), json!(["Awful", "Ann"]));
-    assert_eq!(each(queue[0]["reports"].as_array().unwrap(), "note"), json!(["Never ate there", null]));
+    assert_eq!(each(queue[0]["reports"].as_array().unwrap(), "note"), json!(["Never ate there", null, null]));
 
     let hidden = format!("/v1/admin/posts/{post}/hidden");
     let seen = async || {
@@ -54,6 +54,7 @@ async fn reports_queue_by_subject_until_an_admin_dismisses_them_or_hides_the_pos
         [ann.get_post(&post).await.body["hidden"].clone(), ann.all("/v1/me/posts", "hidden").await],
         [json!(true), json!([true])]
     );
+    assert_eq!(app.admin.all("/v1/admin/posts/hidden", "id").await, json!([post]));
     assert_eq!(app.admin.get(&format!("/v1/images/{image}")).await.header("cache-control"), "no-store");
     assert_eq!(
         [app.admin.all("/v1/admin/reports", "id").await, cy.all("/v1/me/reports", "outcome").await],
@@ -64,8 +65,8 @@ async fn reports_queue_by_subject_until_an_admin_dismisses_them_or_hides_the_pos
     assert_eq!(seen().await, json!([[200, 200], ["Awful"], ["Awful"], [3.0, 2]]));
     bob.post(&of_post, json!({"reason": "fake"})).await.expect(201);
     assert_eq!(app.admin.all("/v1/admin/reports", "count").await, json!([1]));
-    ann.delete_post(&post).await.expect(204);
-    assert_eq!(bob.all("/v1/me/reports", "outcome").await, json!(["deleted", "hidden"]));
+    app.admin.delete_post(&post).await.expect(204);
+    assert_eq!(bob.all("/v1/me/reports", "outcome").await, json!(["deleted", "hidden", "hidden"]));
     assert_eq!(app.cli_json(&["verify"]).await["ok"], true);
 }
 
@@ -112,4 +113,52 @@ async fn a_suspended_person_is_hidden_and_silent_but_keeps_their_orders_until_it
     app.admin.delete(&suspension).await.expect(204);
     eventually("she is back", async || seen().await == json!([[200, 200], ["A review"], ["Hello", "A review"]])).await;
     assert_eq!(app.rating(&place).await, json!([1.0, 1]));
+}
+
+#[tokio::test]
+async fn a_person_has_five_open_reports_on_a_post_and_its_author_cannot_delete_them() {
+    let app = TestApp::start().await;
+    let [ann, bob] = app.people(["Ann", "Bob"]).await;
+    let post = ann.say("Cheap watches").await;
+    let report = async |note: Option<&str>| {
+        bob.post(&format!("/v1/posts/{post}/reports"), json!({"reason": "spam", "note": note})).await.outcome()
+    };
+
+    for note in [Some("1"), Some("1"), None, Some("2"), Some("3"), Some("4"), Some("5")] {
+        assert_eq!(report(note).await, "201");
+    }
+    assert_eq!(report(Some("6")).await, "409 already_reported");
+    ann.delete_post(&post).await.expect(204);
+
+    let case = &app.admin.list("/v1/admin/reports", 20).await[0];
+    assert_eq!(
+        json!([case["type"], case["post"], case["user"]["id"], case["count"]]),
+        json!(["post", null, ann.id, 1])
+    );
+    assert_eq!(each(case["reports"].as_array().unwrap(), "note"), json!(["1", "2", "3", "4", "5"]));
+
+    ann.delete("/v1/me").await.expect(204);
+    app.settle().await;
+    assert_eq!(app.admin.all("/v1/admin/reports", "id").await, json!([]));
+    assert_eq!(app.cli_json(&["verify"]).await["ok"], true);
+}
+
+#[tokio::test]
+async fn people_and_posts_that_a_block_hides_do_not_shorten_a_page() {
+    let app = TestApp::start().await;
+    let [reader, author, hidden, shown] = app.people(["Reader", "Author", "Hidden", "Shown"]).await;
+    let post = author.say("Quince jam").await;
+    for person in [&hidden, &shown] {
+        person.like(&post).await.expect(200);
+    }
+    for person in [&shown, &hidden] {
+        person.follow(&author).await.expect(200);
+    }
+    hidden.say("Quince").await;
+    reader.block(&hidden).await.expect(200);
+    let first = async |path: String| each(reader.read(&path).await["items"].as_array().unwrap(), "id");
+
+    assert_eq!(first(format!("/v1/posts/{post}/likers?limit=1")).await, json!([shown.id]));
+    assert_eq!(first(format!("/v1/users/{}/followers?limit=1", author.id)).await, json!([shown.id]));
+    assert_eq!(first("/v1/search?q=quince&limit=1".into()).await, json!([post]));
 }

@@ -71,6 +71,7 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
     let chat = owner.post("/v1/chats", json!({})).await.id();
     let webhook = json!({"url": crate::support::Endpoint::start().await.url, "event_types": ["ApiKeyRevoked"]});
     let webhook = app.admin.post("/v1/admin/webhooks", webhook).await.id();
+    let document = app.teach("Dogs", "They are welcome.").await;
     let open = [200; 5];
     let user = [303, 200, 200, 200, 200];
     let admin = [303, 403, 403, 403, 200];
@@ -80,20 +81,21 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
     let person = format!("/people/{}", owner.id);
     let pages = [
         (open, format!("/ /search /places/{place} /vouchers /vouchers/{sale} /checkout/{order} /challenges")),
-        (open, format!("/challenges/{challenge} /leaderboards /feed /posts/{post} /guide")),
+        (open, format!("/challenges/{challenge} /leaderboards /feed /posts/{post} /guide /help/{document}")),
         ([200, 303, 303, 303, 303], "/sign-in".into()),
         ([303; 5], "/language".into()),
-        (user, format!("/orders {person} /links /me /notifications /manage")),
+        (user, format!("/orders {person} {person}/report /links /me /notifications /manage")),
         ([303, 404, 200, 200, 200], format!("/orders/{order}")),
         ([200, 200, 303, 303, 303], format!("/paid/{order}")),
         ([303, 404, 404, 200, 200], format!("/links/{link}")),
         ([303, 404, 404, 200, 404], format!("/guide/{chat}")),
         (for_staff, format!("{desk} {desk}/vouchers {desk}/challenges {desk}/staff {desk}/redeem")),
         (for_staff, format!("/manage/vouchers/{sale} /manage/challenges/{challenge}")),
-        (for_staff, format!("{desk}/unused {desk}/owed")),
+        (for_staff, format!("{desk}/find {desk}/unused {desk}/owed")),
         (for_owner, format!("{desk}/books")),
         (admin, format!("/admin /admin/streams/order/{order} /admin/projections /admin/dead-letters /admin/import")),
         (admin, format!("/admin/owed /admin/reports /admin/knowledge /admin/webhooks /admin/webhooks/{webhook}")),
+        (admin, "/admin/events /admin/hidden-posts /admin/closed-places".into()),
         ([303, 403, 403, 403, 404], "/admin/streams".into()),
     ];
     let pages =

@@ -26,6 +26,14 @@ pub async fn valid_request(app: &TestApp, place: &str, method: &str, route: &str
             path = path.replace("{key_id}", &app.admin.post(&format!("/v1/places/{place}/keys"), key).await.id());
             (place.to_owned(), json!({}))
         }
+        ("places", _) if route.ends_with("/closed") => {
+            app.admin.delete(&format!("/v1/places/{place}")).await.expect(204);
+            (place.to_owned(), json!({}))
+        }
+        ("places", _) if route.ends_with("/orders/find") => {
+            path += &format!("?q={}", someone.buy(&app.voucher(voucher).await).await);
+            (place.to_owned(), json!({}))
+        }
         ("places", "post") => (place.to_owned(), key),
         ("places", "put") => (place.to_owned(), json!({"role": "staff"})),
         ("places", _) => (place.to_owned(), json!({})),
@@ -34,6 +42,9 @@ pub async fn valid_request(app: &TestApp, place: &str, method: &str, route: &str
             let id = app.challenge(challenge).await;
             someone.join(&id).await.expect(200);
             (id, if method == "put" { json!({"completed": true}) } else { json!({}) })
+        }
+        ("vouchers", _) if route.ends_with("/stock") => {
+            (app.voucher(json!({"place_id": place, "stock": 1})).await, json!({"quantity": 1}))
         }
         ("vouchers", "post") => (String::new(), voucher),
         ("vouchers", _) => (app.voucher(voucher).await, json!({})),
@@ -172,4 +183,19 @@ async fn staff_read_and_cancel_their_places_orders_and_never_see_a_code() {
         seen.iter().all(|order| order["redemption_code"] == Value::Null)
             && buyer.order(&paid).await["redemption_code"].is_string()
     );
+}
+
+#[tokio::test]
+async fn adding_someone_never_replaces_the_role_that_they_have() {
+    let app = TestApp::start().await;
+    let place = app.place().await;
+    let owner = app.staff_of(&place, "owner").await;
+    let add = async |user: &Client| {
+        let body = json!({"role": "staff", "only_if_new": true}).to_string();
+        app.admin.send("PUT", &format!("/v1/places/{place}/staff/{}", user.id), body).await.outcome()
+    };
+    let clerk = app.user().await;
+
+    assert_eq!([add(&owner).await, add(&clerk).await, add(&clerk).await], ["409 already_staff", "200", "200"]);
+    assert_eq!(app.admin.all(&format!("/v1/places/{place}/staff"), "role").await, json!(["owner", "staff"]));
 }

@@ -15,9 +15,11 @@ export class Problem extends Error {
     this.status = status;
     this.code = body.code ?? (status === 0 ? "offline" : "unavailable");
     this.body = body;
+    /** Whether a command was sent that may have been carried out. It is safe to repeat if it had a session. */
+    this.mayBeDone = false;
   }
 
-  /** Whether the command may have been carried out even so. */
+  /** Whether the site gave neither a yes nor a no. */
   get isUndecided() {
     return this.status === 0 || this.status >= 500;
   }
@@ -44,16 +46,20 @@ function remember(position) {
  * One attempt.
  * @param {string} method
  * @param {string} path
- * @param {{body?: unknown, key?: string}} [options]
+ * @param {{body?: unknown, key?: string, version?: string}} [options]
  * @returns {Promise<any>}
  */
-export async function call(method, path, { body, key } = {}) {
+export async function call(method, path, { body, key, version } = {}) {
   const isFile = body instanceof Blob;
   let response, text;
   try {
     response = await fetch(path, {
       method,
-      headers: { "Plaza-Page": "1", ...(key && { "Idempotency-Key": key }) },
+      headers: {
+        "Plaza-Page": "1",
+        ...(key && { "Idempotency-Key": key }),
+        ...(version && { "If-Match": `"${version}"` }),
+      },
       body: isFile ? body : JSON.stringify(body),
       signal: AbortSignal.timeout(isFile ? UPLOAD_WITHIN_MS : ANSWER_WITHIN_MS),
     });
@@ -76,21 +82,25 @@ const undecided = new Map();
  * @param {string} method
  * @param {string} path
  * @param {unknown} [body]
- * @param {{key?: string, attempts?: number, onRetry?: () => void}} [options]
+ * @param {{key?: string, version?: string, attempts?: number, onRetry?: () => void}} [options]
  * @returns {Promise<any>}
  */
-export async function send(method, path, body, { key, attempts = 3, onRetry } = {}) {
+export async function send(method, path, body, { key, version, attempts = 3, onRetry } = {}) {
   const command = body instanceof Blob ? newKey() : JSON.stringify([method, path, body]);
   key ??= undecided.get(command) ?? newKey();
+  let mayBeDone = undecided.has(command);
   undecided.clear();
   for (let attempt = 1; ; attempt += 1) {
     try {
-      return await call(method, path, { body, key });
+      return await call(method, path, { body, key, version });
     } catch (error) {
-      if (!(error instanceof Problem && error.isUndecided)) throw error;
+      if (!(error instanceof Problem)) throw error;
+      mayBeDone ||= error.isUndecided && error.code !== "busy";
+      // A rate limit refuses before the key is looked up, so it says nothing about an earlier attempt.
+      if (!error.isUndecided && !(mayBeDone && error.status === 429)) throw error;
       if (attempt >= attempts) {
-        undecided.set(command, key);
-        throw error;
+        if (mayBeDone) undecided.set(command, key);
+        throw Object.assign(error, { mayBeDone });
       }
       onRetry?.();
       // At random, so that a crowd does not come back together.

@@ -1,8 +1,10 @@
 // Asks the guide, and shows its answer as it is written.
 
 import { send, sleep } from "./api.js";
+import { markTyped } from "./drafts.js";
 import { act, leave } from "./forms.js";
-import { find, isSignedIn, make, on, refresh } from "./page.js";
+import { find, isComposing, make, on } from "./page.js";
+import { refresh } from "./refresh.js";
 import { t } from "./words.js";
 
 const RECONNECT_MS = 3000;
@@ -17,7 +19,7 @@ let stream;
 /** The server writes the finished answer, with its sources as links. */
 async function showThread() {
   stream?.close();
-  await refresh("thread");
+  await refresh(["thread"]);
   find("#thread", HTMLElement).lastElementChild?.scrollIntoView({ block: "nearest" });
   follow();
 }
@@ -55,31 +57,33 @@ function follow() {
   });
 }
 
-async function ask() {
-  const field = find("#ask textarea", HTMLTextAreaElement);
-  if (!field.value.trim()) return;
+/** @param {string} text */
+async function ask(text) {
+  if (!text.trim()) return;
   chat ??= (await send("POST", "/v1/chats", {})).id;
-  await send("POST", `/v1/chats/${chat}/messages`, { text: field.value });
-  field.value = "";
-  await (shownChat ? showThread() : leave(`/guide/${chat}`));
+  await send("POST", `/v1/chats/${chat}/messages`, { text });
+  // Only what was sent is taken out of the box. The asker may have typed on meanwhile.
+  const field = find("#ask textarea", HTMLTextAreaElement);
+  if (field.value.startsWith(text)) field.value = field.value.slice(text.length).trimStart();
+  markTyped(find("#ask", HTMLFormElement));
+  if (shownChat && !location.search.includes("before=")) settle(0);
+  else await leave(`/guide/${chat}`);
 }
 
-on("submit", "#ask", (form) => {
-  // It waits here while its asker signs in.
-  if (!isSignedIn()) sessionStorage.setItem("question", find("textarea", HTMLTextAreaElement, form).value);
-  act(form, ask);
-});
+on("submit", "#ask", (form) => act(form, () => ask(find("textarea", HTMLTextAreaElement, form).value)));
 on("keydown", "#ask textarea", (_, event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  if (event.key !== "Enter" || event.shiftKey || isComposing(event)) return;
   event.preventDefault();
   find("#ask", HTMLFormElement).requestSubmit();
 });
 on("click", "[data-example]", (button) => {
-  find("#ask textarea", HTMLTextAreaElement).value = button.textContent ?? "";
-  find("#ask", HTMLFormElement).requestSubmit();
+  const form = find("#ask", HTMLFormElement);
+  const example = button.textContent ?? "";
+  // The box keeps it while its asker signs in, unless they have typed something else.
+  find("textarea", HTMLTextAreaElement, form).value ||= example;
+  markTyped(form);
+  act(form, () => ask(example));
 });
 
-find("#ask textarea", HTMLTextAreaElement).value ||= sessionStorage.getItem("question") ?? "";
-sessionStorage.removeItem("question");
 if (shownChat) find("#thread", HTMLElement).lastElementChild?.scrollIntoView({ block: "nearest" });
 follow();

@@ -2,20 +2,32 @@
 //
 //   data-send="METHOD /path"  The command. A form's fields are its body, except those that the path names in braces.
 //   data-body                 A button's body, as JSON.
-//   data-confirm              A question to ask first.
+//   data-version              The version of what a form edits. If that is outdated, both values are shown.
+//   data-whole                An edit sends all its fields, and not only those that were changed.
+//   data-confirm              A question to ask first. A field's name in braces stands for its amount of money.
 //   data-anyone               It needs no session.
 //   data-done                 What to say afterwards.
 //   data-then                 `remove` its item, `stay`, or go to a path, with the answer's fields in braces.
-//                             Without it, the page is refreshed.
+//                             Unless it stays or goes, the page is refreshed.
 //   data-go                   Go to a path as it stands, with a full load.
-//   data-toggle="/path"       PUT or DELETE by `aria-pressed`.
+//   data-forget               It ends the session, so all drafts are discarded.
 //   data-upload="METHOD /path"  On a file field: the file is the body.
+//   data-fill="selector"      On a button: puts its `data-value` into that field.
 
-import { Problem, send } from "./api.js";
-import { isSignedIn, make, on, refresh, signIn, toast } from "./page.js";
-import { valuesOf } from "./values.js";
+import { Problem, send, sleep } from "./api.js";
+import { reconcile } from "./conflict.js";
+import { discardDraft } from "./drafts.js";
+import { find, make, on, toast } from "./page.js";
+import { catchUp } from "./refresh.js";
+import { isSignedIn, signIn } from "./session.js";
+import { money, valuesOf } from "./values.js";
 import { inWords, reasonInWords, t } from "./words.js";
 
+/**
+ * What was pressed stays busy and unchanged for at least this long. So the second tap of a double tap cannot land on
+ * the opposite command, or on the next item of a list.
+ */
+export const DOUBLE_TAP_MS = 600;
 const CARRIED = "plaza-toast";
 
 /**
@@ -26,13 +38,13 @@ function explain(source, problem) {
   const form = source.closest("form:not([method=dialog])");
   const mistake = problem.body.errors?.[0];
   const field = mistake && form?.querySelector(`[name="${CSS.escape(mistake.field.replace(/[.[].*/, ""))}"]`);
-  const label = field?.closest("label")?.querySelector("span")?.textContent;
+  const label = field?.getAttribute("data-label") ?? field?.closest("label")?.querySelector("span")?.textContent;
   const text = mistake
     ? [label ?? (mistake.field === "file" ? t("File", "文件") : mistake.field), reasonInWords(mistake.detail)].join(
         t(": ", "："),
       )
     : inWords(problem);
-  if (!form) return toast(text);
+  if (!form?.isConnected) return toast(text);
   const note = make("p", { className: "problem", id: "problem", role: "alert", textContent: text });
   (field?.closest("label") ?? form).append(note);
   if (field instanceof HTMLElement) {
@@ -77,69 +89,78 @@ export function leave(address, said) {
 }
 
 /**
+ * Sends an element's command.
  * @param {HTMLElement} source
  * @param {Record<string, any>} [more] Further fields of its body.
+ * @returns {Promise<any>} The answer, or `undefined` if the visitor has thought better of it.
  */
-export async function submit(source, more) {
-  const { send: command = "", body: fixed, confirm: question, done, then, go } = source.dataset;
+async function give(source, more) {
+  const { send: command = "", body: fixed, confirm: question, version } = source.dataset;
   const [method, route] = command.split(" ");
-  const body =
-    source instanceof HTMLFormElement
-      ? { ...valuesOf(source, method === "PATCH"), ...more }
-      : fixed && JSON.parse(fixed);
+  const form = source instanceof HTMLFormElement ? source : undefined;
+  const isEdit = method === "PATCH" && !("whole" in source.dataset);
+  const body = form ? { ...valuesOf(form, isEdit), ...more } : fixed && JSON.parse(fixed);
   const path = route.replace(/\{(\w+)\}/g, (_, name) => {
     const value = body[name];
     delete body[name];
     return encodeURIComponent(value);
   });
-  if (question && !confirm(question)) return;
-  // Without a session a key is not heeded, so nothing is repeated.
-  const answer = await send(method, path, body, { attempts: isSignedIn() ? 3 : 1 }).catch(async (error) => {
+  if (question && !confirm(form ? question.replace(/\{(\w+)\}/g, (_, name) => money(body[name], form)) : question))
+    return;
+  for (const note of source.querySelectorAll(".conflict")) note.remove();
+  try {
+    // Without a session a key is not heeded, so nothing is repeated.
+    const sending = send(method, path, body, { version, attempts: isSignedIn() ? 3 : 1 });
+    return (await Promise.all([sending, sleep(DOUBLE_TAP_MS)]))[0];
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    if (error.status === 412 && form && (await reconcile(form))) return give(source, more);
     // A rule that refuses has often seen something that this page has not.
-    if (error.status === 409 && !source.closest("form")) await refresh().catch(() => {});
+    if (error.status === 409 && !source.closest("[data-anyone]")) await catchUp();
     throw error;
-  });
+  }
+}
+
+/**
+ * Sends an element's command, and shows its outcome. Once the command has succeeded, nothing here fails.
+ * @param {HTMLElement} source
+ * @param {Record<string, any>} [more] Further fields of its body.
+ */
+export async function submit(source, more) {
+  const answer = await give(source, more);
+  if (!answer) return;
+  const { send: command = "", done, then, go } = source.dataset;
+  discardDraft(source);
+  delete source.dataset.typed;
+  if ("forget" in source.dataset) sessionStorage.clear();
   if (go ?? then?.startsWith("/"))
     return leave(go ?? then?.replace(/\{(\w+)\}/g, (_, name) => answer[name]) ?? "/", done);
   toast(done);
-  delete source.dataset.typed;
-  if (then === "remove") return remove(source.closest("[data-item]"));
-  if (source instanceof HTMLFormElement && method !== "PATCH") source.reset();
-  if (then !== "stay") await Promise.all([refresh(), path.startsWith("/v1/me") && refresh("me")]);
-}
-
-/** @param {Element | null} item */
-async function remove(item) {
-  const neighbour = item?.nextElementSibling ?? item?.previousElementSibling;
-  if (!neighbour) return refresh();
-  /** @type {HTMLElement | null} */ (neighbour.querySelector("a, summary"))?.focus({ preventScroll: true });
-  item?.remove();
-}
-
-/** @param {HTMLElement} button */
-async function toggle(button) {
-  const { toggle: path = "" } = button.dataset;
-  const isOn = button.getAttribute("aria-pressed") !== "true";
-  await send(isOn ? "PUT" : "DELETE", path);
-  button.setAttribute("aria-pressed", String(isOn));
-  const count = button.querySelector("[data-count]");
-  if (count) count.textContent = String(Math.max(0, Number(count.textContent) + (isOn ? 1 : -1)));
+  if (source instanceof HTMLFormElement && !command.startsWith("PATCH")) source.reset();
+  if (then === "stay") return;
+  if (then === "remove") source.closest("[data-item]")?.remove();
+  const isShown = await catchUp(command.includes(" /v1/me") ? ["main", "me"] : ["main"]);
+  if (!isShown && !done) toast(t("Done", "已完成"));
 }
 
 /** @param {HTMLInputElement} field */
 async function upload(field) {
-  const [[method, path], file] = [field.dataset.upload?.split(" ") ?? [], field.files?.[0]];
+  const [method, path] = field.dataset.upload?.split(" ") ?? [];
+  const file = field.files?.[0];
   field.value = "";
   if (!file) return;
   await send(method, path, file);
-  await Promise.all([refresh(), refresh("me")]);
+  await catchUp(["main", "me"]);
 }
 
-on("input", "form[data-send] [name]", (field) => field.closest("form")?.setAttribute("data-typed", ""));
+on("click", "[data-fill]", (button) => {
+  const field = find(button.dataset.fill ?? "", HTMLInputElement);
+  field.value = button.dataset.value ?? "";
+  field.dispatchEvent(new Event("input", { bubbles: true }));
+});
 on("submit", "form[method=post]", (_, event) => event.preventDefault());
 on("submit", "form[data-send]:not([data-compose], [data-void])", (form) => act(form, () => submit(form)));
 on("click", "button[data-send]", (button) => act(button, () => submit(button)));
-on("click", "button[data-toggle]", (button) => act(button, () => toggle(button)));
 on("change", "input[data-upload]", (field) =>
   act(field.closest("label") ?? field, () => upload(/** @type {HTMLInputElement} */ (field))),
 );

@@ -1,8 +1,10 @@
 // Imports a file, after a preview of what that would do.
 
-import { send } from "./api.js";
+import { Problem, send } from "./api.js";
 import { act } from "./forms.js";
-import { find, make, on, refresh } from "./page.js";
+import { causeInWords } from "./import-words.js";
+import { find, make, on } from "./page.js";
+import { catchUp } from "./refresh.js";
 import { valuesOf } from "./values.js";
 import { t } from "./words.js";
 
@@ -41,7 +43,7 @@ function where({ line, item, sheet }) {
  * @param {Row} row
  * @param {string} verdict
  */
-const note = (row, verdict) => `${verdict} · ${where(row)}: ${row.cause}`;
+const note = (row, verdict) => `${verdict} · ${where(row)}: ${causeInWords(row.cause)}`;
 
 /**
  * @param {Change} change
@@ -132,13 +134,17 @@ async function run(form, isPreview) {
     find("[type=file]", HTMLInputElement, form).files?.[0],
   ];
   const options = new URLSearchParams({ ...valuesOf(form), dry_run: String(isPreview) });
-  const report = await send("POST", `${form.dataset.import}?${options}`, file, { attempts: 1 });
+  const report = await send("POST", `${form.dataset.import}?${options}`, file, { attempts: 1 }).catch((error) => {
+    // A file has no key. Importing it again is safe all the same, because only what differs is written.
+    error.mayBeDone &&= !isPreview;
+    throw error.code === "unreadable" ? new Problem(400, { code: "", detail: causeInWords(error.message) }) : error;
+  });
   for (const count of shown.querySelectorAll("dd"))
     count.textContent = report[count.dataset.count ?? ""].toLocaleString("en");
   for (const part of shown.querySelectorAll("[data-if]"))
     part.toggleAttribute("hidden", part.matches("[data-if=done]") === isPreview);
   const notes = [
-    ...report.notes,
+    ...report.notes.map(causeInWords),
     ...report.skipped_rows.map((/** @type {Row} */ row) => note(row, t("Skipped", "跳过"))),
     ...report.warnings.map((/** @type {Row} */ row) => note(row, t("Warning", "提醒"))),
   ];
@@ -148,7 +154,7 @@ async function run(form, isPreview) {
   find("[data-places]", HTMLElement, shown).replaceChildren(...placeLists(report));
   shown.hidden = false;
   shown.focus();
-  if (!isPreview && document.getElementById("own-links")) await refresh("own-links");
+  if (!isPreview && document.getElementById("own-links")) await catchUp(["own-links"]);
 }
 
 /**

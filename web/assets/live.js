@@ -2,7 +2,10 @@
 
 import { call, sleep } from "./api.js";
 import { leave } from "./forms.js";
-import { find, isSignedIn, markStale, on, refresh, toast } from "./page.js";
+import { find, markStale, on, toast } from "./page.js";
+import { refresh } from "./refresh.js";
+import { isSignedIn } from "./session.js";
+import { isOn, isSecondTap, setPressed } from "./toggle.js";
 
 const RECONNECT_MS = 15_000;
 
@@ -27,22 +30,22 @@ function isFree(region) {
   );
 }
 
-/** @param {Element} region */
-async function update(region) {
+/** @param {string} selector */
+async function update(selector) {
   // An answer that was asked for before the visitor's last command would undo it on the page.
   const before = document.cookie;
+  const ids = [...document.querySelectorAll(selector)].filter(isFree).map((region) => region.id);
   try {
-    if (isFree(region)) await refresh(region.id, () => isFree(region) && document.cookie === before);
-    markStale(document.getElementById(region.id), false);
+    if (ids.length > 0) await refresh(ids, (region) => isFree(region) && document.cookie === before);
   } catch {
-    markStale(region, true);
+    markStale(document.getElementById(ids.at(-1) ?? ""), true);
   }
 }
 
 async function poll() {
   for (;;) {
     await sleep(Number(document.querySelector("[data-poll]")?.getAttribute("data-poll") ?? 1000));
-    await Promise.all([...document.querySelectorAll("[data-poll]")].map(update));
+    await update("[data-poll]");
   }
 }
 
@@ -60,7 +63,7 @@ function listen() {
   });
   own.addEventListener("notification", ({ data }) => {
     toast(JSON.parse(data).text);
-    document.querySelectorAll("[data-live]").forEach(update);
+    update("[data-live]");
   });
   own.addEventListener("error", () => {
     // The browser itself connects again, unless it was refused.
@@ -73,13 +76,11 @@ if (isSignedIn()) {
   listen();
   document.addEventListener("visibilitychange", () => {
     listen();
-    document.querySelectorAll("[data-live]").forEach(update);
+    update("[data-live]");
   });
 }
 
-on("click", "[data-pause]", (button) =>
-  button.setAttribute("aria-pressed", String(button.getAttribute("aria-pressed") !== "true")),
-);
+on("click", "[data-pause]", (button) => isSecondTap(button) || setPressed(button, !isOn(button)));
 on("click", "a[data-read]", async (link, event) => {
   const opensHere = !event.ctrlKey && !event.metaKey && !event.shiftKey;
   if (opensHere) event.preventDefault();

@@ -1,10 +1,8 @@
-// Changes the page without a reload. All markup comes from the server; a script only ever adds text.
+// Finds and changes parts of the page. All markup comes from the server; a script only ever adds text.
 
-import { Problem } from "./api.js";
 import { t } from "./words.js";
 
 const TOAST_MS = 6000;
-const LOAD_WITHIN_MS = 20_000;
 
 /**
  * @template {Element} T
@@ -59,83 +57,23 @@ export function markStale(region, isStale) {
   else region?.removeAttribute("data-stale");
 }
 
-export const isSignedIn = () => "signedIn" in document.documentElement.dataset;
-
-export const signIn = () => location.assign(`/sign-in?next=${encodeURIComponent(location.pathname + location.search)}`);
-
-/** @param {string} address */
-async function load(address) {
-  try {
-    const response = await fetch(address, {
-      headers: { Accept: "text/html" },
-      signal: AbortSignal.timeout(LOAD_WITHIN_MS),
-    });
-    if (response.redirected) signIn();
-    else if (response.status < 500) return new DOMParser().parseFromString(await response.text(), "text/html");
-  } catch {
-    throw new Problem(0, {});
-  }
-  throw new Problem(503, {});
-}
-
-/** @type {Map<string, number>} By element, so that an older answer never replaces a newer one. */
-const latest = new Map();
-/** @type {WeakMap<Element, string>} As the server sent it. */
-const sent = new WeakMap();
+/** The visitor's id, if they are signed in. */
+export const visitor = document.documentElement.dataset.signedIn;
 
 /**
- * What is typed into one form outlasts a refresh that another has caused.
- * @param {Element} old
- * @param {Element} fresh
+ * Whether a key belongs to an input method, such as the Enter that confirms Chinese characters. Safari sends that key
+ * after the composition has ended, and marks it only by its code.
+ * @param {KeyboardEvent} event
  */
-function keepTyped(old, fresh) {
-  for (const form of old.querySelectorAll("form[data-typed]")) {
-    const twin = fresh.querySelector(`form[data-send="${CSS.escape(form.getAttribute("data-send") ?? "")}"]`);
-    twin?.closest("details")?.setAttribute("open", "");
-    twin?.replaceWith(form);
-  }
-}
+export const isComposing = (event) => event.isComposing || event.keyCode === 229;
 
 /**
- * Shows an element as the server has it now, and keeps the focus and what is unfolded.
- * @param {string} [id]
- * @param {() => boolean} [isWanted] Asked again once the answer is here.
+ * Writing the same text again would have a screen reader say it again.
+ * @param {Element | null} element
+ * @param {string} text
  */
-export async function refresh(id = "main", isWanted = () => true) {
-  const turn = (latest.get(id) ?? 0) + 1;
-  latest.set(id, turn);
-  const page = await load(location.href);
-  const [old, fresh] = [document.getElementById(id), page.getElementById(id)];
-  if (!old || !fresh || latest.get(id) !== turn || !isWanted()) return;
-  if (id !== "main" && sent.get(old) === fresh.outerHTML) return;
-  sent.set(fresh, fresh.outerHTML);
-  const [focused, hadFocus] = [document.activeElement?.id, old.contains(document.activeElement)];
-  const kept = [...old.querySelectorAll("[id]")].map((it) => ({
-    id: it.id,
-    left: it.scrollLeft,
-    isOpen: it.matches("details[open]"),
-  }));
-  keepTyped(old, fresh);
-  old.replaceWith(fresh);
-  for (const { id, left, isOpen } of kept) {
-    if (isOpen) document.getElementById(id)?.setAttribute("open", "");
-    if (left) document.getElementById(id)?.scrollTo({ left });
-  }
-  if (hadFocus) (document.getElementById(focused ?? "") ?? find("main", HTMLElement)).focus({ preventScroll: true });
-  if (id === "main") document.title = page.title;
-}
-
-/**
- * Adds the next page of a list to this one.
- * @param {HTMLAnchorElement} link
- */
-export async function showMore(link) {
-  const [page, id] = [await load(link.href), link.dataset.more ?? ""];
-  const items = [...(page.getElementById(id)?.children ?? [])].filter((item) => !item.matches(".empty, .quiet"));
-  const next = page.querySelector(`[data-more="${id}"]`);
-  find(`#${id}`, HTMLElement).append(...items);
-  link.replaceWith(...(next ? [next] : []));
-  items[0]?.querySelector("a")?.focus({ preventScroll: true });
+export function write(element, text) {
+  if (element && element.textContent !== text) element.textContent = text;
 }
 
 /** @param {string} text */

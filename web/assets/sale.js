@@ -1,8 +1,12 @@
 // A sale: its countdown, its stock, and the button.
 
-import { Problem, call, newKey, send, sleep } from "./api.js";
+import { Problem, call, send, sleep } from "./api.js";
+import { countdown, now } from "./clock.js";
 import { leave } from "./forms.js";
-import { find, isSignedIn, make, markStale, signIn } from "./page.js";
+import { find, make, markStale, write } from "./page.js";
+import { beginAttempt, endAttempt, openAttempt } from "./purchase.js";
+import { catchUp } from "./refresh.js";
+import { isSignedIn, signIn } from "./session.js";
 import { inWords, t } from "./words.js";
 
 const STOCK_EVERY_MS = 1500;
@@ -15,6 +19,7 @@ const LABELS = {
   paused: t("Paused", "已暂停"),
   sold_out: t("Sold out", "已售罄"),
   ended: t("Ended", "已结束"),
+  closed: t("Closed", "已关闭"),
 };
 
 const [sale, button] = [find("#sale", HTMLElement), find("#buy", HTMLButtonElement)];
@@ -22,58 +27,38 @@ const [clock, problem] = [find("[data-clock]", HTMLElement), find(".problem", HT
 const { id, state, starts, ends } = sale.dataset;
 /** The terms and their version are only ever replaced together, by a reload. */
 const termsVersion = Number(sale.dataset.termsVersion);
-/** Names in `sessionStorage`: the key and the terms version of an unanswered purchase, and the terms before a reload. */
-const STORED = { key: `buy ${id}`, version: `buy version ${id}`, oldTerms: `old terms ${id}` };
+/** The name in `sessionStorage` of the terms that were shown before a reload. */
+const OLD_TERMS = `old terms ${id}`;
 const terms = {
   starts: Number(starts ?? 0),
   ends: Number(ends ?? Infinity),
   paused: state === "paused",
   soldOut: state === "sold_out",
+  placeClosed: state === "closed",
 };
 let isBuying = false;
 let isReading = false;
 
-// The visitor's clock only measures the time since the server read its own. That was before the page began to arrive,
-// so the countdown is never early.
-const [navigation] = /** @type {PerformanceNavigationTiming[]} */ (performance.getEntriesByType("navigation"));
-const arrived = Date.now() - (performance.now() - (navigation?.responseStart ?? performance.now()));
-const now = () => Number(document.documentElement.dataset.now) + Date.now() - arrived;
-
 /** @returns {keyof typeof LABELS} */
 function stateNow() {
+  if (terms.placeClosed) return "closed";
   if (now() >= terms.ends) return "ended";
   if (terms.paused) return "paused";
   if (now() < terms.starts) return "upcoming";
   return terms.soldOut ? "sold_out" : "open";
 }
 
-/** @param {number} ms */
-function countdown(ms) {
-  const secs = Math.ceil(ms / 1000);
-  const [days, time] = [Math.floor(secs / 86_400), new Date((secs % 86_400) * 1000).toISOString().slice(11, 19)];
-  return days > 0 ? `${days}${t("d", "天")} ${time}` : time;
-}
-
-/**
- * Writing the same text again would have a screen reader say it again.
- * @param {Element | null} element
- * @param {string} text
- */
-function write(element, text) {
-  if (element && element.textContent !== text) element.textContent = text;
-}
-
 function draw() {
   const current = stateNow();
   const until = current === "upcoming" ? terms.starts : terms.ends;
-  clock.hidden = current === "ended" || until === Infinity;
+  clock.hidden = current === "ended" || current === "closed" || until === Infinity;
   if (!clock.hidden) {
     write(clock.firstElementChild, current === "upcoming" ? t("Starts in", "距开抢") : t("Ends in", "距结束"));
-    write(clock.lastElementChild, countdown(until - now()));
+    write(clock.lastElementChild, countdown(until));
   }
   if (isBuying) return;
   // One whose last attempt got no answer may hold the very unit that sold it out.
-  const isUndecided = sessionStorage.getItem(STORED.key) !== null;
+  const isUndecided = openAttempt(id) !== null;
   button.disabled = isReading || (current !== "open" && !isUndecided);
   write(button, isUndecided ? t("Try again", "重试") : LABELS[current]);
 }
@@ -87,16 +72,16 @@ function shownTerms() {
 /** Never ends, so that the button stays locked until the new terms are shown. */
 function loadNewTerms() {
   button.disabled = isBuying = true;
-  sessionStorage.setItem(STORED.oldTerms, JSON.stringify(shownTerms()));
+  sessionStorage.setItem(OLD_TERMS, JSON.stringify(shownTerms()));
   location.reload();
   return new Promise(() => {});
 }
 
 /** Says what has changed, if this page was loaded for new terms. */
 async function announceNewTerms() {
-  const stored = sessionStorage.getItem(STORED.oldTerms);
+  const stored = sessionStorage.getItem(OLD_TERMS);
   if (stored === null) return;
-  sessionStorage.removeItem(STORED.oldTerms);
+  sessionStorage.removeItem(OLD_TERMS);
   const before = JSON.parse(stored);
   const after = shownTerms();
   const none = t("none", "无");
@@ -130,7 +115,9 @@ async function watch() {
       ends: Math.min(...ends.filter(Boolean)),
       paused: voucher.paused,
       soldOut: voucher.remaining === 0,
+      placeClosed: voucher.place_closed,
     });
+    find("#place-closed", HTMLElement).hidden = !voucher.place_closed;
     if (voucher.stock === null) continue;
     write(sale.querySelector("[data-remaining]"), voucher.remaining.toLocaleString("en"));
     write(sale.querySelector("[data-stock]"), voucher.stock.toLocaleString("en"));
@@ -138,34 +125,40 @@ async function watch() {
   }
 }
 
-function forgetPurchase() {
-  sessionStorage.removeItem(STORED.key);
-  sessionStorage.removeItem(STORED.version);
+/**
+ * Tells whether an order has ended unused. If that cannot be read, it counts as open.
+ * @param {string} order
+ */
+async function hasEnded(order) {
+  const { status } = await call("GET", `/v1/orders/${order}`).catch(() => ({}));
+  return ["expired", "cancelled", "refunded", "voided"].includes(status);
 }
 
-/**
- * The key outlives a reload, until the site has said yes or no. So one wish is never two orders. A repeat has the terms
- * version that was shown at the first click, because a key is valid for only one request.
- */
+/** @returns {Promise<void>} */
 async function buy() {
-  const key = sessionStorage.getItem(STORED.key) ?? newKey();
-  const body = { terms_version: Number(sessionStorage.getItem(STORED.version) ?? termsVersion) };
-  sessionStorage.setItem(STORED.key, key);
-  sessionStorage.setItem(STORED.version, String(body.terms_version));
+  const earlier = openAttempt(id);
+  const attempt = earlier ?? beginAttempt(id, termsVersion);
   write(button, t("Buying…", "正在抢购…"));
   try {
     const onRetry = () => write(button, t("Still trying…", "仍在努力…"));
-    const order = await send("POST", `/v1/vouchers/${id}/orders`, body, { key, attempts: ATTEMPTS, onRetry });
-    forgetPurchase();
+    const body = { terms_version: attempt.termsVersion };
+    const order = await send("POST", `/v1/vouchers/${id}/orders`, body, {
+      key: attempt.key,
+      attempts: ATTEMPTS,
+      onRetry,
+    });
+    endAttempt(id);
+    // An earlier attempt may have made an order that has expired since. The buyer still wants the voucher.
+    if (earlier && (await hasEnded(order.id))) return await buy();
     await leave(`/orders/${order.id}`);
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     if (error.status === 401) signIn();
-    if (!error.isUndecided && error.status !== 429) forgetPurchase();
+    if (!error.isUndecided && ![401, 429].includes(error.status)) endAttempt(id);
+    if (error.code === "limit_reached") catchUp(["held"]);
     if (error.code === "terms_changed") await loadNewTerms();
     terms.soldOut ||= error.code === "sold_out";
-    const isSafe = error.isUndecided ? t(" Trying again cannot order twice.", "重试不会重复下单。") : "";
-    Object.assign(problem, { hidden: false, textContent: inWords(error) + isSafe });
+    Object.assign(problem, { hidden: false, textContent: inWords(error) });
   }
 }
 

@@ -3,6 +3,7 @@
 import { Problem, call, send, sleep } from "./api.js";
 import { act } from "./forms.js";
 import { find, make } from "./page.js";
+import { isSecondTap, setPressed } from "./toggle.js";
 import { t } from "./words.js";
 
 const FRAME_EVERY_MS = 300;
@@ -33,6 +34,28 @@ async function read(source, [width, height], side) {
   return body && (await call("POST", `/v1/places/${place}/scans`, { body })).code;
 }
 
+/**
+ * Says what the voucher is worth, with a warning if part of its price has gone back to the buyer.
+ * @param {{amount: number, refunded_amount: number, currency: string, decimals: number}} redemption
+ */
+function showValue({ amount, refunded_amount: refunded, currency, decimals }) {
+  const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  const format = new Intl.NumberFormat(t("en", "zh"), { style: "currency", currency, ...digits });
+  const [worth, returned, price] = [amount, refunded, amount + refunded].map((it) =>
+    format.format(it / 10 ** decimals),
+  );
+  redeemed.classList.toggle("good", refunded === 0);
+  find("b", HTMLElement, redeemed).textContent =
+    refunded > 0 ? t("Redeemed, but partly refunded", "核销成功，但已部分退款") : t("Redeemed", "核销成功");
+  find("[data-value]", HTMLElement, redeemed).textContent =
+    refunded > 0
+      ? t(
+          `Worth only ${worth}: ${returned} of ${price} was refunded.`,
+          `仅剩 ${worth}：${price} 中已退款 ${returned}。`,
+        )
+      : t(`Paid: ${price}`, `实付 ${price}`);
+}
+
 async function redeem() {
   const done = await send("POST", "/v1/redemptions", { code: code.value, place_id: place }).catch((error) => {
     throw error.status === 404
@@ -41,6 +64,7 @@ async function redeem() {
   });
   redeemed.hidden = false;
   find("[data-title]", HTMLElement, redeemed).textContent = done.title;
+  showValue(done);
   find("a", HTMLAnchorElement, redeemed).href = `/orders/${done.order_id}`;
   code.value = "";
   navigator.vibrate?.(80);
@@ -59,7 +83,7 @@ function attempt(source, work) {
 function stopCamera() {
   if (video.srcObject instanceof MediaStream) video.srcObject.getTracks().forEach((track) => track.stop());
   Object.assign(video, { srcObject: null, hidden: true });
-  camera.setAttribute("aria-pressed", "false");
+  setPressed(camera, false);
 }
 
 async function startCamera() {
@@ -76,7 +100,7 @@ async function startCamera() {
       ),
     );
   }
-  camera.setAttribute("aria-pressed", "true");
+  setPressed(camera, true);
   watch(video.srcObject);
 }
 
@@ -107,7 +131,11 @@ async function redeemPhoto(file) {
 }
 
 form.addEventListener("submit", () => attempt(form, redeem));
-camera.addEventListener("click", () => (video.srcObject ? stopCamera() : attempt(camera, startCamera)));
+camera.addEventListener("click", () => {
+  if (isSecondTap(camera)) return;
+  if (video.srcObject) stopCamera();
+  else attempt(camera, startCamera);
+});
 photo.addEventListener("change", () => {
   const file = photo.files?.[0];
   photo.value = "";

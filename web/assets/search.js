@@ -1,7 +1,7 @@
 // Suggestions while typing, and what is near me.
 
 import { call, sleep } from "./api.js";
-import { find, make, on, toast } from "./page.js";
+import { find, isComposing, make, on, toast } from "./page.js";
 import { t } from "./words.js";
 
 const TYPING_MS = 120;
@@ -18,11 +18,11 @@ function choose(index) {
   else field.setAttribute("aria-activedescendant", list.children[index].id);
 }
 
-/** @param {{type: string, id: string, name: string, district: string | null, address: string | null}[]} hits */
+/** @param {{type: string, id: string, name: string, local_name?: string, district: string | null, address: string | null}[]} hits */
 function show(hits) {
-  const options = hits.map(({ type, id, name, district, address }, index) => {
-    const option = make("li", { id: `suggestion-${index}`, role: "option", textContent: name });
-    option.append(make("small", { textContent: address ?? district ?? "" }));
+  const options = hits.map(({ type, id, name, local_name: localName, district, address }, index) => {
+    const option = make("li", { id: `suggestion-${index}`, role: "option", textContent: localName ?? name });
+    option.append(make("small", { textContent: [localName && name, address ?? district].filter(Boolean).join(" · ") }));
     option.dataset.href = `/${type}s/${id}`;
     return option;
   });
@@ -37,14 +37,14 @@ field.addEventListener("input", async () => {
   await sleep(TYPING_MS);
   if (field.value !== typed) return;
   // Searching works without suggestions, so their failure is not worth a word.
-  const found =
-    typed.trim() && (await call("GET", `/v1/search/suggestions?q=${encodeURIComponent(typed)}`).catch(() => {}));
+  const query = new URLSearchParams({ q: typed, language: t("en", "zh") });
+  const found = typed.trim() && (await call("GET", `/v1/search/suggestions?${query}`).catch(() => {}));
   if (field.value === typed && document.activeElement === field) show(found?.items ?? []);
 });
 field.addEventListener("blur", () => show([]));
 field.addEventListener("keydown", (event) => {
   // While an input method is open, these keys are its own.
-  if (list.hidden || event.isComposing) return;
+  if (list.hidden || isComposing(event)) return;
   const count = list.children.length;
   if (event.key === "ArrowDown") choose((chosen + 1) % count);
   else if (event.key === "ArrowUp") choose((Math.max(chosen, 0) + count - 1) % count);
@@ -62,7 +62,14 @@ on("click", "[data-near-me]", (button) => {
     button.removeAttribute("aria-busy");
     // To about ten metres, since the address stays in the browser's history.
     const [lat, lon] = [coords.latitude.toFixed(4), coords.longitude.toFixed(4)];
-    location.assign(`/search?${new URLSearchParams({ q: field.value, type: "place", lat, lon })}`);
+    // The chosen filters stay. The order becomes the nearest first, and posts have no location.
+    const chosen = Object.fromEntries(
+      [...new FormData(field.form ?? undefined)].map(([name, it]) => [name, String(it)]),
+    );
+    const type = chosen.type === "challenge" ? chosen.type : "place";
+    const query = new URLSearchParams({ ...chosen, type, lat, lon });
+    query.delete("sort");
+    location.assign(`/search?${query}`);
   };
   const failed = () => {
     button.removeAttribute("aria-busy");

@@ -1,9 +1,10 @@
 // Makes what people type into what the API takes.
 
 import { Problem } from "./api.js";
+import { isChanged } from "./fields.js";
 import { t } from "./words.js";
 
-/** @typedef {HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement} Field */
+/** @typedef {import("./fields.js").Field} Field */
 
 /**
  * Takes full-width digits, a currency's sign, and either separator. Where one mark could be either, it refuses.
@@ -44,6 +45,18 @@ export function instant(local, timeZone) {
 function decimalsOf(form) {
   const currency = form?.elements.namedItem("currency");
   return Number((currency instanceof HTMLSelectElement ? currency.selectedOptions[0] : form)?.dataset.decimals ?? 2);
+}
+
+/**
+ * Writes an amount in the way that the server wrote zero in the same currency, such as "¥0" or "£0.00".
+ * @param {number} amount In minor units.
+ * @param {HTMLFormElement} form It has that zero as `data-zero`.
+ */
+export function money(amount, form) {
+  const { zero = "0" } = form.dataset;
+  const decimals = decimalsOf(form);
+  const digits = { minimumFractionDigits: zero.endsWith("00") ? decimals : 0, maximumFractionDigits: decimals };
+  return zero.replace(/\d[\d.]*$/, (amount / 10 ** decimals).toLocaleString("en", digits));
 }
 
 /**
@@ -99,6 +112,18 @@ const KINDS = {
 };
 
 /**
+ * An empty field may stand for the number in `data-empty`, if it was emptied or the field `data-empty-with` is filled.
+ * @param {Field} field
+ */
+function meaningOfEmpty(field) {
+  const { empty, emptyWith = "" } = field.dataset;
+  const other = field.form?.elements.namedItem(emptyWith);
+  return empty && (isChanged(field) || (other instanceof HTMLInputElement && other.value.trim()))
+    ? Number(empty)
+    : null;
+}
+
+/**
  * @param {Field} field
  * @returns {unknown} `null` if it is empty.
  */
@@ -106,20 +131,15 @@ function read(field) {
   if (field instanceof HTMLInputElement && field.type === "checkbox") return field.checked;
   const typed = field.dataset.kind === "exact" ? field.value : field.value.trim();
   const [parse, detail] = KINDS[field.dataset.kind ?? ""] ?? [() => typed, ""];
-  const value = typed === "" ? null : parse(typed, field);
+  if (typed === "" && field.required)
+    throw new Problem(422, { errors: [{ field: field.name, detail: "is required" }] });
+  const value = typed === "" ? meaningOfEmpty(field) : parse(typed, field);
   if (value === undefined) throw new Problem(422, { code: "invalid", errors: [{ field: field.name, detail }] });
   return value;
 }
 
-/** @param {Field} field */
-function isChanged(field) {
-  if (field instanceof HTMLSelectElement) return !field.selectedOptions[0]?.defaultSelected;
-  if (field instanceof HTMLInputElement && field.type === "checkbox") return field.checked !== field.defaultChecked;
-  return field.value !== field.defaultValue;
-}
-
 /**
- * An edit sends only what was changed, so it undoes nothing that a colleague has saved meanwhile.
+ * An edit sends only what was changed, because a field may show its value rounded, as a time does.
  * @param {HTMLFormElement} form
  * @param {boolean} [isEdit]
  * @returns {Record<string, any>}

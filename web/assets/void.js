@@ -3,20 +3,8 @@
 import { Problem } from "./api.js";
 import { act, submit } from "./forms.js";
 import { find, on } from "./page.js";
-import { valuesOf } from "./values.js";
+import { money, valuesOf } from "./values.js";
 import { t } from "./words.js";
-
-/**
- * Writes an amount in the way that the server wrote zero in the same currency, such as "¥0" or "£0.00".
- * @param {number} amount In minor units.
- * @param {HTMLFormElement} form
- */
-function money(amount, form) {
-  const { zero = "0" } = form.dataset;
-  const decimals = Number(form.dataset.decimals);
-  const digits = { minimumFractionDigits: zero.endsWith("00") ? decimals : 0, maximumFractionDigits: decimals };
-  return zero.replace(/\d[\d.]*$/, (amount / 10 ** decimals).toLocaleString("en", digits));
-}
 
 /** @param {HTMLFormElement} form */
 async function voidVoucher(form) {

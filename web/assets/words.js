@@ -82,9 +82,39 @@ const REFUSALS = {
   alias_taken: ["That alias is taken.", "该短码已被占用。"],
   domain_blocked: ["Links to that site are not allowed.", "不允许链接到该网站。"],
   too_many_waiting: ["The guide is still answering your earlier questions.", "向导还在回答你之前的问题。"],
+  precondition_failed: [
+    "Someone has changed this since you opened it, so nothing was saved. Check the values, and save again.",
+    "在你编辑期间，内容已被修改，本次没有保存。请核对后再次保存。",
+  ],
+  already_staff: ["This person has another role here already, and keeps it.", "此人在本店已有其他角色，未作更改。"],
+  already_reported: [
+    "You have reported this several times, so this report was not added. A moderator will look at it.",
+    "你已多次举报，本次未再记录。我们会尽快处理。",
+  ],
+  own_account: ["You cannot do this to yourself.", "不能对自己执行此操作。"],
+  no_stock: ["This voucher has no stock to add to.", "这张券不限库存，无需追加。"],
+  too_many_payments: [
+    "There were too many attempts to pay. Cancel the order, and order again.",
+    "支付尝试次数过多，请取消订单后重新下单。",
+  ],
+  too_many_refunds: ["This order has had as many refunds as it can.", "这笔订单的退款次数已达上限。"],
+  too_many_streams: ["This site is open in too many tabs. Close some of them.", "打开的标签页过多，请关闭一些。"],
+  payment_mismatch: ["The amount is not the one that this payment asked for.", "金额与这笔付款不符。"],
+  refund_mismatch: ["The amount is not the one that this refund asked for.", "金额与这笔退款不符。"],
+  too_many_undos: ["This redemption cannot be undone again.", "撤销核销的次数已达上限。"],
+  too_many_results: ["This result cannot be changed again.", "成绩修改次数已达上限。"],
+  too_many_codes: ["This link cannot have another alias.", "这个链接的短码数量已达上限。"],
+  too_many_domains: ["No more domains can be blocked.", "封禁的域名数量已达上限。"],
+  too_many_webhooks: ["The site has as many webhooks as it can.", "Webhook 数量已达上限。"],
+  taken: ["That is taken.", "已被占用。"],
+  timeout: ["That took too long to send. Try again.", "发送超时，请重试。"],
+  cross_site: [
+    "This page is not on the site’s own address. Open the site again.",
+    "当前网址不是本站的正式地址，请重新打开本站。",
+  ],
 };
 
-/** @type {[RegExp, string][]} The API's usual reasons for refusing a field. Any other is shown in English. */
+/** @type {[RegExp, string][]} The API's usual reasons for refusing a field. Any other is worded in general terms. */
 const CHINESE_REASONS = [
   [/^(is required|must not be empty).*/, "不能为空"],
   [/^must be at most (\d+) characters long$/, "最多 $1 个字符"],
@@ -93,9 +123,20 @@ const CHINESE_REASONS = [
   [/^must be from 0 to \d+, in minor units, which is what is left.*/, "不能超过剩余金额"],
   [/^is not this account's password$/, "不正确"],
   [/^cannot be sent a code: .* numbers in (.+)$/, "本站只向这些地区的号码发送验证码：$1"],
+  [/^must be 1 to (\d+) (characters|bytes) long$/, "最多 $1 个字符"],
+  [/^must be at most 8,192 bytes.*/, "网址太长"],
+  [/^is not a picture that you have uploaded.*/, "有图片已过期，请移除后重新上传"],
+  [/^is in another post.*/, "有图片已用于其他动态，请重新上传"],
+  [/^must not contain the control character.*/, "含有不可见的控制字符"],
+  [/^must lie in the years 1970 to 9999$/, "年份应在 1970 到 9999 之间"],
+  [/^can be set only by an admin$/, "只能由管理员设置"],
+  [/^cannot (be used: this site sends no codes|get text messages.*)/, "本站无法向此号码发送验证码"],
+  [/^must be an encoding such as.*/, "应为编码名称，如 gb18030"],
+  [/^must be null too.*/, "经纬度应同时填写或同时留空"],
+  [/^must be one of those that `plaza events catalogue`.*/, "应为已有的事件类型，如 order.OrderPaid"],
   [/^must be from (\d+) to (\d+).*/, "应在 $1 到 $2 之间"],
   [/^must have at most (\d+) entries$/, "最多 $1 项"],
-  [/^cannot be null or removed.*/, "设置后不能清空"],
+  [/.*cannot be null or removed.*/, "设置后不能清空"],
   [/^must be 1 or more, in minor units.*/, "应大于 0"],
   [/^must be at least (\d+)$/, "至少为 $1"],
   [/.*JPEG.*/, "应为完整的 JPEG、PNG 或 WebP 图片"],
@@ -112,25 +153,47 @@ const CHINESE_REASONS = [
 
 /** @type {[RegExp, string][]} Those that speak of the API's own units and values. */
 const ENGLISH_REASONS = [
-  [/^cannot be null or removed.*/, "cannot be emptied once it is set"],
+  [/.*cannot be null or removed.*/, "cannot be emptied once it is set"],
   [/^must be 1 or more, in minor units.*/, "must be more than 0"],
   [/^must be a whole number of minor units.*/, "is too large"],
   [/^must be from 0 to \d+, in minor units, which is what is left.*/, "is more than is left of the price"],
 ];
 
+/** @type {[string, string]} */
+const NO_ANSWER = [
+  "No answer came, so this may or may not have been done. Try again as it is: it cannot be done twice.",
+  "没有收到回复，操作可能已经完成。请保持原样重试，不会重复执行。",
+];
+/** @type {[string, string]} */
+const NO_ANSWER_SIGNED_OUT = [
+  "No answer came, so this may or may not have been done. Check your connection, and try again.",
+  "没有收到回复，操作可能已经完成。请检查网络后重试。",
+];
+
+/**
+ * The API's own texts are English, and begin with a Latin letter.
+ * @param {string} text
+ */
+const isEnglish = (text) => /^[a-z]/i.test(text);
+
 /** @param {string} reason */
 export function reasonInWords(reason) {
   const known = (isChinese ? CHINESE_REASONS : ENGLISH_REASONS).find(([pattern]) => pattern.test(reason));
-  return known
-    ? reason.replace(known[0], known[1])
-    : reason.replace(/\b\w+_\w+\b/g, (name) => name.replaceAll("_", " "));
+  if (known) return reason.replace(known[0], known[1]);
+  if (isChinese) return isEnglish(reason) ? "填写有误" : reason;
+  return reason.replace(/\b\w+_\w+\b/g, (name) => name.replaceAll("_", " "));
 }
 
 /** @param {import("./api.js").Problem} problem */
 export function inWords(problem) {
+  if (problem.mayBeDone)
+    return t(...("signedIn" in document.documentElement.dataset ? NO_ANSWER : NO_ANSWER_SIGNED_OUT));
   const known = REFUSALS[problem.status >= 500 ? "unavailable" : problem.code];
   const time = problem.body.redeemed_at ?? problem.body.valid_from ?? problem.body.valid_until;
-  if (!known) return problem.message;
+  if (!known)
+    return isChinese && problem.code && isEnglish(problem.message)
+      ? `无法完成此操作（${problem.code}）。`
+      : problem.message;
   if (typeof time !== "string") return t(...known);
   const timeZone = document.documentElement.dataset.zone;
   return `${t(...known)} (${new Date(time).toLocaleString(t("en-GB", "zh"), { timeZone, dateStyle: "medium", timeStyle: "short" })})`;

@@ -2,6 +2,7 @@
 
 use plaza_api::queries::challenges::Challenge;
 use plaza_domain::Currency;
+use plaza_domain::stock::Quota;
 use plaza_domain::time::Time;
 use plaza_domain::voucher::DEFAULT_PAY_WITHIN_SECS;
 
@@ -46,6 +47,11 @@ pub(crate) struct VoucherDraft {
 }
 
 impl VoucherDraft {
+    /// Returns the limit that an empty field stands for.
+    pub fn no_limit(&self) -> u32 {
+        Quota::NO_LIMIT
+    }
+
     pub fn blank() -> Self {
         Self { minutes_to_pay: f64::from(DEFAULT_PAY_WITHIN_SECS) / 60.0, ..Self::default() }
     }
@@ -56,7 +62,7 @@ impl VoucherDraft {
             price: locale.typed_money(&voucher.price, &voucher.currency),
             currency: Currency::parse("currency", &voucher.currency).ok(),
             stock: voucher.stock,
-            per_user_limit: voucher.per_user_limit,
+            per_user_limit: voucher.limit(),
             minutes_to_pay: (f64::from(voucher.pay_within_secs) / 0.6).round() / 100.0,
             starts_at: voucher.starts_at,
             ends_at: voucher.ends_at,

@@ -1,5 +1,8 @@
 //! English and Chinese labels for the API's codes.
 
+use plaza_api::queries::orders::OrderRefund;
+use uuid::Uuid;
+
 use crate::locale::Locale;
 
 type Words = &'static [(&'static str, &'static str, &'static str)];
@@ -40,8 +43,16 @@ const CATEGORIES: Words = &[
 ];
 
 const CODES: Words = &[
-    ("pending", "To pay", "待付款"),
-    ("paid", "Ready to use", "待使用"),
+    ("pending", "Unpaid", "未付款"),
+    ("paid", "Unused", "未使用"),
+    ("to_pay", "To pay", "待付款"),
+    ("paying", "Payment on its way", "付款处理中"),
+    ("not_yet_valid", "Not valid yet", "未到可用时间"),
+    ("ready", "Ready to use", "待使用"),
+    ("lapsed", "Lapsed", "已过有效期"),
+    ("partly_refunded", "Partly refunded", "已部分退款"),
+    ("refund_under_way", "Refund under way", "有退款处理中"),
+    ("closed", "Closed", "已关闭"),
     ("redeemed", "Used", "已使用"),
     ("cancelled", "Cancelled", "已取消"),
     ("expired", "Expired", "已过期"),
@@ -105,6 +116,12 @@ const REFUND_ORIGINS: Words = &[
     ("outside", "Returned another way", "已通过其他方式退还"),
 ];
 
+const SURPLUS_REASONS: Words = &[
+    ("late", "The payment arrived after the order had ended", "付款到账时订单已关闭"),
+    ("already_paid", "The order was paid twice", "订单重复付款"),
+    ("wrong_amount", "The payment was not for the order’s amount", "付款金额与订单不符"),
+];
+
 const DISPUTE_STATUSES: Words = &[
     ("inquiry", "The bank is asking questions", "银行正在调查"),
     ("dropped", "Dropped", "已撤销"),
@@ -140,8 +157,12 @@ impl Locale {
         self.word(CODES, code)
     }
 
-    pub fn refund_origin(&self, origin: &str) -> String {
-        self.word(REFUND_ORIGINS, origin)
+    /// Returns why a refund was made.
+    pub fn refund_cause(&self, refund: &OrderRefund) -> String {
+        match refund.surplus_reason {
+            Some(reason) if refund.origin == "surplus" => self.word(SURPLUS_REASONS, reason),
+            _ => self.word(REFUND_ORIGINS, refund.origin),
+        }
     }
 
     pub fn dispute_status(&self, status: &str) -> String {
@@ -166,8 +187,14 @@ impl Locale {
         self.word(TOOLS, name)
     }
 
-    pub fn person<'a>(&self, name: &'a Option<String>) -> &'a str {
-        name.as_deref().unwrap_or(self.t("Neighbour", "街坊"))
+    /// Returns a person's name. Someone without a name is told apart by their tag.
+    pub fn person(&self, name: &Option<String>, id: &Uuid) -> String {
+        name.clone().unwrap_or_else(|| format!("{} {}", self.t("Neighbour", "街坊"), self.tag(id)))
+    }
+
+    /// Returns a short tag that always stands for the same person. It is the end of the id, which is random.
+    pub fn tag(&self, id: &Uuid) -> String {
+        format!("#{:06X}", id.as_u128() & 0xFF_FFFF)
     }
 
     /// Returns the initial that is shown in place of a missing picture or avatar.

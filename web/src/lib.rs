@@ -38,6 +38,8 @@ pub struct Site {
     pub country: String,
     /// Whether the site uses the payment sandbox, in which no real money is paid.
     pub sandbox: bool,
+    /// Whether the site sends sign-in codes to phones.
+    pub has_sms: bool,
 }
 
 impl Site {

@@ -103,6 +103,10 @@ impl Locale {
         day.format(form).to_string()
     }
 
+    pub fn month(&self, day: &Day) -> String {
+        day.format(self.t("%b %Y", "%Y年%-m月")).to_string()
+    }
+
     pub fn time(&self, at: &Time) -> String {
         let local = self.zone.local(*at);
         let day = match (local.date_naive() - self.today).num_days() {

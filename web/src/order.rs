@@ -8,30 +8,27 @@ use crate::visit::Visit;
 pub(crate) type Order = WithPlace<orders::Order>;
 
 impl Order {
-    /// Returns the codes of the labels that describe the order. The status is left out if it would mislead: an order is
-    /// not shown as "refunded" while money is owed, or as "ready to use" while its code would be refused.
+    /// Returns the codes of the labels that describe the order: its state, and then what the state does not say.
     pub fn tags(&self) -> Vec<&str> {
-        if self.test {
-            return vec!["test"];
-        }
-        let shows_status = match self.status.as_str() {
-            "paid" => self.is_usable(),
-            "refunded" => self.owed.is_empty(),
-            _ => true,
+        let money = match self.state {
+            "test" | "owed" | "refunding" => None,
+            _ if self.has_failed_refund() => Some("owed"),
+            _ if self.is_being_refunded() => Some("refund_under_way"),
+            _ if self.is_partly_refunded() => Some("partly_refunded"),
+            _ => None,
         };
-        let has_failed = self.has_failed_refund();
-        let tags = [
-            shows_status.then_some(self.status.as_str()),
-            self.disputed.then_some("disputed"),
-            has_failed.then_some("owed"),
-            (!has_failed && self.is_being_refunded()).then_some("refunding"),
-        ];
-        tags.into_iter().flatten().collect()
+        let dispute = (self.disputed && !["test", "disputed"].contains(&self.state)).then_some("disputed");
+        [Some(self.state), dispute, money].into_iter().flatten().collect()
     }
 
-    /// Returns the tag that decides the colour of the order's card.
-    pub fn main_tag(&self) -> &str {
-        self.tags().first().copied().unwrap_or(&self.status)
+    fn is_partly_refunded(&self) -> bool {
+        (self.is_unused() || self.state == "redeemed") && self.unrefunded_amount < self.amount
+    }
+
+    /// Returns how often the order's page is refreshed, in milliseconds. Staff, a provider or the passing of time can
+    /// change an order without a notification.
+    pub fn poll_ms(&self) -> u32 {
+        if self.status == "pending" || self.is_being_refunded() { 2000 } else { 10_000 }
     }
 
     pub fn is_being_refunded(&self) -> bool {
@@ -53,15 +50,15 @@ impl Order {
         Vec::from_iter(failed.map(|debt| visit.money(&debt.failed_amount, &debt.currency))).join(" + ")
     }
 
-    /// Whether the order's code can be redeemed. This does not check the order's validity period.
-    pub fn is_usable(&self) -> bool {
-        self.status == "paid" && !self.test && !self.disputed && (self.amount == 0 || self.unrefunded_amount > 0)
+    /// Whether the voucher is paid and still has a value, even if it is outside its validity.
+    pub fn is_unused(&self) -> bool {
+        matches!(self.state, "ready" | "not_yet_valid" | "lapsed")
     }
 
     /// Whether the refund of the whole remaining amount has failed. The buyer may then use the voucher instead, which
     /// cancels the debt.
     pub fn use_cancels_debt(&self) -> bool {
-        self.is_usable() && self.failed_refund_amount > 0 && self.failed_refund_amount >= self.unrefunded_amount
+        self.state == "ready" && self.failed_refund_amount > 0 && self.failed_refund_amount >= self.unrefunded_amount
     }
 
     /// Whether staff may refund the order. A bank's inquiry does not prevent a refund, but a dispute in which the bank

@@ -3,13 +3,18 @@
 use std::ops::Deref;
 
 use futures_util::future::join_all;
-use plaza_api::queries::{List, orders, places, posts, vouchers};
+use plaza_api::queries::{List, challenges, leaderboards, orders, places, posts, vouchers};
 use plaza_api::{Call, Reader};
+use plaza_domain::place::name_in;
+use plaza_domain::stock::Quota;
 use plaza_domain::time::Time;
 use uuid::Uuid;
 
 use crate::failure::Failure;
 use crate::visit::Visit;
+
+const EXCERPT_CHARS: usize = 240;
+const EXCERPT_LINES: usize = 6;
 
 #[derive(Default)]
 pub(crate) struct Place(pub places::Place);
@@ -25,7 +30,7 @@ impl Deref for Place {
 impl Place {
     /// Returns the place's name in the visitor's language, if it has such a name.
     pub fn title(&self, v: &Visit) -> &str {
-        self.other_names.get(v.t("en", "zh")).unwrap_or(&self.name)
+        name_in(&self.other_names, v.language).unwrap_or(&self.name)
     }
 
     /// Returns another name of the place, to show under the title. The name always differs from the title.
@@ -57,6 +62,19 @@ impl Place {
 /// An API response that refers to a place by its id.
 pub(crate) trait OfPlace: Send + 'static {
     fn place_id(&self) -> Option<Uuid>;
+}
+
+impl OfPlace for challenges::Challenge {
+    fn place_id(&self) -> Option<Uuid> {
+        Some(self.place_id)
+    }
+}
+
+/// This holds only for the board of places.
+impl OfPlace for leaderboards::Ranking {
+    fn place_id(&self) -> Option<Uuid> {
+        Some(self.id)
+    }
 }
 
 impl OfPlace for orders::Order {
@@ -105,8 +123,12 @@ impl<T: OfPlace> WithPlace<T> {
 
     /// Runs a call for a list, and reads the place that each item refers to.
     pub async fn list(api: &Reader, call: Call<List<T>>) -> Result<List<Self>, Failure> {
-        let List { items, next } = call.await?;
-        Ok(List { items: join_all(items.into_iter().map(|item| Self::with_place(api, item))).await, next })
+        Ok(Self::each(api, call.await?).await)
+    }
+
+    /// Reads the place that each item of a list refers to.
+    pub async fn each(api: &Reader, List { items, next }: List<T>) -> List<Self> {
+        List { items: join_all(items.into_iter().map(|item| Self::with_place(api, item))).await, next }
     }
 
     async fn with_place(api: &Reader, answer: T) -> Self {
@@ -122,8 +144,14 @@ impl Voucher {
         self.ends_at.into_iter().chain(self.valid_until).min()
     }
 
+    /// Returns how many one person may hold, if there is a limit.
+    pub fn limit(&self) -> Option<u32> {
+        self.per_user_limit.filter(|limit| *limit < Quota::NO_LIMIT)
+    }
+
     pub fn state(&self, v: &Visit) -> &'static str {
         match self.answer {
+            vouchers::Voucher { place_closed: true, .. } => "closed",
             _ if self.closes_at().is_some_and(|at| at <= v.now) => "ended",
             vouchers::Voucher { paused: true, .. } => "paused",
             vouchers::Voucher { starts_at: Some(at), .. } if at > v.now => "upcoming",
@@ -133,10 +161,20 @@ impl Voucher {
     }
 }
 
+pub(crate) type Challenge = WithPlace<challenges::Challenge>;
+
 pub(crate) type Post = WithPlace<posts::Post>;
 
 impl Post {
+    /// Returns the title, or the author's name if the post has no title.
+    pub fn heading(&self, v: &Visit) -> String {
+        self.title.clone().unwrap_or_else(|| v.person(&self.author.name, &self.author.id))
+    }
+
+    /// Returns as much of the text as a list shows.
     pub fn excerpt(&self) -> &str {
-        self.body.char_indices().nth(240).map_or(&self.body, |(end, _)| &self.body[..end])
+        let by_length = self.body.char_indices().nth(EXCERPT_CHARS).map(|(end, _)| end);
+        let by_lines = self.body.match_indices('\n').nth(EXCERPT_LINES - 1).map(|(end, _)| end);
+        by_length.into_iter().chain(by_lines).min().map_or(&self.body, |end| self.body[..end].trim_end())
     }
 }

@@ -124,6 +124,17 @@ impl Visit {
         if is_plain && path.starts_with('/') && !path.contains("//") { next } else { "/" }
     }
 
+    /// If this is the address of a person or a post, returns the API path under which the visitor can report it.
+    pub fn reportable(&self) -> Option<String> {
+        let (pages, id) = self.path.rsplit_once('/')?;
+        let id = id.parse().ok().filter(|id| self.me.is_some() && !self.is_me(id))?;
+        match pages {
+            "/people" => Some(format!("/v1/users/{id}")),
+            "/posts" => Some(format!("/v1/posts/{id}")),
+            _ => None,
+        }
+    }
+
     pub fn sign_in(&self) -> String {
         address("/sign-in", [("next", &*self.here())])
     }

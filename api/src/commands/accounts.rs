@@ -20,6 +20,7 @@ use crate::browser;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::user::Me;
+use crate::version::IfMatch;
 
 const CODE_ADDRESS: Limit = Limit::new("code_address", 30, 600);
 const SIGN_IN: Limit = Limit::new("sign_in", 120, 60);
@@ -166,17 +167,20 @@ pub(super) async fn sign_up(
 }
 
 /// Change my name or my language.
-#[utoipa::path(patch, path = "/v1/me", tag = "Accounts", security(("bearer" = [])), request_body = MeChange,
+#[utoipa::path(patch, path = "/v1/me", tag = "Accounts", security(("bearer" = [])),
+    params(("If-Match" = Option<String>, Header, description = "Its `version`. If it has changed since, the answer is 412.")),
+    request_body = MeChange,
     responses((status = 200, description = "Me, as changed.", body = Me)))]
 pub(super) async fn change_me(
     State(app): State<Commands>,
+    IfMatch(only_if): IfMatch,
     command: Command<SignedIn, MeChange>,
 ) -> ApiResult<Answer<Me>> {
     let context = command.context();
     let MeChange { name, language } = &command.body;
     let language = language.as_ref().map(|tag| tag.as_deref().map(|tag| Language::parse("language", tag)).transpose());
     let change = ProfileChange { name: name.as_ref().map(Option::as_deref), language: language.transpose()? };
-    Ok(Answer::ok(app.sign_in.accounts.change(context, command.who.0.id, change).await?))
+    Ok(Answer::ok(app.sign_in.accounts.change(context, command.who.0.id, only_if, change).await?))
 }
 
 /// Leave for good.

@@ -18,6 +18,7 @@ use crate::body::{Empty, nullable};
 use crate::limits::MANAGE;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::version::IfMatch;
 
 pub fn routes() -> CommandRoutes {
     CommandRoutes::new()
@@ -134,15 +135,20 @@ pub(super) async fn create_challenge(
 /// New slots go to the waiting list at once. Points that were awarded stay as they were. Refused with
 /// `slots_below_taken` or `cancelled`.
 #[utoipa::path(patch, path = "/v1/challenges/{id}", tag = "Challenges", security(("bearer" = ["staff"])),
-    params(("id" = Uuid, Path)), request_body = ChallengeChange,
+    params(("id" = Uuid, Path), ("If-Match" = Option<String>, Header, description = "Its `version`. If it has changed since, the answer is 412.")),
+    request_body = ChallengeChange,
     responses((status = 200, description = "Changed.", body = Identified)))]
 pub(super) async fn change_challenge(
     State(app): State<Commands>,
     Id(id): Id<ChallengeId>,
+    IfMatch(only_if): IfMatch,
     command: Command<SignedIn, ChallengeChange>,
 ) -> ApiResult<Answer<Identified>> {
     Ok(Answer::ok(
-        app.use_cases.challenges().change(command.context(), command.who.0, id, command.body.try_into()?).await?,
+        app.use_cases
+            .challenges()
+            .change(command.context(), command.who.0, id, only_if, command.body.try_into()?)
+            .await?,
     ))
 }
 

@@ -17,6 +17,7 @@ use crate::body::Empty;
 use crate::parameters::crs;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::version::IfMatch;
 
 const CHAT: Limit = Limit::new("chat", 600, 600);
 const MESSAGE: Limit = Limit::new("message", 60, 60);
@@ -73,15 +74,16 @@ pub(super) async fn start_chat(
 }
 
 /// Rename a chat of mine.
-#[utoipa::path(patch, path = "/v1/chats/{id}", tag = "Guide", security(("bearer" = [])), params(("id" = Uuid, Path)),
+#[utoipa::path(patch, path = "/v1/chats/{id}", tag = "Guide", security(("bearer" = [])), params(("id" = Uuid, Path), ("If-Match" = Option<String>, Header, description = "Its `version`. If it has changed since, the answer is 412.")),
     request_body = ChatChange, responses((status = 200, description = "It has that title.", body = Identified)))]
 pub(super) async fn rename_chat(
     State(app): State<Commands>,
     Id(id): Id<ChatId>,
+    IfMatch(only_if): IfMatch,
     command: Command<SignedIn, ChatChange>,
 ) -> ApiResult<Answer<Identified>> {
     let title = title(command.body.title.as_deref())?;
-    Ok(Answer::ok(app.use_cases.chats().rename(command.context(), command.who.0.id, id, title).await?))
+    Ok(Answer::ok(app.use_cases.chats().rename(command.context(), command.who.0.id, id, only_if, title).await?))
 }
 
 /// Delete a chat of mine.

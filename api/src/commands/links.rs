@@ -21,6 +21,7 @@ use crate::body::{Empty, nullable};
 use crate::parameters::given;
 use crate::path::Id;
 use crate::problem::ApiResult;
+use crate::version::IfMatch;
 
 const LINK: Limit = Limit::new("link", 2000, 600);
 
@@ -143,17 +144,18 @@ pub(super) async fn create_link(
 }
 
 /// Edit or rename my link.
-#[utoipa::path(patch, path = "/v1/links/{id}", tag = "Links", security(("bearer" = [])), params(("id" = Uuid, Path)),
+#[utoipa::path(patch, path = "/v1/links/{id}", tag = "Links", security(("bearer" = [])), params(("id" = Uuid, Path), ("If-Match" = Option<String>, Header, description = "Its `version`. If it has changed since, the answer is 412.")),
     request_body = LinkChange, responses((status = 200, description = "It is changed.", body = ShortLink)))]
 pub(super) async fn change_link(
     State(app): State<Commands>,
     Id(id): Id<LinkId>,
+    IfMatch(only_if): IfMatch,
     command: Command<SignedIn, LinkChange>,
 ) -> ApiResult<Answer<ShortLink>> {
     let context = command.context();
     let caller = command.who.0;
     let edit = command.body.read()?;
-    Ok(Answer::ok(short(&app, app.use_cases.links().change(context, caller, id, edit).await?)))
+    Ok(Answer::ok(short(&app, app.use_cases.links().change(context, caller, id, only_if, edit).await?)))
 }
 
 /// Delete a link, with its statistics.

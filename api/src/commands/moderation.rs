@@ -56,7 +56,8 @@ async fn report(
 
 /// Report a post.
 ///
-/// Doing so again changes nothing until an admin has seen to it. Refused with `own_account`.
+/// A further report is added to my open ones if it has another reason or a new note. Refused with `own_account`, or with
+/// `already_reported` after five.
 #[utoipa::path(post, path = "/v1/posts/{id}/reports", tag = "Moderation", security(("bearer" = [])),
     params(("id" = Uuid, Path)), request_body = NewReport,
     responses((status = 201, description = "It is in the queue.", body = Identified)))]
@@ -70,7 +71,8 @@ pub(super) async fn report_post(
 
 /// Report a person.
 ///
-/// Doing so again changes nothing until an admin has seen to it. Refused with `own_account`.
+/// A further report is added to my open ones if it has another reason or a new note. Refused with `own_account`, or with
+/// `already_reported` after five.
 #[utoipa::path(post, path = "/v1/users/{id}/reports", tag = "Moderation", security(("bearer" = [])),
     params(("id" = Uuid, Path)), request_body = NewReport,
     responses((status = 201, description = "They are in the queue.", body = Identified)))]

@@ -48,13 +48,17 @@ pub(super) struct Redemption {
     title: String,
     /// Its price, without what has been refunded.
     amount: i64,
+    /// The part of its price that has been refunded, or is being refunded.
+    refunded_amount: i64,
     currency: String,
+    /// How many of the amounts' digits are decimals in this currency.
+    decimals: u16,
     #[schema(value_type = String, format = DateTime)]
     redeemed_at: Time,
 }
 
 impl From<Redeemed> for Redemption {
-    fn from(Redeemed { id, order_id, voucher_id, place_id, title, value, at }: Redeemed) -> Self {
+    fn from(Redeemed { id, order_id, voucher_id, place_id, title, value, refunded, at }: Redeemed) -> Self {
         let amount = value.amount;
         let currency = value.currency.into();
         Self {
@@ -64,7 +68,9 @@ impl From<Redeemed> for Redemption {
             place_id: place_id.0,
             title,
             amount,
+            refunded_amount: refunded,
             currency,
+            decimals: value.currency.decimals(),
             redeemed_at: at,
         }
     }

@@ -90,7 +90,7 @@ impl<Who: Access> Command<Who, ()> {
         let address = app.gate.proxies.client_of(request);
         limit(app, request, who.caller(), address).await?;
         if has_unchecked_condition(request) {
-            return Err(Problem::precondition_failed("If-Match matches nothing: this has no ETag"));
+            return Err(Problem::precondition_failed("If-Match matches nothing: this has no version"));
         }
         let RequestId(request_id, trace) = request.extensions.get().copied().unwrap_or_default();
         Ok(Self { who, body: (), request_id, address, trace, idempotency: None })

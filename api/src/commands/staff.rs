@@ -24,6 +24,9 @@ pub fn routes() -> CommandRoutes {
 pub(super) struct Appointment {
     /// `owner` or `staff`.
     role: String,
+    /// Refuses with `already_staff` instead of replacing another role that they have there.
+    #[schema(default = false)]
+    only_if_new: Option<bool>,
 }
 
 /// Give a user a role at a place.
@@ -38,7 +41,8 @@ pub(super) async fn appoint_staff(
     command: Command<SignedIn, Appointment>,
 ) -> ApiResult<Answer<Identified>> {
     let set = SetStaff { place_id, user_id, role: Some(StaffRole::parse(&command.body.role)?) };
-    Ok(Answer::ok(app.use_cases.places().set_staff(command.context(), command.who.0, set).await?))
+    let only_if_new = command.body.only_if_new.unwrap_or(false);
+    Ok(Answer::ok(app.use_cases.places().set_staff(command.context(), command.who.0, set, only_if_new).await?))
 }
 
 /// Take a user's role at a place away.
@@ -52,7 +56,7 @@ pub(super) async fn remove_staff(
     command: Command<SignedIn, Empty>,
 ) -> ApiResult<Answer<()>> {
     let set = SetStaff { place_id, user_id, role: None };
-    let removed = app.use_cases.places().set_staff(command.context(), command.who.0, set).await?;
+    let removed = app.use_cases.places().set_staff(command.context(), command.who.0, set, false).await?;
     app.revocations.record().await;
     Ok(Answer::no_content(removed))
 }

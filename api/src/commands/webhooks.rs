@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use plaza_commands::Committed;
-use plaza_domain::{Invalid, Refusal};
+use plaza_domain::{Invalid, Refusal, version};
 use plaza_eventsourcing::log::idempotency::Settled;
 use plaza_messaging::webhooks::{self, MAX_WEBHOOKS};
 use serde::Deserialize;
@@ -18,6 +18,7 @@ use crate::access::Admin;
 use crate::body::{Empty, nullable};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
+use crate::version::IfMatch;
 use crate::webhook::Webhook;
 
 pub fn routes() -> CommandRoutes {
@@ -95,10 +96,12 @@ pub(super) async fn create_webhook(
 
 /// Change a webhook, or switch it off or on.
 #[utoipa::path(patch, path = "/v1/admin/webhooks/{id}", tag = "Webhooks", security(("bearer" = ["admin"])),
-    params(("id" = Uuid, Path)), request_body = WebhookChange, responses((status = 200, description = "Changed.", body = Webhook)))]
+    params(("id" = Uuid, Path), ("If-Match" = Option<String>, Header, description = "Its `version`. If it has changed since, the answer is 412.")),
+    request_body = WebhookChange, responses((status = 200, description = "Changed.", body = Webhook)))]
 pub(super) async fn change_webhook(
     State(app): State<Commands>,
     Id(id): Id<Uuid>,
+    IfMatch(only_if): IfMatch,
     command: Command<Admin, WebhookChange>,
 ) -> ApiResult<Answer<Webhook>> {
     let key = command.context().idempotency;
@@ -108,8 +111,13 @@ pub(super) async fn change_webhook(
         Some(typed) => Some(app.webhook_url(&typed).await?),
         None => None,
     };
-    let changed = app.webhooks.change(key, id, webhooks::WebhookChange { url, event_types, enabled }).await?;
-    Ok(Answer::ok(app.webhook(changed, NOT_FOUND).await?))
+    let mut refusal = NOT_FOUND;
+    let is_expected = |present: &webhooks::Webhook| {
+        version::require(&only_if, "webhook", Webhook::version_of(present)).map_err(|changed| refusal = changed).is_ok()
+    };
+    let change = webhooks::WebhookChange { url, event_types, enabled };
+    let changed = app.webhooks.change(key, id, change, is_expected).await?;
+    Ok(Answer::ok(app.webhook(changed, refusal).await?))
 }
 
 /// Delete a webhook, with its deliveries.

@@ -30,6 +30,7 @@ pub fn routes() -> QueryRoutes {
 
 calls! {
     get_books(place: Uuid) -> Books;
+    get_all_books() -> Books;
 }
 
 const USUAL_DAYS: Days = Days::new(30);

@@ -54,6 +54,8 @@ pub struct Challenge {
     /// `null` means at `ends_at`.
     #[schema(value_type = Option<String>, format = DateTime)]
     pub signup_closes_at: Option<Time>,
+    /// Changes with every edit. Send it as `If-Match`, so that an edit cannot undo one that you have not seen.
+    pub version: i64,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
 }
@@ -79,6 +81,7 @@ impl Challenge {
             signup_open: challenge.is_open_to_join(now),
             signup_opens_at: terms.signup_opens_at,
             signup_closes_at: terms.signup_closes_at,
+            version: terms.edit_version(view.slots),
             created_at: view.created_at,
         }
     }

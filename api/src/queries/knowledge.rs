@@ -13,14 +13,16 @@ use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen};
 use super::{Queries, QueryRoutes};
 use crate::access::Admin;
-use crate::problem::ApiResult;
+use crate::path::Id;
+use crate::problem::{ApiResult, Problem};
 
 pub fn routes() -> QueryRoutes {
-    QueryRoutes::new().route(routes!(list_documents))
+    QueryRoutes::new().route(routes!(list_documents)).route(routes!(get_document))
 }
 
 calls! {
     list_documents() -> List<Document>;
+    get_document(id: Uuid) -> Document;
 }
 
 #[derive(Serialize, ToSchema)]
@@ -48,4 +50,16 @@ pub(super) async fn list_documents(
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Document>>> {
     Ok(Json(app.read_models.passages().documents(seen, query.page()?).await?.into()))
+}
+
+/// One document. Anyone may read it, because the guide cites it to anyone.
+#[utoipa::path(get, path = "/v1/knowledge/{id}", tag = "Guide", security(()), params(("id" = Uuid, Path)),
+    responses((status = 200, description = "The document.", body = Document)))]
+pub(super) async fn get_document(
+    State(app): State<Queries>,
+    Seen(seen): Seen,
+    Id(id): Id<Uuid>,
+) -> ApiResult<Json<Document>> {
+    let document = app.read_models.passages().document(seen, id).await?;
+    Ok(Json(document.ok_or_else(|| Problem::not_found("document"))?.into()))
 }

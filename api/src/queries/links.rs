@@ -56,6 +56,8 @@ pub struct Link {
     pub bots: i64,
     /// Those that another service had counted. They are in no other figure.
     pub imported_clicks: Option<i64>,
+    /// Changes with every edit. Send it as `If-Match`, so that an edit cannot undo one that you have not seen.
+    pub version: i64,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
 }
@@ -70,6 +72,7 @@ impl QueryState {
         Link {
             id: link_id.0,
             owner_id: owner_id.0,
+            version: link.edit_version(),
             code: link.text.code.as_str().to_owned(),
             short_url: self.redirects.addresses.short_url(&link.text.code),
             url: link.text.url.clone(),

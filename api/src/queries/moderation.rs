@@ -18,11 +18,16 @@ use crate::access::{Admin, SignedIn};
 use crate::problem::ApiResult;
 
 pub fn routes() -> QueryRoutes {
-    QueryRoutes::new().route(routes!(list_cases)).route(routes!(list_my_reports)).exported()
+    QueryRoutes::new()
+        .route(routes!(list_cases))
+        .route(routes!(list_hidden_posts))
+        .route(routes!(list_my_reports))
+        .exported()
 }
 
 calls! {
     list_cases() -> List<Case>;
+    list_hidden_posts() -> List<Post>;
 }
 
 #[derive(Serialize, ToSchema)]
@@ -60,8 +65,9 @@ pub struct Case {
     pub id: Uuid,
     /// The person, or the post's author.
     pub user: Person,
+    /// `null` for a person, and for a post that its author has deleted.
     pub post: Option<Post>,
-    /// Of open reports.
+    /// Of the people who have an open report.
     pub count: i64,
     /// The first ten.
     pub reports: Vec<Report>,
@@ -84,6 +90,18 @@ pub(super) async fn list_cases(
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Case>>> {
     Ok(Json(app.read_models.posts().cases(seen, query.page()?).await?.into()))
+}
+
+/// List the posts that an admin has hidden or whose author is suspended, newest first.
+#[utoipa::path(get, path = "/v1/admin/posts/hidden", tag = "Moderation", security(("bearer" = ["admin"])), params(PageQuery),
+    responses((status = 200, description = "A page of them.", body = List<Post>)))]
+pub(super) async fn list_hidden_posts(
+    State(app): State<Queries>,
+    _: Admin,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Post>>> {
+    Ok(Json(app.read_models.posts().hidden(seen, query.page()?).await?.into()))
 }
 
 /// List the reports that I have made, newest first.

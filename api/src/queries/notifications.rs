@@ -42,6 +42,7 @@ pub struct Notification {
     pub id: Uuid,
     /// `joined`, `moved_up`, `challenge_changed`, `challenge_cancelled`, `venue_closed`, `starting_soon`, `points_won`,
     /// `points_taken_back`, `order_paid`, `order_expired`, `order_refunded`, `refund_failed`, `order_redeemed`,
+    /// `order_lapsing_soon`,
     /// `order_voided`, `vouchers_outstanding`, `post_liked` or `new_follower`. More may come.
     pub r#type: &'static str,
     /// Plain text, in my language and the site's time zone.
@@ -93,9 +94,9 @@ impl Notification {
                 users: Some(view.people.iter().map(|person| (&**person).into()).collect()),
                 ..Self::default()
             },
-            Fact::OrderExpired { order_id } | Fact::OrderRedeemed { order_id } => {
-                Self { order_id: Some(order_id.0), ..Self::default() }
-            }
+            Fact::OrderExpired { order_id }
+            | Fact::OrderRedeemed { order_id }
+            | Fact::OrderLapsingSoon { order_id, .. } => Self { order_id: Some(order_id.0), ..Self::default() },
             Fact::VouchersOutstanding { count, value } => Self {
                 place_id: Some(view.subject_id),
                 count: Some(count),

@@ -88,8 +88,10 @@ async fn related(
     let page = query.page()?;
     profile(app, seen, me, id).await?;
     let follows = app.read_models.follows();
-    let ids = follows.ids(seen, relationship, id, page).await?;
-    Ok(Json(follows.people_for(seen, Some(me.id), me.id == id, ids).await?.into()))
+    let read = |page| async move {
+        follows.people_for(seen, Some(me.id), me.id == id, follows.ids(seen, relationship, id, page).await?).await
+    };
+    Ok(Json(page.filled(read).await?.into()))
 }
 
 /// A user. One who has blocked me, or whom I have blocked, is not found.
@@ -155,8 +157,10 @@ pub(super) async fn list_common_follows(
     let page = query.page()?;
     profile(&app, seen, me, id).await?;
     let follows = app.read_models.follows();
-    let ids = follows.in_common(seen, me.id, id, page).await?;
-    Ok(Json(follows.people_for(seen, Some(me.id), me.id == id, ids).await?.into()))
+    let read = |page| async move {
+        follows.people_for(seen, Some(me.id), me.id == id, follows.in_common(seen, me.id, id, page).await?).await
+    };
+    Ok(Json(page.filled(read).await?.into()))
 }
 
 /// List those whom I have blocked, the latest first.

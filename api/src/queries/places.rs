@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
+use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Time;
 use plaza_domain::{Crs, PlaceId, Point};
 use plaza_projections::places::{self, PlaceView};
@@ -15,7 +16,7 @@ use uuid::Uuid;
 use super::reader::calls;
 use super::request::{List, PageQuery, Seen, page};
 use super::{Queries, QueryRoutes};
-use crate::access::SignedIn;
+use crate::access::{Admin, SignedIn};
 use crate::parameters::{Parameters, around, crs, text};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
@@ -25,6 +26,8 @@ pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
         .route(routes!(list_places))
         .route(routes!(get_place))
+        .route(routes!(get_closed_place))
+        .route(routes!(list_closed_places))
         .route(routes!(list_categories))
         .route(routes!(list_favorites))
         .exported()
@@ -33,6 +36,8 @@ pub fn routes() -> QueryRoutes {
 
 calls! {
     get_place(id: Uuid) -> Place;
+    get_closed_place(id: Uuid) -> Place;
+    list_closed_places() -> List<Place>;
     list_categories() -> List<Category>;
     list_favorites() -> List<Place>;
     get_favorite(place: Uuid) -> Favorite;
@@ -188,6 +193,34 @@ pub(super) async fn get_place(
     let crs = crs(&query.crs)?;
     let place = app.read_models.places().get(seen, id).await?.ok_or_else(|| Problem::not_found("place"))?;
     Ok((etag(place.version), Json(Place::new(&place, crs))))
+}
+
+/// A closed place, as it last was. One that is open is not found.
+#[utoipa::path(get, path = "/v1/places/{id}/closed", tag = "Places", security(("bearer" = ["staff"])),
+    params(("id" = Uuid, Path)), responses((status = 200, description = "The place.", body = Place)))]
+pub(super) async fn get_closed_place(
+    State(app): State<Queries>,
+    SignedIn(caller): SignedIn,
+    Seen(seen): Seen,
+    Id(id): Id<PlaceId>,
+) -> ApiResult<Json<Place>> {
+    let places = app.read_models.places();
+    StaffRole::Staff.admit(places.role_of(caller, id).await?)?;
+    let place = places.get_closed(seen, id).await?.ok_or_else(|| Problem::not_found("closed place"))?;
+    Ok(Json(Place::new(&place, Crs::Wgs84)))
+}
+
+/// List the closed places, the latest first.
+#[utoipa::path(get, path = "/v1/admin/places/closed", tag = "Places", security(("bearer" = ["admin"])), params(PageQuery),
+    responses((status = 200, description = "A page of places.", body = List<Place>)))]
+pub(super) async fn list_closed_places(
+    State(app): State<Queries>,
+    _: Admin,
+    Seen(seen): Seen,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Place>>> {
+    let found = app.read_models.places().list_closed(seen, query.page()?).await?;
+    Ok(Json(List::of(&found, |place| Place::new(place, Crs::Wgs84))))
 }
 
 /// List categories, the largest first.

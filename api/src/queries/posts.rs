@@ -153,8 +153,11 @@ pub(super) async fn list_likers(
     let models = &app.read_models;
     let page = query.page()?;
     models.posts().get(seen, viewer.0, id).await?.ok_or_else(|| Problem::not_found("post"))?;
-    let likers = models.follows().likers(seen, id, page).await?;
-    Ok(Json(models.follows().people_for(seen, viewer.id(), false, likers).await?.into()))
+    let follows = models.follows();
+    let viewer = viewer.id();
+    let read =
+        |page| async move { follows.people_for(seen, viewer, false, follows.likers(seen, id, page).await?).await };
+    Ok(Json(page.filled(read).await?.into()))
 }
 
 /// My feed: my posts and those of everyone I follow now, newest first.

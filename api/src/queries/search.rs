@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
-use plaza_domain::{Crs, Invalid, Point, UserId, place};
+use futures_util::future::join_all;
+use plaza_domain::{Crs, Invalid, Language, Point, UserId, place};
 use plaza_geo::LatLon;
 use plaza_projections::places::lat_lon;
 use plaza_search::{Document, Request, Results, Sort};
@@ -38,6 +39,9 @@ pub struct Hit {
     pub r#type: String,
     pub id: Uuid,
     pub name: String,
+    /// With `language`, a place's name in that language, if it is another than `name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local_name: Option<String>,
     pub category: Option<String>,
     pub district: Option<String>,
     pub address: Option<String>,
@@ -106,6 +110,8 @@ pub(super) struct SearchQuery {
     crs: Option<String>,
     /// `relevance`, `distance` or `rating`. A search with a point is by distance unless this says otherwise.
     sort: Option<String>,
+    /// `zh` or `en`. Gives places a `local_name`.
+    language: Option<String>,
     #[param(value_type = Option<u32>, minimum = 1, maximum = 100)]
     limit: Option<String>,
     cursor: Option<String>,
@@ -160,6 +166,14 @@ impl SearchQuery {
 }
 
 impl Hit {
+    /// Sets a place's `local_name`. The hit stays as it is if the place cannot be read.
+    async fn translate(&mut self, app: &QueryState, language: Language) {
+        if let Ok(Some(place)) = app.read_models.places().get(None, self.id.into()).await {
+            let local = place::name_in(&place.details.other_names, language);
+            self.local_name = local.filter(|local| **local != self.name).cloned();
+        }
+    }
+
     fn new(hit: plaza_search::Hit, near: Option<LatLon>, crs: Crs) -> Self {
         let Document { kind, id, name, category, district, status, rating, point, texts, .. } = hit.document;
         let address = texts.into_iter().find(|(field, _)| field == "address").map(|(_, text)| text);
@@ -168,7 +182,21 @@ impl Hit {
         let lat = point.map(Point::lat);
         let lon = point.map(Point::lon);
         let highlights = hit.highlights;
-        Self { r#type: kind, id, name, category, district, address, status, rating, lat, lon, distance, highlights }
+        Self {
+            r#type: kind,
+            id,
+            name,
+            local_name: None,
+            category,
+            district,
+            address,
+            status,
+            rating,
+            lat,
+            lon,
+            distance,
+            highlights,
+        }
     }
 }
 
@@ -176,16 +204,21 @@ async fn find(
     app: &QueryState,
     seen: Option<i64>,
     viewer: Option<UserId>,
-    (request, crs): (Request, Crs),
+    query: &SearchQuery,
+    is_suggestion: bool,
 ) -> ApiResult<Hits> {
+    let (request, crs) = query.request(is_suggestion)?;
+    let language = given(&query.language).map(|typed| Language::parse("language", typed)).transpose()?;
     let search =
         app.read_models.search().ok_or_else(|| Problem::unavailable("unavailable", "this node has no index"))?;
     let near = request.near;
-    let found = search.find(seen, request).await?;
-    let Results { hits, next, total, facets } = app.read_models.hits_for(seen, viewer, found).await?;
+    let Results { hits, next, total, facets } = app.read_models.hits_for(seen, viewer, search, request).await?;
     let [r#type, category, district] =
         facets.map(|values| values.into_iter().map(|(value, count)| FacetValue { value, count }).collect());
-    let items = hits.into_iter().map(|hit| Hit::new(hit, near, crs)).collect();
+    let mut items = Vec::from_iter(hits.into_iter().map(|hit| Hit::new(hit, near, crs)));
+    if let Some(language) = language {
+        join_all(items.iter_mut().filter(|hit| hit.r#type == "place").map(|hit| hit.translate(app, language))).await;
+    }
     Ok(Hits { items, next: cursor(next), total, facets: Facets { r#type, category, district } })
 }
 
@@ -198,7 +231,7 @@ pub(super) async fn search_all(
     Seen(seen): Seen,
     Parameters(query): Parameters<SearchQuery>,
 ) -> ApiResult<Json<Hits>> {
-    Ok(Json(find(&app, seen, viewer.id(), query.request(false)?).await?))
+    Ok(Json(find(&app, seen, viewer.id(), &query, false).await?))
 }
 
 /// Suggest names while a user types.
@@ -211,5 +244,5 @@ pub(super) async fn suggest(
     Seen(seen): Seen,
     Parameters(query): Parameters<SearchQuery>,
 ) -> ApiResult<Json<Suggestions>> {
-    Ok(Json(Suggestions { items: find(&app, seen, None, query.request(true)?).await?.items, next: None }))
+    Ok(Json(Suggestions { items: find(&app, seen, None, &query, true).await?.items, next: None }))
 }

@@ -12,10 +12,10 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::reader::calls;
-use super::request::{List, PageQuery, Parameters, Seen, page};
+use super::request::{List, Parameters, Seen, page};
 use super::{Queries, QueryRoutes};
 use crate::access::Viewer;
-use crate::parameters::is_second;
+use crate::parameters::{flag, is_second};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 
@@ -53,8 +53,12 @@ pub struct Voucher {
     pub valid_until: Option<Time>,
     pub refundable: bool,
     pub paused: bool,
+    /// Its place has closed, so it is no longer sold.
+    pub place_closed: bool,
     /// Rises when the title, the price, the validity or the refund right changes. Send it with a purchase.
     pub terms_version: u32,
+    /// Changes with every edit. Send it as `If-Match`, so that an edit cannot undo one that you have not seen.
+    pub version: i64,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
 }
@@ -62,6 +66,7 @@ pub struct Voucher {
 impl From<VoucherView> for Voucher {
     fn from(view: VoucherView) -> Self {
         let remaining = view.remaining();
+        let edit_version = view.terms.edit_version(view.quota);
         let Terms { title, price, starts_at, ends_at, pay_within_secs, rights, paused, version } = view.terms;
         Self {
             id: view.id.0,
@@ -79,7 +84,9 @@ impl From<VoucherView> for Voucher {
             valid_until: rights.valid_until,
             refundable: rights.refundable,
             paused,
+            place_closed: false,
             terms_version: version,
+            version: edit_version,
             created_at: view.created_at,
         }
     }
@@ -94,24 +101,41 @@ pub(super) async fn get_voucher(
     Id(id): Id<VoucherId>,
 ) -> ApiResult<Json<Voucher>> {
     let voucher = app.read_models.vouchers().get(seen, id).await?.ok_or_else(|| Problem::not_found("voucher"))?;
-    Ok(Json(VoucherView::clone(&voucher).into()))
+    let place_closed = app.read_models.places().has_closed(seen, voucher.place_id).await;
+    Ok(Json(Voucher { place_closed, ..VoucherView::clone(&voucher).into() }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct PlaceVouchersQuery {
+    /// Leaves out those whose sale has ended.
+    #[param(value_type = Option<bool>)]
+    current: Option<String>,
+    #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
+    limit: Option<String>,
+    cursor: Option<String>,
 }
 
 /// List a place's vouchers, newest first.
 ///
 /// Those of a closed place are listed only for its staff.
 #[utoipa::path(get, path = "/v1/places/{id}/vouchers", tag = "Vouchers", security((), ("bearer" = [])),
-    params(("id" = Uuid, Path), PageQuery),
+    params(("id" = Uuid, Path), PlaceVouchersQuery),
     responses((status = 200, description = "A page of vouchers.", body = List<Voucher>)))]
 pub(super) async fn list_vouchers(
     State(app): State<Queries>,
     Viewer(viewer): Viewer,
     Seen(seen): Seen,
     Id(place): Id<PlaceId>,
-    Parameters(query): Parameters<PageQuery>,
+    Parameters(query): Parameters<PlaceVouchersQuery>,
 ) -> ApiResult<Json<List<Voucher>>> {
-    let vouchers = app.read_models.vouchers_for(seen, viewer, place, query.page()?).await?;
-    Ok(Json(vouchers.ok_or_else(|| Problem::not_found("place"))?.into()))
+    let current_at = flag("current", &query.current)?.then(|| app.clock.now());
+    let found =
+        app.read_models.vouchers_for(seen, viewer, place, current_at, page(&query.limit, &query.cursor)?).await?;
+    let vouchers: List<Voucher> = found.ok_or_else(|| Problem::not_found("place"))?.into();
+    let place_closed = app.read_models.places().has_closed(seen, place).await;
+    Ok(Json(vouchers.map(|voucher| Voucher { place_closed, ..voucher })))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -127,7 +151,7 @@ pub(super) struct OnSaleQuery {
 
 /// List the city's vouchers that can be bought now, newest first, or those whose sale starts later, the soonest first.
 ///
-/// Those of closed places are left out, so a page may be short.
+/// Those of closed places are left out.
 #[utoipa::path(get, path = "/v1/vouchers", tag = "Vouchers", security(()), params(OnSaleQuery),
     responses((status = 200, description = "A page of vouchers.", body = List<Voucher>)))]
 pub(super) async fn list_on_sale(

@@ -5,6 +5,8 @@ use serde_json::Value;
 
 use crate::clipped;
 
+/// The values of `finish_reason` that mean an unfinished text. The last two are Zhipu's and DeepSeek's own.
+const STOPPED: [&str; 4] = ["length", "content_filter", "sensitive", "insufficient_system_resource"];
 /// This limit and the limits below keep one step of a turn small enough to be stored in an event.
 pub(crate) const MAX_TEXT_BYTES: usize = 48 << 10;
 const MAX_REASONING_BYTES: usize = 48 << 10;
@@ -22,6 +24,8 @@ pub(crate) struct Completion {
     pub calls: Vec<Request>,
     pub tokens: Option<Tokens>,
     pub is_finished: bool,
+    /// Whether the endpoint stopped the model, at its limit of tokens or by its content filter.
+    pub was_stopped: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -43,7 +47,9 @@ impl Completion {
         let tokens =
             count("prompt_tokens").zip(count("completion_tokens")).map(|(input, output)| Tokens { input, output });
         self.tokens = tokens.filter(|tokens| tokens.total() > 0).or(self.tokens);
-        self.is_finished |= chunk["choices"][0]["finish_reason"].as_str().is_some_and(|reason| !reason.is_empty());
+        let finish_reason = chunk["choices"][0]["finish_reason"].as_str().unwrap_or_default();
+        self.is_finished |= !finish_reason.is_empty();
+        self.was_stopped |= STOPPED.contains(&finish_reason);
         let part = &chunk["choices"][0][field];
         if let Some(text) = part["content"].as_str().or(part["refusal"].as_str()) {
             let text = if self.text.is_empty() { text.trim_start() } else { text };

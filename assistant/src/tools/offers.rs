@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use plaza_domain::challenge::ChallengeStatus;
 use plaza_domain::{Currency, Money, PlaceId};
 use plaza_projections::PageRequest;
-use plaza_projections::orders::OrdersOf;
+use plaza_projections::orders::{OrderFilter, OrdersOf};
 use plaza_projections::passages::Kind;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -96,7 +96,12 @@ impl Tool for MyOrders {
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
         let user = asker.user.ok_or_else(|| Failure::Refused("this needs a signed-in user".into()))?;
         let page = PageRequest { limit: limit(self.limit)? as u32, after: None };
-        let orders = tools.read_models.orders().list(asker.seen, OrdersOf::User(user), None, page).await?.items;
+        let orders = tools
+            .read_models
+            .orders()
+            .list(asker.seen, OrdersOf::User(user), OrderFilter::default(), page)
+            .await?
+            .items;
         let vouchers = tools
             .read_models
             .vouchers()
@@ -106,7 +111,8 @@ impl Tool for MyOrders {
         let rows = orders.iter().map(|order| {
             let money = |amount| Currency::parse("", &order.currency).ok().map(|currency| price(Money { amount, currency }));
             let facts = json!({
-                "place": names.get(&order.place_id.0), "status": order.status, "amount": money(order.amount),
+                "place": names.get(&order.place_id.0), "status": order.status,
+                "state": <&str>::from(order.state(tools.clock.now())), "amount": money(order.amount),
                 "refunded": money(order.refunded_amount).filter(|_| order.refunded_amount > 0), "ordered": tools.local(order.created_at),
                 "pay_by": (order.status == "pending").then(|| tools.local(order.pay_by)),
                 "valid_until": order.rights.and_then(|rights| rights.valid_until).map(|at| tools.local(at)),

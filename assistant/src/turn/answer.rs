@@ -49,7 +49,7 @@ impl Turn<'_> {
         // If the model cites no source, all sources are listed, because the model has seen them all.
         let is_any_cited = fallback.is_some() || all.iter().any(is_cited);
         let sources = all.into_iter().filter(|source| !is_any_cited || is_cited(source)).collect();
-        let reply = self.key.encrypt(self.view.row.id, &Reply { text, sources })?;
+        let reply = self.key.encrypt(self.view.row.id, &Reply { text, is_cut_off: self.is_cut_off, sources })?;
         self.report(Some(Progress::Answer { answer_id: MessageId(Uuid::now_v7()), fallback, reply })).await
     }
 

@@ -71,6 +71,8 @@ struct Turn<'a> {
     unreported: Option<Tokens>,
     /// Whether a model wrote this turn's answer.
     has_model: bool,
+    /// Whether the model's answer ends before the model had finished it.
+    is_cut_off: bool,
     draft: &'a watch::Sender<Draft>,
 }
 
@@ -143,6 +145,7 @@ impl Reactor for Guide {
             tokens: (view.row.input_tokens + view.row.output_tokens).unsigned_abs(),
             unreported: None,
             has_model: false,
+            is_cut_off: false,
             view,
             draft: &draft,
         };

@@ -35,8 +35,11 @@ impl Turn<'_> {
             let draft = self.draft;
             let answer = |text: &str| clipped(&format!("{said}{text}"), MAX_TEXT_BYTES).to_owned();
             let show = |text: &str| draft.send_modify(|draft| draft.text = answer(text));
-            let Completion { text, reasoning, calls, .. } = self.ask(model, &messages, &tools, &show).await?;
+            let completion = self.ask(model, &messages, &tools, &show).await?;
+            let is_stopped = completion.was_stopped || completion.is_full();
+            let Completion { text, reasoning, calls, .. } = completion;
             if calls.is_empty() {
+                self.is_cut_off = !text.is_empty() && (is_stopped || said.len() + text.len() > MAX_TEXT_BYTES);
                 return if text.is_empty() { Err(Abort::Fallback(Fallback::ModelFailed)) } else { Ok(answer(&text)) };
             }
             let is_repeat = |new: &Request| {

@@ -10,6 +10,7 @@ use plaza_clock::Clock;
 use plaza_domain::account::Account;
 use plaza_domain::blocklist::{Blocklist, SetBlocked};
 use plaza_domain::link::{Code, Link, LinkCommand, LinkEdit, LinkText, OwnAddresses, Present};
+use plaza_domain::version::{self, OnlyIf};
 use plaza_domain::{Caller, CodeId, LinkId, Refusal};
 use plaza_eventsourcing::Site;
 use plaza_identity::Keys;
@@ -52,6 +53,7 @@ impl Links {
         context: Context,
         caller: Caller,
         id: LinkId,
+        only_if: OnlyIf,
         edit: LinkEdit,
     ) -> CommandResult<(LinkId, Code)> {
         edit.target.iter().try_for_each(|target| self.addresses.refuse_loop(target)).map_err(Refusal::from)?;
@@ -60,6 +62,7 @@ impl Links {
         let unit = move |work: &mut UnitOfWork<'_>| {
             let Present { text: encrypted, limits, .. } = own(work, caller, id)?;
             work.read::<Account>(caller.id)?.require_voice()?;
+            version::require(&only_if, "link", version::of(&encrypted))?;
             if let Some(target) = &edit.target {
                 work.read::<Blocklist>(Blocklist::ID)?.allow(target)?;
             }

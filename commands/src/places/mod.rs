@@ -8,6 +8,7 @@ use plaza_domain::closure::{Closure, ClosureReport};
 use plaza_domain::favorite::{Favorite, SetFavorite};
 use plaza_domain::place::{Place, PlaceChange, PlaceCommand, PlaceDetails};
 use plaza_domain::staff::StaffRole;
+use plaza_domain::version::{self, OnlyIf};
 use plaza_domain::{Caller, Invalid, PlaceId, Refusal, Role, UserId, pair};
 use plaza_eventsourcing::postgres::Pool;
 use serde::{Deserialize, Serialize};
@@ -31,9 +32,6 @@ pub struct PlaceVersion {
     pub id: PlaceId,
     pub version: i64,
 }
-
-/// The versions of a place that an edit may be applied to. `None` allows any version.
-pub type OnlyIf = Option<Vec<i64>>;
 
 impl UseCases {
     pub fn places(&self) -> &Places {
@@ -139,9 +137,7 @@ fn edit(
 ) -> Result<PlaceVersion, Abort> {
     let before = work.read::<Place>(id)?.version();
     let changed = work.execute::<Place>(id, command)?;
-    if only_if.as_ref().is_some_and(|versions| !versions.contains(&before)) {
-        return Err(Refusal::Changed("place").into());
-    }
+    version::require(only_if, "place", before)?;
     Ok(PlaceVersion { id, version: before + i64::from(changed) })
 }
 

@@ -13,8 +13,14 @@ use crate::{CommandResult, Context, UnitOfWork};
 
 impl Places {
     /// Gives a user a role at a place, or removes it. Admins manage owners, and owners manage staff. Anyone may give up
-    /// their own role.
-    pub async fn set_staff(&self, context: Context, caller: Caller, set: SetStaff) -> CommandResult<UserId> {
+    /// their own role. With `only_if_new`, a user who has another role there keeps it, and the command is refused.
+    pub async fn set_staff(
+        &self,
+        context: Context,
+        caller: Caller,
+        set: SetStaff,
+        only_if_new: bool,
+    ) -> CommandResult<UserId> {
         let SetStaff { place_id, user_id, role } = set;
         let now = self.clock.now();
         self.engine
@@ -22,6 +28,10 @@ impl Places {
                 if user_id != caller.id || role.is_some() {
                     require(work, caller, place_id, StaffRole::Owner)?;
                     let roles = [role, role_of(work, user_id, place_id)?];
+                    if only_if_new && roles[1].is_some_and(|present| Some(present) != role) {
+                        let detail = "this person has another role at this place already".into();
+                        return Err(Refusal::Rule { code: "already_staff", detail }.into());
+                    }
                     if roles.contains(&Some(StaffRole::Owner)) && caller.role != Role::Admin {
                         return Err(Refusal::Forbidden("an admin").into());
                     }

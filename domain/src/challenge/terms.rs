@@ -34,6 +34,11 @@ pub enum SignUp {
 }
 
 impl ChallengeTerms {
+    /// Returns the version that an edit may require.
+    pub fn edit_version(&self, slots: i64) -> i64 {
+        crate::version::of(&(self, slots))
+    }
+
     /// Tidies terms as they were typed, and refuses those that make no sense.
     pub fn cleaned(self) -> Result<Self, Invalid> {
         let closes_at = self.signup_closes_at.unwrap_or(self.ends_at);

@@ -12,6 +12,7 @@ pub use event::{ChatEvent, Fallback, Tokens, ToolUse};
 pub use text::{Call, Question, Reply, Source, title};
 
 use crate::time::Day;
+use crate::version::{self, OnlyIf};
 use crate::{ChatId, Encrypted, MessageId, Refusal, UserId};
 
 const MAX_OPEN_TURNS: usize = 10;
@@ -19,6 +20,7 @@ const MAX_OPEN_TURNS: usize = 10;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Chat {
     owner: Option<UserId>,
+    title: Option<Encrypted>,
     deleted: bool,
     /// The turns that have no answer yet, oldest first, each with its number of steps.
     open: Vec<(MessageId, u32)>,
@@ -28,7 +30,10 @@ pub struct Chat {
 #[derive(Clone, Debug)]
 pub enum ChatCommand {
     Start(UserId, Option<Encrypted>),
-    Rename(Option<Encrypted>),
+    Rename {
+        title: Option<Encrypted>,
+        only_if: OnlyIf,
+    },
     Send(MessageId, Encrypted),
     Stop,
     Delete,
@@ -74,7 +79,7 @@ impl Chat {
 
 impl Decide for Chat {
     type Id = ChatId;
-    const SNAPSHOT_FORMAT: i32 = 1;
+    const SNAPSHOT_FORMAT: i32 = 2;
 
     fn decide(&self, command: ChatCommand) -> Result<Vec<ChatEvent>, Refusal> {
         use ChatEvent::*;
@@ -105,7 +110,10 @@ impl Decide for Chat {
                 events
             }
             _ if self.deleted => return Err(Refusal::NotFound("chat")),
-            ChatCommand::Rename(title) => vec![ChatRenamed { user_id, title }],
+            ChatCommand::Rename { title, only_if } => {
+                version::require(&only_if, "chat", version::of(&self.title))?;
+                vec![ChatRenamed { user_id, title }]
+            }
             ChatCommand::Send(..) if self.open.len() >= MAX_OPEN_TURNS => {
                 return Err(Refusal::rule(ChatError::TooManyWaiting));
             }
@@ -124,7 +132,11 @@ impl Aggregate for Chat {
 
     fn apply(&mut self, event: ChatEvent) {
         match event {
-            ChatEvent::ChatStarted { user_id, .. } => self.owner = Some(user_id),
+            ChatEvent::ChatStarted { user_id, title } => {
+                self.owner = Some(user_id);
+                self.title = title;
+            }
+            ChatEvent::ChatRenamed { title, .. } => self.title = title,
             ChatEvent::ChatMessageSent { turn_id, .. } => self.open.push((turn_id, 0)),
             ChatEvent::ChatToolCalled { turn_id, tool, .. } => {
                 self.open.iter_mut().filter(|(id, _)| *id == turn_id).for_each(|(_, steps)| *steps = tool.step + 1);
@@ -134,7 +146,7 @@ impl Aggregate for Chat {
             }
             ChatEvent::ChatSummarised { through, .. } => self.summarised_through = through,
             ChatEvent::ChatDeleted { .. } => (self.deleted, self.open) = (true, Vec::new()),
-            ChatEvent::ChatRenamed { .. } | ChatEvent::ChatTokensUsed { .. } => {}
+            ChatEvent::ChatTokensUsed { .. } => {}
         }
     }
 }

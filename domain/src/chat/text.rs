@@ -62,6 +62,9 @@ pub struct Call {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
+    /// Whether the text ends before the model had finished it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut_off: bool,
     pub sources: Vec<Source>,
 }
 

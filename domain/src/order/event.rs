@@ -29,8 +29,9 @@ pub struct Refund {
 }
 
 /// Why an order could not take a payment.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Surplus {
     /// The order had expired or been cancelled.
     Late,
@@ -127,6 +128,8 @@ pub enum OrderChange {
     },
     /// That was a mistake, and the code can be used again.
     OrderRedemptionUndone { by: UserId, value: i64 },
+    /// Its voucher is unused, and cannot be redeemed from `valid_until` on. The buyer is reminded.
+    OrderLapsingSoon { valid_until: Time },
     /// It was ended unpaid: by its buyer or its place's staff, because its place closed, or because it was a test.
     OrderCancelled,
     /// Its deadline passed unpaid.

@@ -27,7 +27,7 @@ pub use placed::{Payment, Placed};
 pub use provider_status::{
     Dispute, DisputeStatus, DisputeStatusUpdate, PaymentStatus, PaymentStatusUpdate, RefundStatus, RefundStatusUpdate,
 };
-pub use redemption::VoidRequest;
+pub use redemption::{REMIND_WITHIN, VoidRequest};
 pub use refunds::RefundRequest;
 pub use trial::PaymentMode;
 
@@ -127,6 +127,10 @@ pub enum OrderAction {
         by: UserId,
         redemption_id: Option<RedemptionId>,
     },
+    /// Does nothing unless the voucher is unused and lapses soon. `present` is as for `Redeem`.
+    RemindOfLapse {
+        present: Rights,
+    },
     /// Marks the order as a test if it was made in a lower payment mode than this one.
     MarkIfTest(PaymentMode),
     Cancel,
@@ -168,7 +172,7 @@ impl Order {
 
 impl Decide for Order {
     type Id = OrderId;
-    const SNAPSHOT_FORMAT: i32 = 2;
+    const SNAPSHOT_FORMAT: i32 = 3;
 
     fn decide(&self, OrderCommand { action, now }: OrderCommand) -> Result<Vec<OrderEvent>, OrderError> {
         let purchase = match action {
@@ -184,6 +188,7 @@ impl Decide for Order {
             | OrderAction::RetryRefundsIfDue { .. }
             | OrderAction::DiscardRefund(_)
             | OrderAction::MarkIfTest(_)
+            | OrderAction::RemindOfLapse { .. }
             | OrderAction::Expire
                 if self.placed()?.is_test =>
             {
@@ -204,6 +209,7 @@ impl Decide for Order {
                     OrderAction::DiscardRefund(id) => steps.discard_refund(id),
                     OrderAction::Redeem { by, present, spare_id } => steps.redeem(by, present, spare_id),
                     OrderAction::UndoRedemption { by, redemption_id } => steps.undo_redemption(by, redemption_id),
+                    OrderAction::RemindOfLapse { present } => steps.remind_of_lapse(present),
                     OrderAction::MarkIfTest(site) => steps.mark_if_test(site),
                     OrderAction::Cancel => steps.cancel(),
                     OrderAction::Expire => steps.expire(),

@@ -22,6 +22,8 @@ pub struct Placed {
     pub(super) paid_on: Option<Day>,
     pub(super) redeemed: Option<Use>,
     pub(super) undos: u32,
+    /// The end of the validity of which the buyer was last reminded.
+    pub(super) reminded_of: Option<Time>,
     pub(super) payments: Vec<Payment>,
 }
 
@@ -73,6 +75,7 @@ impl Placed {
             paid_on: None,
             redeemed: None,
             undos: 0,
+            reminded_of: None,
             payments: Vec::new(),
         }
     }
@@ -140,6 +143,7 @@ impl Placed {
                 self.redeemed = None;
                 self.undos += 1;
             }
+            OrderChange::OrderLapsingSoon { valid_until } => self.reminded_of = Some(valid_until),
             OrderChange::OrderCancelled => self.status = OrderStatus::Cancelled,
             OrderChange::OrderExpired => self.status = OrderStatus::Expired,
             OrderChange::OrderMarkedAsTest { .. } => self.is_test = true,

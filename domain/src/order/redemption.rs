@@ -1,5 +1,7 @@
 //! The rules of using a voucher, and of voiding one that is unused.
 
+use chrono::TimeDelta;
+
 use super::placed::{Steps, Use};
 use super::{OrderChange, OrderError, OrderStatus, Placed, RefundOrigin};
 use crate::time::Time;
@@ -7,6 +9,8 @@ use crate::voucher::Rights;
 use crate::{Invalid, RedemptionId, RefundId, UserId};
 
 const MAX_UNDOS: u32 = 50;
+/// A buyer is reminded at most this long before their voucher lapses.
+pub const REMIND_WITHIN: TimeDelta = TimeDelta::days(3);
 
 /// A request by staff to void an unused voucher, and to refund its price minus a fee.
 #[derive(Clone, Copy, Debug)]
@@ -51,6 +55,16 @@ impl Steps {
         require_valid(self.order.rights.widened(present), self.now.at)?;
         let redemption_id = (self.order.undos > 0).then_some(spare_id);
         self.take(OrderChange::OrderRedeemed { by, value, redemption_id });
+        Ok(())
+    }
+
+    /// Reminds the buyer once for each end of the validity, so again after the place has extended it.
+    pub fn remind_of_lapse(&mut self, present: Rights) -> Result<(), OrderError> {
+        let Some(valid_until) = self.order.rights.widened(present).valid_until else { return Ok(()) };
+        let is_soon = (valid_until - REMIND_WITHIN..valid_until).contains(&self.now.at);
+        if is_soon && self.order.unused_value().is_ok() && self.order.reminded_of != Some(valid_until) {
+            self.take(OrderChange::OrderLapsingSoon { valid_until });
+        }
         Ok(())
     }
 

@@ -109,6 +109,10 @@ impl From<ParticipationError> for Refusal {
 }
 
 impl Participation {
+    pub fn slots(&self) -> u32 {
+        self.slots.unwrap_or(0)
+    }
+
     pub fn is_void(&self) -> bool {
         self.is_void
     }

@@ -32,9 +32,19 @@ impl PlaceChange {
             (Some(_), None) => return Err(Invalid::new("currency", "is needed when average_price is given")),
             (None, _) => None,
         };
+        let name = self.name.unwrap_or_else(|| old.name.clone());
+        let mut other_names = self.other_names.unwrap_or_else(|| old.other_names.clone());
+        // A map repeats a place's name, or a part of it, under that name's language. Such a copy follows a renaming,
+        // because pages in that language would otherwise go on showing the old name.
+        for (language, other) in &mut other_names {
+            let is_copy = old.other_names.get(language) == Some(other) && old.name.contains(other.as_str());
+            if is_copy && name != old.name && (*other == old.name || !name.contains(other.as_str())) {
+                other.clone_from(&name);
+            }
+        }
         let details = PlaceDetails {
-            name: self.name.unwrap_or(old.name),
-            other_names: self.other_names.unwrap_or(old.other_names),
+            name,
+            other_names,
             category: self.category.unwrap_or(old.category),
             point: self.point.unwrap_or(old.point),
             address: self.address.unwrap_or(old.address),
@@ -48,5 +58,24 @@ impl PlaceChange {
             keywords: self.keywords.unwrap_or(old.keywords),
         };
         details.cleaned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn renamed(old_name: &str, [zh, en]: [&str; 2], new_name: &str) -> [String; 2] {
+        let other_names = BTreeMap::from([("zh".into(), zh.into()), ("en".into(), en.into())]);
+        let old = PlaceDetails { name: old_name.into(), other_names, category: "cafe".into(), ..Default::default() };
+        let new = PlaceChange { name: Some(new_name.into()), ..Default::default() }.applied_to(old).unwrap();
+        ["zh", "en"].map(|language| new.other_names[language].clone())
+    }
+
+    #[test]
+    fn a_copy_of_the_name_follows_a_renaming_and_a_translation_stays() {
+        assert_eq!(renamed("老街面馆", ["老街面馆", "Old Noodles"], "老街面馆二店"), ["老街面馆二店", "Old Noodles"]);
+        assert_eq!(renamed("星光 Starlight", ["星光", "Starlight"], "月光"), ["月光", "月光"]);
+        assert_eq!(renamed("星光 Starlight", ["星光", "Starlight"], "星光 Starlight 2"), ["星光", "Starlight"]);
     }
 }

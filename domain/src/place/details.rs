@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::text::{line, optional_line};
-use crate::{Invalid, Money, Point};
+use crate::{Invalid, Language, Money, Point};
 
 const MAX_NAME_CHARS: usize = 255;
 const MAX_CATEGORY_CHARS: usize = 100;
@@ -83,6 +83,15 @@ impl PlaceDetails {
             keywords: list("keywords", &self.keywords)?,
         })
     }
+}
+
+/// Returns the name that a place has in a language, among its other names.
+pub fn name_in(other_names: &BTreeMap<String, String>, language: Language) -> Option<&String> {
+    let tags: &[&str] = match language {
+        Language::Chinese => &["zh", "zh-Hans", "zh-CN"],
+        Language::English => &["en"],
+    };
+    tags.iter().find_map(|tag| other_names.get(*tag))
 }
 
 /// Checks and tidies a category as it was typed.

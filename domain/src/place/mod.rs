@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use change::PlaceChange;
-pub use details::{Listing, PlaceDetails, category, rating, website};
+pub use details::{Listing, PlaceDetails, category, name_in, rating, website};
 pub use source::{FieldChange, HandEdits, Merged};
 
 use crate::{PlaceId, Refusal};

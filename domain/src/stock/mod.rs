@@ -28,6 +28,9 @@ pub struct Quota {
 }
 
 impl Quota {
+    /// A limit for each buyer that nobody can reach, because no stock is larger.
+    pub const NO_LIMIT: u32 = MAX_UNITS;
+
     /// Builds a quota from two optional fields. Returns `None` if neither is given. The limit per user defaults to 1.
     pub fn optional(stock: Option<u32>, per_user_limit: Option<u32>) -> Result<Option<Self>, Invalid> {
         let asked = stock.is_some() || per_user_limit.is_some();
@@ -51,6 +54,9 @@ pub enum StockCommand {
     Change {
         stock: Option<u32>,
         per_user_limit: Option<u32>,
+    },
+    Add {
+        quantity: u32,
     },
     Reserve {
         user_id: UserId,
@@ -85,6 +91,8 @@ pub enum StockError {
     NotCounted,
     #[error("this voucher has a stock already")]
     AlreadyExists,
+    #[error("this voucher has no stock, so any number of it can be sold")]
+    NoStock,
     #[error("every unit is taken")]
     SoldOut,
     #[error("you already hold as many as one person may")]
@@ -107,6 +115,10 @@ impl From<StockError> for Refusal {
 }
 
 impl Stock {
+    pub fn quota(&self) -> Option<Quota> {
+        self.quota
+    }
+
     /// Returns the number of free units. `None` if the stock is unlimited.
     pub fn remaining(&self) -> Option<u32> {
         Some(self.quota?.stock?.saturating_sub(self.taken))
@@ -133,6 +145,15 @@ impl Stock {
         }
     }
 
+    fn add(quota: Quota, quantity: u32) -> Result<StockEvent, StockError> {
+        let stock = quota.stock.ok_or(StockError::NoStock)?;
+        let room = MAX_UNITS.saturating_sub(stock);
+        if !(1..=room).contains(&quantity) {
+            return Err(Invalid::new("quantity", format!("must be from 1 to {room}")).into());
+        }
+        Ok(StockEvent::StockChanged(Quota { stock: Some(stock + quantity), ..quota }))
+    }
+
     fn change(&self, old: Quota, new: Quota) -> Result<Option<StockEvent>, StockError> {
         if new.checked()?.stock.is_some_and(|stock| stock < self.taken) {
             return Err(StockError::StockBelowTaken(self.taken));
@@ -154,6 +175,7 @@ impl Decide for Stock {
                 Ok(vec![self.reserve(quota, user_id, order_id)?])
             }
             (Some(_), StockCommand::Release { user_id, order_id }) => Ok(vec![self.release(user_id, order_id)?]),
+            (Some(quota), StockCommand::Add { quantity }) => Ok(vec![Self::add(quota, quantity)?]),
             (Some(old), StockCommand::Change { stock, per_user_limit }) => {
                 let per_user_limit = per_user_limit.unwrap_or(old.per_user_limit);
                 Ok(Vec::from_iter(self.change(old, Quota { stock: stock.or(old.stock), per_user_limit })?))

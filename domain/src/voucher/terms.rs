@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::stock::Quota;
 use crate::text::line;
 use crate::time::Time;
 use crate::{Currency, Invalid, Money};
@@ -80,6 +81,11 @@ impl Terms {
             paused: false,
             version: first_version(),
         }
+    }
+
+    /// Returns the version that an edit may require. Unlike `version`, it covers all terms and the quota.
+    pub fn edit_version(&self, quota: Option<Quota>) -> i64 {
+        crate::version::of(&(self, quota))
     }
 
     /// Whether the sale has ended. A sale also ends when the voucher can no longer be redeemed.

@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::Unstorable;
-use crate::{TraceParent, trace};
+use crate::{EventMetadata, TraceParent, trace};
 
 /// The metadata of a stored event. A key that the event lacks is an empty string here.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -42,7 +42,10 @@ impl StoredMetadata {
     }
 
     /// Returns the JSON that is stored for an application's metadata.
-    pub(crate) fn json_of(metadata: &impl Serialize) -> Result<Arc<str>, Unstorable> {
+    pub(crate) fn json_of(metadata: &impl EventMetadata) -> Result<Arc<str>, Unstorable> {
+        if let Some(json) = metadata.to_json() {
+            return Ok(json.into());
+        }
         let json = serde_json::to_string(metadata).map_err(|error| Unstorable::NotJson(error.to_string()))?;
         serde_json::from_str::<Self>(&json).map_err(|error| Unstorable::Metadata(error.to_string()))?;
         Unstorable::check(&json)?;

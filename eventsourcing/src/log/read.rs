@@ -10,7 +10,7 @@ use crate::{AggregateType, Error, Result, Timed};
 
 const PAGE_EVENTS: usize = 2 * MAX_COMMIT_EVENTS;
 const PAGE_BYTES: usize = 8 << 20;
-const COLUMNS: &str = "position, commit_id, recorded_at, aggregate_type, aggregate_id::uuid, sequence, event_type,
+const COLUMNS: &str = "position, commit_id, recorded_at, aggregate_type, aggregate_id, sequence, event_type,
                        event_version, metadata::text, payload::text";
 
 impl Log {
@@ -150,22 +150,23 @@ impl Log {
     }
 }
 
+/// The columns' types are not checked for each row, because they are those of this module's own queries.
 fn stored(row: PgRow) -> Result<StoredEvent> {
-    let position = row.try_get(0)?;
-    let commit_id = row.try_get(1)?;
-    let Some(aggregate_id) = row.try_get(4)? else {
+    let position = row.try_get_unchecked(0)?;
+    let commit_id = row.try_get_unchecked(1)?;
+    let Some(aggregate_id) = row.try_get_unchecked(4)? else {
         return Ok(StoredEvent { position, commit_id, ..StoredEvent::default() });
     };
     Ok(StoredEvent {
         position,
         commit_id,
         ends_commit: false,
-        recorded_at: row.try_get(2)?,
-        aggregate_type: row.try_get(3)?,
-        aggregate_id,
-        sequence: row.try_get(5)?,
-        event_type: row.try_get(6)?,
-        event_version: row.try_get(7)?,
+        recorded_at: row.try_get_unchecked(2)?,
+        aggregate_type: row.try_get_unchecked(3)?,
+        aggregate_id: Uuid::parse_str(aggregate_id).map_err(|error| sqlx::Error::Decode(error.into()))?,
+        sequence: row.try_get_unchecked(5)?,
+        event_type: row.try_get_unchecked(6)?,
+        event_version: row.try_get_unchecked(7)?,
         // No consumer depends on the metadata, so damaged metadata must not stop one. `verify` reports the damage.
         metadata: serde_json::from_str(row.try_get_unchecked(8)?).unwrap_or_default(),
         payload: row.try_get_unchecked(9)?,

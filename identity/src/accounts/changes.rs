@@ -1,8 +1,9 @@
 //! Changes to an account.
 
 use plaza_domain::account::{Account, AccountCommand};
+use plaza_domain::version::{self, OnlyIf};
 use plaza_domain::{Actor, ImageId, Language, Refusal, Role, UserId};
-use plaza_eventsourcing::Committed;
+use plaza_eventsourcing::{CommandError, Committed};
 use serde_json::json;
 
 use super::{Abort, Accounts, Context, UnitOfWork, User, new_account};
@@ -10,11 +11,12 @@ use crate::{Result, Sessions, sessions};
 
 /// Locks the account's row. No session can start until the commit, so the statements after this one see all sessions.
 const LOCK_ROW: &str = "SELECT FROM accounts WHERE id = ($1->>'id')::uuid FOR UPDATE";
-/// Sets the columns that the JSON argument has, and leaves the others alone.
+/// Sets the columns that the JSON argument has, and leaves the others alone. With `was`, it changes nothing unless the
+/// name and the language are still those.
 const UPDATE_ROW: &str = "
     UPDATE accounts SET (role, name, language, avatar_id, suspended) =
         (SELECT role, name, language, avatar_id, suspended FROM jsonb_populate_record(accounts, $1))
-    WHERE id = ($1->>'id')::uuid";
+    WHERE id = ($1->>'id')::uuid AND coalesce($1->'was' = jsonb_build_array(name, language), true)";
 const DELETE_ROW: &str = "DELETE FROM accounts WHERE id = ($1->>'id')::uuid";
 
 /// What to change. `Some(None)` removes a value.
@@ -23,6 +25,13 @@ pub struct ProfileChange<'a> {
     /// The name that others see.
     pub name: Option<Option<&'a str>>,
     pub language: Option<Option<Language>>,
+}
+
+impl User {
+    /// Returns the version that an edit of the profile may require.
+    pub fn edit_version(&self) -> i64 {
+        version::of(&(&self.name, self.language.map(<&str>::from)))
+    }
 }
 
 /// Stages a command on an open account, and tells whether it changes anything.
@@ -41,7 +50,13 @@ fn refresh_sessions(work: &mut UnitOfWork<'_>, id: UserId) -> Result<(), Abort> 
 
 impl Accounts {
     /// Returns the user as changed. A repeated request changes nothing, and returns the user as it would have left them.
-    pub async fn change(&self, context: Context, id: UserId, change: ProfileChange<'_>) -> Result<Committed<User>> {
+    pub async fn change(
+        &self,
+        context: Context,
+        id: UserId,
+        only_if: OnlyIf,
+        change: ProfileChange<'_>,
+    ) -> Result<Committed<User>> {
         let name = change.name.map(new_account::name).transpose()?;
         let old = self.get(id).await?;
         let mut user = old.clone();
@@ -54,14 +69,21 @@ impl Accounts {
             columns["language"] = json!(language.map(<&str>::from));
             user.language = language;
         }
+        if only_if.is_some() {
+            columns["was"] = json!([old.name, old.language.map(<&str>::from)]);
+        }
         let is_changed = user != old;
         let unit = move |work: &mut UnitOfWork<'_>| {
+            version::require(&only_if, "profile", old.edit_version())?;
             if is_changed && execute(work, id, AccountCommand::ChangeProfile)? {
                 work.require_write(UPDATE_ROW, &columns)?;
             }
             Ok(())
         };
-        Ok(self.engine.run(context, unit).await?.map(|()| user))
+        match self.engine.run(context, unit).await {
+            Err(CommandError::NotWritten) => Err(Refusal::Changed("profile").into()),
+            changed => Ok(changed?.map(|()| user)),
+        }
     }
 
     pub async fn set_avatar(

@@ -45,6 +45,13 @@ pub struct ChatView {
     pub summary: Option<String>,
 }
 
+impl ChatView {
+    /// Returns the version that an edit may require.
+    pub fn edit_version(&self) -> i64 {
+        plaza_domain::version::of(&self.row.title)
+    }
+}
+
 pub struct PreferenceView {
     pub id: Uuid,
     position: i64,

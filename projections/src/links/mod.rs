@@ -57,6 +57,11 @@ pub struct LinkView {
 }
 
 impl LinkView {
+    /// Returns the version that an edit may require. Every edit encrypts the text anew, even an edit of the limits.
+    pub fn edit_version(&self) -> i64 {
+        plaza_domain::version::of(&self.row.text)
+    }
+
     pub fn gone(&self, now: Time) -> Option<Gone> {
         let is_expired = self.row.expires_at.is_some_and(|end| end <= now);
         let is_used_up = self.row.max_clicks.is_some_and(|cap| cap <= self.clicks);

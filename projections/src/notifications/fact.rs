@@ -54,6 +54,10 @@ pub enum Fact {
     OrderRedeemed {
         order_id: OrderId,
     },
+    OrderLapsingSoon {
+        order_id: OrderId,
+        valid_until: Time,
+    },
     OrderVoided {
         order_id: OrderId,
         fee: Money,
@@ -180,6 +184,7 @@ fn of_order(order_id: OrderId, event: &OrderEvent) -> Option<Fact> {
         OrderChange::OrderRefundConfirmed { refund } => Some(Fact::OrderRefunded { order_id, money: refund.money }),
         OrderChange::OrderRefundFailed { refund, .. } => Some(Fact::RefundFailed { order_id, money: refund.money }),
         OrderChange::OrderRedeemed { .. } => Some(Fact::OrderRedeemed { order_id }),
+        OrderChange::OrderLapsingSoon { valid_until } => Some(Fact::OrderLapsingSoon { order_id, valid_until }),
         OrderChange::OrderVoided { fee, .. } => {
             Some(Fact::OrderVoided { order_id, fee: Money { amount: fee, ..event.purchase.price } })
         }

@@ -37,6 +37,8 @@ pub struct NotificationView {
     /// A voucher's title at the time of the purchase, or a challenge's current title.
     pub title: String,
     starts_at: Option<Time>,
+    /// For a paid order, the start of the validity that it was bought with.
+    valid_from: Option<Time>,
     #[sqlx(json)]
     pub fact: Fact,
     pub is_read: bool,

@@ -5,5 +5,8 @@ SELECT notifications.*, starts_at, coalesce(subject.title, (
         SELECT position FROM events_of_aggregate('order', (fact->>'order_id')::uuid) WHERE sequence = 1
     )
     ORDER BY position DESC LIMIT 1
-), '') AS title
+), '') AS title, (
+    SELECT (payload->>'valid_from')::timestamptz FROM events_of_aggregate('order', (fact->>'order_id')::uuid)
+    WHERE sequence = 1 AND fact->>'type' = 'order_paid'
+) AS valid_from
 FROM notifications LEFT JOIN notification_subjects subject ON id = subject_id

@@ -14,6 +14,11 @@ impl NotificationView {
         }
     }
 
+    /// Returns the start of a paid order's validity, if that was still to come when the order was paid.
+    fn usable_from(&self) -> Option<Time> {
+        self.valid_from.filter(|from| *from > self.created_at)
+    }
+
     fn first_name(&self) -> Option<&str> {
         self.people.iter().find_map(|person| person.name.as_deref())
     }
@@ -31,6 +36,7 @@ fn english(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         None => format!("{} {}", money.currency, money.decimal()),
     };
     let start = time(starts_at.unwrap_or_default());
+    let usable = view.usable_from().map_or("is ready to use".into(), |from| format!("can be used from {}", time(from)));
     let who = |crowd: Crowd| match (view.first_name(), crowd.count) {
         (name, 1) => name.unwrap_or("Someone").to_owned(),
         (None, count) => format!("{count} people"),
@@ -60,9 +66,9 @@ fn english(view @ NotificationView { fact, title, starts_at, .. }: &Notification
             format!("Your award of {} for “{title}” has been taken back.", count(points))
         }
         Fact::OrderPaid { money: Money { amount: 0, .. }, .. } => {
-            format!("Your free voucher “{title}” is ready to use.")
+            format!("Your free voucher “{title}” {usable}.")
         }
-        Fact::OrderPaid { money, .. } => format!("You have paid {} for “{title}”. It is ready to use.", sum(money)),
+        Fact::OrderPaid { money, .. } => format!("You have paid {} for “{title}”. It {usable}.", sum(money)),
         Fact::OrderExpired { .. } => format!("Your order for “{title}” was not paid in time, and has expired."),
         Fact::OrderRefunded { money, .. } => format!("You have been refunded {} for “{title}”.", sum(money)),
         Fact::RefundFailed { money, .. } => {
@@ -70,6 +76,9 @@ fn english(view @ NotificationView { fact, title, starts_at, .. }: &Notification
                 "A refund of {} for “{title}” has failed. The money is still owed to you, and your order shows what happens next.",
                 sum(money)
             )
+        }
+        Fact::OrderLapsingSoon { valid_until, .. } => {
+            format!("Your voucher “{title}” is valid only until {}. Use it before then.", time(valid_until))
         }
         Fact::OrderRedeemed { .. } => format!("Your voucher “{title}” has been redeemed."),
         Fact::OrderVoided { fee: Money { amount: 0, .. }, .. } => {
@@ -90,6 +99,7 @@ fn chinese(view @ NotificationView { fact, title, starts_at, .. }: &Notification
     let time = |at: Time| zone.local(at).format("%Y年%-m月%-d日 %H:%M");
     let sum = |money: Money| format!("{} {}", money.decimal(), money.currency.as_str().replace("CNY", "元"));
     let start = time(starts_at.unwrap_or_default());
+    let usable = view.usable_from().map_or("现在可以使用".into(), |from| format!("{} 起可以使用", time(from)));
     let who = |crowd: Crowd| match (view.first_name(), crowd.count) {
         (name, 1) => name.unwrap_or("有人").to_owned(),
         (None, count) => format!("{count} 人"),
@@ -108,12 +118,15 @@ fn chinese(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         Fact::StartingSoon { starts_at } => format!("“{title}”即将开始，开始时间为{}。", time(starts_at)),
         Fact::PointsWon { points } => format!("你完成了“{title}”，获得 {points} 积分。"),
         Fact::PointsTakenBack { points } => format!("你在“{title}”中获得的 {points} 积分已被收回。"),
-        Fact::OrderPaid { money: Money { amount: 0, .. }, .. } => format!("你已领取“{title}”，现在可以使用。"),
-        Fact::OrderPaid { money, .. } => format!("“{title}”支付成功，金额 {}，现在可以使用。", sum(money)),
+        Fact::OrderPaid { money: Money { amount: 0, .. }, .. } => format!("你已领取“{title}”，{usable}。"),
+        Fact::OrderPaid { money, .. } => format!("“{title}”支付成功，金额 {}，{usable}。", sum(money)),
         Fact::OrderExpired { .. } => format!("“{title}”的订单超时未支付，已关闭。"),
         Fact::OrderRefunded { money, .. } => format!("“{title}”的订单已退款 {}。", sum(money)),
         Fact::RefundFailed { money, .. } => {
             format!("“{title}”的退款（{}）未成功。这笔钱仍应退还给你，进展可在订单中查看。", sum(money))
+        }
+        Fact::OrderLapsingSoon { valid_until, .. } => {
+            format!("你的“{title}”将于{}过期，请及时使用。", time(valid_until))
         }
         Fact::OrderRedeemed { .. } => format!("你的“{title}”已核销。"),
         Fact::OrderVoided { fee: Money { amount: 0, .. }, .. } => format!("商家已作废你的“{title}”。"),

@@ -1,10 +1,10 @@
 //! Who may see an order, and who its redemption code.
 
-use plaza_domain::order::OrderStatus;
+use plaza_domain::order::RedemptionCode;
 use plaza_domain::{Caller, OrderId};
 use plaza_eventsourcing::Result;
 
-use super::{OrderView, OrdersOf};
+use super::{OrderFilter, OrderView, OrdersOf};
 use crate::{Page, PageRequest, ReadModels, Seen};
 
 impl OrderView {
@@ -25,6 +25,14 @@ impl ReadModels {
         Ok(may_see.then(|| order.shown_to(caller)))
     }
 
+    /// Like [`Self::order_for`], but finds the order by its redemption code.
+    pub async fn order_with_code(&self, seen: Seen, caller: Caller, code: RedemptionCode) -> Result<Option<OrderView>> {
+        match self.orders().id_of(code).await? {
+            Some(id) => self.order_for(seen, caller, id).await,
+            None => Ok(None),
+        }
+    }
+
     /// Returns an order's redemption code to its buyer or an admin.
     pub async fn code_for(&self, seen: Seen, caller: Caller, id: OrderId) -> Result<Option<String>> {
         Ok(self.orders().get(seen, id).await?.and_then(|order| order.shown_to(caller).redemption_code))
@@ -36,10 +44,10 @@ impl ReadModels {
         seen: Seen,
         caller: Caller,
         of: OrdersOf,
-        status: Option<OrderStatus>,
+        filter: OrderFilter,
         page: PageRequest,
     ) -> Result<Page<OrderView>> {
-        let Page { items, next } = self.orders().list(seen, of, status, page).await?;
+        let Page { items, next } = self.orders().list(seen, of, filter, page).await?;
         Ok(Page { items: items.into_iter().map(|order| order.shown_to(caller)).collect(), next })
     }
 }

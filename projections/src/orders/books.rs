@@ -30,7 +30,6 @@ impl Figures {
 pub struct BooksRow {
     pub day: Day,
     pub place_id: Uuid,
-    /// `None` once the place has closed.
     pub place_name: Option<String>,
     pub currency: String,
     pub voucher_id: Option<Uuid>,
@@ -80,7 +79,8 @@ impl Orders {
     ) -> Result<Page<BooksRow, BooksCursor>> {
         let BooksRequest { place, days: (first, last), by_voucher } = request;
         let select = format!(
-            "SELECT found.*, (SELECT details->>'name' FROM places WHERE id = found.place_id) AS place_name,
+            "SELECT found.*,
+                    (SELECT coalesce(details, last_details)->>'name' FROM places WHERE id = found.place_id) AS place_name,
                     (SELECT terms->>'title' FROM vouchers WHERE id = voucher_id) AS voucher_title
              FROM (SELECT day, place_id, currency, CASE WHEN $8 THEN voucher_id END AS voucher_id, {}
                    FROM {} AND day BETWEEN $2 AND $3 AND (day, place_id, currency, voucher_id) > ($4, $5, $6, $7)

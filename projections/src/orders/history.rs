@@ -1,6 +1,8 @@
 //! An order's refunds and redemptions, from the events that its row keeps.
 
-use plaza_domain::order::{OrderChange, OrderEvent, Refund, RefundOrigin, RefundStatus};
+use std::collections::BTreeMap;
+
+use plaza_domain::order::{OrderChange, OrderEvent, Refund, RefundOrigin, RefundStatus, Surplus};
 use plaza_domain::time::{Day, Time};
 use plaza_domain::{RedemptionId, UserId};
 use serde::{Deserialize, Serialize};
@@ -18,6 +20,8 @@ pub(super) struct Entry {
 pub struct RefundView {
     pub refund: Refund,
     pub origin: RefundOrigin,
+    /// Set if the order could not take the payment that is refunded.
+    pub surplus: Option<Surplus>,
     pub status: RefundStatus,
     pub reason: Option<String>,
     pub requested_at: Time,
@@ -57,6 +61,7 @@ impl OrderView {
     pub fn refunds_and_redemptions(&self) -> (Vec<RefundView>, Vec<RedemptionView>) {
         let mut refunds = Vec::<RefundView>::new();
         let mut redemptions = Vec::<RedemptionView>::new();
+        let mut surpluses = BTreeMap::new();
         for Entry { at, change, .. } in self.history.iter().flatten().cloned() {
             let mut end = |refund: Refund, status, reason: Option<String>| {
                 refunds
@@ -72,10 +77,14 @@ impl OrderView {
                     refunds.push(RefundView {
                         refund,
                         origin,
+                        surplus: surpluses.get(&refund.payment_id.0).copied(),
                         status: RefundStatus::Requested,
                         reason: None,
                         requested_at: at,
                     });
+                }
+                OrderChange::OrderSurplusReceived { payment_id, reason, .. } => {
+                    surpluses.insert(payment_id.0, reason);
                 }
                 OrderChange::OrderRedeemed { by, redemption_id, .. } => {
                     let id = redemption_id.unwrap_or(RedemptionId(self.id.0));

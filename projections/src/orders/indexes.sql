@@ -6,3 +6,4 @@ CREATE INDEX IF NOT EXISTS orders_unused ON orders (place_id, position) WHERE is
 CREATE INDEX IF NOT EXISTS orders_owed ON orders (position) WHERE is_owed;
 CREATE INDEX IF NOT EXISTS orders_by_retry ON orders (retry_at, position) WHERE retry_at IS NOT NULL;
 CREATE INDEX IF NOT EXISTS orders_with_play_money ON orders (play_money, position) WHERE play_money IS NOT NULL AND NOT is_test;
+CREATE INDEX IF NOT EXISTS orders_by_reminder ON orders (remind_at, position) WHERE remind_at IS NOT NULL;

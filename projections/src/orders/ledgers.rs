@@ -45,6 +45,7 @@ struct Derived {
     is_owed: bool,
     has_failed: bool,
     is_unused: bool,
+    is_disputed: bool,
     retry_at: Option<Time>,
 }
 
@@ -135,6 +136,7 @@ impl OrderView {
             is_owed: shares.iter().any(|shares| shares.owed > 0),
             has_failed: shares.iter().any(|shares| shares.failed > 0),
             is_unused: shares.iter().any(|shares| shares.unused.is_some()),
+            is_disputed: ledger.is_disputed(),
             retry_at: ledger.retry_at(),
         })
     }
@@ -152,9 +154,9 @@ pub(super) async fn apply(
     let derived = orders.iter().map(|order| order.book(new_entries[&order.id.0], books)).collect::<Result<Vec<_>>>()?;
     sqlx::query(
         "UPDATE orders SET is_test = new.is_test, is_owed = new.is_owed, is_unused = new.is_unused, retry_at = new.retry_at,
-                           has_failed = new.has_failed
-         FROM unnest($1::uuid[], $2::boolean[], $3::boolean[], $4::boolean[], $5::timestamptz[], $6::boolean[])
-             AS new (id, is_test, is_owed, is_unused, retry_at, has_failed)
+                           has_failed = new.has_failed, is_disputed = new.is_disputed
+         FROM unnest($1::uuid[], $2::boolean[], $3::boolean[], $4::boolean[], $5::timestamptz[], $6::boolean[], $7::boolean[])
+             AS new (id, is_test, is_owed, is_unused, retry_at, has_failed, is_disputed)
          WHERE orders.id = new.id AND orders.id = ANY ($1)",
     )
     .bind(column(&derived, |order| order.id))
@@ -163,6 +165,7 @@ pub(super) async fn apply(
     .bind(column(&derived, |order| order.is_unused))
     .bind(column(&derived, |order| order.retry_at))
     .bind(column(&derived, |order| order.has_failed))
+    .bind(column(&derived, |order| order.is_disputed))
     .execute(connection)
     .await?;
     Ok(())

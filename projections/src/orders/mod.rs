@@ -6,13 +6,16 @@ mod books;
 mod history;
 mod ledgers;
 mod projection;
+mod state;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use plaza_domain::order::{OrderStatus, PaymentMode, RedemptionCode};
+use plaza_domain::order::{OrderStatus, PaymentMode, REMIND_WITHIN, RedemptionCode};
 use plaza_domain::time::{Day, Time};
 use plaza_domain::voucher::{Rights, Terms};
 use plaza_domain::{OrderId, PlaceId, UserId, VoucherId};
+use plaza_eventsourcing::log::Log;
 use plaza_eventsourcing::projection::ReadModel;
 use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest};
 use plaza_eventsourcing::{Result, Site, Timed};
@@ -23,6 +26,7 @@ pub use bookings::Heading;
 pub use books::{Balance, BooksCursor, BooksRequest, BooksRow, Figures};
 pub use history::{RedemptionView, RefundView};
 pub use ledgers::{Debt, Standing};
+pub use state::OrderState;
 
 use crate::{Page, PageRequest, ReadModels, Seen, Stores, column};
 
@@ -56,6 +60,8 @@ pub struct OrderView {
     created_on: Day,
     paid_on: Option<Day>,
     payment_id: Option<Uuid>,
+    #[sqlx(json(nullable))]
+    delayed: Option<BTreeMap<Uuid, bool>>,
     pub is_test: bool,
     /// The voucher's terms at the time of the purchase.
     #[sqlx(default)]
@@ -78,8 +84,18 @@ pub enum OrdersOf {
     Owed(Option<PlaceId>),
 }
 
+/// Narrows a list of orders.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OrderFilter {
+    pub status: Option<OrderStatus>,
+    pub voucher: Option<VoucherId>,
+    /// Keeps only the orders that are not over: those that are to be paid, are unused, or have money owing.
+    pub is_held: bool,
+}
+
 #[derive(Clone)]
 pub struct Orders {
+    log: Log,
     site: Site,
     vouchers: Arc<ReadModel>,
     pub model: Arc<ReadModel>,
@@ -93,7 +109,7 @@ impl ReadModels {
 
 impl Orders {
     pub(crate) fn new(stores: &Stores, vouchers: Arc<ReadModel>) -> Self {
-        Self { site: stores.site.clone(), vouchers, model: stores.in_postgres::<Self>() }
+        Self { log: stores.log.clone(), site: stores.site.clone(), vouchers, model: stores.in_postgres::<Self>() }
     }
 
     async fn get(&self, seen: Seen, id: OrderId) -> Result<Option<OrderView>> {
@@ -103,15 +119,23 @@ impl Orders {
         Ok(self.completed(seen, Vec::from_iter(order)).await?.pop())
     }
 
+    /// Returns the id of the order that has this redemption code.
+    async fn id_of(&self, code: RedemptionCode) -> Result<Option<OrderId>> {
+        let digest = self.site.digests(RedemptionCode::PURPOSE);
+        let first = self.log.events_at(&[code.position(digest)]).await?.pop();
+        let found = first.map(|event| (OrderId(event.aggregate_id), event.position));
+        Ok(found.filter(|(id, position)| RedemptionCode::new(*id, *position, digest) == code).map(|(id, _)| id))
+    }
+
     /// Lists orders, newest first.
     pub async fn list(
         &self,
         seen: Seen,
         of: OrdersOf,
-        status: Option<OrderStatus>,
+        filter: OrderFilter,
         page: PageRequest,
     ) -> Result<Page<OrderView>> {
-        let (filter, id) = match of {
+        let (scope, id) = match of {
             OrdersOf::User(id) => ("user_id = $1", id.0),
             OrdersOf::Voucher(id) => ("voucher_id = $1", id.0),
             OrdersOf::Unused(id) => ("is_unused AND place_id = $1", id.0),
@@ -119,12 +143,15 @@ impl Orders {
             OrdersOf::Owed(None) => ("is_owed", Uuid::nil()),
         };
         let select = format!(
-            "{SELECT} WHERE {filter} AND position < $2 AND ($3::text IS NULL OR status = $3)
+            "{SELECT} WHERE {scope} AND position < $2 AND ($3::text IS NULL OR status = $3)
+             AND ($5::uuid IS NULL OR voucher_id = $5)
+             AND (NOT $6 OR NOT is_test AND (status = 'pending' OR is_unused OR is_owed))
              ORDER BY position DESC LIMIT $4"
         );
         let query = |pool| {
             let query = sqlx::query_as(&select).bind(id).bind(page.after.unwrap_or(i64::MAX));
-            query.bind(status.map(<&str>::from)).bind(page.rows()).fetch_all(pool).timed()
+            let query = query.bind(filter.status.map(<&str>::from)).bind(page.rows());
+            query.bind(filter.voucher.map(Uuid::from)).bind(filter.is_held).fetch_all(pool).timed()
         };
         let orders = self.completed(seen, self.model.select(seen, query).await?).await?;
         Ok(page.page(orders, |order| order.position))
@@ -143,6 +170,16 @@ impl Orders {
         let select = "SELECT id, retry_at AS due_at, position FROM orders
                       WHERE retry_at <= $1 AND (retry_at, position) > ($2, $3) ORDER BY retry_at, position LIMIT $4";
         self.model.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
+    }
+
+    /// Unused orders whose buyers are due to be reminded, and that have not lapsed yet.
+    pub async fn lapsing_soon(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
+        // `$5` keeps the scan away from the orders that lapsed long ago without a reminder.
+        let select = "SELECT id, remind_at AS due_at, position FROM orders
+                      WHERE remind_at BETWEEN $5 AND $1 AND lapses_at > $1 AND (remind_at, position) > ($2, $3)
+                      ORDER BY remind_at, position LIMIT $4";
+        let earliest = request.now - REMIND_WITHIN;
+        self.model.select(request.seen, |pool| request.query(select).bind(earliest).fetch_all(pool).timed()).await
     }
 
     /// Counts the orders on which money is still owed because a refund has failed.

@@ -36,6 +36,8 @@ struct Update {
     play_money: Option<i16>,
     pay_by: Option<Time>,
     refunded: i64,
+    delayed: BTreeMap<Uuid, bool>,
+    reminded_of: Option<Time>,
     history: Vec<Entry>,
 }
 
@@ -66,9 +68,13 @@ impl Update {
                 self.payment_id = payment_id.map(Uuid::from);
             }
             OrderChange::OrderVoided { .. } => self.status = Some(OrderStatus::Voided),
-            OrderChange::OrderPaymentDelayed { pay_by, .. }
-            | OrderChange::OrderPaymentClosed { pay_by, .. }
-            | OrderChange::OrderSurplusReceived { pay_by, .. } => self.pay_by = Some(*pay_by),
+            OrderChange::OrderPaymentDelayed { payment_id, pay_by }
+            | OrderChange::OrderPaymentClosed { payment_id, pay_by }
+            | OrderChange::OrderSurplusReceived { payment_id, pay_by, .. } => {
+                self.pay_by = Some(*pay_by);
+                self.delayed.insert(payment_id.0, matches!(event.change, OrderChange::OrderPaymentDelayed { .. }));
+            }
+            OrderChange::OrderLapsingSoon { valid_until } => self.reminded_of = Some(*valid_until),
             OrderChange::OrderCancelled => self.status = Some(OrderStatus::Cancelled),
             OrderChange::OrderExpired => self.status = Some(OrderStatus::Expired),
             OrderChange::OrderRefunded { .. } => self.status = Some(OrderStatus::Refunded),
@@ -82,6 +88,10 @@ impl Update {
         self.history.extend(Entry::of(event));
     }
 
+    fn delayed(&self) -> Option<Json<&BTreeMap<Uuid, bool>>> {
+        (!self.delayed.is_empty()).then_some(Json(&self.delayed))
+    }
+
     fn history(&self) -> Option<Json<&[Entry]>> {
         (!self.history.is_empty()).then_some(Json(&self.history))
     }
@@ -89,7 +99,7 @@ impl Update {
 
 #[async_trait]
 impl PostgresModel for Orders {
-    const SPEC: Spec = Spec { name: "orders", version: 2, aggregates: aggregates![Order, Voucher] };
+    const SPEC: Spec = Spec { name: "orders", version: 3, aggregates: aggregates![Order, Voucher] };
     const TABLES: &'static [&'static str] = &["orders", "order_terms", "books"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
@@ -143,13 +153,15 @@ async fn insert_terms(connection: &mut PgConnection, events: &[&Recorded]) -> Re
         Some((id, event)) => Some((id.0, recorded.position, event.terms())),
         _ => None,
     }));
-    if !changes.is_empty() {
+    if let Some((_, first_position, _)) = changes.first() {
         sqlx::query("INSERT INTO order_terms SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::jsonb[])")
             .bind(column(&changes, |(id, ..)| id))
             .bind(column(&changes, |(_, position, _)| position))
             .bind(column(&changes, |(.., terms)| Json(terms)))
-            .execute(connection)
+            .execute(&mut *connection)
             .await?;
+        let extend = sqlx::query(include_str!("lapses.sql")).bind(column(&changes, |(id, ..)| id));
+        extend.bind(first_position).execute(connection).await?;
     }
     Ok(())
 }
@@ -158,11 +170,12 @@ async fn insert(connection: &mut PgConnection, placed: &[Placed<'_>]) -> Result<
     let purchases = || placed.iter().map(|order| &order.event.purchase);
     sqlx::query(
         "INSERT INTO orders (id, position, user_id, voucher_id, place_id, amount, currency, created_at, pay_by, status, paid_at,
-                             refunded_amount, rights, history, created_on, paid_on, payment_id, play_money, is_unused)
+                             refunded_amount, rights, history, created_on, paid_on, payment_id, play_money, is_unused,
+                             delayed, lapses_at, reminded_of)
          SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::uuid[], $4::uuid[], $5::uuid[], $6::bigint[], $7::text[],
                               $8::timestamptz[], $9::timestamptz[], $10::text[], $11::timestamptz[], $12::bigint[],
                               $13::jsonb[], $14::jsonb[], $15::date[], $16::date[], $17::uuid[], $18::smallint[],
-                              $19::boolean[])",
+                              $19::boolean[], $20::jsonb[], $21::timestamptz[], $22::timestamptz[])",
     )
     .bind(column(placed, |order| order.id))
     .bind(column(placed, |order| order.position))
@@ -183,6 +196,9 @@ async fn insert(connection: &mut PgConnection, placed: &[Placed<'_>]) -> Result<
     .bind(column(placed, |order| order.since.payment_id))
     .bind(column(placed, |order| order.since.play_money))
     .bind(column(placed, |order| order.since.paid_on.is_some()))
+    .bind(column(placed, |order| order.since.delayed()))
+    .bind(column(placed, |order| order.rights.valid_until))
+    .bind(column(placed, |order| order.since.reminded_of))
     .execute(connection)
     .await?;
     Ok(())
@@ -199,10 +215,13 @@ async fn update(connection: &mut PgConnection, updates: &BTreeMap<Uuid, Update>)
              is_unused = orders.is_unused OR change.paid_on IS NOT NULL,
              refunded_amount = orders.refunded_amount + change.refunded,
              pay_by = coalesce(change.pay_by, orders.pay_by),
+             delayed = coalesce(orders.delayed || change.delayed, change.delayed, orders.delayed),
+             reminded_of = coalesce(change.reminded_of, orders.reminded_of),
              history = coalesce(orders.history || change.history, change.history, orders.history)
          FROM unnest($1::uuid[], $2::text[], $3::timestamptz[], $4::bigint[], $5::timestamptz[], $6::jsonb[], $7::date[],
-                     $8::uuid[], $9::smallint[])
-             AS change (id, status, paid_at, refunded, pay_by, history, paid_on, payment_id, play_money)
+                     $8::uuid[], $9::smallint[], $10::jsonb[], $11::timestamptz[])
+             AS change (id, status, paid_at, refunded, pay_by, history, paid_on, payment_id, play_money, delayed,
+                        reminded_of)
          WHERE orders.id = change.id AND orders.id = ANY ($1)",
     )
     .bind(updates.keys().collect::<Vec<_>>())
@@ -214,6 +233,8 @@ async fn update(connection: &mut PgConnection, updates: &BTreeMap<Uuid, Update>)
     .bind(column(updates.values(), |update| update.paid_on))
     .bind(column(updates.values(), |update| update.payment_id))
     .bind(column(updates.values(), |update| update.play_money))
+    .bind(column(updates.values(), Update::delayed))
+    .bind(column(updates.values(), |update| update.reminded_of))
     .execute(connection)
     .await?;
     if updated.rows_affected() != updates.len() as u64 {

@@ -24,6 +24,11 @@ CREATE TABLE orders (
     -- Set if any of the order's payments used play money: 0 for the sandbox, and 1 for a provider's test mode. The
     -- lowest value wins.
     play_money      smallint,
+    -- Maps a payment's id to whether its money is on its way. A payment that was never delayed may be missing.
+    delayed         jsonb,
+    -- The end of the validity, with the voucher's extensions, and the end of which the buyer was last reminded.
+    lapses_at       timestamptz,
+    reminded_of     timestamptz,
     -- The remaining columns are derived from the order's history.
     is_test         boolean     NOT NULL DEFAULT false,
     is_owed         boolean     NOT NULL DEFAULT false,
@@ -31,7 +36,16 @@ CREATE TABLE orders (
     has_failed      boolean     NOT NULL DEFAULT false,
     -- Whether the order is paid and its voucher still has a value, even if a dispute blocks the voucher.
     is_unused       boolean     NOT NULL,
-    retry_at        timestamptz
+    is_disputed     boolean     NOT NULL DEFAULT false,
+    retry_at        timestamptz,
+    -- Three days before the voucher lapses. If it was paid with less than six days left, halfway to that time.
+    remind_at       timestamptz GENERATED ALWAYS AS (
+        CASE WHEN is_unused AND NOT (is_test OR is_disputed) AND lapses_at IS DISTINCT FROM reminded_of THEN
+            to_timestamp(ceil(date_part('epoch',
+                lapses_at - 'epoch' - least(interval '72 hours', (lapses_at - paid_at) / 2)
+            )))
+        END
+    ) STORED
 );
 
 -- The history of each voucher's terms. An order has the last terms before the order's own position.

@@ -50,6 +50,11 @@ impl PostgresModel for Documents {
 }
 
 impl Passages {
+    pub async fn document(&self, seen: Seen, id: Uuid) -> Result<Option<DocumentView>> {
+        let select = "SELECT * FROM knowledge WHERE id = $1 AND body IS NOT NULL";
+        self.knowledge.find(seen, |pool| sqlx::query_as(select).bind(id).fetch_optional(pool).timed()).await
+    }
+
     /// Lists the knowledge documents, newest first.
     pub async fn documents(&self, seen: Seen, page: PageRequest) -> Result<Page<DocumentView>> {
         let select = "SELECT * FROM knowledge WHERE body IS NOT NULL AND changed < $1 ORDER BY changed DESC LIMIT $2";

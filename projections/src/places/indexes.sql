@@ -6,3 +6,4 @@ CREATE INDEX IF NOT EXISTS categories_by_size ON categories ((-places), key);
 CREATE INDEX IF NOT EXISTS favorites_in_order ON favorites (user_id, position);
 CREATE INDEX IF NOT EXISTS staff_by_place ON staff (place_id, position);
 CREATE INDEX IF NOT EXISTS api_keys_by_place ON api_keys (place_id, position);
+CREATE INDEX IF NOT EXISTS closed_places ON places (changed) WHERE details IS NULL;

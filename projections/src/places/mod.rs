@@ -1,6 +1,7 @@
-//! Places: by id, in lists, by distance, and as favourites. These queries do not return closed places.
+//! Places: by id, in lists, by distance, and as favourites. Only the queries in `closed` return closed places.
 
 mod api_keys;
+mod closed;
 mod nearby;
 mod projection;
 mod staff;

@@ -27,12 +27,14 @@ struct Change<'a> {
     last: &'a Recorded,
     events: i64,
     details: Option<&'a PlaceDetails>,
+    /// Set if the batch describes the place and then closes it.
+    last_details: Option<&'a PlaceDetails>,
 }
 
 #[async_trait]
 impl PostgresModel for Tables {
     const SPEC: Spec =
-        Spec { name: "places", version: 2, aggregates: aggregates![Place, Reviews, Favorite, Staff, ApiKey] };
+        Spec { name: "places", version: 3, aggregates: aggregates![Place, Reviews, Favorite, Staff, ApiKey] };
     const TABLES: &'static [&'static str] = &["places", "categories", "favorites", "staff", "api_keys"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
@@ -45,9 +47,16 @@ impl PostgresModel for Tables {
             match Subscribed::of(&last.event) {
                 Subscribed::Place(id, event) => {
                     let created = matches!(event, PlaceEvent::PlaceCreated { .. }).then_some(last);
-                    let change = places.entry(id.0).or_insert(Change { created, last, events: 0, details: None });
+                    let change = places.entry(id.0).or_insert(Change {
+                        created,
+                        last,
+                        events: 0,
+                        details: None,
+                        last_details: None,
+                    });
                     change.last = last;
                     change.events += 1;
+                    change.last_details = change.details.filter(|_| event.after().is_none());
                     change.details = event.after();
                     let counted =
                         [event.before().map(|it| (&it.category, -1)), event.after().map(|it| (&it.category, 1))];
@@ -89,6 +98,7 @@ async fn write_places(connection: &mut PgConnection, places: BTreeMap<Uuid, Chan
         .bind(column(points(), |point| point.map(plaza_geo::score)))
         .bind(column(points(), |point| Some(point?.lat)))
         .bind(column(points(), |point| Some(point?.lon)))
+        .bind(column(places.values(), |change| change.last_details.map(Json)))
         .fetch_one(connection)
         .await?;
     if written != places.len() as i64 {

@@ -14,6 +14,8 @@ CREATE TABLE places (
     cell         bigint,
     lat          float8,
     lon          float8,
+    -- The last details of a place that has closed.
+    last_details jsonb,
     -- How many people have a review that counts, and the sum of their ratings.
     reviewers    bigint      NOT NULL DEFAULT 0,
     stars        bigint      NOT NULL DEFAULT 0

@@ -11,3 +11,4 @@ CREATE INDEX IF NOT EXISTS images_by_owner ON images (owner_id, position);
 CREATE INDEX IF NOT EXISTS unused_images ON images (expires_at, position) WHERE post_id IS NULL;
 CREATE INDEX IF NOT EXISTS open_reports ON reports (subject_id, position) WHERE outcome IS NULL;
 CREATE INDEX IF NOT EXISTS reports_by_reporter ON reports (reporter_id, position);
+CREATE INDEX IF NOT EXISTS open_reports_by_user ON reports (user_id) WHERE outcome IS NULL;

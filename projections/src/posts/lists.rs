@@ -84,6 +84,17 @@ impl Posts {
         self.page(seen, page, true, listed).await
     }
 
+    /// Lists the posts that a moderator has hidden or whose author is suspended, newest first.
+    pub async fn hidden(&self, seen: Seen, page: PageRequest<Cursor>) -> Result<Page<PostView, Cursor>> {
+        let select =
+            "SELECT id, position, false AS liked FROM posts WHERE NOT shown AND text IS NOT NULL AND position < $1
+                      ORDER BY position DESC LIMIT $2";
+        let listed = |(before, _): Cursor, count| {
+            self.model.select(seen, move |pool| sqlx::query_as(select).bind(before).bind(count).fetch_all(pool).timed())
+        };
+        self.page(seen, page, true, listed).await
+    }
+
     /// Builds a page of visible posts. `listed` must return the requested number of entries after a cursor, and fewer
     /// only at the end of the list.
     async fn page<F>(

@@ -104,6 +104,11 @@ pub const OWN_POSTS: PersonalData = PersonalData {
     select: "SELECT id FROM posts WHERE author_id = $1 AND shown
              UNION ALL SELECT id FROM posts WHERE author_id = $1 AND NOT shown AND text IS NOT NULL",
 };
+/// A person's posts that have open reports, even if they are deleted.
+pub const OWN_REPORTED_POSTS: PersonalData = PersonalData {
+    model: |models| &models.posts().model,
+    select: "SELECT DISTINCT subject_id FROM reports WHERE user_id = $1 AND subject_id <> $1 AND outcome IS NULL",
+};
 /// The posts that a person likes.
 pub const OWN_LIKES: PersonalData =
     PersonalData { model: |models| &models.posts().model, select: "SELECT other_id FROM likes WHERE user_id = $1" };

@@ -30,7 +30,7 @@ struct Change<'a> {
 
 #[async_trait]
 impl PostgresModel for Tables {
-    const SPEC: Spec = Spec { name: "posts", version: 1, aggregates: aggregates![Post, Like, Follow, Image, Report] };
+    const SPEC: Spec = Spec { name: "posts", version: 2, aggregates: aggregates![Post, Like, Follow, Image, Report] };
     const TABLES: &'static [&'static str] = &["posts", "likes", "follows", "blocks", "images", "reports"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");

@@ -35,7 +35,7 @@ pub struct ReportView {
     #[sqlx(skip)]
     pub note: Option<String>,
     pub outcome: Option<String>,
-    /// The number of open reports on the same subject. Only the query for the queue sets it.
+    /// The number of people with an open report on the same subject. Only the query for the queue sets it.
     #[sqlx(default)]
     count: i64,
 }
@@ -50,6 +50,7 @@ impl ReportView {
 pub struct Case {
     pub id: Uuid,
     pub user: Arc<Person>,
+    /// `None` for a report on a person, and for a post that its author has deleted.
     pub post: Option<PostView>,
     pub count: i64,
     /// The earliest of the open reports.
@@ -60,8 +61,8 @@ impl Posts {
     /// Lists the open cases. The case that has waited longest comes first.
     pub async fn cases(&self, seen: Seen, page: PageRequest) -> Result<Page<Case>> {
         let select = "SELECT first.*, count FROM (
-                          SELECT subject_id, min(position) AS since, count(*) FROM reports WHERE outcome IS NULL
-                          GROUP BY subject_id HAVING min(position) > $1 ORDER BY since LIMIT $2
+                          SELECT subject_id, min(position) AS since, count(DISTINCT reporter_id) FROM reports
+                          WHERE outcome IS NULL GROUP BY subject_id HAVING min(position) > $1 ORDER BY since LIMIT $2
                       ) open, LATERAL (
                           SELECT * FROM reports WHERE subject_id = open.subject_id AND outcome IS NULL ORDER BY position LIMIT $3
                       ) first ORDER BY since, position";
@@ -77,7 +78,7 @@ impl Posts {
         }
         let Page { items, next } = page.page(grouped, |reports| reports[0].position);
         let cases = try_join_all(items.into_iter().map(|reports| self.case(seen, reports))).await?;
-        Ok(Page { items: cases.into_iter().flatten().collect(), next })
+        Ok(Page { items: cases, next })
     }
 
     /// Lists the reports that a user has made, newest first.
@@ -88,10 +89,13 @@ impl Posts {
         Ok(page.page(self.with_notes(seen, rows).await?, |row| row.position))
     }
 
-    async fn case(&self, seen: Seen, reports: Vec<ReportView>) -> Result<Option<Case>> {
+    async fn case(&self, seen: Seen, reports: Vec<ReportView>) -> Result<Case> {
         let ReportView { subject_id: id, user_id, count, .. } = reports[0];
         let post = if reports[0].is_of_post() { self.open(seen, PostId(id)).await? } else { None };
-        Ok(self.people.get(seen, UserId(user_id)).await?.map(|user| Case { id, user, post, count, reports }))
+        let departed =
+            || Person { id: UserId(user_id), name: None, avatar_id: None, suspended: false, key: None }.into();
+        let user = self.people.get(seen, UserId(user_id)).await?.unwrap_or_else(departed);
+        Ok(Case { id, user, post, count, reports })
     }
 
     async fn with_notes(&self, seen: Seen, reports: Vec<ReportView>) -> Result<Vec<ReportView>> {
@@ -109,7 +113,6 @@ impl Posts {
 
 pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
     let mut deleted = Vec::new();
-    let close = || sqlx::query("UPDATE reports SET outcome = $2 WHERE subject_id = ANY ($1) AND outcome IS NULL");
     for recorded in events {
         let write = match Subscribed::of(&recorded.event) {
             Subscribed::Report(id, ReportEvent::ReportFiled(filed)) => {
@@ -117,19 +120,32 @@ pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -
                 let insert = insert.bind(recorded.position).bind(recorded.recorded_at).bind(filed.reporter_id.0);
                 insert.bind(filed.user_id.0).bind(<&str>::from(filed.reason)).bind(filed.note.as_ref().map(Json))
             }
-            Subscribed::Report(id, ReportEvent::ReportsClosed { outcome }) if !deleted.contains(&id) => {
-                close().bind([id]).bind(<&str>::from(outcome))
+            Subscribed::Report(id, ReportEvent::ReportsClosed { outcome }) => {
+                close_deleted(connection, std::mem::take(&mut deleted)).await?;
+                let close = sqlx::query("UPDATE reports SET outcome = $2 WHERE subject_id = $1 AND outcome IS NULL");
+                close.bind(id).bind(<&str>::from(outcome))
             }
             Subscribed::Post(id, PostEvent::PostDeleted { .. }) => {
-                deleted.push(id.0);
+                deleted.push((id.0, recorded.metadata.actor.as_str()));
                 continue;
             }
             _ => continue,
         };
         write.execute(&mut *connection).await?;
     }
+    close_deleted(connection, deleted).await
+}
+
+/// Closes the reports on deleted posts, each of which is given with the actor who deleted it. The reports stay open if
+/// that was the author, who would otherwise escape them.
+async fn close_deleted(connection: &mut PgConnection, deleted: Vec<(Uuid, &str)>) -> Result<()> {
     if !deleted.is_empty() {
-        close().bind(deleted).bind("deleted").execute(connection).await?;
+        let (posts, actors): (Vec<_>, Vec<_>) = deleted.into_iter().unzip();
+        let close = sqlx::query(
+            "UPDATE reports SET outcome = 'deleted' FROM unnest($1::uuid[], $2::text[]) AS deleted (id, actor)
+             WHERE subject_id = deleted.id AND outcome IS NULL AND actor <> 'user:' || user_id",
+        );
+        close.bind(posts).bind(actors).execute(connection).await?;
     }
     Ok(())
 }

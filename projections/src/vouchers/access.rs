@@ -1,6 +1,7 @@
 //! Which vouchers are listed. Those of a closed place are listed only for its staff.
 
 use futures_util::future::try_join_all;
+use plaza_domain::time::Time;
 use plaza_domain::{Caller, PlaceId};
 use plaza_eventsourcing::Result;
 
@@ -8,15 +9,20 @@ use super::VoucherView;
 use crate::{Page, PageRequest, ReadModels, Seen};
 
 impl ReadModels {
-    /// Lists a place's vouchers, newest first. Returns `None` if there is no such place for this viewer.
+    /// Lists a place's vouchers, newest first. With `current_at`, those whose sale has ended by that time are left out.
+    /// Returns `None` if there is no such place for this viewer.
     pub async fn vouchers_for(
         &self,
         seen: Seen,
         viewer: Option<Caller>,
         place: PlaceId,
+        current_at: Option<Time>,
         page: PageRequest,
     ) -> Result<Option<Page<VoucherView>>> {
-        let vouchers = self.vouchers().of_place(seen, place, page).await?;
+        let vouchers = match current_at {
+            Some(now) => self.vouchers().current(seen, place, now, page).await?,
+            None => self.vouchers().of_place(seen, place, page).await?,
+        };
         let places = self.places();
         let is_shown = match (places.get(seen, place).await, viewer) {
             (Ok(Some(_)), _) => true,
@@ -29,7 +35,7 @@ impl ReadModels {
         Ok(is_shown.then_some(vouchers))
     }
 
-    /// Removes the vouchers of closed places from a page.
+    /// Removes from a page the vouchers of places that have closed so recently that the list's query still found them.
     pub async fn at_open_places<C>(&self, seen: Seen, mut page: Page<VoucherView, C>) -> Result<Page<VoucherView, C>> {
         let places = try_join_all(page.items.iter().map(|voucher| self.places().get(seen, voucher.place_id))).await?;
         let mut places = places.into_iter();

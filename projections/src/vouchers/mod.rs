@@ -25,9 +25,11 @@ use crate::{Page, PageRequest, ReadModels, Seen, Stores};
 
 const AGGREGATES: &[AggregateType] = aggregates![Voucher, Stock];
 const STARTS: &str = r#"left(terms->>'starts_at', 19) COLLATE "C""#;
-/// An SQL condition: the voucher can be bought at the time `$2` or later.
-const OPEN: &str = "terms->>'paused' = 'false' AND coalesce((quota->>'stock')::bigint > taken, true)
-    AND coalesce((terms->>'ends_at')::timestamptz > $2, true) AND coalesce((terms->>'valid_until')::timestamptz > $2, true)";
+/// An SQL condition: the voucher's sale has not ended at the time `$2`.
+const CURRENT: &str = "coalesce((terms->>'ends_at')::timestamptz > $2, true) AND coalesce((terms->>'valid_until')::timestamptz > $2, true)";
+/// An SQL condition: nothing but the time can keep the voucher from being bought.
+const OFFERED: &str = "terms->>'paused' = 'false' AND coalesce((quota->>'stock')::bigint > taken, true)
+    AND NOT EXISTS (SELECT FROM places WHERE places.id = place_id AND details IS NULL)";
 
 #[derive(Clone, Debug, Serialize, Deserialize, sqlx::FromRow)]
 pub struct VoucherView {
@@ -83,18 +85,20 @@ impl Vouchers {
         self.cache.find(seen, id).await
     }
 
-    /// Lists the vouchers that can be bought now or later, newest first. Some may belong to closed places.
+    /// Lists the vouchers that can be bought now or later, newest first.
     pub async fn open(&self, seen: Seen, place: Option<Uuid>, now: Time, limit: i64) -> Result<Vec<VoucherView>> {
         let at_place = if place.is_some() { "place_id = $1" } else { "true" };
-        let select = format!("SELECT * FROM vouchers WHERE {at_place} AND {OPEN} ORDER BY position DESC LIMIT $3");
+        let select = format!(
+            "SELECT * FROM vouchers WHERE {at_place} AND {OFFERED} AND {CURRENT} ORDER BY position DESC LIMIT $3"
+        );
         let query = |pool| sqlx::query_as(&select).bind(place).bind(now).bind(limit).fetch_all(pool).timed();
         self.stores.fallback.select(seen, query).await
     }
 
-    /// Lists the vouchers that can be bought now, newest first. Some may belong to closed places.
+    /// Lists the vouchers that can be bought now, newest first.
     pub async fn on_sale(&self, seen: Seen, now: Time, page: PageRequest) -> Result<Page<VoucherView>> {
         let select = format!(
-            "SELECT * FROM vouchers WHERE position < $1 AND {OPEN} AND coalesce((terms->>'starts_at')::timestamptz <= $2, true)
+            "SELECT * FROM vouchers WHERE position < $1 AND {OFFERED} AND {CURRENT} AND coalesce((terms->>'starts_at')::timestamptz <= $2, true)
              ORDER BY position DESC LIMIT $3"
         );
         let query = || sqlx::query_as(&select).bind(page.after.unwrap_or(i64::MAX)).bind(now).bind(page.rows());
@@ -102,12 +106,12 @@ impl Vouchers {
         Ok(page.page(rows, |voucher: &VoucherView| voucher.position))
     }
 
-    /// Lists the vouchers whose sale starts later, the soonest first. Some may belong to closed places.
+    /// Lists the vouchers whose sale starts later, the soonest first.
     pub async fn upcoming(&self, seen: Seen, now: Time, page: PageRequest) -> Result<Page<VoucherView>> {
         // A stored time is in UTC, so its first 19 characters sort in time order, to the second. Postgres can index
         // that text.
         let select = format!(
-            "SELECT * FROM vouchers WHERE {STARTS} >= $4 AND (terms->>'starts_at')::timestamptz > $2 AND {OPEN}
+            "SELECT * FROM vouchers WHERE {STARTS} >= $4 AND (terms->>'starts_at')::timestamptz > $2 AND {OFFERED} AND {CURRENT}
              AND ($1::bigint IS NULL OR ({STARTS}, position) > (SELECT {STARTS}, position FROM vouchers WHERE position = $1))
              ORDER BY {STARTS}, position LIMIT $3"
         );
@@ -120,6 +124,17 @@ impl Vouchers {
     /// Reads vouchers directly from Postgres. The cache is bypassed, because only nodes that answer queries run it.
     pub async fn all(&self, seen: Seen, ids: &[VoucherId]) -> Result<Vec<VoucherView>> {
         Ok(self.stores.fallback.read(seen, || self.rows.all(ids)).await?.1)
+    }
+
+    /// Lists a place's vouchers whose sale has not ended, newest first.
+    async fn current(&self, seen: Seen, place: PlaceId, now: Time, page: PageRequest) -> Result<Page<VoucherView>> {
+        let select = format!(
+            "SELECT * FROM vouchers WHERE place_id = $1 AND {CURRENT} AND position < $3 ORDER BY position DESC LIMIT $4"
+        );
+        let before = page.after.unwrap_or(i64::MAX);
+        let query = || sqlx::query_as(&select).bind(place.0).bind(now).bind(before).bind(page.rows());
+        let rows = self.stores.fallback.select(seen, |pool| query().fetch_all(pool).timed()).await?;
+        Ok(page.page(rows, |voucher: &VoucherView| voucher.position))
     }
 
     /// Lists a place's vouchers, newest first.

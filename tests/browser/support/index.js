@@ -41,6 +41,26 @@ export async function fill(root, values) {
   for (const [name, value] of Object.entries(values)) await root.locator(`[name=${name}]:visible`).fill(value);
 }
 
+export async function paidOrder(site, voucher) {
+  const buyer = await site.user("Buyer");
+  const { id } = await buyer.call("POST", `/vouchers/${voucher.id}/orders`);
+  await buyer.call("POST", `/payments/sandbox/${(await buyer.call("POST", `/orders/${id}/payments`)).id}/confirm`);
+  return { id, buyer };
+}
+
+/** Holds back the requests to some addresses, and returns the function that lets them through. */
+export async function holdBack(page, pattern) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route(pattern, (route) => released.then(() => route.continue()));
+  return release;
+}
+
+export async function signIn(page, user) {
+  await fill(page, { username: user.username, password: user.password });
+  await press(page, "Sign in");
+}
+
 export const test = base.extend({
   model: [
     // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern.

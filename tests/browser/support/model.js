@@ -1,4 +1,4 @@
-// Stands in for an OpenAI-compatible endpoint: it searches for noodles, and then answers in two parts.
+// Stands in for an OpenAI-compatible endpoint: it calls one tool, and then answers in two parts.
 
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -6,7 +6,7 @@ import { createServer } from "node:http";
 export const FIRST_PART = "Try <img src=x onerror=alert(1)> ";
 
 export async function startModel() {
-  const model = { rest: Promise.resolve() };
+  const model = { rest: Promise.resolve(), ending: "stop", tool: ["search_places", "Old Street Noodles"] };
   const server = createServer(async (request, response) => {
     // It takes a webhook's messages too.
     if (request.url.endsWith("/hook")) return response.end();
@@ -17,9 +17,10 @@ export async function startModel() {
     if (messages.at(-1).role === "tool") {
       send({ content: FIRST_PART });
       await model.rest;
-      send({ content: "the noodles [1]." }, "stop");
+      send({ content: "the noodles [1]." }, model.ending);
     } else {
-      const call = { name: "search_places", arguments: JSON.stringify({ query: "Old Street Noodles" }) };
+      const [name, query] = model.tool;
+      const call = { name, arguments: JSON.stringify({ query }) };
       send({ tool_calls: [{ index: 0, id: "call-1", type: "function", function: call }] }, "tool_calls");
     }
     response.end("data: [DONE]\n\n");

@@ -229,3 +229,21 @@ async fn a_turn_goes_on_from_a_step_that_another_worker_got_in_first() {
         json!(["7", ["weather"]])
     );
 }
+
+#[tokio::test]
+async fn an_answer_that_the_model_cut_off_says_so_and_a_chat_can_be_read_from_its_end() {
+    let (app, model) = TestApp::with_model(&[]).await;
+    model.script(|question, _| {
+        let ending = if question.contains("long") { "\"length\"" } else { "\"stop\"" };
+        sends(openai::events("First, go", &[]).iter().map(|event| event.replace("\"stop\"", ending)).collect())
+    });
+    let user = app.user().await;
+    let chat = user.chat().await;
+
+    assert_eq!(user.ask_in(&chat, "A short one").await["cut_off"], false);
+    assert_eq!(user.ask_in(&chat, "A long one").await["cut_off"], true);
+
+    let mut newest_first = user.list(&format!("{chat}/messages?sort=newest"), 1).await;
+    newest_first.reverse();
+    assert_eq!(each(&newest_first, "text"), json!(["A short one", "First, go", "A long one", "First, go"]));
+}

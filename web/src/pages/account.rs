@@ -13,6 +13,7 @@ use plaza_api::{Me, cookie};
 
 use crate::drafts::Typed;
 use crate::failure::{Page, go, show};
+use crate::order::Order;
 use crate::views::Place;
 use crate::visit::{Api, Visit};
 
@@ -27,7 +28,8 @@ pub(super) async fn sign_in(v: Visit) -> Page {
     if v.me.is_some() {
         go(v.next())
     } else {
-        show(SignInPage { by: v.choice("by", &["password", "phone", "new"]), v })
+        let ways: &[_] = if v.site.has_sms { &["password", "phone", "new"] } else { &["password", "new"] };
+        show(SignInPage { by: v.choice("by", ways), v })
     }
 }
 
@@ -46,18 +48,30 @@ struct MePage {
     favorites: List<Place>,
     blocks: Vec<Person>,
     preferences: Vec<Preference>,
+    /// The orders that would be left behind if the account were deleted.
+    held: List<Order>,
 }
 
 pub(super) async fn me(v: Visit, Api(api): Api) -> Page {
     let me = v.signed_in()?;
-    let (points, roles, favorites, blocks, preferences) = futures_util::try_join!(
+    let (points, roles, favorites, blocks, preferences, held) = futures_util::try_join!(
         api.list_my_points().with("limit", 1).into_future(),
         api.list_my_roles().with("limit", 1).into_future(),
         v.paged(api.list_favorites()).into_future(),
         api.list_my_blocks().all(),
         api.list_preferences().all(),
+        api.list_my_orders().with("held", true).into_future(),
     )?;
-    show(MePage { v, me, points, roles, favorites: favorites.map(Place), blocks, preferences })
+    show(MePage {
+        v,
+        me,
+        points,
+        roles,
+        favorites: favorites.map(Place),
+        blocks,
+        preferences,
+        held: Order::each(&api, held).await,
+    })
 }
 
 trait Linked {

@@ -1,4 +1,4 @@
-//! The admin pages: projections, dead letters, money owed, imports, reports, the guide's documents and webhooks.
+//! The admin pages: projections, dead letters, money owed, imports, moderation, the guide's documents and webhooks.
 
 use askama::Template;
 use plaza_api::Webhook;
@@ -10,7 +10,7 @@ use plaza_api::queries::webhooks::Delivery;
 
 use crate::failure::{Page, show};
 use crate::order::Order;
-use crate::views::Post;
+use crate::views::{Place, Post};
 use crate::visit::{Admin, Api, Id, Visit};
 
 #[derive(Template)]
@@ -83,6 +83,28 @@ pub(super) async fn reports(Admin(v): Admin, Api(api): Api) -> Page {
         (case, post)
     });
     show(ReportsPage { v, cases })
+}
+
+#[derive(Template)]
+#[template(path = "admin/hidden_posts.html")]
+struct HiddenPostsPage {
+    v: Visit,
+    posts: List<Post>,
+}
+
+pub(super) async fn hidden_posts(Admin(v): Admin, Api(api): Api) -> Page {
+    show(HiddenPostsPage { posts: Post::list(&api, v.paged(api.list_hidden_posts())).await?, v })
+}
+
+#[derive(Template)]
+#[template(path = "admin/closed_places.html")]
+struct ClosedPlacesPage {
+    v: Visit,
+    places: List<Place>,
+}
+
+pub(super) async fn closed_places(Admin(v): Admin, Api(api): Api) -> Page {
+    show(ClosedPlacesPage { places: v.paged(api.list_closed_places()).await?.map(Place), v })
 }
 
 #[derive(Template)]

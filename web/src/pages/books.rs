@@ -25,9 +25,8 @@ impl Ledger {
     fn new(v: &Visit, from: Day, balance: Balance, lines: Vec<BooksLine>) -> Self {
         let amounts =
             |day| lines.iter().find(|line| line.day == day).map_or([0, 0], |it| [it.paid.amount, it.refunded.amount]);
-        let chart = Chart::new(
-            from.iter_days().take_while(|day| *day <= v.today).map(|day| (v.day(&day), amounts(day))).collect(),
-        );
+        let days = from.iter_days().take_while(|day| *day <= v.today);
+        let chart = Chart::of_days(v, days.map(|day| (day, amounts(day))).collect());
         let total = |amount: fn(&BooksLine) -> i64| lines.iter().map(amount).fold(0, i64::saturating_add);
         Self {
             earned: total(|line| line.earned_amount),

@@ -2,12 +2,12 @@
 
 use askama::Template;
 use plaza_api::queries::List;
-use plaza_api::queries::challenges::Challenge;
-use plaza_api::queries::leaderboards::{Leaderboard, MyRank};
+use plaza_api::queries::leaderboards::{MyRank, Ranking};
 use plaza_api::queries::participation::{Participant, Participation};
 
 use super::desk::role_at;
 use crate::failure::{Page, show};
+use crate::views::{Challenge, WithPlace};
 use crate::visit::{Api, Id, Visit};
 
 #[derive(Template)]
@@ -24,7 +24,7 @@ pub(super) async fn challenges(v: Visit, Api(api): Api) -> Page {
         "mine" => v.paged(api.list_my_challenges()).await?.map(|mine| mine.challenge),
         status => v.paged(api.list_challenges().with("status", status)).await?,
     };
-    show(ChallengesPage { v, tab, challenges })
+    show(ChallengesPage { v, tab, challenges: Challenge::each(&api, challenges).await })
 }
 
 #[derive(Template)]
@@ -39,11 +39,9 @@ struct ChallengePage {
 }
 
 pub(super) async fn challenge(v: Visit, Api(api): Api, Id(id): Id) -> Page {
-    let (challenge, mine, participants) = futures_util::try_join!(
-        api.get_challenge(id).into_future(),
-        api.get_participation(id).optional(),
-        v.paged(api.list_participants(id)).optional(),
-    )?;
+    let challenge = Challenge::read(&api, api.get_challenge(id)).await?;
+    let (mine, participants) =
+        futures_util::try_join!(api.get_participation(id).optional(), v.paged(api.list_participants(id)).optional())?;
     let may_manage = role_at(&v, &api, challenge.place_id).await.is_ok();
     show(ChallengePage { v, challenge, mine, participants, may_manage })
 }
@@ -54,7 +52,7 @@ struct LeaderboardsPage {
     v: Visit,
     board: &'static str,
     period: &'static str,
-    ranking: Leaderboard,
+    ranking: List<WithPlace<Ranking>>,
     mine: Option<MyRank>,
 }
 
@@ -66,5 +64,8 @@ pub(super) async fn leaderboards(v: Visit, Api(api): Api) -> Page {
         "places" => (api.top_places(), None),
         _ => (api.top_vouchers(), None),
     };
-    show(LeaderboardsPage { ranking: v.paged(top.with("period", period)).await?, v, board, period, mine })
+    let top = v.paged(top.with("period", period)).await?;
+    let top = List { items: top.items, next: top.next };
+    let ranking = if board == "places" { WithPlace::each(&api, top).await } else { top.map(WithPlace::alone) };
+    show(LeaderboardsPage { ranking, v, board, period, mine })
 }

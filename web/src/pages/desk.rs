@@ -1,7 +1,6 @@
 //! What all staff pages share: the place that is being managed, and the visitor's role there.
 
 use plaza_api::Reader;
-use plaza_api::queries::places;
 use plaza_api::queries::staff::StaffMember;
 use uuid::Uuid;
 
@@ -19,11 +18,12 @@ pub(super) async fn role_at(v: &Visit, api: &Reader, place: Uuid) -> Result<Stri
     roles.into_iter().find(|role| role.place_id == place).map(|role| role.role).ok_or(Failure::FORBIDDEN)
 }
 
-/// Returns the place if it was found. A place that was not found has closed, and gets a placeholder with its id.
-pub(super) fn or_closed(v: &Visit, id: Uuid, found: Option<places::Place>) -> Place {
-    let closed =
-        || places::Place { id, name: v.t("A closed place", "已关闭的店铺").into(), ..Default::default() };
-    Place(found.unwrap_or_else(closed))
+/// Returns a place at which the visitor has a role, and whether it has closed.
+pub(super) async fn open_or_closed(api: &Reader, id: Uuid) -> Result<(Place, bool), Failure> {
+    Ok(match api.get_place(id).optional().await? {
+        Some(open) => (Place(open), false),
+        None => (Place(api.get_closed_place(id).await?), true),
+    })
 }
 
 pub(super) struct Desk {
@@ -36,8 +36,8 @@ pub(super) struct Desk {
 impl Desk {
     pub async fn open(v: &Visit, api: &Reader, id: Uuid) -> Result<Self, Failure> {
         let is_owner = role_at(v, api, id).await? == "owner";
-        let found = api.get_place(id).optional().await?;
-        Ok(Self { is_closed: found.is_none(), place: or_closed(v, id, found), is_owner })
+        let (place, is_closed) = open_or_closed(api, id).await?;
+        Ok(Self { place, is_owner, is_closed })
     }
 
     /// Whether the current page belongs to this tab. A voucher's or a challenge's page belongs to the tab that lists

@@ -1,8 +1,9 @@
-//! Chats with the guide.
+//! Chats with the guide, and the documents that it cites.
 
 use askama::Template;
 use plaza_api::queries::List;
 use plaza_api::queries::chats::{Chat, GuideAnswer, Message, Source, Speaker};
+use plaza_api::queries::knowledge::Document;
 
 use crate::failure::{Page, show};
 use crate::labels::TOOLS;
@@ -14,12 +15,15 @@ struct GuidePage {
     v: Visit,
     chats: List<Chat>,
     chat: Option<Chat>,
+    /// Oldest first.
     messages: Vec<Message>,
+    /// The cursor of the messages before those that are shown.
+    earlier: Option<String>,
 }
 
 impl GuidePage {
     fn is_waiting(&self) -> bool {
-        self.messages.last().is_some_and(|message| self.answer_in(message).is_none())
+        self.v.is("before", "") && self.messages.last().is_some_and(|message| self.answer_in(message).is_none())
     }
 
     /// Returns the details of the guide's answer, or `None` if the user wrote the message.
@@ -44,6 +48,7 @@ impl GuidePage {
 
     fn link_to(&self, source: &Source) -> Option<String> {
         let pages = match source.r#type.as_str() {
+            "knowledge" => return Some(format!("/help/{}", source.id?)),
             "review" => "post",
             kind @ ("place" | "voucher" | "challenge" | "order") => kind,
             _ => return None,
@@ -59,14 +64,31 @@ impl GuidePage {
 
 pub(super) async fn new_chat(v: Visit, Api(api): Api) -> Page {
     let chats = v.paged(api.list_chats()).optional().await?.unwrap_or_default();
-    show(GuidePage { v, chats, chat: None, messages: Vec::new() })
+    show(GuidePage { v, chats, chat: None, messages: Vec::new(), earlier: None })
 }
 
 pub(super) async fn chat(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let (chats, chat, messages) = futures_util::try_join!(
         v.paged(api.list_chats()).into_future(),
         api.get_chat(id).into_future(),
-        api.list_messages(id).all(),
+        api.list_messages(id)
+            .with("sort", "newest")
+            .with("limit", 100)
+            .with("cursor", v.parameter("before"))
+            .into_future(),
     )?;
-    show(GuidePage { v, chats, chat: Some(chat), messages })
+    let List { items: mut messages, next: earlier } = messages;
+    messages.reverse();
+    show(GuidePage { v, chats, chat: Some(chat), messages, earlier })
+}
+
+#[derive(Template)]
+#[template(path = "help.html")]
+struct HelpPage {
+    v: Visit,
+    document: Document,
+}
+
+pub(super) async fn help(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    show(HelpPage { v, document: api.get_document(id).await? })
 }

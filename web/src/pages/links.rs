@@ -5,7 +5,6 @@ use chrono::Days;
 use plaza_api::queries::List;
 use plaza_api::queries::link_stats::Stats;
 use plaza_api::queries::links::Link;
-use plaza_domain::time::Day;
 
 use crate::chart::Chart;
 use crate::drafts::Typed;
@@ -13,13 +12,14 @@ use crate::failure::{Page, show};
 use crate::visit::{Api, Id, Visit};
 
 trait Shown {
-    /// Returns the short URL without its scheme.
-    fn shown(&self) -> &str;
+    /// Returns the short URL without its scheme, and with its code as it was typed and not percent-encoded.
+    fn shown(&self) -> String;
 }
 
 impl Shown for Link {
-    fn shown(&self) -> &str {
-        self.short_url.split_once("://").map_or(&self.short_url, |(_, rest)| rest)
+    fn shown(&self) -> String {
+        let address = self.short_url.split_once("://").map_or(&*self.short_url, |(_, rest)| rest);
+        format!("{}/{}", address.rsplit_once('/').map_or(address, |(base, _)| base), self.code)
     }
 }
 
@@ -53,10 +53,12 @@ pub(super) async fn link(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let span = format!("from={from}&by={by}");
     let link = api.get_link(id).await?;
     let stats = api.get_link_stats(id).with("from", from).with("by", by).await?;
-    let label = |local: &str| match local.split_once(' ') {
-        Some((_, hour)) => hour.to_owned(),
-        None => local.parse::<Day>().map(|day| v.day(&day)).unwrap_or_default(),
+    let steps = stats.trend.iter().map(|step| (&step.local, [step.clicks, step.bots]));
+    let trend = if by == "hour" {
+        let hours = steps.filter_map(|(local, values)| Some((local.split_once(' ')?.1.to_owned(), values)));
+        Chart::new(v.t("By hour", "按小时"), hours.collect())
+    } else {
+        Chart::of_days(&v, steps.filter_map(|(local, values)| Some((local.parse().ok()?, values))).collect())
     };
-    let trend = Chart::new(stats.trend.iter().map(|step| (label(&step.local), [step.clicks, step.bots])).collect());
     show(LinkPage { v, link, stats, trend, days, span })
 }

@@ -1,33 +1,33 @@
 //! What a place's owners and staff see.
 
 use askama::Template;
+use axum::http::StatusCode;
 use futures_util::future::{join_all, try_join_all};
 use plaza_api::queries::List;
-use plaza_api::queries::challenges::Challenge;
 use plaza_api::queries::participation::Participant;
 use plaza_api::queries::people::Person;
 use plaza_api::queries::staff::StaffMember;
 
-use super::desk::{Desk, or_closed};
+use super::desk::{Desk, open_or_closed};
 use crate::drafts::{ChallengeDraft, Typed, VoucherDraft};
-use crate::failure::{Page, show};
+use crate::failure::{Page, go, show};
 use crate::order::Order;
-use crate::views::{Place, Voucher};
+use crate::views::{Challenge, Place, Voucher};
 use crate::visit::{Api, Id, Visit};
 
 #[derive(Template)]
 #[template(path = "manage/places.html")]
 struct PlacesPage {
     v: Visit,
-    places: Vec<Place>,
+    /// Each place, with whether it has closed.
+    places: Vec<(Place, bool)>,
     next: Option<String>,
     blank: Place,
 }
 
 pub(super) async fn places(v: Visit, Api(api): Api) -> Page {
     let roles = v.paged(api.list_my_roles()).await?;
-    let found = try_join_all(roles.items.iter().map(|role| api.get_place(role.place_id).optional())).await?;
-    let places = found.into_iter().zip(&roles.items).map(|(place, role)| or_closed(&v, role.place_id, place)).collect();
+    let places = try_join_all(roles.items.iter().map(|role| open_or_closed(&api, role.place_id))).await?;
     show(PlacesPage { v, places, next: roles.next, blank: Place::default() })
 }
 
@@ -109,7 +109,7 @@ struct ChallengesPage {
 
 pub(super) async fn challenges(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let desk = Desk::open(&v, &api, id).await?;
-    let challenges = v.paged(api.list_challenges().with("place_id", id)).await?;
+    let challenges = v.paged(api.list_challenges().with("place_id", id)).await?.map(Challenge::alone);
     show(ChallengesPage { v, desk, challenges, draft: ChallengeDraft::default() })
 }
 
@@ -125,7 +125,7 @@ struct ResultsPage {
 
 pub(super) async fn results(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let participants = v.paged(api.list_participants(id).with("limit", 100)).await?;
-    let challenge = api.get_challenge(id).await?;
+    let challenge = Challenge::alone(api.get_challenge(id).await?);
     let desk = Desk::open(&v, &api, challenge.place_id).await?;
     show(ResultsPage { draft: ChallengeDraft::of(&challenge), v, desk, challenge, participants })
 }
@@ -158,6 +158,27 @@ struct RedeemPage {
 
 pub(super) async fn redeem(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     show(RedeemPage { desk: Desk::open(&v, &api, id).await?, v })
+}
+
+#[derive(Template)]
+#[template(path = "manage/find.html")]
+struct FindPage {
+    v: Visit,
+    desk: Desk,
+    /// Whether something was searched for, and no order was found.
+    is_missing: bool,
+}
+
+/// Leads to the order that has the code or the id in the parameter `q`.
+pub(super) async fn find(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let desk = Desk::open(&v, &api, id).await?;
+    match v.passing(api.find_order(id), &["q"]).await {
+        Ok(order) => go(&format!("/orders/{}", order.id)),
+        Err(problem) if [StatusCode::NOT_FOUND, StatusCode::UNPROCESSABLE_ENTITY].contains(&problem.status()) => {
+            show(FindPage { is_missing: !v.is("q", ""), v, desk })
+        }
+        Err(problem) => Err(problem.into()),
+    }
 }
 
 #[derive(Template)]

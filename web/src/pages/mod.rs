@@ -12,6 +12,7 @@ mod manage;
 mod orders;
 mod places;
 mod posts;
+mod today;
 
 use axum::Router;
 use axum::routing::get;
@@ -35,10 +36,12 @@ pub(crate) fn router() -> Router {
         .route("/feed", get(posts::feed))
         .route("/posts/{id}", get(posts::post))
         .route("/people/{id}", get(posts::person))
+        .route("/people/{id}/report", get(posts::report))
         .route("/links", get(links::links))
         .route("/links/{id}", get(links::link))
         .route("/guide", get(guide::new_chat))
         .route("/guide/{id}", get(guide::chat))
+        .route("/help/{id}", get(guide::help))
         .route("/sign-in", get(account::sign_in))
         .route("/language", get(account::language))
         .route("/me", get(account::me))
@@ -49,12 +52,14 @@ pub(crate) fn router() -> Router {
         .route("/manage/places/{id}/challenges", get(manage::challenges))
         .route("/manage/places/{id}/staff", get(manage::staff))
         .route("/manage/places/{id}/redeem", get(manage::redeem))
+        .route("/manage/places/{id}/find", get(manage::find))
         .route("/manage/places/{id}/unused", get(manage::unused))
         .route("/manage/places/{id}/owed", get(manage::owed))
         .route("/manage/places/{id}/books", get(books::books))
         .route("/manage/vouchers/{id}", get(manage::sale))
         .route("/manage/challenges/{id}", get(manage::results))
-        .route("/admin", get(log::events))
+        .route("/admin", get(today::today))
+        .route("/admin/events", get(log::events))
         .route("/admin/streams", get(log::find))
         .route("/admin/streams/{type}/{id}", get(log::timeline))
         .route("/admin/projections", get(admin::projections))
@@ -62,6 +67,8 @@ pub(crate) fn router() -> Router {
         .route("/admin/owed", get(admin::owed))
         .route("/admin/import", get(admin::import))
         .route("/admin/reports", get(admin::reports))
+        .route("/admin/hidden-posts", get(admin::hidden_posts))
+        .route("/admin/closed-places", get(admin::closed_places))
         .route("/admin/knowledge", get(admin::knowledge))
         .route("/admin/webhooks", get(admin::webhooks))
         .route("/admin/webhooks/{id}", get(admin::webhook))

@@ -29,10 +29,15 @@ pub(super) async fn deals(v: Visit, Api(api): Api) -> Page {
 struct SalePage {
     v: Visit,
     voucher: Voucher,
+    /// The visitor's orders of this voucher that are not over.
+    held: List<Order>,
 }
 
 pub(super) async fn sale(v: Visit, Api(api): Api, Id(id): Id) -> Page {
-    show(SalePage { voucher: Voucher::read(&api, api.get_voucher(id)).await?, v })
+    let voucher = Voucher::read(&api, api.get_voucher(id)).await?;
+    // The sale goes on even if the visitor's orders cannot be read.
+    let held = api.list_my_orders().with("voucher_id", id).with("held", true).with("limit", 3).await;
+    show(SalePage { v, voucher, held: held.unwrap_or_default().map(Order::alone) })
 }
 
 #[derive(Template)]
@@ -100,7 +105,7 @@ struct PaidPage {
 /// signed in, and then gets a page without the order's details.
 pub(super) async fn paid(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     match api.get_order(id).await {
-        Ok(_) => go(&format!("/orders/{id}")),
+        Ok(_) => go(&format!("/orders/{id}?from=checkout")),
         Err(_) => show(PaidPage { v, id }),
     }
 }

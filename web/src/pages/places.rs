@@ -2,13 +2,12 @@
 
 use askama::Template;
 use plaza_api::queries::List;
-use plaza_api::queries::challenges::Challenge;
 use plaza_api::queries::places::Category;
 use plaza_api::queries::search::{FacetValue, Hit, Hits};
 
 use super::desk::role_at;
 use crate::failure::{Page, show};
-use crate::views::{Place, Post, Voucher};
+use crate::views::{Challenge, Place, Post, Voucher};
 use crate::visit::{Api, Id, Visit, address};
 
 #[derive(Template)]
@@ -29,7 +28,7 @@ pub(super) async fn home(v: Visit, Api(api): Api) -> Page {
         api.list_categories().with("limit", 12).into_future(),
         Voucher::list(&api, api.list_on_sale().with("status", "upcoming").with("limit", 6)),
         Voucher::list(&api, api.list_on_sale().with("limit", 6)),
-        api.list_challenges().with("status", "upcoming").with("limit", 3).into_future(),
+        Challenge::list(&api, api.list_challenges().with("status", "upcoming").with("limit", 3)),
         Post::list(&api, api.list_posts().with("sort", "hot").with("limit", 6)),
     );
     let is_partial = categories.is_err() || upcoming.is_err() || open.is_err() || challenges.is_err() || posts.is_err();
@@ -86,7 +85,7 @@ impl SearchPage {
 
 pub(super) async fn search(v: Visit, Api(api): Api) -> Page {
     let filters = ["q", "type", "category", "district", "min_rating", "lat", "lon", "radius", "sort", "cursor"];
-    show(SearchPage { hits: v.passing(api.search_all(), &filters).await?, v })
+    show(SearchPage { hits: v.passing(api.search_all().with("language", v.t("en", "zh")), &filters).await?, v })
 }
 
 #[derive(Template)]
@@ -95,6 +94,7 @@ struct PlacePage {
     v: Visit,
     place: Place,
     vouchers: Vec<Voucher>,
+    /// Those that are running, and then those that are still to come.
     challenges: Vec<Challenge>,
     posts: List<Post>,
     is_favorite: bool,
@@ -110,19 +110,19 @@ impl PlacePage {
 }
 
 pub(super) async fn place(v: Visit, Api(api): Api, Id(id): Id) -> Page {
-    let (place, vouchers, challenges, posts, favorite, role) = futures_util::join!(
+    let challenges = |status| api.list_challenges().with("place_id", id).with("status", status).all();
+    let (place, vouchers, running, upcoming, posts, favorite, role) = futures_util::join!(
         api.get_place(id).into_future(),
-        api.list_vouchers(id).with("limit", 100).into_future(),
-        api.list_challenges().with("place_id", id).with("limit", 100).into_future(),
+        api.list_vouchers(id).with("current", true).all(),
+        challenges("running"),
+        challenges("upcoming"),
         Post::list(&api, v.paged(api.list_posts().with("sort", "new").with("place_id", id))),
         api.get_favorite(id).into_future(),
         role_at(&v, &api, id),
     );
-    let is_partial = vouchers.is_err() || challenges.is_err() || posts.is_err();
-    let mut vouchers = vouchers.unwrap_or_default().map(Voucher::alone).items;
-    let mut challenges = challenges.unwrap_or_default().items;
-    vouchers.retain(|voucher| voucher.state(&v) != "ended");
-    challenges.retain(|challenge| ["upcoming", "running"].contains(&challenge.status));
+    let is_partial = vouchers.is_err() || running.is_err() || upcoming.is_err() || posts.is_err();
+    let vouchers = vouchers.into_iter().flatten().map(Voucher::alone).collect();
+    let challenges = [running, upcoming].into_iter().flatten().flatten().map(Challenge::alone).collect();
     let is_favorite = favorite.is_ok_and(|it| it.favorite);
     let may_manage = role.is_ok();
     show(PlacePage {

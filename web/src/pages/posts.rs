@@ -3,6 +3,7 @@
 use askama::Template;
 use plaza_api::queries::List;
 use plaza_api::queries::people::{Person, User};
+use uuid::Uuid;
 
 use crate::failure::{Page, show};
 use crate::views::Post;
@@ -33,7 +34,7 @@ struct PostPage {
 
 pub(super) async fn post(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let post = Post::read(&api, api.get_post(id)).await?;
-    show(PostPage { v, post, likers: api.list_likers(id).await.unwrap_or_default() })
+    show(PostPage { likers: v.paged(api.list_likers(id)).await.unwrap_or_default(), v, post })
 }
 
 #[derive(Template)]
@@ -59,4 +60,17 @@ pub(super) async fn person(v: Visit, Api(api): Api, Id(id): Id) -> Page {
         _ => page.posts = Post::list(&api, v.paged(api.list_posts().with("sort", "new").with("author_id", id))).await?,
     }
     show(page)
+}
+
+#[derive(Template)]
+#[template(path = "posts/report.html")]
+struct ReportPage {
+    v: Visit,
+    id: Uuid,
+}
+
+/// The form for reporting a person. It does not read their profile, which a block would hide.
+pub(super) async fn report(v: Visit, Id(id): Id) -> Page {
+    v.signed_in()?;
+    show(ReportPage { v, id })
 }

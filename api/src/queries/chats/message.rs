@@ -43,6 +43,8 @@ pub struct GuideAnswer {
     /// With `retrieval`: `no_model`, `model_failed`, `time_limit`, `step_limit`, `repeated_call`, `token_budget` or
     /// `daily_budget`.
     pub reason: Option<&'static str>,
+    /// The text ends before the model had finished it.
+    pub cut_off: bool,
     /// Those that it cites, or all that the model was shown if it cites none.
     pub sources: Vec<Source>,
     pub tool_calls: Vec<ToolCall>,
@@ -81,12 +83,13 @@ impl Message {
 
     /// Returns the guide's answer, or `None` while the turn is still running.
     pub fn answer(TurnView { row, calls, reply, .. }: &TurnView) -> Option<Self> {
-        let chat::Reply { text, sources } = reply.clone().unwrap_or_default();
+        let chat::Reply { text, is_cut_off, sources } = reply.clone().unwrap_or_default();
         let source = |chat::Source { number, kind, id, title }| Source { number, r#type: kind, id, title };
         let answer = GuideAnswer {
             reply_to: row.id.0,
             ending: reply.as_ref().map_or("stopped", |_| row.fallback.map_or("model", |_| "retrieval")),
             reason: row.fallback.map(Into::into),
+            cut_off: is_cut_off,
             sources: sources.into_iter().map(source).collect(),
             tool_calls: calls.iter().map(tool_call).collect(),
             input_tokens: row.input_tokens,

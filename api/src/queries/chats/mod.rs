@@ -11,16 +11,17 @@ use plaza_domain::{Caller, ChatId};
 use plaza_identity::Key;
 use plaza_projections::PageRequest;
 use plaza_projections::chats::{ChatView, PreferenceView, Turns};
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
 pub use self::message::{GuideAnswer, Message, Source, Speaker, ToolCall};
 use super::reader::calls;
-use super::request::{List, PageQuery, Parameters, Seen};
+use super::request::{List, PageQuery, Parameters, Seen, page};
 use super::{Queries, QueryRoutes, QueryState};
 use crate::access::SignedIn;
+use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 
@@ -51,6 +52,8 @@ pub struct Chat {
     pub title: Option<String>,
     /// What the model is told of its older turns.
     pub summary: Option<String>,
+    /// Changes with every edit. Send it as `If-Match`, so that an edit cannot undo one that you have not seen.
+    pub version: i64,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
     /// When I last sent a message.
@@ -59,8 +62,10 @@ pub struct Chat {
 }
 
 impl From<ChatView> for Chat {
-    fn from(ChatView { row, title, summary }: ChatView) -> Self {
-        Self { id: row.id, title, summary, created_at: row.created_at, updated_at: row.updated_at }
+    fn from(view: ChatView) -> Self {
+        let version = view.edit_version();
+        let ChatView { row, title, summary } = view;
+        Self { id: row.id, title, summary, version, created_at: row.created_at, updated_at: row.updated_at }
     }
 }
 
@@ -97,15 +102,24 @@ impl QueryState {
         seen: Option<i64>,
         key: &Key,
         chat: Option<ChatId>,
+        newest_first: bool,
         page: PageRequest<(i64, bool)>,
     ) -> ApiResult<List<Message>> {
-        let from = Turns::From(page.after.map_or(0, |(position, _)| position));
+        let from = match newest_first {
+            true => Turns::Through(page.after.map_or(i64::MAX, |(position, _)| position)),
+            false => Turns::From(page.after.map_or(0, |(position, _)| position)),
+        };
         let turns = self.read_models.chats().turns(seen, key, chat, from, page.rows() + 1).await?;
         let each = turns.iter().flat_map(|turn| {
-            let messages = [(false, Some(Message::question(turn))), (true, Message::answer(turn))];
+            let mut messages = [(false, Some(Message::question(turn))), (true, Message::answer(turn))];
+            if newest_first {
+                messages.reverse();
+            }
             messages.into_iter().filter_map(|(is_answer, message)| Some(((turn.row.position, is_answer), message?)))
         });
-        let found = page.page(each.filter(|(cursor, _)| Some(*cursor) > page.after).collect(), |(cursor, _)| *cursor);
+        let follows =
+            |cursor| page.after.is_none_or(|after| if newest_first { cursor < after } else { cursor > after });
+        let found = page.page(each.filter(|(cursor, _)| follows(*cursor)).collect(), |(cursor, _)| *cursor);
         Ok(plaza_projections::Page {
             items: found.items.into_iter().map(|(_, message)| message).collect(),
             next: found.next,
@@ -138,18 +152,30 @@ pub(super) async fn get_chat(
     Ok(Json(app.own_chat(seen, me, id).await?.1.into()))
 }
 
-/// List a chat's messages, oldest first, each answer after its question.
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct MessagesQuery {
+    /// Which come first: the `oldest` (the default) or the `newest`.
+    sort: Option<String>,
+    #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
+    limit: Option<String>,
+    cursor: Option<String>,
+}
+
+/// List a chat's messages, oldest first unless `sort` says otherwise, each answer after its question.
 #[utoipa::path(get, path = "/v1/chats/{id}/messages", tag = "Guide", security(("bearer" = [])),
-    params(("id" = Uuid, Path), PageQuery), responses((status = 200, description = "A page of them.", body = List<Message>)))]
+    params(("id" = Uuid, Path), MessagesQuery), responses((status = 200, description = "A page of them.", body = List<Message>)))]
 pub(super) async fn list_messages(
     State(app): State<Queries>,
     SignedIn(me): SignedIn,
     Seen(seen): Seen,
     Id(id): Id<ChatId>,
-    Parameters(query): Parameters<PageQuery>,
+    Parameters(query): Parameters<MessagesQuery>,
 ) -> ApiResult<Json<List<Message>>> {
     let (key, _) = app.own_chat(seen, me, id).await?;
-    Ok(Json(app.messages(seen, &key, Some(id), query.page()?).await?))
+    let newest_first = is_second("sort", &query.sort, ["oldest", "newest"])?;
+    Ok(Json(app.messages(seen, &key, Some(id), newest_first, page(&query.limit, &query.cursor)?).await?))
 }
 
 /// List the messages of all my chats, oldest first.
@@ -161,7 +187,7 @@ pub(super) async fn list_my_messages(
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Message>>> {
-    Ok(Json(app.messages(seen, &app.key(me).await?, None, query.page()?).await?))
+    Ok(Json(app.messages(seen, &app.key(me).await?, None, false, query.page()?).await?))
 }
 
 /// List the preferences that the guide has noted from my messages, newest first.

@@ -19,6 +19,10 @@ pub struct Order {
     pub terms_version: u32,
     /// `pending`, `paid`, `redeemed`, `cancelled`, `expired`, `refunded` or `voided`.
     pub status: String,
+    /// What to tell people: `to_pay`, `paying` while the money is on its way, `not_yet_valid`, `ready`, `lapsed`,
+    /// `refunding`, `owed` after a refund has come back, `disputed`, `redeemed`, `refunded`, `voided`, `cancelled`,
+    /// `expired` or `test`. Its code is accepted only while it is `ready`.
+    pub state: &'static str,
     /// It was made with play money, and the site has gone live since. It has no code, and is not in the books.
     pub test: bool,
     /// The buyer's bank disputes its payment, so its code is refused.
@@ -112,6 +116,8 @@ pub struct OrderRefund {
     /// `buyer`, `staff`, `provider`, `surplus` for money that the order could not take, `retry` in place of a refund that
     /// failed, or `outside` for money that was returned without the provider.
     pub origin: &'static str,
+    /// Why the order could not take the payment: `late`, `already_paid` or `wrong_amount`. Otherwise `null`.
+    pub surplus_reason: Option<&'static str>,
     /// The provider's code for why it failed.
     pub reason: Option<String>,
     #[schema(value_type = String, format = DateTime)]
@@ -119,12 +125,22 @@ pub struct OrderRefund {
 }
 
 impl From<RefundView> for OrderRefund {
-    fn from(RefundView { refund, origin, status, reason, requested_at }: RefundView) -> Self {
+    fn from(RefundView { refund, origin, surplus, status, reason, requested_at }: RefundView) -> Self {
         let id = refund.id.0;
         let payment_id = refund.payment_id.0;
         let amount = refund.money.amount;
         let currency = refund.money.currency.into();
-        Self { id, payment_id, amount, currency, status: status.into(), origin: origin.into(), reason, requested_at }
+        Self {
+            id,
+            payment_id,
+            amount,
+            currency,
+            status: status.into(),
+            origin: origin.into(),
+            surplus_reason: surplus.map(Into::into),
+            reason,
+            requested_at,
+        }
     }
 }
 
@@ -148,8 +164,9 @@ impl From<RedemptionView> for OrderRedemption {
     }
 }
 
-impl From<OrderView> for Order {
-    fn from(view: OrderView) -> Self {
+impl Order {
+    pub(super) fn new(view: OrderView, now: Time) -> Self {
+        let state = view.state(now).into();
         let (refunds, redemptions) = view.refunds_and_redemptions();
         let rights = view.rights.unwrap_or_default();
         let own_debt = view.standing.debts.iter().find(|debt| debt.currency.as_str() == view.currency).copied();
@@ -161,6 +178,7 @@ impl From<OrderView> for Order {
             title: view.terms.as_ref().map(|terms| terms.title.clone()).unwrap_or_default(),
             terms_version: view.terms.as_ref().map_or(1, |terms| terms.version),
             status: view.status,
+            state,
             test: view.is_test,
             disputed: view.standing.is_disputed,
             unrefunded_amount: view.standing.unrefunded,

@@ -5,21 +5,21 @@ mod answer;
 use axum::Json;
 use axum::extract::State;
 use plaza_domain::api_key::Scope;
+use plaza_domain::order::RedemptionCode;
 use plaza_domain::staff::StaffRole;
-use plaza_domain::{Caller, OrderId, PlaceId, VoucherId};
-use plaza_projections::Page;
-use plaza_projections::orders::{OrderView, OrdersOf};
+use plaza_domain::{Caller, Invalid, OrderId, PlaceId, VoucherId};
+use plaza_projections::orders::{OrderFilter, OrdersOf};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-pub use self::answer::{Order, OrderRedemption};
+pub use self::answer::{Order, OrderRedemption, OrderRefund};
 use super::reader::calls;
-use super::request::{List, Parameters, Seen, page};
+use super::request::{List, Parameters, Seen, cursor, page};
 use super::{Queries, QueryRoutes};
 use crate::access::{Admin, SignedIn};
-use crate::parameters::choice;
+use crate::parameters::{self, choice, flag, given};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
 use crate::qr::{Qr, QrQuery};
@@ -27,6 +27,8 @@ use crate::qr::{Qr, QrQuery};
 pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
         .route(routes!(get_order))
+        .scope(Scope::Orders)
+        .route(routes!(find_order))
         .scope(Scope::Orders)
         .route(routes!(get_order_qr))
         .route(routes!(list_my_orders))
@@ -42,6 +44,7 @@ pub fn routes() -> QueryRoutes {
 
 calls! {
     get_order(id: Uuid) -> Order;
+    find_order(place: Uuid) -> Order;
     list_my_orders() -> List<Order>;
     list_voucher_orders(voucher: Uuid) -> List<Order>;
     list_unused_orders(place: Uuid) -> List<Order>;
@@ -55,15 +58,24 @@ calls! {
 pub(super) struct OrdersQuery {
     /// Only orders with this status.
     status: Option<String>,
+    #[param(format = Uuid)]
+    voucher_id: Option<String>,
+    /// Only orders that are to be paid, are unused, or have money owing.
+    #[param(value_type = Option<bool>)]
+    held: Option<String>,
     #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
     limit: Option<String>,
     cursor: Option<String>,
 }
 
 impl OrdersQuery {
-    async fn run(&self, app: &Queries, caller: Caller, Seen(seen): Seen, of: OrdersOf) -> ApiResult<Page<OrderView>> {
+    async fn run(&self, app: &Queries, caller: Caller, Seen(seen): Seen, of: OrdersOf) -> ApiResult<List<Order>> {
         let status = choice("status", &self.status, "pending, paid, redeemed, cancelled, expired, refunded or voided")?;
-        Ok(app.read_models.orders_for(seen, caller, of, status, page(&self.limit, &self.cursor)?).await?)
+        let voucher = parameters::id("voucher_id", &self.voucher_id)?;
+        let filter = OrderFilter { status, voucher, is_held: flag("held", &self.held)? };
+        let found = app.read_models.orders_for(seen, caller, of, filter, page(&self.limit, &self.cursor)?).await?;
+        let now = app.clock.now();
+        Ok(List { items: found.items, next: cursor(found.next) }.map(|order| Order::new(order, now)))
     }
 
     async fn for_staff(
@@ -79,7 +91,7 @@ impl OrdersQuery {
         if orders.items.is_empty() && !app.read_models.places().has_ever_had(place).await? {
             return Err(Problem::not_found("place"));
         }
-        Ok(orders.into())
+        Ok(orders)
     }
 }
 
@@ -95,7 +107,37 @@ pub(super) async fn get_order(
     Id(id): Id<OrderId>,
 ) -> ApiResult<Json<Order>> {
     let order = app.read_models.order_for(seen, caller, id).await?;
-    Ok(Json(order.ok_or_else(|| Problem::not_found("order"))?.into()))
+    Ok(Json(Order::new(order.ok_or_else(|| Problem::not_found("order"))?, app.clock.now())))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct FindQuery {
+    /// The order's redemption code, its id, or the address of its page.
+    q: Option<String>,
+}
+
+/// Find one of a place's orders by what its buyer can show. This does not redeem it.
+#[utoipa::path(get, path = "/v1/places/{id}/orders/find", tag = "Orders", security(("bearer" = ["staff"])),
+    params(("id" = Uuid, Path), FindQuery), responses((status = 200, description = "The order.", body = Order)))]
+pub(super) async fn find_order(
+    State(app): State<Queries>,
+    SignedIn(caller): SignedIn,
+    Seen(seen): Seen,
+    Id(place): Id<PlaceId>,
+    Parameters(query): Parameters<FindQuery>,
+) -> ApiResult<Json<Order>> {
+    let models = &app.read_models;
+    StaffRole::Staff.admit(models.places().role_of(caller, place).await?)?;
+    let typed = given(&query.q).unwrap_or_default();
+    let order = match (typed.split(['/', '?']).find_map(|part| part.parse().ok()), RedemptionCode::parse(typed)) {
+        (Some(id), _) => models.order_for(seen, caller, OrderId(id)).await?,
+        (None, Ok(code)) => models.order_with_code(seen, caller, code).await?,
+        (None, Err(_)) => return Err(Invalid::new("q", "must be an order's code or its id").into()),
+    };
+    let order = order.filter(|order| order.place_id == place).ok_or_else(|| Problem::not_found("order"))?;
+    Ok(Json(Order::new(order, app.clock.now())))
 }
 
 /// An order's redemption code as a QR image.
@@ -123,7 +165,7 @@ pub(super) async fn list_my_orders(
     seen: Seen,
     Parameters(query): Parameters<OrdersQuery>,
 ) -> ApiResult<Json<List<Order>>> {
-    Ok(Json(query.run(&app, caller, seen, OrdersOf::User(caller.id)).await?.into()))
+    Ok(Json(query.run(&app, caller, seen, OrdersOf::User(caller.id)).await?))
 }
 
 /// List a voucher's orders, newest first.
@@ -181,5 +223,5 @@ pub(super) async fn list_all_owed_orders(
     seen: Seen,
     Parameters(query): Parameters<OrdersQuery>,
 ) -> ApiResult<Json<List<Order>>> {
-    Ok(Json(query.run(&app, caller, seen, OrdersOf::Owed(None)).await?.into()))
+    Ok(Json(query.run(&app, caller, seen, OrdersOf::Owed(None)).await?))
 }

@@ -93,13 +93,28 @@ impl Webhooks {
         self.write(key, id, insert.bind(self.clock.now()).bind(MAX_WEBHOOKS)).await
     }
 
-    pub async fn change(&self, key: Option<Idempotency>, id: Uuid, change: WebhookChange) -> Result<Settled> {
+    /// Changes a webhook if `is_expected` accepts it as it is now.
+    pub async fn change(
+        &self,
+        key: Option<Idempotency>,
+        id: Uuid,
+        change: WebhookChange,
+        is_expected: impl FnOnce(&Webhook) -> bool,
+    ) -> Result<Settled> {
+        let mut transaction = Transaction::begin(&self.pool).await?;
+        let select = sqlx::query_as("SELECT * FROM webhooks WHERE id = $1 FOR NO KEY UPDATE").bind(id);
+        let present: Option<Webhook> = select.fetch_optional(transaction.connection()).timed().await?;
+        if !present.as_ref().is_some_and(is_expected) {
+            return idempotency::settle(transaction, key, None).await;
+        }
         let update = sqlx::query(
             "UPDATE webhooks SET url = coalesce($2, url), event_types = coalesce($3, event_types), quiet_until = 'epoch',
                  disabled = CASE WHEN $4 THEN NULL WHEN NOT $4 THEN 'an admin switched it off' ELSE disabled END
              WHERE id = $1",
         );
-        self.write(key, id, update.bind(id).bind(change.url).bind(change.event_types).bind(change.enabled)).await
+        let update = update.bind(id).bind(change.url).bind(change.event_types).bind(change.enabled);
+        update.execute(transaction.connection()).timed().await?;
+        idempotency::settle(transaction, key, Some(id)).await
     }
 
     pub async fn replace_secret(&self, key: Option<Idempotency>, id: Uuid) -> Result<Settled> {
