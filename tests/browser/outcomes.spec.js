@@ -21,7 +21,8 @@ test("a refund names its amount, is never everything by default, and is a succes
   const page = await open(`/orders/${order.id}`, place.owner);
   await page.getByText("Refund as the place").click();
   await fill(page, { amount: "5" });
-  await page.route(page.url(), (route) => route.abort());
+  const cutPageOff = (route) => page.route(page.url(), (load) => load.abort()).then(() => route.fallback());
+  await page.route("**/refunds", cutPageOff, { times: 1 });
 
   const question = page.waitForEvent("dialog");
   await press(page, "Refund");
@@ -41,9 +42,66 @@ test("a refund names its amount, is never everything by default, and is a succes
   await fill(page, { amount: "7" });
   await press(page, "Refund");
   await expect(page.getByRole("alert")).toContainText("may or may not have been done");
-  await press(page, "Refund");
   await expect(page.locator("#refundable")).toContainText("¥37.9");
+  await page.reload();
+  await page.getByText("Refund as the place").click();
+  await fill(page, { amount: "7" });
+  await press(page, "Refund");
+  await expect(page.locator("#toasts")).toContainText("The refund has begun");
   expect(await refunds()).toEqual([500, 700]);
+  page.errors = page.errors.filter((error) => !error.includes("ERR_FAILED"));
+});
+
+test("an order's page stays current around a form, and sends no money on an outdated amount", async ({
+  site,
+  open,
+}) => {
+  const place = await site.place("Two Tills Café");
+  const order = await paidOrder(site, await place.voucher({ price: 4990 }));
+  const path = `/orders/${order.id}`;
+  const page = await open(path, place.owner);
+  await page.getByText("Void with a cancellation fee").click();
+  await fill(page, { fee: "5" });
+
+  await place.owner.call("POST", `${path}/refunds`, { amount: 1000 });
+  await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+  await expect(page.locator("#left")).toContainText("¥39.9");
+  await expect(page.locator("[name=fee]")).toBeFocused();
+  await expect(page.locator("[name=fee]")).toHaveValue("5");
+
+  // A colleague refunds while the question is open.
+  page.removeAllListeners("dialog");
+  page.once("dialog", async (dialog) => {
+    await place.owner.call("POST", `${path}/refunds`, { amount: 1000 });
+    await page.context().addCookies([{ name: "plaza_position", value: String(site.seen), url: site.url }]);
+    await dialog.accept();
+  });
+  await press(page, "Void");
+  await expect(page.getByRole("alert")).toContainText("nothing was done");
+  await expect(page.locator("#left")).toContainText("¥29.9");
+  expect((await place.owner.call("GET", path)).status).toBe("paid");
+});
+
+test("a lost command keeps its key past another one, and its fields are locked while it is sent", async ({
+  site,
+  open,
+}) => {
+  const place = await site.place("Lost Café");
+  const voucher = await place.voucher({ stock: 5 });
+  const page = await open(`/manage/vouchers/${voucher.id}`, place.owner);
+  await page.getByText("Add stock").click();
+  await fill(page, { quantity: "10" });
+  await page.route("**/stock", (route) => route.fetch().then(() => route.abort()), { times: 3 });
+
+  await press(page, "Add");
+  await expect(page.locator("[name=quantity]")).not.toBeEditable();
+  await expect(page.getByRole("alert")).toContainText("may or may not have been done");
+  await press(page, "Pause");
+  await expect(page.locator("#pause")).toHaveText("Resume");
+  await press(page, "Add");
+
+  await expect(page.locator("#toasts")).toContainText("The units are added");
+  expect((await place.owner.call("GET", `/vouchers/${voucher.id}`)).stock).toBe(15);
   page.errors = page.errors.filter((error) => !error.includes("ERR_FAILED"));
 });
 
@@ -96,6 +154,7 @@ test("an edit of an outdated form shows both values, and stock is added by itsel
   await fill(page, { stock: "10" });
   await press(page, "Save");
   await expect(page.locator(".conflict button")).toHaveText(["Saved now: 15", "In your form: 10"]);
+  await expect(page.locator(".conflict")).toBeInViewport();
   await page.refused(412);
   expect(await stock()).toBe(15);
   await look(page);

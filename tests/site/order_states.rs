@@ -26,7 +26,7 @@ async fn an_order_is_ready_exactly_while_the_till_takes_its_code() {
     assert_eq!(buyer.order(&unpaid).await["state"], "to_pay");
     assert_eq!(state_and_till().await, json!(["not_yet_valid", "409 not_yet_valid"]));
     let told = buyer.all("/v1/me/notifications", "text").await;
-    assert!(told[0].as_str().unwrap().contains("It can be used from"), "{told}");
+    assert!(told[0].as_str().unwrap().contains("起可以使用"), "{told}");
     app.advance_clock_and_settle(101).await;
     assert_eq!(state_and_till().await, json!(["ready", "201"]));
     assert_eq!(state_and_till().await, json!(["redeemed", "409 already_redeemed"]));

@@ -73,8 +73,27 @@ export async function call(method, path, { body, key, version } = {}) {
   return answer;
 }
 
-/** @type {Map<string, string>} The key of each command whose outcome is not known. */
-const undecided = new Map();
+/**
+ * Returns the key for a command. A POST is the only command that does harm when it is carried out twice, so its key is
+ * kept in the tab until its outcome is known, also over a reload. There is one such key for each path.
+ * @param {string} method
+ * @param {string} path
+ * @param {unknown} body
+ */
+function keyFor(method, path, body) {
+  // After something is deleted, the command that made it is meant to make it again.
+  if (method === "DELETE") forgetKey(path.replace(/\/[^/]*$/, ""));
+  if (method !== "POST" || body instanceof Blob) return { key: newKey(), isRepeat: false };
+  const request = JSON.stringify(body, (name, value) => (name.includes("password") ? undefined : value));
+  const kept = JSON.parse(sessionStorage.getItem(`undecided ${path}`) ?? "null");
+  const isRepeat = kept !== null && kept.request === request;
+  const key = isRepeat ? String(kept.key) : newKey();
+  sessionStorage.setItem(`undecided ${path}`, JSON.stringify({ request, key }));
+  return { key, isRepeat };
+}
+
+/** @param {string} path */
+const forgetKey = (path) => sessionStorage.removeItem(`undecided ${path}`);
 
 /**
  * Gives a command, and repeats it with the same key while its outcome is not known. So does the visitor who gives
@@ -85,26 +104,29 @@ const undecided = new Map();
  * @param {{key?: string, version?: string, attempts?: number, onRetry?: () => void}} [options]
  * @returns {Promise<any>}
  */
-export async function send(method, path, body, { key, version, attempts = 3, onRetry } = {}) {
-  const command = body instanceof Blob ? newKey() : JSON.stringify([method, path, body]);
-  key ??= undecided.get(command) ?? newKey();
-  let mayBeDone = undecided.has(command);
-  undecided.clear();
-  for (let attempt = 1; ; attempt += 1) {
-    try {
-      return await call(method, path, { body, key, version });
-    } catch (error) {
-      if (!(error instanceof Problem)) throw error;
-      mayBeDone ||= error.isUndecided && error.code !== "busy";
-      // A rate limit refuses before the key is looked up, so it says nothing about an earlier attempt.
-      if (!error.isUndecided && !(mayBeDone && error.status === 429)) throw error;
-      if (attempt >= attempts) {
-        if (mayBeDone) undecided.set(command, key);
-        throw Object.assign(error, { mayBeDone });
+export async function send(method, path, body, { key: ownKey, version, attempts = 3, onRetry } = {}) {
+  const { key, isRepeat } = ownKey ? { key: ownKey, isRepeat: false } : keyFor(method, path, body);
+  let mayBeDone = isRepeat;
+  let isOpen = false;
+  try {
+    for (let attempt = 1; ; attempt += 1) {
+      try {
+        return await call(method, path, { body, key, version });
+      } catch (error) {
+        if (!(error instanceof Problem)) throw error;
+        mayBeDone ||= error.isUndecided && error.code !== "busy";
+        // A rate limit refuses before the key is looked up, so it says nothing about an earlier attempt.
+        if (!error.isUndecided && !(mayBeDone && error.status === 429)) throw error;
+        if (attempt >= attempts) {
+          isOpen = mayBeDone;
+          throw Object.assign(error, { mayBeDone });
+        }
+        onRetry?.();
+        // At random, so that a crowd does not come back together.
+        await sleep(Math.min(attempt, 4) * (300 + 600 * Math.random()));
       }
-      onRetry?.();
-      // At random, so that a crowd does not come back together.
-      await sleep(Math.min(attempt, 4) * (300 + 600 * Math.random()));
     }
+  } finally {
+    if (method === "POST" && !isOpen) forgetKey(path);
   }
 }

@@ -5,6 +5,8 @@
 //   data-version              The version of what a form edits. If that is outdated, both values are shown.
 //   data-whole                An edit sends all its fields, and not only those that were changed.
 //   data-confirm              A question to ask first. A field's name in braces stands for its amount of money.
+//   data-check                The id of an element with a `data-amount` that the decision rests on. If the server has
+//                             another amount by now, the page is refreshed and nothing is sent.
 //   data-anyone               It needs no session.
 //   data-done                 What to say afterwards.
 //   data-then                 `remove` its item, `stay`, or go to a path, with the answer's fields in braces.
@@ -18,7 +20,7 @@ import { Problem, send, sleep } from "./api.js";
 import { reconcile } from "./conflict.js";
 import { discardDraft } from "./drafts.js";
 import { find, make, on, toast } from "./page.js";
-import { catchUp } from "./refresh.js";
+import { catchUp, load } from "./refresh.js";
 import { isSignedIn, signIn } from "./session.js";
 import { money, valuesOf } from "./values.js";
 import { inWords, reasonInWords, t } from "./words.js";
@@ -46,13 +48,15 @@ function explain(source, problem) {
     : inWords(problem);
   if (!form?.isConnected) return toast(text);
   const note = make("p", { className: "problem", id: "problem", role: "alert", textContent: text });
-  (field?.closest("label") ?? form).append(note);
+  const conflict = form.querySelector(".conflict");
+  if (conflict && !field) conflict.before(note);
+  else (field?.closest("label") ?? form).append(note);
   if (field instanceof HTMLElement) {
     field.closest("details")?.setAttribute("open", "");
     field.setAttribute("aria-invalid", "true");
     field.focus();
   }
-  note.scrollIntoView({ block: "nearest" });
+  note.scrollIntoView({ block: conflict ? "center" : "nearest" });
 }
 
 /**
@@ -89,13 +93,23 @@ export function leave(address, said) {
 }
 
 /**
+ * Refuses if the server now has another amount than an element shows.
+ * @param {string} id
+ */
+async function checkUnchanged(id) {
+  const shown = document.getElementById(id)?.dataset.amount;
+  const page = await load(location.href);
+  if (page.getElementById(id)?.dataset.amount !== shown) throw new Problem(409, { code: "page_outdated" });
+}
+
+/**
  * Sends an element's command.
  * @param {HTMLElement} source
  * @param {Record<string, any>} [more] Further fields of its body.
  * @returns {Promise<any>} The answer, or `undefined` if the visitor has thought better of it.
  */
 async function give(source, more) {
-  const { send: command = "", body: fixed, confirm: question, version } = source.dataset;
+  const { send: command = "", body: fixed, confirm: question, check, version } = source.dataset;
   const [method, route] = command.split(" ");
   const form = source instanceof HTMLFormElement ? source : undefined;
   const isEdit = method === "PATCH" && !("whole" in source.dataset);
@@ -109,6 +123,7 @@ async function give(source, more) {
     return;
   for (const note of source.querySelectorAll(".conflict")) note.remove();
   try {
+    if (check) await checkUnchanged(check);
     // Without a session a key is not heeded, so nothing is repeated.
     const sending = send(method, path, body, { version, attempts: isSignedIn() ? 3 : 1 });
     return (await Promise.all([sending, sleep(DOUBLE_TAP_MS)]))[0];
@@ -116,7 +131,8 @@ async function give(source, more) {
     if (!(error instanceof Problem)) throw error;
     if (error.status === 412 && form && (await reconcile(form))) return give(source, more);
     // A rule that refuses has often seen something that this page has not.
-    if (error.status === 409 && !source.closest("[data-anyone]")) await catchUp();
+    const mayBeOutdated = error.mayBeDone || [404, 409].includes(error.status);
+    if (mayBeOutdated && !source.closest("[data-anyone]")) await catchUp();
     throw error;
   }
 }
@@ -127,8 +143,22 @@ async function give(source, more) {
  * @param {Record<string, any>} [more] Further fields of its body.
  */
 export async function submit(source, more) {
-  const answer = await give(source, more);
-  if (!answer) return;
+  // What was typed while the command is under way would be wiped by its success.
+  const fields = /** @type {HTMLInputElement[]} */ ([...source.querySelectorAll(":is(input, textarea):read-write")]);
+  for (const field of fields) field.readOnly = true;
+  try {
+    const answer = await give(source, more);
+    if (answer) await showSuccess(source, answer);
+  } finally {
+    for (const field of fields) field.readOnly = false;
+  }
+}
+
+/**
+ * @param {HTMLElement} source
+ * @param {any} answer
+ */
+async function showSuccess(source, answer) {
   const { send: command = "", done, then, go } = source.dataset;
   discardDraft(source);
   delete source.dataset.typed;

@@ -14,13 +14,13 @@ addEventListener("pointerdown", () => (isPressing = true));
 for (const type of ["pointerup", "pointercancel", "blur"]) addEventListener(type, () => (isPressing = false));
 
 /**
- * Nothing is taken from under a finger, a selection or a form that is being filled in.
+ * Nothing is taken from under a finger, a selection or a command that is under way.
  * @param {Element} region
  */
 function isFree(region) {
   const selection = getSelection();
   const isSelected = selection && !selection.isCollapsed && region.contains(selection.anchorNode);
-  const isInUse = region.querySelector("[aria-busy=true], form[data-typed], form:focus-within");
+  const isInUse = region.querySelector("[aria-busy=true]");
   return (
     !document.hidden &&
     !isPressing &&

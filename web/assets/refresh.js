@@ -76,16 +76,41 @@ let lastTurn = 0;
 const sent = new WeakMap();
 
 /**
+ * @param {Element} form
+ * @param {Element} fresh
+ */
+const twinOf = (form, fresh) => [...fresh.querySelectorAll("form")].find((other) => nameOf(other) === nameOf(form));
+
+/**
  * What is typed into one form outlasts a refresh that another has caused.
  * @param {Element} old
  * @param {Element} fresh
+ * @param {Element | null} staying A form that is not moved.
  */
-function keepTyped(old, fresh) {
+function keepTyped(old, fresh, staying) {
   for (const form of old.querySelectorAll("form[data-typed]")) {
-    const twin = [...fresh.querySelectorAll("form")].find((other) => nameOf(other) === nameOf(form));
+    const twin = form === staying ? undefined : twinOf(form, fresh);
     twin?.closest("details")?.setAttribute("open", "");
     twin?.replaceWith(form);
   }
+}
+
+/**
+ * Replaces all of an element except one form, which stays where it is. Moving it would close a phone's keyboard.
+ * @param {Element} old
+ * @param {Element} form
+ * @param {Element} twin The form's counterpart in the fresh element.
+ */
+function replaceAround(old, form, twin) {
+  const [parent, freshParent] = [form.parentElement, twin.parentElement];
+  if (!parent || !freshParent) return;
+  const siblings = [...freshParent.childNodes];
+  const index = siblings.indexOf(twin);
+  for (const node of [...parent.childNodes]) if (node !== form) node.remove();
+  form.before(...siblings.slice(0, index));
+  form.after(...siblings.slice(index + 1));
+  Object.assign(parent.dataset, freshParent.dataset);
+  if (parent !== old) replaceAround(old, parent, freshParent);
 }
 
 /**
@@ -100,9 +125,12 @@ function replace(old, fresh) {
     left: it.scrollLeft,
     isOpen: it.matches("details[open]"),
   }));
-  sent.set(fresh, fresh.outerHTML);
-  keepTyped(old, fresh);
-  old.replaceWith(fresh);
+  const inUse = old.querySelector("form:focus-within:not([aria-busy=true])");
+  const twin = inUse && nameOf(inUse) && twinOf(inUse, fresh);
+  sent.set(twin ? old : fresh, fresh.outerHTML);
+  keepTyped(old, fresh, twin ? inUse : null);
+  if (twin) replaceAround(old, inUse, twin);
+  else old.replaceWith(fresh);
   for (const { id, left, isOpen } of kept) {
     if (isOpen) document.getElementById(id)?.setAttribute("open", "");
     if (left) document.getElementById(id)?.scrollTo({ left });

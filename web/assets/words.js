@@ -82,6 +82,10 @@ const REFUSALS = {
   alias_taken: ["That alias is taken.", "该短码已被占用。"],
   domain_blocked: ["Links to that site are not allowed.", "不允许链接到该网站。"],
   too_many_waiting: ["The guide is still answering your earlier questions.", "向导还在回答你之前的问题。"],
+  page_outdated: [
+    "This has changed since the page showed it, so nothing was done. Check it, and try again.",
+    "页面显示的内容已有变化，本次没有执行。请核对后重试。",
+  ],
   precondition_failed: [
     "Someone has changed this since you opened it, so nothing was saved. Check the values, and save again.",
     "在你编辑期间，内容已被修改，本次没有保存。请核对后再次保存。",

@@ -36,6 +36,8 @@ pub(crate) struct VoucherDraft {
     pub title: String,
     pub price: String,
     pub currency: Option<Currency>,
+    /// A voucher that was made without a stock cannot be given one.
+    pub is_unlimited: bool,
     pub stock: Option<u32>,
     pub per_user_limit: Option<u32>,
     pub minutes_to_pay: f64,
@@ -61,6 +63,7 @@ impl VoucherDraft {
             title: voucher.title.clone(),
             price: locale.typed_money(&voucher.price, &voucher.currency),
             currency: Currency::parse("currency", &voucher.currency).ok(),
+            is_unlimited: voucher.stock.is_none(),
             stock: voucher.stock,
             per_user_limit: voucher.limit(),
             minutes_to_pay: (f64::from(voucher.pay_within_secs) / 0.6).round() / 100.0,

@@ -35,10 +35,14 @@ impl PlaceChange {
         let name = self.name.unwrap_or_else(|| old.name.clone());
         let mut other_names = self.other_names.unwrap_or_else(|| old.other_names.clone());
         // A map repeats a place's name, or a part of it, under that name's language. Such a copy follows a renaming,
-        // because pages in that language would otherwise go on showing the old name.
+        // because pages in that language would otherwise go on showing the old name. So does the translation into the
+        // language that the place is now named in.
+        let new_language =
+            (is_chinese(&name) != is_chinese(&old.name)).then(|| if is_chinese(&name) { "zh" } else { "en" });
         for (language, other) in &mut other_names {
-            let is_copy = old.other_names.get(language) == Some(other) && old.name.contains(other.as_str());
-            if is_copy && name != old.name && (*other == old.name || !name.contains(other.as_str())) {
+            let is_unedited = old.other_names.get(language) == Some(other);
+            let is_copy = old.name.contains(other.as_str()) || language.split('-').next() == new_language;
+            if is_unedited && is_copy && name != old.name && (*other == old.name || !name.contains(other.as_str())) {
                 other.clone_from(&name);
             }
         }
@@ -61,6 +65,10 @@ impl PlaceChange {
     }
 }
 
+fn is_chinese(name: &str) -> bool {
+    name.chars().any(|letter| ('\u{4e00}'..='\u{9fff}').contains(&letter))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -77,5 +85,8 @@ mod tests {
         assert_eq!(renamed("老街面馆", ["老街面馆", "Old Noodles"], "老街面馆二店"), ["老街面馆二店", "Old Noodles"]);
         assert_eq!(renamed("星光 Starlight", ["星光", "Starlight"], "月光"), ["月光", "月光"]);
         assert_eq!(renamed("星光 Starlight", ["星光", "Starlight"], "星光 Starlight 2"), ["星光", "Starlight"]);
+        assert_eq!(renamed("青鸟", ["青鸟", "Bluebird"], "Egret"), ["Egret", "Egret"]);
+        assert_eq!(renamed("Bluebird", ["青鸟", "Bluebird"], "白鹭"), ["白鹭", "白鹭"]);
+        assert_eq!(renamed("青鸟", ["青鸟", "Bluebird"], "Bluebird Tea"), ["Bluebird Tea", "Bluebird"]);
     }
 }
