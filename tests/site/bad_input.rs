@@ -110,6 +110,7 @@ async fn each_mistake_is_named() {
     seen.push(summary(app.admin.send("POST", "/v1/places", " ".repeat(256 * 1024 + 1)).await));
     seen.push(summary(app.admin.send("POST", "/v1/places", " ".repeat(20 << 20)).await));
     seen.push(summary(app.admin.with("if-match", "\"1\"").patch("/v1/me", json!({"name": "New"})).await));
+    seen.push(summary(app.admin.with("if-match", "\"1\"").post("/v1/chats", json!({})).await));
     seen.push(summary(app.admin.send("PUT", "/v1/places", "").await));
 
     insta::assert_snapshot!("mistakes", seen.join("\n"));

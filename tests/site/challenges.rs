@@ -52,7 +52,9 @@ async fn an_edit_changes_what_it_names_or_nothing_and_a_cancellation_is_final() 
 
     let change = json!({"title": "Hill run", "slots": 1, "description": null, "signup_closes_at": null});
     app.admin.patch(&path, change.clone()).await.expect(200);
-    assert_eq!(app.anyone.read(&path).await, crate::support::with(before, change));
+    let after = app.anyone.read(&path).await;
+    assert_ne!(after["version"], before["version"]);
+    assert_eq!(after, crate::support::with(crate::support::with(before, change), json!({"version": after["version"]})));
 
     assert_eq!([app.admin.delete(&path).await.status, app.admin.delete(&path).await.status], [204; 2]);
     for refused in [

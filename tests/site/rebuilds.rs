@@ -27,7 +27,10 @@ async fn a_replay_that_is_killed_halfway_goes_on_from_there() {
     let next = app.number("SELECT number FROM projection_generations WHERE NOT live").await;
     // The replay waits at this row, which is in its second page.
     let mut blocker = app.database.begin().await.unwrap();
-    let block = format!("INSERT INTO read_orders_{next}.orders SELECT * FROM orders WHERE id = '{late}'");
+    let columns = "id, position, user_id, voucher_id, place_id, amount, currency, created_at, pay_by, status,
+                   refunded_amount, created_on, is_unused";
+    let block =
+        format!("INSERT INTO read_orders_{next}.orders ({columns}) SELECT {columns} FROM orders WHERE id = '{late}'");
     sqlx::query(&block).execute(&mut *blocker).await.unwrap();
 
     let mut replay = crate::process::plaza(app.dir.path()).args(["replay", "orders"]).spawn().unwrap();
@@ -47,7 +50,7 @@ async fn a_replay_that_is_killed_halfway_goes_on_from_there() {
     );
     assert_eq!(
         app.number(&format!("SELECT count(*) FROM pg_indexes WHERE schemaname = 'read_orders_{next}'")).await,
-        11
+        12
     );
 }
 

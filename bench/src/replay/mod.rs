@@ -88,11 +88,16 @@ async fn costs(rig: &Rig) -> Result<Vec<(String, String)>> {
 
 /// The limit: the rows are ready in memory, in Postgres's own binary form, and no event is read.
 async fn copy_secs(database: &mut PgConnection) -> Result<f64> {
-    let rows = database.copy_out_raw("COPY (SELECT * FROM orders ORDER BY position) TO STDOUT (FORMAT binary)").await?;
-    let rows: Vec<u8> = rows.map_ok(|chunk| chunk.to_vec()).try_concat().await?;
     let schema = include_str!("../../../projections/src/orders/schema.sql");
-    let settings = "SET search_path = copied; SET maintenance_work_mem = '128MB'";
-    database.execute(format!("CREATE SCHEMA copied; {settings}; {schema}").as_str()).await?;
+    let create = format!("CREATE SCHEMA copied; SET search_path = copied; {schema}; RESET search_path");
+    database.execute(create.as_str()).await?;
+    // COPY takes no values for generated columns.
+    let stored = "SELECT string_agg(attname, ', ' ORDER BY attnum) FROM pg_attribute
+                  WHERE attrelid = 'copied.orders'::regclass AND attnum > 0 AND attgenerated = ''";
+    let columns: String = sqlx::query_scalar(stored).fetch_one(&mut *database).await?;
+    let export = format!("COPY (SELECT {columns} FROM orders ORDER BY position) TO STDOUT (FORMAT binary)");
+    let rows: Vec<u8> = database.copy_out_raw(&export).await?.map_ok(|chunk| chunk.to_vec()).try_concat().await?;
+    database.execute("SET search_path = copied; SET maintenance_work_mem = '128MB'").await?;
     database.execute("CHECKPOINT").await?;
     let started = Instant::now();
     let mut copy = database.copy_in_raw("COPY orders FROM STDIN (FORMAT binary)").await?;
