@@ -1,9 +1,9 @@
 // Shows both values where someone else has saved a form's subject while the form was open.
 
-import { markTyped, nameOf } from "./drafts.js";
+import { markTyped } from "./drafts.js";
 import { defaultOf, fieldsOf, isChanged, isCheckable, setDefault, setValue, valueOf } from "./fields.js";
 import { make } from "./page.js";
-import { load } from "./refresh.js";
+import { load, twinOf } from "./refresh.js";
 import { t } from "./words.js";
 
 /** @typedef {import("./fields.js").Field} Field */
@@ -45,8 +45,7 @@ function offerBoth(field, saved, own) {
  * @returns {Promise<boolean>} Whether the form can be sent as it is, because none of its own fields is affected.
  */
 export async function reconcile(form) {
-  const page = await load(location.href);
-  const twin = [...page.forms].find((other) => nameOf(other) === nameOf(form));
+  const twin = twinOf(form, await load(location.href));
   if (!twin || twin.dataset.version === form.dataset.version) return false;
   form.dataset.version = twin.dataset.version;
   const savedFields = fieldsOf(twin);

@@ -76,10 +76,12 @@ let lastTurn = 0;
 const sent = new WeakMap();
 
 /**
+ * Returns a form's counterpart in a page, or a part of one, that was loaded again.
  * @param {Element} form
- * @param {Element} fresh
+ * @param {ParentNode} fresh
  */
-const twinOf = (form, fresh) => [...fresh.querySelectorAll("form")].find((other) => nameOf(other) === nameOf(form));
+export const twinOf = (form, fresh) =>
+  [...fresh.querySelectorAll("form")].find((other) => nameOf(other) === nameOf(form));
 
 /**
  * What is typed into one form outlasts a refresh that another has caused.
