@@ -105,6 +105,35 @@ test("a lost command keeps its key past another one, and its fields are locked w
   page.errors = page.errors.filter((error) => !error.includes("ERR_FAILED"));
 });
 
+test("an account is not erased from a page that missed an order", async ({ site, open }) => {
+  const voucher = await (await site.place("Late Café")).voucher();
+  const buyer = await site.user();
+  const page = await open("/me", buyer);
+  await page.getByText("Leave for good").click();
+  page.removeAllListeners("dialog");
+  page.once("dialog", async (dialog) => {
+    await buyer.call("POST", `/vouchers/${voucher.id}/orders`);
+    await page.context().addCookies([{ name: "plaza_position", value: String(site.seen), url: site.url }]);
+    await dialog.accept();
+  });
+
+  await press(page, "Erase my account");
+
+  await expect(page.locator("#toasts")).toContainText("nothing was done");
+  await expect(page.locator("#held li")).toHaveCount(1);
+  expect((await buyer.call("GET", "/me")).id).toBe(buyer.id);
+});
+
+test("a voucher's form offers a limit only if the voucher can have one", async ({ site, open }) => {
+  const place = await site.place("Limit Café");
+  const limited = await place.voucher({ per_user_limit: 2 });
+  const page = await open(`/manage/vouchers/${limited.id}`, place.owner);
+  await expect(page.locator("[name=per_user_limit]")).toHaveValue("2");
+
+  await page.goto(`/manage/vouchers/${(await place.voucher()).id}`);
+  await expect(page.locator("[name=per_user_limit], [name=stock]")).toHaveCount(0);
+});
+
 test("two quick taps give one command", async ({ site, open }) => {
   const place = await site.place("Tap Café");
   const voucher = await place.voucher();

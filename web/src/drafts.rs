@@ -36,7 +36,7 @@ pub(crate) struct VoucherDraft {
     pub title: String,
     pub price: String,
     pub currency: Option<Currency>,
-    /// A voucher that was made without a stock cannot be given one.
+    /// A voucher that was made with neither a stock nor a limit cannot be given either.
     pub is_unlimited: bool,
     pub stock: Option<u32>,
     pub per_user_limit: Option<u32>,
@@ -63,7 +63,7 @@ impl VoucherDraft {
             title: voucher.title.clone(),
             price: locale.typed_money(&voucher.price, &voucher.currency),
             currency: Currency::parse("currency", &voucher.currency).ok(),
-            is_unlimited: voucher.stock.is_none(),
+            is_unlimited: voucher.stock.is_none() && voucher.per_user_limit.is_none(),
             stock: voucher.stock,
             per_user_limit: voucher.limit(),
             minutes_to_pay: (f64::from(voucher.pay_within_secs) / 0.6).round() / 100.0,
