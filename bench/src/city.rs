@@ -72,7 +72,7 @@ pub fn grown(real: &[Value], size: usize) -> impl Iterator<Item = Value> + '_ {
         json!({
             "id": id, "name": name, "other_names": place["other_names"], "category": place["category"],
             "district": DISTRICTS.choose(&mut random), "address": place["address"], "dishes": place["dishes"],
-            "phone": place["phone"], "opening_hours": place["opening_hours"], "rating": place["rating"],
+            "keywords": place["keywords"], "phone": place["phone"], "opening_hours": place["opening_hours"], "rating": place["rating"],
             "lat": 31.2 + random.random_range(-0.2..0.2) * random.random::<f64>(),
             "lon": 121.5 + random.random_range(-0.2..0.2) * random.random::<f64>(),
         })

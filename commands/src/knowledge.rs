@@ -1,7 +1,7 @@
 //! Adding and removing the documents that the guide answers from.
 
 use plaza_domain::KnowledgeId;
-use plaza_domain::knowledge::{Document, Knowledge, KnowledgeCommand};
+use plaza_domain::knowledge::{Document, HelpPage, Knowledge, KnowledgeCommand};
 use uuid::Uuid;
 
 use crate::{CommandResult, Context, Engine, UnitOfWork, UseCases};
@@ -26,9 +26,10 @@ impl KnowledgeBase {
             .await
     }
 
-    /// Removes a document. Removing it again changes nothing.
+    /// Removes a document, or hides a built-in help page. Removing it again changes nothing.
     pub async fn remove(&self, context: Context, id: KnowledgeId) -> CommandResult<()> {
-        let unit = move |work: &mut UnitOfWork<'_>| work.execute::<Knowledge>(id, KnowledgeCommand::Remove).map(drop);
+        let remove = if HelpPage::get(id.0).is_some() { KnowledgeCommand::Hide } else { KnowledgeCommand::Remove };
+        let unit = move |work: &mut UnitOfWork<'_>| work.execute::<Knowledge>(id, remove.clone()).map(drop);
         self.engine.run(context, unit).await
     }
 }

@@ -5,6 +5,7 @@ pub mod api_keys;
 pub mod challenges;
 pub mod chats;
 pub mod clicks;
+pub mod districts;
 pub mod follows;
 pub mod images;
 pub mod knowledge;
@@ -20,6 +21,7 @@ pub mod redemptions;
 pub mod refunds;
 pub mod revocations;
 pub mod staff;
+pub mod synonyms;
 mod use_cases;
 pub mod vouchers;
 

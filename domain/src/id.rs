@@ -66,6 +66,8 @@ ids!(
     RefundId,
     /// Derives from a user and a place.
     StaffId,
+    /// One group of words that mean the same.
+    SynonymsId,
     UserId,
     /// Names a voucher, and also its stock.
     VoucherId

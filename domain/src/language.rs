@@ -11,7 +11,37 @@ pub enum Language {
     English,
 }
 
+/// Each state that an order can have for its buyer, with its English and its Chinese name.
+pub const ORDER_STATES: &[(&str, &str, &str)] = &[
+    ("to_pay", "To pay", "待付款"),
+    ("paying", "Payment on its way", "付款处理中"),
+    ("not_yet_valid", "Not valid yet", "未到可用时间"),
+    ("ready", "Ready to use", "待使用"),
+    ("lapsed", "Lapsed", "已过有效期"),
+    ("refunding", "Being refunded", "退款中"),
+    ("owed", "Money owed", "欠款未退"),
+    ("disputed", "Disputed", "付款有争议"),
+    ("redeemed", "Used", "已使用"),
+    ("refunded", "Refunded", "已退款"),
+    ("voided", "Voided", "已作废"),
+    ("cancelled", "Cancelled", "已取消"),
+    ("expired", "Expired", "已过期"),
+    ("test", "Test order", "测试订单"),
+];
+
 impl Language {
+    /// Returns the language of most of a text, because an English question may contain the Chinese name of a place.
+    pub fn of(text: &str) -> Self {
+        let characters = text.chars().filter(|c| ('\u{3400}'..='\u{9fff}').contains(c)).count();
+        let words = text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).count();
+        if characters > 0 && (words < 3 || characters > 3 * words) { Self::Chinese } else { Self::English }
+    }
+
+    /// Chooses between the two versions of a text.
+    pub fn pick<T>(self, english: T, chinese: T) -> T {
+        if self == Self::Chinese { chinese } else { english }
+    }
+
     /// Parses a language tag such as `zh-CN` or `en_GB`.
     pub fn parse(field: &str, typed: &str) -> Result<Self, Invalid> {
         let primary = typed.trim().split(['-', '_']).next().unwrap_or_default();

@@ -6,11 +6,13 @@ pub mod account;
 pub mod api_key;
 pub mod blocklist;
 pub mod catalogue;
+pub mod category;
 pub mod challenge;
 pub mod chat;
 pub mod clicks;
 pub mod closure;
 mod crs;
+pub mod district;
 mod encrypted;
 pub mod favorite;
 pub mod follow;
@@ -36,6 +38,7 @@ pub mod report;
 pub mod reviews;
 pub mod staff;
 pub mod stock;
+pub mod synonyms;
 #[cfg(test)]
 mod testing;
 pub mod text;
@@ -48,10 +51,10 @@ pub use encrypted::Encrypted;
 pub use id::{
     ApiKeyId, BatchId, ChallengeId, ChatId, CodeId, DisputeId, FavoriteId, FollowId, ImageId, KnowledgeId, LikeId,
     LinkId, MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId, RedemptionId, RefundId,
-    StaffId, UserId, VoucherId,
+    StaffId, SynonymsId, UserId, VoucherId,
 };
 pub use invalid::Invalid;
-pub use language::Language;
+pub use language::{Language, ORDER_STATES};
 pub use metadata::{Actor, Caller, Metadata, Role};
 pub use money::{Currency, Money};
 pub use point::Point;

@@ -13,9 +13,10 @@ use plaza_projections::passages::chunks;
 pub type Fuzzed = fn(&[u8]);
 
 /// By the name of each one's folder in `seeds/`.
-pub const TARGETS: [(&str, Fuzzed); 5] = [
+pub const TARGETS: [(&str, Fuzzed); 6] = [
     ("places", |data| plaza_importers::fuzzing::places(file(data))),
     ("links", |data| plaza_importers::fuzzing::links(file(data))),
+    ("districts", |data| plaza_importers::fuzzing::districts(file(data))),
     ("typed", typed),
     ("search", search),
     ("model", plaza_assistant::fuzzing::answer),

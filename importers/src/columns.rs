@@ -102,10 +102,14 @@ const USUAL: [(Field, &str); 25] = [
 pub(super) const ANY_ADDRESS: [&str; 3] = ["url", "网址", "網址"];
 const NAMED_COLUMNS: usize = 30;
 
-const OTHER_NAMES: [(&str, &str); 3] = [
+const OTHER_NAMES: [(&str, &str); 7] = [
     ("en", "englishname nameenglish 英文名 英文名称"),
     ("zh", "chinesename namechinese namecn 中文名 中文名称"),
     ("alt", "altname othernames alias aliases 别名"),
+    ("short", "shortname 简称"),
+    ("brand", "brand 品牌"),
+    ("brand-en", "branden"),
+    ("brand-zh", "brandzh"),
 ];
 
 /// Words in the name of a coordinate's column that identify its coordinate system.
@@ -134,7 +138,7 @@ pub(super) enum Meaning {
         rank: usize,
         crs: Option<Crs>,
     },
-    /// A name in another language, with its language tag.
+    /// Another name, with its language tag or its kind, such as `brand`.
     OtherName(String),
     Unknown,
 }

@@ -6,7 +6,7 @@ use plaza_clock::Clock;
 use plaza_domain::Currency;
 
 use super::rows::Rows;
-use super::{Decoding, ImportOptions, link_rows};
+use super::{Decoding, DistrictFile, DistrictOptions, ImportOptions, link_rows};
 
 pub fn places(file: File) {
     let options = ImportOptions { local_currency: Currency::of_country("CN"), ..ImportOptions::default() };
@@ -22,4 +22,8 @@ pub fn places(file: File) {
 
 pub fn links(file: File) {
     let _ = link_rows::read(file, &Decoding::default(), &Clock::default());
+}
+
+pub fn districts(file: File) {
+    let _ = DistrictFile::read_now(file, &DistrictOptions::default());
 }

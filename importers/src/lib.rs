@@ -1,12 +1,13 @@
-//! Importing places and short links from files.
+//! Importing places, districts and short links from files.
 //!
 //! `formats` turns any file into records, `columns` decides which of their values is which field, and `row` turns each
 //! record into a place. `places` runs these steps for a whole file, and `place` stores one row. `links` imports short
-//! links.
+//! links, and `districts` reads boundaries.
 
 mod changes;
 mod columns;
 mod dates;
+mod districts;
 mod formats;
 #[doc(hidden)]
 pub mod fuzzing;
@@ -33,6 +34,7 @@ use tokio::task::JoinHandle;
 
 pub use changes::{ListedField, ListedPlace, PlaceChanges};
 pub use columns::Mapping;
+pub use districts::{DistrictFile, DistrictOptions};
 pub use formats::Decoding;
 pub use links::{LinkImporter, LinkOptions};
 pub use place::{ImportedPlace, PlaceImporter, SourcePlace, WriteOptions};

@@ -1,6 +1,7 @@
 //! Importing one place: creating it, or merging its row into it.
 
 use cqrs_es::Aggregate;
+use plaza_commands::districts::located;
 use plaza_commands::{Abort, CommandError, CommandResult, Committed, Context, Engine, UnitOfWork};
 use plaza_domain::place::{FieldChange, HandEdits, Merged, Place, PlaceCommand, PlaceDetails, PlaceEvent};
 use plaza_domain::{Actor, PlaceId, Refusal};
@@ -144,13 +145,13 @@ fn attempt(
     };
     let Some(id) = work.holder(Place::source_claim(&row.source_id))?.map(PlaceId) else {
         if !options.dry_run {
-            let create = PlaceCommand::Create { details: row.details.clone(), source_id: Some(row.source_id.clone()) };
-            work.create::<Place>(new_id, create)?;
+            let details = located(work, row.details.clone())?;
+            work.create::<Place>(new_id, PlaceCommand::Create { details, source_id: Some(row.source_id.clone()) })?;
         }
         return done(new_id, &row.details.name, true, Vec::new(), Vec::new());
     };
     let place = work.read::<Place>(id)?;
-    let present = place.existing()?.clone();
+    let present = PlaceDetails { located_in: None, ..place.existing()?.clone() };
     let is_closed = place.is_closed();
     if present == row.details && !is_closed {
         return done(id, &present.name, false, Vec::new(), Vec::new());
@@ -174,6 +175,7 @@ fn attempt(
     let Merged { details, changes, conflicts } =
         history.edits.merge(&present, &in_file, options.overwrite_conflicts)?;
     if !changes.is_empty() && !options.dry_run {
+        let details = located(work, details)?;
         work.execute::<Place>(id, PlaceCommand::Import(details))?;
     }
     done(id, &present.name, false, changes, conflicts)

@@ -85,6 +85,7 @@ impl Record {
             point: self.point(options.crs)?,
             address: self.address(),
             district: self.string(Field::District),
+            located_in: None,
             phone: phone.unwrap_or_default(),
             opening_hours: self.string(Field::OpeningHours),
             website: website.unwrap_or_default(),

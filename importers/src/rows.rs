@@ -11,6 +11,8 @@ use super::formats::{Record, Source};
 use super::row::Row;
 use super::{ImportOptions, Location};
 
+pub(super) const WGS_84_NOTE: &str =
+    "Points are taken as WGS-84. Those from Amap or Tencent need the option crs gcj02, and Baidu's bd09.";
 const MAX_ROWS: u64 = 20_000_000;
 const SAMPLED_POINTS: usize = 10_000;
 /// A row's coordinates count as swapped if its point is further than `FAR_M` from most other rows, and swapping them
@@ -104,9 +106,7 @@ impl Rows {
             let why = "because another column gives the same field or the value is no plain text";
             format!("Not used in some rows, {why}: {}.", listed(&partly_unused))
         }));
-        let wgs84 =
-            "Points are taken as WGS-84. Those from Amap or Tencent need the option crs gcj02, and Baidu's bd09.";
-        notes.extend(assumes_wgs84.then(|| wgs84.to_owned()));
+        notes.extend(assumes_wgs84.then(|| WGS_84_NOTE.to_owned()));
         notes.extend((count == 0).then(|| "It has no rows.".to_owned()));
         let swap =
             "If latitude and longitude are swapped throughout, map each to the other's column: lat=COLUMN,lon=COLUMN.";

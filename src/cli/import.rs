@@ -21,6 +21,7 @@ use plaza_importers::{
 };
 use serde::Serialize;
 
+use super::import_districts::DistrictsFile;
 use super::writer::Writer;
 use crate::node::open_application;
 use crate::settings::Settings;
@@ -36,6 +37,8 @@ pub(super) enum Import {
     /// Create or update places from CSV, TSV, a spreadsheet, GeoJSON, JSON, JSON Lines or an answer of Overpass.
     /// Running it again changes nothing
     Places(PlacesFile),
+    /// Set the boundaries of districts from GeoJSON, and give each place the district that it lies in
+    Districts(DistrictsFile),
 }
 
 #[derive(Args)]
@@ -85,7 +88,16 @@ pub(super) struct PlacesFile {
 
 impl Import {
     pub async fn run(self, settings: &Settings, output: Output) -> Result<()> {
-        let Self::Places(PlacesFile {
+        match self {
+            Self::Places(file) => file.import(settings, output).await,
+            Self::Districts(file) => file.import(settings, output).await,
+        }
+    }
+}
+
+impl PlacesFile {
+    async fn import(self, settings: &Settings, output: Output) -> Result<()> {
+        let Self {
             file: path,
             dry_run,
             overwrite_conflicts,
@@ -97,7 +109,7 @@ impl Import {
             encoding,
             sheet,
             source,
-        }) = self;
+        } = self;
         let mapping = Mapping::parse(&map)?;
         let local_currency = settings.phone_region.currency();
         let options = ImportOptions {
@@ -177,12 +189,12 @@ fn listed(places: &PlaceChanges, counts: ImportCounts) -> Vec<String> {
 }
 
 /// Replaces control characters, so that text from a file cannot send commands to the terminal.
-fn printable(line: &str) -> String {
+pub(super) fn printable(line: &str) -> String {
     line.chars().map(|c| if c.is_control() { ' ' } else { c }).take(1000).collect()
 }
 
 /// Opens the file to import. The import reads the file several times, so a pipe is first copied to a temporary file.
-fn open(path: &Path) -> std::io::Result<File> {
+pub(super) fn open(path: &Path) -> std::io::Result<File> {
     let mut file = File::open(if path == "-" { Path::new("/dev/stdin") } else { path })?;
     if file.metadata()?.is_file() {
         return Ok(file);
@@ -193,7 +205,7 @@ fn open(path: &Path) -> std::io::Result<File> {
 
 /// Waits for the read models, so that the next request finds the imported places. This is only a convenience: the
 /// places are stored either way.
-async fn wait_until_readable(settings: &Settings, position: i64) -> Result<()> {
+pub(super) async fn wait_until_readable(settings: &Settings, position: i64) -> Result<()> {
     let application = open_application(settings, 1).await?;
     let bar = progress_bar("Indexing", position as u64);
     let mut moved = (Vec::new(), Instant::now());

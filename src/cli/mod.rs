@@ -7,6 +7,7 @@ mod dead_letters;
 mod doctor;
 mod events;
 mod import;
+mod import_districts;
 mod models;
 mod restore;
 mod serve;

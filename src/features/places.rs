@@ -1,8 +1,9 @@
-//! Places, their import, and favourites.
+//! Places, their import, their districts, and favourites.
 
 use plaza_api::{commands, queries};
 use plaza_commands::places::erase_favorite;
 use plaza_domain::closure::Closure;
+use plaza_domain::district::Districts;
 use plaza_domain::favorite::Favorite;
 use plaza_domain::place::Place;
 use plaza_identity::Directory;
@@ -15,6 +16,7 @@ pub(super) fn register(app: &mut App) {
     app.aggregate::<Place>()
         .aggregate::<Closure>()
         .aggregate::<Favorite>()
+        .aggregate::<Districts>()
         .read_model(|models| &models.places().model)
         .cache(|models| &models.places().cache)
         .reactor(closures::SPEC, |node| Closures {
@@ -26,5 +28,7 @@ pub(super) fn register(app: &mut App) {
         .personal_data(OWN_FAVORITES, erase_favorite)
         .commands(commands::places::routes)
         .commands(commands::import::routes)
+        .commands(commands::districts::routes)
+        .queries(queries::districts::routes)
         .queries(queries::places::routes);
 }

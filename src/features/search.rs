@@ -1,6 +1,7 @@
-//! Searching for places, challenges and posts.
+//! Searching for places, vouchers, challenges and posts.
 
-use plaza_api::queries;
+use plaza_api::{commands, queries};
+use plaza_domain::synonyms::Synonyms;
 use plaza_eventsourcing::Application;
 use plaza_eventsourcing::projection::on_nodes;
 use plaza_projections::{ReadModels, search};
@@ -10,7 +11,14 @@ use super::{App, Services};
 use crate::settings::Role;
 
 pub(super) fn register(app: &mut App) {
-    app.read_models_with(add_index).graceful_task(&[Role::Queries], keep_own_index).queries(queries::search::routes);
+    app.aggregate::<Synonyms>()
+        .read_model(|models| &models.synonyms().model)
+        .cache(|models| &models.synonyms().cache)
+        .read_models_with(add_index)
+        .graceful_task(&[Role::Queries], keep_own_index)
+        .commands(commands::synonyms::routes)
+        .queries(queries::synonyms::routes)
+        .queries(queries::search::routes);
 }
 
 /// If the site has a search server, the workers maintain its index. Otherwise each node that answers queries maintains

@@ -108,7 +108,8 @@ pub fn rate_limits(settings: &NodeSettings) -> Result<Limits> {
 impl Node {
     /// Starts serving. `/readyz` reports that the node is not ready until [`Self::set_ready`] is called.
     pub async fn start(mut config: NodeConfig) -> Result<Self> {
-        config.clock = config.clock.in_zone(config.settings.timezone.unwrap_or(config.phone_region.zone()));
+        let zone = config.settings.timezone.unwrap_or(config.phone_region.zone());
+        config.clock = config.clock.in_zone(zone).in_country(config.phone_region.code());
         let settings = &config.settings;
         let limits = rate_limits(settings)?;
         let metrics = crate::telemetry::metrics()?;

@@ -81,6 +81,24 @@ test("a preview lists new and changed places, conflicts, and a row that is anoth
   await expect(page.locator("#conflicting-places")).toHaveCount(0);
 });
 
+test("an operator teaches search a district and a synonym", async ({ site, open }) => {
+  await site.admin.call("POST", "/places", { name: "Far Point", category: "cafe", lat: 50.2, lon: 0.8 });
+  const page = await open("/admin/search", site.admin);
+  const geometry = { type: "Polygon", coordinates: JSON.parse("[[[0, 50], [1, 50], [1, 51], [0, 50]]]") };
+  const buffer = Buffer.from(JSON.stringify({ type: "Feature", properties: { name: "Saltmarsh" }, geometry }));
+  await page.locator("[type=file]").setInputFiles({ name: "districts.geojson", mimeType: "text/plain", buffer });
+  await press(page, "Preview");
+  await press(page, "Import");
+  await expect(page.locator("#districts")).toContainText("Saltmarsh");
+  await fill(page, { words: "java joint，café" });
+  await press(page, "Add");
+  await expect(page.locator("#synonyms")).toContainText("java joint = café");
+  await look(page);
+
+  await page.goto("/search?q=saltmarsh+java+joint");
+  await expect(page.locator("#hits li")).toHaveText([/Far Point/]);
+});
+
 test("an operator moderates, teaches the guide and sets up a webhook", async ({ site, model, open }) => {
   const post = await (await site.user("Seller")).call("POST", "/posts", { body: "Cheap watches" });
   const reporter = await open(`/posts/${post.id}`, await site.user());

@@ -35,6 +35,12 @@ test("search suggests by keyboard, narrows by facets, and finds what is near", a
   await expect(page.locator("#hits li").first()).toContainText(/Heron Bakery[^]* 0 m/);
   await page.getByRole("link", { name: /^Harbourside/ }).click();
   await expect(page.locator("h1")).toHaveText("3 results");
+
+  await page.goto("/search?q=附近的面包店");
+  await expect(page.locator("#hits li").first()).toContainText(/Heron Bakery[^]* 0 m/);
+  await page.goto("/search?q=bakery+xyzzy");
+  await expect(page.locator("#ignored")).toContainText("xyzzy");
+  await look(page);
 });
 
 test("a visitor joins a challenge, hears of the result at once, and has a rank", async ({ site, open }) => {

@@ -81,7 +81,7 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
     let person = format!("/people/{}", owner.id);
     let pages = [
         (open, format!("/ /search /places/{place} /vouchers /vouchers/{sale} /checkout/{order} /challenges")),
-        (open, format!("/challenges/{challenge} /leaderboards /feed /posts/{post} /guide /help/{document}")),
+        (open, format!("/challenges/{challenge} /leaderboards /feed /posts/{post} /guide /help /help/{document}")),
         ([200, 303, 303, 303, 303], "/sign-in".into()),
         ([303; 5], "/language".into()),
         (user, format!("/orders {person} {person}/report /links /me /notifications /manage")),
@@ -94,7 +94,12 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
         (for_staff, format!("{desk}/find {desk}/unused {desk}/owed")),
         (for_owner, format!("{desk}/books")),
         (admin, format!("/admin /admin/streams/order/{order} /admin/projections /admin/dead-letters /admin/import")),
-        (admin, format!("/admin/owed /admin/reports /admin/knowledge /admin/webhooks /admin/webhooks/{webhook}")),
+        (
+            admin,
+            format!(
+                "/admin/owed /admin/reports /admin/search /admin/knowledge /admin/webhooks /admin/webhooks/{webhook}"
+            ),
+        ),
         (admin, "/admin/events /admin/hidden-posts /admin/closed-places".into()),
         ([303, 403, 403, 403, 404], "/admin/streams".into()),
     ];

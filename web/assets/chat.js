@@ -3,13 +3,12 @@
 import { send, sleep } from "./api.js";
 import { markTyped } from "./drafts.js";
 import { act, leave } from "./forms.js";
+import { locate } from "./locate.js";
 import { find, isComposing, make, on } from "./page.js";
 import { refresh } from "./refresh.js";
 import { t } from "./words.js";
 
 const RECONNECT_MS = 3000;
-/** This includes the time that the asker takes to allow it. */
-const LOCATE_WITHIN_MS = 15_000;
 const NEEDS_POSITION =
   /\b(near(by|est| me| here)|closest|around (me|here)|from here|get to)\b|附近|周[边邊围圍]|[离離]我|怎[么麼]去/i;
 
@@ -61,21 +60,6 @@ function follow() {
     state.textContent = t("The connection was lost. Trying again", "连接中断，正在重连");
     if ("data" in event || own.readyState === EventSource.CLOSED) settle(RECONNECT_MS);
   });
-}
-
-/**
- * Asks the browser where the asker is. The question is sent without that if they refuse, or if it takes too long.
- * @returns {Promise<{lat: number, lon: number} | void>}
- */
-function locate() {
-  const found = new Promise((resolve) =>
-    navigator.geolocation.getCurrentPosition(
-      ({ coords }) => resolve({ lat: Number(coords.latitude.toFixed(4)), lon: Number(coords.longitude.toFixed(4)) }),
-      () => resolve(undefined),
-      { maximumAge: 60_000 },
-    ),
-  );
-  return Promise.race([found, sleep(LOCATE_WITHIN_MS)]);
 }
 
 /** @param {string} text */

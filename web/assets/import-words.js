@@ -53,6 +53,8 @@ const NOTES = [
     /^It is read as ([\w-]+)(?:, which gives text such as "(.*)")?; the option encoding names another\.$/s,
     (name, text) => `文件按 ${name} 编码读取${text ? `，读出的文字如“${text}”` : ""}。如有乱码，请${encodingCure()}。`,
   ],
+  [/^Districts: (.*)\.$/s, (list) => `区域：${list.replace(/ and (\d+) more$/, "，另有 $1 个")}。`],
+  [/^Districts that are simplified to (\d+) points: (\d+)\.$/, "有 $2 个区域的边界已简化到 $1 个点。"],
   [/^Sheets that are read: (.*)\.$/s, "读取的工作表：$1。"],
   [/^Not used: (.*)\.$/s, (list) => `未使用的列：${columns(list)}。`],
   [
@@ -84,6 +86,13 @@ const NOTES = [
 const REFUSALS = [
   [/^nothing was imported from the file: (.*)$/s, (cause) => `未导入任何内容：${inChinese(cause)}`],
   [/^the body was cut short$/, "文件没有上传完整，请重试"],
+  [/^feature (\d+): (.*)$/s, (number, cause) => `第 ${number} 个要素：${inChinese(cause)}`],
+  [/^it is not GeoJSON: (.*)$/s, "不是有效的 GeoJSON（$1）"],
+  [/^it has no Polygon or MultiPolygon$/, "文件中没有多边形（Polygon 或 MultiPolygon）"],
+  [/^it has no name; the option name chooses .*?: (.*)$/s, "没有名称，请在“名称所在的属性”中填写以下之一：$1"],
+  [/^it has over (\d+) districts; .*/, "区域超过 $1 个，请只保留本市的区域"],
+  [/^it is over (\d+) MiB; simplify or split it$/, "文件超过 $1 MiB，请先简化或拆分"],
+  [/^its properties are over 1 MiB$/, "属性超过 1 MiB"],
   [/^it is empty$/, "文件是空的"],
   [/^it is damaged$/, "文件已损坏"],
   [/^it is cut short or damaged$/, "文件不完整或已损坏"],

@@ -121,7 +121,7 @@ function placeLists(report) {
       total: report.created,
     },
   ];
-  return lists.filter((list) => list.places.length > 0).map(placeList);
+  return lists.filter((list) => list.places?.length > 0).map(placeList);
 }
 
 /**
@@ -145,8 +145,9 @@ async function run(form, isPreview) {
     part.toggleAttribute("hidden", part.matches("[data-if=done]") === isPreview);
   const notes = [
     ...report.notes.map(causeInWords),
-    ...report.skipped_rows.map((/** @type {Row} */ row) => note(row, t("Skipped", "跳过"))),
-    ...report.warnings.map((/** @type {Row} */ row) => note(row, t("Warning", "提醒"))),
+    ...(report.moved_places ? [t("Places with a new district: ", "区域有变化的地点：") + report.moved_places] : []),
+    ...(report.skipped_rows ?? []).map((/** @type {Row} */ row) => note(row, t("Skipped", "跳过"))),
+    ...(report.warnings ?? []).map((/** @type {Row} */ row) => note(row, t("Warning", "提醒"))),
   ];
   const more = notes.length - MAX_NOTES;
   const lines = more > 0 ? [...notes.slice(0, MAX_NOTES), t(`And ${more} more`, `另有 ${more} 条`)] : notes;
@@ -154,7 +155,8 @@ async function run(form, isPreview) {
   find("[data-places]", HTMLElement, shown).replaceChildren(...placeLists(report));
   shown.hidden = false;
   shown.focus();
-  if (!isPreview && document.getElementById("own-links")) await catchUp(["own-links"]);
+  const lists = ["own-links", "districts"].filter((id) => document.getElementById(id));
+  if (!isPreview && lists.length > 0) await catchUp(lists);
 }
 
 /**

@@ -1,11 +1,11 @@
 // Suggestions while typing, and what is near me.
 
 import { call, sleep } from "./api.js";
+import { locate } from "./locate.js";
 import { find, isComposing, make, on, toast } from "./page.js";
 import { t } from "./words.js";
 
 const TYPING_MS = 120;
-const LOCATE_WITHIN_MS = 15_000;
 
 const [field, list] = [find("#q", HTMLInputElement), find("#suggestions", HTMLElement)];
 let chosen = -1;
@@ -18,11 +18,11 @@ function choose(index) {
   else field.setAttribute("aria-activedescendant", list.children[index].id);
 }
 
-/** @param {{type: string, id: string, name: string, local_name?: string, district: string | null, address: string | null}[]} hits */
+/** @param {{type: string, id: string, name: string, local_name?: string, place_name?: string, district: string | null, address: string | null}[]} hits */
 function show(hits) {
-  const options = hits.map(({ type, id, name, local_name: localName, district, address }, index) => {
+  const options = hits.map(({ type, id, name, local_name: localName, place_name: placeName, district, address }, index) => {
     const option = make("li", { id: `suggestion-${index}`, role: "option", textContent: localName ?? name });
-    option.append(make("small", { textContent: [localName && name, address ?? district].filter(Boolean).join(" · ") }));
+    option.append(make("small", { textContent: [localName && name, placeName ?? address ?? district].filter(Boolean).join(" · ") }));
     option.dataset.href = `/${type}s/${id}`;
     return option;
   });
@@ -56,30 +56,35 @@ field.addEventListener("keydown", (event) => {
 list.addEventListener("mousedown", (event) => event.preventDefault());
 on("click", "[role=option]", (option) => location.assign(option.dataset.href ?? "/"));
 
-on("click", "[data-near-me]", (button) => {
-  /** @param {GeolocationPosition} position */
-  const found = ({ coords }) => {
-    button.removeAttribute("aria-busy");
-    // To about ten metres, since the address stays in the browser's history.
-    const [lat, lon] = [coords.latitude.toFixed(4), coords.longitude.toFixed(4)];
-    // The chosen filters stay. The order becomes the nearest first, and posts have no location.
-    const chosen = Object.fromEntries(
-      [...new FormData(field.form ?? undefined)].map(([name, it]) => [name, String(it)]),
-    );
-    const type = chosen.type === "challenge" ? chosen.type : "place";
-    const query = new URLSearchParams({ ...chosen, type, lat, lon });
-    query.delete("sort");
-    location.assign(`/search?${query}`);
-  };
-  const failed = () => {
-    button.removeAttribute("aria-busy");
-    toast(
-      t(
-        "Your location is not known. Allow it for this site, or search by district.",
-        "无法获取你的位置。请允许本站定位，或按区域搜索。",
-      ),
-    );
-  };
+/**
+ * Locates the visitor, and returns the address of the same search with the nearest first.
+ * @param {HTMLElement} button
+ */
+async function searchNearby(button) {
   button.setAttribute("aria-busy", "true");
-  navigator.geolocation.getCurrentPosition(found, failed, { timeout: LOCATE_WITHIN_MS, maximumAge: 60_000 });
+  const position = await locate();
+  button.removeAttribute("aria-busy");
+  if (!position) return undefined;
+  // The chosen filters stay. Posts have no location.
+  const query = new URLSearchParams([...new FormData(field.form ?? undefined)].map(([name, it]) => [name, String(it)]));
+  if (!["challenge", "voucher"].includes(query.get("type") ?? "")) query.set("type", "place");
+  query.set("lat", String(position.lat));
+  query.set("lon", String(position.lon));
+  query.delete("sort");
+  return `/search?${query}`;
+}
+
+on("click", "[data-near-me]", async (button) => {
+  const address = await searchNearby(button);
+  if (address) return location.assign(address);
+  toast(
+    t(
+      "Your location is not known. Allow it for this site, or search by district.",
+      "无法获取你的位置。请允许本站定位，或按区域搜索。",
+    ),
+  );
 });
+
+// A query such as 附近的超市 asks for the nearest by itself, unless the visitor has just taken their position off.
+if (document.getElementById("needs-location") && !document.referrer.includes("lat="))
+  searchNearby(find("[data-near-me]", HTMLElement)).then((address) => address && location.replace(address));

@@ -5,6 +5,7 @@
 
 use askama::filters::{Html, escape};
 use plaza_api::queries::chats::Source;
+use plaza_domain::chat::citations;
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream};
 
 /// Returns the address of a source's page, if it has one.
@@ -25,23 +26,15 @@ fn escaped(text: &str) -> String {
 
 /// Escapes plain text, and links each citation in it, such as `[1]`, `[1, 2]` or `【1】`.
 pub(crate) fn from_text(text: &str, sources: &[Source]) -> String {
-    let citation = |typed: &str| {
-        let source = sources.iter().find(|source| typed.trim().parse() == Ok(source.number))?;
-        let Source { number, title, .. } = source;
-        Some(match link_to(source) {
-            Some(href) => {
+    let citation =
+        |number: u32| match sources.iter().find(|source| source.number == number).map(|it| (link_to(it), &it.title)) {
+            Some((Some(href), title)) => {
                 format!(r#"<a class="cite" href="{href}" aria-label="[{number}] {}">[{number}]</a>"#, escaped(title))
             }
-            None => format!(r#"<span class="cite quiet">[{number}]</span>"#),
-        })
-    };
-    let cited = |piece: &str| {
-        let (before, numbers) = piece.strip_suffix([']', '】'])?.rsplit_once(['[', '【'])?;
-        let numbers = Vec::from_iter(numbers.split([',', '，', '、']));
-        let links = numbers.iter().map(|it| citation(it).unwrap_or_else(|| escaped(&format!("[{}]", it.trim()))));
-        numbers.iter().any(|number| citation(number).is_some()).then(|| escaped(before) + &String::from_iter(links))
-    };
-    text.split_inclusive([']', '】']).map(|piece| cited(piece).unwrap_or_else(|| escaped(piece))).collect()
+            Some((None, _)) => format!(r#"<span class="cite quiet">[{number}]</span>"#),
+            None => format!("[{number}]"),
+        };
+    citations(text).map(|(text, cited)| escaped(text) + &String::from_iter(cited.into_iter().map(citation))).collect()
 }
 
 /// Renders Markdown. The address of a link or a picture is shown as text.

@@ -1,67 +1,20 @@
 //! English and Chinese labels for the API's codes.
 
 use plaza_api::queries::orders::OrderRefund;
+use plaza_domain::ORDER_STATES;
+use plaza_domain::category::Category;
 use uuid::Uuid;
 
 use crate::locale::Locale;
 
 type Words = &'static [(&'static str, &'static str, &'static str)];
 
-/// The most common categories in OpenStreetMap. A category is free text, so any other category is shown untranslated.
-const CATEGORIES: Words = &[
-    ("restaurant", "Restaurant", "餐厅"),
-    ("cafe", "Café", "咖啡茶饮"),
-    ("fast_food", "Fast food", "快餐"),
-    ("bar", "Bar", "酒吧"),
-    ("pub", "Pub", "酒馆"),
-    ("bakery", "Bakery", "面包烘焙"),
-    ("books", "Bookshop", "书店"),
-    ("convenience", "Corner shop", "便利店"),
-    ("supermarket", "Supermarket", "超市"),
-    ("shop", "Shop", "商店"),
-    ("marketplace", "Market", "市场"),
-    ("mall", "Mall", "商场"),
-    ("clothes", "Clothes", "服装"),
-    ("hairdresser", "Hairdresser", "美发"),
-    ("beauty", "Beauty", "美容"),
-    ("gift", "Gifts", "礼品"),
-    ("pharmacy", "Pharmacy", "药店"),
-    ("sport", "Sport", "运动"),
-    ("sports_centre", "Sports centre", "体育中心"),
-    ("fitness_centre", "Gym", "健身房"),
-    ("swimming_pool", "Pool", "游泳馆"),
-    ("pitch", "Pitch", "球场"),
-    ("stadium", "Stadium", "体育场"),
-    ("track", "Track", "跑道"),
-    ("park", "Park", "公园"),
-    ("museum", "Museum", "博物馆"),
-    ("cinema", "Cinema", "电影院"),
-    ("theatre", "Theatre", "剧院"),
-    ("library", "Library", "图书馆"),
-    ("hotel", "Hotel", "酒店"),
-    ("attraction", "Sight", "景点"),
-];
-
 const CODES: Words = &[
     ("pending", "Unpaid", "未付款"),
     ("paid", "Unused", "未使用"),
-    ("to_pay", "To pay", "待付款"),
-    ("paying", "Payment on its way", "付款处理中"),
-    ("not_yet_valid", "Not valid yet", "未到可用时间"),
-    ("ready", "Ready to use", "待使用"),
-    ("lapsed", "Lapsed", "已过有效期"),
     ("partly_refunded", "Partly refunded", "已部分退款"),
     ("refund_under_way", "Refund under way", "有退款处理中"),
     ("closed", "Closed", "已关闭"),
-    ("redeemed", "Used", "已使用"),
-    ("cancelled", "Cancelled", "已取消"),
-    ("expired", "Expired", "已过期"),
-    ("refunded", "Refunded", "已退款"),
-    ("voided", "Voided", "已作废"),
-    ("test", "Test order", "测试订单"),
-    ("disputed", "Disputed", "付款有争议"),
-    ("refunding", "Being refunded", "退款中"),
-    ("owed", "Money owed", "欠款未退"),
     ("requested", "Under way", "处理中"),
     ("confirmed", "Done", "已完成"),
     ("failed", "Failed", "失败"),
@@ -150,11 +103,16 @@ impl Locale {
     }
 
     pub fn category(&self, category: &str) -> String {
-        self.word(CATEGORIES, category)
+        Category::label(category, self.language)
+    }
+
+    /// Returns the id of a category's icon.
+    pub fn icon(&self, category: &str) -> &'static str {
+        Category::find(category).map_or("pin", |known| known.icon)
     }
 
     pub fn label(&self, code: &str) -> String {
-        self.word(CODES, code)
+        self.word(if ORDER_STATES.iter().any(|state| state.0 == code) { ORDER_STATES } else { CODES }, code)
     }
 
     /// Returns why a refund was made.
@@ -197,7 +155,7 @@ impl Locale {
         format!("#{:06X}", id.as_u128() & 0xFF_FFFF)
     }
 
-    /// Returns the initial that is shown in place of a missing picture or avatar.
+    /// Returns the initial that is shown in place of a missing avatar.
     pub fn initial(&self, name: &str) -> String {
         name.chars().find(|c| c.is_alphanumeric()).unwrap_or('·').to_uppercase().collect()
     }
@@ -205,5 +163,17 @@ impl Locale {
     /// Picks one of the stylesheet's six colours. The same text always gets the same colour.
     pub fn hue(&self, text: impl ToString) -> u8 {
         blake3::hash(text.to_string().as_bytes()).as_bytes()[0] % 6
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_category_has_its_icon() {
+        for Category { code, icon, .. } in Category::all() {
+            assert!(include_str!("../assets/icons.svg").contains(&format!(r#"id="{icon}""#)), "{code}");
+        }
     }
 }

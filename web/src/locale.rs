@@ -3,19 +3,10 @@
 use std::fmt::Display;
 
 use chrono::Datelike;
-use plaza_clock::Zone;
+use plaza_clock::{Zone, hours};
 use plaza_domain::time::{Day, Time};
 use plaza_domain::{Currency, Language, Money};
 
-const WEEKDAYS: [(&str, &str, &str); 7] = [
-    ("Mo", "Mon", "周一"),
-    ("Tu", "Tue", "周二"),
-    ("We", "Wed", "周三"),
-    ("Th", "Thu", "周四"),
-    ("Fr", "Fri", "周五"),
-    ("Sa", "Sat", "周六"),
-    ("Su", "Sun", "周日"),
-];
 /// Prices in these currencies are mostly whole numbers, so their decimals are written only when needed.
 const WHOLE_UNITS: [&str; 4] = ["CNY", "HKD", "MOP", "TWD"];
 
@@ -39,7 +30,7 @@ impl Locale {
 
     /// Returns the text in the visitor's language. Callers pass both versions, so that no translation can be forgotten.
     pub fn t<'a>(&self, english: &'a str, chinese: &'a str) -> &'a str {
-        if self.language == Language::Chinese { chinese } else { english }
+        self.language.pick(english, chinese)
     }
 
     /// Formats a whole number with a singular or plural noun. The number replaces `#` in the text.
@@ -153,21 +144,8 @@ impl Locale {
         }
     }
 
-    /// Formats opening hours. OpenStreetMap's abbreviations, such as `Mo-Fr` and `off`, are translated. Any other text
-    /// is left unchanged.
     pub fn hours(&self, written: &str) -> String {
-        let written =
-            written.replace("24/7", self.t("Always open", "24小时营业")).replace("Mo-Su", self.t("Daily", "每天"));
-        let is_letter = |c: char| c.is_ascii_alphabetic();
-        let pieces = written.split_inclusive(|c| !is_letter(c)).map(|piece| {
-            let (word, rest) = piece.split_at(piece.find(|c| !is_letter(c)).unwrap_or(piece.len()));
-            match WEEKDAYS.iter().find(|day| day.0 == word) {
-                Some(day) => format!("{}{}", self.t(day.1, day.2), if rest == "-" { self.t("–", "至") } else { rest }),
-                None if word == "off" => format!("{}{rest}", self.t("closed", "休息")),
-                None => piece.to_owned(),
-            }
-        });
-        pieces.collect()
+        if self.language == Language::Chinese { hours::in_chinese(written) } else { hours::in_english(written) }
     }
 }
 
@@ -206,12 +184,5 @@ mod tests {
         assert_eq!(times(locale("zh", "CN", "Asia/Shanghai")), ["今天 19:30", "1月1日 00:05"]);
         assert_eq!(times(locale("en", "GB", "Europe/London")), ["Tomorrow, 11:30", "31 Dec 2026, 16:05"]);
         assert_eq!(times(locale("en", "US", "America/New_York")), ["Tomorrow, 6:30 AM", "Dec 31, 2026, 11:05 AM"]);
-    }
-
-    #[test]
-    fn opening_hours_get_words_and_lose_nothing() {
-        let written = "Mo-Fr 09:00-17:00; Su off; Monday 早市";
-        assert_eq!(locale("zh", "CN", "UTC").hours(written), "周一至周五 09:00-17:00; 周日 休息; Monday 早市");
-        assert_eq!(locale("en", "CN", "UTC").hours(written), "Mon–Fri 09:00-17:00; Sun closed; Monday 早市");
     }
 }

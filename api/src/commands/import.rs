@@ -65,7 +65,7 @@ pub(super) struct ImportQuery {
     source: Option<String>,
 }
 
-fn decoding(typed: &Option<String>, region: Region) -> Result<Decoding, Invalid> {
+pub(super) fn decoding(typed: &Option<String>, region: Region) -> Result<Decoding, Invalid> {
     Ok(Decoding::new(given(typed).map(plaza_importers::encoding).transpose()?, region.code()))
 }
 

@@ -8,6 +8,7 @@ pub mod books;
 pub mod challenges;
 pub mod chats;
 pub(crate) mod costly;
+pub mod districts;
 mod events;
 pub mod export;
 pub mod images;
@@ -28,6 +29,7 @@ pub mod redirect;
 mod request;
 pub mod search;
 pub mod staff;
+pub mod synonyms;
 pub mod vouchers;
 pub mod webhooks;
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
+use plaza_clock::{SiteTime, hours};
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Time;
-use plaza_domain::{Crs, PlaceId, Point};
+use plaza_domain::{Crs, Language, PlaceId, Point, category};
 use plaza_projections::places::{self, PlaceView};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -58,9 +59,12 @@ pub struct Place {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub distance: Option<f64>,
     pub address: Option<String>,
+    /// As it was given, or else from the place's point or address.
     pub district: Option<String>,
     pub phone: Option<String>,
     pub opening_hours: Option<String>,
+    /// By its opening hours. `null` if it has none, or if they are not understood.
+    pub open_now: Option<bool>,
     pub website: Option<String>,
     /// For one person, in minor units.
     pub average_price: Option<i64>,
@@ -80,7 +84,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn new(view: &PlaceView, crs: Crs) -> Self {
+    fn new(view: &PlaceView, crs: Crs, now: SiteTime) -> Self {
         let details = &view.details;
         let point = view.details.point.map(|point| crs.write(point));
         Self {
@@ -93,9 +97,10 @@ impl Place {
             crs: crs.into(),
             distance: None,
             address: details.address.clone(),
-            district: details.district.clone(),
+            district: details.known_district().map(str::to_owned),
             phone: details.phone.clone(),
             opening_hours: details.opening_hours.clone(),
+            open_now: hours::is_open(details.opening_hours.as_deref(), now),
             website: details.website.clone(),
             average_price: details.average_price.map(|price| price.amount),
             currency: details.average_price.as_ref().map(|price| price.currency.into()),
@@ -113,13 +118,19 @@ impl Place {
 #[derive(Serialize, ToSchema)]
 pub struct Category {
     pub name: String,
+    /// The category's name in English, which is `name` itself if Plaza does not know the category.
+    pub english: String,
+    /// The same in Chinese.
+    pub chinese: String,
     /// Of its places.
     pub count: i64,
 }
 
 impl From<places::Category> for Category {
     fn from(category: places::Category) -> Self {
-        Self { name: category.name, count: category.places }
+        let [english, chinese] =
+            [Language::English, Language::Chinese].map(|it| category::Category::label(&category.name, it));
+        Self { name: category.name, english, chinese, count: category.places }
     }
 }
 
@@ -175,10 +186,13 @@ pub(super) async fn list_places(
     let crs = crs(&query.crs)?;
     let Some(around) = around(crs, [&query.lat, &query.lon, &query.radius])? else {
         let found = places.list(seen, category.as_deref(), page(&query.limit, &query.cursor)?).await?;
-        return Ok(Json(List::of(&found, |place| Place::new(place, crs))));
+        return Ok(Json(List::of(&found, |place| Place::new(place, crs, app.clock.site_time()))));
     };
     let found = places.near(seen, around, category.as_deref(), page(&query.limit, &query.cursor)?).await?;
-    Ok(Json(List::of(&found, |(place, metres)| Place { distance: Some(*metres), ..Place::new(place, crs) })))
+    Ok(Json(List::of(&found, |(place, metres)| Place {
+        distance: Some(*metres),
+        ..Place::new(place, crs, app.clock.site_time())
+    })))
 }
 
 /// One place. One that has closed is not found.
@@ -192,7 +206,7 @@ pub(super) async fn get_place(
 ) -> ApiResult<(ETag, Json<Place>)> {
     let crs = crs(&query.crs)?;
     let place = app.read_models.places().get(seen, id).await?.ok_or_else(|| Problem::not_found("place"))?;
-    Ok((etag(place.version), Json(Place::new(&place, crs))))
+    Ok((etag(place.version), Json(Place::new(&place, crs, app.clock.site_time()))))
 }
 
 /// A closed place, as it last was. One that is open is not found.
@@ -207,7 +221,7 @@ pub(super) async fn get_closed_place(
     let places = app.read_models.places();
     StaffRole::Staff.admit(places.role_of(caller, id).await?)?;
     let place = places.get_closed(seen, id).await?.ok_or_else(|| Problem::not_found("closed place"))?;
-    Ok(Json(Place::new(&place, Crs::Wgs84)))
+    Ok(Json(Place::new(&place, Crs::Wgs84, app.clock.site_time())))
 }
 
 /// List the closed places, the latest first.
@@ -220,7 +234,7 @@ pub(super) async fn list_closed_places(
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Place>>> {
     let found = app.read_models.places().list_closed(seen, query.page()?).await?;
-    Ok(Json(List::of(&found, |place| Place::new(place, Crs::Wgs84))))
+    Ok(Json(List::of(&found, |place| Place::new(place, Crs::Wgs84, app.clock.site_time()))))
 }
 
 /// List categories, the largest first.
@@ -245,7 +259,7 @@ pub(super) async fn list_favorites(
 ) -> ApiResult<Json<List<Place>>> {
     let crs = crs(&query.crs)?;
     let found = app.read_models.places().favorites(seen, me.id, page(&query.limit, &query.cursor)?).await?;
-    Ok(Json(List::of(&found, |place| Place::new(place, crs))))
+    Ok(Json(List::of(&found, |place| Place::new(place, crs, app.clock.site_time()))))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use axum::Json;
 use axum::extract::State;
 use futures_util::future::join_all;
+use plaza_clock::{SiteTime, hours};
 use plaza_domain::{Crs, Invalid, Language, Point, UserId, place};
 use plaza_geo::LatLon;
 use plaza_projections::places::lat_lon;
@@ -18,7 +19,7 @@ use super::reader::calls;
 use super::request::{Seen, cursor, limit, page};
 use super::{Cost, Queries, QueryRoutes, QueryState};
 use crate::access::Viewer;
-use crate::parameters::{Parameters, around, crs, given, number, text};
+use crate::parameters::{Parameters, around, crs, flag, given, number, text};
 use crate::problem::{ApiResult, Problem};
 
 pub fn routes() -> QueryRoutes {
@@ -29,7 +30,7 @@ calls! {
     search_all() -> Hits;
 }
 
-const TYPES: [&str; 3] = ["place", "challenge", "post"];
+const TYPES: [&str; 4] = ["place", "voucher", "challenge", "post"];
 const STATUSES: [&str; 4] = ["open", "upcoming", "running", "ended"];
 const MAX_TEXT_CHARS: usize = 1000;
 const DEFAULT_SUGGESTIONS: u32 = 8;
@@ -45,7 +46,12 @@ pub struct Hit {
     pub category: Option<String>,
     pub district: Option<String>,
     pub address: Option<String>,
+    /// The name of the place that offers a voucher or holds a challenge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place_name: Option<String>,
     pub status: Option<String>,
+    /// By the place's opening hours. `null` if that is not known.
+    pub open_now: Option<bool>,
     pub rating: Option<f64>,
     pub lat: Option<f64>,
     pub lon: Option<f64>,
@@ -76,6 +82,10 @@ pub struct Hits {
     pub next: Option<String>,
     pub total: u64,
     pub facets: Facets,
+    /// The words of `q` that were dropped, because nothing has them together with the others.
+    pub ignored_words: Vec<String>,
+    /// Whether `q` asks for what is nearby, as 附近的超市 does, and no point was given. Search again with `lat` and `lon`.
+    pub needs_location: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -91,7 +101,7 @@ pub(super) struct Suggestions {
 pub(super) struct SearchQuery {
     /// Plain text. Without it, everything is found.
     q: Option<String>,
-    /// `place`, `challenge` or `post`.
+    /// `place`, `voucher`, `challenge` or `post`.
     r#type: Option<String>,
     category: Option<String>,
     district: Option<String>,
@@ -99,6 +109,12 @@ pub(super) struct SearchQuery {
     min_rating: Option<String>,
     /// A place's is `open`, and a challenge's `upcoming`, `running` or `ended`.
     status: Option<String>,
+    /// Only what is open now by its opening hours.
+    #[param(value_type = Option<bool>)]
+    open_now: Option<String>,
+    /// Find nothing, instead of dropping words of `q`.
+    #[param(value_type = Option<bool>)]
+    all_words: Option<String>,
     #[param(value_type = Option<f64>, minimum = -90, maximum = 90)]
     lat: Option<String>,
     #[param(value_type = Option<f64>, minimum = -180, maximum = 180)]
@@ -127,7 +143,7 @@ fn one_of(field: &str, parameter: &Option<String>, known: &[&str]) -> Result<Opt
 }
 
 impl SearchQuery {
-    fn request(&self, is_suggestion: bool) -> Result<(Request, Crs), Invalid> {
+    fn request(&self, now: SiteTime, is_suggestion: bool) -> Result<(Request, Crs), Invalid> {
         let crs = crs(&self.crs)?;
         let page = page(&self.limit, &self.cursor)?;
         let kind = one_of("type", &self.r#type, &TYPES)?;
@@ -156,6 +172,9 @@ impl SearchQuery {
                 .transpose()?,
             near: around.map(|(point, _)| lat_lon(point)),
             radius_m: around.and_then(|(_, radius_m)| radius_m),
+            now,
+            is_open: flag("open_now", &self.open_now)?,
+            needs_all_words: flag("all_words", &self.all_words)?,
             sort,
             limit: if is_suggestion { limit(&self.limit, DEFAULT_SUGGESTIONS)? } else { page.limit } as usize,
             after: page.after,
@@ -174,9 +193,10 @@ impl Hit {
         }
     }
 
-    fn new(hit: plaza_search::Hit, near: Option<LatLon>, crs: Crs) -> Self {
-        let Document { kind, id, name, category, district, status, rating, point, texts, .. } = hit.document;
-        let address = texts.into_iter().find(|(field, _)| field == "address").map(|(_, text)| text);
+    fn new(hit: plaza_search::Hit, near: Option<LatLon>, crs: Crs, now: SiteTime) -> Self {
+        let Document { kind, id, name, category, district, status, rating, point, texts, opening_hours, .. } =
+            hit.document;
+        let first = |name: &str| Some(texts.iter().find(|(field, _)| field == name)?.1.lines().next()?.to_owned());
         let distance = near.zip(point).map(|(from, to)| (plaza_geo::distance_m(from, to) * 1000.0).round() / 1000.0);
         let point = point.and_then(|point| Point::new(point.lat, point.lon).ok()).map(|point| crs.write(point));
         let lat = point.map(Point::lat);
@@ -189,8 +209,10 @@ impl Hit {
             local_name: None,
             category,
             district,
-            address,
+            address: first("address"),
+            place_name: first("venue"),
             status,
+            open_now: hours::is_open(opening_hours.as_deref(), now),
             rating,
             lat,
             lon,
@@ -207,22 +229,31 @@ async fn find(
     query: &SearchQuery,
     is_suggestion: bool,
 ) -> ApiResult<Hits> {
-    let (request, crs) = query.request(is_suggestion)?;
+    let now = app.clock.site_time();
+    let (request, crs) = query.request(now, is_suggestion)?;
     let language = given(&query.language).map(|typed| Language::parse("language", typed)).transpose()?;
     let search =
         app.read_models.search().ok_or_else(|| Problem::unavailable("unavailable", "this node has no index"))?;
     let near = request.near;
-    let Results { hits, next, total, facets } = app.read_models.hits_for(seen, viewer, search, request).await?;
+    let Results { hits, next, total, facets, ignored, wants_nearby } =
+        app.read_models.hits_for(seen, viewer, search, request).await?;
     let [r#type, category, district] =
         facets.map(|values| values.into_iter().map(|(value, count)| FacetValue { value, count }).collect());
-    let mut items = Vec::from_iter(hits.into_iter().map(|hit| Hit::new(hit, near, crs)));
+    let mut items = Vec::from_iter(hits.into_iter().map(|hit| Hit::new(hit, near, crs, now)));
     if let Some(language) = language {
         join_all(items.iter_mut().filter(|hit| hit.r#type == "place").map(|hit| hit.translate(app, language))).await;
     }
-    Ok(Hits { items, next: cursor(next), total, facets: Facets { r#type, category, district } })
+    Ok(Hits {
+        items,
+        next: cursor(next),
+        total,
+        facets: Facets { r#type, category, district },
+        ignored_words: ignored,
+        needs_location: wants_nearby && near.is_none(),
+    })
 }
 
-/// Search places, challenges and posts, in Chinese, pinyin or Latin letters.
+/// Search places, vouchers, challenges and posts, in Chinese, pinyin or Latin letters.
 #[utoipa::path(get, path = "/v1/search", tag = "Search", security((), ("bearer" = [])), params(SearchQuery),
     responses((status = 200, description = "A page of hits, 20 unless `limit` says otherwise.", body = Hits)))]
 pub(super) async fn search_all(

@@ -92,7 +92,7 @@ impl KeywordIndex {
         for same in terms.chunk_by(|left, right| left == right) {
             self.postings.entry(same[0]).or_default().push((number, same.len().min(u16::MAX.into()) as u16));
         }
-        let area = place.into_iter().flat_map(|place| [&place.district, &place.address]).flatten();
+        let area = place.into_iter().flat_map(|place| [place.known_district(), place.address.as_deref()]).flatten();
         self.total_terms += terms.len() as u64;
         self.slots[number as usize] = Some(Slot {
             id,

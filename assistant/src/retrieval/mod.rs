@@ -14,11 +14,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
-use plaza_domain::{NAMESPACE, UserId};
+use plaza_domain::category::Category;
+use plaza_domain::{Language, NAMESPACE, UserId};
 use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::{Error, Result, retry};
 use plaza_projections::Seen;
 use plaza_projections::passages::{Cursor, Entry, Item, Kind, Passages};
+use plaza_search::Vocabulary;
 use tokio::sync::{Mutex, RwLock, Semaphore};
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
@@ -48,10 +50,24 @@ pub enum Ways {
 pub struct Query {
     kind: Kind,
     text: String,
+    /// Other words for what the question mentions. They count as keywords, and are not embedded.
+    synonyms: String,
     vector: Option<Vector>,
     /// A cosine up to this value means that the question is not similar to a passage.
     floor: f32,
     ways: Ways,
+}
+
+impl Query {
+    /// Adds other words for the kinds of place and the synonyms that the question mentions. A profile has its category's
+    /// name in both languages, so a kind needs only those two.
+    pub fn with_synonyms(self, vocabulary: &Vocabulary) -> Self {
+        let words = vocabulary.mentioned_in(&self.text).into_iter().flat_map(|words| match Category::find(&words[0]) {
+            Some(kind) => Vec::from([Language::English, Language::Chinese].map(|it| kind.name(it).to_owned())),
+            None => words,
+        });
+        Self { synonyms: Vec::from_iter(words).join("\n"), ..self }
+    }
 }
 
 pub struct Found {
@@ -121,7 +137,7 @@ impl Retrieval {
             Kind::Knowledge | Kind::Review => (topic.and(Some(text)), self.floor),
         };
         let vector = OptionFuture::from(embedded.map(|text| self.embedder.query(text))).await.flatten();
-        Query { kind, text: text.to_owned(), vector, floor, ways }
+        Query { kind, text: text.to_owned(), synonyms: String::new(), vector, floor, ways }
     }
 
     /// Returns the relevant passages, best first. A query without words returns the best-rated items.
@@ -244,7 +260,11 @@ fn rank(
     if query.text.trim().is_empty() {
         return best(keywords.by_rating(filter), limit).into_iter().map(|(hit, _)| hit).collect();
     }
-    let asked = if query.ways == Ways::Vectors { Vec::new() } else { terms::of_question(&query.text) };
+    let asked = if query.ways == Ways::Vectors {
+        Vec::new()
+    } else {
+        terms::of_question(&format!("{}\n{}", query.text, query.synonyms))
+    };
     let cosines = match (nearest, &query.vector) {
         (Some(nearest), _) => nearest.into_iter().filter(|((id, _), _)| keywords.admits(*id, filter)).collect(),
         (None, Some(vector)) => keywords.by_vector(vector, filter),

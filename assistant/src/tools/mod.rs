@@ -24,6 +24,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use output::{Output, Row, quoted};
 pub use weather::OpenMeteo;
+pub(crate) use weather::SKIES;
 
 use crate::retrieval::Retrieval;
 

@@ -1,5 +1,7 @@
 //! Finding places, and reading the details of a place.
 
+use plaza_clock::hours;
+use plaza_domain::category::Category;
 use plaza_domain::place::PlaceDetails;
 use plaza_domain::{Invalid, Point};
 use plaza_geo::{LatLon, Near, distance_m};
@@ -51,10 +53,14 @@ impl Tool for SearchPlaces {
         let min_rating = self.min_rating.filter(|it| *it > 0.0);
         let within = from.zip(Some(radius(self.radius)?.unwrap_or(DEFAULT_RADIUS_M)));
         let filter = Filter { area: given(&self.area).map(fold), max_price, min_rating, within, ..Filter::default() };
-        let query = tools.retrieval.query(Kind::Place, text, Ways::Both).await;
+        let vocabulary = tools.read_models.synonyms().vocabulary(asker.seen).await;
+        let query = tools.retrieval.query(Kind::Place, text, Ways::Both).await.with_synonyms(&vocabulary);
         let found = tools.retrieval.search(asker.seen, &query, filter, limit).await?;
         let asked = overlap_with(text);
-        Ok(found.iter().map(|place| row(place, from.or(asker.point.map(lat_lon)), &asked, DISHES_IN_A_LIST)).collect())
+        Ok(found
+            .iter()
+            .map(|place| row(tools, place, from.or(asker.point.map(lat_lon)), &asked, DISHES_IN_A_LIST))
+            .collect())
     }
 }
 
@@ -64,7 +70,7 @@ impl Tool for SearchPlaces {
 pub(super) struct NearbyPlaces {
     /// A place's id or name, or "LAT,LON". The default is where the user is.
     near: Option<String>,
-    /// Exactly as other results spell it.
+    /// Such as "cafe" or "便利店".
     category: Option<String>,
     /// In metres.
     radius: Option<f64>,
@@ -79,17 +85,23 @@ impl Tool for NearbyPlaces {
         let near = Near { from, radius_m: radius(self.radius)?, after: None, count: limit(self.limit)? };
         let category =
             given(&self.category).map(|typed| plaza_domain::place::category("category", typed)).transpose()?;
-        let nearest = tools.read_models.places().nearest(asker.seen, category.as_deref(), near).await?;
+        let mut nearest = tools.read_models.places().nearest(asker.seen, category.as_deref(), near).await?;
+        if let Some(known) = category.as_deref().and_then(Category::find).filter(|_| nearest.is_empty()) {
+            nearest = tools.read_models.places().nearest(asker.seen, Some(known.code), near).await?;
+        }
         let places = tools
             .read_models
             .passages()
             .get(asker.seen, Kind::Place, &Vec::from_iter(nearest.iter().map(|it| it.id)))
             .await?;
-        Ok(places.into_iter().map(|place| row(&Found::whole(place), Some(from), |_| 0, DISHES_IN_A_LIST)).collect())
+        Ok(places
+            .into_iter()
+            .map(|place| row(tools, &Found::whole(place), Some(from), |_| 0, DISHES_IN_A_LIST))
+            .collect())
     }
 }
 
-/// Gives one place's address, hours, price, rating, phone and dishes.
+/// Gives one place's address, hours, price, rating, number of reviews, phone and dishes.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Details {
@@ -102,7 +114,7 @@ impl Tool for Details {
 
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
         let place = tools.place(asker, "place", &self.place).await?;
-        let mut row = row(&place, asker.point.map(lat_lon), |_| 0, DISHES_IN_DETAILS);
+        let mut row = row(tools, &place, asker.point.map(lat_lon), |_| 0, DISHES_IN_DETAILS);
         if let Some(place) = &place.item.place {
             row.facts["phone"] = json!(place.phone);
             row.facts["website"] = json!(place.website);
@@ -145,7 +157,7 @@ impl Tools {
         Ok(Some(self.place(asker, "place", typed).await?.id))
     }
 
-    /// Resolves "me", coordinates or a place to a name and a point.
+    /// Resolves "me", coordinates or a place to a name and a point. The user's own position has no name.
     pub(super) async fn spot(
         &self,
         asker: Asker,
@@ -154,7 +166,7 @@ impl Tools {
     ) -> Result<(String, LatLon), Failure> {
         let Some(typed) = typed.filter(|typed| !typed.eq_ignore_ascii_case("me")) else {
             let unknown = Invalid::new(field, "where the user is is not known; name a place, or ask them");
-            return Ok(("the user's position".to_owned(), lat_lon(asker.point.ok_or(unknown)?)));
+            return Ok((String::new(), lat_lon(asker.point.ok_or(unknown)?)));
         };
         if let Some((lat, lon)) =
             typed.split_once([',', '，']).and_then(|(lat, lon)| lat.trim().parse().ok().zip(lon.trim().parse().ok()))
@@ -177,14 +189,21 @@ fn radius(asked: Option<f64>) -> Result<Option<f64>, Invalid> {
 }
 
 /// Describes a place. The dishes that share the most terms with the question come first.
-fn row(Found { id, item, .. }: &Found, from: Option<LatLon>, asked: impl Fn(&str) -> usize, dishes: usize) -> Row {
+fn row(
+    tools: &Tools,
+    Found { id, item, .. }: &Found,
+    from: Option<LatLon>,
+    asked: impl Fn(&str) -> usize,
+    dishes: usize,
+) -> Row {
     let place = item.place.clone().unwrap_or_default();
-    let mut menu = place.dishes;
+    let mut menu = place.dishes.clone();
     menu.sort_by_cached_key(|dish| std::cmp::Reverse(asked(dish)));
     menu.truncate(dishes);
     let facts = json!({
-        "category": place.category, "district": place.district, "address": place.address, "rating": item.rating,
+        "category": place.category, "district": place.known_district(), "address": place.address, "rating": item.rating,
         "price_per_person": place.average_price.map(price), "hours": place.opening_hours, "dishes": menu,
+        "review_count": item.review_count, "open_now": hours::is_open(place.opening_hours.as_deref(), tools.clock.site_time()),
         "keywords": Vec::from_iter(place.keywords.iter().take(DISHES_IN_A_LIST)),
         "point": place.point.map(|point| format!("{},{}", point.lat(), point.lon())),
         "distance_m": from.zip(place.point).map(|(from, to)| distance_m(from, lat_lon(to)).round() as u32),

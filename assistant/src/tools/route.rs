@@ -38,7 +38,7 @@ impl Tool for Route {
         Ok(Output::from_iter([Row {
             kind: "estimate",
             id: None,
-            title: format!("Estimate from distance: {start} → {end}"),
+            title: format!("{start} → {end}").trim().to_owned(),
             facts,
         }]))
     }

@@ -60,22 +60,23 @@ impl OpenMeteo {
     }
 }
 
-/// Describes the sky for a WMO weather code.
+/// WMO's weather codes, with their English and Chinese descriptions.
+pub(crate) const SKIES: [(&[u64], &str, &str); 11] = [
+    (&[0, 1], "clear", "晴"),
+    (&[2], "partly cloudy", "多云"),
+    (&[3], "overcast", "阴"),
+    (&[45, 48], "fog", "雾"),
+    (&[51, 53, 55], "drizzle", "毛毛雨"),
+    (&[56, 57, 66, 67], "freezing rain", "冻雨"),
+    (&[61, 63], "rain", "雨"),
+    (&[65, 82], "heavy rain", "大雨"),
+    (&[80, 81], "showers", "阵雨"),
+    (&[71, 73, 75, 77, 85, 86], "snow", "雪"),
+    (&[95, 96, 99], "thunderstorm", "雷雨"),
+];
+
 fn sky(code: u64) -> Option<&'static str> {
-    Some(match code {
-        0 | 1 => "clear",
-        2 => "partly cloudy",
-        3 => "overcast",
-        45 | 48 => "fog",
-        51..=55 => "drizzle",
-        56 | 57 | 66 | 67 => "freezing rain",
-        61 | 63 => "rain",
-        65 | 82 => "heavy rain",
-        80 | 81 => "showers",
-        71..=77 | 85 | 86 => "snow",
-        95..=99 => "thunderstorm",
-        _ => return None,
-    })
+    SKIES.iter().find(|(codes, ..)| codes.contains(&code)).map(|(_, english, _)| *english)
 }
 
 /// Gives the weather forecast for the next seven days.

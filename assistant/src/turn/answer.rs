@@ -103,6 +103,5 @@ impl Turn<'_> {
 
 /// Tells whether a text cites a source, in the form `[2]`, `[1, 2]` or `【2】`.
 fn cites(text: &str, number: u32) -> bool {
-    let brackets = text.split(['[', '【']).skip(1).filter_map(|rest| Some(rest.split_once([']', '】'])?.0));
-    brackets.flat_map(|inside| inside.split([',', '，', '、'])).any(|cited| cited.trim().parse() == Ok(number))
+    plaza_domain::chat::citations(text).any(|(_, cited)| cited.contains(&number))
 }

@@ -6,11 +6,9 @@ use plaza_eventsourcing::Result;
 use serde_json::{Value, json};
 
 use super::Turn;
+use super::listing::line;
 use super::plan::{asks_about_last_place, asks_for_nearby, plan};
 
-/// The fields of a result that the answer shows, in this order.
-const FACTS: &str = "place status amount price starts category address distance_m straight_line_m price_per_person rating \
-    hours phone dishes days text";
 /// The prefix of the ids of the fallback's tool calls. A worker that takes the turn over recognises the calls by it.
 const CALL_ID: &str = "retrieval";
 
@@ -81,7 +79,9 @@ fn written<'a>(calls: impl Iterator<Item = &'a Call>, reason: Fallback, question
         if let Some(rows) = result.get_mut("results").and_then(Value::as_array_mut).filter(|_| is_near) {
             rows.sort_by_key(|row| row["distance_m"].as_u64());
         }
-        let lines = result["results"].as_array().map(|rows| Vec::from_iter(rows.iter().map(line)).join("\n"));
+        let lines = result["results"]
+            .as_array()
+            .map(|rows| Vec::from_iter(rows.iter().map(|row| line(row, language))).join("\n"));
         parts.extend(match (name.as_str(), lines) {
             ("route", None) if question.point.is_none() && arguments.contains(r#""from":null"#) => {
                 Some(say(["请告诉我从哪里出发。", "For a route, tell me where you start from."]).to_owned())
@@ -121,31 +121,6 @@ fn heading(tool: &str) -> [&'static str; 2] {
         "weather" => ["天气：", "The weather:"],
         _ => ["地点：", "Places:"],
     }
-}
-
-fn line(row: &Value) -> String {
-    let entry = |entry: &Value| match entry["date"].as_str() {
-        Some(date) => format!(
-            "{date} {} {}–{} °C",
-            entry["sky"].as_str().unwrap_or_default(),
-            entry["min_celsius"],
-            entry["max_celsius"]
-        ),
-        None => entry.as_str().unwrap_or_default().to_owned(),
-    };
-    let fact = |name: &str| match &row[name] {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(stars) if name == "rating" => Some(format!("★{}", stars.as_f64()?)),
-        Value::Number(metres) => Some(format!("{metres} m")),
-        Value::Array(list) => Some(Vec::from_iter(list.iter().take(5).map(entry)).join(", ")),
-        _ => None,
-    };
-    let facts = Vec::from_iter(FACTS.split(' ').filter_map(fact)).join(" · ");
-    // Brackets and line breaks are replaced, so that retrieved text cannot imitate a line or a citation of the answer.
-    let plain = format!("{}: {facts}", row["title"].as_str().unwrap_or_default())
-        .replace(['[', '【'], "(")
-        .replace([']', '】'], ")");
-    format!("- {} [{}]", Vec::from_iter(plain.split_whitespace()).join(" "), row["source"])
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 
 mod answer;
 mod fallback;
+mod listing;
 mod plan;
 mod prompt;
 mod steps;

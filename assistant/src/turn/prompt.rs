@@ -54,14 +54,8 @@ pub(super) fn exchange(turn: &TurnView) -> [Value; 2] {
 /// Removes the citations from an earlier answer. Each turn numbers its sources from 1, so an old number would point to
 /// the wrong source.
 fn uncited(answer: &str) -> String {
-    let pieces =
-        clipped(answer, MESSAGE_BYTES).split_inclusive([']', '】']).map(|piece| match piece.rsplit_once(['[', '【']) {
-            Some((text, inside)) if inside.chars().all(|c| c.is_ascii_digit() || " ,，、]】".contains(c)) => {
-                text.trim_end_matches(' ')
-            }
-            _ => piece,
-        });
-    pieces.collect()
+    let pieces = plaza_domain::chat::citations(clipped(answer, MESSAGE_BYTES));
+    pieces.map(|(text, cited)| if cited.is_empty() { text } else { text.trim_end_matches(' ') }).collect()
 }
 
 pub(crate) fn steps(calls: &[(u32, Call)]) -> Vec<Value> {

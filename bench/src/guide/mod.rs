@@ -14,7 +14,9 @@ use plaza_domain::NAMESPACE;
 use plaza_domain::place::PlaceDetails;
 use plaza_eventsourcing::Redis;
 use plaza_eventsourcing::postgres::Database;
+use plaza_projections::passages::Kind;
 use plaza_projections::{ReadModels, Stores};
+use plaza_search::Vocabulary;
 use serde_json::{Value, json};
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -80,12 +82,16 @@ pub async fn run(rig: &Rig, options: &GuideOptions, rounds: u32) -> Result<()> {
     let stores = Stores::new(pool.clone(), Redis::new(&rig.urls().redis, &site)?, site, None);
     let embedder = Embedder::local(&folder.to_string_lossy(), folder.clone());
     ensure!(embedder.is_ready().await?, "{} has no model", folder.display());
-    let questions = [questions::of_places(&places, options.question_seed), questions::of_reviews(&reviews)];
-    recall(
-        &Retrieval::new(ReadModels::new(&stores).passages().clone(), pool, embedder, FLOOR),
-        questions.iter().flatten(),
-    )
-    .await
+    let read_models = ReadModels::new(&stores);
+    let vocabulary = read_models.synonyms().vocabulary(None).await;
+    let retrieval = Retrieval::new(read_models.passages().clone(), pool, embedder, FLOOR);
+    for wording in &questions::SETS {
+        println!("\n{}:", wording.title);
+        let questions =
+            [questions::of_places(&places, wording, options.question_seed), questions::of_reviews(&reviews, wording)];
+        recall(&retrieval, &vocabulary, questions.iter().flatten()).await?;
+    }
+    Ok(())
 }
 
 /// They name no place of their own, so all are given one whose name says nothing.
@@ -115,7 +121,9 @@ async fn publish(node: &Process, options: &GuideOptions, admin: &str, tokens: &[
 async fn embedded(database: &mut PgConnection, items: usize) -> Result<i64> {
     for _ in 0..1800 {
         let (done, vectors): (i64, i64) =
-            sqlx::query_as("SELECT count(DISTINCT id), count(*) FROM vectors").fetch_one(&mut *database).await?;
+            sqlx::query_as("SELECT count(DISTINCT id), count(*) FROM vectors WHERE kind <> 'knowledge'")
+                .fetch_one(&mut *database)
+                .await?;
         if done == items as i64 {
             return Ok(vectors);
         }
@@ -125,14 +133,20 @@ async fn embedded(database: &mut PgConnection, items: usize) -> Result<i64> {
 }
 
 /// The share of the first five that is right, or of all right answers if there are fewer.
-async fn recall(retrieval: &Retrieval, questions: impl Iterator<Item = &Question>) -> Result<()> {
+async fn recall(
+    retrieval: &Retrieval,
+    vocabulary: &Vocabulary,
+    questions: impl Iterator<Item = &Question>,
+) -> Result<()> {
     let mut groups = BTreeMap::<&str, Vec<[f64; 3]>>::new();
     let mut times = [const { Vec::new() }; 3];
     for Question { group, kind, text, right, strictly } in questions.filter(|question| !question.strictly.is_empty()) {
         let mut found = Vec::new();
         for (ways, times) in WAYS.into_iter().zip(&mut times) {
             let started = Instant::now();
-            found.push(retrieval.search(None, &retrieval.query(*kind, text, ways).await, Filter::default(), AT).await?);
+            let query = retrieval.query(*kind, text, ways).await;
+            let query = if *kind == Kind::Place { query.with_synonyms(vocabulary) } else { query };
+            found.push(retrieval.search(None, &query, Filter::default(), AT).await?);
             times.push(started.elapsed().as_secs_f64() * 1000.0);
         }
         for (group, right) in [(*group, right), ("All", right), ("All, with one name for each dish", strictly)] {

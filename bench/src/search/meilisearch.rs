@@ -12,7 +12,7 @@ use crate::report::mib;
 use crate::rig::Rig;
 
 const JSON: &str = "content-type: application/json\r\n";
-const SEARCHED: [&str; 6] = ["name", "other_names", "category", "district", "dishes", "address"];
+const SEARCHED: [&str; 7] = ["name", "other_names", "category", "keywords", "district", "dishes", "address"];
 const PER_BATCH: usize = 100_000;
 const INDEX_WITHIN: Duration = Duration::from_secs(7200);
 

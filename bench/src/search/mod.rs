@@ -2,6 +2,7 @@
 
 mod meilisearch;
 mod questions;
+mod residents;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,7 +30,7 @@ pub struct Options {
     #[arg(long, value_name = "FILE", num_args = 1..)]
     places: Vec<PathBuf>,
 
-    /// The sizes of those cities
+    /// The sizes of those cities. 0 measures only the precision
     #[arg(long, value_delimiter = ',', default_value = "100000,1000000")]
     sizes: Vec<usize>,
 
@@ -47,8 +48,14 @@ pub async fn run(rig: &Rig, options: &Options, rounds: u32) -> Result<()> {
         questions.iter().map(|it| get(format_args!("/v1/search?q={}", encoded(&it.typed)))).collect(),
         questions.iter().map(|it| meilisearch::request(&it.typed)).collect(),
     ];
-    println!("\n{} real places, {} queries.", real.len(), questions.len());
-    for &size in &options.sizes {
+    let typed = Vec::from_iter(residents::queries().into_iter().map(|it| it.typed));
+    let of_residents: [Arc<[String]>; 2] = [
+        typed.iter().map(|it| get(format_args!("/v1/search?q={}", encoded(it)))).collect(),
+        typed.iter().map(|it| meilisearch::request(it)).collect(),
+    ];
+    println!("\n{} real places, {} queries from names and {} of residents.", real.len(), questions.len(), typed.len());
+    precision(rig, options, &real, &of_residents).await?;
+    for &size in options.sizes.iter().filter(|size| **size > 0) {
         let (node, _database) = city::site(rig, city::grown(&real, size)).await?;
         let servers = [node, meilisearch::start(rig, &options.meilisearch, city::grown(&real, size)).await?];
         let names: Vec<String> =
@@ -85,7 +92,9 @@ pub async fn run(rig: &Rig, options: &Options, rounds: u32) -> Result<()> {
         let mut measured = Vec::new();
         for _ in 0..rounds {
             let mut round = Vec::new();
-            for (server, requests) in servers.iter().zip(&requests).chain([(&servers[0], &nearby)]) {
+            for (server, requests) in
+                servers.iter().zip(&requests).chain([(&servers[0], &nearby)]).chain(servers.iter().zip(&of_residents))
+            {
                 round.push(rate(server.address, CONNECTIONS, requests, 200, EACH).await?);
             }
             measured.push(round);
@@ -95,6 +104,9 @@ pub async fn run(rig: &Rig, options: &Options, rounds: u32) -> Result<()> {
         let by_round = Vec::from_iter(measured.iter().map(|it| it[0] / it[1]));
         println!("| Queries a second | {:.0} | {:.0} |", of(&|it| it[0]), of(&|it| it[1]));
         println!("Ratio {ratio:.1}, by round {by_round:.1?}. 3 times: {}", verdict(ratio >= 3.0));
+        let ratio = of(&|it| it[3] / it[4]);
+        println!("| Residents' queries a second | {:.0} | {:.0} |", of(&|it| it[3]), of(&|it| it[4]));
+        println!("Ratio {ratio:.1}. 3 times: {}", verdict(ratio >= 3.0));
         println!("Finds at least as much: {}", verdict(ours.iter().sum::<f64>() >= theirs.iter().sum()));
         println!(
             "Pages of the nearest places: {:.0} a second, {:.2} of Plaza's searches",
@@ -102,6 +114,19 @@ pub async fn run(rig: &Rig, options: &Options, rounds: u32) -> Result<()> {
             of(&|it| it[2] / it[0])
         );
     }
+    Ok(())
+}
+
+/// Asks the residents' queries of the real places alone.
+async fn precision(rig: &Rig, options: &Options, real: &[Value], requests: &[Arc<[String]>; 2]) -> Result<()> {
+    let (node, mut database) = city::site(rig, residents::rows(real)).await?;
+    let other = meilisearch::start(rig, &options.meilisearch, residents::rows(real)).await?;
+    let select = "SELECT aggregate_id, (payload->>'source_id')::integer FROM events WHERE event_type = 'PlaceCreated'";
+    let rows: Vec<(String, i32)> = sqlx::query_as(select).fetch_all(&mut database).await?;
+    let rows = rows.into_iter().map(|(id, number)| (id, number as usize)).collect();
+    let ours = residents::precision(&node, &requests[0], real, &rows).await?;
+    let held_out = residents::report(&ours, &residents::precision(&other, &requests[1], real, &rows).await?);
+    println!("At least 0.9 on the held-out half: {}", verdict(held_out >= 0.9));
     Ok(())
 }
 

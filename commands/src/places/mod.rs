@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::account_deletion::Erasure;
+use crate::districts::{located, relocate};
 use crate::{Abort, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, followed_up, staff};
 
 /// The name of the reactor that runs after a place is closed.
@@ -48,7 +49,7 @@ impl Places {
         let id = PlaceId(Uuid::now_v7());
         self.engine
             .run(context, move |work| {
-                let details = new.clone().applied_to(PlaceDetails::default())?;
+                let details = located(work, new.clone().applied_to(PlaceDetails::default())?)?;
                 work.create::<Place>(id, PlaceCommand::Create { details, source_id: None })?;
                 Ok(PlaceVersion { id, version: 1 })
             })
@@ -71,6 +72,7 @@ impl Places {
                 if details.rating != old.rating && caller.role != Role::Admin {
                     return Err(Invalid::new("rating", "can be set only by an admin").into());
                 }
+                let details = located(work, details)?;
                 edit(work, id, &only_if, PlaceCommand::Describe(details))
             })
             .await
@@ -104,7 +106,12 @@ impl Places {
     }
 
     pub async fn reopen(&self, context: Context, id: PlaceId) -> CommandResult<PlaceVersion> {
-        self.engine.run(context, move |work| edit(work, id, &None, PlaceCommand::Reopen)).await
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            edit(work, id, &None, PlaceCommand::Reopen)?;
+            relocate(work, id)?;
+            Ok(PlaceVersion { id, version: work.read::<Place>(id)?.version() })
+        };
+        self.engine.run(context, unit).await
     }
 
     /// Adds a place to a user's favourites, or removes it. A closed place can be removed, but not added.

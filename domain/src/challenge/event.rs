@@ -22,7 +22,8 @@ pub struct Venue {
 impl From<&PlaceDetails> for Venue {
     fn from(place: &PlaceDetails) -> Self {
         let [name, category] = [&place.name, &place.category].map(String::clone);
-        Self { name, category, district: place.district.clone(), address: place.address.clone(), point: place.point }
+        let district = place.known_district().map(str::to_owned);
+        Self { name, category, district, address: place.address.clone(), point: place.point }
     }
 }
 

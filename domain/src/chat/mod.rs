@@ -9,7 +9,7 @@ use plaza_eventsourcing::{Decide, handled_by_deciding};
 use serde::{Deserialize, Serialize};
 
 pub use event::{ChatEvent, Fallback, Tokens, ToolUse};
-pub use text::{Call, Question, Reply, Source, title};
+pub use text::{Call, Question, Reply, Source, citations, title};
 
 use crate::time::Day;
 use crate::version::{self, OnlyIf};

@@ -27,12 +27,21 @@ impl Question {
         Ok(Self { text: text.ok_or_else(|| Invalid::new("text", "must not be empty"))?, point })
     }
 
-    /// Returns the language of most of the text, because an English question may contain the Chinese name of a place.
     pub fn language(&self) -> Language {
-        let characters = self.text.chars().filter(|c| ('\u{3400}'..='\u{9fff}').contains(c)).count();
-        let words = self.text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).count();
-        if characters > 0 && (words < 3 || characters > 3 * words) { Language::Chinese } else { Language::English }
+        Language::of(&self.text)
     }
+}
+
+/// Splits an answer after each citation, such as `[1]`, `[1, 2]` or `【1】`. Each piece is some text, and the numbers
+/// that are cited at its end.
+pub fn citations(answer: &str) -> impl Iterator<Item = (&str, Vec<u32>)> {
+    answer.split_inclusive([']', '】']).map(|piece| {
+        let cited = piece.strip_suffix([']', '】']).and_then(|piece| {
+            let (text, numbers) = piece.rsplit_once(['[', '【'])?;
+            Some((text, numbers.split([',', '，', '、']).map(|it| it.trim().parse().ok()).collect::<Option<_>>()?))
+        });
+        cited.unwrap_or((piece, Vec::new()))
+    })
 }
 
 /// Something that a tool found, with the number by which an answer cites it.

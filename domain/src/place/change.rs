@@ -53,6 +53,7 @@ impl PlaceChange {
             point: self.point.unwrap_or(old.point),
             address: self.address.unwrap_or(old.address),
             district: self.district.unwrap_or(old.district),
+            located_in: old.located_in,
             phone: self.phone.unwrap_or(old.phone),
             opening_hours: self.opening_hours.unwrap_or(old.opening_hours),
             website: self.website.unwrap_or(old.website),

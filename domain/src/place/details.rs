@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::district::district_in;
 use crate::text::{line, optional_line};
 use crate::{Invalid, Language, Money, Point};
 
@@ -27,6 +28,9 @@ pub struct PlaceDetails {
     pub address: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub district: Option<String>,
+    /// The district that the site's imported boundaries put it in. It counts only if `district` is not given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub located_in: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phone: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -59,6 +63,11 @@ impl PlaceDetails {
         Listing { category: self.category.clone(), point: self.point }
     }
 
+    /// Returns the district that was given, or else the one that the place's point or address lies in.
+    pub fn known_district(&self) -> Option<&str> {
+        self.district.as_deref().or(self.located_in.as_deref()).or_else(|| district_in(self.address.as_deref()?))
+    }
+
     /// Tidies details as they were typed, and refuses any that exceed a limit.
     pub fn cleaned(self) -> Result<Self, Invalid> {
         if self.other_names.len() > MAX_OTHER_NAMES {
@@ -74,6 +83,7 @@ impl PlaceDetails {
             point: self.point,
             address: optional_line("address", self.address.as_deref(), 500)?,
             district: optional_line("district", self.district.as_deref(), MAX_NAME_CHARS)?,
+            located_in: self.located_in,
             phone: optional_line("phone", self.phone.as_deref(), MAX_NAME_CHARS)?,
             opening_hours: optional_line("opening_hours", self.opening_hours.as_deref(), 1000)?,
             website: website(self.website.as_deref())?,

@@ -34,7 +34,7 @@ pub enum PlaceCommand {
     },
     /// A person edits the place by hand.
     Describe(PlaceDetails),
-    /// The place's row in an imported file has changed, and these are the merged details.
+    /// The place's row in an imported file has changed, or the districts' boundaries have. These are the new details.
     Import(PlaceDetails),
     Close,
     Reopen,

@@ -40,7 +40,9 @@ pub struct Merged {
 
 fn fields(details: &PlaceDetails) -> Fields {
     let Ok(Value::Object(object)) = serde_json::to_value(details) else { return Fields::new() };
-    let own = object.into_iter().filter(|(field, value)| field != OTHER_NAMES && value != "");
+    // Neither a file nor a person sets `located_in`.
+    let own =
+        object.into_iter().filter(|(field, value)| ![OTHER_NAMES, "located_in"].contains(&&**field) && value != "");
     let names = details.other_names.iter().map(|(tag, name)| (format!("{OTHER_NAMES}.{tag}"), name.as_str().into()));
     own.chain(names).collect()
 }

@@ -58,6 +58,11 @@ pub enum VoucherEvent {
 domain_event!(VoucherEvent);
 
 impl VoucherEvent {
+    pub fn place_id(&self) -> PlaceId {
+        let (Self::VoucherCreated { place_id, .. } | Self::VoucherChanged { place_id, .. }) = self;
+        *place_id
+    }
+
     /// The voucher's terms from this event on.
     pub fn terms(&self) -> &Terms {
         let (Self::VoucherCreated { terms, .. } | Self::VoucherChanged { terms, .. }) = self;

@@ -148,6 +148,12 @@ impl Source {
     }
 }
 
+/// Reads a whole text file. Returns its encoding too, if that had to be guessed.
+pub(super) fn whole_text(file: File, decoding: &Decoding) -> Result<(String, Option<Assumed>), String> {
+    let text = Text::open(file, decoding)?;
+    Ok((std::io::read_to_string(text.reader()?).map_err(|error| error.to_string())?, text.assumed))
+}
+
 /// Passes each row of a CSV file and its line number to `each`, until `each` returns false. `known` returns how many
 /// known column names a row contains. Returns the file's encoding, if it had to be guessed.
 pub(super) fn csv_rows(

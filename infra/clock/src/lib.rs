@@ -1,15 +1,29 @@
 //! The site's clock: the database's time, in the site's time zone.
 
+pub mod hours;
+
 use std::ops::Deref;
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta, Utc};
 use chrono_tz::{TZ_VARIANTS, Tz};
+use opening_hours::localization::Country;
 
 /// The clock that all nodes agree on, together with the time zone in which the site's days begin and end.
 #[derive(Clone, Debug, Default)]
 pub struct Clock {
     utc: plaza_eventsourcing::Clock,
     zone: Zone,
+    country: Option<Country>,
+}
+
+/// An instant, with all that opening hours depend on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SiteTime {
+    pub utc: DateTime<Utc>,
+    /// What the site's clocks show.
+    pub local: NaiveDateTime,
+    /// The country whose public holidays count.
+    country: Option<Country>,
 }
 
 impl Deref for Clock {
@@ -23,11 +37,21 @@ impl Deref for Clock {
 impl Clock {
     /// Returns a clock that behaves as if the machine's system time were `system_time` now.
     pub fn starting_at(system_time: DateTime<Utc>) -> Self {
-        Self { utc: plaza_eventsourcing::Clock::starting_at(system_time), zone: Zone::default() }
+        Self { utc: plaza_eventsourcing::Clock::starting_at(system_time), zone: Zone::default(), country: None }
     }
 
     pub fn in_zone(self, zone: Zone) -> Self {
         Self { zone, ..self }
+    }
+
+    /// Sets the country whose public holidays count, by a code such as `CN`.
+    pub fn in_country(self, code: &str) -> Self {
+        Self { country: code.parse().ok(), ..self }
+    }
+
+    pub fn site_time(&self) -> SiteTime {
+        let utc = self.now();
+        SiteTime { utc, local: self.zone.local(utc).naive_local(), country: self.country }
     }
 
     pub fn zone(&self) -> Zone {

@@ -1,6 +1,6 @@
 //! The documents that are searched.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use plaza_eventsourcing::projection::Spec;
@@ -9,7 +9,7 @@ use plaza_geo::LatLon;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::fold;
+use super::{fold, terms};
 
 /// The best rating, in hundredths of a star.
 const BEST_RATING: i64 = 500;
@@ -26,7 +26,13 @@ pub struct Document {
     pub status: Option<String>,
     pub rating: Option<f64>,
     pub point: Option<LatLon>,
-    /// More text to find the document by, each with the name of its field. A list has one entry on each line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opening_hours: Option<String>,
+    /// From this time on, in milliseconds since 1970, the document is no longer found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until_ms: Option<i64>,
+    /// More text to find the document by, each with the name of its field. A list has one entry on each line. The
+    /// field `keywords` says what kind of thing the document is, and the field `address` says where it is.
     pub texts: Vec<(String, String)>,
     /// For a text such as a post, its position in the log. The name of such a document counts as ordinary text, and
     /// newer documents come first.
@@ -73,6 +79,13 @@ impl Document {
     /// Returns a key that is the same for all documents with the same name.
     pub(super) fn name_key(&self) -> i64 {
         digest(fold(&self.name).as_bytes())
+    }
+
+    /// Returns each name without the branch, as one folded word. `KFC (Airport)` gives `kfc`.
+    pub(super) fn chain_keys(&self) -> BTreeSet<String> {
+        let names = [&self.name].into_iter().chain(&self.other_names).filter(|_| self.written.is_none());
+        let chains = names.filter_map(|name| name.split(['(', '（', '[', '【']).next());
+        chains.map(terms::key).filter(|key| !key.is_empty()).collect()
     }
 
     pub(super) fn facets(&self) -> [Option<&str>; 3] {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::plan::{Piece, Typed};
+use super::piece::Piece;
+use super::plan::Plan;
 use super::text::{Outline, Token, tokens};
-use super::{Document, sound};
+use super::{Document, Hit, sound};
 
 /// Of a longer text, only this many bytes around the first match are shown.
 const SHOWN_BYTES: usize = 800;
@@ -14,9 +15,15 @@ const SHOWN_BYTES: usize = 800;
 /// mention of the query as it was typed is found.
 const COMPARED_BYTES: usize = 4096;
 
+/// Adds the highlights to each document.
+pub(super) fn all(plan: &Plan, documents: impl Iterator<Item = Document>) -> Vec<Hit> {
+    let pieces = Vec::from_iter(plan.reading.parts.iter().flat_map(|part| plan.reading.pieces(part.tokens.clone())));
+    documents.map(|document| Hit { highlights: of_document(plan, &pieces, &document), document }).collect()
+}
+
 /// Returns, for each field, its first text that has a match. Other fields are highlighted only if no name matches the
 /// whole query.
-pub(super) fn all(typed: &Typed, document: &Document) -> BTreeMap<String, String> {
+fn of_document(plan: &Plan, pieces: &[Piece], document: &Document) -> BTreeMap<String, String> {
     let names =
         [("name", &*document.name)].into_iter().chain(document.other_names.iter().map(|name| ("other_names", &**name)));
     let mut highlights = BTreeMap::new();
@@ -24,10 +31,10 @@ pub(super) fn all(typed: &Typed, document: &Document) -> BTreeMap<String, String
     for ((field, text), is_name) in
         names.map(|it| (it, document.written.is_none())).chain(document.other_texts().map(|it| (it, false)))
     {
-        if typed.pieces.is_empty() || highlights.contains_key(field) {
+        if pieces.is_empty() || highlights.contains_key(field) {
             continue;
         }
-        let Some(compared) = part_to_compare(typed, text, budget) else { continue };
+        let Some(compared) = part_to_compare(pieces, text, budget) else { continue };
         budget = budget.saturating_sub(compared.len());
         let mut tokens = tokens(&text[compared.clone()]);
         for Token { range, .. } in &mut tokens {
@@ -35,8 +42,8 @@ pub(super) fn all(typed: &Typed, document: &Document) -> BTreeMap<String, String
         }
         let mut marked = vec![false; tokens.len()];
         let mut is_explained = is_name;
-        for piece in &typed.pieces {
-            let (found, is_whole) = matches(typed, piece, &tokens, is_name);
+        for piece in pieces {
+            let (found, is_whole) = matches(plan, piece, &tokens, is_name);
             is_explained &= is_whole;
             found.into_iter().for_each(|range| marked[range].fill(true));
         }
@@ -52,11 +59,11 @@ pub(super) fn all(typed: &Typed, document: &Document) -> BTreeMap<String, String
 
 /// Chooses the part of a text to compare with the query. That is all of a short text while the budget lasts. Otherwise
 /// it begins at the first mention of the query, or else is as much of the text's start as the budget allows.
-fn part_to_compare(typed: &Typed, text: &str, budget: usize) -> Option<Range<usize>> {
+fn part_to_compare(pieces: &[Piece], text: &str, budget: usize) -> Option<Range<usize>> {
     if text.len() <= budget.min(SHOWN_BYTES) {
         return Some(0..text.len());
     }
-    let (start, length) = match first_mention(typed, text) {
+    let (start, length) = match first_mention(pieces, text) {
         Some(start) => (start, SHOWN_BYTES),
         None => (0, budget),
     };
@@ -65,17 +72,17 @@ fn part_to_compare(typed: &Typed, text: &str, budget: usize) -> Option<Range<usi
 
 /// Finds the first token that begins with a word of the query, or at which a run of the query begins. Of a run that is
 /// nowhere whole, two neighbouring characters count.
-fn first_mention(typed: &Typed, text: &str) -> Option<usize> {
+fn first_mention(pieces: &[Piece], text: &str) -> Option<usize> {
     let outline = Outline::of(text);
     let mention = |piece: &Piece| match piece {
         Piece::Word(word) => outline.find(std::slice::from_ref(word)),
         Piece::Run(run) => outline.find(run).or_else(|| run.windows(2).filter_map(|pair| outline.find(pair)).min()),
     };
-    typed.pieces.iter().filter_map(mention).min()
+    pieces.iter().filter_map(mention).min()
 }
 
 /// Returns the tokens that match a piece of the query, and whether they match the whole piece.
-fn matches(typed: &Typed, piece: &Piece, tokens: &[Token], is_name: bool) -> (Vec<Range<usize>>, bool) {
+fn matches(plan: &Plan, piece: &Piece, tokens: &[Token], is_name: bool) -> (Vec<Range<usize>>, bool) {
     let starts = |length: &dyn Fn(usize) -> Option<usize>| {
         (0..tokens.len()).filter_map(|at| Some(at..at + length(at)?)).collect::<Vec<_>>()
     };
@@ -93,8 +100,8 @@ fn matches(typed: &Typed, piece: &Piece, tokens: &[Token], is_name: bool) -> (Ve
     };
     let single =
         |is_match: &dyn Fn(&str) -> bool| starts(&|at| (tokens[at].is_word && is_match(&tokens[at].text)).then_some(1));
-    let typos = usize::from(typed.typos(word));
-    let is_inner = is_name && (typed.looks_inside(word) || tokens.iter().any(|token| !token.is_word));
+    let typos = usize::from(plan.typos(word));
+    let is_inner = is_name && (plan.looks_inside(word) || tokens.iter().any(|token| !token.is_word));
     let ways: [&dyn Fn() -> Vec<Range<usize>>; 4] = [
         &|| single(&|text| text.starts_with(word) || (is_inner && text.contains(word))),
         &|| starts(&|at| tokens.get(at + 1)?.text.starts_with(word.strip_prefix(&*tokens[at].text)?).then_some(2)),

@@ -1,20 +1,25 @@
 //! Full-text search over any kind of document.
 //!
-//! All language processing happens here: `terms` turns a document into plain terms, and `plan` turns what a user typed
-//! into clauses on those terms, with fixed scores. An index only stores and matches terms. So the embedded index and
-//! OpenSearch find the same documents in the same order.
+//! All language processing happens here: `terms` turns a document into plain terms, `reading` finds the telling words of
+//! what a user typed, and `plan` turns those into clauses on terms, with fixed scores. An index only stores and matches
+//! terms. So the embedded index and OpenSearch find the same documents in the same order.
 
+mod chains;
 mod check;
 mod document;
 mod embedded;
 #[doc(hidden)]
 pub mod fuzzing;
 mod highlight;
+mod piece;
 mod plan;
+mod reading;
+mod relax;
 mod remote;
 mod sound;
 mod terms;
 mod text;
+mod vocabulary;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -22,6 +27,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use foldhash::HashMapExt;
+use plaza_clock::SiteTime;
 use plaza_eventsourcing::log::Log;
 use plaza_eventsourcing::projection::{Projection, ReadModel};
 use plaza_eventsourcing::{Error, Result};
@@ -34,8 +40,10 @@ pub use document::{Changes, Document, Documents};
 pub use embedded::Embedded;
 pub use remote::Remote;
 pub use text::{Token, fold, tokens};
+pub use vocabulary::Vocabulary;
 
-use self::plan::{Clause, Typed};
+use self::plan::{Clause, Plan};
+use self::reading::Reading;
 
 pub const FACETS: [&str; 3] = ["type", "category", "district"];
 const FACET_VALUES: usize = 100;
@@ -60,6 +68,11 @@ pub struct Request {
     pub min_rating: Option<f64>,
     pub near: Option<LatLon>,
     pub radius_m: Option<f64>,
+    pub now: SiteTime,
+    /// Only documents whose opening hours include `now` are found.
+    pub is_open: bool,
+    /// No word is dropped, even if nothing is found otherwise.
+    pub needs_all_words: bool,
     pub sort: Sort,
     pub limit: usize,
     pub after: Option<Rank>,
@@ -89,6 +102,10 @@ pub struct Results {
     pub total: u64,
     /// For each of [`FACETS`], the commonest values first.
     pub facets: [Vec<(String, u64)>; 3],
+    /// The words that were dropped, because nothing was found with them.
+    pub ignored: Vec<String>,
+    /// Whether the text asks for what is nearby.
+    pub wants_nearby: bool,
 }
 
 /// What an index is asked: the request, with its text and filters as clauses.
@@ -106,6 +123,21 @@ pub struct Found {
     total: u64,
     /// The counts are in any order, and a value may occur several times.
     facets: [Vec<(Arc<Spelling>, u64)>; 3],
+}
+
+/// Several small questions to an index, about the documents that pass the request's filters.
+pub struct Probe {
+    request: Request,
+    clauses: Vec<Clause>,
+    /// How many of each clause's documents to return. They are the first in [`Document::order`].
+    examples: usize,
+}
+
+/// The answer for one clause of a [`Probe`].
+#[derive(Clone, Default)]
+pub struct Probed {
+    count: u64,
+    examples: Vec<Document>,
 }
 
 /// A facet's value.
@@ -127,6 +159,8 @@ pub trait Index: Projection {
     fn is_on_nodes(&self) -> bool;
 
     async fn find(&self, query: Query) -> Result<Found>;
+
+    async fn probe(&self, probe: Probe) -> Result<Vec<Probed>>;
 }
 
 pub struct Search {
@@ -140,26 +174,48 @@ impl Search {
         Self { model: Arc::new(ReadModel::new(index.clone(), log)), index, room: Semaphore::new(WAITING_SEARCHES) }
     }
 
-    pub async fn find(&self, seen: Option<i64>, request: Request) -> Result<Results> {
+    pub async fn find(&self, seen: Option<i64>, request: Request, vocabulary: &Vocabulary) -> Result<Results> {
         let _room = self.room.try_acquire().map_err(|_| Error::Busy)?;
-        let mut typed = Typed::new(&request);
-        let mut found = self.model.read(seen, || self.index.find(typed.query(&request))).await?;
-        if found.total == 0 && typed.loosen() {
-            found = self.index.find(typed.query(&request)).await?;
-        }
+        let (plan, mut found, ignored) = self.model.read(seen, || self.attempt(request.clone(), vocabulary)).await?;
         let more = found.hits.len() > request.limit;
         found.hits.truncate(request.limit);
         let next = found.hits.last().filter(|_| more).map(|(rank, _)| *rank);
-        let highlight = async move {
-            let hit = |(_, document): (_, Document)| Hit { highlights: highlight::all(&typed, &document), document };
-            found.hits.into_iter().map(hit).collect()
-        };
+        let wants_nearby = plan.reading.wants_nearby;
+        let highlight = async move { highlight::all(&plan, found.hits.into_iter().map(|(_, document)| document)) };
         Ok(Results {
             hits: background::run(highlight).await.map_err(|error| Error::Unusable(error.to_string()))?,
             next,
             total: found.total,
             facets: found.facets.map(merged),
+            ignored,
+            wants_nearby,
         })
+    }
+
+    /// Searches as strictly as still finds something. Returns the plan that did, its hits, and the dropped words.
+    async fn attempt(&self, mut request: Request, vocabulary: &Vocabulary) -> Result<(Plan, Found, Vec<String>)> {
+        let index = &*self.index;
+        let text = &request.text;
+        let reading = if request.is_suggestion { Reading::literal(text) } else { Reading::new(text, vocabulary) };
+        request.is_open |= reading.wants_open;
+        let mut plan = Plan::new(&request, reading);
+        if !request.is_suggestion {
+            chains::add_aliases(index, &mut plan, &request).await?;
+        }
+        let mut found = index.find(plan.query(&request)).await?;
+        if found.total == 0 && plan.loosen() {
+            found = index.find(plan.query(&request)).await?;
+        }
+        let mut ignored = Vec::new();
+        if found.total == 0 && !request.is_suggestion && !request.needs_all_words {
+            plan.is_loose = false;
+            let before = plan.reading.parts.len();
+            ignored = relax::drop_words(index, &mut plan, &request).await?;
+            if !ignored.is_empty() || plan.reading.parts.len() != before {
+                found = index.find(plan.query(&request)).await?;
+            }
+        }
+        Ok((plan, found, ignored))
     }
 }
 

@@ -1,10 +1,14 @@
 //! The terms of a document. Each starts with a character that says what kind it is.
 
+use plaza_clock::hours::OpeningHours;
+
 use super::text::{Token, fold, tokens};
 use super::{Document, sound};
 
-/// `NAME` is a word, a character or a pair of characters of a name. `TEXT` is the same for any other text.
+/// `NAME` is a word, a character or a pair of characters of a name. `AREA` is the same for the district and the
+/// address, and `TEXT` for any other text.
 pub(super) const NAME: char = 'n';
+pub(super) const AREA: char = 'a';
 pub(super) const TEXT: char = 't';
 /// Like `NAME`, but only for the name that is shown.
 pub(super) const SHOWN: char = 'm';
@@ -22,6 +26,12 @@ pub(super) const JOINED: char = 'k';
 pub(super) const EXACT: char = '=';
 pub(super) const EXACT_OTHER: char = '~';
 pub(super) const START: char = '>';
+/// The whole of the category or of a keyword, or [`ALWAYS_OPEN`].
+pub(super) const LABEL: char = 'l';
+pub(super) const ALWAYS_OPEN: &str = "247";
+/// `CHAIN` is a name without its branch. `ALIAS` is the same, in a document that has several such names.
+pub(super) const CHAIN: char = 'c';
+pub(super) const ALIAS: char = '@';
 /// The value of each facet, and the status.
 pub(super) const FILTERS: [char; 4] = ['0', '1', '2', '3'];
 
@@ -33,6 +43,10 @@ pub(super) const START_CHARS: usize = 4;
 pub(super) const INNER_CHARS: usize = 4;
 const MAX_JOINED_CHARS: usize = 16;
 const MAX_INITIALS: usize = 12;
+/// The numbers from zero, as they are written in names.
+pub(super) const NUMBER_WORDS: [&str; 13] =
+    ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
+const NUMBER_CHARACTERS: [&str; 10] = ["零", "一", "二", "三", "四", "五", "六", "七", "八", "九"];
 
 pub(super) fn term(kind: char, text: &str) -> String {
     let mut term = String::with_capacity(text.len() + 1);
@@ -43,6 +57,11 @@ pub(super) fn term(kind: char, text: &str) -> String {
 /// Joins a text's tokens into one word. A text that has only symbols, and so no tokens, is just folded.
 pub(super) fn whole(text: &str, tokens: &[Token]) -> String {
     if tokens.is_empty() { fold(text.trim()) } else { tokens.iter().map(|token| &*token.text).collect() }
+}
+
+/// Returns a text as one folded word, in which spaces and punctuation do not matter.
+pub(super) fn key(text: &str) -> String {
+    whole(text, &tokens(text))
 }
 
 /// Returns the prefixes of a text that have 1 to `chars` characters.
@@ -62,7 +81,19 @@ pub(super) fn of(document: &Document) -> Vec<String> {
         terms.words(SHOWN, &tokens(&document.name));
     }
     document.other_names.iter().for_each(|name| terms.name(name, EXACT_OTHER));
-    document.other_texts().for_each(|(_, text)| terms.words(TEXT, &tokens(text)));
+    for (field, text) in document.other_texts() {
+        let tokens = tokens(text);
+        terms.words(if matches!(field, "district" | "address") { AREA } else { TEXT }, &tokens);
+        if matches!(field, "category" | "keywords") {
+            terms.add(LABEL, &whole(text, &tokens));
+        }
+    }
+    if document.opening_hours.as_deref().and_then(OpeningHours::parse).is_some_and(|hours| hours.never_closes()) {
+        terms.add(LABEL, ALWAYS_OPEN);
+    }
+    let chains = document.chain_keys();
+    let kinds: &[char] = if chains.len() > 1 { &[CHAIN, ALIAS] } else { &[CHAIN] };
+    chains.iter().for_each(|chain| kinds.iter().for_each(|kind| terms.add(*kind, chain)));
     let values = document.facets().into_iter().chain([document.status.as_deref()]);
     terms.0.extend(FILTERS.into_iter().zip(values).filter_map(|(kind, value)| Some(term(kind, &fold(value?)))));
     terms.0.sort_unstable();
@@ -101,6 +132,7 @@ impl Terms {
         if name.contains('&') {
             self.add(NAME, "and");
         }
+        self.in_digits(&tokens);
 
         // A Chinese name is found by any run of its characters, even a run that starts inside a Latin word or a number.
         let is_chinese = tokens.iter().any(|token| !token.is_word);
@@ -120,6 +152,22 @@ impl Terms {
         if is_chinese {
             self.sounds(&tokens);
         }
+    }
+
+    /// Adds a name with its numbers in digits, so that `711` finds `7-Eleven`, and `1点点` finds 一点点.
+    fn in_digits(&mut self, tokens: &[Token]) {
+        let number = |token: &Token| {
+            let known: &[&str] = if token.is_word { &NUMBER_WORDS } else { &NUMBER_CHARACTERS };
+            known.iter().position(|known| *known == token.text)
+        };
+        if !tokens.iter().any(|token| number(token).is_some()) {
+            return;
+        }
+        let texts = Vec::from_iter(tokens.iter().map(|it| number(it).map_or(it.text.to_string(), |it| it.to_string())));
+        self.add(CHAIN, &texts.concat());
+        let numbers =
+            texts.chunk_by(|left, right| [left, right].iter().all(|it| it.bytes().all(|it| it.is_ascii_digit())));
+        numbers.filter(|numbers| numbers.len() > 1).for_each(|numbers| self.add(JOINED, &numbers.concat()));
     }
 
     fn sounds(&mut self, tokens: &[Token]) {

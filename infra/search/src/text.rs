@@ -120,7 +120,15 @@ fn fold_char(c: char, emit: &mut impl FnMut(char)) {
         0xAC00..0xD7B0 => emit(c),
         _ => decompose_compatible(c, |part| {
             part.to_lowercase().for_each(|part| match part as u32 {
-                0x300..0x370 | 0x3099 | 0x309A | 0xFE00..0xFE10 => {}
+                0xAD | 0x300..0x370 | 0x3099 | 0x309A | 0xFE00..0xFE10 => {}
+                // The vowel marks of Hebrew and Arabic, and the stroke that stretches an Arabic word.
+                0x591..=0x5BD | 0x5BF | 0x5C1 | 0x5C2 | 0x5C7 | 0x610..=0x61A | 0x640 | 0x64B..=0x65F | 0x670 => {}
+                // Arabic and Persian letters that people type for each other, and the digits of both.
+                0x629 => emit('ه'),
+                0x649 | 0x6CC => emit('ي'),
+                0x671 => emit('ا'),
+                0x6A9 => emit('ك'),
+                digit @ (0x660..=0x669 | 0x6F0..=0x6F9) => emit(char::from(b'0' + (digit & 0xF) as u8)),
                 // Letters such as ß and ø, which have no accent to take off.
                 0xC0..0x250 if part.is_alphabetic() => {
                     deunicode::deunicode_char(part).unwrap_or_default().chars().for_each(&mut *emit)
@@ -164,6 +172,7 @@ mod tests {
             fold("朝陽體育館籃球 麵麪 裡裏 臺灣 什麼 餅乾 衞生"),
             fold("朝阳体育馆篮球 面面 里里 台湾 什么 饼干 卫生")
         );
+        assert_eq!(fold("قَهْوَة أحمـــد ٢٤ کافی שָׁלוֹם"), fold("قهوه احمد 24 كافي שלום"));
         assert_ne!(fold("篮球"), fold("蓝球"));
     }
 

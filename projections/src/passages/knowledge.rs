@@ -1,7 +1,7 @@
-//! The index of knowledge documents.
+//! The index of knowledge documents, and the built-in help pages.
 
 use async_trait::async_trait;
-use plaza_domain::knowledge::{Knowledge, KnowledgeEvent};
+use plaza_domain::knowledge::{HelpPage, Knowledge, KnowledgeEvent};
 use plaza_domain::time::Time;
 use plaza_eventsourcing::projection::{PostgresModel, Spec};
 use plaza_eventsourcing::{Recorded, Result, Timed, aggregates};
@@ -50,7 +50,22 @@ impl PostgresModel for Documents {
 }
 
 impl Passages {
+    /// Returns the built-in help pages that the site has not hidden. A page has a row only once it is hidden.
+    pub async fn help_pages(&self, seen: Seen) -> Result<Vec<&'static HelpPage>> {
+        let ids = crate::column(HelpPage::all(), |page| page.id.0);
+        let query = |pool| {
+            sqlx::query_scalar("SELECT id FROM knowledge WHERE id = ANY ($1)").bind(&ids).fetch_all(pool).timed()
+        };
+        let hidden: Vec<Uuid> = self.knowledge.select(seen, query).await?;
+        Ok(HelpPage::all().iter().filter(|page| !hidden.contains(&page.id.0)).collect())
+    }
+
     pub async fn document(&self, seen: Seen, id: Uuid) -> Result<Option<DocumentView>> {
+        if let Some(HelpPage { title, body, .. }) = HelpPage::get(id) {
+            let is_shown = self.help_pages(seen).await?.iter().any(|page| page.id.0 == id);
+            let [title, body] = [title, body].map(|text| (*text).to_owned());
+            return Ok(is_shown.then_some(DocumentView { id, changed: 0, created_at: Time::UNIX_EPOCH, title, body }));
+        }
         let select = "SELECT * FROM knowledge WHERE id = $1 AND body IS NOT NULL";
         self.knowledge.find(seen, |pool| sqlx::query_as(select).bind(id).fetch_optional(pool).timed()).await
     }

@@ -11,6 +11,7 @@ mod reviews;
 use std::sync::Arc;
 
 use plaza_domain::Encrypted;
+use plaza_domain::knowledge::HelpPage;
 use plaza_domain::place::PlaceDetails;
 use plaza_domain::post::PostText;
 use plaza_domain::time::Time;
@@ -76,6 +77,8 @@ pub struct Item {
     pub subject: Option<Uuid>,
     pub owner: Option<Key>,
     pub rating: Option<f64>,
+    /// How many people have a review of the place that counts.
+    pub review_count: i64,
     pub created_at: Option<Time>,
     pub place: Option<PlaceDetails>,
 }
@@ -100,7 +103,14 @@ struct Row {
     subject: Option<Uuid>,
     owner: Option<Uuid>,
     rating: Option<f64>,
+    review_count: i64,
     created_at: Option<Time>,
+}
+
+impl From<&HelpPage> for Row {
+    fn from(page: &HelpPage) -> Self {
+        Self { id: page.id.0, title: Some(page.title.to_owned()), body: Some(page.body.to_owned()), ..Self::default() }
+    }
 }
 
 type Model = Arc<ReadModel>;
@@ -151,14 +161,25 @@ impl Passages {
         let limit = if kind == Kind::Knowledge { 20 } else { 500 };
         let select = format!("{} WHERE (changed, id) > ($1, $2) ORDER BY changed, id LIMIT {limit}", kind.select());
         let query = || sqlx::query_as(&select).bind(changed).bind(id).fetch_all(&self.pool).timed();
-        self.open(kind, self.model(kind).read(None, query).await?).await
+        let mut rows = self.model(kind).read(None, query).await?;
+        if kind == Kind::Knowledge && (changed, id) == Cursor::default() {
+            // The help pages are older than any event.
+            rows.splice(..0, self.help_pages(None).await?.into_iter().map(Row::from));
+        }
+        self.open(kind, rows).await
     }
 
     /// Returns the items that exist and are not hidden, in the order of `ids`.
     pub async fn get(&self, seen: Seen, kind: Kind, ids: &[Uuid]) -> Result<Vec<(Uuid, Item)>> {
         let select = format!("{} WHERE id = ANY ($1) ORDER BY array_position($1, id)", kind.select());
-        let rows =
+        let mut rows: Vec<Row> =
             self.model(kind).read(seen, || sqlx::query_as(&select).bind(ids).fetch_all(&self.pool).timed()).await?;
+        if kind == Kind::Knowledge {
+            let pages =
+                ids.iter().filter(|id| rows.iter().all(|row| row.id != **id)).filter_map(|id| HelpPage::get(*id));
+            rows.extend(Vec::from_iter(pages.map(Row::from)));
+            rows.sort_by_key(|row| ids.iter().position(|id| *id == row.id));
+        }
         Ok(self.open(kind, rows).await?.into_iter().filter_map(|entry| Some((entry.id, entry.item?))).collect())
     }
 
@@ -177,7 +198,7 @@ impl Passages {
 }
 
 fn item(kind: Kind, row: Row, owner: Option<Key>) -> Result<Option<Item>> {
-    let Row { id, title, body, details, encrypted, subject, rating, created_at, .. } = row;
+    let Row { id, title, body, details, encrypted, subject, rating, review_count, created_at, .. } = row;
     let place = details.map(|Json(place)| place);
     let mut title = title;
     let passages = match (kind, &title, &body, &place, owner.as_ref().zip(encrypted)) {
@@ -201,5 +222,14 @@ fn item(kind: Kind, row: Row, owner: Option<Key>) -> Result<Option<Item>> {
         _ => return Ok(None),
     };
     let rating = rating.or(place.as_ref().and_then(|place| place.rating));
-    Ok(Some(Item { title: title.unwrap_or_default(), passages, subject, owner, rating, created_at, place }))
+    Ok(Some(Item {
+        title: title.unwrap_or_default(),
+        passages,
+        subject,
+        owner,
+        rating,
+        review_count,
+        created_at,
+        place,
+    }))
 }

@@ -2,10 +2,12 @@
 
 mod api_keys;
 mod closed;
+mod districts;
 mod nearby;
 mod projection;
 mod staff;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
@@ -22,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use api_keys::ApiKeyView;
+pub use districts::DistrictView;
 pub use staff::StaffView;
 
 use self::nearby::Nearby;
@@ -182,14 +185,16 @@ impl Places {
 
 /// Returns a place's search document after this event, or `None` if the place has closed.
 pub(crate) fn document(id: PlaceId, event: &PlaceEvent, reviews: Tally) -> Option<Document> {
-    let PlaceDetails { name, other_names, category, point, address, district, rating, dishes, keywords, .. } =
-        event.after()?.clone();
+    let details = event.after()?;
+    let district = details.known_district().map(str::to_owned);
+    let PlaceDetails { name, other_names, category, point, address, opening_hours, rating, dishes, keywords, .. } =
+        details.clone();
     let texts =
         [("keywords", keywords.join("\n")), ("dishes", dishes.join("\n")), ("address", address.unwrap_or_default())]
             .into_iter()
             .filter(|(_, texts)| !texts.is_empty());
-    let mut other_names: Vec<String> = other_names.into_values().filter(|other| *other != name).collect();
-    other_names.dedup();
+    let mut known = HashSet::from([name.clone()]);
+    let other_names = other_names.into_values().filter(|other| known.insert(other.clone())).collect();
     Some(Document {
         kind: "place".to_owned(),
         id: id.0,
@@ -200,6 +205,8 @@ pub(crate) fn document(id: PlaceId, event: &PlaceEvent, reviews: Tally) -> Optio
         status: Some("open".to_owned()),
         rating: reviews.mean().or(rating),
         written: None,
+        opening_hours,
+        until_ms: None,
         point: point.map(lat_lon),
         texts: texts.map(|(field, texts)| (field.to_owned(), texts)).collect(),
     })

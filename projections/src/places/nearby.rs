@@ -101,7 +101,7 @@ fn filed(id: PlaceId, listing: &Listing) -> Option<(String, LatLon, [String; 2])
 }
 
 impl RedisModel for Nearby {
-    const SPEC: Spec = Spec { name: "nearby", version: 1, aggregates: aggregates![Place] };
+    const SPEC: Spec = Spec { name: "nearby", version: 2, aggregates: aggregates![Place] };
 
     fn apply(events: &[&Recorded], _: RedisAnswers, commands: &mut RedisCommands) -> Result<()> {
         for recorded in events {

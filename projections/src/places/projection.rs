@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use plaza_domain::api_key::ApiKey;
+use plaza_domain::district::Districts;
 use plaza_domain::favorite::{Favorite, FavoriteEvent};
 use plaza_domain::place::{Place, PlaceDetails, PlaceEvent};
 use plaza_domain::reviews::Reviews;
@@ -33,9 +34,12 @@ struct Change<'a> {
 
 #[async_trait]
 impl PostgresModel for Tables {
-    const SPEC: Spec =
-        Spec { name: "places", version: 3, aggregates: aggregates![Place, Reviews, Favorite, Staff, ApiKey] };
-    const TABLES: &'static [&'static str] = &["places", "categories", "favorites", "staff", "api_keys"];
+    const SPEC: Spec = Spec {
+        name: "places",
+        version: 4,
+        aggregates: aggregates![Place, Reviews, Favorite, Staff, ApiKey, Districts],
+    };
+    const TABLES: &'static [&'static str] = &["places", "categories", "favorites", "staff", "api_keys", "districts"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
 
@@ -80,6 +84,7 @@ impl PostgresModel for Tables {
         write_ratings(connection, events).await?;
         super::staff::apply(connection, events).await?;
         super::api_keys::apply(connection, events).await?;
+        super::districts::apply(connection, events).await?;
         pairs::write(connection, "favorites", "place_id", &favorites).await
     }
 }

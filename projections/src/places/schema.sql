@@ -50,3 +50,8 @@ CREATE TABLE api_keys (
     name       text        NOT NULL,
     scopes     text[]      NOT NULL
 );
+
+CREATE TABLE districts (
+    name     text   COLLATE "C" PRIMARY KEY,
+    vertices bigint NOT NULL
+);

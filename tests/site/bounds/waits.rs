@@ -106,7 +106,8 @@ async fn a_node_takes_2000_searches_at_once() {
     let app = TestApp::start().await;
     let models = plaza_projections::ReadModels::new(&app.node.stores);
     let search = models.search().unwrap();
-    let find = || Box::pin(search.find(Some(i64::MAX), Request { limit: 1, ..Request::default() }));
+    let vocabulary = plaza_search::Vocabulary::new(Vec::new(), Vec::new());
+    let find = || Box::pin(search.find(Some(i64::MAX), Request { limit: 1, ..Request::default() }, &vocabulary));
 
     let mut waiting = Vec::from_iter((0..2000).map(|_| find()));
 

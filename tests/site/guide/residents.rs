@@ -92,3 +92,36 @@ async fn a_models_markdown_is_rendered_and_labelled_and_only_its_citations_becom
     assert!(["<script", "<img", "style="].iter().all(|it| !answer.contains(it)), "{answer}");
     assert!(label.contains("by-ai"));
 }
+
+#[tokio::test]
+async fn a_new_site_explains_its_own_rules_in_the_askers_language_until_an_admin_hides_the_page() {
+    let app = TestApp::start().await;
+    let user = app.user().await;
+
+    let english = user.ask("How do refunds work?").await;
+    let chinese = user.ask("怎么退款？").await;
+
+    assert_eq!([&english["sources"][0]["title"], &chinese["sources"][0]["title"]], ["Refunds", "退款"]);
+    assert!(!text(&chinese).contains(|c: char| c.is_ascii_alphabetic()), "{chinese}");
+    let page = format!("/v1/knowledge/{}", english["sources"][0]["id"].as_str().unwrap());
+    assert_eq!(app.anyone.read(&page).await["title"], "Refunds");
+    app.admin.delete(&page).await.expect(204);
+    assert_eq!(app.anyone.get(&page).await.status, 404);
+    assert!(!text(&user.ask("How do refunds work?").await).contains("- Refunds:"));
+    assert_eq!(app.anyone.read("/v1/help").await["items"][0]["title"], "Paying for an order");
+    let own = app.teach("本站退款须知", "请在三天内联系客服。").await;
+    assert_eq!(user.ask("怎么退款？").await["sources"][0]["id"], own);
+}
+
+#[tokio::test]
+async fn a_place_is_found_by_its_categorys_names_and_described_in_words() {
+    let app = TestApp::start().await;
+    let place = json!({"name": "江湾", "category": "fitness_centre", "opening_hours": "Mo-Su 00:00-24:00"});
+    let place = app.admin.post("/v1/places", place).await.id();
+    let user = app.user().await;
+    user.post("/v1/posts", json!({"place_id": place, "rating": 4, "body": "不错"})).await.id();
+
+    let answer = user.ask("哪里可以撸铁？").await;
+
+    assert!(text(&answer).contains("江湾: 健身房 · ★4 · 1条评价 · 每天 00:00-24:00 · 营业中"), "{answer}");
+}

@@ -27,7 +27,9 @@ async fn with_embeddings() -> (TestApp, Endpoint) {
     });
     let flags =
         [&format!("--embedding-url={}/v1", endpoint.url), "--embedding-model=meanings", "--rate-limit-scale=1000"];
-    (TestApp::with(&Role::ALL, &flags).await, endpoint)
+    let app = TestApp::with(&Role::ALL, &flags).await;
+    app.hide_help().await;
+    (app, endpoint)
 }
 
 async fn until_found(app: &TestApp, tool: &str, arguments: Value, ids: Value) {

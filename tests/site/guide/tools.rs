@@ -26,7 +26,7 @@ async fn places_are_found_by_words_filters_and_distance() {
     let express = "Duck House Express";
 
     for (tool, arguments, expected) in [
-        ("search_places", json!({"query": "哪里有果木烤鸭"}), json!([house])),
+        ("search_places", json!({"query": "哪里有果木烤鸭"}), json!([house, express])),
         ("search_places", json!({"query": "烤鴨", "max_price": 50}), json!([express])),
         ("search_places", json!({"query": "ducks", "area": "XIHU"}), json!([house])),
         ("search_places", json!({"query": "", "min_rating": 4}), json!([house, "Far Tea"])),

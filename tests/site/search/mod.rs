@@ -1,5 +1,7 @@
 //! What search finds. With `PLAZA_TEST_SEARCH_URL`, these run against that server instead of the embedded index.
 
+mod districts;
+mod residents;
 mod upkeep;
 
 use rand::rngs::StdRng;
@@ -20,8 +22,9 @@ async fn hits(app: &TestApp, text: &str, more: &str) -> Vec<Value> {
     app.anyone.list(&path("search", text, more), 100).await
 }
 
+/// Returns the names of the hits that have all of the text's words.
 async fn names(app: &TestApp, text: &str) -> Value {
-    each(&hits(app, text, "").await, "name")
+    each(&hits(app, text, "&all_words").await, "name")
 }
 
 async fn city(names: &[&str]) -> TestApp {

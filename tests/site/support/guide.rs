@@ -66,6 +66,13 @@ impl TestApp {
         (Self::with(&Role::ALL, &flags).await, model)
     }
 
+    /// Hides the built-in help pages, so that the guide knows only what a test teaches it.
+    pub async fn hide_help(&self) {
+        for page in self.anyone.read("/v1/help").await["items"].as_array().unwrap() {
+            self.admin.delete(&format!("/v1/knowledge/{}", page["id"].as_str().unwrap())).await.expect(204);
+        }
+    }
+
     pub async fn teach(&self, title: &str, body: &str) -> String {
         self.admin.post("/v1/knowledge", json!({"title": title, "body": body})).await.id()
     }

@@ -1,11 +1,13 @@
-//! The admin pages: projections, dead letters, money owed, imports, moderation, the guide's documents and webhooks.
+//! The admin pages: projections, dead letters, money owed, imports, search, moderation, the guide's documents and webhooks.
 
 use askama::Template;
 use plaza_api::Webhook;
 use plaza_api::queries::List;
 use plaza_api::queries::admin::{DeadLetter, Projection, Rebuild};
-use plaza_api::queries::knowledge::Document;
+use plaza_api::queries::districts::District;
+use plaza_api::queries::knowledge::{Document, HelpPage};
 use plaza_api::queries::moderation::Case;
+use plaza_api::queries::synonyms::Synonyms;
 use plaza_api::queries::webhooks::Delivery;
 
 use crate::failure::{Page, show};
@@ -70,6 +72,18 @@ pub(super) async fn import(Admin(v): Admin) -> Page {
 }
 
 #[derive(Template)]
+#[template(path = "admin/search.html")]
+struct SearchPage {
+    v: Visit,
+    districts: Vec<District>,
+    synonyms: List<Synonyms>,
+}
+
+pub(super) async fn search(Admin(v): Admin, Api(api): Api) -> Page {
+    show(SearchPage { districts: api.list_districts().all().await?, synonyms: v.paged(api.list_synonyms()).await?, v })
+}
+
+#[derive(Template)]
 #[template(path = "admin/reports.html")]
 struct ReportsPage {
     v: Visit,
@@ -112,10 +126,11 @@ pub(super) async fn closed_places(Admin(v): Admin, Api(api): Api) -> Page {
 struct KnowledgePage {
     v: Visit,
     documents: List<Document>,
+    help: Vec<HelpPage>,
 }
 
 pub(super) async fn knowledge(Admin(v): Admin, Api(api): Api) -> Page {
-    show(KnowledgePage { documents: v.paged(api.list_documents()).await?, v })
+    show(KnowledgePage { documents: v.paged(api.list_documents()).await?, help: api.list_help().await?.items, v })
 }
 
 #[derive(Template)]

@@ -3,7 +3,7 @@
 use askama::Template;
 use plaza_api::queries::List;
 use plaza_api::queries::chats::{Chat, GuideAnswer, Message, Source, Speaker};
-use plaza_api::queries::knowledge::Document;
+use plaza_api::queries::knowledge::{self, Document};
 
 use crate::answer;
 use crate::failure::{Page, show};
@@ -80,4 +80,17 @@ struct HelpPage {
 
 pub(super) async fn help(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     show(HelpPage { v, document: api.get_document(id).await? })
+}
+
+#[derive(Template)]
+#[template(path = "help_index.html")]
+struct HelpIndex {
+    v: Visit,
+    pages: Vec<knowledge::HelpPage>,
+}
+
+pub(super) async fn help_index(v: Visit, Api(api): Api) -> Page {
+    let mut pages = api.list_help().await?.items;
+    pages.retain(|page| page.language == v.t("en", "zh"));
+    show(HelpIndex { v, pages })
 }

@@ -63,6 +63,15 @@ impl SearchPage {
         self.facet(facet).iter().any(|offered| offered.value.eq_ignore_ascii_case(value))
     }
 
+    /// Returns the icon of a hit that is no place.
+    fn icon(&self, hit: &Hit) -> &'static str {
+        match hit.r#type.as_str() {
+            "voucher" => "ticket",
+            "challenge" => "flag",
+            _ => "chat",
+        }
+    }
+
     /// Returns the hit's name as HTML, with the matches marked. The API has already escaped the name.
     fn marked_name<'a>(&self, hit: &'a Hit) -> Option<&'a String> {
         hit.highlights.get("name")
@@ -70,7 +79,7 @@ impl SearchPage {
 
     /// Returns the text that matched, as HTML, unless the page shows that field anyway.
     fn excerpt<'a>(&self, hit: &'a Hit) -> Option<&'a String> {
-        let is_shown = |field: &str| ["name", "category", "district", "address"].contains(&field);
+        let is_shown = |field: &str| ["name", "category", "district", "address", "venue"].contains(&field);
         hit.highlights.iter().find(|(field, _)| !is_shown(field)).map(|(_, html)| html)
     }
 
@@ -78,13 +87,14 @@ impl SearchPage {
     fn anywhere(&self) -> String {
         address(
             "/search",
-            ["q", "type", "category", "district", "min_rating"].map(|name| (name, self.v.parameter(name))),
+            ["q", "type", "category", "district", "min_rating", "open_now"].map(|name| (name, self.v.parameter(name))),
         )
     }
 }
 
 pub(super) async fn search(v: Visit, Api(api): Api) -> Page {
-    let filters = ["q", "type", "category", "district", "min_rating", "lat", "lon", "radius", "sort", "cursor"];
+    let filters =
+        ["q", "type", "category", "district", "min_rating", "open_now", "lat", "lon", "radius", "sort", "cursor"];
     show(SearchPage { hits: v.passing(api.search_all().with("language", v.t("en", "zh")), &filters).await?, v })
 }
 

@@ -6,7 +6,8 @@ use tantivy::Result;
 use super::matching::{Bits, Matcher};
 use super::segment::{NOWHERE, Segment};
 use crate::document::last_order;
-use crate::{Found, Query, Rank, Request, Sort};
+use crate::plan::{Clause, filters};
+use crate::{Found, Probe, Probed, Query, Rank, Request, Sort};
 
 /// A sort key. A hit with a lower key comes earlier.
 type Key = (u64, u64, i64);
@@ -72,7 +73,37 @@ pub(super) fn find(segments: &[Segment], query: &Query) -> Result<Found> {
     Ok(Found { hits: hits.collect::<Result<_>>()?, ..found })
 }
 
-/// Returns the matching documents that are not deleted, and that pass the filters on rating and distance.
+pub(super) fn probe(segments: &[Segment], probe: &Probe) -> Result<Vec<Probed>> {
+    let filters = filters(&probe.request);
+    let filtered = |clause: &Clause| match &filters {
+        Clause::All(none) if none.is_empty() => clause.clone(),
+        filters => Clause::All(vec![clause.clone(), filters.clone()]),
+    };
+    let clauses = Vec::from_iter(probe.clauses.iter().map(filtered));
+    let mut matchers = Vec::from_iter(segments.iter().map(|segment| Matcher { segment, known: Default::default() }));
+    let mut answers = Vec::new();
+    for clause in &clauses {
+        let mut count = 0;
+        let mut first = Vec::new();
+        for (index, matcher) in matchers.iter_mut().enumerate() {
+            let segment = matcher.segment;
+            let documents = passing(segment, &matcher.bits(clause)?, &probe.request);
+            count += documents.len() as u64;
+            for document in documents.into_iter().take_while(|_| probe.examples > 0) {
+                let candidate = (segment.numbers[0].get_val(document), index, document);
+                if first.get(probe.examples - 1).is_none_or(|last| candidate < *last) {
+                    first.insert(first.partition_point(|other| *other < candidate), candidate);
+                    first.truncate(probe.examples);
+                }
+            }
+        }
+        let examples = first.into_iter().map(|(_, index, document)| segments[index].document(document));
+        answers.push(Probed { count, examples: examples.collect::<Result<_>>()? });
+    }
+    Ok(answers)
+}
+
+/// Returns the matching documents that are not deleted, and that pass the filters on time, rating and distance.
 fn passing(segment: &Segment, bits: &Bits, request: &Request) -> Vec<u32> {
     let mut documents = Vec::with_capacity(bits.iter().map(|word| word.count_ones() as usize).sum());
     for (mut word, first) in bits.iter().copied().zip((0..).step_by(64)) {
@@ -83,6 +114,13 @@ fn passing(segment: &Segment, bits: &Bits, request: &Request) -> Vec<u32> {
     }
     if let Some(alive) = segment.reader.alive_bitset() {
         documents.retain(|document| alive.is_alive(*document));
+    }
+    if segment.numbers[4].max_value() > 0 {
+        let ended = 1..=request.now.utc.timestamp_millis();
+        documents.retain(|document| !ended.contains(&segment.numbers[4].get_val(*document)));
+    }
+    if request.is_open {
+        segment.keep_open(&mut documents, request.now);
     }
     if let Some(last) = request.min_rating.map(last_order) {
         documents.retain(|document| segment.numbers[0].get_val(*document) <= last);

@@ -22,7 +22,7 @@ use plaza_scheduling::background;
 
 use self::index::DiskIndex;
 use self::slot::Slot;
-use super::{Documents, Found, Index, Query, check, terms};
+use super::{Documents, Found, Index, Probe, Probed, Query, check, terms};
 
 /// A rebuild that has made no progress for this long counts as failed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
@@ -191,5 +191,10 @@ impl Index for Embedded {
     async fn find(&self, query: Query) -> Result<Found> {
         let segments = self.live().await?.segments();
         background::run(async move { find::find(&segments, &query) }).await.map_err(failed)?.map_err(failed)
+    }
+
+    async fn probe(&self, probe: Probe) -> Result<Vec<Probed>> {
+        let segments = self.live().await?.segments();
+        background::run(async move { find::probe(&segments, &probe) }).await.map_err(failed)?.map_err(failed)
     }
 }

@@ -1,7 +1,8 @@
 //! How a document is stored in tantivy, and read from one of its segments.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
+use plaza_clock::{SiteTime, hours};
 use tantivy::columnar::{Column, ColumnValues};
 use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, STORED, Schema, TextFieldIndexing, TextOptions, Value};
 use tantivy::store::StoreReader;
@@ -17,12 +18,14 @@ pub(super) struct Fields {
     pub id: Field,
     terms: Field,
     stored: Field,
-    /// The order, the name's key, the latitude and the longitude.
-    numbers: [Field; 4],
+    /// The order, the name's key, the latitude, the longitude, and the time until which it is found or else 0.
+    numbers: [Field; 5],
     facets: [Field; 3],
+    hours: Field,
 }
 
-const NUMBERS: [&str; 4] = ["order", "name_key", "lat", "lon"];
+const NUMBERS: [&str; 5] = ["order", "name_key", "lat", "lon", "until"];
+const HOURS: &str = "hours";
 /// The latitude of a document without a point. Coordinates are in ten-millionths of a degree.
 pub(super) const NOWHERE: i64 = 1_000_000_000;
 
@@ -37,14 +40,15 @@ pub(super) static FIELDS: LazyLock<Fields> = LazyLock::new(|| {
     let stored = schema.add_text_field("stored", STORED);
     let numbers = NUMBERS.map(|name| schema.add_i64_field(name, FAST));
     let facets = FACETS.map(|name| schema.add_text_field(name, FAST));
-    Fields { schema: schema.build(), id, terms, stored, numbers, facets }
+    let hours = schema.add_text_field(HOURS, FAST);
+    Fields { schema: schema.build(), id, terms, stored, numbers, facets, hours }
 });
 
 /// A segment, with all that a search needs of it open. Every document has one value in each column.
 pub(super) struct Segment {
     pub reader: SegmentReader,
     pub terms: Arc<InvertedIndexReader>,
-    pub numbers: [Arc<dyn ColumnValues<i64>>; 4],
+    pub numbers: [Arc<dyn ColumnValues<i64>>; 5],
     pub kept: Arc<Kept>,
     store: StoreReader,
 }
@@ -53,6 +57,9 @@ pub(super) struct Segment {
 pub(super) struct Kept {
     pub facets: [Option<Facet>; 3],
     pub words: Words,
+    hours: Option<Facet>,
+    /// The minute that was last asked about, and for each value of `hours` whether it is open in that minute.
+    open: Mutex<Option<(i64, Arc<[bool]>)>>,
 }
 
 /// Each document's value of one facet, as an index into `values`. A document without a value has the empty text.
@@ -80,7 +87,7 @@ impl Segment {
             }
             Ok(Some(Facet { column: column.ords().clone(), values }))
         };
-        let [order, name_key, lat, lon] =
+        let [order, name_key, lat, lon, until] =
             NUMBERS.map(|name| reader.fast_fields().i64(name).map(|column| column.values));
         let terms = reader.inverted_index(FIELDS.terms)?;
         let store = reader.get_store_reader(0)?;
@@ -89,9 +96,25 @@ impl Segment {
             None => Arc::new(Kept {
                 facets: [facet(FACETS[0])?, facet(FACETS[1])?, facet(FACETS[2])?],
                 words: Words::of(terms.terms())?,
+                hours: facet(HOURS)?,
+                open: Mutex::default(),
             }),
         };
-        Ok(Self { reader: reader.clone(), terms, numbers: [order?, name_key?, lat?, lon?], kept, store })
+        Ok(Self { reader: reader.clone(), terms, numbers: [order?, name_key?, lat?, lon?, until?], kept, store })
+    }
+
+    /// Removes the documents that are not known to be open at this time.
+    pub fn keep_open(&self, documents: &mut Vec<u32>, now: SiteTime) {
+        let Some(hours) = &self.kept.hours else { return documents.clear() };
+        let minute = now.local.and_utc().timestamp() / 60;
+        let is_open = match &mut *super::locked(&self.kept.open) {
+            Some((known, is_open)) if *known == minute => is_open.clone(),
+            outdated => {
+                let is_open = hours.values.iter().map(|value| hours::is_open(Some(&value.text), now) == Some(true));
+                outdated.insert((minute, is_open.collect())).1.clone()
+            }
+        };
+        documents.retain(|document| is_open[hours.column.values.get_val(*document) as usize]);
     }
 
     pub fn document(&self, number: u32) -> Result<Document> {
@@ -112,9 +135,11 @@ pub(super) fn indexed(document: &Document) -> TantivyDocument {
     let [lat, lon] = document
         .point
         .map_or([NOWHERE, 0], |point| [point.lat, point.lon].map(|degrees| (degrees * 1e7).round() as i64));
-    for (field, number) in FIELDS.numbers.into_iter().zip([document.order(), document.name_key(), lat, lon]) {
+    let numbers = [document.order(), document.name_key(), lat, lon, document.until_ms.map_or(0, |until| until.max(1))];
+    for (field, number) in FIELDS.numbers.into_iter().zip(numbers) {
         indexed.add_i64(field, number);
     }
+    indexed.add_text(FIELDS.hours, document.opening_hours.as_deref().unwrap_or_default());
     FIELDS
         .facets
         .into_iter()

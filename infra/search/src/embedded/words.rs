@@ -7,7 +7,7 @@ use tantivy::Result;
 use tantivy::postings::TermInfo;
 use tantivy::termdict::TermDictionary;
 
-use crate::terms::{NAME, TEXT, term};
+use crate::terms::{AREA, NAME, TEXT, term};
 use crate::text::is_unspaced;
 
 /// The words, indexed by their length.
@@ -27,7 +27,7 @@ fn letters(word: &str) -> u32 {
 impl Words {
     pub fn of(dictionary: &TermDictionary) -> Result<Self> {
         let mut words = Self::default();
-        for kind in [NAME, TEXT] {
+        for kind in [NAME, TEXT, AREA] {
             // The range ends where Chinese characters start, since they make up most of the dictionary.
             let mut terms = dictionary.range().ge(term(kind, "")).lt(term(kind, "\u{3005}")).into_stream()?;
             while terms.advance() {

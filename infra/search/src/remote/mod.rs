@@ -26,7 +26,7 @@ use uuid::Uuid;
 
 use self::client::Client;
 use super::document::digest;
-use super::{Document, Documents, FACETS, Found, Index, Query, check, terms};
+use super::{Document, Documents, FACETS, Found, Index, Probe, Probed, Query, Request, check, terms};
 
 const BULK_BYTES: usize = 4 << 20;
 const HOLD_FOR_SWITCH: Duration = Duration::from_secs(2);
@@ -57,6 +57,10 @@ struct Listed {
     held_until_ms: i64,
     /// The query parameters that make a write of the checkpoint fail if another write came first.
     unchanged: String,
+}
+
+fn not_whole() -> Error {
+    Error::Interrupted("the search server's answer is not whole".into())
 }
 
 fn now_ms() -> i64 {
@@ -119,6 +123,18 @@ impl Remote {
         Ok(self.client.call_unless(&[409], Method::PUT, &path, Some(mark)).await?["error"].is_null())
     }
 
+    async fn search(&self, body: Value) -> Result<Value> {
+        self.client.search(&self.prefix, body).await?.ok_or(Error::Building)
+    }
+
+    /// Returns the opening hours in the index that are open at the request's time, if the request asks for that.
+    async fn open_hours(&self, request: &Request) -> Result<Option<Vec<String>>> {
+        if !request.is_open {
+            return Ok(None);
+        }
+        Ok(Some(find::open_among(&self.search(find::all_hours()).await?, request.now)))
+    }
+
     /// Pauses writes to the live generation for `duration`. Returns that generation's position, if there is a live one.
     async fn hold(&self, duration: Duration) -> Result<Option<i64>> {
         while let Some(live) = self.list().await?.into_iter().find(|listed| listed.is_live) {
@@ -136,6 +152,8 @@ fn source(document: &Document) -> Value {
     let order = document.order();
     let name_key = document.name_key();
     let mut source = json!({"stored": document.stored(), "terms": terms, "order": order, "name_key": name_key, "point": document.point});
+    source["until"] = document.until_ms.into();
+    source["hours"] = document.opening_hours.clone().into();
     FACETS.into_iter().zip(document.facets()).for_each(|(field, value)| source[field] = value.into());
     source
 }
@@ -266,7 +284,15 @@ impl Index for Remote {
     }
 
     async fn find(&self, query: Query) -> Result<Found> {
-        let answer = self.client.search(&self.prefix, find::body(&query)).await?.ok_or(Error::Building)?;
-        find::found(&query, &answer).ok_or_else(|| Error::Interrupted("the search server's answer is not whole".into()))
+        let answer = self.search(find::body(&query, self.open_hours(&query.request).await?)).await?;
+        find::found(&query, &answer).ok_or_else(not_whole)
+    }
+
+    async fn probe(&self, probe: Probe) -> Result<Vec<Probed>> {
+        if probe.clauses.is_empty() {
+            return Ok(Vec::new());
+        }
+        let answer = self.search(find::probe_body(&probe, self.open_hours(&probe.request).await?)).await?;
+        find::probed(&answer).filter(|all| all.len() == probe.clauses.len()).ok_or_else(not_whole)
     }
 }

@@ -7,25 +7,25 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use plaza_domain::account::{Account, AccountEvent};
 use plaza_domain::challenge::Challenge;
-use plaza_domain::place::Place;
+use plaza_domain::place::{Place, PlaceDetails, PlaceEvent};
 use plaza_domain::post::{Post, PostEvent, PostText, Published};
 use plaza_domain::reviews::{Reviews, Tally};
-use plaza_domain::{PostId, UserId};
+use plaza_domain::voucher::{Terms, Voucher, VoucherEvent};
+use plaza_domain::{PostId, VoucherId};
 use plaza_eventsourcing::cqrs_es::Aggregate;
 use plaza_eventsourcing::log::Log;
 use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::projection::Spec;
 use plaza_eventsourcing::subscription::Reader;
-use plaza_eventsourcing::{Aggregates, AnyEvent, Recorded, Result, aggregates, events_of};
-use plaza_search::{Changes, Document, Documents, Hit, Request, Results, Search};
+use plaza_eventsourcing::{Aggregates, AnyEvent, Recorded, Result, Timed, aggregates, events_of};
+use plaza_search::{Changes, Document, Documents};
+use uuid::Uuid;
 
-use crate::{ReadModels, Seen, challenges, column, people, places};
+use super::NAME;
+use crate::{challenges, column, people, places};
 
-events_of!(Subscribed: Account, Place, Post, Reviews);
+events_of!(Subscribed: Account, Place, Post, Reviews, Voucher);
 
-pub const NAME: &str = "search";
-/// A page is shorter than its limit if this many searches do not find enough visible hits.
-const READS_PER_PAGE: usize = 4;
 const NAME_CHARS: usize = 60;
 
 struct Searched {
@@ -35,56 +35,14 @@ struct Searched {
 
 pub fn documents(pool: Pool) -> Arc<dyn Documents> {
     let mut aggregates = Aggregates::default();
-    aggregates.add::<Place>().add::<Reviews>().add::<Post>();
+    aggregates.add::<Place>().add::<Reviews>().add::<Post>().add::<Voucher>();
     Arc::new(Searched { reader: Reader::new(Log::new(pool.clone()), aggregates), pool })
-}
-
-impl ReadModels {
-    /// Returns the search read model. It is `None` if each node keeps its own index and this process answers no
-    /// queries.
-    pub fn search(&self) -> Option<&Search> {
-        self.shared(|stores| stores.search.clone().map(|index| Search::new(index, stores.log.clone()))).as_ref()
-    }
-
-    /// Returns a page of the hits that a viewer may see, and reads on if some are hidden. The index is the same for all
-    /// viewers, so the total still counts the hidden hits of other pages.
-    pub async fn hits_for(
-        &self,
-        seen: Seen,
-        viewer: Option<UserId>,
-        search: &Search,
-        request: Request,
-    ) -> Result<Results> {
-        let mut results = self.without_hidden(seen, viewer, search.find(seen, request.clone()).await?).await?;
-        for _ in 1..READS_PER_PAGE {
-            let missing = request.limit.saturating_sub(results.hits.len());
-            if missing == 0 || results.next.is_none() || request.is_suggestion {
-                break;
-            }
-            let found = search.find(seen, Request { limit: missing, after: results.next, ..request.clone() }).await?;
-            let total = found.total;
-            let more = self.without_hidden(seen, viewer, found).await?;
-            results.total = results.total.saturating_sub(total - more.total);
-            results.hits.extend(more.hits);
-            results.next = more.next;
-        }
-        Ok(results)
-    }
-
-    async fn without_hidden(&self, seen: Seen, viewer: Option<UserId>, mut results: Results) -> Result<Results> {
-        let is_post = |hit: &Hit| hit.document.written.is_some();
-        let posts = column(results.hits.iter().filter(|hit| is_post(hit)), |hit| hit.document.id);
-        let visible = self.posts().visible(seen, viewer, &posts).await?;
-        results.hits.retain(|hit| !is_post(hit) || visible.contains(&hit.document.id));
-        results.total = results.total.saturating_sub((posts.len() - visible.len()) as u64);
-        Ok(results)
-    }
 }
 
 #[async_trait]
 impl Documents for Searched {
     fn spec(&self) -> Spec {
-        Spec { name: NAME, version: 2, aggregates: aggregates![Place, Reviews, Challenge, Post, Account] }
+        Spec { name: NAME, version: 3, aggregates: aggregates![Place, Reviews, Challenge, Post, Account, Voucher] }
     }
 
     async fn changes(&self, events: &[&Recorded]) -> Result<Changes> {
@@ -94,7 +52,7 @@ impl Documents for Searched {
         });
         let places = self.places(events).await?;
         let posts = self.posts(events).await?;
-        Ok(challenges.chain(places).chain(posts).collect())
+        Ok(challenges.chain(places).chain(posts).chain(self.vouchers(events).await?).collect())
     }
 
     fn erases(&self, event: &AnyEvent) -> bool {
@@ -125,6 +83,42 @@ impl Searched {
             let (id, event) = recorded.event.of::<Place>()?;
             let (rated_at, tally) = tallies.get(&id).copied().unwrap_or((0, Tally::default()));
             Some((id.0, (recorded.position.max(rated_at), places::document(id, event, tally))))
+        });
+        Ok(documents.collect())
+    }
+
+    /// A voucher is found by its place's name and location too, so its document also changes when its place does.
+    async fn vouchers(&self, events: &[&Recorded]) -> Result<Changes> {
+        let mut ids = BTreeSet::new();
+        let mut changed_places = Vec::new();
+        for recorded in events {
+            match Subscribed::of(&recorded.event) {
+                Subscribed::Voucher(id, _) => _ = ids.insert(id.0),
+                Subscribed::Place(_, PlaceEvent::PlaceCreated { .. }) => {}
+                Subscribed::Place(id, _) => changed_places.push(id.to_string()),
+                _ => {}
+            }
+        }
+        if !changed_places.is_empty() {
+            let select = "SELECT aggregate_id::uuid FROM events_of_type('voucher')
+                          WHERE sequence = 1 AND payload->>'place_id' = ANY ($1)";
+            ids.extend(sqlx::query_scalar::<_, Uuid>(select).bind(changed_places).fetch_all(&self.pool).timed().await?);
+        }
+        if ids.is_empty() {
+            return Ok(Changes::new());
+        }
+        let vouchers = self.reader.ends_of(Voucher::TYPE, &Vec::from_iter(ids), true).await?;
+        let vouchers = Vec::from_iter(vouchers.iter().filter_map(|it| Some((it.position, it.event.of::<Voucher>()?))));
+        let place_of = |event: &VoucherEvent| event.place_id().0;
+        let place_ids = BTreeSet::from_iter(vouchers.iter().map(|(_, (_, event))| place_of(event)));
+        let places = self.reader.ends_of(Place::TYPE, &Vec::from_iter(place_ids), true).await?;
+        let places = BTreeMap::from_iter(places.iter().filter_map(|recorded| {
+            let (id, event) = recorded.event.of::<Place>()?;
+            Some((id.0, (recorded.position, event.after())))
+        }));
+        let documents = vouchers.into_iter().map(|(position, (id, event))| {
+            let (described_at, place) = places.get(&place_of(event)).copied().unwrap_or_default();
+            (id.0, (position.max(described_at), place.and_then(|place| voucher(id, event.terms(), place))))
         });
         Ok(documents.collect())
     }
@@ -162,6 +156,25 @@ impl Searched {
         }
         Ok(changes)
     }
+}
+
+/// Returns a voucher's document, or `None` while its sale is paused.
+fn voucher(id: VoucherId, terms: &Terms, place: &PlaceDetails) -> Option<Document> {
+    let names = Vec::from_iter([&place.name].into_iter().chain(place.other_names.values()).map(String::as_str));
+    let texts = [("venue", Some(names.join("\n"))), ("address", place.address.clone())];
+    let ends_at = [terms.ends_at, terms.rights.valid_until].into_iter().flatten().min();
+    (!terms.paused).then(|| Document {
+        kind: "voucher".to_owned(),
+        id: id.0,
+        name: terms.title.clone(),
+        category: Some(place.category.clone()),
+        district: place.known_district().map(str::to_owned),
+        point: place.point.map(places::lat_lon),
+        opening_hours: place.opening_hours.clone(),
+        until_ms: ends_at.map(|at| at.timestamp_millis()),
+        texts: texts.into_iter().filter_map(|(field, text)| Some((field.to_owned(), text?))).collect(),
+        ..Document::default()
+    })
 }
 
 fn one_line(text: &str) -> String {

@@ -1,9 +1,13 @@
 //! A document that the guide answers from, such as the platform's rules.
 
+mod help;
+
 use cqrs_es::Aggregate;
 use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+pub use help::HelpPage;
 
 use crate::text::{line, optional_prose};
 use crate::{Invalid, KnowledgeId, Refusal};
@@ -36,6 +40,8 @@ pub struct Knowledge {
 pub enum KnowledgeCommand {
     Add(Document),
     Remove,
+    /// Removes a built-in help page, which no event has added.
+    Hide,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -43,7 +49,7 @@ pub enum KnowledgeCommand {
 pub enum KnowledgeEvent {
     /// An admin gave the guide a document.
     KnowledgeAdded(Document),
-    /// It was taken away again.
+    /// It was taken away again, or a built-in help page was hidden.
     KnowledgeRemoved,
 }
 
@@ -57,7 +63,9 @@ impl Decide for Knowledge {
         Ok(match command {
             KnowledgeCommand::Add(document) if !self.added => vec![KnowledgeEvent::KnowledgeAdded(document)],
             KnowledgeCommand::Remove if !self.added => return Err(Refusal::NotFound("document")),
-            KnowledgeCommand::Remove if !self.removed => vec![KnowledgeEvent::KnowledgeRemoved],
+            KnowledgeCommand::Remove | KnowledgeCommand::Hide if !self.removed => {
+                vec![KnowledgeEvent::KnowledgeRemoved]
+            }
             _ => Vec::new(),
         })
     }
