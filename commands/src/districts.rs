@@ -2,10 +2,10 @@
 
 use futures_util::future::try_join_all;
 use plaza_domain::PlaceId;
-use plaza_domain::district::{self, Districts, DistrictsCommand, MAX_DISTRICTS, Outline};
+use plaza_domain::district::{Districts, DistrictsCommand, Outline};
 use plaza_domain::place::{Place, PlaceCommand, PlaceDetails};
-use plaza_eventsourcing::Timed;
 use plaza_eventsourcing::log::Log;
+use plaza_eventsourcing::{Decide, Timed};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -40,7 +40,7 @@ pub fn located(work: &mut UnitOfWork<'_>, details: PlaceDetails) -> Result<Place
 }
 
 /// Brings an open place up to date with the boundaries. Returns whether it now shows another district.
-pub(crate) fn relocate(work: &mut UnitOfWork<'_>, id: PlaceId) -> Result<bool, Abort> {
+fn relocate(work: &mut UnitOfWork<'_>, id: PlaceId) -> Result<bool, Abort> {
     let Ok(old) = work.read::<Place>(id)?.open().cloned() else { return Ok(false) };
     let new = located(work, old.clone())?;
     let has_moved = new.known_district() != old.known_district();
@@ -67,11 +67,9 @@ impl Boundaries {
                     Some(_) => counts.updated += 1,
                 }
             }
-            if districts.count() + counts.created as usize > MAX_DISTRICTS {
-                return Err(district::too_many().into());
-            }
-            for (name, outline) in outlines.iter().filter(|_| !dry_run).cloned() {
-                work.execute::<Districts>(Districts::ID, DistrictsCommand::Set { name, outline })?;
+            let events = districts.decide(DistrictsCommand::Set(outlines.clone()))?;
+            if !dry_run {
+                work.record::<Districts>(Districts::ID, events)?;
             }
             Ok(counts)
         };

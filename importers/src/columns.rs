@@ -236,7 +236,8 @@ fn language(column: &str) -> Option<String> {
     let column = column.trim().nfkc().collect::<String>().to_lowercase();
     let tag = column.strip_prefix("name")?.strip_prefix([':', '_', ' ', '-', '('])?.trim_matches(['(', ')']);
     let code = tag.split(['-', '_']).next()?;
-    ((2..=3).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_lowercase())).then(|| tag.to_owned())
+    let is_language = (2..=3).contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_lowercase());
+    (is_language || OTHER_NAMES.iter().any(|(known, _)| *known == tag)).then(|| tag.to_owned())
 }
 
 fn usual(column: &str) -> Meaning {

@@ -1,13 +1,15 @@
 //! The answer without a model: a list of what the tools find for the question, with the sources.
 
-use plaza_domain::chat::{Call, Fallback, Question};
+use std::collections::HashSet;
+
+use plaza_domain::chat::{Call, Fallback, Question, Reply, citations};
 use plaza_domain::{Language, preferences};
 use plaza_eventsourcing::Result;
 use serde_json::{Value, json};
 
 use super::Turn;
 use super::listing::line;
-use super::plan::{asks_about_last_place, asks_for_nearby, plan};
+use super::plan::{asks_for_nearby, place_referred_to, plan};
 
 /// The prefix of the ids of the fallback's tool calls. A worker that takes the turn over recognises the calls by it.
 const CALL_ID: &str = "retrieval";
@@ -39,9 +41,21 @@ impl Turn<'_> {
 
     fn planned(&self) -> Vec<(&'static str, Value)> {
         let question = &self.view.question;
-        let sources = self.earlier.iter().filter_map(|turn| turn.reply.as_ref()).flat_map(|reply| &reply.sources);
-        let last_place = sources.filter(|source| source.kind == "place").find_map(|source| source.id);
-        if let Some(place) = last_place.filter(|_| asks_about_last_place(question)) {
+        let places_of = |reply: &Reply| {
+            // The places are counted as the answer lists them, which may be by distance.
+            let cited = citations(&reply.text).flat_map(|(_, numbers)| numbers);
+            let sources = cited.filter_map(|number| reply.sources.iter().find(|source| source.number == number));
+            let mut places =
+                Vec::from_iter(sources.chain(&reply.sources).filter(|it| it.kind == "place").filter_map(|it| it.id));
+            let mut seen = HashSet::new();
+            places.retain(|id| seen.insert(*id));
+            places
+        };
+        let last_places =
+            self.earlier.iter().filter_map(|turn| turn.reply.as_ref()).map(places_of).find(|it| !it.is_empty());
+        if let Some(place) =
+            last_places.zip(place_referred_to(question)).and_then(|(places, at)| places.get(at).copied())
+        {
             return vec![("place_details", json!({ "place": place }))];
         }
         let wanted = Question { text: self.exclusions.removed_from(&question.text), point: question.point };

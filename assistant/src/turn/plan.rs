@@ -22,8 +22,8 @@ const WISHES: &str =
 const OUTING: &str = "plan|day|today|tonight|weekend|visit|see|fun|things|安排|一天|今天|周末|好玩|玩";
 const DETAILS: &str = "open|opens|opening|close|closes|closing|hours|time|phone|number|address|cost|price|expensive|menu|serve|\
     where|营业时间|营业|开门|关门|打烊|几点|电话|地址|在哪里|在哪|人均|多少钱|价格|贵不贵|菜单|招牌菜";
-const THAT_PLACE: &str =
-    "it|its|they|their|that place|this place|that one|the first one|它|他们|那家店|这家店|那家|这家|那里|第一家";
+const THAT_PLACE: &str = "it|its|they|their|that place|this place|that one|它|他们|那家店|这家店|那家|这家|那里";
+const ORDINALS: [&str; 5] = ["first|第一", "second|第二", "third|第三", "fourth|第四", "fifth|第五"];
 /// Patterns for a route: the text before the start, between the start and the destination, and after the destination.
 const ROUTES: [(&str, &str, &str); 4] =
     [("from ", " to ", "?"), ("", "get to ", "?"), ("从", "到", "怎么"), ("", "怎么去", "？")];
@@ -41,12 +41,17 @@ pub(super) fn asks_for_nearby(question: &Question) -> bool {
     NEARBY.split('|').any(|cue| words.contains(&spaced(cue)))
 }
 
-/// Tells whether a question asks for a detail of a place without naming any, as "When does it open?" does.
-pub(super) fn asks_about_last_place(question: &Question) -> bool {
+/// If a question asks about a place without naming it, as "When does it open?" and "And the second one?" do, returns the
+/// index of that place among those of the last answer.
+pub(super) fn place_referred_to(question: &Question) -> Option<usize> {
     let words = words(question);
-    let cues = DETAILS.split('|').chain(THAT_PLACE.split('|')).chain(["s", "时候"]);
-    let rest = cues.fold(words.clone(), |rest, cue| rest.replace(&spaced(cue), " "));
-    DETAILS.split('|').any(|cue| words.contains(&spaced(cue))) && topic(&rest).is_none()
+    let has = |cues: &str| cues.split('|').any(|cue| words.contains(&spaced(cue)));
+    let ordinal = ORDINALS.iter().position(|cues| has(cues));
+    let cues = [DETAILS, THAT_PLACE].into_iter().chain(ORDINALS).flat_map(|cues| cues.split('|'));
+    let rest = cues
+        .chain(["s", "one", "时候", "家", "个", "店", "那"])
+        .fold(words.clone(), |rest, cue| rest.replace(&spaced(cue), " "));
+    ordinal.or(has(DETAILS).then_some(0)).filter(|_| topic(&rest).is_none())
 }
 
 pub(super) fn plan(question: &Question) -> Vec<(&'static str, Value)> {

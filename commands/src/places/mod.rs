@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::account_deletion::Erasure;
-use crate::districts::{located, relocate};
+use crate::districts::located;
 use crate::{Abort, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, followed_up, staff};
 
 /// The name of the reactor that runs after a place is closed.
@@ -107,9 +107,9 @@ impl Places {
 
     pub async fn reopen(&self, context: Context, id: PlaceId) -> CommandResult<PlaceVersion> {
         let unit = move |work: &mut UnitOfWork<'_>| {
-            edit(work, id, &None, PlaceCommand::Reopen)?;
-            relocate(work, id)?;
-            Ok(PlaceVersion { id, version: work.read::<Place>(id)?.version() })
+            let details = work.read::<Place>(id)?.existing()?.clone();
+            let located_in = located(work, details)?.located_in;
+            edit(work, id, &None, PlaceCommand::Reopen { located_in })
         };
         self.engine.run(context, unit).await
     }

@@ -3,8 +3,8 @@
 //! A place's category and keywords are free text. Where one of them is in this table, pages show it with an icon in the
 //! visitor's language, and search and the guide find it by any of its names.
 //!
-//! A row of `table.tsv` has the code, the icon, the English name, the Chinese name, and synonyms that are separated by
-//! `|`. The names and synonyms are model-labelled.
+//! The table is in `places.tsv` and `foods.tsv`. A row has the code, the icon, the English name, the Chinese name, and
+//! synonyms that are separated by `|`. The names and synonyms are model-labelled.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -15,18 +15,21 @@ pub struct Category {
     /// OpenStreetMap's value, where it has one.
     pub code: &'static str,
     pub icon: &'static str,
+    /// Whether it is a cuisine or a dish, so that a place which has it on its menu counts too.
+    pub is_food: bool,
     english: &'static str,
     chinese: &'static str,
     synonyms: &'static str,
 }
 
 static ALL: LazyLock<Vec<Category>> = LazyLock::new(|| {
-    let row = |line: &'static str| {
+    let row = |line: &'static str, is_food| {
         let mut fields = line.split('\t');
         let [code, icon, english, chinese, synonyms] = [(); 5].map(|()| fields.next().unwrap_or_default());
-        Category { code, icon, english, chinese, synonyms }
+        Category { code, icon, is_food, english, chinese, synonyms }
     };
-    include_str!("table.tsv").lines().map(row).collect()
+    let places = include_str!("places.tsv").lines().map(|line| row(line, false));
+    places.chain(include_str!("foods.tsv").lines().map(|line| row(line, true))).collect()
 });
 
 fn key(text: &str) -> String {

@@ -26,8 +26,11 @@ pub struct Districts {
 
 #[derive(Clone, Debug)]
 pub enum DistrictsCommand {
-    Set { name: String, outline: Outline },
-    Remove { name: String },
+    /// Adds or replaces districts, each with its name.
+    Set(Vec<(String, Outline)>),
+    Remove {
+        name: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -48,10 +51,6 @@ impl Districts {
         self.by_name.get(name).map(|(_, outline)| outline)
     }
 
-    pub fn count(&self) -> usize {
-        self.by_name.len()
-    }
-
     /// Sets a place's `located_in` to the smallest district that contains its point, or else to a district that its
     /// address names.
     pub fn locate(&self, place: PlaceDetails) -> PlaceDetails {
@@ -70,20 +69,21 @@ impl Decide for Districts {
     const SNAPSHOT_FORMAT: i32 = 1;
 
     fn decide(&self, command: DistrictsCommand) -> Result<Vec<DistrictsEvent>, Refusal> {
-        Ok(Vec::from_iter(match command {
-            DistrictsCommand::Set { name, .. } if self.outline(&name).is_none() && self.count() >= MAX_DISTRICTS => {
-                return Err(too_many());
+        match command {
+            DistrictsCommand::Set(outlines) => {
+                let new = outlines.iter().filter(|(name, _)| self.outline(name).is_none());
+                if self.by_name.len() + new.count() > MAX_DISTRICTS {
+                    let detail = format!("a site may have {MAX_DISTRICTS} districts");
+                    return Err(Refusal::Rule { code: "too_many_districts", detail });
+                }
+                let changed = outlines.into_iter().filter(|(name, outline)| self.outline(name) != Some(outline));
+                Ok(changed.map(|(name, outline)| DistrictsEvent::DistrictOutlined { name, outline }).collect())
             }
-            DistrictsCommand::Set { name, outline } => {
-                (self.outline(&name) != Some(&outline)).then_some(DistrictsEvent::DistrictOutlined { name, outline })
+            DistrictsCommand::Remove { name } => {
+                Ok(Vec::from_iter(self.outline(&name).map(|_| DistrictsEvent::DistrictRemoved { name })))
             }
-            DistrictsCommand::Remove { name } => self.outline(&name).map(|_| DistrictsEvent::DistrictRemoved { name }),
-        }))
+        }
     }
-}
-
-pub fn too_many() -> Refusal {
-    Refusal::Rule { code: "too_many_districts", detail: format!("a site may have {MAX_DISTRICTS} districts") }
 }
 
 impl Aggregate for Districts {
@@ -112,11 +112,11 @@ mod tests {
     fn a_site_has_500_districts() {
         let mut districts = Districts::default();
         let mut set = |number: usize| {
-            execute(&mut districts, DistrictsCommand::Set { name: number.to_string(), outline: Outline::new(&[], 10) })
+            execute(&mut districts, DistrictsCommand::Set(vec![(number.to_string(), Outline::new(&[], 10))]))
         };
 
         (0..500).for_each(|number| drop(set(number).unwrap()));
-        assert_eq!(set(500).unwrap_err(), too_many());
+        assert!(matches!(set(500), Err(Refusal::Rule { code: "too_many_districts", .. })));
         set(7).unwrap();
     }
 }

@@ -37,7 +37,10 @@ pub enum PlaceCommand {
     /// The place's row in an imported file has changed, or the districts' boundaries have. These are the new details.
     Import(PlaceDetails),
     Close,
-    Reopen,
+    /// The districts' boundaries may have changed while the place was closed.
+    Reopen {
+        located_in: Option<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -150,9 +153,9 @@ impl Decide for Place {
             (Some(old), PlaceCommand::Close) => {
                 (!self.closed).then(|| PlaceEvent::PlaceClosed { before: old.listing() })
             }
-            (Some(old), PlaceCommand::Reopen) => {
-                self.closed.then(|| PlaceEvent::PlaceReopened { details: old.clone().into() })
-            }
+            (Some(old), PlaceCommand::Reopen { located_in }) => self
+                .closed
+                .then(|| PlaceEvent::PlaceReopened { details: PlaceDetails { located_in, ..old.clone() }.into() }),
         };
         Ok(Vec::from_iter(event))
     }

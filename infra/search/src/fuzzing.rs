@@ -4,11 +4,15 @@ use std::sync::LazyLock;
 
 use super::plan::Plan;
 use super::reading::Reading;
-use super::{Document, Request, Vocabulary, highlight, terms};
+use super::{Document, Kind, Request, Vocabulary, highlight, terms};
 
 pub fn highlights(query: &str, text: &str) -> Vec<String> {
-    static VOCABULARY: LazyLock<Vocabulary> =
-        LazyLock::new(|| Vocabulary::new(vec![vec!["cafe", "咖啡", "茶"], vec!["restaurant", "餐厅"]], Vec::new()));
+    static VOCABULARY: LazyLock<Vocabulary> = LazyLock::new(|| {
+        Vocabulary::new(
+            Vec::from([vec!["tea", "茶"], vec!["restaurant", "餐厅"]].map(|words| Kind { words, is_food: true })),
+            Vec::new(),
+        )
+    });
     let request = Request { text: query.to_owned(), limit: 1, ..Request::default() };
     let texts = vec![("address".to_owned(), text.to_owned())];
     let opening_hours = Some(text.to_owned());

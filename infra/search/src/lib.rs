@@ -40,7 +40,7 @@ pub use document::{Changes, Document, Documents};
 pub use embedded::Embedded;
 pub use remote::Remote;
 pub use text::{Token, fold, tokens};
-pub use vocabulary::Vocabulary;
+pub use vocabulary::{Kind, Vocabulary};
 
 use self::plan::{Clause, Plan};
 use self::reading::Reading;

@@ -15,7 +15,7 @@ const ONE_TYPO: usize = 5;
 const TWO_TYPOS: usize = 9;
 const LOOSE_TYPO: usize = 4;
 const MAX_TYPO_CHARS: usize = 30;
-const EVERYWHERE: &[char] = &[NAME, TEXT, AREA];
+pub(super) const EVERYWHERE: &[char] = &[NAME, TEXT, AREA];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Clause {
@@ -189,7 +189,7 @@ impl Plan {
         let naming = Vec::from_iter(self.naming_parts());
         let name = String::from_iter(naming.iter().map(|part| part.key()));
         let spellings = naming.iter().filter(|_| naming.len() == 1).flat_map(|part| phrases(part)).map(|it| &it.key);
-        (!name.is_empty() && kinds.all(|part| part.role() == Some(Role::Kind)))
+        (!name.is_empty() && kinds.all(|part| matches!(part.role(), Some(Role::Kind | Role::Food))))
             .then(|| terms_of(terms::CHAIN, spellings.chain(&self.aliases_of_name).chain([&name])))
     }
 
@@ -217,11 +217,15 @@ impl Plan {
         if !part.is_kind() {
             return self.written(part, EVERYWHERE, Freedom::Typo);
         }
+        let freedom = if self.is_ranked { Freedom::Inner } else { Freedom::Whole };
+        // A restaurant that serves 面包 is no 面包店, but one that serves 火锅 is a 火锅店.
+        let fields: &[char] = if part.role() == Some(Role::Food) { &[NAME, TEXT] } else { &[NAME] };
         // Of two kinds, one may belong to an address, as in `Market Street cafe`.
         let is_alone = self.reading.parts.iter().filter(|part| part.is_kind()).count() == 1;
-        let fields: &[char] = if is_alone { &[NAME, TEXT] } else { EVERYWHERE };
-        let freedom = if self.is_ranked { Freedom::Inner } else { Freedom::Whole };
-        Any(vec![labelled(part), self.all(&part.pieces, fields, freedom), self.synonyms(part, &[NAME, TEXT])])
+        let typed = Some(self.reading.pieces(part.tokens.clone())).filter(|typed| !typed.is_empty());
+        let as_typed = typed.map(|typed| self.all(&typed, if is_alone { &[NAME, TEXT] } else { EVERYWHERE }, freedom));
+        let ways = [labelled(part), self.all(&part.pieces, fields, freedom), self.synonyms(part, fields)];
+        Any(ways.into_iter().chain(as_typed).collect())
     }
 
     /// Returns the clause for a part's own words. Unless it is a kind, its other spellings and names count as its own.

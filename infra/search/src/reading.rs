@@ -53,7 +53,7 @@ impl Part {
     }
 
     pub fn is_kind(&self) -> bool {
-        matches!(self.role(), Some(Role::Kind | Role::Hours))
+        matches!(self.role(), Some(Role::Kind | Role::Food | Role::Hours))
     }
 
     pub fn key(&self) -> String {
@@ -173,8 +173,9 @@ impl Reading {
         for end in start + 1..=last + 1 {
             key += &self.tokens[end - 1].text;
             let Some(meaning) = vocabulary.meaning(&key) else { continue };
-            let endings = (end + 1..=(last + 1).min(end + 3))
-                .filter(|later| meaning.role == Role::Kind && vocabulary.is_ending(&self.key(end..*later)));
+            let endings = (end + 1..=(last + 1).min(end + 3)).filter(|later| {
+                matches!(meaning.role, Role::Kind | Role::Food) && vocabulary.is_ending(&self.key(end..*later))
+            });
             let known = Some((meaning.clone(), end));
             found.extend(
                 [end].into_iter().chain(endings).map(|end| Segment { tokens: start..end, known: known.clone() }),
@@ -233,7 +234,10 @@ mod tests {
     fn read(text: &str) -> Vec<String> {
         let kinds =
             ["火锅", "便利店|corner shop", "羽毛球", "球场", "海鲜", "鲜花", "bakery", "restaurant", "茶", "shop"];
-        let vocabulary = Vocabulary::new(kinds.iter().map(|words| words.split('|').collect()).collect(), Vec::new());
+        let vocabulary = Vocabulary::new(
+            kinds.iter().map(|words| crate::Kind { words: words.split('|').collect(), is_food: false }).collect(),
+            Vec::new(),
+        );
         let parts = Reading::new(text, &vocabulary).parts;
         parts.iter().map(|part| if part.is_kind() { format!("<{}>", part.key()) } else { part.key() }).collect()
     }

@@ -6,9 +6,10 @@ use std::ops::Range;
 use plaza_eventsourcing::Result;
 
 use super::piece::Piece;
-use super::plan::{Clause, Freedom, Plan, labelled};
+use super::plan::{Clause, EVERYWHERE, Freedom, Plan, labelled};
 use super::reading::Part;
 use super::terms::{AREA, CHAIN, NAME, term};
+use super::vocabulary::Role;
 use super::{Index, Probe, Request};
 
 /// A run of Chinese characters is searched for words within this many characters of its start.
@@ -100,10 +101,14 @@ pub(super) async fn drop_words(index: &dyn Index, plan: &mut Plan, request: &Req
     }
     let mut kept = Vec::<Part>::new();
     for part in counter.ranked(plan, parts).await? {
-        let together = Clause::All(kept.iter().chain([&part]).map(|part| plan.meant(part)).collect());
-        if kept.is_empty() || counter.count(vec![together]).await? != [0] {
-            kept.push(part);
-        }
+        // A further word must be there as it was typed. By a typo or by its sound, it would only keep a chance hit.
+        let strictly = if part.is_kind() { plan.meant(&part) } else { plan.written(&part, EVERYWHERE, Freedom::Whole) };
+        let together = Clause::All(kept.iter().map(|part| plan.meant(part)).chain([strictly]).collect());
+        let is_kept = match kept.is_empty() {
+            true => part.role() != Some(Role::Abbreviation),
+            false => counter.count(vec![together]).await? != [0],
+        };
+        kept.extend(is_kept.then_some(part));
     }
     if kept.is_empty() {
         return Ok(Vec::new());

@@ -28,21 +28,31 @@ const ABBREVIATIONS: &str = "street st|saint st|road rd|avenue ave av|drive dr|l
     terrace ter terr|highway hwy|parkway pkwy|mount mt|building bldg|centre center ctr|gardens gdns|north nth|south sth";
 
 /// Endings that add nothing to a kind of place, as in 火锅店 and `tennis court`.
-const ENDINGS: &str = "店|馆|屋|铺|坊|房|厅|场|菜|菜馆|场地|场馆|球场|中心|俱乐部|商店|专卖店|餐厅|餐馆|饭店|饭馆|料理|shop|store|restaurant|food|\
+const ENDINGS: &str = "店|馆|城|屋|铺|坊|房|厅|场|菜|菜馆|场地|场馆|球场|中心|俱乐部|商店|专卖店|餐厅|餐馆|饭店|饭馆|料理|shop|store|restaurant|food|\
     cuisine|place|house|salon|studio|parlour|court|field|pitch|course|hall|centre|center|club|venue";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Role {
-    /// A kind of place. It is looked for in categories, keywords, names and dishes, but not in addresses.
+    /// A kind of place. It is looked for in categories, keywords and names, but not in addresses.
     Kind,
+    /// A cuisine or a dish. It is looked for like a kind, and on menus too.
+    Food,
     /// Like a kind, for places that never close.
     Hours,
     /// Other ways to write the same, wherever it stands.
     Spelling,
+    /// Like a spelling, for a word such as `street` or `seven`, which tells nothing by itself.
+    Abbreviation,
     Idle,
     Hungry,
     Nearby,
     OpenNow,
+}
+
+/// A kind of place, with all its names.
+pub struct Kind<'a> {
+    pub words: Vec<&'a str>,
+    pub is_food: bool,
 }
 
 #[derive(Clone)]
@@ -83,17 +93,17 @@ fn plurals(word: &str) -> Vec<String> {
 }
 
 impl Vocabulary {
-    /// Each entry of `kinds` lists the names of one kind of place. Each entry of `synonyms` lists words that mean the
-    /// same. If one of those words names a kind, they all become names of that kind.
-    pub fn new<'a>(mut kinds: Vec<Vec<&'a str>>, synonyms: Vec<Vec<&'a str>>) -> Self {
-        let keys = Vec::from_iter(kinds.iter().map(|words| HashSet::from_iter(words.iter().map(|word| key(word)))));
-        let mut spellings = Vec::from_iter(ABBREVIATIONS.split('|').map(|words| Vec::from_iter(words.split(' '))));
+    /// Each entry of `synonyms` lists words that mean the same. If one of those words names a kind, they all become names
+    /// of that kind.
+    pub fn new<'a>(mut kinds: Vec<Kind<'a>>, synonyms: Vec<Vec<&'a str>>) -> Self {
+        let keys = Vec::from_iter(kinds.iter().map(|kind| HashSet::from_iter(kind.words.iter().map(|word| key(word)))));
+        let mut spellings = Vec::new();
         for words in synonyms {
             let own = Vec::from_iter(words.iter().map(|word| key(word)));
             let mut named =
                 kinds.iter_mut().zip(&keys).filter(|(_, keys)| own.iter().any(|it| keys.contains(it))).peekable();
             match named.peek() {
-                Some(_) => named.for_each(|(kind, _)| kind.extend(&words)),
+                Some(_) => named.for_each(|(kind, _)| kind.words.extend(&words)),
                 None => spellings.push(words),
             }
         }
@@ -101,10 +111,13 @@ impl Vocabulary {
         let endings = ENDINGS.split('|').map(key).flat_map(|ending| plurals(&ending).into_iter().chain([ending]));
         let mut vocabulary = Self { meanings: HashMap::default(), endings: endings.collect() };
         vocabulary.add(Role::Hours, &Vec::from_iter(NEVER_CLOSING.split('|')));
-        kinds.iter().for_each(|words| vocabulary.add(Role::Kind, words));
+        kinds.iter().for_each(|kind| vocabulary.add(if kind.is_food { Role::Food } else { Role::Kind }, &kind.words));
         spellings.iter().for_each(|words| vocabulary.add(Role::Spelling, words));
+        ABBREVIATIONS
+            .split('|')
+            .for_each(|words| vocabulary.add(Role::Abbreviation, &Vec::from_iter(words.split(' '))));
         for (number, word) in NUMBER_WORDS.iter().enumerate() {
-            vocabulary.add(Role::Spelling, &[word, &number.to_string()]);
+            vocabulary.add(Role::Abbreviation, &[word, &number.to_string()]);
         }
         for (role, words) in
             [(Role::OpenNow, OPEN_NOW), (Role::Nearby, NEARBY), (Role::Hungry, HUNGRY), (Role::Idle, IDLE)]
@@ -112,7 +125,7 @@ impl Vocabulary {
             let meaning = Arc::new(Meaning { role, phrases: Vec::new() });
             words.split('|').for_each(|word| _ = vocabulary.meanings.entry(key(word)).or_insert(meaning.clone()));
         }
-        for words in &kinds {
+        for Kind { words, .. } in &kinds {
             for singular in words.iter().map(|word| key(word)) {
                 let meaning = vocabulary.meanings[&singular].clone();
                 plurals(&singular)

@@ -11,7 +11,7 @@ use plaza_domain::synonyms::{Synonyms, SynonymsEvent};
 use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::projection::{PostgresModel, ReadModel, Spec};
 use plaza_eventsourcing::{AnyEvent, Error, Recorded, Result, Timed, aggregates};
-use plaza_search::Vocabulary;
+use plaza_search::{Kind, Vocabulary};
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -47,7 +47,7 @@ pub struct Table {
 }
 
 fn vocabulary(groups: &[SynonymGroup]) -> Arc<Vocabulary> {
-    let kinds = Category::all().iter().map(|category| category.words().collect());
+    let kinds = Category::all().iter().map(|it| Kind { words: it.words().collect(), is_food: it.is_food });
     let chains = include_str!("chains.txt").lines().map(|line| line.split('|').collect());
     let own = groups.iter().map(|group| group.words.iter().map(String::as_str).collect());
     Arc::new(Vocabulary::new(kinds.collect(), own.chain(chains).collect()))

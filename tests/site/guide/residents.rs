@@ -125,3 +125,16 @@ async fn a_place_is_found_by_its_categorys_names_and_described_in_words() {
 
     assert!(text(&answer).contains("江湾: 健身房 · ★4 · 1条评价 · 每天 00:00-24:00 · 营业中"), "{answer}");
 }
+
+#[tokio::test]
+async fn a_question_about_the_second_one_is_about_the_second_place_of_the_last_answer() {
+    let app = TestApp::start().await;
+    open_restaurants(&app).await;
+    let user = app.user().await;
+
+    for question in ["What about the second one?", "第二家几点开门"] {
+        let chat = user.chat().await;
+        let second = user.ask_in(&chat, "Where can I eat?").await["sources"][1]["title"].clone();
+        assert_eq!(user.ask_in(&chat, question).await["sources"][0]["title"], second);
+    }
+}

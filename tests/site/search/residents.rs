@@ -13,7 +13,7 @@ async fn town() -> TestApp {
         json!({"name": "阿芳", "category": "convenience", "opening_hours": "周一至周日 全天"}),
         json!({"name": "铁馆", "category": "fitness_centre", "address": "便利店楼上"}),
         json!({"name": "飞羽", "category": "pitch", "sport": "badminton", "district": "溪南区"}),
-        json!({"name": "红炉", "category": "餐馆", "dishes": ["麻辣火锅", "烤脑花"]}),
+        json!({"name": "红炉", "category": "餐馆", "dishes": ["麻辣火锅", "烤脑花", "鲜花饼"]}),
         json!({"name": "巴蜀人家", "category": "餐馆"}),
         json!({"name": "肯德基(桥头店)", "category": "餐馆"}),
         json!({"name": "Bluebird", "category": "books", "address": "12 Wexford St"}),
@@ -34,6 +34,7 @@ async fn a_query_finds_what_a_resident_means() {
         ("哪里有健身房", "铁馆"),
         ("邻家便利店", "邻家 邻家(河东店)"),
         ("火锅店", "红炉"),
+        ("florist", ""),
         ("hotpot", "红炉"),
         ("烤脑花店", "红炉"),
         ("好吃的川菜", "巴蜀人家"),
@@ -70,6 +71,7 @@ async fn the_least_telling_words_are_dropped_only_if_nothing_is_found_and_the_an
         ("红炉 Xyzzy", json!(["红炉"]), json!(["Xyzzy"])),
         ("巴蜀人家能带狗", json!(["巴蜀人家"]), json!(["带狗"])),
         ("溪北 羽毛球", json!(["飞羽"]), json!(["溪北"])),
+        ("xyzzy street", json!([]), json!([])),
         ("xyzzy plugh", json!([]), json!([])),
     ] {
         let answer = app.anyone.read(&path("search", typed, "")).await;
