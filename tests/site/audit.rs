@@ -155,7 +155,8 @@ async fn status_shows_lag_a_missing_worker_and_a_store_that_is_away() {
                 ["chats", 2, false],
                 ["knowledge", 2, false],
                 ["place_profiles", 2, false],
-                ["place_reviews", 2, false]
+                ["place_reviews", 2, false],
+                ["synonyms", 2, false]
             ])
         );
     }

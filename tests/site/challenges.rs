@@ -24,7 +24,7 @@ async fn a_challenge_moves_through_the_lists_and_search_as_time_passes() {
     assert_eq!(listed(&format!("place_id={place}")).await, json!([cancelled, soon, late]));
     assert_eq!(listed("status=Upcoming").await, json!([soon, late]));
     assert_eq!(listed("status=cancelled").await, json!([cancelled]));
-    assert_eq!(found("q=swim").await, json!([soon, elsewhere]));
+    assert_eq!(found("q=swim").await, json!([soon, late, elsewhere]));
     assert_eq!(found("q=接力&category=pool&district=南山区&lat=30.2&lon=120.1&radius=50").await, json!([late]));
 
     for (secs, status) in [(9000, "running"), (7200, "ended")] {

@@ -91,7 +91,7 @@ async fn a_place_that_has_closed_is_nowhere_and_sells_nothing_until_it_is_reopen
     let order = user.buy(&sale).await;
     user.put(&format!("{path}/favorite")).await.expect(200);
     let found = async || {
-        let lists = ["places?category=sport", "places?lat=1&lon=1", "search?q=pool", "me/favorites"];
+        let lists = ["places?category=sport", "places?lat=1&lon=1", "search?type=place&q=pool", "me/favorites"];
         let lists = join_all(lists.map(async |list| user.list(&format!("/v1/{list}"), 20).await.len())).await;
         (
             lists,

@@ -39,7 +39,7 @@ async fn a_post_is_read_as_it_was_written_and_found_until_its_author_deletes_it(
     assert_eq!([ann.delete_post(&post).await.status, ann.delete_post(&post).await.status], [204, 204]);
     assert_eq!([ann.get_post(&post).await.status, bob.like(&post).await.status], [404, 404]);
     assert_eq!(app.anyone.all("/v1/posts", "id").await, json!([other]));
-    assert_eq!(app.anyone.read("/v1/search?q=noodles").await["total"], 1);
+    assert_eq!(app.anyone.read("/v1/search?type=post&q=noodles").await["total"], 1);
     app.admin.delete_post(&other).await.expect(204);
 }
 

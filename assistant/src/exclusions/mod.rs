@@ -4,6 +4,7 @@
 
 mod wording;
 
+use plaza_domain::category::Category;
 use plaza_search::fold;
 use serde_json::Value;
 
@@ -58,6 +59,8 @@ impl Exclusions {
                 exclusions.terms.extend(names.split(' ').chain(contained_in.split_whitespace()).map(comparable));
             }
         }
+        let kinds = exclusions.things.iter().filter_map(|thing| Category::find(thing));
+        exclusions.terms.extend(kinds.flat_map(Category::words).map(comparable));
         exclusions.terms.extend(own);
         exclusions
     }
@@ -121,6 +124,8 @@ mod tests {
             ("孩子不能吃辣的，哪里好", "辣"),
             ("我花生过敏", "花生"),
             ("想吃面，不要香菜，不要太贵的", "香菜"),
+            ("火锅吃腻了，推荐别的", "火锅"),
+            ("I am tired of pizza", "pizza"),
             ("除了火锅还有什么", "火锅"),
             ("不吃香菜有什么推荐", "香菜"),
             ("I'm allergic to peanuts, kiwi and sesame, where can I eat?", "peanuts|kiwi|sesame"),
@@ -151,6 +156,9 @@ mod tests {
         for text in ["Eggplant", "Hamburger", "花卷", "生菜", "牛肉面"] {
             assert!(!exclusions.are_in(text), "{text}");
         }
+        assert!(
+            ["cafe", "咖啡馆", "老北京涮肉"].iter().all(|it| Exclusions::of(["no coffee", "不想吃火锅"]).are_in(it))
+        );
         let rest = exclusions.removed_from("我不吃辣，哪里有花生 or peanuts or tea?");
         assert_eq!(Vec::from_iter(rest.split_whitespace()), ["我", "，or", "or", "tea?"]);
     }

@@ -10,14 +10,14 @@ use regex::Regex;
 const PATTERNS: [&str; 9] = [
     r"对(?<what>[^。;!?对]{1,40}?)(?:过敏|不耐受)",
     r"(?<what>[^。;!?,对\s]{1,20}?)(?:过敏|不耐受)",
-    r"(?x) (?: 不 (?:能|想|爱|喜欢|可以)? [吃喝] | [吃喝]不了 | 不喜欢 | 不要推荐 | 别推荐 | 不[要含放] | 不能碰 | 讨厌吃? | 忌[口吃]? | 怕吃? | 避开 | 除了 )
+    r"(?x) (?: 不 (?:能|想|爱|喜欢|可以)? [吃喝] | [吃喝]不了 | [吃喝][腻够]了 | 不喜欢 | 不要推荐 | 别推荐 | 不[要含放] | 不能碰 | 讨厌吃? | 忌[口吃]? | 怕吃? | 避开 | 除了 )
       (?<what>[^。;!?,\s]{1,30})",
-    r"(?<what>[^。;!?,\s]{1,20}?)(?:不能[吃喝碰]|不[吃喝]|[吃喝]不了)[了的啊哦]?(?:[。;!,\s]|$)",
+    r"(?<what>[^。;!?,\s]{1,20}?)(?:不能[吃喝碰]|不[吃喝]|[吃喝]不了|[吃喝][腻够])[了的啊哦]?(?:[。;!,\s]|$)",
     r"[吃喝]了?(?<what>[^。;!?,\s]{1,20}?)(?:就会|会|就)(?:起|长|拉|吐|肿|痒|不舒服|难受)",
     r"没有(?<what>[^。;!?,的\s]{1,10})的",
     r"(?x) (?: \b (?: all?erg(?:ic|y|ies)(?:\ to|:) | intolerant\ (?:to|of) | (?:can['’]?t|cannot)\ (?:eat|have|drink|stand)
                     | (?:don['’]?t|do\ not|doesn['’]?t|never)\ (?:eat|drink|like|want)(?:\ to\ (?:eat|drink|have))?
-                    | hate | dislike | avoid | without | except | anything\ but | with\ no )
+                    | (?:tired|sick)\ of | hate | dislike | avoid | without | except | anything\ but | with\ no )
               | (?:^|[,.;!?]\ ?) (?:no|nothing) )
       \ (?<what>[^.;!?]{1,100})",
     r"(?<what>[a-z]+(?: and [a-z]+)?)(?: allerg(?:y|ies)| intoleran(?:t|ce)|-free)\b",

@@ -1,7 +1,13 @@
 //! One search index in memory. It holds each passage's terms, the fields that filters use, and the vectors (unless
 //! Postgres searches the vectors). It holds no text.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
+use plaza_clock::SiteTime;
+use plaza_clock::hours::OpeningHours;
+use plaza_domain::category::Category;
+use plaza_domain::place::PlaceDetails;
 use plaza_geo::{LatLon, distance_m};
 use plaza_projections::passages::{Entry, Item, Passage};
 use plaza_projections::places::lat_lon;
@@ -27,6 +33,10 @@ pub struct Filter {
     pub max_price: Option<f64>,
     pub min_rating: Option<f64>,
     pub within: Option<(LatLon, f64)>,
+    /// The codes of categories. A place must have each of them, as its category or as a keyword.
+    pub kinds: Vec<&'static str>,
+    pub never_closes: bool,
+    pub open_at: Option<SiteTime>,
 }
 
 struct Slot {
@@ -39,6 +49,8 @@ struct Slot {
     price: Option<f64>,
     rating: Option<f64>,
     point: Option<LatLon>,
+    kinds: Box<[&'static str]>,
+    hours: Option<Arc<OpeningHours>>,
 }
 
 #[derive(Default)]
@@ -61,7 +73,18 @@ impl Filter {
             && self.max_price.is_none_or(|most| slot.price.is_some_and(|price| price <= most))
             && self.min_rating.is_none_or(|least| slot.rating >= Some(least))
             && self.within.is_none_or(|(from, radius_m)| slot.point.is_some_and(|to| distance_m(from, to) <= radius_m))
+            && self.kinds.iter().all(|kind| slot.kinds.contains(kind))
+            && (!self.never_closes || slot.hours.as_ref().is_some_and(|hours| hours.never_closes()))
+            && self.open_at.is_none_or(|at| slot.hours.as_ref().and_then(|hours| hours.is_open(at)) == Some(true))
     }
+}
+
+/// A place whose category is a cuisine, or fast food, counts as a restaurant too.
+fn kinds_of(place: &PlaceDetails) -> Box<[&'static str]> {
+    let category = Category::find(&place.category);
+    let serves_meals = category.is_some_and(|it| it.is_food || ["fast_food", "food_court"].contains(&it.code));
+    let known = category.into_iter().chain(place.keywords.iter().filter_map(|keyword| Category::find(keyword)));
+    known.map(|kind| kind.code).chain(serves_meals.then_some("restaurant")).collect()
 }
 
 impl KeywordIndex {
@@ -104,6 +127,8 @@ impl KeywordIndex {
             price: place.and_then(|place| place.average_price?.decimal().parse().ok()),
             rating: item.rating,
             point: place.and_then(|place| place.point).map(lat_lon),
+            kinds: place.map(kinds_of).unwrap_or_default(),
+            hours: place.and_then(|place| OpeningHours::parse(place.opening_hours.as_deref()?)),
         });
         number
     }
@@ -161,10 +186,14 @@ impl KeywordIndex {
         comparable.map(|(id, (passage, vector))| ((id, *passage), dot(asked, vector))).collect()
     }
 
-    /// Scores passages by their rating, for a search that has no words.
-    pub fn by_rating(&self, filter: &Filter) -> Scores {
+    /// Scores passages for a search that has no words: by nearness if the filter has a radius, and else by rating.
+    pub fn without_words(&self, filter: &Filter) -> Scores {
         let admitted = self.slots.iter().flatten().filter(|slot| filter.admits(slot));
-        admitted.map(|slot| ((slot.id, slot.passage), slot.rating.unwrap_or(0.0) as f32)).collect()
+        let score = |slot: &Slot| match filter.within.filter(|(_, radius_m)| radius_m.is_finite()).zip(slot.point) {
+            Some(((from, _), to)) => 1.0 / (1.0 + distance_m(from, to)),
+            None => slot.rating.unwrap_or(0.0),
+        };
+        admitted.map(|slot| ((slot.id, slot.passage), score(slot) as f32)).collect()
     }
 
     pub fn admits(&self, id: Uuid, filter: &Filter) -> bool {

@@ -140,7 +140,7 @@ impl Retrieval {
         Query { kind, text: text.to_owned(), synonyms: String::new(), vector, floor, ways }
     }
 
-    /// Returns the relevant passages, best first. A query without words returns the best-rated items.
+    /// Returns the relevant passages, best first. A query without words returns the nearest or the best-rated items.
     pub async fn search(&self, seen: Seen, query: &Query, filter: Filter, limit: usize) -> Result<Vec<Found>> {
         let kind = query.kind;
         let index =
@@ -258,7 +258,7 @@ fn rank(
     limit: usize,
 ) -> Vec<fusion::Hit> {
     if query.text.trim().is_empty() {
-        return best(keywords.by_rating(filter), limit).into_iter().map(|(hit, _)| hit).collect();
+        return best(keywords.without_words(filter), limit).into_iter().map(|(hit, _)| hit).collect();
     }
     let asked = if query.ways == Ways::Vectors {
         Vec::new()

@@ -54,8 +54,19 @@ impl Tool for SearchPlaces {
         let within = from.zip(Some(radius(self.radius)?.unwrap_or(DEFAULT_RADIUS_M)));
         let filter = Filter { area: given(&self.area).map(fold), max_price, min_rating, within, ..Filter::default() };
         let vocabulary = tools.read_models.synonyms().vocabulary(asker.seen).await;
-        let query = tools.retrieval.query(Kind::Place, text, Ways::Both).await.with_synonyms(&vocabulary);
-        let found = tools.retrieval.search(asker.seen, &query, filter, limit).await?;
+        let mut found = Vec::new();
+        // All places of a kind fit a question for that kind equally well, so the nearest or the best rated come first.
+        if let Some(asked) = vocabulary.kinds_asked_for(text) {
+            let kinds = asked.kinds.iter().filter_map(|word| Some(Category::find(word)?.code)).collect();
+            let open_at = asked.is_open.then(|| tools.clock.site_time());
+            let filter = Filter { kinds, never_closes: asked.never_closes, open_at, ..filter.clone() };
+            let all = tools.retrieval.query(Kind::Place, "", Ways::Keywords).await;
+            found = tools.retrieval.search(asker.seen, &all, filter, limit).await?;
+        }
+        if found.is_empty() {
+            let query = tools.retrieval.query(Kind::Place, text, Ways::Both).await.with_synonyms(&vocabulary);
+            found = tools.retrieval.search(asker.seen, &query, filter, limit).await?;
+        }
         let asked = overlap_with(text);
         Ok(found
             .iter()

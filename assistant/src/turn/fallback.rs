@@ -29,7 +29,8 @@ impl Turn<'_> {
         }
         let question = &self.view.question;
         let mut text = written(self.calls.iter().map(|(_, call)| call).filter(is_own), reason, question);
-        if self.exclusions.are_in(&question.text) {
+        let may_have_hidden_all = !self.exclusions.things.is_empty() && self.sources().is_empty();
+        if self.exclusions.are_in(&question.text) || may_have_hidden_all {
             text += match question.language() {
                 Language::Chinese => "\n\n已避开你说过不吃或不要的东西。",
                 Language::English => "\n\nI have left out what you said that you avoid.",
@@ -51,11 +52,8 @@ impl Turn<'_> {
             places.retain(|id| seen.insert(*id));
             places
         };
-        let last_places =
-            self.earlier.iter().filter_map(|turn| turn.reply.as_ref()).map(places_of).find(|it| !it.is_empty());
-        if let Some(place) =
-            last_places.zip(place_referred_to(question)).and_then(|(places, at)| places.get(at).copied())
-        {
+        let mut lists = self.earlier.iter().filter_map(|turn| turn.reply.as_ref()).map(places_of);
+        if let Some(place) = place_referred_to(question).and_then(|at| lists.find_map(|it| it.get(at).copied())) {
             return vec![("place_details", json!({ "place": place }))];
         }
         let wanted = Question { text: self.exclusions.removed_from(&question.text), point: question.point };
@@ -109,6 +107,9 @@ fn written<'a>(calls: impl Iterator<Item = &'a Call>, reason: Fallback, question
             }
             (_, Some(lines)) => (!lines.is_empty()).then(|| format!("{}\n{lines}", say(heading(name)))),
         });
+        if name == "place_details" && result["results"][0].is_object() && result["results"][0]["hours"].is_null() {
+            parts.push(say(["本站没有它的营业时间。", "Its opening hours are not known here."]).to_owned());
+        }
     }
     parts.dedup();
     if parts.is_empty() {

@@ -15,10 +15,9 @@ const LISTS: [(&str, &str); 3] = [
     ("open_challenges", "challenge|challenges|挑战|比赛"),
 ];
 const EATING: &str = "eat|food|dinner|lunch|hungry|have|餐厅|餐馆|饭店|吃饭|晚饭|午饭|好吃|吃";
-const EATERIES: &str = "restaurant cafe food 餐厅 餐馆 美食 小吃";
+const EATERIES: &str = "restaurant";
 /// Words that narrow a request, such as "cheap", but do not name anything to search for.
-const WISHES: &str =
-    "cheap|cheaply|kids|family|friends|under|below|less|yuan|rmb|person|per|便宜|实惠|人均|以下|以内|元|块|个|还有";
+const WISHES: &str = "cheap|cheaply|kids|family|friends|under|below|less|yuan|rmb|person|per|便宜|实惠|人均|以下|以内|元|块|个|还有|别的|其他|else|something|anything";
 const OUTING: &str = "plan|day|today|tonight|weekend|visit|see|fun|things|安排|一天|今天|周末|好玩|玩";
 const DETAILS: &str = "open|opens|opening|close|closes|closing|hours|time|phone|number|address|cost|price|expensive|menu|serve|\
     where|营业时间|营业|开门|关门|打烊|几点|电话|地址|在哪里|在哪|人均|多少钱|价格|贵不贵|菜单|招牌菜";

@@ -65,7 +65,10 @@ impl PlaceDetails {
 
     /// Returns the district that was given, or else the one that the place's point or address lies in.
     pub fn known_district(&self) -> Option<&str> {
-        self.district.as_deref().or(self.located_in.as_deref()).or_else(|| district_in(self.address.as_deref()?))
+        let given = self.district.as_deref();
+        // 长宁 is short for 长宁区, and both must count as one district.
+        let located = self.located_in.as_deref().filter(|full| given.is_none_or(|short| full.starts_with(short)));
+        located.or(given).or_else(|| district_in(self.address.as_deref()?))
     }
 
     /// Tidies details as they were typed, and refuses any that exceed a limit.

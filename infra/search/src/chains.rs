@@ -1,13 +1,14 @@
 //! Finds the other names of a chain. If some branches of 肯德基 are also named KFC, then `kfc` finds them all.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use plaza_eventsourcing::Result;
 
 use super::plan::{Clause, Plan};
 use super::reading::Reading;
 use super::terms::{ALIAS, CHAIN, term};
-use super::{Document, Index, Probe, Request};
+use super::{Document, Index, Probe, Request, Vocabulary};
 
 /// How many branches are asked for their names.
 const BRANCHES: usize = 5;
@@ -22,7 +23,12 @@ fn shared_names(branches: &[Document]) -> Vec<String> {
 }
 
 /// Adds the aliases to a plan. A query that is exactly a name, such as `The Body Shop`, is then taken as it stands.
-pub(super) async fn add_aliases(index: &dyn Index, plan: &mut Plan, request: &Request) -> Result<()> {
+pub(super) async fn add_aliases(
+    index: &dyn Index,
+    plan: &mut Plan,
+    request: &Request,
+    vocabulary: &Vocabulary,
+) -> Result<()> {
     let parts = Vec::from_iter(plan.naming_parts().map(|part| part.key()));
     if parts.is_empty() {
         return Ok(());
@@ -44,7 +50,16 @@ pub(super) async fn add_aliases(index: &dyn Index, plan: &mut Plan, request: &Re
     if probed.get(keys.len()).is_some_and(|named| named.count > 0) {
         plan.reading = Reading::literal(&request.text);
     }
-    let aliases = |key: &String| keys.binary_search(key).map_or(Vec::new(), |at| shared_names(&probed[at].examples));
+    let aliases = |key: &String| {
+        let mut names = keys.binary_search(key).map_or(Vec::new(), |at| shared_names(&probed[at].examples));
+        // One place that has the names of two known chains must not make them one.
+        if let Some(chain) = vocabulary.meaning(key)
+            && names.iter().filter_map(|name| vocabulary.meaning(name)).any(|other| !Arc::ptr_eq(chain, other))
+        {
+            names.clear();
+        }
+        names
+    };
     plan.aliases = aliases(&plan.whole);
     plan.aliases_of_name = aliases(&name);
     if name != plan.whole || parts.len() > 1 {

@@ -38,6 +38,7 @@ use tokio::sync::Semaphore;
 
 pub use document::{Changes, Document, Documents};
 pub use embedded::Embedded;
+pub use reading::KindsQuery;
 pub use remote::Remote;
 pub use text::{Token, fold, tokens};
 pub use vocabulary::{Kind, Vocabulary};
@@ -200,7 +201,7 @@ impl Search {
         request.is_open |= reading.wants_open;
         let mut plan = Plan::new(&request, reading);
         if !request.is_suggestion {
-            chains::add_aliases(index, &mut plan, &request).await?;
+            chains::add_aliases(index, &mut plan, &request, vocabulary).await?;
         }
         let mut found = index.find(plan.query(&request)).await?;
         if found.total == 0 && plan.loosen() {

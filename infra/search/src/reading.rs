@@ -211,7 +211,27 @@ impl Reading {
     }
 }
 
+/// A query that names nothing but kinds of place.
+pub struct KindsQuery {
+    /// The first word of each kind.
+    pub kinds: Vec<String>,
+    pub never_closes: bool,
+    pub is_open: bool,
+}
+
 impl Vocabulary {
+    /// Reads a text such as 附近的24小时便利店. Returns `None` if the text asks for anything else too, or for no kind.
+    pub fn kinds_asked_for(&self, text: &str) -> Option<KindsQuery> {
+        let Reading { parts, wants_open, .. } = Reading::new(text, self);
+        let (hours, others): (Vec<_>, Vec<_>) = parts.iter().partition(|part| part.role() == Some(Role::Hours));
+        let kinds = others.iter().map(|part| {
+            let meaning = part.meaning.as_ref().filter(|meaning| meaning.role == Role::Kind)?;
+            Some(meaning.phrases.first()?.written.clone())
+        });
+        let kinds = kinds.collect::<Option<Vec<_>>>().filter(|kinds| !kinds.is_empty())?;
+        Some(KindsQuery { kinds, never_closes: !hours.is_empty(), is_open: wants_open })
+    }
+
     /// Returns the kinds and synonyms that a text mentions, each as the list of all its words.
     pub fn mentioned_in(&self, text: &str) -> Vec<Vec<String>> {
         let meanings = Reading::new(text, self).parts.into_iter().filter_map(|part| part.meaning);

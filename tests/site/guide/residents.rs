@@ -138,3 +138,33 @@ async fn a_question_about_the_second_one_is_about_the_second_place_of_the_last_a
         assert_eq!(user.ask_in(&chat, question).await["sources"][0]["title"], second);
     }
 }
+
+#[tokio::test]
+async fn a_question_for_a_kind_of_place_gets_the_nearest_of_that_kind_and_no_other() {
+    let app = TestApp::start().await;
+    let shop = |metres: u32| {
+        let hours = if metres == 700 { "24/7" } else { "08:00-09:00" };
+        json!({"name": format!("Shop {metres}"), "category": "convenience", "opening_hours": hours, "lat": 31.0 + f64::from(metres) / 111_195.0, "lon": 121.0})
+    };
+    let misleading = json!({"name": "便利店旁的餐厅咖啡", "category": "cafe", "lat": 31.0, "lon": 121.0});
+    app.places((1..=9).rev().map(|it| shop(100 * it)).chain([misleading])).await;
+    open_restaurants(&app).await;
+    let user = app.user().await;
+    let chat = user.chat().await;
+    let listed = async |question: &str| {
+        let message = json!({"text": question, "lat": 31.0, "lon": 121.0});
+        user.post(&format!("{chat}/messages"), message).await.expect(202);
+        let answer = user.hear(&chat).await;
+        let lines =
+            text(&answer).lines().filter_map(|line| Some(line.strip_prefix("- ")?.split(':').next()?.to_owned()));
+        Vec::from_iter(lines)
+    };
+
+    assert_eq!(listed("附近的便利店").await[..3], ["Shop 100", "Shop 200", "Shop 300"]);
+    assert_eq!(listed("When does it open?").await, ["Shop 100"]);
+    assert_eq!(listed("the second one?").await, ["Shop 200"]);
+    assert_eq!(listed("附近24小时便利店").await, ["Shop 700"]);
+    let mut restaurants = listed("推荐个餐厅").await;
+    restaurants.sort();
+    assert_eq!(restaurants, ["老街餐厅", "花生小馆"]);
+}

@@ -96,6 +96,8 @@ fn tokens(written: &str) -> Option<Vec<Token>> {
         half = halves.iter().find(|(name, _)| found.name(name).is_some()).map(|(_, half)| *half).or(half);
         match token(&found) {
             Some(Token::Time(time)) => tokens.push(Token::Time(Time { half: time.half.or(half.take()), ..time })),
+            // `周五下午休息` does not say when the afternoon begins.
+            Some(Token::Closed) if half.is_some() => return None,
             other => tokens.extend(other),
         }
     }
@@ -150,7 +152,8 @@ fn span(start: Time, end: Time) -> Option<String> {
     let mut from = start.of_day();
     let mut to = end.of_day();
     // In `下午5:00-9:00` and in `1-5pm`, one word holds for both times.
-    if end.half.is_none() && from != start.minutes && to < NOON && to + NOON > from {
+    let is_later_that_day = (to < NOON && to + NOON > from) || (to / 60 == 12 && from > to);
+    if end.half.is_none() && from != start.minutes && is_later_that_day {
         to += NOON;
     } else if start.half.is_none() && end.half == Some(Half::Pm) && from + NOON < to {
         from += NOON;
@@ -269,6 +272,10 @@ pub(super) fn to_osm(written: &str) -> Option<String> {
         };
         let parts = [listed(rule.months, &MONTHS), listed(rule.days, &DAYS), rule.spans.join(",")];
         text += parts.join(" ").trim_start();
+    }
+    // 工作日 leaves out public holidays, and does not say what holds on them.
+    if written.contains("工作日") && rules.iter().all(|rule| rule.days & HOLIDAYS == 0) {
+        text += "; PH unknown";
     }
     Some(text + &closures(sections.next().unwrap_or_default())?)
 }

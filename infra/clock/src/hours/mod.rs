@@ -11,6 +11,7 @@ use std::sync::{Arc, LazyLock};
 use chrono::{Days, NaiveDate, Timelike};
 use opening_hours::{Context, RuleKind};
 use quick_cache::sync::Cache;
+use regex::Regex;
 
 pub use words::{in_chinese, in_english};
 
@@ -42,8 +43,14 @@ impl OpeningHours {
     }
 
     fn new(written: &str) -> Option<Self> {
-        let rules: opening_hours::OpeningHours =
-            written.parse().ok().or_else(|| everyday::to_osm(written)?.parse().ok())?;
+        // In OpenStreetMap's syntax, times after a semicolon replace all that went before. People mean a second shift.
+        static SECOND_SHIFT: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(:\d\d)\s*;\s*(\d\d?:\d\d)").expect("the pattern is valid"));
+        let rules: opening_hours::OpeningHours = SECOND_SHIFT
+            .replace_all(written, "$1,$2")
+            .parse()
+            .ok()
+            .or_else(|| everyday::to_osm(written)?.parse().ok())?;
         // Steps of 29 days meet every weekday and every month. The year is one that no closure will name.
         let start = NaiveDate::from_ymd_opt(2400, 1, 10)?;
         let is_open_all_day = |step: u64| {
