@@ -89,3 +89,8 @@ require_servers() {
   say "Plaza needs ${missing[*]}, and will now install what is missing."
   install_packages "${missing[@]}"
 }
+
+# The tests send mail to mailpit. Debian has no package of it.
+require_mailpit() {
+  has mailpit || install_packages mailpit
+}

@@ -1,12 +1,12 @@
-//! Who may call a route. A handler declares this with [`Anyone`], [`Viewer`], [`SignedIn`] or [`Admin`] in its
-//! signature. The caller's role at a place depends on the place, so the use case checks that role.
+//! Who may call a route. A handler declares this with [`Anyone`], [`Viewer`], [`SignedIn`] or a duty such as
+//! [`Admin`] in its signature. The caller's role at a place depends on the place, so the use case checks that role.
 
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, MatchedPath};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, header};
-use plaza_domain::{Caller, Role, UserId};
+use plaza_domain::{Caller, Duty, Refusal, Role, UserId};
 use plaza_eventsourcing::postgres::Pool;
 use plaza_identity::{Sessions, api_keys};
 
@@ -54,7 +54,13 @@ pub(crate) struct Anyone;
 pub(crate) struct Viewer(pub Option<Caller>);
 pub(crate) struct SignedIn(pub Caller);
 
-pub(crate) struct Admin(pub Caller);
+/// Admits a person who has signed in within the last minutes, for a change that a borrowed device must not allow.
+pub(crate) struct RecentlySignedIn(pub Caller);
+
+/// An access rule that always has a caller.
+pub(crate) trait Identifies {
+    fn identity(&self) -> Caller;
+}
 
 impl Access for Anyone {
     async fn admit(_: &Gate, _: &Parts) -> ApiResult<Self> {
@@ -84,12 +90,11 @@ impl Access for SignedIn {
     }
 }
 
-impl Access for Admin {
+impl Access for RecentlySignedIn {
     async fn admit(gate: &Gate, request: &Parts) -> ApiResult<Self> {
-        match SignedIn::admit(gate, request).await? {
-            SignedIn(caller) if caller.role == Role::Admin => Ok(Self(caller)),
-            _ => Err(Problem::new(StatusCode::FORBIDDEN, "forbidden", "only an admin may do this")),
-        }
+        let SignedIn(caller) = SignedIn::admit(gate, request).await?;
+        gate.sessions.require_recent(gate.token(&request.headers)?).await?;
+        Ok(Self(caller))
     }
 
     fn caller(&self) -> Option<Caller> {
@@ -97,21 +102,57 @@ impl Access for Admin {
     }
 }
 
-impl<S: Gated> FromRequestParts<S> for SignedIn {
-    type Rejection = Problem;
-
-    async fn from_request_parts(request: &mut Parts, state: &S) -> ApiResult<Self> {
-        Self::admit(state.gate(), request).await
+async fn admit_duty(gate: &Gate, request: &Parts, duty: Duty) -> ApiResult<Caller> {
+    match SignedIn::admit(gate, request).await? {
+        SignedIn(caller) if caller.has(duty) => Ok(caller),
+        SignedIn(Caller { needs_totp: true, .. }) => {
+            let detail = "this site's staff must use an authenticator app; set one up under /me/security";
+            Err(Refusal::Needs { code: "totp_setup_required", detail }.into())
+        }
+        SignedIn(_) => Err(duty.refusal().into()),
     }
 }
 
-impl<S: Gated> FromRequestParts<S> for Admin {
-    type Rejection = Problem;
+/// Makes each of these access rules an extractor.
+macro_rules! extractors {
+    ($($rule:ident),+) => {$(
+        impl<S: Gated> FromRequestParts<S> for $rule {
+            type Rejection = Problem;
 
-    async fn from_request_parts(request: &mut Parts, state: &S) -> ApiResult<Self> {
-        Self::admit(state.gate(), request).await
-    }
+            async fn from_request_parts(request: &mut Parts, state: &S) -> ApiResult<Self> {
+                Self::admit(state.gate(), request).await
+            }
+        }
+
+        impl Identifies for $rule {
+            fn identity(&self) -> Caller {
+                self.0
+            }
+        }
+    )+};
 }
+
+/// Declares an access rule for each duty. It admits the site's staff who have that duty.
+macro_rules! duties {
+    ($($rule:ident: $duty:ident),+) => {$(
+        pub(crate) struct $rule(pub Caller);
+
+        impl Access for $rule {
+            async fn admit(gate: &Gate, request: &Parts) -> ApiResult<Self> {
+                admit_duty(gate, request, Duty::$duty).await.map(Self)
+            }
+
+            fn caller(&self) -> Option<Caller> {
+                Some(self.0)
+            }
+        }
+
+        extractors!($rule);
+    )+};
+}
+
+extractors!(SignedIn, RecentlySignedIn);
+duties!(Admin: Operate, Moderator: Moderate, MaySuspend: Suspend, Support: Support, HandlesOrders: Orders, Finance: Books);
 
 impl<S: Gated> FromRequestParts<S> for Viewer {
     type Rejection = Problem;

@@ -9,6 +9,7 @@ mod body;
 mod browser;
 pub mod commands;
 pub mod cookie;
+mod invitation;
 mod limits;
 mod observe;
 mod openapi;
@@ -39,13 +40,14 @@ pub use access::Gate;
 pub use address::TrustedProxies;
 pub use browser::SessionCookie;
 pub use commands::{CommandRoutes, CommandState, Uploads};
+pub use invitation::Invitation;
 pub use operations::{MetricsAccess, Operations};
 pub use picture::Image;
 pub use problem::{ApiResult, Problem};
 pub use queries::{Call, Cost, CostlyQueries, ExportSource, GuideState, QueryRoutes, QueryState, Reader, Redirects};
 pub use routes::RouteRules;
 pub use server::{listen, serve};
-pub use user::Me;
+pub use user::{Me, TotpSetup};
 pub use webhook::Webhook;
 
 /// The routes of all features.

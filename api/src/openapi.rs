@@ -40,7 +40,8 @@ pub(crate) fn router(routes: openapi::OpenApi, rules: &RouteRules) -> Router {
         for command in [&mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten() {
             let meaning = "A repeat of a success, within 24 hours, gets the first answer and does nothing.";
             let is_for_anyone = command.security.iter().flatten().any(|security| *security == Default::default());
-            let is_idempotent = !is_for_anyone && !path.starts_with("/v1/auth/");
+            let is_idempotent = !is_for_anyone
+                && !["/v1/auth/", "/v1/me/totp", "/v1/me/recovery-codes"].iter().any(|it| path.starts_with(it));
             complete(command, is_idempotent.then(|| header("Idempotency-Key", Type::String, meaning)));
         }
     }

@@ -41,7 +41,7 @@ impl UseCases {
 
 impl AccountDeletion {
     pub async fn delete(&self, context: Context, user: UserId, sessions: &Sessions) -> CommandResult<()> {
-        let erased = self.accounts.erase(context, user, Some(sessions)).await?;
+        let erased = sessions.changing(user, self.accounts.erase(context, user)).await?;
         let position = followed_up(&self.accounts.pool, &[PEOPLE, PICTURES], user.0, erased.position).await;
         Ok(Committed { value: (), position })
     }

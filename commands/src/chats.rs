@@ -10,6 +10,7 @@ use plaza_identity::Keys;
 use uuid::Uuid;
 
 use crate::account_deletion::Erasure;
+use crate::screening::{Screening, refuse_if_held};
 use crate::{Abort, CommandError, CommandResult, Context, Engine, UnitOfWork, UseCases};
 
 #[derive(Clone)]
@@ -17,11 +18,17 @@ pub struct Chats {
     pub(crate) engine: Engine,
     pub(crate) keys: Keys,
     pub(crate) clock: Clock,
+    pub screening: Screening,
 }
 
 impl UseCases {
     pub fn chats(&self) -> &Chats {
-        self.shared(|with| Chats { engine: with.engine.clone(), keys: with.keys.clone(), clock: with.clock.clone() })
+        self.shared(|with| Chats {
+            engine: with.engine.clone(),
+            keys: with.keys.clone(),
+            clock: with.clock.clone(),
+            screening: self.screening().clone(),
+        })
     }
 }
 
@@ -65,6 +72,7 @@ impl Chats {
         id: ChatId,
         question: Question,
     ) -> CommandResult<MessageId> {
+        refuse_if_held("text", self.screening.texts("guide_question", user, &[("text", Some(&question.text))]).await?)?;
         let key = self.keys.of(user).await?;
         let turn_id = MessageId(Uuid::now_v7());
         let stated = stated_in(&question.text).into_iter().map(|text| {

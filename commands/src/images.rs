@@ -11,12 +11,13 @@ use plaza_eventsourcing::Error;
 use plaza_identity::{Accounts, User};
 use plaza_limiter::Quota;
 use plaza_media::Files;
-use plaza_media::picture::{self, PictureError, Sides};
+use plaza_media::picture::{self, PictureError, Prepared, Sides};
 use plaza_scheduling::{Shares, background};
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
 use crate::account_deletion::Erasure;
+use crate::screening::{Screening, refuse_if_held};
 use crate::{Abort, CommandError, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, earlier_answer};
 
 const OF_A_POST: Sides = Sides(2048, 480);
@@ -40,18 +41,21 @@ pub struct Images {
     decoders: Arc<Semaphore>,
     /// Each user has one picture at a time at the decoders, so users take turns.
     turns: Shares,
+    screening: Screening,
 }
 
 impl UseCases {
     pub fn images(&self) -> &Images {
-        self.shared(|with| Images::new(with.engine.clone(), with.accounts.clone(), with.files.clone()))
+        self.shared(|with| {
+            Images::new(with.engine.clone(), with.accounts.clone(), with.files.clone(), self.screening().clone())
+        })
     }
 }
 
 impl Images {
-    pub(crate) fn new(engine: Engine, accounts: Accounts, files: Files) -> Self {
+    pub(crate) fn new(engine: Engine, accounts: Accounts, files: Files, screening: Screening) -> Self {
         let decoders = Semaphore::new(plaza_scheduling::cores().div_ceil(2).min(4)).into();
-        Self { engine, accounts, files, decoders, turns: Shares::new(1, PICTURES_OF_ONE) }
+        Self { engine, accounts, files, decoders, turns: Shares::new(1, PICTURES_OF_ONE), screening }
     }
 
     pub async fn upload(&self, context: Context, owner_id: UserId, new: NewPicture) -> CommandResult<Picture> {
@@ -78,7 +82,11 @@ impl Images {
             return Ok(earlier.map(|()| user));
         }
         let id = self.store(user, new, OF_AN_AVATAR).await?.id;
-        self.keep_if(user, id, set(Some(id)).await, |user| user.avatar_id == Some(id)).await
+        let screened = async {
+            refuse_if_held("file", self.screening.pictures("avatar", user, "file", &[id]).await?)?;
+            set(Some(id)).await
+        };
+        self.keep_if(user, id, screened.await, |user| user.avatar_id == Some(id)).await
     }
 
     /// Removes an uploaded picture, unless a post uses it.
@@ -96,8 +104,8 @@ impl Images {
         self.files.delete_folder(&owner.to_string()).await
     }
 
-    async fn store(&self, owner: UserId, new: NewPicture, sides: Sides) -> Result<Picture, CommandError> {
-        let NewPicture { mut file, quota } = new;
+    /// Decodes and scales a picture, when it is this user's turn.
+    pub(crate) async fn prepare(&self, owner: UserId, mut file: File, sides: Sides) -> Result<Prepared, CommandError> {
         let turn = self.turns.turn(owner.0.as_u128()).await.ok_or(CommandError::Busy)?;
         let decoder = self.decoders.clone().acquire_owned().await;
         let prepare = move || {
@@ -107,7 +115,16 @@ impl Images {
         };
         let refused = |reason: String| Refusal::from(Invalid::new("file", reason));
         let prepared = background::spawn_blocking(prepare).await.map_err(|_| refused("it cannot be decoded".into()))?;
-        let prepared = prepared.map_err(|error| refused(error.to_string()))?;
+        Ok(prepared.map_err(|error| refused(error.to_string()))?)
+    }
+
+    async fn store(
+        &self,
+        owner: UserId,
+        NewPicture { file, quota }: NewPicture,
+        sides: Sides,
+    ) -> Result<Picture, CommandError> {
+        let prepared = self.prepare(owner, file, sides).await?;
         if let Some(quota) = quota {
             crate::quota::take(&quota, (prepared.picture.len() + prepared.thumbnail.len()) as u64).await?;
         }

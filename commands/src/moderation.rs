@@ -1,14 +1,16 @@
 //! Reporting posts and users, and what admins do about the reports.
 
 use plaza_domain::account::Account;
+use plaza_domain::notice::Topic;
 use plaza_domain::post::{Ground, Post, PostCommand};
 use plaza_domain::report::{Filed, Outcome, Reason, Report, ReportCommand};
-use plaza_domain::{PostId, Refusal, UserId};
+use plaza_domain::{PostId, Refusal, UserId, hold};
+use plaza_eventsourcing::Decide;
 use plaza_identity::{Accounts, Keys, Sessions};
 use uuid::Uuid;
 
 use crate::account_deletion::Erasure;
-use crate::{Abort, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, account_deletion, posts};
+use crate::{Abort, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, account_deletion, notices, posts};
 
 #[derive(Clone)]
 pub struct Moderation {
@@ -83,7 +85,7 @@ impl Moderation {
     }
 
     pub async fn close_reports(&self, context: Context, subject: Uuid, outcome: Outcome) -> CommandResult<bool> {
-        self.engine.run(context, move |work| work.execute::<Report>(subject, ReportCommand::Close(outcome))).await
+        self.engine.run(context, move |work| close_reports(work, subject, outcome)).await
     }
 
     /// Hides or restores a post. Hiding a post also closes its reports.
@@ -92,9 +94,20 @@ impl Moderation {
             if work.read::<Post>(id)?.is_deleted() {
                 return Err(Refusal::NotFound("post").into());
             }
-            posts::change(work, id, PostCommand::SetHidden(Ground::Moderation, hidden))?;
+            let command = PostCommand::SetHidden(Ground::Moderation, hidden);
+            let post = work.read::<Post>(id)?;
+            let author_id = post.outline()?.author_id;
+            if post.is_held() {
+                let detail = "this post is held; approve it or turn it down in the queue of held texts".to_owned();
+                return Err(Refusal::Rule { code: "held", detail }.into());
+            }
+            if !post.decide(command.clone())?.is_empty() {
+                let restored = Topic::Judged { subject: hold::Subject::Post, subject_id: id.0, approved: true };
+                notices::give(work, &[author_id], if hidden { Topic::PostRemoved { post_id: id } } else { restored })?;
+            }
+            posts::change(work, id, command)?;
             if hidden {
-                work.execute::<Report>(id.0, ReportCommand::Close(Outcome::Hidden))?;
+                close_reports(work, id.0, Outcome::Hidden)?;
             }
             Ok(id)
         };
@@ -110,8 +123,7 @@ impl Moderation {
         suspended: bool,
         sessions: &Sessions,
     ) -> CommandResult<UserId> {
-        let position = self.accounts.set_suspended(context, id, suspended).await?.position;
-        sessions.refresh(id).await?;
+        let position = sessions.changing(id, self.accounts.set_suspended(context, id, suspended)).await?.position;
         Ok(Committed {
             value: id,
             position: crate::followed_up(&self.accounts.pool, &[account_deletion::PEOPLE], id.0, position).await,
@@ -119,7 +131,14 @@ impl Moderation {
     }
 }
 
+/// Closes the open reports on a post or a person, and tells those who made them. Returns whether there were any.
+pub(crate) fn close_reports(work: &mut UnitOfWork<'_>, subject: Uuid, outcome: Outcome) -> Result<bool, Abort> {
+    let reporters = work.read::<Report>(subject)?.reporters();
+    notices::give(work, &reporters, Topic::ReportClosed { upheld: outcome != Outcome::Dismissed })?;
+    work.execute::<Report>(subject, ReportCommand::Close(outcome))
+}
+
 /// Closes the reports on a post of a deleted account.
 pub fn erase_reports(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
-    work.execute::<Report>(erasure.id, ReportCommand::Close(Outcome::Deleted)).map(drop)
+    close_reports(work, erasure.id, Outcome::Deleted).map(drop)
 }

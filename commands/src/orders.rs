@@ -2,6 +2,7 @@
 
 use cqrs_es::Aggregate;
 use plaza_clock::Clock;
+use plaza_domain::account::Account;
 use plaza_domain::order::{
     Order, OrderAction, OrderChange, OrderCommand, OrderError, OrderStatus, PaymentMode, Purchase, SaleState,
 };
@@ -9,7 +10,7 @@ use plaza_domain::place::Place;
 use plaza_domain::stock::{Stock, StockCommand};
 use plaza_domain::time::{Moment, Time};
 use plaza_domain::voucher::{Voucher, VoucherError};
-use plaza_domain::{Caller, OrderId, UserId, VoucherId};
+use plaza_domain::{Caller, Duty, OrderId, Refusal, UserId, VoucherId};
 use plaza_eventsourcing::log::Log;
 use plaza_eventsourcing::{Decide, decode};
 use serde::{Deserialize, Serialize};
@@ -130,11 +131,22 @@ pub(crate) async fn title_as_bought(log: &Log, id: OrderId, voucher_id: VoucherI
     Ok(event.map_err(|error| CommandError::Fault(error.to_string()))?.terms().title.clone())
 }
 
-/// Returns true if the caller is staff of the order's place, and false if the caller is only its buyer. Anyone else
+/// Tells whether the caller has a duty that covers this order. The orders of the site's own staff are for admins alone.
+pub(crate) fn is_for_duty(work: &mut UnitOfWork<'_>, caller: Caller, id: OrderId, duty: Duty) -> Result<bool, Abort> {
+    if !caller.has(duty) {
+        return Ok(false);
+    }
+    let buyer = work.read::<Order>(id)?.purchase()?.user_id;
+    let own = work.read::<Account>(caller.id)?;
+    Ok(own.role().has(duty) && !own.is_suspended() && !work.read::<Account>(buyer)?.role().is_site_staff())
+}
+
+/// Returns true if the caller may act for the order's place, and false if the caller is only its buyer. Anyone else
 /// gets "not found", so that an order's id reveals nothing.
 pub(crate) fn is_for_staff(work: &mut UnitOfWork<'_>, caller: Caller, id: OrderId) -> Result<bool, Abort> {
     let Purchase { user_id, place_id, .. } = work.read::<Order>(id)?.purchase()?;
-    match staff::is_staff(work, caller, place_id)? {
+    match staff::is_staff(work, caller, place_id)? || is_for_duty(work, caller, id, Duty::Orders)? {
+        false if user_id != caller.id && caller.has(Duty::Orders) => Err(Refusal::Forbidden("an admin").into()),
         false if user_id != caller.id => Err(OrderError::NotFound("order").into()),
         is_staff => Ok(is_staff),
     }

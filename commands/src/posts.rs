@@ -2,34 +2,59 @@
 
 use plaza_clock::Clock;
 use plaza_domain::account::Account;
+use plaza_domain::hold::{Held, Subject};
 use plaza_domain::image::{Image, ImageCommand};
 use plaza_domain::like::{Like, SetLike};
+use plaza_domain::notice::Topic;
 use plaza_domain::place::Place;
 use plaza_domain::post::{Draft, Outline, Post, PostCommand, Published};
+use plaza_domain::report::Outcome;
 use plaza_domain::reviews::{Reviews, ReviewsCommand};
 use plaza_domain::{Caller, PlaceId, PostId, Refusal, UserId, pair};
+use plaza_eventsourcing::Committed;
 use plaza_identity::Keys;
 use uuid::Uuid;
 
 use crate::account_deletion::Erasure;
-use crate::{Abort, CommandResult, Context, Engine, UnitOfWork, UseCases, follows, staff};
+use crate::screening::{Screening, holds};
+use crate::{
+    Abort, CommandResult, Context, Engine, UnitOfWork, UseCases, earlier_answer, follows, moderation, notices, staff,
+};
 
 #[derive(Clone)]
 pub struct Posts {
     pub(crate) engine: Engine,
     pub(crate) keys: Keys,
     pub(crate) clock: Clock,
+    screening: Screening,
 }
 
 impl UseCases {
     pub fn posts(&self) -> &Posts {
-        self.shared(|with| Posts { engine: with.engine.clone(), keys: with.keys.clone(), clock: with.clock.clone() })
+        self.shared(|with| Posts {
+            engine: with.engine.clone(),
+            keys: with.keys.clone(),
+            clock: with.clock.clone(),
+            screening: self.screening().clone(),
+        })
     }
 }
 
 impl Posts {
-    pub async fn publish(&self, context: Context, author_id: UserId, draft: Draft) -> CommandResult<PostId> {
+    /// Publishes a post, or holds it for a moderator. Returns its id, and whether it is held.
+    pub async fn publish(&self, context: Context, author_id: UserId, draft: Draft) -> CommandResult<(PostId, bool)> {
         let Draft { text, place_id, rating, image_ids } = draft;
+        let texts = [("title", text.title.as_deref()), ("body", Some(&*text.body))];
+        let screened = tokio::try_join!(
+            self.screening.texts("post", author_id, &texts),
+            self.screening.pictures("post", author_id, "image_ids", &image_ids),
+        );
+        let held = match screened {
+            Ok((of_texts, of_pictures)) => of_texts.or(of_pictures),
+            Err(refusal) => {
+                return self.repeated(context, earlier_answer(&self.engine, context).await?.ok_or(refusal)?).await;
+            }
+        };
         let id = PostId(Uuid::now_v7());
         let at = self.clock.now();
         let text = self.keys.of(author_id).await?.encrypt(id, &text)?;
@@ -44,13 +69,29 @@ impl Posts {
                 work.execute::<Image>(image_id, ImageCommand::Attach(id))?;
             }
             let post = Published { author_id, at, place_id, rating, images, text: text.clone() };
+            if let Some(cause) = held {
+                work.create::<Post>(id, PostCommand::Hold(post.into()))?;
+                return holds::open(work, id.0, Held { user_id: author_id, subject: Subject::Post, cause, text: None })
+                    .map(|()| id);
+            }
             work.create::<Post>(id, PostCommand::Publish(post.into()))?;
             if let Some((place_id, _)) = place_id.zip(rating) {
                 set_review(work, place_id, author_id, id, rating)?;
             }
             Ok(id)
         };
-        self.engine.run(context, unit).await
+        match self.engine.run(context, unit).await? {
+            published if published.value == id => Ok(published.map(|id| (id, held.is_some()))),
+            earlier => self.repeated(context, earlier).await,
+        }
+    }
+
+    /// Answers a repeated request by the post as it is, since screening may judge the same text differently by now.
+    async fn repeated(&self, context: Context, earlier: Committed<PostId>) -> CommandResult<(PostId, bool)> {
+        let id = earlier.value;
+        let read = move |work: &mut UnitOfWork<'_>| Ok(work.read::<Post>(id)?.is_held());
+        let is_held = self.engine.run(context.metadata.into(), read).await?.value;
+        Ok(earlier.map(|id| (id, is_held)))
     }
 
     /// Deletes a post. Deleting it again changes nothing.
@@ -62,6 +103,10 @@ impl Posts {
                 return Err(Refusal::Forbidden("its author or an admin").into());
             }
             let author_left = work.read::<Account>(author_id)?.is_erased();
+            if caller.id != author_id && !author_left && !work.read::<Post>(id)?.is_deleted() {
+                notices::give(work, &[author_id], Topic::PostRemoved { post_id: id })?;
+                moderation::close_reports(work, id.0, Outcome::Deleted)?;
+            }
             change(work, id, PostCommand::Delete { author_left })
         };
         self.engine.run(context, unit).await
@@ -120,6 +165,9 @@ pub(crate) fn change(work: &mut UnitOfWork<'_>, id: PostId, command: PostCommand
     if let Some((place_id, rating)) = review {
         let rating = after.is_shown().then_some(rating);
         set_review(work, place_id, author_id, id, rating)?;
+    }
+    if after.is_held() && after.is_deleted() {
+        holds::withdraw(work, id.0)?;
     }
     for image_id in image_ids.into_iter().filter(|_| after.is_deleted()) {
         work.execute::<Image>(image_id, ImageCommand::Remove)?;

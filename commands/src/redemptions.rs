@@ -54,7 +54,7 @@ impl Redemptions {
     /// Checks that the caller may redeem codes at this place. It changes nothing.
     pub async fn admit(&self, context: Context, caller: Caller, place: PlaceId) -> CommandResult<PlaceId> {
         self.engine
-            .run(context, move |work| staff::require(work, caller, place, StaffRole::Staff).map(|()| place))
+            .run(context, move |work| staff::require(work, caller, place, StaffRole::Cashier).map(|()| place))
             .await
     }
 
@@ -73,7 +73,7 @@ impl Redemptions {
         let unit = move |work: &mut UnitOfWork<'_>| {
             let order_id = id.ok_or(Refusal::NotFound("code"))?;
             let Purchase { voucher_id, place_id, price, .. } = work.read::<Order>(order_id)?.purchase()?;
-            if !staff::is_staff(work, caller, place_id)? || counter.is_some_and(|counter| counter != place_id) {
+            if !staff::may_redeem(work, caller, place_id)? || counter.is_some_and(|counter| counter != place_id) {
                 return Err(Refusal::WrongPlace.into());
             }
             work.read::<Order>(order_id)?.placed()?.require_real(mode)?;

@@ -6,12 +6,12 @@ use plaza_domain::order::{
     Order, OrderAction, OrderChange, OrderError, PaymentMode, RefundOrigin, RefundRequest, RefundStatus, VoidRequest,
 };
 use plaza_domain::staff::StaffRole;
-use plaza_domain::{Caller, Money, OrderId, PaymentId, RefundId};
+use plaza_domain::{Caller, Duty, Money, OrderId, PaymentId, RefundId};
 use plaza_eventsourcing::reactor::DeadLetters;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::orders::{execute, is_for_staff, sale_state};
+use crate::orders::{execute, is_for_duty, is_for_staff, sale_state};
 use crate::{Abort, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
 
 /// The name of the reactor that takes refunds to the provider.
@@ -100,7 +100,7 @@ impl Refunds {
         let now = crate::now(&self.clock);
         let mode = self.mode;
         let unit = move |work: &mut UnitOfWork<'_>| {
-            require_role(work, caller, id, StaffRole::Staff, mode)?;
+            require_role(work, caller, id, StaffRole::Staff, Duty::Operate, mode)?;
             let action = OrderAction::Void { request, sale: sale_state(work, id, now)? };
             Ok(BegunRefund::among(&execute(work, id, action, now)?))
         };
@@ -113,7 +113,7 @@ impl Refunds {
         let now = crate::now(&self.clock);
         let mode = self.mode;
         let unit = move |work: &mut UnitOfWork<'_>| {
-            require_role(work, caller, id, StaffRole::Staff, mode)?;
+            require_role(work, caller, id, StaffRole::Staff, Duty::Orders, mode)?;
             execute(work, id, action.clone(), now).map(|_| id)
         };
         let retried = self.engine.run(context, unit).await?;
@@ -133,7 +133,7 @@ impl Refunds {
         let now = crate::now(&self.clock);
         let mode = self.mode;
         let unit = move |work: &mut UnitOfWork<'_>| {
-            require_role(work, caller, id, StaffRole::Owner, mode)?;
+            require_role(work, caller, id, StaffRole::Owner, Duty::Books, mode)?;
             let action = OrderAction::SettleRefunds { id: refund_id, sale: sale_state(work, id, now)? };
             execute(work, id, action, now).map(|_| id)
         };
@@ -153,14 +153,18 @@ pub async fn discard(
     engine.run(context, move |work| execute(work, id, OrderAction::DiscardRefund(refund_id), now).map(drop)).await
 }
 
+/// Admits someone who has a role at the order's place, or a duty on the site.
 fn require_role(
     work: &mut UnitOfWork<'_>,
     caller: Caller,
     id: OrderId,
     needed: StaffRole,
+    duty: Duty,
     mode: PaymentMode,
 ) -> Result<(), Abort> {
     let place_id = work.read::<Order>(id)?.purchase()?.place_id;
-    staff::require(work, caller, place_id, needed)?;
+    if !is_for_duty(work, caller, id, duty)? {
+        staff::require(work, caller, place_id, needed)?;
+    }
     Ok(work.read::<Order>(id)?.placed()?.require_real(mode)?)
 }

@@ -2,8 +2,12 @@
 //! commit.
 
 use plaza_domain::account::Account;
+use plaza_domain::reviews::{Reviews, ReviewsCommand};
 use plaza_domain::staff::{SetStaff, Staff, StaffRole};
+use plaza_domain::time::Time;
 use plaza_domain::{Caller, PlaceId, UserId, pair};
+use plaza_eventsourcing::Timed;
+use plaza_eventsourcing::postgres::Pool;
 
 use crate::account_deletion::Erasure;
 use crate::{Abort, UnitOfWork};
@@ -20,7 +24,46 @@ fn holds(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<Op
 }
 
 pub(crate) fn is_staff(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<bool, Abort> {
+    Ok(holds(work, caller, place)? >= Some(StaffRole::Staff))
+}
+
+pub(crate) fn may_redeem(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<bool, Abort> {
     Ok(holds(work, caller, place)?.is_some())
+}
+
+/// Gives or removes a role. The reviews of someone who gets a role leave the place's rating.
+pub(crate) fn set(work: &mut UnitOfWork<'_>, set: SetStaff, now: Time) -> Result<(), Abort> {
+    let SetStaff { place_id, user_id, role } = set;
+    let is_new = work.execute::<Staff>(pair::id(user_id, place_id), set)?;
+    if let Some(role) = role.filter(|_| is_new) {
+        work.execute::<Reviews>(place_id, ReviewsCommand::ExcludeStaff { user_id, role, since: now })?;
+    }
+    Ok(())
+}
+
+/// Reads from the log who has ever been an owner of a place, the latest first. A unit of work then checks who still is.
+pub(crate) async fn past_owners(pool: &Pool, place: PlaceId) -> plaza_eventsourcing::Result<Vec<UserId>> {
+    let select = sqlx::query_scalar(
+        "SELECT (payload->>'user_id')::uuid FROM events_of_type('staff')
+         WHERE payload->>'place_id' = $1::text AND payload->>'role' = 'owner' GROUP BY 1 ORDER BY max(position) DESC",
+    );
+    Ok(select.bind(place.to_string()).fetch_all(pool).timed().await?.into_iter().map(UserId).collect())
+}
+
+/// Returns those of `past_owners` who are owners now, except for one person.
+pub(crate) fn other_owners(
+    work: &mut UnitOfWork<'_>,
+    place: PlaceId,
+    past_owners: &[UserId],
+    except: UserId,
+) -> Result<Vec<UserId>, Abort> {
+    let mut owners = Vec::new();
+    for &user in past_owners.iter().filter(|user| **user != except) {
+        if role_of(work, user, place)? == Some(StaffRole::Owner) && work.read::<Account>(user)?.is_open() {
+            owners.push(user);
+        }
+    }
+    Ok(owners)
 }
 
 pub(crate) fn require(

@@ -10,9 +10,11 @@ use plaza_eventsourcing::Site;
 use plaza_eventsourcing::log::Log;
 use plaza_identity::{Accounts, Keys};
 use plaza_media::Files;
+use plaza_messaging::screening::Hook;
 use plaza_payments::PaymentProvider;
 
 use crate::Engine;
+use crate::phone_rule::PhoneRule;
 
 /// The dependencies from which use cases are built.
 pub struct Resources {
@@ -25,6 +27,9 @@ pub struct Resources {
     pub log: Log,
     pub provider: Arc<dyn PaymentProvider>,
     pub addresses: Arc<OwnAddresses>,
+    pub screening_hook: Option<Arc<Hook>>,
+    pub phone_rule: PhoneRule,
+    pub site_name: String,
 }
 
 /// All use cases of one node. They run on one engine, and clones of this value share them.

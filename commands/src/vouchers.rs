@@ -1,18 +1,22 @@
 //! Putting vouchers on sale.
 
+use plaza_domain::notice::Topic;
 use plaza_domain::place::Place;
 use plaza_domain::staff::StaffRole;
 use plaza_domain::stock::{Quota, Stock, StockCommand};
 use plaza_domain::version::{self, OnlyIf};
 use plaza_domain::voucher::{Terms, TermsChange, Voucher, VoucherCommand};
 use plaza_domain::{Caller, PlaceId, VoucherId};
+use plaza_eventsourcing::Decide;
+use plaza_eventsourcing::postgres::Pool;
 use uuid::Uuid;
 
-use crate::{CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
+use crate::{CommandResult, Context, Engine, UnitOfWork, UseCases, notices, staff};
 
 #[derive(Clone)]
 pub struct Vouchers {
     engine: Engine,
+    pool: Pool,
 }
 
 #[derive(Clone, Debug)]
@@ -31,7 +35,7 @@ pub struct VoucherChange {
 
 impl UseCases {
     pub fn vouchers(&self) -> &Vouchers {
-        self.shared(|with| Vouchers { engine: with.engine.clone() })
+        self.shared(|with| Vouchers { engine: with.engine.clone(), pool: with.log.pool().clone() })
     }
 }
 
@@ -39,6 +43,11 @@ impl Vouchers {
     pub async fn create(&self, context: Context, caller: Caller, new: NewVoucher) -> CommandResult<VoucherId> {
         let id = VoucherId(Uuid::now_v7());
         let NewVoucher { place_id, terms, quota } = new;
+        // A new voucher sets a price too. An admin or an API key creates one on the owner's behalf.
+        let past_owners = match StaffRole::evident(caller, place_id) {
+            Some(_) => Vec::new(),
+            None => staff::past_owners(&self.pool, place_id).await?,
+        };
         self.engine
             .run(context, move |work| {
                 staff::require(work, caller, place_id, StaffRole::Staff)?;
@@ -48,6 +57,10 @@ impl Vouchers {
                 if let Some(quota) = quota {
                     work.create::<Stock>(id, StockCommand::Open(quota))?;
                 }
+                let owners = staff::other_owners(work, place_id, &past_owners, caller.id)?;
+                let topic =
+                    Topic::PriceSet { voucher_id: id, title: terms.title.clone(), old_price: None, price: terms.price };
+                notices::give(work, &owners, topic)?;
                 Ok(id)
             })
             .await
@@ -63,6 +76,12 @@ impl Vouchers {
         change: VoucherChange,
     ) -> CommandResult<VoucherId> {
         let VoucherChange { terms, stock, per_user_limit } = change;
+        let mut past_owners = Vec::new();
+        if terms.price.is_some() || terms.currency.is_some() {
+            let place = move |work: &mut UnitOfWork<'_>| Ok(work.read::<Voucher>(id)?.place_id()?);
+            past_owners =
+                staff::past_owners(&self.pool, self.engine.run(context.metadata.into(), place).await?.value).await?;
+        }
         self.engine
             .run(context, move |work| {
                 let place_id = work.read::<Voucher>(id)?.place_id()?;
@@ -71,7 +90,20 @@ impl Vouchers {
                     let quota = work.read::<Stock>(id)?.quota();
                     version::require(&only_if, "voucher", work.read::<Voucher>(id)?.terms()?.edit_version(quota))?;
                 }
-                work.execute::<Voucher>(id, VoucherCommand::Change(terms.clone()))?;
+                let voucher = work.read::<Voucher>(id)?;
+                let old_price = voucher.terms()?.price;
+                let events = voucher.decide(VoucherCommand::Change(terms.clone()))?;
+                if let Some(new) = events.last().map(|event| event.terms()).filter(|new| new.price != old_price) {
+                    let owners = staff::other_owners(work, place_id, &past_owners, caller.id)?;
+                    let topic = Topic::PriceSet {
+                        voucher_id: id,
+                        title: new.title.clone(),
+                        old_price: Some(old_price),
+                        price: new.price,
+                    };
+                    notices::give(work, &owners, topic)?;
+                }
+                work.record::<Voucher>(id, events)?;
                 if stock.is_some() || per_user_limit.is_some() {
                     work.execute::<Stock>(id, StockCommand::Change { stock, per_user_limit })?;
                 }

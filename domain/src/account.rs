@@ -7,6 +7,7 @@ use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::site::Versions;
 use crate::{ImageId, Refusal, Role, UserId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,6 +28,20 @@ pub enum AccountCommand {
     SetAvatar(Option<ImageId>),
     SetSuspended(bool),
     Erase,
+    ChangeContact { contact: ContactKind, replaced: bool },
+    SetWechat(bool),
+    SetTotp(bool),
+    AcceptPolicies(Versions),
+    SendResetLink,
+    EndSessions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ContactKind {
+    Phone,
+    Email,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -48,6 +63,18 @@ pub enum AccountEvent {
     AccountReinstated,
     /// Its owner left. All that is personal is gone, and so is the key to what they wrote.
     AccountErased,
+    /// Its phone number or email address was set or removed. If `replaced`, it had another before.
+    AccountContactChanged { contact: ContactKind, replaced: bool },
+    /// Signing in with WeChat was switched on or off.
+    AccountWechatChanged { linked: bool },
+    /// Its second factor was switched on or off, or its recovery codes were replaced.
+    AccountTotpChanged { enabled: bool },
+    /// Its owner accepted these versions of the site's terms and privacy policy.
+    AccountPoliciesAccepted(Versions),
+    /// The site's staff had a link sent to its owner, with which the owner can set a password.
+    AccountResetLinkRequested,
+    /// The site's staff signed its owner out everywhere.
+    AccountSessionsEnded,
 }
 
 domain_event!(AccountEvent);
@@ -55,6 +82,15 @@ domain_event!(AccountEvent);
 impl Account {
     pub fn is_open(&self) -> bool {
         self.role.is_some()
+    }
+
+    /// Returns the account's role, even if a suspension has put the role on hold.
+    pub fn role(&self) -> Role {
+        self.role.unwrap_or_default()
+    }
+
+    pub fn is_acting_admin(&self) -> bool {
+        self.role == Some(Role::Admin) && !self.suspended
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -94,6 +130,16 @@ impl Decide for Account {
             (Some(_), AccountCommand::SetSuspended(true)) if !self.suspended => vec![AccountEvent::AccountSuspended],
             (Some(_), AccountCommand::SetSuspended(false)) if self.suspended => vec![AccountEvent::AccountReinstated],
             (Some(_), AccountCommand::Erase) => vec![AccountEvent::AccountErased],
+            (Some(_), AccountCommand::ChangeContact { contact, replaced }) => {
+                vec![AccountEvent::AccountContactChanged { contact, replaced }]
+            }
+            (Some(_), AccountCommand::SetWechat(linked)) => vec![AccountEvent::AccountWechatChanged { linked }],
+            (Some(_), AccountCommand::SetTotp(enabled)) => vec![AccountEvent::AccountTotpChanged { enabled }],
+            (Some(_), AccountCommand::AcceptPolicies(versions)) => {
+                vec![AccountEvent::AccountPoliciesAccepted(versions)]
+            }
+            (Some(_), AccountCommand::SendResetLink) => vec![AccountEvent::AccountResetLinkRequested],
+            (Some(_), AccountCommand::EndSessions) => vec![AccountEvent::AccountSessionsEnded],
             _ => Vec::new(),
         })
     }
@@ -109,7 +155,14 @@ impl Aggregate for Account {
     fn apply(&mut self, event: AccountEvent) {
         match event {
             AccountEvent::AccountOpened { role } | AccountEvent::AccountRoleChanged { role } => self.role = Some(role),
-            AccountEvent::AccountProfileChanged | AccountEvent::AccountPasswordChanged => {}
+            AccountEvent::AccountProfileChanged
+            | AccountEvent::AccountPasswordChanged
+            | AccountEvent::AccountContactChanged { .. }
+            | AccountEvent::AccountWechatChanged { .. }
+            | AccountEvent::AccountTotpChanged { .. }
+            | AccountEvent::AccountPoliciesAccepted(_)
+            | AccountEvent::AccountResetLinkRequested
+            | AccountEvent::AccountSessionsEnded => {}
             AccountEvent::AccountAvatarChanged { image_id, .. } => self.avatar_id = image_id,
             AccountEvent::AccountSuspended => self.suspended = true,
             AccountEvent::AccountReinstated => self.suspended = false,

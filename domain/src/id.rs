@@ -47,6 +47,7 @@ ids!(
     /// Derives from two users, whichever of them follows the other.
     FollowId,
     ImageId,
+    InvitationId,
     KnowledgeId,
     /// Derives from a user and a post.
     LikeId,

@@ -12,20 +12,24 @@ pub mod chat;
 pub mod clicks;
 pub mod closure;
 mod crs;
+pub mod data_view;
 pub mod district;
 mod encrypted;
 pub mod favorite;
 pub mod follow;
+pub mod hold;
 mod id;
 pub mod image;
 pub mod inbox;
 mod invalid;
+pub mod invitation;
 pub mod knowledge;
 mod language;
 pub mod like;
 pub mod link;
 mod metadata;
 mod money;
+pub mod notice;
 pub mod order;
 pub mod pair;
 pub mod participation;
@@ -36,6 +40,8 @@ pub mod preferences;
 mod refusal;
 pub mod report;
 pub mod reviews;
+mod role;
+pub mod site;
 pub mod staff;
 pub mod stock;
 pub mod synonyms;
@@ -45,20 +51,22 @@ pub mod text;
 pub mod time;
 pub mod version;
 pub mod voucher;
+pub mod word_list;
 
 pub use crs::Crs;
 pub use encrypted::Encrypted;
 pub use id::{
-    ApiKeyId, BatchId, ChallengeId, ChatId, CodeId, DisputeId, FavoriteId, FollowId, ImageId, KnowledgeId, LikeId,
-    LinkId, MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId, RedemptionId, RefundId,
-    StaffId, SynonymsId, UserId, VoucherId,
+    ApiKeyId, BatchId, ChallengeId, ChatId, CodeId, DisputeId, FavoriteId, FollowId, ImageId, InvitationId,
+    KnowledgeId, LikeId, LinkId, MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId,
+    RedemptionId, RefundId, StaffId, SynonymsId, UserId, VoucherId,
 };
 pub use invalid::Invalid;
 pub use language::{Language, ORDER_STATES};
-pub use metadata::{Actor, Caller, Metadata, Role};
+pub use metadata::{Actor, Caller, Metadata};
 pub use money::{Currency, Money};
 pub use point::Point;
 pub use refusal::Refusal;
+pub use role::{Duty, Role};
 
 /// The prefix of Plaza's metrics, Redis keys and NATS subjects, and its name in messages.
 pub static NAMESPACE: plaza_eventsourcing::Namespace =

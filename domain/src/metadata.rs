@@ -3,34 +3,11 @@
 use std::fmt;
 
 use plaza_eventsourcing::{EventMetadata, TraceParent};
-use schemars::JsonSchema;
 use serde::ser::SerializeMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use uuid::Uuid;
 
-use crate::{PlaceId, UserId};
-
-/// What an account may do anywhere on the site.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::EnumString,
-    strum::IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum Role {
-    #[default]
-    User,
-    Admin,
-}
+use crate::{Duty, PlaceId, Role, UserId};
 
 /// Someone who is signed in, or a place's API key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,11 +19,15 @@ pub struct Caller {
     pub key_of: Option<PlaceId>,
     /// A suspended person has no role, on the site or at any place.
     pub is_suspended: bool,
+    /// Whether the account has a phone number. Every stored number has been verified.
+    pub has_phone: bool,
+    /// Whether the account's role on the site is on hold until its owner sets up an authenticator app.
+    pub needs_totp: bool,
 }
 
 impl Caller {
     pub fn new(id: UserId, role: Role) -> Self {
-        Self { id, role, key_of: None, is_suspended: false }
+        Self { id, role, key_of: None, is_suspended: false, has_phone: false, needs_totp: false }
     }
 
     pub fn suspended(id: UserId) -> Self {
@@ -55,6 +36,10 @@ impl Caller {
 
     pub fn actor(self) -> Actor {
         if self.key_of.is_some() { Actor::Key(self.id.0) } else { Actor::User(self.id) }
+    }
+
+    pub fn has(self, duty: Duty) -> bool {
+        self.role.has(duty)
     }
 
     /// Whether this caller may see and act on what belongs to `owner`.

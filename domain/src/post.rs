@@ -75,12 +75,14 @@ pub struct Published {
     pub text: Encrypted,
 }
 
-/// Why a post is hidden. Both may hold at once.
+/// Why a post is hidden. Several may hold at once.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ground {
     Moderation,
     Suspension,
+    /// It waits for a moderator.
+    Screening,
 }
 
 /// The parts of a published post that later commands need.
@@ -101,8 +103,16 @@ pub struct Post {
 #[derive(Clone, Debug)]
 pub enum PostCommand {
     Publish(Box<Published>),
+    /// Stores a post, and hides it until a moderator has judged it.
+    Hold(Box<Published>),
+    /// Ends that wait. A post that is not approved stays hidden, as if a moderator had hidden it.
+    Judge {
+        approved: bool,
+    },
     SetHidden(Ground, bool),
-    Delete { author_left: bool },
+    Delete {
+        author_left: bool,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -112,7 +122,7 @@ pub enum PostEvent {
     PostPublished(Box<Published>),
     /// It is hidden from all but its author and admins.
     PostHidden { author_id: UserId, ground: Ground },
-    /// One ground for hiding it is gone. It is `shown` again unless the other holds.
+    /// One ground for hiding it is gone. It is `shown` again unless another holds.
     PostRestored { author_id: UserId, ground: Ground, shown: bool },
     /// It was deleted, by its author or an admin, or because its author left.
     PostDeleted { author_id: UserId, author_left: bool },
@@ -137,6 +147,10 @@ impl Post {
         self.deleted
     }
 
+    pub fn is_held(&self) -> bool {
+        self.hidden_for.contains(&Ground::Screening)
+    }
+
     pub fn is_shown(&self) -> bool {
         self.outline.is_some() && !self.deleted && self.hidden_for.is_empty()
     }
@@ -150,8 +164,17 @@ impl Decide for Post {
         let author = self.outline().map(|outline| outline.author_id);
         Ok(match command {
             PostCommand::Publish(post) if author.is_err() => vec![PostEvent::PostPublished(post)],
-            PostCommand::Publish(_) => Vec::new(),
+            PostCommand::Hold(post) if author.is_err() => {
+                let hidden = PostEvent::PostHidden { author_id: post.author_id, ground: Ground::Screening };
+                vec![PostEvent::PostPublished(post), hidden]
+            }
+            PostCommand::Publish(_) | PostCommand::Hold(_) => Vec::new(),
             _ if self.deleted => Vec::new(),
+            PostCommand::Judge { approved: true } => self.decide(PostCommand::SetHidden(Ground::Screening, false))?,
+            PostCommand::Judge { approved: false } => {
+                let hide = PostCommand::SetHidden(Ground::Moderation, true);
+                [self.decide(hide.clone())?, self.after(hide)?.decide(PostCommand::Judge { approved: true })?].concat()
+            }
             PostCommand::SetHidden(ground, hidden) if hidden == self.hidden_for.contains(&ground) => {
                 author.map(|_| Vec::new())?
             }

@@ -15,6 +15,9 @@ pub enum Refusal {
     /// Only the named people may do this.
     #[error("only {0} may do this")]
     Forbidden(&'static str),
+    /// The caller's account or session lacks something that the caller can get, such as a phone number.
+    #[error("{detail}")]
+    Needs { code: &'static str, detail: &'static str },
     /// A business rule forbids the command. `code` is stable and meant for programs; `detail` is meant for people.
     #[error("{detail}")]
     Rule { code: &'static str, detail: String },

@@ -62,6 +62,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// Returns the users who have an open report.
+    pub fn reporters(&self) -> Vec<UserId> {
+        self.open.keys().copied().collect()
+    }
+
     /// Returns a user's open reports, oldest first.
     pub fn open_by(&self, reporter: UserId) -> &[Filed] {
         self.open.get(&reporter).map_or(&[], Vec::as_slice)

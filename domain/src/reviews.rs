@@ -98,7 +98,7 @@ impl Reviews {
         while let Some(&(post_id, rating)) = own.get_max() {
             let written_at = post_id.0.get_timestamp().map_or(0, |written| written.to_unix().0 as i64);
             let is_criticism = others.mean().map_or(rating < 3, |mean| f64::from(rating) < mean);
-            if role == StaffRole::Staff && is_criticism && written_at <= since.timestamp() {
+            if role != StaffRole::Owner && is_criticism && written_at <= since.timestamp() {
                 break;
             }
             own.remove(&post_id);

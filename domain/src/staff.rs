@@ -23,13 +23,15 @@ use crate::{Caller, Invalid, PlaceId, Refusal, Role, StaffId, UserId};
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub enum StaffRole {
+    /// Can only redeem codes.
+    Cashier,
     Staff,
     Owner,
 }
 
 impl StaffRole {
     pub fn parse(typed: &str) -> Result<Self, Invalid> {
-        typed.trim().parse().map_err(|_| Invalid::new("role", "must be owner or staff"))
+        typed.trim().parse().map_err(|_| Invalid::new("role", "must be owner, staff or cashier"))
     }
 
     /// Returns the caller's role at a place if it is known without a lookup. That is so for an admin, an API key and a
@@ -46,6 +48,7 @@ impl StaffRole {
     pub fn admit(self, holds: Option<Self>) -> Result<(), Refusal> {
         match self {
             _ if holds >= Some(self) => Ok(()),
+            Self::Cashier => Err(Refusal::Forbidden("someone who works at this place, or an admin")),
             Self::Staff => Err(Refusal::Forbidden("this place's staff or an admin")),
             Self::Owner => Err(Refusal::Forbidden("this place's owner or an admin")),
         }

@@ -1,17 +1,19 @@
-//! Sign-in codes, kept in Redis under keyed hashes of the number and the code.
+//! Codes that prove who has a phone number or an email address. They are kept in Redis, under keyed hashes.
 
 use std::sync::{Arc, LazyLock};
 
 use chrono::{NaiveDate, TimeDelta, Timelike};
 use plaza_clock::Clock;
-use plaza_domain::Invalid;
+use plaza_domain::{Invalid, Language};
 use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::{Redis, Site, Timed};
-use plaza_messaging::sms::{Message, Sms};
+use plaza_messaging::SendError;
+use plaza_messaging::mail::{Letter, Mail};
+use plaza_messaging::sms::{Message, Purpose, Sms};
 use redis::{AsyncCommands, Script};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{IdentityError, Phone, Regions, Result};
+use crate::{Contact, Email, IdentityError, Phone, Regions, Result};
 
 const VALID_MS: i64 = 5 * 60 * 1000;
 const GUESSES: u32 = 5;
@@ -30,6 +32,15 @@ pub struct Codes {
     pub pool: Pool,
     /// `None` if signing in by phone is switched off.
     pub sender: Option<Sender>,
+    /// `None` if the site sends no mail.
+    pub mailer: Option<Mailer>,
+}
+
+#[derive(Clone)]
+pub struct Mailer {
+    pub mail: Arc<dyn Mail>,
+    pub site_name: String,
+    pub language: Language,
 }
 
 #[derive(Clone)]
@@ -51,7 +62,56 @@ pub struct Sent {
     pub accounts_only: bool,
 }
 
+impl Sender {
+    pub fn can_send(&self, phone: &Phone, purpose: Purpose) -> bool {
+        self.sms.can_send(purpose) && self.regions.require(phone).is_ok()
+    }
+
+    pub async fn send(&self, phone: &Phone, purpose: Purpose, code: &str, text: &str) -> Result<(), SendError> {
+        let national = &phone.national();
+        self.sms
+            .send(Message { phone: phone.as_str(), national, calling_code: phone.calling_code(), purpose, code, text })
+            .await
+    }
+}
+
+/// Returns a code without what people add when they type or paste it.
+pub(crate) fn as_sent(typed: &str) -> String {
+    typed.nfkc().filter(|c| !c.is_whitespace() && *c != '-').collect()
+}
+
+fn not_sent(error: SendError, field: &str, messages: &str) -> IdentityError {
+    match error {
+        SendError::Recipient => Invalid::new(field, format!("cannot get {messages} from this site")).into(),
+        SendError::NotSent(cause) => {
+            plaza_eventsourcing::Error::Interrupted(format!("the sender of {messages}: {cause}")).into()
+        }
+    }
+}
+
 impl Codes {
+    /// Mails a new code, which replaces the address's last one.
+    pub async fn mail(&self, email: &Email) -> Result<Sent> {
+        let Mailer { mail, site_name, language } =
+            self.mailer.as_ref().ok_or_else(|| Invalid::new("email", "cannot be used: this site sends no mail"))?;
+        let code = self.store_new(email.as_str()).await?;
+        let (subject, text) = match language {
+            Language::Chinese => (
+                format!("{site_name} 验证码"),
+                format!("你的验证码是 {code}，5分钟内有效，请勿告诉他人。\n\n如果不是你本人操作，请忽略这封邮件。"),
+            ),
+            Language::English => (
+                format!("Your code for {site_name}"),
+                format!(
+                    "{code} is your code. It works for 5 minutes. Tell it to no one.\n\nIf you did not ask for it, ignore this mail."
+                ),
+            ),
+        };
+        let sent = mail.send(Letter { to: email.as_str(), subject: &subject, text: &text }).await;
+        sent.map_err(|error| not_sent(error, "email", "mail"))?;
+        Ok(Sent { valid_for: TimeDelta::milliseconds(VALID_MS), accounts_only: false })
+    }
+
     /// Sends a new code, which replaces the number's last one.
     pub async fn send(&self, phone: &Phone) -> Result<Sent> {
         let sender =
@@ -98,22 +158,21 @@ impl Codes {
     }
 
     async fn deliver(&self, sender: &Sender, phone: &Phone) -> Result<()> {
-        let key = self.key(phone);
+        let code = self.store_new(phone.as_str()).await?;
+        let sent = sender.send(phone, Purpose::Code, &code, &sender.text.replace("{code}", &code)).await;
+        sent.map_err(|error| not_sent(error, "phone", "text messages"))
+    }
+
+    async fn store_new(&self, recipient: &str) -> Result<String> {
+        let key = self.key(recipient);
         let code = format!("{:06}", rand::random_range(0..1_000_000));
         let until = self.clock.now().timestamp_millis() + VALID_MS;
         let fields =
-            [("code", self.digest(phone, &code)), ("guesses", GUESSES.to_string()), ("until", until.to_string())];
+            [("code", self.digest(recipient, &code)), ("guesses", GUESSES.to_string()), ("until", until.to_string())];
         let mut store = redis::pipe();
         store.atomic().hset_multiple(&key, &fields).pexpire(&key, VALID_MS);
         store.exec_async(&mut self.redis.connection()).timed().await?;
-        let message = Message {
-            phone: phone.as_str(),
-            national: &phone.national(),
-            calling_code: phone.calling_code(),
-            code: &code,
-            text: &sender.text.replace("{code}", &code),
-        };
-        Ok(sender.sms.send(message).await?)
+        Ok(code)
     }
 
     fn today(&self) -> NaiveDate {
@@ -132,18 +191,17 @@ impl Codes {
     }
 
     /// Returns whether the code is right. A right code is used up, and a wrong code uses up one of the allowed guesses.
-    pub(crate) async fn redeem(&self, phone: &Phone, typed: &str) -> Result<bool> {
-        let code: String = typed.nfkc().filter(|c| !c.is_whitespace() && *c != '-').collect();
-        let mut redeem = REDEEM.key(self.key(phone));
-        redeem.arg(self.digest(phone, &code)).arg(self.clock.now().timestamp_millis());
+    pub(crate) async fn redeem(&self, contact: &Contact, typed: &str) -> Result<bool> {
+        let mut redeem = REDEEM.key(self.key(contact.as_str()));
+        redeem.arg(self.digest(contact.as_str(), &as_sent(typed))).arg(self.clock.now().timestamp_millis());
         Ok(redeem.invoke_async(&mut self.redis.connection()).timed().await?)
     }
 
-    fn key(&self, phone: &Phone) -> String {
-        self.redis.key(format_args!("code:{:x}", self.site.digest("code key", &[phone.as_str().as_bytes()])))
+    fn key(&self, recipient: &str) -> String {
+        self.redis.key(format_args!("code:{:x}", self.site.digest("code key", &[recipient.as_bytes()])))
     }
 
-    fn digest(&self, phone: &Phone, code: &str) -> String {
-        format!("{:x}", self.site.digest("code", &[phone.as_str().as_bytes(), code.as_bytes()]))
+    fn digest(&self, recipient: &str, code: &str) -> String {
+        format!("{:x}", self.site.digest("code", &[recipient.as_bytes(), code.as_bytes()]))
     }
 }

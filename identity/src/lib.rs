@@ -3,6 +3,8 @@
 mod accounts;
 pub mod api_keys;
 mod codes;
+mod contact;
+pub mod invitations;
 mod key;
 mod keys;
 mod password;
@@ -10,22 +12,28 @@ mod phone;
 mod sessions;
 mod sign_in;
 mod sign_in_limits;
+mod totp;
 mod username;
+pub mod wechat;
 
 use plaza_domain::{Invalid, Refusal};
 use plaza_eventsourcing::CommandError;
-use plaza_messaging::sms::SmsError;
 
-pub use accounts::{AFTER_IMPORT, Accounts, Directory, NewAccount, PasswordChange, ProfileChange, Session, User};
-pub use codes::{Codes, Sender, Sent};
+pub use accounts::{
+    AFTER_IMPORT, Accounts, Directory, MailTopic, NewAccount, PasswordChange, PeopleQuery, ProfileChange,
+    RESET_VALID_FOR, Session, User, set_name,
+};
+pub use codes::{Codes, Mailer, Sender, Sent};
+pub use contact::{Contact, Email, masked};
 pub use key::Key;
 pub use keys::Keys;
 pub use password::Password;
 pub use phone::{Phone, Region, Regions};
-pub use sessions::{Sessions, Token};
-pub use sign_in::SignIn;
+pub use sessions::{SessionView, Sessions, Token};
+pub use sign_in::{Login, Proof, ResetProof, SignIn};
 pub use sign_in_limits::SignInLimits;
-pub use username::Username;
+pub use totp::TotpSecret;
+pub use username::{Username, skeleton};
 
 pub type Result<T, E = IdentityError> = std::result::Result<T, E>;
 
@@ -38,6 +46,9 @@ pub enum IdentityError {
     /// The same error for an unknown account, a wrong password and a wrong or used code, so that it reveals nothing.
     #[error("these sign-in details are wrong or no longer valid")]
     WrongCredentials,
+    /// The first step of signing in has succeeded. `ticket` stands for it in the second step.
+    #[error("send the ticket with a code from your authenticator app, or with a recovery code, as totp")]
+    TotpRequired { ticket: String, was_wrong: bool },
     #[error("this username is taken, or looks like one that is")]
     UsernameTaken,
     #[error("this site has sent all the codes that it may today")]
@@ -75,13 +86,7 @@ impl From<IdentityError> for CommandError<Refusal> {
     }
 }
 
-impl From<SmsError> for IdentityError {
-    fn from(error: SmsError) -> Self {
-        match error {
-            SmsError::Recipient => Invalid::new("phone", "cannot get text messages from this site").into(),
-            SmsError::NotSent(cause) => {
-                plaza_eventsourcing::Error::Interrupted(format!("the SMS sender: {cause}")).into()
-            }
-        }
-    }
+/// Returns the refusal of a business rule.
+fn rule(code: &'static str, detail: &str) -> Refusal {
+    Refusal::Rule { code, detail: detail.to_owned() }
 }

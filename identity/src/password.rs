@@ -20,6 +20,7 @@ static RUNNING: LazyLock<Semaphore> =
     LazyLock::new(|| Semaphore::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2))));
 
 /// A password in Unicode normal form KC, so that it matches whichever keyboard it is typed on.
+#[derive(Clone)]
 pub struct Password(String);
 
 impl Password {

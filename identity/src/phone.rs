@@ -116,6 +116,11 @@ impl Phone {
         Some(Self(number.format().mode(Mode::E164).to_string()))
     }
 
+    /// Wraps a number that was stored, and so has been parsed before.
+    pub fn stored(number: &str) -> Self {
+        Self(number.to_owned())
+    }
+
     /// Returns the number without its country's calling code.
     pub fn national(&self) -> String {
         phonenumber::parse(None, &self.0).map(|number| number.national().to_string()).unwrap_or_default()

@@ -52,7 +52,7 @@ impl Username {
 }
 
 /// Returns a text that is the same for all names that look alike, such as `paypal`, `paypa1` and `раураӏ`.
-pub(crate) fn skeleton(name: &str) -> String {
+pub fn skeleton(name: &str) -> String {
     String::from_iter(unicode_security::skeleton(name)).to_lowercase()
 }
 

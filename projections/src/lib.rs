@@ -11,6 +11,7 @@ pub mod leaderboards;
 pub mod links;
 pub mod notifications;
 pub mod orders;
+pub mod oversight;
 mod page;
 mod pairs;
 pub mod passages;
@@ -20,6 +21,7 @@ pub mod places;
 pub mod posts;
 mod read_models;
 pub mod search;
+pub mod site;
 pub mod vouchers;
 pub mod waiters;
 

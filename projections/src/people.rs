@@ -7,6 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use plaza_cache::{Cache, Row, Source};
 use plaza_domain::account::Account;
+use plaza_domain::site::Versions;
 use plaza_domain::{ImageId, UserId};
 use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::projection::{ReadModel, Spec};
@@ -24,6 +25,10 @@ pub struct Person {
     pub name: Option<String>,
     pub avatar_id: Option<ImageId>,
     pub suspended: bool,
+    /// Whether they have a role on the site.
+    pub is_site_staff: bool,
+    /// The versions of the site's policies that they have accepted.
+    pub accepted: Versions,
     /// The tag of the language that they have chosen. It is only for their own pages.
     pub language: Option<String>,
     /// `None` if the account never existed or was deleted.
@@ -33,7 +38,16 @@ pub struct Person {
 impl Person {
     /// Returns a person of whom nothing is shown.
     pub(crate) fn unnamed(id: UserId) -> Self {
-        Self { id, name: None, avatar_id: None, suspended: false, language: None, key: None }
+        Self {
+            id,
+            name: None,
+            avatar_id: None,
+            suspended: false,
+            is_site_staff: false,
+            accepted: Versions::default(),
+            language: None,
+            key: None,
+        }
     }
 }
 
@@ -93,7 +107,8 @@ impl Source for Accounts {
     /// A deleted account gets a value too, so that its posts can be skipped without a query for the head of the log.
     async fn load(&self, _: Seen, ids: &[UserId]) -> Result<(i64, Vec<Row<Self>>)> {
         let select = sqlx::query(
-            "SELECT (SELECT log_head()) AS at, id, name, avatar_id, suspended, language, key
+            "SELECT (SELECT log_head()) AS at, id, name, avatar_id, suspended, language, key, terms_version,
+                    privacy_version, coalesce(role <> 'user' AND NOT suspended, false) AS is_site_staff
              FROM unnest($1::uuid[]) id LEFT JOIN accounts USING (id)",
         );
         let mut at = 0;
@@ -101,8 +116,14 @@ impl Source for Accounts {
         for row in select.bind(column(ids, |id| id.0)).fetch_all(&self.pool).timed().await? {
             let id = UserId(row.try_get("id")?);
             let suspended = row.try_get::<Option<bool>, _>("suspended")?;
+            let version = |column| row.try_get::<Option<i32>, _>(column).map(|it| it.map(i32::unsigned_abs));
             let person = Person {
                 id,
+                is_site_staff: row.try_get("is_site_staff")?,
+                accepted: Versions {
+                    terms_version: version("terms_version")?,
+                    privacy_version: version("privacy_version")?,
+                },
                 name: row.try_get("name")?,
                 avatar_id: row.try_get::<Option<Uuid>, _>("avatar_id")?.map(ImageId),
                 language: row.try_get("language")?,

@@ -5,6 +5,7 @@ pub mod expiry;
 pub mod guide;
 pub mod inquiries;
 pub mod lapse_reminders;
+pub mod outbox;
 pub mod people;
 pub mod pictures;
 pub mod refund_retries;

@@ -59,6 +59,9 @@ impl Up {
     pub async fn run(mut self, settings: &Settings, output: Output) -> Result<()> {
         self.node.payments.default_to_sandbox()?;
         self.node.sms.sms.get_or_insert(SmsSender::Log);
+        if self.node.public_address().is_none() {
+            self.node.mail.default_to_log();
+        }
         self.node.require_safe()?;
         let mut stop = pin!(stop_signal()?);
         let programs = Programs::new(settings.servers_path.as_deref());
@@ -149,7 +152,7 @@ async fn prepare(node: &Node, dir: &Path, with_demo: bool) -> Result<Made> {
 /// Creates the account unless it exists, and returns its id.
 async fn account(node: &Node, login: &Login, role: Role) -> Result<UserId> {
     let username = Username::parse(&login.username)?;
-    if let Some((user, _)) = node.accounts.with_username(&username).await? {
+    if let Some(user) = node.accounts.with_username(&username).await? {
         return Ok(user.id);
     }
     let account = NewAccount::new(role).with_password(username, Password::new(&login.password)?).await?;
@@ -160,10 +163,10 @@ async fn account(node: &Node, login: &Login, role: Role) -> Result<UserId> {
 /// Returns the login if it still works. The password may have been changed, or the site may have been restored from a
 /// backup with another password.
 async fn if_valid<'a>(node: &Node, login: &'a Login) -> Result<Option<&'a Login>> {
-    let Some((_, hash)) = node.accounts.with_username(&Username::parse(&login.username)?).await? else {
+    let Some(user) = node.accounts.with_username(&Username::parse(&login.username)?).await? else {
         return Ok(None);
     };
-    Ok(Password::attempt(&login.password).matches(hash).await?.then_some(login))
+    Ok(Password::attempt(&login.password).matches(user.password_hash).await?.then_some(login))
 }
 
 async fn announce(node: &Node, stack: &Stack, made: &Made, output: Output) -> Result<()> {

@@ -7,7 +7,7 @@ use clap::{Subcommand, value_parser};
 use plaza_commands::started_by;
 use plaza_domain::{Actor, Role, UserId};
 use plaza_eventsourcing::cli::{Output, progress_bar};
-use plaza_identity::{Accounts, IdentityError, NewAccount, Password, Phone, Session, User, Username};
+use plaza_identity::{Accounts, Contact, Email, NewAccount, Password, Phone, Session, User, Username};
 use plaza_secrets::random_secret;
 use serde_json::json;
 
@@ -18,7 +18,7 @@ use crate::settings::Settings;
 pub(super) enum Users {
     /// Open accounts, and print an id and a token for each
     Create {
-        /// user or admin [default: user]
+        /// user, admin, finance, support or moderator [default: user]
         #[arg(long, value_parser = role)]
         role: Option<Role>,
 
@@ -32,7 +32,7 @@ pub(super) enum Users {
     },
     /// Give an account a new password, which is printed, and end its sessions
     ResetPassword {
-        /// Its username or its id
+        /// Its username, phone number, email address or id
         user: String,
         /// Read the new password from the first line of standard input, instead of making one up
         #[arg(long)]
@@ -41,21 +41,26 @@ pub(super) enum Users {
     /// Sign an account out everywhere
     #[group(required = true, multiple = false)]
     EndSessions {
-        /// Its username, its phone number or its id
+        /// Its username, phone number, email address or id
         user: Option<String>,
         /// Sign everyone out
         #[arg(long)]
         all: bool,
     },
+    /// Switch off an account's second factor, as when the only admin has lost their app and their recovery codes
+    ResetTotp {
+        /// Its username, phone number, email address or id
+        user: String,
+    },
     /// Lift an account's suspension, as when no other admin is left to do so
     Reinstate {
-        /// Its username, its phone number or its id
+        /// Its username, phone number, email address or id
         user: String,
     },
 }
 
 fn role(typed: &str) -> Result<Role, &'static str> {
-    typed.trim().parse().map_err(|_| "must be user or admin")
+    typed.trim().parse().map_err(|_| "must be user, admin, finance, support or moderator")
 }
 
 impl Users {
@@ -77,7 +82,8 @@ impl Users {
             Self::Create { role, count, .. } => many(&accounts, role.unwrap_or_default(), count as usize, output).await,
             Self::ResetPassword { user, password_stdin } => {
                 let user = find(&accounts, &user, settings).await?;
-                let username = user.username.context("this account signs in by phone, and has no password")?;
+                let username = user.username.or(user.phone).or(user.email);
+                let username = username.context("this account has no username, phone or email to sign in with")?;
                 let password = if password_stdin { first_line()? } else { random_secret(15) };
                 accounts.reset_password(context, user.id, Password::new(&password)?).await?;
                 let shown = (!password_stdin).then_some(password);
@@ -94,6 +100,11 @@ impl Users {
                 let ended = accounts.end_sessions(id).await?;
                 output.print(&json!({ "ended": ended }), format_args!("Ended {ended} sessions."))
             }
+            Self::ResetTotp { user } => {
+                let id = find(&accounts, &user, settings).await?.id;
+                accounts.remove_totp(context, id).await?;
+                output.print(&json!({ "id": id }), format_args!("The account {id} has no second factor now."))
+            }
             Self::Reinstate { user } => {
                 let id = find(&accounts, &user, settings).await?.id;
                 accounts.set_suspended(context, id, false).await?;
@@ -108,25 +119,23 @@ fn first_line() -> Result<String> {
     line.context("the password cannot be read")
 }
 
-/// Finds an account by its id, its username or its phone number. Anyone may choose a username that looks like someone
+/// Finds an account by its id, its username, its phone number or its email address. Anyone may choose a username that looks like someone
 /// else's number, so a text that matches two accounts is refused.
 async fn find(accounts: &Accounts, typed: &str, settings: &Settings) -> Result<User> {
-    let unless_missing = |found| match found {
-        Err(IdentityError::NotFound) => Ok(None),
-        found => found.map(Some),
-    };
     if let Ok(id) = typed.trim().parse()
-        && let Some(user) = unless_missing(accounts.get(UserId(id)).await)?
+        && let Some(user) = accounts.find(UserId(id)).await?
     {
         return Ok(user);
     }
     let mut found = Vec::new();
     if let Ok(username) = Username::parse(typed) {
-        found.extend(accounts.with_username(&username).await?.map(|(user, _)| user));
+        found.extend(accounts.with_username(&username).await?);
     }
-    if let Ok(phone) = Phone::parse(typed.to_owned(), settings.phone_region).await {
-        found.extend(unless_missing(accounts.with_phone(&phone).await)?);
+    let phone = Phone::parse(typed.to_owned(), settings.phone_region).await.map(Contact::Phone);
+    if let Ok(contact) = phone.or_else(|_| Email::parse(typed).map(Contact::Email)) {
+        found.extend(accounts.with_contact(&contact).await?);
     }
+    found.dedup_by_key(|user| user.id);
     match &found[..] {
         [user] => Ok(user.clone()),
         [named, phoned] => {
@@ -142,9 +151,10 @@ async fn with_phone(accounts: &Accounts, phone: Phone, role: Option<Role>) -> Re
     if let Some(session) = accounts.open(context.metadata, vec![account.with_phone(phone.clone())]).await?.pop() {
         return Ok(session);
     }
-    let mut user = accounts.with_phone(&phone).await?;
+    let mut user = accounts.with_contact(&Contact::Phone(phone)).await?.context("the account has just been deleted")?;
     if let Some(role) = role {
-        user = accounts.set_role(context, user.id, role).await?;
+        accounts.set_role(context, user.id, role).await?;
+        user.role = role;
     }
     Ok(accounts.start_session(user).await?)
 }

@@ -61,7 +61,6 @@ struct DemoVoucher {
 pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
     let mut ordinary = None;
     let caller = Caller::new(admin, Role::Admin);
-    let places = node.use_cases.places();
     let Resources { engine, log, .. } = node.use_cases.resources();
     let importer = PlaceImporter { engine: engine.clone(), log: log.clone() };
     let mut place_ids = HashMap::new();
@@ -89,7 +88,7 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
     }
     let place_id = *place_ids.get("noodles").context("the demo has no noodles")?;
     let owner = SetStaff { place_id, user_id: admin, role: Some(StaffRole::Owner) };
-    places.set_staff(once(node, admin, "owner"), caller, owner, false).await?;
+    node.use_cases.set_staff(once(node, admin, "owner"), caller, owner, Default::default()).await?;
     let shared = Destination::Voucher(ordinary.context("the demo has no ordinary voucher")?);
     let draft = Draft { alias: Some(Code::alias("welcome")?), ..Draft::default() };
     match node.use_cases.links().create(once(node, visitor, "link"), visitor, shared, draft).await {

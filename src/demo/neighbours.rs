@@ -37,7 +37,7 @@ pub(super) async fn load(node: &Node, visitor: UserId, places: &HashMap<String, 
     let follows = &node.use_cases.follows();
     let hello =
         Draft::new(None, "刚搬到青溪，求推荐！ New to Clearbrook: where should I eat?", None, None, Vec::new())?;
-    let hello = posts.publish(once(node, visitor, "hello"), visitor, hello).await?.value;
+    let (hello, _) = posts.publish(once(node, visitor, "hello"), visitor, hello).await?.value;
     for Neighbour { name, posts: own } in serde_json::from_str::<Vec<_>>(include_str!("neighbours.json"))? {
         let user = account(node, &name).await?;
         for DemoPost { place, rating, title, body, shows_brook } in own {

@@ -19,7 +19,10 @@ pub(super) fn register(app: &mut App) {
         .after_import(plaza_identity::AFTER_IMPORT)
         .invariant("people", include_str!("invariants/deleted_accounts.sql"))
         .commands(commands::accounts::routes)
+        .commands(commands::sessions::routes)
         .commands(commands::passwords::routes)
+        .commands(commands::contacts::routes)
+        .commands(commands::totp::routes)
         .queries(queries::accounts::routes)
         .queries(queries::export::routes);
 }

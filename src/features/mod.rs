@@ -9,6 +9,7 @@ mod follows;
 mod guide;
 mod leaderboards;
 mod links;
+mod mail;
 mod nearby;
 mod notifications;
 mod operators;
@@ -18,8 +19,11 @@ mod pictures;
 mod places;
 mod posts;
 mod refunds;
+mod screening;
 mod search;
+mod site;
 mod staff;
+mod support;
 mod vouchers;
 mod webhooks;
 
@@ -50,6 +54,10 @@ pub fn all() -> &'static App {
         links::register(&mut app);
         guide::register(&mut app);
         search::register(&mut app);
+        screening::register(&mut app);
+        support::register(&mut app);
+        site::register(&mut app);
+        mail::register(&mut app);
         webhooks::register(&mut app);
         operators::register(&mut app);
         app

@@ -8,9 +8,11 @@ use plaza_cache::CacheSettings;
 use plaza_clock::Clock;
 use plaza_commands::UseCases;
 use plaza_commands::account_deletion::Erase;
+use plaza_domain::Language;
 use plaza_eventsourcing::effects::RestoreDetector;
 use plaza_eventsourcing::nats::Bus;
 use plaza_eventsourcing::subscription::Subscription;
+use plaza_identity::{Mailer, Sender};
 use plaza_projections::{PersonalData, ReadModels, Stores};
 
 use crate::settings::{NodeSettings, Role};
@@ -22,6 +24,11 @@ pub struct Services {
     pub roles: Vec<Role>,
     pub settings: Arc<NodeSettings>,
     pub clock: Clock,
+    pub public_url: String,
+    /// The site's own language.
+    pub language: Language,
+    pub sms: Option<Sender>,
+    pub mailer: Option<Mailer>,
     pub stores: Stores,
     pub use_cases: UseCases,
     pub read_models: ReadModels,

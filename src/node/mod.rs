@@ -162,6 +162,10 @@ impl Node {
             roles: config.roles.clone(),
             settings: config.settings.clone(),
             clock: config.clock.clone(),
+            public_url: self.public_url.clone(),
+            language: config.phone_region.language(),
+            sms: config.sms.clone(),
+            mailer: config.settings.mail.mailer(&config.settings.site_name, config.phone_region.language())?,
             stores: self.stores.clone(),
             use_cases: self.use_cases.clone(),
             read_models: ReadModels::new(&self.stores),
@@ -249,5 +253,8 @@ fn use_cases(config: &NodeConfig, servers: &Servers, public_url: &str, nudge: Nu
         log: Log::new(pool),
         provider: settings.payments.provider(public_url, &servers.stores.site, clock, &servers.stores.redis)?,
         addresses: settings.links.addresses(public_url)?.into(),
+        screening_hook: settings.trust.screening_hook()?,
+        phone_rule: settings.trust.phone_rule(settings.sms.sms)?,
+        site_name: settings.site_name.clone(),
     }))
 }

@@ -32,6 +32,7 @@ pub(super) async fn router(
     let Resources { engine, accounts, log, addresses, provider, .. } = node.use_cases.resources();
     let pool = &accounts.pool;
     let stores = &node.stores;
+    let wechat = Arc::new(settings.wechat.client()?);
     let site = plaza_web::Site {
         name: settings.site_name.clone(),
         public_url: node.public_url.clone(),
@@ -40,6 +41,8 @@ pub(super) async fn router(
         country: phone_region.code().to_owned(),
         sandbox: provider.name() == Sandbox::NAME,
         has_sms: config.sms.is_some(),
+        has_mail: services.mailer.is_some(),
+        wechat: wechat.clone(),
     };
     let api = features::all().api(site.sandbox);
     let catalogue = Arc::new(features::all().catalogue.clone());
@@ -50,7 +53,8 @@ pub(super) async fn router(
             servers.database.pool(1),
             clock.clone(),
             settings.session_cache as usize,
-        ),
+        )
+        .requiring_totp_of_staff(settings.trust.require_staff_totp),
         proxies: settings.trusted_proxies.clone(),
         pool: pool.clone(),
         cookie: SessionCookie { secure: origin.starts_with("https:") },
@@ -74,6 +78,7 @@ pub(super) async fn router(
             clock: clock.clone(),
             pool: pool.clone(),
             sender: config.sms.clone(),
+            mailer: services.mailer.clone(),
         };
         let limiter = SiteLimiter {
             limiter: Limiter::start(stores.redis.clone()).await,
@@ -85,7 +90,13 @@ pub(super) async fn router(
             limiter: limiter.clone(),
             site: stores.site.clone(),
             log: log.clone(),
-            sign_in: SignIn { accounts: accounts.clone(), codes, limits: SignInLimits(limiter) },
+            sign_in: SignIn {
+                accounts: accounts.clone(),
+                sessions: gate.sessions.clone(),
+                codes,
+                wechat,
+                limits: SignInLimits(limiter),
+            },
             phone_region: *phone_region,
             engine: engine.clone(),
             rush_engine: engine.for_rushes(),
@@ -110,6 +121,10 @@ pub(super) async fn router(
             costly: CostlyQueries::new(&limits),
             gate,
             accounts: Directory { pool: stores.pool.clone() },
+            phone_region: *phone_region,
+            data_views: node.use_cases.data_views().clone(),
+            site_name: settings.site_name.clone(),
+            screens_pictures: node.use_cases.screening().has_service(),
             application: features::all().on_read_models(&services.read_models),
             catalogue,
             export: api.export_source(),

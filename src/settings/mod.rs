@@ -2,6 +2,7 @@
 
 mod guide;
 mod links;
+mod mail;
 mod model;
 mod node;
 mod payments;
@@ -10,7 +11,9 @@ mod pools;
 mod reads;
 mod role;
 mod sms;
+mod trust;
 mod values;
+mod wechat;
 
 pub(crate) use values::read_text;
 
@@ -30,6 +33,7 @@ use crate::schema;
 
 pub use guide::{EmbeddingModel, GuideSettings};
 pub use links::LinkSettings;
+pub use mail::{MailSender, MailSettings};
 pub use model::ModelSettings;
 pub use node::NodeSettings;
 pub use payments::{PaymentSettings, Payments};
@@ -38,6 +42,8 @@ pub use pools::PoolSettings;
 pub use reads::ReadSettings;
 pub use role::Role;
 pub use sms::{SmsSender, SmsSettings};
+pub use trust::TrustSettings;
+pub use wechat::WechatSettings;
 
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Settings")]

@@ -11,7 +11,8 @@ use plaza_messaging::webhooks::Guard;
 
 use super::values::{self, address, networks, public_url, scale, share};
 use super::{
-    GuideSettings, LinkSettings, PaymentSettings, Payments, PoolSettings, ReadSettings, SmsSender, SmsSettings,
+    GuideSettings, LinkSettings, MailSender, MailSettings, PaymentSettings, Payments, PoolSettings, ReadSettings,
+    SmsSender, SmsSettings, TrustSettings, WechatSettings,
 };
 
 /// What `up` and `serve` need besides.
@@ -136,6 +137,15 @@ pub struct NodeSettings {
 
     #[command(flatten)]
     pub sms: SmsSettings,
+
+    #[command(flatten)]
+    pub mail: MailSettings,
+
+    #[command(flatten)]
+    pub wechat: WechatSettings,
+
+    #[command(flatten)]
+    pub trust: TrustSettings,
 }
 
 impl NodeSettings {
@@ -164,6 +174,10 @@ impl NodeSettings {
             (
                 self.sms.sms == Some(SmsSender::Log),
                 "with PLAZA_SMS=log, whoever reads the log can sign in by any phone",
+            ),
+            (
+                self.mail.mail == Some(MailSender::Log),
+                "with PLAZA_MAIL=log, whoever reads the log can reset any password",
             ),
         ];
         let reasons = Vec::from_iter(unsafe_choices.iter().filter(|choice| choice.0).map(|choice| choice.1));

@@ -117,7 +117,7 @@ test("an operator moderates, teaches the guide and sets up a webhook", async ({ 
   await expect(page.getByText("No post is hidden")).toBeVisible();
 
   await page.goto("/admin/knowledge");
-  await page.getByText("Add a document").click();
+  await page.getByText("Add a document", { exact: true }).click();
   await fill(page, { title: "Dogs", body: "They are welcome." });
   await press(page, "Add");
   await expect(page.locator("#documents")).toContainText("Dogs");

@@ -221,11 +221,7 @@ test("an edit of an outdated form shows both values, and stock is added by itsel
   expect(await stock()).toBe(10);
 });
 
-test("saving a webhook that was switched off meanwhile says so, and Add demotes no owner", async ({
-  site,
-  model,
-  open,
-}) => {
+test("saving a webhook that was switched off meanwhile says so", async ({ site, model, open }) => {
   const webhook = await site.admin.call("POST", "/admin/webhooks", {
     url: `${model.url}/hook`,
     event_types: ["ApiKeyRevoked"],
@@ -242,14 +238,6 @@ test("saving a webhook that was switched off meanwhile says so, and Add demotes 
   await expect(page.locator("#toasts")).toContainText("Saved");
   expect((await site.admin.call("GET", path)).enabled).toBe(true);
   await site.admin.call("DELETE", path);
-
-  const place = await site.place("Owned Café");
-  await page.goto(`/manage/places/${place.id}/staff`);
-  await fill(page, { user_id: place.owner.id });
-  await press(page, "Add");
-  await expect(page.getByRole("alert")).toContainText("has another role here already");
-  await page.refused(409);
-  await expect(page.locator("#staff .tag")).toHaveText(["Owner"]);
 });
 
 test("a purchase that was cut off is shown on the sale's page, and trying again leads to a live order", async ({

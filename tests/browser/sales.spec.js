@@ -235,10 +235,16 @@ test("an owner edits the place and takes on staff", async ({ site, open }) => {
   await press(page, "Save");
   await expect(page.locator("#toasts")).toContainText("Saved");
   await page.getByRole("link", { name: "Staff" }).click();
-  await fill(page, { user_id: `${site.url}/people/${helper.id}` });
-  await press(page, "Add");
+  await press(page, "Invite");
+  const link = await page.locator("#invitations a").getAttribute("href");
+  const invited = await open(link, helper);
+  await press(invited, "Accept");
+  await expect(invited).toHaveURL(/manage/);
+  await page.reload();
 
   await expect(page.locator("#staff")).toContainText("Helper");
+  await expect(page.locator("#staff")).toContainText("Cashier");
+  await expect(page.locator("#invitations li")).toHaveCount(0);
   expect(await helper.call("GET", `/places/${place.id}`)).toMatchObject({
     ...{ district: "Saved meanwhile", lat: 31.2, average_price: 3500, currency: "CNY" },
     ...{

@@ -25,7 +25,8 @@ async fn a_key_opens_the_routes_of_its_scopes_at_its_own_place_and_no_others() {
     let mut opened = 0;
     for (route, item) in app.anyone.read("/openapi.json").await["paths"].as_object().unwrap() {
         for (method, operation) in item.as_object().unwrap().iter().filter(|(_, it)| it["security"][0] != json!({})) {
-            let Some(scope) = operation["security"][1]["key"][0].as_str() else {
+            let scope = operation["security"].as_array().unwrap().iter().find_map(|way| way["key"][0].as_str());
+            let Some(scope) = scope else {
                 let path = crate::access::with_ids(route, &place);
                 assert_eq!(whole.send(&method.to_uppercase(), &path, "").await.status, 403, "{method} {route}");
                 continue;

@@ -156,7 +156,8 @@ async fn status_shows_lag_a_missing_worker_and_a_store_that_is_away() {
                 ["knowledge", 2, false],
                 ["place_profiles", 2, false],
                 ["place_reviews", 2, false],
-                ["synonyms", 2, false]
+                ["synonyms", 2, false],
+                ["oversight", 2, false]
             ])
         );
     }

@@ -186,6 +186,13 @@ async fn the_export_has_every_list_that_is_mine_over_all_its_pages() {
     let app = TestApp::start().await;
     let Scene { leaver, .. } = scene(&app).await;
     futures_util::future::join_all((0..101).map(|_| leaver.say("More"))).await;
+    app.admin.read(&format!("/v1/admin/users/{}", leaver.id)).await;
+    app.admin
+        .post(&format!("/v1/places/{}/invitations", app.place().await), json!({ "phone": PHONE }))
+        .await
+        .expect(201);
+    app.admin.post("/v1/admin/words", json!({"words": ["quokka"], "action": "hold"})).await.expect(204);
+    leaver.patch("/v1/me", json!({"name": "Quokka"})).await.expect(200);
 
     let export = leaver.with("plaza-position", 0).read("/v1/me/export").await;
 
@@ -196,7 +203,8 @@ async fn the_export_has_every_list_that_is_mine_over_all_its_pages() {
     let document = app.anyone.read("/openapi.json").await;
     let mine = document["paths"].as_object().unwrap().iter().filter(|(_, item)| item["get"].is_object());
     let mine = mine.filter_map(|(path, _)| path.strip_prefix("/v1/me/")).filter(|name| !name.contains('/'));
-    for name in mine.filter(|name| !["export", "feed"].contains(name)) {
+    // The tests of WeChat cover its list, and the secret of a second factor is never exported.
+    for name in mine.filter(|name| !["export", "feed", "wechat", "totp"].contains(name)) {
         let listed = leaver.list(&format!("/v1/me/{name}"), 100).await;
         assert!(!listed.is_empty() && export[name] == Value::from(listed), "{name}: {}", export[name]);
     }

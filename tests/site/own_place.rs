@@ -43,7 +43,7 @@ async fn the_reviews_of_staff_do_not_count_and_an_appointment_silences_no_critic
 
     let hidden = format!("/v1/admin/posts/{own}/hidden");
     app.admin.put(&hidden).await.expect(200);
-    app.admin.delete(&format!("/v1/places/{place}/staff/{}", owner.id)).await.expect(204);
+    app.admin.delete(&format!("/v1/places/{place}/staff/{}?even_if_last=true", owner.id)).await.expect(204);
     app.admin.delete(&hidden).await.expect(204);
     assert_eq!(app.rating(&place).await, json!([2.0, 2]));
     app.cli_json(&["verify"]).await;

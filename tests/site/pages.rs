@@ -72,6 +72,14 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
     let webhook = json!({"url": crate::support::Endpoint::start().await.url, "event_types": ["ApiKeyRevoked"]});
     let webhook = app.admin.post("/v1/admin/webhooks", webhook).await.id();
     let document = app.teach("Dogs", "They are welcome.").await;
+    let invitation = owner.post(&format!("/v1/places/{place}/invitations"), json!({})).await.expect(201)["url"].take();
+    for policy in ["terms", "privacy"] {
+        let text = "# Rules\n\n3. Read [the help](/help), not [this](javascript:alert(1)) or <xss>.";
+        app.admin
+            .send("PUT", &format!("/v1/admin/site/policies/{policy}"), json!({ "body": text }).to_string())
+            .await
+            .expect(200);
+    }
     let open = [200; 5];
     let user = [303, 200, 200, 200, 200];
     let admin = [303, 403, 403, 403, 200];
@@ -84,6 +92,12 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
         (open, format!("/challenges/{challenge} /leaderboards /feed /posts/{post} /guide /help /help/{document}")),
         ([200, 303, 303, 303, 303], "/sign-in".into()),
         ([303; 5], "/language".into()),
+        (open, "/reset /terms /privacy".into()),
+        ([404; 5], "/sign-in/wechat".into()),
+        (open, "/sign-in/wechat/back".into()),
+        (user, format!("/me/security {}", invitation.as_str().unwrap())),
+        (admin, format!("/admin/people /admin{person} /admin/orders /admin/data-views /admin/books")),
+        (admin, "/admin/holds /admin/words /admin/site".into()),
         (user, format!("/orders {person} {person}/report /links /me /notifications /manage")),
         ([303, 404, 200, 200, 200], format!("/orders/{order}")),
         ([200, 200, 303, 303, 303], format!("/paid/{order}")),
@@ -107,6 +121,11 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
         Vec::from_iter(pages.iter().flat_map(|(expected, paths)| paths.split(' ').map(move |path| (path, expected))));
     assert_eq!(pages.len(), include_str!("../../web/src/pages/mod.rs").matches(".route(").count());
 
+    let (_, _, terms) = page(&app.admin, "/terms").await;
+    assert!(terms.contains("<h2>Rules</h2>") && terms.contains(r#"<ol start="3">"#), "{terms}");
+    assert!(terms.contains(r#"<a href="/help">the help</a>"#) && !terms.contains("javascript:"), "{terms}");
+
+    let mut wrong = Vec::new();
     for (path, expected) in pages {
         let mut statuses = Vec::new();
         for caller in [&app.anyone, stranger, staff, owner, &app.admin] {
@@ -119,7 +138,7 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
             );
             statuses.push(status);
         }
-        assert_eq!(statuses, expected, "{path}");
+        wrong.extend((statuses != expected).then(|| format!("{path}: {statuses:?}")));
         for value in ["%00%ff%22%3E%3Cxss%3E", "0", "9223372036854775807"] {
             for names in ["cursor", "q&type&status&tab&lat&sort&actor&id", "days&at&next&order&by&board&to"] {
                 let query = names.split('&').map(|name| format!("{name}={value}&")).collect::<String>();
@@ -128,6 +147,7 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
             }
         }
     }
+    assert_eq!(wrong, Vec::<String>::new());
 }
 
 #[tokio::test]

@@ -23,15 +23,15 @@ async fn a_replay_mends_damage_leaves_every_read_the_same_and_removes_the_old_ge
 
     assert_eq!(
         replayed["rebuilt"].as_array().unwrap().iter().map(|model| &model["position"]).collect::<Vec<_>>(),
-        [head; 19]
+        [head; 20]
     );
     assert_eq!((every_read(&app, &sale).await, app.head().await), (before, head));
     assert_eq!(
         (app.number("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'read\\_%'").await, keys().await.len()),
-        (14, 1)
+        (15, 1)
     );
     assert!(String::from_utf8(app.cli(&["replay", "odrers"]).await.stderr).unwrap().contains(
-        "places, vouchers, voucher_pages, orders, nearby, challenges, scores, leaderboards, notifications, posts, follows, links, clicks, chats, knowledge, place_profiles, place_reviews, synonyms, search"
+        "places, vouchers, voucher_pages, orders, nearby, challenges, scores, leaderboards, notifications, posts, follows, links, clicks, chats, knowledge, place_profiles, place_reviews, synonyms, oversight, search"
     ));
 }
 

@@ -26,6 +26,11 @@ pub async fn valid_request(app: &TestApp, place: &str, method: &str, route: &str
             path = path.replace("{key_id}", &app.admin.post(&format!("/v1/places/{place}/keys"), key).await.id());
             (place.to_owned(), json!({}))
         }
+        ("places", _) if route.contains("/invitations") => {
+            let invitation = app.admin.post(&format!("/v1/places/{place}/invitations"), json!({})).await.id();
+            path = path.replace("{invitation_id}", &invitation);
+            (place.to_owned(), json!({}))
+        }
         ("places", _) if route.ends_with("/closed") => {
             app.admin.delete(&format!("/v1/places/{place}")).await.expect(204);
             (place.to_owned(), json!({}))
@@ -82,7 +87,9 @@ async fn every_route_for_staff_or_owners_admits_those_of_its_place_and_of_no_oth
     let mut tried = 0;
     for (path, item) in app.anyone.read("/openapi.json").await["paths"].as_object().unwrap() {
         for (method, operation) in item.as_object().unwrap() {
-            let Some(needed @ ("staff" | "owner")) = operation["security"][0]["bearer"][0].as_str() else { continue };
+            let Some(needed @ ("cashier" | "staff" | "owner")) = operation["security"][0]["bearer"][0].as_str() else {
+                continue;
+            };
             let place = app.place().await;
             appoint(&app.admin, &place, owner, "owner").await.expect(200);
             appoint(owner, &place, staff, "staff").await.expect(200);
@@ -94,7 +101,7 @@ async fn every_route_for_staff_or_owners_admits_those_of_its_place_and_of_no_oth
                 statuses.push(if is_admitted { 200 } else { answer.status });
             }
 
-            assert_eq!(statuses, [403, 403, if needed == "staff" { 200 } else { 403 }, 200], "{method} {path}");
+            assert_eq!(statuses, [403, 403, if needed == "owner" { 403 } else { 200 }, 200], "{method} {path}");
             tried += 1;
         }
     }

@@ -84,7 +84,9 @@ function keyFor(method, path, body) {
   // After something is deleted, the command that made it is meant to make it again.
   if (method === "DELETE") forgetKey(path.replace(/\/[^/]*$/, ""));
   if (method !== "POST" || body instanceof Blob) return { key: newKey(), isRepeat: false };
-  const request = JSON.stringify(body, (name, value) => (name.includes("password") ? undefined : value));
+  const request = JSON.stringify(body, (name, value) =>
+    /password|^(totp|token|ticket)$/.test(name) ? undefined : value,
+  );
   const kept = JSON.parse(sessionStorage.getItem(`undecided ${path}`) ?? "null");
   const isRepeat = kept !== null && kept.request === request;
   const key = isRepeat ? String(kept.key) : newKey();

@@ -8,9 +8,11 @@
 //   data-check                The id of an element with a `data-amount` that the decision rests on. If the server has
 //                             another amount by now, the page is refreshed and nothing is sent.
 //   data-anyone               It needs no session.
+//   data-wrong-credentials    What to say to that refusal, if the visitor has typed no credentials.
 //   data-done                 What to say afterwards.
 //   data-then                 `remove` its item, `stay`, or go to a path, with the answer's fields in braces.
 //                             Unless it stays or goes, the page is refreshed.
+//   data-reveal               A field of the answer that is a secret, to show once in a dialog.
 //   data-go                   Go to a path as it stands, with a full load.
 //   data-forget               It ends the session, so all drafts are discarded.
 //   data-upload="METHOD /path"  On a file field: the file is the body.
@@ -33,6 +35,16 @@ export const DOUBLE_TAP_MS = 600;
 const CARRIED = "plaza-toast";
 
 /**
+ * Adds a link to the page where the visitor can remove the cause of a refusal, if there is one.
+ * @param {HTMLElement} note
+ * @param {Problem} problem
+ */
+export function offerRemedy(note, problem) {
+  if (problem.code === "phone_required")
+    note.append(" ", make("a", { href: "/me/security", textContent: t("Add one", "去绑定") }));
+}
+
+/**
  * @param {HTMLElement} source
  * @param {Problem} problem
  */
@@ -45,9 +57,10 @@ function explain(source, problem) {
     ? [label ?? (mistake.field === "file" ? t("File", "文件") : mistake.field), reasonInWords(mistake.detail)].join(
         t(": ", "："),
       )
-    : inWords(problem);
+    : (problem.code === "wrong_credentials" && source.dataset.wrongCredentials) || inWords(problem);
   if (!form?.isConnected) return toast(text);
   const note = make("p", { className: "problem", id: "problem", role: "alert", textContent: text });
+  offerRemedy(note, problem);
   const conflict = form.querySelector(".conflict");
   if (conflict && !field) conflict.before(note);
   else (field?.closest("label") ?? form).append(note);
@@ -75,6 +88,7 @@ export async function act(source, work) {
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     if (error.code === "unauthorized") signIn();
+    else if (error.code === "recent_sign_in_required") signIn({ again: true });
     else explain(source, error);
   } finally {
     source.removeAttribute("aria-busy");
@@ -159,7 +173,9 @@ export async function submit(source, more) {
  * @param {any} answer
  */
 async function showSuccess(source, answer) {
-  const { send: command = "", done, then, go } = source.dataset;
+  const { send: command = "", then, go, reveal } = source.dataset;
+  const done = answer.held ? t("It is waiting for a moderator", "已提交，等待审核") : source.dataset.done;
+  if (reveal) showSecret([answer[reveal]].flat().join("\n"));
   discardDraft(source);
   delete source.dataset.typed;
   if ("forget" in source.dataset) sessionStorage.clear();
@@ -171,6 +187,14 @@ async function showSuccess(source, answer) {
   if (then === "remove") source.closest("[data-item]")?.remove();
   const isShown = await catchUp(command.includes(" /v1/me") ? ["main", "me"] : ["main"]);
   if (!isShown && !done) toast(t("Done", "已完成"));
+}
+
+/** @param {string} secret */
+function showSecret(secret) {
+  const dialog = find("#reveal", HTMLDialogElement);
+  find("code", HTMLElement, dialog).textContent = secret;
+  find("[data-copy]", HTMLElement, dialog).dataset.copy = secret;
+  dialog.showModal();
 }
 
 /** @param {HTMLInputElement} field */

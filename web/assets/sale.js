@@ -2,7 +2,7 @@
 
 import { Problem, call, send, sleep } from "./api.js";
 import { countdown, now } from "./clock.js";
-import { leave } from "./forms.js";
+import { leave, offerRemedy } from "./forms.js";
 import { find, make, markStale, write } from "./page.js";
 import { beginAttempt, endAttempt, openAttempt } from "./purchase.js";
 import { catchUp } from "./refresh.js";
@@ -159,6 +159,7 @@ async function buy() {
     if (error.code === "terms_changed") await loadNewTerms();
     terms.soldOut ||= error.code === "sold_out";
     Object.assign(problem, { hidden: false, textContent: inWords(error) });
+    offerRemedy(problem, error);
   }
 }
 

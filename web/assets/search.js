@@ -20,12 +20,18 @@ function choose(index) {
 
 /** @param {{type: string, id: string, name: string, local_name?: string, place_name?: string, district: string | null, address: string | null}[]} hits */
 function show(hits) {
-  const options = hits.map(({ type, id, name, local_name: localName, place_name: placeName, district, address }, index) => {
-    const option = make("li", { id: `suggestion-${index}`, role: "option", textContent: localName ?? name });
-    option.append(make("small", { textContent: [localName && name, placeName ?? address ?? district].filter(Boolean).join(" · ") }));
-    option.dataset.href = `/${type}s/${id}`;
-    return option;
-  });
+  const options = hits.map(
+    ({ type, id, name, local_name: localName, place_name: placeName, district, address }, index) => {
+      const option = make("li", { id: `suggestion-${index}`, role: "option", textContent: localName ?? name });
+      option.append(
+        make("small", {
+          textContent: [localName && name, placeName ?? address ?? district].filter(Boolean).join(" · "),
+        }),
+      );
+      option.dataset.href = `/${type}s/${id}`;
+      return option;
+    },
+  );
   list.replaceChildren(...options);
   list.hidden = hits.length === 0;
   field.setAttribute("aria-expanded", String(!list.hidden));

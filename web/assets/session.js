@@ -5,7 +5,8 @@ import { visitor } from "./page.js";
 
 export const isSignedIn = () => visitor !== undefined;
 
-export function signIn() {
+/** @param {{again?: boolean}} [options] With `again`, someone who is signed in must show once more who they are. */
+export function signIn({ again = false } = {}) {
   saveDrafts();
-  location.assign(`/sign-in?next=${encodeURIComponent(location.pathname + location.search)}`);
+  location.assign(`/sign-in?${again ? "again=1&" : ""}next=${encodeURIComponent(location.pathname + location.search)}`);
 }

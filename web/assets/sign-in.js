@@ -1,8 +1,9 @@
-// Asks for a code by text message.
+// Asks for a code by text message or by mail, and signs in, with a second step if the account has one.
 
-import { call, sleep } from "./api.js";
-import { act } from "./forms.js";
+import { Problem, call, send, sleep } from "./api.js";
+import { act, leave } from "./forms.js";
 import { find, on, toast } from "./page.js";
+import { valuesOf } from "./values.js";
 import { t } from "./words.js";
 
 const RESEND_AFTER_SECS = 60;
@@ -19,15 +20,52 @@ async function rest(button) {
   button.textContent = label;
 }
 
-on("click", "#send-code", (button) =>
+on("click", "[data-send-code]", (button) =>
   act(button, async () => {
-    const phone = find("[name=phone]", HTMLInputElement);
-    if (!phone.reportValidity()) return;
-    const sent = await call("POST", "/v1/auth/codes", { body: { phone: phone.value } });
-    find("#accounts-only", HTMLElement).hidden = !sent.accounts_only;
-    find("#new-numbers", HTMLElement).hidden = Boolean(sent.accounts_only);
+    const form = button.closest("form") ?? document;
+    const contact = find(`[name=${button.dataset.sendCode}]`, HTMLInputElement, form);
+    if (!contact.reportValidity()) return;
+    const sent = await call("POST", "/v1/auth/codes", { body: { [contact.name]: contact.value } });
+    find("[data-accounts-only]", HTMLElement, form).hidden = !sent.accounts_only;
+    form.querySelector("#new-numbers")?.toggleAttribute("hidden", Boolean(sent.accounts_only));
     if (!sent.accounts_only) toast(t("The code is on its way", "验证码已发送"));
-    find("[name=code]", HTMLInputElement).focus();
+    find("[name=code]", HTMLInputElement, form).focus();
     rest(button);
   }),
 );
+
+/**
+ * Puts the second step in the place of the first.
+ * @param {HTMLFormElement} first
+ * @param {string} ticket
+ */
+function askForSecondFactor(first, ticket) {
+  const second = find("#second-step", HTMLFormElement);
+  first.hidden = true;
+  second.hidden = false;
+  find("[name=ticket]", HTMLInputElement, second).value = ticket;
+  find("[name=totp]", HTMLInputElement, second).focus();
+}
+
+/** @param {HTMLFormElement} form */
+async function signIn(form) {
+  try {
+    // Without a session a key is not heeded, so nothing is repeated.
+    await send("POST", form.dataset.signIn ?? "", valuesOf(form), { attempts: 1 });
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    if (error.code === "totp_required") return askForSecondFactor(form, String(error.body.ticket));
+    if (error.code === "wrong_credentials" && form.id === "second-step")
+      return leave(location.href, t("That took too long. Start again.", "操作超时，请重新登录。"));
+    throw error;
+  }
+  const versions = document.querySelector("[data-consent]")?.getAttribute("data-consent");
+  // If this fails, the next page asks again.
+  if (versions) await send("PUT", "/v1/me/consent", JSON.parse(versions)).catch(() => {});
+  return leave(form.dataset.go ?? "/");
+}
+
+on("submit", "form[data-sign-in]", (form) => act(form, () => signIn(/** @type {HTMLFormElement} */ (form))));
+
+const ready = document.querySelector("form[data-at-once]:valid");
+if (ready instanceof HTMLFormElement) ready.requestSubmit();

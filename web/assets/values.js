@@ -118,10 +118,7 @@ const KINDS = {
   list: [(typed) => entries(typed, /[,，、;；]/), ""],
   pairs: [pairs, t("must have lines such as “en: Old Street Noodles”", "每行格式应为“en: Old Street Noodles”")],
   address: [address, ""],
-  id: [
-    (typed) => typed.match(/[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i)?.[0],
-    t("must be a person’s id", "应为用户 ID"),
-  ],
+  words: [(typed) => entries(typed, /[\n\t|,，、;；]/), ""],
 };
 
 /**
@@ -141,6 +138,7 @@ function meaningOfEmpty(field) {
  * @returns {unknown} `null` if it is empty.
  */
 function read(field) {
+  if (field.dataset.kind === "member") return new FormData(field.form ?? undefined).getAll(field.name);
   if (field instanceof HTMLInputElement && field.type === "checkbox") return field.checked;
   const typed = field.dataset.kind === "exact" ? field.value : field.value.trim();
   const [parse, detail] = KINDS[field.dataset.kind ?? ""] ?? [() => typed, ""];

@@ -25,6 +25,7 @@ const FILES: &[(&str, &str)] = files![
     "import.js",
     "import-words.js",
     "live.js",
+    "locate.js",
     "page.js",
     "pay.js",
     "purchase.js",
@@ -74,4 +75,15 @@ async fn serve(Path((version, name)): Path<(String, String)>) -> Response {
         *content,
     )
         .into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_file_in_the_folder_is_served() {
+        for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/assets")).unwrap() {
+            let name = entry.unwrap().file_name();
+            assert!(super::FILES.iter().any(|(served, _)| name == *served), "{name:?}");
+        }
+    }
 }

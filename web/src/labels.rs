@@ -29,6 +29,36 @@ const CODES: Words = &[
     ("waiting", "Waiting", "候补中"),
     ("completed", "Completed", "已完成"),
     ("corrected", "Corrected", "已更正"),
+    ("admin", "Admin", "管理员"),
+    ("finance", "Finance", "财务"),
+    ("support", "Support", "客服"),
+    ("moderator", "Moderator", "审核员"),
+    ("user", "User", "普通用户"),
+    ("terms", "Terms", "用户协议"),
+    ("privacy_policy", "Privacy policy", "隐私政策"),
+    ("receipts", "Receipts", "支付凭证"),
+    ("refunds", "Refunds", "退款"),
+    ("reminders", "Reminders", "到期和开始提醒"),
+    ("slots", "A slot that I have won", "候补成功"),
+    ("word_list", "Word list", "命中敏感词"),
+    ("service", "Screening service", "审核服务标记"),
+    ("no_answer", "The screening service did not answer", "审核服务未响应"),
+    ("hold", "Hold for a moderator", "转人工审核"),
+    ("refuse", "Refuse", "禁止发布"),
+    ("dismissed", "Dismissed", "已驳回"),
+    ("hidden", "Hidden", "已隐藏"),
+    ("suspended", "Suspended", "已禁言"),
+    ("deleted", "Deleted", "已删除"),
+    ("search", "Search", "搜索"),
+    ("account", "Account", "账号资料"),
+    ("orders", "Orders", "订单"),
+    ("reports", "Reports", "举报"),
+    ("timeline", "Timeline", "时间线"),
+    ("books", "Books", "账本"),
+    ("challenges", "Challenges", "挑战"),
+    ("redemptions", "Redeeming", "核销"),
+    ("vouchers", "Vouchers", "优惠券"),
+    ("cashier", "Cashier", "收银员"),
     ("owner", "Owner", "店主"),
     ("staff", "Staff", "店员"),
     ("active", "Active", "有效"),
@@ -62,7 +92,7 @@ const CODES: Words = &[
 
 const REFUND_ORIGINS: Words = &[
     ("buyer", "Asked for by the buyer", "买家申请"),
-    ("staff", "By the place", "商家发起"),
+    ("staff", "By the place or the site", "商家或平台发起"),
     ("provider", "Made at the payment provider", "在支付渠道发起"),
     ("surplus", "A payment that the order could not take", "多付或逾期的款项"),
     ("retry", "Another try", "重新退款"),
@@ -81,6 +111,45 @@ const DISPUTE_STATUSES: Words = &[
     ("open", "The bank holds the money until it decides", "款项已被银行暂扣，等待裁定"),
     ("lost", "Decided for the buyer", "已裁定退还买家"),
     ("won", "Decided for the place", "已裁定归商家"),
+];
+
+/// The events of accounts and orders, which a person's timeline shows.
+const EVENTS: Words = &[
+    ("AccountOpened", "Signed up", "注册账号"),
+    ("AccountRoleChanged", "Role changed", "角色变更"),
+    ("AccountProfileChanged", "Profile changed", "修改资料"),
+    ("AccountPasswordChanged", "Password changed", "修改密码"),
+    ("AccountAvatarChanged", "Picture changed", "更换头像"),
+    ("AccountSuspended", "Suspended", "账号被禁言"),
+    ("AccountReinstated", "Suspension lifted", "解除禁言"),
+    ("AccountErased", "Account erased", "账号已注销"),
+    ("AccountContactChanged", "Phone or email changed", "更换手机号或邮箱"),
+    ("AccountWechatChanged", "WeChat linked or unlinked", "绑定或解绑微信"),
+    ("AccountTotpChanged", "Two-step sign-in changed", "修改两步验证"),
+    ("AccountPoliciesAccepted", "Accepted the terms", "同意协议"),
+    ("AccountResetLinkRequested", "Reset link sent", "发送重置链接"),
+    ("AccountSessionsEnded", "Signed out everywhere", "退出所有设备"),
+    ("OrderPlaced", "Ordered", "下单"),
+    ("OrderPaymentStarted", "Began to pay", "发起支付"),
+    ("OrderCheckoutOpened", "Checkout opened", "打开收银台"),
+    ("OrderPaymentDelayed", "Payment delayed", "支付延迟"),
+    ("OrderPaymentClosed", "Checkout closed", "关闭收银台"),
+    ("OrderDeadlineExtended", "More time to pay", "延长付款时间"),
+    ("OrderPaid", "Paid", "付款成功"),
+    ("OrderSurplusReceived", "A payment that the order could not take", "收到多付或逾期的款项"),
+    ("OrderCancelled", "Order cancelled", "取消订单"),
+    ("OrderExpired", "Not paid in time", "超时未付款"),
+    ("OrderVoided", "Order voided", "订单作废"),
+    ("OrderLapsingSoon", "Reminded before the voucher lapses", "到期提醒"),
+    ("OrderRedeemed", "Redeemed", "核销"),
+    ("OrderRedemptionUndone", "Redemption undone", "撤销核销"),
+    ("OrderRefundRequested", "Refund requested", "申请退款"),
+    ("OrderRefundResubmitted", "Refund sent again", "重新提交退款"),
+    ("OrderRefundConfirmed", "Refund confirmed", "退款到账"),
+    ("OrderRefundFailed", "Refund failed", "退款失败"),
+    ("OrderRefunded", "Refunded", "已退款"),
+    ("OrderDisputeChanged", "Dispute changed", "争议状态变更"),
+    ("OrderMarkedAsTest", "Marked as a test", "标记为测试订单"),
 ];
 
 pub(crate) const TOOLS: Words = &[
@@ -121,6 +190,10 @@ impl Locale {
             Some(reason) if refund.origin == "surplus" => self.word(SURPLUS_REASONS, reason),
             _ => self.word(REFUND_ORIGINS, refund.origin),
         }
+    }
+
+    pub fn event(&self, event_type: &str) -> String {
+        self.word(EVENTS, event_type)
     }
 
     pub fn dispute_status(&self, status: &str) -> String {

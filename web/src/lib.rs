@@ -23,6 +23,7 @@ use axum::{Extension, Router};
 use plaza_api::queries::Queries;
 use plaza_clock::Clock;
 use plaza_domain::Language;
+use plaza_identity::wechat::Wechat;
 
 use self::failure::Failure;
 use self::visit::Visit;
@@ -41,6 +42,8 @@ pub struct Site {
     pub sandbox: bool,
     /// Whether the site sends sign-in codes to phones.
     pub has_sms: bool,
+    pub has_mail: bool,
+    pub wechat: Arc<Wechat>,
 }
 
 impl Site {

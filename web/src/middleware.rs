@@ -41,7 +41,9 @@ pub(crate) async fn receive(
 ) -> Response {
     let api = Reader::new(queries.clone(), request.headers());
     let me = api.get_visitor().await.map_err(Failure::from);
-    let visit = Visit::new(site, &request, me);
+    let mut visit = Visit::new(site, &request, me);
+    // A page is still worth showing without its footer.
+    visit.info = api.get_site().without_waiting().await.unwrap_or_default();
     request.extensions_mut().insert(visit.clone());
     request.extensions_mut().insert(api);
 

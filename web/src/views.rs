@@ -77,6 +77,12 @@ impl OfPlace for leaderboards::Ranking {
     }
 }
 
+impl OfPlace for plaza_api::Invitation {
+    fn place_id(&self) -> Option<Uuid> {
+        Some(self.place_id)
+    }
+}
+
 impl OfPlace for orders::Order {
     fn place_id(&self) -> Option<Uuid> {
         Some(self.place_id)

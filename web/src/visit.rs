@@ -9,9 +9,11 @@ use axum::extract::{FromRequestParts, Path, Request};
 use axum::http::header;
 use axum::http::request::Parts;
 use plaza_api::queries::accounts::Visitor;
+use plaza_api::queries::site::SiteInfo;
 use plaza_api::{Call, Reader, cookie};
-use plaza_domain::Language;
+use plaza_domain::site::Versions;
 use plaza_domain::time::Time;
+use plaza_domain::{Duty, Language};
 use uuid::Uuid;
 
 use crate::failure::Failure;
@@ -21,6 +23,7 @@ use crate::{Site, assets};
 #[derive(Clone)]
 pub(crate) struct Visit {
     pub site: Arc<Site>,
+    pub info: SiteInfo,
     pub me: Option<Visitor>,
     pub now: Time,
     pub path: String,
@@ -55,7 +58,7 @@ impl Visit {
         let parameters = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned();
         let parameters = parameters.filter(|(_, value)| !value.trim().is_empty()).collect();
         let path = request.uri().path().to_owned();
-        Self { site, me, now, path, is_money_owed: false, unknown, locale, parameters }
+        Self { site, info: SiteInfo::default(), me, now, path, is_money_owed: false, unknown, locale, parameters }
     }
 
     pub fn signed_in(&self) -> Result<&Visitor, Failure> {
@@ -67,7 +70,38 @@ impl Visit {
     }
 
     pub fn is_admin(&self) -> bool {
-        self.me.as_ref().is_some_and(|me| me.is_admin)
+        self.has(Duty::Operate)
+    }
+
+    pub fn has(&self, duty: Duty) -> bool {
+        self.me.as_ref().is_some_and(|me| me.role.has(duty))
+    }
+
+    pub fn is_site_staff(&self) -> bool {
+        self.me.as_ref().is_some_and(|me| me.role.is_site_staff())
+    }
+
+    pub fn moderates(&self) -> bool {
+        self.has(Duty::Moderate)
+    }
+
+    pub fn may_suspend(&self) -> bool {
+        self.has(Duty::Suspend)
+    }
+
+    pub fn supports(&self) -> bool {
+        self.has(Duty::Support)
+    }
+
+    /// Returns the present versions of the site's policies as JSON, unless the visitor has accepted them or there are none.
+    pub fn policies_to_accept(&self) -> Option<String> {
+        let present = Versions { terms_version: self.info.terms_version, privacy_version: self.info.privacy_version };
+        let is_accepted = present == Versions::default() || self.me.as_ref().is_some_and(|me| me.accepted == present);
+        serde_json::to_string(&present).ok().filter(|_| !is_accepted)
+    }
+
+    pub fn logo(&self) -> String {
+        self.info.logo_url.clone().unwrap_or_else(|| format!("{}/logo.svg", self.assets()))
     }
 
     /// Returns a query parameter's value, or an empty string if the parameter was not given.
@@ -174,17 +208,20 @@ impl<S: Send + Sync> FromRequestParts<S> for Api {
     }
 }
 
-/// An extractor for the [`Visit`] that refuses everyone but admins.
-pub(crate) struct Admin(pub Visit);
+/// An extractor for the [`Visit`] that refuses everyone but the site's staff. The page's API calls check their duties.
+pub(crate) struct SiteStaff(pub Visit);
 
-impl<S: Send + Sync> FromRequestParts<S> for Admin {
+impl<S: Send + Sync> FromRequestParts<S> for SiteStaff {
     type Rejection = Failure;
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Failure> {
         let visit = Visit::from_request_parts(request, state).await?;
         visit.signed_in()?;
-        if !visit.is_admin() {
+        if !visit.is_site_staff() {
             return Err(Failure::FORBIDDEN);
+        }
+        if !visit.has(Duty::Orders) {
+            return Ok(Self(visit));
         }
         // Admins repair a stuck read model on these pages, so the pages must load even if the orders' read model is
         // stuck. The call therefore does not wait, and its errors are ignored.

@@ -223,6 +223,7 @@ pub(super) async fn import_links(
     Parameters(query): Parameters<LinksQuery>,
     Uploaded(command): UploadedLinks,
 ) -> ApiResult<Answer<ImportReport>> {
+    app.use_cases.resources().phone_rule.admit(command.who.0, plaza_commands::phone_rule::Activity::Links)?;
     let owner = command.who.0.id;
     let options = LinkOptions {
         decoding: decoding(&query.encoding, app.phone_region)?,

@@ -16,7 +16,7 @@ use uuid::Uuid;
 use super::answer::{Answer, Identified};
 use super::request::Command;
 use super::{CommandRoutes, CommandState, Commands};
-use crate::access::{Admin, SignedIn};
+use crate::access::{Moderator, SignedIn};
 use crate::body::{Empty, nullable};
 use crate::parameters::given;
 use crate::path::Id;
@@ -138,7 +138,7 @@ fn short(app: &CommandState, link: Committed<(LinkId, Code)>) -> Committed<Short
 
 /// Shorten an address, or share a place, a voucher or a post.
 ///
-/// Refusals: `alias_taken`, `domain_blocked`.
+/// Refusals: `alias_taken`, `domain_blocked`, `phone_required`.
 #[utoipa::path(post, path = "/v1/links", tag = "Links", security(("bearer" = [])), request_body = NewLink,
     responses((status = 201, description = "It redirects.", body = ShortLink)))]
 pub(super) async fn create_link(
@@ -148,6 +148,9 @@ pub(super) async fn create_link(
     let context = command.context();
     let owner = command.who.0.id;
     let (to, draft) = command.body.read()?;
+    if let Destination::Url(target) = &to {
+        app.use_cases.links().admit(command.who.0, target)?;
+    }
     Ok(Answer::created(short(&app, app.use_cases.links().create(context, owner, to, draft).await?)))
 }
 
@@ -163,6 +166,7 @@ pub(super) async fn change_link(
     let context = command.context();
     let caller = command.who.0;
     let edit = command.body.read()?;
+    edit.target.iter().try_for_each(|target| app.use_cases.links().admit(caller, target))?;
     Ok(Answer::ok(short(&app, app.use_cases.links().change(context, caller, id, only_if, edit).await?)))
 }
 
@@ -202,23 +206,23 @@ pub(super) async fn remove_favorite_link(
 }
 
 /// Stop a link from redirecting.
-#[utoipa::path(put, path = "/v1/admin/links/{id}/block", tag = "Links", security(("bearer" = ["admin"])),
+#[utoipa::path(put, path = "/v1/admin/links/{id}/block", tag = "Links", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])),
     params(("id" = Uuid, Path)), responses((status = 200, description = "It is blocked.", body = Identified)))]
 pub(super) async fn block_link(
     State(app): State<Commands>,
     Id(id): Id<LinkId>,
-    command: Command<Admin, Empty>,
+    command: Command<Moderator, Empty>,
 ) -> ApiResult<Answer<Identified>> {
     Ok(Answer::ok(app.use_cases.links().set_blocked(command.context(), id, true).await?))
 }
 
 /// Let a link redirect again.
-#[utoipa::path(delete, path = "/v1/admin/links/{id}/block", tag = "Links", security(("bearer" = ["admin"])),
+#[utoipa::path(delete, path = "/v1/admin/links/{id}/block", tag = "Links", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])),
     params(("id" = Uuid, Path)), responses((status = 204, description = "It is not blocked.")))]
 pub(super) async fn unblock_link(
     State(app): State<Commands>,
     Id(id): Id<LinkId>,
-    command: Command<Admin, Empty>,
+    command: Command<Moderator, Empty>,
 ) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(app.use_cases.links().set_blocked(command.context(), id, false).await?))
 }
@@ -234,24 +238,24 @@ fn domain(path: Result<Path<String>, PathRejection>) -> Result<String, Invalid> 
 }
 
 /// Stop all links to a domain, and to those below it.
-#[utoipa::path(put, path = "/v1/admin/blocked-domains/{domain}", tag = "Links", security(("bearer" = ["admin"])),
+#[utoipa::path(put, path = "/v1/admin/blocked-domains/{domain}", tag = "Links", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])),
     params(("domain" = String, Path)), responses((status = 200, description = "It is blocked.", body = BlockedDomain)))]
 pub(super) async fn block_domain(
     State(app): State<Commands>,
     path: Result<Path<String>, PathRejection>,
-    command: Command<Admin, Empty>,
+    command: Command<Moderator, Empty>,
 ) -> ApiResult<Answer<BlockedDomain>> {
     let done = app.use_cases.links().set_domain_blocked(command.context(), domain(path)?, true).await?;
     Ok(Answer::ok(done.map(|domain| BlockedDomain { domain })))
 }
 
 /// Let links to a domain redirect again.
-#[utoipa::path(delete, path = "/v1/admin/blocked-domains/{domain}", tag = "Links", security(("bearer" = ["admin"])),
+#[utoipa::path(delete, path = "/v1/admin/blocked-domains/{domain}", tag = "Links", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])),
     params(("domain" = String, Path)), responses((status = 204, description = "It is not blocked.")))]
 pub(super) async fn unblock_domain(
     State(app): State<Commands>,
     path: Result<Path<String>, PathRejection>,
-    command: Command<Admin, Empty>,
+    command: Command<Moderator, Empty>,
 ) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(app.use_cases.links().set_domain_blocked(command.context(), domain(path)?, false).await?))
 }

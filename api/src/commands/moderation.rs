@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::answer::{Answer, Identified};
 use super::request::Command;
 use super::{CommandRoutes, Commands};
-use crate::access::{Admin, SignedIn};
+use crate::access::{MaySuspend, Moderator, SignedIn};
 use crate::body::Empty;
 use crate::path::Id;
 use crate::problem::ApiResult;
@@ -85,12 +85,12 @@ pub(super) async fn report_user(
 }
 
 /// Dismiss the open reports on a post or a person.
-#[utoipa::path(delete, path = "/v1/admin/reports/{id}", tag = "Moderation", security(("bearer" = ["admin"])),
+#[utoipa::path(delete, path = "/v1/admin/reports/{id}", tag = "Moderation", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])),
     params(("id" = Uuid, Path)), responses((status = 204, description = "None is open.")))]
 pub(super) async fn dismiss_reports(
     State(app): State<Commands>,
     Id(id): Id<Uuid>,
-    command: Command<Admin, Empty>,
+    command: Command<Moderator, Empty>,
 ) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(app.use_cases.moderation().close_reports(command.context(), id, Outcome::Dismissed).await?))
 }
@@ -98,24 +98,24 @@ pub(super) async fn dismiss_reports(
 /// Hide a post from all but its author and admins.
 ///
 /// Its rating no longer counts, and its reports are closed.
-#[utoipa::path(put, path = "/v1/admin/posts/{id}/hidden", tag = "Moderation", security(("bearer" = ["admin"])),
+#[utoipa::path(put, path = "/v1/admin/posts/{id}/hidden", tag = "Moderation", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])),
     params(("id" = Uuid, Path)), responses((status = 200, description = "It is hidden.", body = Identified)))]
 pub(super) async fn hide_post(
     State(app): State<Commands>,
     Id(id): Id<PostId>,
-    command: Command<Admin, Empty>,
+    command: Command<Moderator, Empty>,
 ) -> ApiResult<Answer<Identified>> {
     Ok(Answer::ok(app.use_cases.moderation().set_hidden(command.context(), id, true).await?))
 }
 
 /// Restore a hidden post.
-#[utoipa::path(delete, path = "/v1/admin/posts/{id}/hidden", tag = "Moderation", security(("bearer" = ["admin"])),
+#[utoipa::path(delete, path = "/v1/admin/posts/{id}/hidden", tag = "Moderation", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])),
     params(("id" = Uuid, Path)),
     responses((status = 204, description = "It is shown, unless its author is suspended.")))]
 pub(super) async fn restore_post(
     State(app): State<Commands>,
     Id(id): Id<PostId>,
-    command: Command<Admin, Empty>,
+    command: Command<Moderator, Empty>,
 ) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(app.use_cases.moderation().set_hidden(command.context(), id, false).await?))
 }
@@ -125,12 +125,12 @@ pub(super) async fn restore_post(
 /// They and their posts are hidden, and they cannot post, like, follow or report. They lose every role, and the API keys
 /// that they made stop working, until the suspension is lifted. They keep their orders, and may still export their data
 /// and leave. The reports on them are closed.
-#[utoipa::path(put, path = "/v1/admin/users/{id}/suspension", tag = "Moderation", security(("bearer" = ["admin"])),
+#[utoipa::path(put, path = "/v1/admin/users/{id}/suspension", tag = "Moderation", security(("bearer" = ["admin"]), ("bearer" = ["moderator"]), ("bearer" = ["support"])),
     params(("id" = Uuid, Path)), responses((status = 200, description = "They are suspended.", body = Identified)))]
 pub(super) async fn suspend_user(
     State(app): State<Commands>,
     Id(id): Id<UserId>,
-    command: Command<Admin, Empty>,
+    command: Command<MaySuspend, Empty>,
 ) -> ApiResult<Answer<Identified>> {
     let suspended = app.use_cases.moderation().set_suspended(command.context(), id, true, &app.gate.sessions).await?;
     app.revocations.record().await;
@@ -138,12 +138,12 @@ pub(super) async fn suspend_user(
 }
 
 /// Lift a suspension.
-#[utoipa::path(delete, path = "/v1/admin/users/{id}/suspension", tag = "Moderation", security(("bearer" = ["admin"])),
+#[utoipa::path(delete, path = "/v1/admin/users/{id}/suspension", tag = "Moderation", security(("bearer" = ["admin"]), ("bearer" = ["moderator"]), ("bearer" = ["support"])),
     params(("id" = Uuid, Path)), responses((status = 204, description = "They are not suspended.")))]
 pub(super) async fn reinstate_user(
     State(app): State<Commands>,
     Id(id): Id<UserId>,
-    command: Command<Admin, Empty>,
+    command: Command<MaySuspend, Empty>,
 ) -> ApiResult<Answer<()>> {
     Ok(Answer::no_content(
         app.use_cases.moderation().set_suspended(command.context(), id, false, &app.gate.sessions).await?,

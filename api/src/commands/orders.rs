@@ -3,6 +3,7 @@
 use axum::extract::State;
 use axum::http::Method;
 use plaza_commands::orders;
+use plaza_commands::phone_rule::Activity;
 use plaza_domain::api_key::Scope;
 use plaza_domain::order::OrderStatus;
 use plaza_domain::time::Time;
@@ -77,6 +78,7 @@ pub(super) async fn place_order(
     Id(voucher): Id<VoucherId>,
     command: Command<SignedIn, NewOrder>,
 ) -> ApiResult<Answer<PlacedOrder>> {
+    app.use_cases.resources().phone_rule.admit(command.who.0, Activity::Orders)?;
     let placed = app.use_cases.orders().place(command.context(), command.who.0.id, voucher, command.body.terms_version);
     Ok(Answer::created(placed.await?))
 }

@@ -1,10 +1,11 @@
 //! Publishing, deleting and liking posts.
 
 use axum::extract::State;
+use plaza_commands::phone_rule::Activity;
 use plaza_domain::PostId;
 use plaza_domain::post::Draft;
 use plaza_limiter::Limit;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
@@ -44,15 +45,22 @@ pub(super) struct NewPost {
     image_ids: Option<Vec<Uuid>>,
 }
 
+#[derive(Serialize, ToSchema)]
+pub(super) struct PublishedPost {
+    id: Uuid,
+    /// It waits for a moderator, and until then only I see it.
+    held: bool,
+}
+
 /// Publish a post.
 ///
-/// It cannot be edited. Of my reviews of one place, the latest counts for its rating.
+/// It cannot be edited. Of my reviews of one place, the latest counts for its rating. Refused with `phone_required`.
 #[utoipa::path(post, path = "/v1/posts", tag = "Posts", security(("bearer" = [])), request_body = NewPost,
-    responses((status = 201, description = "It is published.", body = Identified)))]
+    responses((status = 201, description = "It is published or held.", body = PublishedPost)))]
 pub(super) async fn publish_post(
     State(app): State<Commands>,
     command: Command<SignedIn, NewPost>,
-) -> ApiResult<Answer<Identified>> {
+) -> ApiResult<Answer<PublishedPost>> {
     let NewPost { body, title, place_id, rating, image_ids } = &command.body;
     let image_ids = image_ids.iter().flatten().map(|id| (*id).into()).collect();
     let draft = Draft::new(
@@ -62,7 +70,10 @@ pub(super) async fn publish_post(
         *rating,
         image_ids,
     )?;
-    Ok(Answer::created(app.use_cases.posts().publish(command.context(), command.who.0.id, draft).await?))
+    let activity = if draft.rating.is_some() { Activity::Reviews } else { Activity::Posts };
+    app.use_cases.resources().phone_rule.admit(command.who.0, activity)?;
+    let published = app.use_cases.posts().publish(command.context(), command.who.0.id, draft).await?;
+    Ok(Answer::created(published.map(|(id, held)| PublishedPost { id: id.0, held })))
 }
 
 /// Delete a post, with its pictures.

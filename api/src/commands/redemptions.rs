@@ -80,7 +80,7 @@ impl From<Redeemed> for Redemption {
 ///
 /// Refused with `already_redeemed`, which has `redeemed_at`; `refunded`; `voided`; `disputed`; `test_order`;
 /// `not_yet_valid`, which has `valid_from`; or `out_of_date`, which has `valid_until`. Another place's code is a 403 `wrong_place`.
-#[utoipa::path(post, path = "/v1/redemptions", tag = "Redemptions", security(("bearer" = ["staff"])),
+#[utoipa::path(post, path = "/v1/redemptions", tag = "Redemptions", security(("bearer" = ["cashier"])),
     request_body = NewRedemption, responses((status = 201, description = "It is used now.", body = Redemption)))]
 pub(super) async fn redeem(
     State(app): State<Commands>,

@@ -118,7 +118,8 @@ pub(super) async fn void_order(
 /// A refund that failed is replaced by a new one. One that is stuck or was discarded is sent again under its own id, so
 /// repeating this never returns money twice. Refused with `nothing_owed`, `test_order`, `other_provider` or
 /// `too_many_refunds`.
-#[utoipa::path(post, path = "/v1/orders/{id}/refunds/retry", tag = "Orders", security(("bearer" = ["staff"])),
+#[utoipa::path(post, path = "/v1/orders/{id}/refunds/retry", tag = "Orders",
+    security(("bearer" = ["staff"]), ("bearer" = ["finance"]), ("bearer" = ["support"])),
     params(("id" = Uuid, Path)), responses((status = 202, description = "It goes to the provider.", body = Identified)))]
 pub(super) async fn retry_refunds(
     State(app): State<Commands>,
@@ -131,7 +132,8 @@ pub(super) async fn retry_refunds(
 /// Record that the money of an order's failed refunds was returned in some other way, such as in cash.
 ///
 /// It becomes a confirmed refund with the origin `outside`. Refused with `nothing_failed` or `test_order`.
-#[utoipa::path(post, path = "/v1/orders/{id}/refunds/settle", tag = "Orders", security(("bearer" = ["owner"])),
+#[utoipa::path(post, path = "/v1/orders/{id}/refunds/settle", tag = "Orders",
+    security(("bearer" = ["owner"]), ("bearer" = ["finance"])),
     params(("id" = Uuid, Path)), responses((status = 200, description = "It is no longer owed.", body = Identified)))]
 pub(super) async fn settle_refunds(
     State(app): State<Commands>,

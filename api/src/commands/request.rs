@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::{CommandState, Commands};
-use crate::access::{Access, Admin, Anyone, SignedIn};
+use crate::access::{Access, Anyone, Identifies};
 use crate::body;
 use crate::observe::RequestId;
 use crate::problem::{ApiResult, Problem};
@@ -37,21 +37,11 @@ impl<Who, Body> Command<Who, Body> {
     pub fn metadata(&self, actor: Actor) -> Metadata {
         Metadata { trace: self.trace, ..Metadata::new(actor, self.request_id) }
     }
-
-    fn context_of(&self, caller: Caller) -> Context {
-        Context { metadata: self.metadata(caller.actor()), idempotency: self.idempotency }
-    }
 }
 
-impl<Body> Command<SignedIn, Body> {
+impl<Who: Identifies, Body> Command<Who, Body> {
     pub fn context(&self) -> Context {
-        self.context_of(self.who.0)
-    }
-}
-
-impl<Body> Command<Admin, Body> {
-    pub fn context(&self) -> Context {
-        self.context_of(self.who.0)
+        Context { metadata: self.metadata(self.who.identity().actor()), idempotency: self.idempotency }
     }
 }
 

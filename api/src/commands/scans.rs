@@ -53,7 +53,7 @@ impl FromRequest<Commands> for Frame {
 /// Read a redemption code from a picture of its QR image.
 ///
 /// The body is a JPEG or PNG file of up to 256 KiB, and 1,280 pixels on a side. It is not kept, and nothing is redeemed.
-#[utoipa::path(post, path = "/v1/places/{id}/scans", tag = "Redemptions", security(("bearer" = ["staff"])),
+#[utoipa::path(post, path = "/v1/places/{id}/scans", tag = "Redemptions", security(("bearer" = ["cashier"])),
     params(("id" = uuid::Uuid, Path)), request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 200, description = "What it shows.", body = Scan)))]
 pub(super) async fn scan(

@@ -23,6 +23,7 @@ impl From<Refusal> for Problem {
         match refusal {
             Refusal::NotFound(_) => Self::new(StatusCode::NOT_FOUND, "not_found", refusal.to_string()),
             Refusal::Forbidden(_) => Self::new(StatusCode::FORBIDDEN, "forbidden", refusal.to_string()),
+            Refusal::Needs { code, detail } => Self::new(StatusCode::FORBIDDEN, code, detail),
             Refusal::Rule { code, detail } => Self::new(StatusCode::CONFLICT, code, detail),
             Refusal::Dated { code, detail, field, at } => {
                 let mut problem = Self::new(StatusCode::CONFLICT, code, detail);
@@ -98,6 +99,12 @@ impl From<IdentityError> for Problem {
             IdentityError::Refused(refusal) => refusal.into(),
             IdentityError::WrongCredentials => {
                 Self::new(StatusCode::UNAUTHORIZED, "wrong_credentials", error.to_string())
+            }
+            IdentityError::TotpRequired { ref ticket, was_wrong } => {
+                let code = if was_wrong { "wrong_totp" } else { "totp_required" };
+                let mut problem = Self::new(StatusCode::UNAUTHORIZED, code, error.to_string());
+                problem.0.body.ticket = Some(ticket.clone());
+                problem
             }
             IdentityError::UsernameTaken => Self::new(StatusCode::CONFLICT, "username_taken", error.to_string()),
             IdentityError::SmsCapReached { secs } => {

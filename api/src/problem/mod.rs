@@ -57,6 +57,9 @@ pub(crate) struct ProblemBody {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(required = false)]
     errors: Vec<FieldError>,
+    /// With `totp_required` or `wrong_totp`, what to send in the second step of signing in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ticket: Option<String>,
     /// `redeemed_at`, `valid_from` or `valid_until`, where the refusal is because of one.
     #[serde(flatten)]
     #[schema(ignore)]
@@ -79,6 +82,7 @@ impl Problem {
             code,
             detail: detail.into(),
             errors: Vec::new(),
+            ticket: None,
             times: BTreeMap::new(),
         };
         Self(Box::new(Details { status, body, position: None, retry_after_secs: None, cause: None }))

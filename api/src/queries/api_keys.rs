@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
+use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen};
 use super::{Queries, QueryRoutes};
 use crate::access::SignedIn;
@@ -21,18 +22,24 @@ pub fn routes() -> QueryRoutes {
     QueryRoutes::new().route(routes!(list_keys))
 }
 
+calls! {
+    list_keys(place: Uuid) -> List<ApiKey>;
+}
+
 #[derive(Serialize, ToSchema)]
-pub(super) struct ApiKey {
-    id: Uuid,
-    name: String,
-    scopes: Vec<String>,
+pub struct ApiKey {
+    pub id: Uuid,
+    pub name: String,
+    pub scopes: Vec<String>,
+    /// The user who made it.
+    pub created_by: Option<Uuid>,
     #[schema(value_type = String, format = DateTime)]
-    created_at: Time,
+    pub created_at: Time,
 }
 
 impl From<ApiKeyView> for ApiKey {
-    fn from(ApiKeyView { id, name, scopes, created_at, .. }: ApiKeyView) -> Self {
-        Self { id, name, scopes, created_at }
+    fn from(ApiKeyView { id, name, scopes, created_by, created_at, .. }: ApiKeyView) -> Self {
+        Self { id, name, scopes, created_by, created_at }
     }
 }
 

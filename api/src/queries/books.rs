@@ -18,7 +18,7 @@ use uuid::Uuid;
 use super::reader::{self, calls};
 use super::request::{List, Parameters, Seen, given, page};
 use super::{Queries, QueryRoutes, QueryState};
-use crate::access::{Admin, SignedIn};
+use crate::access::{Finance, SignedIn};
 use crate::parameters::is_second;
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
@@ -271,11 +271,11 @@ pub(super) async fn get_books(
 }
 
 /// The books of all places.
-#[utoipa::path(get, path = "/v1/admin/books", tag = "Books", security(("bearer" = ["admin"])), params(BooksQuery),
+#[utoipa::path(get, path = "/v1/admin/books", tag = "Books", security(("bearer" = ["admin"]), ("bearer" = ["finance"])), params(BooksQuery),
     responses((status = 200, description = "A page of lines, or a file.", content((Books = "application/json"), (String = "text/csv")))))]
 pub(super) async fn get_all_books(
     State(app): State<Queries>,
-    _: Admin,
+    _: Finance,
     seen: Seen,
     Parameters(query): Parameters<BooksQuery>,
 ) -> ApiResult<BooksAnswer> {

@@ -52,7 +52,8 @@ impl QueryState {
 
 /// A picture, as JPEG or PNG.
 ///
-/// It is for all who may see its post, and until it has one, for all who know its id.
+/// It is for all who may see its post, and until it has one, for all who know its id. On a site with a
+/// screening service, it is only for its owner until then.
 #[utoipa::path(get, path = "/v1/images/{id}", tag = "Pictures", security((), ("bearer" = [])),
     params(("id" = Uuid, Path), FileQuery),
     responses((status = 200, description = "The file.", content_type = "image/*", body = String)))]
@@ -68,6 +69,9 @@ pub(super) async fn get_image(
     let image = posts.image(seen, id).await?.ok_or_else(missing)?;
     let is_public = match image.post_id {
         Some(post) => !posts.get(seen, viewer, post.into()).await?.ok_or_else(missing)?.is_hidden(),
+        None if app.screens_pictures && viewer.is_none_or(|viewer| viewer.id != image.owner_id) => {
+            return Err(missing());
+        }
         None => app.read_models.people().get(seen, image.owner_id).await?.ok_or_else(missing).map(|_| false)?,
     };
     app.file((image.owner_id, id), query, is_public).await

@@ -14,7 +14,7 @@ use uuid::Uuid;
 use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen, given, page};
 use super::{Cost, Queries, QueryRoutes, QueryState};
-use crate::access::{Admin, SignedIn};
+use crate::access::{Moderator, SignedIn};
 use crate::parameters::{optional_flag, text};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
@@ -164,11 +164,11 @@ pub(super) struct CodeQuery {
 }
 
 /// Find anyone's link by a code that it has or had.
-#[utoipa::path(get, path = "/v1/admin/links", tag = "Links", security(("bearer" = ["admin"])), params(CodeQuery),
+#[utoipa::path(get, path = "/v1/admin/links", tag = "Links", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])), params(CodeQuery),
     responses((status = 200, description = "The link.", body = Link)))]
 pub(super) async fn find_link(
     State(app): State<Queries>,
-    Admin(me): Admin,
+    Moderator(me): Moderator,
     Seen(seen): Seen,
     Parameters(query): Parameters<CodeQuery>,
 ) -> ApiResult<Json<Link>> {
@@ -184,11 +184,11 @@ pub(super) struct Domain {
 }
 
 /// List the blocked domains.
-#[utoipa::path(get, path = "/v1/admin/blocked-domains", tag = "Links", security(("bearer" = ["admin"])),
+#[utoipa::path(get, path = "/v1/admin/blocked-domains", tag = "Links", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])),
     params(PageQuery), responses((status = 200, description = "A page of them.", body = List<Domain>)))]
 pub(super) async fn list_blocked_domains(
     State(app): State<Queries>,
-    _: Admin,
+    _: Moderator,
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Domain>>> {

@@ -12,6 +12,7 @@ pub mod districts;
 mod events;
 pub mod export;
 pub mod images;
+pub mod invitations;
 pub mod knowledge;
 pub mod leaderboards;
 pub mod link_stats;
@@ -27,8 +28,11 @@ pub mod posts;
 mod reader;
 pub mod redirect;
 mod request;
+pub mod screening;
 pub mod search;
+pub mod site;
 pub mod staff;
+pub mod support;
 pub mod synonyms;
 pub mod vouchers;
 pub mod webhooks;
@@ -36,6 +40,7 @@ pub mod webhooks;
 use std::sync::Arc;
 
 use plaza_clock::Clock;
+use plaza_commands::data_views::DataViews;
 use plaza_domain::Language;
 use plaza_domain::catalogue::Catalogue;
 use plaza_eventsourcing::Application;
@@ -58,6 +63,11 @@ pub struct QueryState {
     pub gate: Gate,
     pub costly: CostlyQueries,
     pub accounts: Directory,
+    pub phone_region: plaza_identity::Region,
+    pub data_views: DataViews,
+    pub site_name: String,
+    /// Whether a screening service judges pictures. A picture that it has not seen yet is then only for its owner.
+    pub screens_pictures: bool,
     /// Used to read the status of the projections and reactors, and to look up aggregate types.
     pub application: Application,
     pub catalogue: Arc<Catalogue>,

@@ -14,7 +14,7 @@ use super::posts::Post;
 use super::reader::calls;
 use super::request::{List, PageQuery, Parameters, Seen};
 use super::{Queries, QueryRoutes};
-use crate::access::{Admin, SignedIn};
+use crate::access::{Moderator, SignedIn};
 use crate::problem::ApiResult;
 
 pub fn routes() -> QueryRoutes {
@@ -81,11 +81,11 @@ impl From<posts::Case> for Case {
 }
 
 /// The queue of reported posts and people. The one that has waited longest comes first.
-#[utoipa::path(get, path = "/v1/admin/reports", tag = "Moderation", security(("bearer" = ["admin"])), params(PageQuery),
+#[utoipa::path(get, path = "/v1/admin/reports", tag = "Moderation", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])), params(PageQuery),
     responses((status = 200, description = "A page of it.", body = List<Case>)))]
 pub(super) async fn list_cases(
     State(app): State<Queries>,
-    _: Admin,
+    _: Moderator,
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Case>>> {
@@ -93,11 +93,11 @@ pub(super) async fn list_cases(
 }
 
 /// List the posts that an admin has hidden or whose author is suspended, newest first.
-#[utoipa::path(get, path = "/v1/admin/posts/hidden", tag = "Moderation", security(("bearer" = ["admin"])), params(PageQuery),
+#[utoipa::path(get, path = "/v1/admin/posts/hidden", tag = "Moderation", security(("bearer" = ["admin"]), ("bearer" = ["moderator"])), params(PageQuery),
     responses((status = 200, description = "A page of them.", body = List<Post>)))]
 pub(super) async fn list_hidden_posts(
     State(app): State<Queries>,
-    _: Admin,
+    _: Moderator,
     Seen(seen): Seen,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Post>>> {

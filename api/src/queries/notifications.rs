@@ -6,6 +6,7 @@ use axum::http::{HeaderMap, header};
 use axum::response::Response;
 use axum::response::sse::Event;
 use plaza_clock::Zone;
+use plaza_domain::hold::Subject;
 use plaza_domain::time::Time;
 use plaza_domain::{Language, UserId};
 use plaza_projections::notifications::{Fact, Listener, MAX_LISTENERS_PER_USER, News, NotificationView};
@@ -43,7 +44,8 @@ pub struct Notification {
     /// `joined`, `moved_up`, `challenge_changed`, `challenge_cancelled`, `venue_closed`, `starting_soon`, `points_won`,
     /// `points_taken_back`, `order_paid`, `order_expired`, `order_refunded`, `refund_failed`, `order_redeemed`,
     /// `order_lapsing_soon`,
-    /// `order_voided`, `vouchers_outstanding`, `post_liked` or `new_follower`. More may come.
+    /// `order_voided`, `vouchers_outstanding`, `post_liked`, `new_follower`, `price_set`, `text_held`, `text_approved`,
+    /// `text_turned_down`, `post_removed`, `report_upheld` or `report_dismissed`. More may come.
     pub r#type: &'static str,
     /// Plain text, in my language and the site's time zone.
     pub text: String,
@@ -69,6 +71,10 @@ pub struct Notification {
     pub post_id: Option<Uuid>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place_id: Option<Uuid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub voucher_id: Option<Uuid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub link_id: Option<Uuid>,
     /// How many vouchers or people it tells of. The number of people grows for a day, while it is unread.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<u32>,
@@ -94,6 +100,19 @@ impl Notification {
                 users: Some(view.people.iter().map(|person| (&**person).into()).collect()),
                 ..Self::default()
             },
+            Fact::PriceSet { voucher_id, price, .. } => Self {
+                voucher_id: Some(voucher_id.0),
+                amount: Some(price.amount),
+                currency: Some(price.currency.into()),
+                ..Self::default()
+            },
+            Fact::TextHeld { subject } | Fact::TextApproved { subject } | Fact::TextTurnedDown { subject } => Self {
+                post_id: (subject == Subject::Post).then_some(view.subject_id),
+                link_id: (subject == Subject::Link).then_some(view.subject_id),
+                ..Self::default()
+            },
+            Fact::PostRemoved => Self { post_id: Some(view.subject_id), ..Self::default() },
+            Fact::ReportUpheld | Fact::ReportDismissed => Self::default(),
             Fact::OrderExpired { order_id }
             | Fact::OrderRedeemed { order_id }
             | Fact::OrderLapsingSoon { order_id, .. } => Self { order_id: Some(order_id.0), ..Self::default() },

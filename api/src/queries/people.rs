@@ -46,11 +46,20 @@ pub struct Person {
     pub name: Option<String>,
     /// A path on this site.
     pub avatar_url: Option<String>,
+    /// They are one of the site's own staff. It is left out for anyone else.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub site_staff: bool,
 }
 
 impl From<&people::Person> for Person {
     fn from(person: &people::Person) -> Self {
-        Self { id: person.id.0, name: person.name.clone(), avatar_url: avatar_url(person.id, person.avatar_id) }
+        Self {
+            id: person.id.0,
+            name: person.name.clone(),
+            avatar_url: avatar_url(person.id, person.avatar_id),
+            site_staff: person.is_site_staff,
+        }
     }
 }
 

@@ -210,7 +210,7 @@ pub(super) async fn get_place(
 }
 
 /// A closed place, as it last was. One that is open is not found.
-#[utoipa::path(get, path = "/v1/places/{id}/closed", tag = "Places", security(("bearer" = ["staff"])),
+#[utoipa::path(get, path = "/v1/places/{id}/closed", tag = "Places", security(("bearer" = ["cashier"])),
     params(("id" = Uuid, Path)), responses((status = 200, description = "The place.", body = Place)))]
 pub(super) async fn get_closed_place(
     State(app): State<Queries>,
@@ -219,7 +219,7 @@ pub(super) async fn get_closed_place(
     Id(id): Id<PlaceId>,
 ) -> ApiResult<Json<Place>> {
     let places = app.read_models.places();
-    StaffRole::Staff.admit(places.role_of(caller, id).await?)?;
+    StaffRole::Cashier.admit(places.role_of(caller, id).await?)?;
     let place = places.get_closed(seen, id).await?.ok_or_else(|| Problem::not_found("closed place"))?;
     Ok(Json(Place::new(&place, Crs::Wgs84, app.clock.site_time())))
 }

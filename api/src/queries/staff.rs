@@ -30,7 +30,7 @@ calls! {
 pub struct StaffMember {
     pub place_id: Uuid,
     pub user_id: Uuid,
-    /// `owner` or `staff`.
+    /// `owner`, `staff` or `cashier`.
     pub role: String,
 }
 

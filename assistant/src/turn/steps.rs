@@ -22,6 +22,8 @@ impl Turn<'_> {
     pub(super) async fn converse(&mut self, model: &Model) -> Result<String, Abort> {
         let opening = self.opening().await?;
         let budgets = self.guide.budgets;
+        let screening = &self.guide.chats.screening;
+        let matcher = screening.matcher().await.map_err(plaza_eventsourcing::Error::from)?;
         let listings = Tools::listings().cloned().chain(self.guide.servers.listings()).take(MAX_TOOLS);
         let tools = Vec::from_iter(listings.map(|tool| {
             json!({"type": "function", "function": {"name": tool.name, "description": tool.description, "parameters": *tool.schema}})
@@ -36,10 +38,22 @@ impl Turn<'_> {
             let said = self.said();
             let draft = self.draft;
             let answer = |text: &str| clipped(&format!("{said}{text}"), MAX_TEXT_BYTES).to_owned();
-            let show = |text: &str| draft.send_modify(|draft| draft.text = answer(text));
+            // Text stops flowing at a listed word. A screening service judges a whole answer, so none is shown before.
+            let may_show = |text: &str| !screening.has_service() && matcher.action_for(text).is_none();
+            let show = |text: &str| {
+                if let Some(text) = Some(answer(text)).filter(|text| may_show(text)) {
+                    draft.send_modify(|draft| draft.text = text);
+                }
+            };
             let completion = self.ask(model, &messages, &tools, &show).await?;
             let is_stopped = completion.was_stopped || completion.is_full();
             let Completion { text, reasoning, calls, .. } = completion;
+            if !text.is_empty() && !may_show(&answer(&text)) {
+                match screening.texts("guide_answer", self.key.id, &[("text", Some(&answer(&text)))]).await {
+                    Ok(None) => draft.send_modify(|draft| draft.text = answer(&text)),
+                    _ => return Err(Abort::Fallback(Fallback::ModelFailed)),
+                }
+            }
             if calls.is_empty() {
                 self.is_cut_off = !text.is_empty() && (is_stopped || said.len() + text.len() > MAX_TEXT_BYTES);
                 return if text.is_empty() { Err(Abort::Fallback(Fallback::ModelFailed)) } else { Ok(answer(&text)) };

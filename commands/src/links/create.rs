@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use plaza_domain::account::Account;
 use plaza_domain::blocklist::Blocklist;
+use plaza_domain::hold::Cause;
 use plaza_domain::link::{Code, Created, Imported, Limits, Link, LinkCommand, LinkText, Target};
 use plaza_domain::place::Place;
 use plaza_domain::time::Time;
@@ -12,7 +13,7 @@ use plaza_domain::{LinkId, PlaceId, PostId, Refusal, UserId, VoucherId};
 use plaza_identity::Key;
 use uuid::Uuid;
 
-use super::{ALIAS_TAKEN, Links, require_free};
+use super::{ALIAS_TAKEN, Links, hold_if, require_free};
 use crate::{CommandError, CommandResult, Context, UnitOfWork, posts};
 
 const CODES_TRIED: usize = 200;
@@ -49,9 +50,10 @@ impl Links {
         to: Destination,
         draft: Draft,
     ) -> CommandResult<(LinkId, Code)> {
+        let held = self.screen(owner, draft.alias.as_ref(), draft.title.as_deref()).await?;
         let (target, name) = self.target(context, owner, to).await?;
         let draft = Draft { title: draft.title.or(name), ..draft };
-        self.create_with(context, &self.keys.of(owner).await?, target, draft).await
+        self.create_with(context, &self.keys.of(owner).await?, target, draft, held).await
     }
 
     pub(crate) async fn create_with(
@@ -60,6 +62,7 @@ impl Links {
         key: &Key,
         target: Target,
         draft: Draft,
+        held: Option<Cause>,
     ) -> CommandResult<(LinkId, Code)> {
         let Draft { alias, title, tags, forward_query, limits, at, imported } = draft;
         self.addresses.refuse_loop(&target).map_err(Refusal::from)?;
@@ -82,6 +85,7 @@ impl Links {
             // The unit of work returns only a generated code, never an alias. An alias may be personal data, and the
             // result is stored in an idempotency record, which outlives the deletion of the account.
             let target = target.clone();
+            let to_hold = held.map(|_| (key.clone(), text.clone()));
             let generated = number.map(|_| text.code.clone());
             let unit = move |work: &mut UnitOfWork<'_>| {
                 work.read::<Account>(owner_id)?.require_voice()?;
@@ -94,7 +98,11 @@ impl Links {
                     work.presume_free(link.code_id.claim());
                 }
                 require_free(work, link.code_id, id)?;
-                work.create::<Link>(id, LinkCommand::Create(link.clone().into()))?;
+                let mut create = LinkCommand::Create(link.clone().into());
+                if let Some((key, text)) = &to_hold {
+                    create = hold_if(work, held, key, id, text, create)?;
+                }
+                work.create::<Link>(id, create)?;
                 Ok((id, generated.clone()))
             };
             match (self.engine.run(context, unit).await, number) {

@@ -3,11 +3,13 @@
 use plaza_domain::account::Account;
 use plaza_domain::blocklist::Blocklist;
 use plaza_domain::link::{Code, Imported, Link, LinkText, Target};
+use plaza_domain::word_list::Action;
 use plaza_domain::{Refusal, UserId};
 use plaza_identity::Key;
 use uuid::Uuid;
 
 use super::{Draft, Links, require_free};
+use crate::screening::not_allowed;
 use crate::{Abort, CommandResult, Context, UnitOfWork};
 
 impl Links {
@@ -21,6 +23,12 @@ impl Links {
     /// Checks that a link can be imported, and returns whether it is new.
     pub async fn is_new(&self, context: Context, key: &Key, target: &Target, draft: &Draft) -> CommandResult<bool> {
         let imported = draft.imported;
+        let matcher = self.screening.matcher().await?;
+        for (field, text) in [("alias", draft.alias.as_ref().map(Code::as_str)), ("title", draft.title.as_deref())] {
+            if text.and_then(|text| matcher.action_for(text)) == Some(Action::Refuse) {
+                return Err(not_allowed(field));
+            }
+        }
         self.addresses.refuse_loop(target).map_err(Refusal::from)?;
         let alias = draft.alias.as_ref().map(Code::id);
         let own_key = key.clone();
@@ -44,6 +52,7 @@ impl Links {
 
     /// Imports a link that [`Self::is_new`] has found to be new.
     pub async fn import(&self, context: Context, key: &Key, target: Target, draft: Draft) -> CommandResult<()> {
-        Ok(self.create_with(context, key, target, draft).await?.map(drop))
+        let held = self.screen(key.id, draft.alias.as_ref(), draft.title.as_deref()).await?;
+        Ok(self.create_with(context, key, target, draft, held).await?.map(drop))
     }
 }

@@ -2,6 +2,8 @@
 
 mod roles;
 
+pub use roles::RoleOptions;
+
 use plaza_clock::Clock;
 use plaza_domain::account::Account;
 use plaza_domain::closure::{Closure, ClosureReport};

@@ -120,16 +120,18 @@ async fn one(engine: &Engine, aggregates: &Aggregates, accounts: &Accounts, line
     let event = event.map_err(|error| CommandError::Fault(error.to_string()))?;
     match Subscribed::of(&event) {
         Subscribed::Account(id, AccountEvent::AccountErased) => {
-            accounts.erase(context, id, None).await?;
+            accounts.erase(context, id).await?;
         }
         Subscribed::Account(id, AccountEvent::AccountSuspended) if !accounts.get(id).await?.suspended => {
             accounts.set_suspended(context, id, true).await?;
         }
-        Subscribed::Account(id, AccountEvent::AccountRoleChanged { role: Role::User })
-            if accounts.get(id).await?.role != Role::User =>
-        {
-            accounts.set_role(context, id, Role::User).await?;
-        }
+        Subscribed::Account(id, &AccountEvent::AccountRoleChanged { role }) => match accounts.get(id).await?.role {
+            present if role == present || role == Role::Admin || present == Role::User => {}
+            // Only an admin has every duty of the new role. Anyone else would gain some by getting it.
+            present => {
+                _ = accounts.set_role(context, id, if present == Role::Admin { role } else { Role::User }).await?
+            }
+        },
         Subscribed::Account(id, AccountEvent::AccountPasswordChanged) if line.password_hash.is_some() => {
             accounts.restore_password(context, id, line.password_hash.clone().unwrap_or_default()).await?;
         }

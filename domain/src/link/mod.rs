@@ -72,7 +72,7 @@ pub struct Present {
     /// All codes that the link has had, oldest first.
     code_ids: Vec<CodeId>,
     favorite: bool,
-    blocked: bool,
+    pub blocked: bool,
     pub deleted: bool,
 }
 
@@ -82,7 +82,13 @@ pub struct Link(Option<Present>);
 #[derive(Clone, Debug)]
 pub enum LinkCommand {
     Create(Box<Created>),
-    Change { code_id: CodeId, text: Encrypted, limits: Limits },
+    /// Like `Create` or `Change`, and blocks the link until a moderator has judged it.
+    Held(Box<LinkCommand>),
+    Change {
+        code_id: CodeId,
+        text: Encrypted,
+        limits: Limits,
+    },
     SetFavorite(bool),
     SetBlocked(bool),
     Delete,
@@ -140,6 +146,12 @@ impl Decide for Link {
     const SNAPSHOT_FORMAT: i32 = 1;
 
     fn decide(&self, command: LinkCommand) -> Result<Vec<LinkEvent>, Refusal> {
+        if let LinkCommand::Held(command) = command {
+            let events = self.decide(*command)?;
+            let mut after = self.clone();
+            events.iter().cloned().for_each(|event| after.apply(event));
+            return Ok([events, after.decide(LinkCommand::SetBlocked(true))?].concat());
+        }
         let link = match (self.made(), &command) {
             (Err(_), LinkCommand::Create(link)) => return Ok(vec![LinkEvent::LinkCreated(link.clone())]),
             (link, _) => link?,
@@ -147,7 +159,7 @@ impl Decide for Link {
         let code_id = link.code_ids[0];
         Ok(match command {
             LinkCommand::Delete if !link.deleted => vec![LinkEvent::LinkDeleted { code_id }],
-            LinkCommand::Create(_) | LinkCommand::Delete => Vec::new(),
+            LinkCommand::Create(_) | LinkCommand::Held(_) | LinkCommand::Delete => Vec::new(),
             _ if link.deleted => return Err(Refusal::NotFound("link")),
             LinkCommand::Change { code_id: new_code_id, text, limits } => {
                 let is_new = !link.code_ids.contains(&new_code_id);

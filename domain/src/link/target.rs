@@ -150,6 +150,10 @@ impl OwnAddresses {
         }
     }
 
+    pub fn is_own(&self, target: &Target) -> bool {
+        target.is_on(&self.public)
+    }
+
     /// Returns the host of the short domain, in the form of a request's `Host` header.
     pub fn short_host(&self) -> Option<&str> {
         self.short.as_ref().map(|short| &short.0[url::Position::BeforeHost..url::Position::AfterPort])

@@ -3,15 +3,21 @@
 //! An account's personal data is in a table row outside the log, so that it can be erased. The engine commits each
 //! change to the row together with an event, which says only that something changed.
 
+mod authority;
 mod changes;
+mod contacts;
 mod directory;
 mod new_account;
 mod passwords;
+mod second_factor;
 mod sessions;
+mod wechat;
 
 use std::ops::Deref;
 
 use plaza_clock::Clock;
+use plaza_domain::account::ContactKind;
+use plaza_domain::site::Versions;
 use plaza_domain::time::Time;
 use plaza_domain::{ImageId, Language, Metadata, Refusal, Role, UserId};
 use plaza_eventsourcing::Engine;
@@ -20,13 +26,14 @@ use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use uuid::Uuid;
 
-pub use changes::ProfileChange;
-pub use directory::Directory;
+pub use changes::{ProfileChange, set_name};
+pub use contacts::MailTopic;
+pub use directory::{Directory, PeopleQuery};
 pub use new_account::NewAccount;
-pub use passwords::PasswordChange;
+pub use passwords::{PasswordChange, RESET_VALID_FOR};
 pub use sessions::Session;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct User {
     pub id: UserId,
     pub role: Role,
@@ -37,10 +44,29 @@ pub struct User {
     pub avatar_id: Option<ImageId>,
     pub suspended: bool,
     pub created_at: Time,
+    pub email: Option<String>,
+    pub mail_topics: Vec<String>,
+    pub password_hash: Option<String>,
+    pub has_wechat: bool,
+    pub has_totp: bool,
+    pub recovery_codes_left: usize,
+    /// The versions of the site's policies that the user has accepted.
+    pub accepted: Versions,
+    pub(crate) credentials_version: i32,
+}
+
+impl User {
+    pub fn contact(&self, kind: ContactKind) -> Option<&str> {
+        match kind {
+            ContactKind::Phone => self.phone.as_deref(),
+            ContactKind::Email => self.email.as_deref(),
+        }
+    }
 }
 
 impl FromRow<'_, PgRow> for User {
     fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let version = |column| row.try_get::<Option<i32>, _>(column).map(|it| it.map(i32::unsigned_abs));
         Ok(Self {
             id: UserId(row.try_get("id")?),
             role: crate::sessions::role(row.try_get("role")?),
@@ -51,6 +77,17 @@ impl FromRow<'_, PgRow> for User {
             avatar_id: row.try_get::<Option<Uuid>, _>("avatar_id")?.map(ImageId),
             suspended: row.try_get("suspended")?,
             created_at: row.try_get("created_at")?,
+            email: row.try_get("email")?,
+            mail_topics: row.try_get("mail_topics")?,
+            password_hash: row.try_get("password_hash")?,
+            has_wechat: row.try_get("has_wechat")?,
+            has_totp: row.try_get::<Option<&[u8]>, _>("totp_secret")?.is_some(),
+            recovery_codes_left: row.try_get::<Vec<String>, _>("recovery_hashes")?.len(),
+            accepted: Versions {
+                terms_version: version("terms_version")?,
+                privacy_version: version("privacy_version")?,
+            },
+            credentials_version: row.try_get("credentials_version")?,
         })
     }
 }

@@ -10,8 +10,9 @@ use plaza_eventsourcing::{CommandError, Error, Timed};
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::{Accounts, UnitOfWork, User};
+use super::{Accounts, UnitOfWork, User, wechat};
 use crate::username::skeleton;
+use crate::wechat::Identity;
 use crate::{Password, Phone, Result, Session, Token, Username, sessions};
 
 const MAX_NAME_CHARS: usize = 100;
@@ -25,13 +26,14 @@ pub struct NewAccount {
     name: Option<String>,
     phone: Option<Phone>,
     login: Option<(Username, String)>,
+    wechat: Option<Identity>,
 }
 
 impl NewAccount {
     /// Returns an account without a phone or a password. It can be used only with the token that it gets when it is
     /// opened.
     pub fn new(role: Role) -> Self {
-        Self { id: UserId(Uuid::now_v7()), role, name: None, phone: None, login: None }
+        Self { id: UserId(Uuid::now_v7()), role, name: None, phone: None, login: None, wechat: None }
     }
 
     pub fn id(&self) -> UserId {
@@ -39,11 +41,15 @@ impl NewAccount {
     }
 
     pub fn named(self, typed: Option<&str>) -> Result<Self, Invalid> {
-        Ok(Self { name: name(typed)?, ..self })
+        Ok(Self { name: User::parse_name(typed)?, ..self })
     }
 
     pub fn with_phone(self, phone: Phone) -> Self {
         Self { phone: Some(phone), ..self }
+    }
+
+    pub(crate) fn with_wechat(self, identity: Identity) -> Self {
+        Self { wechat: Some(identity), ..self }
     }
 
     pub async fn with_password(self, username: Username, password: Password) -> Result<Self> {
@@ -87,6 +93,14 @@ impl NewAccount {
             avatar_id: None,
             suspended: false,
             created_at: now,
+            email: None,
+            mail_topics: Vec::new(),
+            password_hash: self.login.as_ref().map(|(_, hash)| hash.clone()),
+            has_wechat: self.wechat.is_some(),
+            has_totp: false,
+            recovery_codes_left: 0,
+            accepted: Default::default(),
+            credentials_version: 0,
         };
         let row = NewRow {
             id: self.id,
@@ -94,7 +108,7 @@ impl NewAccount {
             phone: user.phone.clone(),
             username: user.username.clone(),
             username_skeleton: self.username().map(skeleton),
-            password_hash: self.login.as_ref().map(|(_, hash)| hash.clone()),
+            password_hash: user.password_hash.clone(),
             name: user.name.clone(),
             created_at: now,
             token_hash: sessions::hash_in_hex(token.as_str().as_bytes()),
@@ -108,7 +122,7 @@ impl Accounts {
     /// The most accounts that one call to [`Self::open`] takes.
     pub const MAX_AT_ONCE: usize = 2000;
 
-    /// Opens each account, with a session, unless its phone is taken or its username looks like another.
+    /// Opens each account, with a session, unless its phone or its WeChat identity is taken, or its username looks like another.
     pub async fn open(&self, metadata: Metadata, accounts: Vec<NewAccount>) -> Result<Vec<Session>> {
         for _ in 0..TRIES {
             let free = self.not_taken(&accounts).await?;
@@ -117,11 +131,13 @@ impl Accounts {
             }
             let now = self.clock.now();
             let (rows, sessions): (Vec<_>, Vec<_>) = free.iter().map(|account| account.row_and_session(now)).unzip();
+            let identities = Vec::from_iter(free.iter().filter_map(|it| Some(wechat::row(it.id, it.wechat.as_ref()?))));
             let unit = move |work: &mut UnitOfWork<'_>| {
                 for row in &rows {
                     work.create::<Account>(row.id, AccountCommand::Open(row.role))?;
                 }
-                work.require_write(include_str!("open.sql"), &rows)
+                work.require_write(include_str!("open.sql"), &rows)?;
+                identities.iter().try_for_each(|identity| work.require_write(wechat::LINK, identity))
             };
             match self.engine.run(metadata.into(), unit).await {
                 Ok(_) => return Ok(sessions),
@@ -150,6 +166,11 @@ impl Accounts {
         let mut skeletons: HashSet<String> = existing.iter().filter_map(|(_, skeleton)| skeleton.clone()).collect();
         let mut free = Vec::new();
         for account in accounts {
+            if let Some(identity) = &account.wechat
+                && self.with_wechat(identity).await?.is_some()
+            {
+                continue;
+            }
             if account.phone().is_none_or(|phone| phones.insert(phone))
                 && account.username().is_none_or(|username| skeletons.insert(skeleton(username)))
             {
@@ -180,6 +201,9 @@ impl Accounts {
     }
 }
 
-pub(super) fn name(typed: Option<&str>) -> Result<Option<String>, Invalid> {
-    optional_line("name", typed, MAX_NAME_CHARS)
+impl User {
+    /// Tidies a name that others see.
+    pub fn parse_name(typed: Option<&str>) -> Result<Option<String>, Invalid> {
+        optional_line("name", typed, MAX_NAME_CHARS)
+    }
 }

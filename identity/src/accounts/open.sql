@@ -14,4 +14,5 @@ WITH new AS (
     ON CONFLICT DO NOTHING RETURNING id
 )
 INSERT INTO sessions
-SELECT decode(token_hash, 'hex'), id, expires_at FROM new WHERE (SELECT count(*) FROM opened) = jsonb_array_length($1)
+SELECT decode(token_hash, 'hex'), id, expires_at, created_at FROM new
+WHERE (SELECT count(*) FROM opened) = jsonb_array_length($1)

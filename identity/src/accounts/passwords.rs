@@ -1,17 +1,23 @@
 //! Changing and resetting a password.
 
-use plaza_domain::account::AccountCommand;
+use chrono::TimeDelta;
+use plaza_domain::account::{AccountCommand, ContactKind};
 use plaza_domain::{Invalid, Refusal, UserId};
 use plaza_eventsourcing::log::idempotency::{self, Idempotency};
 use plaza_eventsourcing::{CommandError, Committed, Timed};
 use serde::Serialize;
+use serde_json::json;
 
-use super::{Accounts, Context, UnitOfWork, changes};
-use crate::{Password, Result, Sessions, sessions};
+use super::{Accounts, Context, UnitOfWork, User, authority, changes};
+use crate::{IdentityError, Password, Result, rule, sessions};
 
 const SET_PASSWORD: &str = "
-    UPDATE accounts SET password_hash = $1->>'new_hash'
-    WHERE id = ($1->>'id')::uuid AND ($1->>'old_hash' IS NULL OR password_hash = $1->>'old_hash')";
+    UPDATE accounts SET password_hash = $1->>'new_hash', credentials_version = credentials_version + 1, reset_hash = NULL
+    WHERE id = ($1->>'id')::uuid AND coalesce(credentials_version = ($1->>'credentials_version')::integer, true)";
+const QUEUE_RESET_LINK: &str =
+    "INSERT INTO outbox (user_id, kind, address) VALUES (($1->>'id')::uuid, 'reset_link', $1->>'address')";
+
+pub const RESET_VALID_FOR: TimeDelta = TimeDelta::hours(1);
 
 /// What a person sends to change their own password.
 pub struct PasswordChange<'a> {
@@ -25,8 +31,8 @@ pub struct PasswordChange<'a> {
 #[derive(Serialize)]
 struct NewPassword {
     id: UserId,
-    /// If this is given, the password is changed only if its stored hash is still this one.
-    old_hash: Option<String>,
+    /// If this is given, the password is changed only if no way to sign in has changed since this version.
+    credentials_version: Option<i32>,
     new_hash: String,
     kept_token_hash: Option<String>,
 }
@@ -37,7 +43,6 @@ impl Accounts {
         mut context: Context,
         id: UserId,
         change: PasswordChange<'_>,
-        sessions: &Sessions,
     ) -> Result<Committed<()>> {
         // A fast hash of the request would let an attacker guess both passwords quickly. So the idempotency record
         // holds only the idempotency key.
@@ -45,26 +50,73 @@ impl Accounts {
         if let Some(first) = self.first_answer(context.idempotency).await? {
             return Ok(first);
         }
-        let select = sqlx::query_scalar("SELECT password_hash FROM accounts WHERE id = $1").bind(id.0);
-        let old_hash: Option<String> = select.fetch_optional(&self.pool).timed().await?.flatten();
+        let User { password_hash: old_hash, credentials_version, .. } = self.get(id).await?;
         let wrong = || Invalid::new("current_password", "is not this account's password");
         if old_hash.is_none() {
-            let detail = "this account signs in by phone, and has no password".to_owned();
-            return Err(Refusal::Rule { code: "no_password", detail }.into());
+            return Err(rule("no_password", "this account has no password; set one with a password reset").into());
         }
-        if !change.current.matches(old_hash.clone()).await? {
+        if !change.current.matches(old_hash).await? {
             // The first request with this key may have changed the password a moment ago.
             return self.first_answer(context.idempotency).await?.ok_or_else(|| wrong().into());
         }
         let kept_token_hash = Some(sessions::hash_in_hex(change.token));
-        let new = NewPassword { id, old_hash, new_hash: change.new.hash().await?, kept_token_hash };
-        let ending = sessions::hashes_of(&self.pool, id).await?;
-        let committed = match self.set_password(context, new).await {
-            Err(CommandError::NotWritten) => return Err(wrong().into()),
-            committed => committed?,
+        let credentials_version = Some(credentials_version);
+        let new = NewPassword { id, credentials_version, new_hash: change.new.hash().await?, kept_token_hash };
+        match self.set_password(context, new).await {
+            Err(CommandError::NotWritten) => Err(wrong().into()),
+            committed => Ok(committed?),
+        }
+    }
+
+    /// Sets the password of someone who has proved that the account is theirs, and ends all its sessions.
+    pub(crate) async fn reset_own_password(
+        &self,
+        context: Context,
+        user: &User,
+        password: Password,
+    ) -> Result<Committed<()>> {
+        let credentials_version = Some(user.credentials_version);
+        let new =
+            NewPassword { id: user.id, credentials_version, new_hash: password.hash().await?, kept_token_hash: None };
+        match self.set_password(context, new).await {
+            Err(CommandError::NotWritten) => Err(IdentityError::WrongCredentials),
+            committed => Ok(committed?),
+        }
+    }
+
+    /// Queues a reset link for one of the account's own contacts. Whoever asks for it never sees the link.
+    pub(crate) async fn request_reset_link(
+        &self,
+        context: Context,
+        id: UserId,
+        to: Option<(ContactKind, String)>,
+    ) -> Result<Committed<ContactKind>> {
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            authority::require_over(work, context, id)?;
+            let no_contact =
+                || rule("no_contact", "this account has no phone or email to which this site can send a link");
+            let (kind, address) = to.as_ref().ok_or_else(no_contact)?;
+            changes::execute(work, id, AccountCommand::SendResetLink)?;
+            work.write(QUEUE_RESET_LINK, &json!({ "id": id, "address": address })).map(|()| *kind)
         };
-        sessions.forget(ending);
-        Ok(committed)
+        Ok(self.engine.run(context, unit).await?)
+    }
+
+    /// Makes the token of a reset link, which replaces any earlier one. Returns `None` if the address is no longer the
+    /// account's. The token has only letters and digits, which is all that a text message's template allows.
+    pub async fn new_reset_token(&self, id: UserId, address: &str) -> plaza_eventsourcing::Result<Option<String>> {
+        let token = hex::encode(rand::random::<[u8; 16]>());
+        let update =
+            sqlx::query("UPDATE accounts SET reset_hash = $3, reset_until = $4 WHERE id = $1 AND $2 IN (phone, email)");
+        let update = update.bind(id.0).bind(address).bind(sessions::hash_in_hex(token.as_bytes()));
+        let updated = update.bind(self.clock.now() + RESET_VALID_FOR).execute(&self.pool).timed().await?;
+        Ok((updated.rows_affected() == 1).then_some(token))
+    }
+
+    pub(crate) async fn with_reset_token(&self, token: &str) -> Result<Option<User>> {
+        let select = sqlx::query_as("SELECT * FROM accounts WHERE reset_hash = $1 AND reset_until > $2");
+        let select = select.bind(sessions::hash_in_hex(token.trim().as_bytes())).bind(self.clock.now());
+        Ok(select.fetch_optional(&self.pool).timed().await?)
     }
 
     /// Sets a password on behalf of an operator, and ends all of the account's sessions.
@@ -74,7 +126,8 @@ impl Accounts {
 
     /// Like [`Self::reset_password`], for a password that is only known by its hash.
     pub async fn restore_password(&self, context: Context, id: UserId, new_hash: String) -> Result<()> {
-        self.set_password(context, NewPassword { id, old_hash: None, new_hash, kept_token_hash: None }).await?;
+        self.set_password(context, NewPassword { id, credentials_version: None, new_hash, kept_token_hash: None })
+            .await?;
         Ok(())
     }
 

@@ -1,12 +1,13 @@
 //! Starting and ending an account's sessions.
 
 use plaza_domain::UserId;
+use plaza_domain::account::AccountCommand;
 use plaza_eventsourcing::postgres::Transaction;
-use plaza_eventsourcing::{Result, Timed};
+use plaza_eventsourcing::{Committed, Result, Timed};
 
-use super::{Accounts, User};
+use super::{Accounts, Context, UnitOfWork, User, authority, changes};
 use crate::IdentityError;
-use crate::sessions::{IDLE_LIMIT, Token, TokenHash, end_all_of};
+use crate::sessions::{END_ALL, IDLE_LIMIT, Token, TokenHash, end_all_of};
 
 pub struct Session {
     pub token: Token,
@@ -14,25 +15,29 @@ pub struct Session {
 }
 
 impl Accounts {
+    /// Starts a session, unless a way to sign in has changed since `user` was read.
     pub async fn start_session(&self, user: User) -> crate::Result<Session> {
-        self.start_session_if(user, None).await
-    }
-
-    /// Starts a session. If `password_hash` is given, the session starts only if the account's password still has that
-    /// hash.
-    pub(crate) async fn start_session_if(&self, user: User, password_hash: Option<&str>) -> crate::Result<Session> {
         let token = Token::random();
+        let now = self.clock.now();
         let insert = sqlx::query(
-            "INSERT INTO sessions SELECT $1, id, $3 FROM accounts
-             WHERE id = $2 AND ($4::text IS NULL OR password_hash = $4) FOR SHARE",
+            "INSERT INTO sessions SELECT $1, id, $3, $4 FROM accounts WHERE id = $2 AND credentials_version = $5 FOR SHARE",
         );
         let insert = insert.bind(TokenHash::of(token.as_str().as_bytes()).0).bind(user.id.0);
-        let insert = insert.bind(self.clock.now() + IDLE_LIMIT).bind(password_hash);
+        let insert = insert.bind(now + IDLE_LIMIT).bind(now).bind(user.credentials_version);
         match insert.execute(&self.pool).timed().await?.rows_affected() {
-            // The account was deleted, or its password was changed, in the meantime.
             0 => Err(IdentityError::WrongCredentials),
             _ => Ok(Session { token, user }),
         }
+    }
+
+    /// Signs someone out everywhere, on behalf of the site's staff.
+    pub async fn sign_out_everywhere(&self, context: Context, id: UserId) -> crate::Result<Committed<()>> {
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            authority::require_over(work, context, id)?;
+            changes::execute(work, id, AccountCommand::EndSessions)?;
+            work.write(END_ALL, &serde_json::json!({ "id": id }))
+        };
+        Ok(self.engine.run(context, unit).await?)
     }
 
     /// Ends the sessions of one account, or of all, and counts them. Every node refuses them within a second.

@@ -41,13 +41,16 @@ struct Cached {
     user_id: UserId,
     /// `None` while the account is suspended.
     role: Option<Role>,
+    has_phone: bool,
+    has_totp: bool,
     /// When the session's expiry is next to be extended, in seconds since 1970.
     slide_at: u32,
 }
 
 impl Cached {
     fn caller(&self) -> Caller {
-        self.role.map_or(Caller::suspended(self.user_id), |role| Caller::new(self.user_id, role))
+        let caller = self.role.map_or(Caller::suspended(self.user_id), |role| Caller::new(self.user_id, role));
+        Caller { has_phone: self.has_phone, needs_totp: caller.role.is_site_staff() && !self.has_totp, ..caller }
     }
 }
 
@@ -135,9 +138,19 @@ async fn purge(pool: &Pool, cache: &Cache, last: Option<Poll>) -> Result<Poll> {
     Ok(poll)
 }
 
+#[derive(sqlx::FromRow)]
+struct Found {
+    token_hash: [u8; 32],
+    user_id: Uuid,
+    role: Option<String>,
+    has_phone: bool,
+    has_totp: bool,
+    expires_at: Time,
+}
+
 async fn find(pool: &Pool, batch: &[Lookup], now: Time) -> Result<HashMap<TokenHash, Cached>> {
     metrics::counter!("plaza_session_lookups_total").increment(1);
-    let rows: Vec<([u8; 32], Uuid, Option<String>, Time)> = sqlx::query_as(include_str!("lookup.sql"))
+    let rows: Vec<Found> = sqlx::query_as(include_str!("lookup.sql"))
         .bind(batch.iter().map(|lookup| lookup.hash.0).collect::<Vec<_>>())
         .bind(now)
         .bind(now + IDLE_LIMIT - SLIDE_EVERY)
@@ -145,9 +158,12 @@ async fn find(pool: &Pool, batch: &[Lookup], now: Time) -> Result<HashMap<TokenH
         .fetch_all(pool)
         .timed()
         .await?;
-    let found = rows.into_iter().map(|(hash, id, role, expires_at)| {
+    let found = rows.into_iter().map(|Found { token_hash, user_id, role, has_phone, has_totp, expires_at }| {
         let slide_at = u32::try_from((expires_at - IDLE_LIMIT + SLIDE_EVERY).timestamp()).unwrap_or(0);
-        (TokenHash(hash), Cached { user_id: UserId(id), role: role.as_deref().map(super::role), slide_at })
+        (
+            TokenHash(token_hash),
+            Cached { user_id: UserId(user_id), role: role.as_deref().map(super::role), has_phone, has_totp, slide_at },
+        )
     });
     Ok(found.collect())
 }

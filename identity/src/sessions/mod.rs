@@ -1,6 +1,7 @@
 //! Sessions: stored in Postgres, so that all nodes share them, and cached in each node's memory.
 
 mod lookup;
+mod own;
 mod token;
 
 use std::sync::Arc;
@@ -14,6 +15,7 @@ use plaza_eventsourcing::{Error, Result, Timed};
 use sqlx::PgConnection;
 use tokio::sync::{mpsc, oneshot};
 
+pub use own::SessionView;
 pub use token::Token;
 
 use self::lookup::{Cache, Lookup};
@@ -46,6 +48,7 @@ pub struct Sessions {
     lookups: mpsc::Sender<Lookup>,
     hits: metrics::Counter,
     misses: metrics::Counter,
+    staff_need_totp: bool,
 }
 
 impl Sessions {
@@ -55,12 +58,23 @@ impl Sessions {
         let (lookups, queue) = mpsc::channel(QUEUE);
         tokio::spawn(lookup::serve(lookup_pool, clock.clone(), cache.clone(), queue));
         let [hits, misses] = pool.namespace().cache_counters("sessions", "memory");
-        Self { pool, clock, cache, lookups, hits, misses }
+        Self { pool, clock, cache, lookups, hits, misses, staff_need_totp: false }
+    }
+
+    /// With `true`, a role on the site counts only for an account that has a second factor.
+    pub fn requiring_totp_of_staff(self, staff_need_totp: bool) -> Self {
+        Self { staff_need_totp, ..self }
     }
 
     /// Returns the caller that a token belongs to, if the token is valid.
     pub async fn caller(&self, token: &[u8]) -> Result<Option<Caller>> {
-        let hash = TokenHash::of(token);
+        Ok(self.look_up(TokenHash::of(token)).await?.map(|caller| match caller.needs_totp && self.staff_need_totp {
+            true => Caller { role: Role::User, ..caller },
+            false => Caller { needs_totp: false, ..caller },
+        }))
+    }
+
+    async fn look_up(&self, hash: TokenHash) -> Result<Option<Caller>> {
         if let Some(caller) = self.cache.get(hash, self.clock.now()) {
             self.hits.increment(1);
             return Ok(Some(caller));
@@ -90,14 +104,16 @@ impl Sessions {
         Ok(())
     }
 
-    /// Makes this node read a user's sessions again at once. Other nodes do so within a second.
-    pub async fn refresh(&self, id: UserId) -> Result<()> {
-        self.forget(hashes_of(&self.pool, id).await?);
-        Ok(())
+    /// Runs a change to an account, and then makes this node read the account's sessions again at once. Other nodes do so
+    /// within a second.
+    pub async fn changing<T>(&self, id: UserId, change: impl Future<Output = crate::Result<T>>) -> crate::Result<T> {
+        let select = sqlx::query_scalar("SELECT token_hash FROM sessions WHERE user_id = $1").bind(id.0);
+        let hashes = select.fetch_all(&self.pool).timed().await?;
+        change.await.inspect(|_| self.forget(hashes))
     }
 
     /// Removes these sessions from this node's cache.
-    pub(crate) fn forget(&self, hashes: Vec<[u8; 32]>) {
+    fn forget(&self, hashes: Vec<[u8; 32]>) {
         hashes.into_iter().for_each(|hash| self.cache.remove(TokenHash(hash)));
     }
 
@@ -125,11 +141,6 @@ pub(crate) async fn end_all_of(
     );
     let end = sqlx::query_scalar(&end).bind(id.map(|id| id.0)).bind(kept.map(|token| TokenHash::of(token).0));
     end.fetch_all(connection).patiently().await
-}
-
-/// Returns the hashes of the tokens of one account's sessions.
-pub(crate) async fn hashes_of(pool: &Pool, id: UserId) -> Result<Vec<[u8; 32]>> {
-    sqlx::query_scalar("SELECT token_hash FROM sessions WHERE user_id = $1").bind(id.0).fetch_all(pool).timed().await
 }
 
 pub(crate) fn hash_in_hex(token: &[u8]) -> String {

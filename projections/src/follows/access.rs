@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plaza_domain::{Caller, Role, UserId};
+use plaza_domain::{Caller, Duty, UserId};
 use plaza_eventsourcing::Result;
 use uuid::Uuid;
 
@@ -11,9 +11,9 @@ use crate::people::Person;
 use crate::{Page, PageRequest, Seen};
 
 impl Follows {
-    /// Returns a profile, unless it is hidden from the caller. A person always sees their own, and an admin sees all.
+    /// Returns a profile, unless it is hidden from the caller. A person always sees their own, and staff who may suspend people see all.
     pub async fn profile_for(&self, seen: Seen, caller: Caller, id: UserId) -> Result<Option<Profile>> {
-        let sees_all = caller.role == Role::Admin || caller.id == id;
+        let sees_all = caller.has(Duty::Suspend) || caller.id == id;
         let profile = self.profile(seen, caller.id, id).await?;
         Ok(profile.filter(|profile| sees_all || !(profile.is_blocked || profile.person.suspended)))
     }

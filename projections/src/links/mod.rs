@@ -136,12 +136,14 @@ impl Links {
         );
     }
 
-    /// Returns a link to its owner or an admin. For anyone else there is no such link.
+    /// Returns a link to its owner, a moderator or an admin. For anyone else there is no such link.
     pub async fn get(&self, seen: Seen, caller: Caller, id: LinkId) -> Result<Option<LinkView>> {
         let select = "SELECT * FROM links WHERE link_id = $1 AND text IS NOT NULL";
         let query = |pool| sqlx::query_as::<_, LinkRow>(select).bind(id.0).fetch_optional(pool).timed();
         let row = self.model.find(seen, query).await?;
-        let Some(row) = row.filter(|row| caller.may_act_for(row.owner_id)) else { return Ok(None) };
+        let Some(row) = row.filter(|row| caller.id == row.owner_id || caller.has(plaza_domain::Duty::Moderate)) else {
+            return Ok(None);
+        };
         let links = self.open(seen, row.owner_id, vec![row], &LinkFilter::default()).await?;
         Ok(self.with_totals(seen, links).await?.pop())
     }

@@ -3,16 +3,18 @@
 use plaza_domain::challenge::{Challenge, ChallengeChange, ChallengeEvent, ChallengeStatus};
 use plaza_domain::closure::{Closure, ClosureEvent};
 use plaza_domain::follow::{Follow, FollowEvent};
+use plaza_domain::hold::Subject;
 use plaza_domain::like::{Like, LikeEvent};
+use plaza_domain::notice::{Notice, NoticeEvent, Topic};
 use plaza_domain::order::{Order, OrderChange, OrderEvent};
 use plaza_domain::participation::{Participation, ParticipationChange};
 use plaza_domain::time::Time;
-use plaza_domain::{Money, OrderId, UserId};
+use plaza_domain::{Money, OrderId, UserId, VoucherId};
 use plaza_eventsourcing::{AnyEvent, events_of};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-events_of!(Subscribed: Challenge, Closure, Follow, Like, Order, Participation);
+events_of!(Subscribed: Challenge, Closure, Follow, Like, Notice, Order, Participation);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -73,6 +75,23 @@ pub enum Fact {
     NewFollower {
         by: Crowd,
     },
+    PriceSet {
+        voucher_id: VoucherId,
+        old_price: Option<Money>,
+        price: Money,
+    },
+    TextHeld {
+        subject: Subject,
+    },
+    TextApproved {
+        subject: Subject,
+    },
+    TextTurnedDown {
+        subject: Subject,
+    },
+    PostRemoved,
+    ReportUpheld,
+    ReportDismissed,
 }
 
 /// The people whom a grouped notification is about: their number, and the first three of them.
@@ -153,9 +172,25 @@ pub(super) fn announcement(event: &AnyEvent) -> Option<Announcement<'_>> {
         Subscribed::Follow(_, FollowEvent::FollowStarted { follower_id, followee_id, again: false }) => {
             (followee_id.0, (one(followee_id), Fact::NewFollower { by: Crowd::of(*follower_id) }))
         }
+        Subscribed::Notice(id, NoticeEvent::NoticeGiven { recipient_ids, topic }) => {
+            let (subject, fact) = of_notice(id, topic);
+            (subject, (Recipients::Users(recipient_ids), fact))
+        }
         _ => return None,
     };
     Some(Announcement { to, subject, fact })
+}
+
+fn of_notice(id: Uuid, topic: &Topic) -> (Uuid, Fact) {
+    match *topic {
+        Topic::PriceSet { voucher_id, old_price, price, .. } => (id, Fact::PriceSet { voucher_id, old_price, price }),
+        Topic::Held { subject, subject_id } => (subject_id, Fact::TextHeld { subject }),
+        Topic::Judged { subject, subject_id, approved: true } => (subject_id, Fact::TextApproved { subject }),
+        Topic::Judged { subject, subject_id, approved: false } => (subject_id, Fact::TextTurnedDown { subject }),
+        Topic::PostRemoved { post_id } => (post_id.0, Fact::PostRemoved),
+        Topic::ReportClosed { upheld: true } => (id, Fact::ReportUpheld),
+        Topic::ReportClosed { upheld: false } => (id, Fact::ReportDismissed),
+    }
 }
 
 fn of_challenge(ChallengeEvent { change, challenge }: &ChallengeEvent) -> Option<(Recipients<'static>, Fact)> {

@@ -83,6 +83,11 @@ impl Notifications {
         Ok(page.page(rows, |row| row.position))
     }
 
+    /// Returns a user's notification of the event at a position.
+    pub async fn at(&self, user: UserId, position: i64) -> Result<Option<NotificationView>> {
+        Ok(self.select(Some(position), user, "AND position = $2", position, 1).await?.pop())
+    }
+
     pub async fn unread(&self, seen: Seen, user: UserId) -> Result<i64> {
         let count = || sqlx::query_scalar("SELECT count(*) FROM notifications WHERE user_id = $1 AND NOT is_read");
         self.model.select(seen, |pool| count().bind(user.0).fetch_one(pool).timed()).await

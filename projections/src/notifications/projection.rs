@@ -9,6 +9,7 @@ use plaza_domain::closure::{Closure, ClosureEvent};
 use plaza_domain::follow::Follow;
 use plaza_domain::inbox::Inbox;
 use plaza_domain::like::Like;
+use plaza_domain::notice::{Notice, NoticeEvent, Topic};
 use plaza_domain::order::Order;
 use plaza_domain::participation::{Participation, ParticipationChange};
 use plaza_domain::voucher::Voucher;
@@ -22,7 +23,7 @@ use super::fact::{Announcement, Fact, Recipients, announcement};
 use super::{Notifications, groups};
 use crate::column;
 
-events_of!(Subscribed: Challenge, Closure);
+events_of!(Subscribed: Challenge, Closure, Notice);
 
 /// For each challenge and user, whether the user is on the waiting list. `None` means that the user left the challenge.
 type Audiences = BTreeMap<(Uuid, Uuid), Option<bool>>;
@@ -31,8 +32,19 @@ type Audiences = BTreeMap<(Uuid, Uuid), Option<bool>>;
 impl PostgresModel for Notifications {
     const SPEC: Spec = Spec {
         name: "notifications",
-        version: 3,
-        aggregates: aggregates![Challenge, Participation, Voucher, Order, Inbox, Like, Follow, Account, Closure],
+        version: 4,
+        aggregates: aggregates![
+            Challenge,
+            Participation,
+            Voucher,
+            Order,
+            Inbox,
+            Like,
+            Follow,
+            Account,
+            Closure,
+            Notice
+        ],
     };
     const TABLES: &'static [&'static str] = &[
         "notifications",
@@ -42,7 +54,7 @@ impl PostgresModel for Notifications {
         "notification_voucher_titles",
     ];
     const SCHEMA: &'static str = include_str!("schema.sql");
-    const INDEXES: &'static str = "";
+    const INDEXES: &'static str = "CREATE INDEX IF NOT EXISTS notifications_by_position ON notifications (position)";
 
     async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
         let mut audiences = Audiences::new();
@@ -121,6 +133,9 @@ async fn write_subjects(connection: &mut PgConnection, events: &[&Recorded]) -> 
             Some((id.0, (&*event.challenge.terms.title, Some(event.challenge.terms.starts_at))))
         }
         Subscribed::Closure(id, ClosureEvent::ClosureReported(report)) => Some((id.0, (&*report.place_name, None))),
+        Subscribed::Notice(id, NoticeEvent::NoticeGiven { topic: Topic::PriceSet { title, .. }, .. }) => {
+            Some((id, (&**title, None)))
+        }
         _ => None,
     });
     let (ids, (titles, starts)): (Vec<_>, (Vec<_>, Vec<_>)) = BTreeMap::from_iter(titles).into_iter().unzip();

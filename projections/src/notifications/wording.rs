@@ -1,6 +1,7 @@
 //! Words a notification as a sentence in plain text.
 
 use plaza_clock::Zone;
+use plaza_domain::hold::Subject;
 use plaza_domain::time::Time;
 use plaza_domain::{Language, Money};
 
@@ -43,7 +44,28 @@ fn english(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         (Some(name), 2) => format!("{name} and one other"),
         (Some(name), count) => format!("{name} and {} others", count - 1),
     };
+    let own = |subject| match subject {
+        Subject::Post => "post",
+        Subject::Name => "new name",
+        Subject::Link => "short link",
+    };
     match *fact {
+        Fact::PriceSet { old_price: Some(old), price, .. } => {
+            format!("Someone else has changed the price of “{title}” from {} to {}.", sum(old), sum(price))
+        }
+        Fact::PriceSet { price, .. } => {
+            format!("Someone else has put “{title}” on sale at your place, for {}.", sum(price))
+        }
+        Fact::TextHeld { subject } => {
+            format!("Your {} is waiting for a moderator. Until then, only you can see it.", own(subject))
+        }
+        Fact::TextApproved { subject } => format!("A moderator has approved your {}.", own(subject)),
+        Fact::TextTurnedDown { subject } => {
+            format!("A moderator has turned down your {}, because it breaks this site's rules.", own(subject))
+        }
+        Fact::PostRemoved => "A moderator has removed your post, because it breaks this site's rules.".to_owned(),
+        Fact::ReportUpheld => "Thank you for your report. What you reported has been removed.".to_owned(),
+        Fact::ReportDismissed => "Thank you for your report. A moderator has found that no rule was broken.".to_owned(),
         Fact::PostLiked { by } => format!("{} liked your post.", who(by)),
         Fact::NewFollower { by } => format!("{} started following you.", who(by)),
         Fact::Joined => format!("You have joined “{title}”. Its start is on {start}."),
@@ -105,7 +127,22 @@ fn chinese(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         (None, count) => format!("{count} 人"),
         (Some(name), count) => format!("{name}等 {count} 人"),
     };
+    let own = |subject| match subject {
+        Subject::Post => "动态",
+        Subject::Name => "新昵称",
+        Subject::Link => "短链接",
+    };
     match *fact {
+        Fact::PriceSet { old_price: Some(old), price, .. } => {
+            format!("“{title}”的价格已被他人从 {}改为 {}。", sum(old), sum(price))
+        }
+        Fact::PriceSet { price, .. } => format!("有人在你的店铺上架了“{title}”，价格为 {}。", sum(price)),
+        Fact::TextHeld { subject } => format!("你的{}正在等待审核，通过前仅自己可见。", own(subject)),
+        Fact::TextApproved { subject } => format!("你的{}已通过审核。", own(subject)),
+        Fact::TextTurnedDown { subject } => format!("你的{}违反本站规则，未通过审核。", own(subject)),
+        Fact::PostRemoved => "你的动态违反本站规则，已被移除。".to_owned(),
+        Fact::ReportUpheld => "感谢举报，你举报的内容已被移除。".to_owned(),
+        Fact::ReportDismissed => "感谢举报。经审核，未发现违规。".to_owned(),
         Fact::PostLiked { by } => format!("{}赞了你的帖子。", who(by)),
         Fact::NewFollower { by } => format!("{}关注了你。", who(by)),
         Fact::Joined => format!("你已成功报名“{title}”，开始时间为{start}。"),

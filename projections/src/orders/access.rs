@@ -1,8 +1,9 @@
 //! Who may see an order, and who its redemption code.
 
-use plaza_domain::order::RedemptionCode;
-use plaza_domain::{Caller, OrderId};
-use plaza_eventsourcing::Result;
+use plaza_domain::order::{Order, RedemptionCode};
+use plaza_domain::staff::StaffRole;
+use plaza_domain::{Caller, Duty, OrderId, PaymentId};
+use plaza_eventsourcing::{Result, Timed};
 
 use super::{OrderFilter, OrderView, OrdersOf};
 use crate::{Page, PageRequest, ReadModels, Seen};
@@ -17,11 +18,12 @@ impl OrderView {
 }
 
 impl ReadModels {
-    /// Returns an order to its buyer, its place's staff or an admin. For anyone else there is no such order.
+    /// Returns an order to its buyer, its place's staff, or those of the site's staff who handle orders. For anyone else there is no such order.
     pub async fn order_for(&self, seen: Seen, caller: Caller, id: OrderId) -> Result<Option<OrderView>> {
         let Some(order) = self.orders().get(seen, id).await? else { return Ok(None) };
-        let may_see =
-            caller.may_act_for(order.user_id) || self.places().role_of(caller, order.place_id).await?.is_some();
+        let may_see = caller.id == order.user_id
+            || caller.has(Duty::Orders)
+            || self.places().role_of(caller, order.place_id).await? >= Some(StaffRole::Staff);
         Ok(may_see.then(|| order.shown_to(caller)))
     }
 
@@ -29,6 +31,16 @@ impl ReadModels {
     pub async fn order_with_code(&self, seen: Seen, caller: Caller, code: RedemptionCode) -> Result<Option<OrderView>> {
         match self.orders().id_of(code).await? {
             Some(id) => self.order_for(seen, caller, id).await,
+            None => Ok(None),
+        }
+    }
+
+    /// Like [`Self::order_for`], but finds the order by one of its payments.
+    pub async fn order_with_payment(&self, seen: Seen, caller: Caller, id: PaymentId) -> Result<Option<OrderView>> {
+        let claim = Order::payment_claim(id);
+        let select = sqlx::query_scalar("SELECT aggregate_id FROM claims WHERE namespace = $1 AND key = $2");
+        match select.bind(claim.namespace).bind(claim.key).fetch_optional(&self.stores().pool).timed().await? {
+            Some(id) => self.order_for(seen, caller, OrderId(id)).await,
             None => Ok(None),
         }
     }

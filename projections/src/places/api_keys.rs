@@ -17,6 +17,7 @@ pub struct ApiKeyView {
     pub created_at: Time,
     pub name: String,
     pub scopes: Vec<String>,
+    pub created_by: Option<Uuid>,
 }
 
 impl Places {
@@ -34,7 +35,7 @@ pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -
         let Some((id, event)) = recorded.event.of::<ApiKey>() else { continue };
         let write = match event {
             ApiKeyEvent::ApiKeyCreated(grant) => {
-                let insert = sqlx::query("INSERT INTO api_keys VALUES ($1, $2, $3, $4, $5, $6)")
+                let insert = sqlx::query("INSERT INTO api_keys VALUES ($1, $2, $3, $4, $5, $6, $7)")
                     .bind(id.0)
                     .bind(grant.place_id.0);
                 insert
@@ -42,6 +43,7 @@ pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -
                     .bind(recorded.recorded_at)
                     .bind(&grant.name)
                     .bind(column(&grant.scopes, <&str>::from))
+                    .bind(recorded.metadata.actor.strip_prefix("user:").and_then(|id| id.parse::<Uuid>().ok()))
             }
             ApiKeyEvent::ApiKeyRevoked { .. } => sqlx::query("DELETE FROM api_keys WHERE id = $1").bind(id.0),
         };

@@ -36,7 +36,7 @@ struct Change<'a> {
 impl PostgresModel for Tables {
     const SPEC: Spec = Spec {
         name: "places",
-        version: 4,
+        version: 5,
         aggregates: aggregates![Place, Reviews, Favorite, Staff, ApiKey, Districts],
     };
     const TABLES: &'static [&'static str] = &["places", "categories", "favorites", "staff", "api_keys", "districts"];

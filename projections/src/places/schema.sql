@@ -48,7 +48,8 @@ CREATE TABLE api_keys (
     position   bigint      NOT NULL,
     created_at timestamptz NOT NULL,
     name       text        NOT NULL,
-    scopes     text[]      NOT NULL
+    scopes     text[]      NOT NULL,
+    created_by uuid
 );
 
 CREATE TABLE districts (

@@ -1,7 +1,7 @@
 //! Lists of posts.
 
 use futures_util::future::try_join_all;
-use plaza_domain::{Caller, PlaceId, PostId, Role, UserId};
+use plaza_domain::{Caller, Duty, PlaceId, PostId, UserId};
 use plaza_eventsourcing::{Result, Timed};
 use uuid::Uuid;
 
@@ -43,8 +43,8 @@ impl Posts {
             filter.place.map(|_| "AND place_id = $5"),
             filter.author.map(|_| "AND author_id = $6"),
             filter.is_review.map(|is| if is { "AND rating IS NOT NULL" } else { "AND rating IS NULL" }),
-            // Blocks do not apply when an admin lists one author's posts.
-            viewer.filter(|viewer| viewer.role != Role::Admin || filter.author.is_none()).map(|_| {
+            // Blocks do not apply when a moderator lists one author's posts.
+            viewer.filter(|viewer| !viewer.has(Duty::Moderate) || filter.author.is_none()).map(|_| {
                 "AND NOT EXISTS (SELECT FROM blocks WHERE user_id = $1 AND other_id = author_id)
                  AND NOT EXISTS (SELECT FROM blocks WHERE user_id = author_id AND other_id = $1)"
             }),

@@ -16,7 +16,7 @@ use plaza_domain::image::Picture;
 use plaza_domain::like::{Like, LikeEvent};
 use plaza_domain::post::{Post, PostText};
 use plaza_domain::time::Time;
-use plaza_domain::{Caller, Encrypted, PostId, Role, UserId};
+use plaza_domain::{Caller, Duty, Encrypted, PostId, UserId};
 use plaza_eventsourcing::projection::{PostgresModel, ReadModel, Spec};
 use plaza_eventsourcing::{AnyEvent, Result, events_of};
 use serde::{Deserialize, Serialize};
@@ -138,14 +138,14 @@ impl Posts {
         Self { cache: CachedRows::cache(stores, model.clone()), model, people, follows }
     }
 
-    /// Returns a post if the viewer may see it. A block does not hide a post from an admin who asks for the post by its
+    /// Returns a post if the viewer may see it. A block does not hide a post from a moderator who asks for the post by its
     /// id.
     pub async fn get(&self, seen: Seen, viewer: Option<Caller>, id: PostId) -> Result<Option<PostView>> {
         let Some(post) = self.open(seen, id).await? else { return Ok(None) };
         let Some(viewer) = viewer else { return Ok(Some(post).filter(|post| !post.is_hidden())) };
         let [liked, blocked] = self.relation(seen, viewer.id, &[&post]).await?[0];
         let is_kept_from = (post.is_hidden() && viewer.id != post.author.id) || blocked;
-        Ok((!is_kept_from || viewer.role == Role::Admin).then_some(PostView { liked, ..post }))
+        Ok((!is_kept_from || viewer.has(Duty::Moderate)).then_some(PostView { liked, ..post }))
     }
 
     /// Returns the ids of the posts that the viewer may see.
@@ -170,7 +170,7 @@ impl Posts {
     }
 
     /// Reads and decrypts a post. Returns `None` if the post or its author's account was deleted.
-    async fn open(&self, seen: Seen, id: PostId) -> Result<Option<PostView>> {
+    pub(crate) async fn open(&self, seen: Seen, id: PostId) -> Result<Option<PostView>> {
         let Some(row) = self.cache.find(seen, id).await? else { return Ok(None) };
         let Some(author) = self.people.get(seen, row.author_id).await? else { return Ok(None) };
         let text = author.key.as_ref().zip(row.text.as_ref()).map(|(key, text)| key.decrypt(id, text)).transpose()?;

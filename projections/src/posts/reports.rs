@@ -83,8 +83,24 @@ impl Posts {
 
     /// Lists the reports that a user has made, newest first.
     pub async fn reports_by(&self, seen: Seen, reporter: UserId, page: PageRequest) -> Result<Page<ReportView>> {
-        let select = "SELECT * FROM reports WHERE reporter_id = $1 AND position < $2 ORDER BY position DESC LIMIT $3";
-        let query = || sqlx::query_as(select).bind(reporter.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
+        self.reports_where(seen, "reporter_id = $1", reporter, page).await
+    }
+
+    /// Lists the reports that a user has made, and those about them or their posts, newest first.
+    pub async fn reports_concerning(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<Page<ReportView>> {
+        self.reports_where(seen, "(reporter_id = $1 OR user_id = $1)", user, page).await
+    }
+
+    async fn reports_where(
+        &self,
+        seen: Seen,
+        condition: &str,
+        user: UserId,
+        page: PageRequest,
+    ) -> Result<Page<ReportView>> {
+        let select =
+            &format!("SELECT * FROM reports WHERE {condition} AND position < $2 ORDER BY position DESC LIMIT $3");
+        let query = || sqlx::query_as(select).bind(user.0).bind(page.after.unwrap_or(i64::MAX)).bind(page.rows());
         let rows = self.model.select(seen, |pool| query().fetch_all(pool).timed()).await?;
         Ok(page.page(self.with_notes(seen, rows).await?, |row| row.position))
     }

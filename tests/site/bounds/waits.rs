@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use plaza_clock::Clock;
 use plaza_eventsourcing::Error;
-use plaza_messaging::sms::{Message, Sms, Twilio};
+use plaza_messaging::sms::{Message, Purpose, Sms, Twilio};
 use plaza_payments::{Gateway, Pacing, PaymentProvider, Stripe, StripeSettings, Urgency};
 use plaza_search::Request;
 use serde_json::json;
@@ -38,8 +38,14 @@ async fn hangs_up_after<T>(secs: u64, call: impl AsyncFnOnce(String) -> T) {
 }
 
 const PACING: Pacing = Pacing { calls_per_sec: 200, redis: None };
-const MESSAGE: Message<'_> =
-    Message { phone: "+8613800138000", national: "13800138000", calling_code: 86, code: "1", text: "1" };
+const MESSAGE: Message<'_> = Message {
+    phone: "+8613800138000",
+    national: "13800138000",
+    calling_code: 86,
+    code: "1",
+    text: "1",
+    purpose: Purpose::Code,
+};
 
 #[tokio::test]
 async fn a_gateway_has_15_seconds_to_answer_and_stripe_and_a_sender_have_10() {

@@ -182,7 +182,11 @@ async fn a_nats_that_hangs_is_started_again_and_an_erased_admin_stays_erased() {
     let hung = nats().unwrap();
 
     kill(hung, Signal::SIGSTOP).unwrap();
-    sign_in(&site, &printed["admin"]).await.delete("/v1/me").await.expect(204);
+    let admin = sign_in(&site, &printed["admin"]).await;
+    let heir = site.client.post("/v1/users", json!({"username": "heir", "password": "long enough"})).await.expect(201);
+    let role = format!("/v1/admin/users/{}/role", heir["user"]["id"].as_str().unwrap());
+    admin.send("PUT", &role, json!({"role": "admin"}).to_string()).await.expect(200);
+    admin.delete("/v1/me").await.expect(204);
 
     eventually("NATS is new", async || nats().is_some_and(|pid| pid != hung)).await;
     assert!(site.end(Signal::SIGTERM).success());

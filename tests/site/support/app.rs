@@ -10,7 +10,8 @@ use plaza_clock::Clock;
 use plaza_commands::started_by;
 use plaza_domain::Actor;
 use plaza_identity::{NewAccount, Regions, Sender};
-use plaza_messaging::sms::{Message, Sms, SmsError};
+use plaza_messaging::SendError;
+use plaza_messaging::sms::{Message, Sms};
 use serde_json::{Value, json};
 
 use super::{Client, Servers, eventually, with};
@@ -38,7 +39,7 @@ struct Phones(Mutex<String>);
 
 #[async_trait]
 impl Sms for Phones {
-    async fn send(&self, message: Message<'_>) -> Result<(), SmsError> {
+    async fn send(&self, message: Message<'_>) -> Result<(), SendError> {
         message.code.clone_into(&mut self.0.lock().unwrap());
         Ok(())
     }

@@ -10,10 +10,10 @@ use plaza_api::queries::moderation::Case;
 use plaza_api::queries::synonyms::Synonyms;
 use plaza_api::queries::webhooks::Delivery;
 
-use crate::failure::{Page, show};
+use crate::failure::{Failure, Page, show};
 use crate::order::Order;
 use crate::views::{Place, Post};
-use crate::visit::{Admin, Api, Id, Visit};
+use crate::visit::{Api, Id, SiteStaff, Visit};
 
 #[derive(Template)]
 #[template(path = "admin/projections.html")]
@@ -33,7 +33,7 @@ impl ProjectionsPage {
     }
 }
 
-pub(super) async fn projections(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn projections(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     let projections = api.list_projections().await?.items;
     let head = projections.iter().find_map(|it| Some(it.position? + it.lag?)).unwrap_or(0);
     show(ProjectionsPage { v, projections, head })
@@ -46,7 +46,7 @@ struct DeadLettersPage {
     letters: List<DeadLetter>,
 }
 
-pub(super) async fn dead_letters(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn dead_letters(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     show(DeadLettersPage { letters: v.paged(api.list_dead_letters()).await?, v })
 }
 
@@ -57,7 +57,7 @@ struct OwedPage {
     orders: List<Order>,
 }
 
-pub(super) async fn owed(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn owed(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     show(OwedPage { orders: Order::list(&api, v.paged(api.list_all_owed_orders())).await?, v })
 }
 
@@ -67,8 +67,8 @@ struct ImportPage {
     v: Visit,
 }
 
-pub(super) async fn import(Admin(v): Admin) -> Page {
-    show(ImportPage { v })
+pub(super) async fn import(SiteStaff(v): SiteStaff) -> Page {
+    if v.is_admin() { show(ImportPage { v }) } else { Err(Failure::FORBIDDEN) }
 }
 
 #[derive(Template)]
@@ -79,7 +79,7 @@ struct SearchPage {
     synonyms: List<Synonyms>,
 }
 
-pub(super) async fn search(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn search(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     show(SearchPage { districts: api.list_districts().all().await?, synonyms: v.paged(api.list_synonyms()).await?, v })
 }
 
@@ -91,7 +91,7 @@ struct ReportsPage {
     cases: List<(Case, Option<Post>)>,
 }
 
-pub(super) async fn reports(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn reports(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     let cases = v.paged(api.list_cases()).await?.map(|mut case| {
         let post = case.post.take().map(Post::alone);
         (case, post)
@@ -106,7 +106,7 @@ struct HiddenPostsPage {
     posts: List<Post>,
 }
 
-pub(super) async fn hidden_posts(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn hidden_posts(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     show(HiddenPostsPage { posts: Post::list(&api, v.paged(api.list_hidden_posts())).await?, v })
 }
 
@@ -117,7 +117,7 @@ struct ClosedPlacesPage {
     places: List<Place>,
 }
 
-pub(super) async fn closed_places(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn closed_places(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     show(ClosedPlacesPage { places: v.paged(api.list_closed_places()).await?.map(Place), v })
 }
 
@@ -129,7 +129,7 @@ struct KnowledgePage {
     help: Vec<HelpPage>,
 }
 
-pub(super) async fn knowledge(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn knowledge(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     show(KnowledgePage { documents: v.paged(api.list_documents()).await?, help: api.list_help().await?.items, v })
 }
 
@@ -140,7 +140,7 @@ struct WebhooksPage {
     webhooks: List<Webhook>,
 }
 
-pub(super) async fn webhooks(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn webhooks(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     show(WebhooksPage { webhooks: v.paged(api.list_webhooks()).await?, v })
 }
 
@@ -152,7 +152,7 @@ struct WebhookPage {
     deliveries: List<Delivery>,
 }
 
-pub(super) async fn webhook(Admin(v): Admin, Api(api): Api, Id(id): Id) -> Page {
+pub(super) async fn webhook(SiteStaff(v): SiteStaff, Api(api): Api, Id(id): Id) -> Page {
     let webhook = api.get_webhook(id).await?;
     show(WebhookPage { deliveries: v.paged(api.list_deliveries(id)).await?, webhook, v })
 }

@@ -8,7 +8,7 @@ use plaza_domain::time::Day;
 use super::desk::Desk;
 use crate::chart::Chart;
 use crate::failure::{Page, show};
-use crate::visit::{Api, Id, Visit};
+use crate::visit::{Api, Id, SiteStaff, Visit, address};
 
 /// The books in one currency. The balance covers all time, and the other fields cover the chosen period.
 struct Ledger {
@@ -64,4 +64,22 @@ pub(super) async fn books(v: Visit, Api(api): Api, Id(id): Id) -> Page {
         ledgers.push(Ledger::new(&v, from, balance, own));
     }
     show(BooksPage { v, desk, days, path, ledgers })
+}
+
+#[derive(Template)]
+#[template(path = "admin/books.html")]
+struct AllBooksPage {
+    v: Visit,
+    books: plaza_api::queries::books::Books,
+}
+
+impl AllBooksPage {
+    fn spreadsheet(&self) -> String {
+        let days = ["from", "to"].map(|name| (name, self.v.parameter(name)));
+        address("/v1/admin/books?format=csv", days)
+    }
+}
+
+pub(super) async fn all_books(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
+    show(AllBooksPage { books: v.passing(api.get_all_books().with("limit", 100), &["from", "to", "cursor"]).await?, v })
 }

@@ -29,15 +29,21 @@ pub(super) async fn open_or_closed(api: &Reader, id: Uuid) -> Result<(Place, boo
 pub(super) struct Desk {
     pub place: Place,
     pub is_owner: bool,
+    pub is_cashier: bool,
     /// Whether the place has closed. A closed place still has pages for its orders and books.
     pub is_closed: bool,
 }
 
 impl Desk {
     pub async fn open(v: &Visit, api: &Reader, id: Uuid) -> Result<Self, Failure> {
-        let is_owner = role_at(v, api, id).await? == "owner";
+        Some(Self::open_for_anyone(v, api, id).await?).filter(|desk| !desk.is_cashier).ok_or(Failure::FORBIDDEN)
+    }
+
+    /// Like [`Self::open`], for a page that a cashier may see too.
+    pub async fn open_for_anyone(v: &Visit, api: &Reader, id: Uuid) -> Result<Self, Failure> {
+        let role = role_at(v, api, id).await?;
         let (place, is_closed) = open_or_closed(api, id).await?;
-        Ok(Self { place, is_owner, is_closed })
+        Ok(Self { place, is_owner: role == "owner", is_cashier: role == "cashier", is_closed })
     }
 
     /// Whether the current page belongs to this tab. A voucher's or a challenge's page belongs to the tab that lists

@@ -11,7 +11,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::failure::{Failure, Page, go, show};
-use crate::visit::{Admin, Api, Id, Visit};
+use crate::visit::{Api, Id, SiteStaff, Visit};
 
 /// The most fields to show of a state or a payload. A limit is needed because the stock of a large sale has a field for
 /// each buyer.
@@ -133,7 +133,7 @@ struct EventsPage {
     events: List<Event>,
 }
 
-pub(super) async fn events(Admin(v): Admin, Api(api): Api) -> Page {
+pub(super) async fn events(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     let filters = ["type", "event_type", "actor", "correlation_id", "cursor"];
     let events = v.passing(api.list_events().with("limit", 30), &filters).await?;
     show(EventsPage { v, events: events.map(Event::new) })
@@ -151,7 +151,7 @@ struct TimelinePage {
 }
 
 pub(super) async fn timeline(
-    Admin(v): Admin,
+    SiteStaff(v): SiteStaff,
     Api(api): Api,
     Id(id): Id,
     Path((kind, _)): Path<(String, String)>,
@@ -172,7 +172,7 @@ pub(super) async fn timeline(
 }
 
 /// Redirects from the search form to the timeline of the aggregate that the form names.
-pub(super) async fn find(Admin(v): Admin) -> Page {
+pub(super) async fn find(SiteStaff(v): SiteStaff) -> Page {
     let id: Uuid = v.parameter("id").parse().map_err(|_| Failure::NOT_FOUND)?;
     go(&format!("/admin/streams/{}/{id}", aggregate_type(v.parameter("type"))?))
 }

@@ -2,17 +2,16 @@
 
 use askama::Template;
 use axum::http::StatusCode;
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::try_join_all;
+use plaza_api::Invitation;
 use plaza_api::queries::List;
 use plaza_api::queries::participation::Participant;
-use plaza_api::queries::people::Person;
-use plaza_api::queries::staff::StaffMember;
 
 use super::desk::{Desk, open_or_closed};
 use crate::drafts::{ChallengeDraft, Typed, VoucherDraft};
 use crate::failure::{Page, go, show};
 use crate::order::Order;
-use crate::views::{Challenge, Place, Voucher};
+use crate::views::{Challenge, Place, Voucher, WithPlace};
 use crate::visit::{Api, Id, Visit};
 
 #[derive(Template)]
@@ -23,12 +22,14 @@ struct PlacesPage {
     places: Vec<(Place, bool)>,
     next: Option<String>,
     blank: Place,
+    invitations: Vec<WithPlace<Invitation>>,
 }
 
 pub(super) async fn places(v: Visit, Api(api): Api) -> Page {
     let roles = v.paged(api.list_my_roles()).await?;
     let places = try_join_all(roles.items.iter().map(|role| open_or_closed(&api, role.place_id))).await?;
-    show(PlacesPage { v, places, next: roles.next, blank: Place::default() })
+    let invitations = WithPlace::list(&api, api.list_my_invitations()).await?.items;
+    show(PlacesPage { v, places, invitations, next: roles.next, blank: Place::default() })
 }
 
 #[derive(Template)]
@@ -60,7 +61,10 @@ impl DetailsPage {
 }
 
 pub(super) async fn details(v: Visit, Api(api): Api, Id(id): Id) -> Page {
-    let desk = Desk::open(&v, &api, id).await?;
+    let desk = Desk::open_for_anyone(&v, &api, id).await?;
+    if desk.is_cashier {
+        return go(&format!("/manage/places/{id}/redeem"));
+    }
     let books = if desk.is_owner && !desk.is_closed { api.get_books(id).with("limit", 1).await.ok() } else { None };
     let unused = books.map(|books| books.balances.iter().map(|balance| balance.unused.count).sum());
     show(DetailsPage { v, desk, unused })
@@ -131,25 +135,6 @@ pub(super) async fn results(v: Visit, Api(api): Api, Id(id): Id) -> Page {
 }
 
 #[derive(Template)]
-#[template(path = "manage/staff.html")]
-struct StaffPage {
-    v: Visit,
-    desk: Desk,
-    staff: Vec<(Person, String)>,
-    next: Option<String>,
-}
-
-pub(super) async fn staff(v: Visit, Api(api): Api, Id(id): Id) -> Page {
-    let desk = Desk::open(&v, &api, id).await?;
-    let roles = v.paged(api.list_staff(id)).await?;
-    let staff = roles.items.into_iter().map(async |StaffMember { user_id: id, role, .. }| {
-        let person = api.get_user(id).await.map_or(Person { id, name: None, avatar_url: None }, |user| user.person);
-        (person, role)
-    });
-    show(StaffPage { staff: join_all(staff).await, next: roles.next, desk, v })
-}
-
-#[derive(Template)]
 #[template(path = "manage/redeem.html")]
 struct RedeemPage {
     v: Visit,
@@ -157,7 +142,7 @@ struct RedeemPage {
 }
 
 pub(super) async fn redeem(v: Visit, Api(api): Api, Id(id): Id) -> Page {
-    show(RedeemPage { desk: Desk::open(&v, &api, id).await?, v })
+    show(RedeemPage { desk: Desk::open_for_anyone(&v, &api, id).await?, v })
 }
 
 #[derive(Template)]

@@ -4,6 +4,7 @@ mod account;
 mod admin;
 mod books;
 mod challenges;
+pub(crate) mod console;
 mod desk;
 mod guide;
 mod links;
@@ -12,6 +13,11 @@ mod manage;
 mod orders;
 mod places;
 mod posts;
+mod screening;
+mod sign_in;
+mod site;
+mod staff;
+mod support;
 mod today;
 
 use axum::Router;
@@ -54,7 +60,14 @@ pub(crate) fn router() -> Router {
         .route("/guide/{id}", get(guide::chat))
         .route("/help", get(guide::help_index))
         .route("/help/{id}", get(guide::help))
-        .route("/sign-in", get(account::sign_in))
+        .route("/sign-in", get(sign_in::sign_in))
+        .route("/sign-in/wechat", get(sign_in::to_wechat))
+        .route("/sign-in/wechat/back", get(sign_in::back_from_wechat))
+        .route("/reset", get(sign_in::reset))
+        .route("/terms", get(site::policy))
+        .route("/privacy", get(site::policy))
+        .route("/invitations/{code}", get(staff::invitation))
+        .route("/me/security", get(account::security))
         .route("/language", get(account::language))
         .route("/me", get(account::me))
         .route("/notifications", get(account::notifications))
@@ -62,7 +75,7 @@ pub(crate) fn router() -> Router {
         .route("/manage/places/{id}", get(manage::details))
         .route("/manage/places/{id}/vouchers", get(manage::vouchers))
         .route("/manage/places/{id}/challenges", get(manage::challenges))
-        .route("/manage/places/{id}/staff", get(manage::staff))
+        .route("/manage/places/{id}/staff", get(staff::staff))
         .route("/manage/places/{id}/redeem", get(manage::redeem))
         .route("/manage/places/{id}/find", get(manage::find))
         .route("/manage/places/{id}/unused", get(manage::unused))
@@ -77,6 +90,14 @@ pub(crate) fn router() -> Router {
         .route("/admin/projections", get(admin::projections))
         .route("/admin/dead-letters", get(admin::dead_letters))
         .route("/admin/owed", get(admin::owed))
+        .route("/admin/people", get(support::people))
+        .route("/admin/people/{id}", get(support::person))
+        .route("/admin/orders", get(support::orders))
+        .route("/admin/data-views", get(support::data_views))
+        .route("/admin/books", get(books::all_books))
+        .route("/admin/holds", get(screening::holds))
+        .route("/admin/words", get(screening::words))
+        .route("/admin/site", get(site::edit))
         .route("/admin/import", get(admin::import))
         .route("/admin/search", get(admin::search))
         .route("/admin/reports", get(admin::reports))

@@ -2,6 +2,7 @@
 
 use askama::Template;
 use plaza_api::queries::List;
+use plaza_domain::Duty;
 use uuid::Uuid;
 
 use super::desk::role_at;
@@ -61,15 +62,20 @@ struct OrderPage {
     v: Visit,
     order: Order,
     is_staff: bool,
-    is_owner: bool,
+    /// Whether the visitor may refund it, as the place's staff or as the site's.
+    may_refund: bool,
+    may_settle: bool,
     has_closed: bool,
 }
 
 pub(super) async fn order(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let order = Order::read(&api, api.get_order(id)).await?;
     let has_closed = order.place.is_none() && matches!(api.get_place(order.place_id).optional().await, Ok(None));
-    let role = role_at(&v, &api, order.place_id).await.ok();
-    show(OrderPage { has_closed, is_staff: role.is_some(), is_owner: role.as_deref() == Some("owner"), order, v })
+    let role = role_at(&v, &api, order.place_id).await.ok().filter(|role| role != "cashier");
+    let is_others = !v.is_me(&order.user_id);
+    let may_refund = role.is_some() || (is_others && v.has(Duty::Orders));
+    let may_settle = role.as_deref() == Some("owner") || (is_others && v.has(Duty::Books));
+    show(OrderPage { has_closed, is_staff: role.is_some(), may_refund, may_settle, order, v })
 }
 
 #[derive(Template)]

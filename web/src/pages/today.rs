@@ -7,8 +7,8 @@ use askama::Template;
 use plaza_api::queries::books::BooksLine;
 use plaza_api::{ApiResult, Webhook};
 
-use crate::failure::{Page, show};
-use crate::visit::{Admin, Api, Visit};
+use crate::failure::{Page, go, show};
+use crate::visit::{Api, SiteStaff, Visit};
 
 const PLACES_SHOWN: usize = 20;
 
@@ -39,15 +39,19 @@ struct TodayPage {
 }
 
 /// No query here waits for a read model, and none can fail the page, because this page must lead to a stuck one.
-pub(super) async fn today(Admin(v): Admin, Api(api): Api) -> Page {
-    let (lines, cases, letters, projections, webhooks) = futures_util::join!(
+pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
+    if !v.is_admin() {
+        return go(super::console::tabs(&v).first().map_or("/", |(href, _)| href));
+    }
+    let (lines, cases, holds, letters, projections, webhooks) = futures_util::join!(
         api.get_all_books().with("from", v.today).with("to", v.today).without_waiting().all::<BooksLine>(),
         api.list_cases().with("limit", 1).without_waiting().into_future(),
+        api.list_holds().with("limit", 1).without_waiting().into_future(),
         api.list_dead_letters().with("limit", 1).into_future(),
         api.list_projections().into_future(),
         api.list_webhooks().all::<Webhook>(),
     );
-    let checks: [(ApiResult<bool>, _, _); 5] = [
+    let checks: [(ApiResult<bool>, _, _); 6] = [
         (
             Ok(v.is_money_owed),
             "/admin/owed",
@@ -67,6 +71,11 @@ pub(super) async fn today(Admin(v): Admin, Api(api): Api) -> Page {
             cases.map(|cases| !cases.items.is_empty()),
             "/admin/reports",
             v.t("Reports are waiting for a moderator.", "有举报等待审核。"),
+        ),
+        (
+            holds.map(|holds| !holds.items.is_empty()),
+            "/admin/holds",
+            v.t("Texts are held for a moderator.", "有内容等待审核。"),
         ),
         (
             webhooks.map(|all| all.iter().any(|webhook| !webhook.enabled)),

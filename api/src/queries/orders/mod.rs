@@ -1,6 +1,7 @@
 //! Reading orders.
 
 mod answer;
+mod desk;
 
 use axum::Json;
 use axum::extract::State;
@@ -18,7 +19,7 @@ pub use self::answer::{Order, OrderRedemption, OrderRefund};
 use super::reader::calls;
 use super::request::{List, Parameters, Seen, cursor, page};
 use super::{Cost, Queries, QueryRoutes};
-use crate::access::{Admin, SignedIn};
+use crate::access::{HandlesOrders, SignedIn};
 use crate::parameters::{self, choice, flag, given};
 use crate::path::Id;
 use crate::problem::{ApiResult, Problem};
@@ -41,6 +42,7 @@ pub fn routes() -> QueryRoutes {
         .route(routes!(list_owed_orders))
         .scope(Scope::Orders)
         .route(routes!(list_all_owed_orders))
+        .route(routes!(desk::find_any_orders))
 }
 
 calls! {
@@ -99,7 +101,8 @@ impl OrdersQuery {
 
 /// One order.
 ///
-/// For its buyer, its place's staff or an admin. For anyone else it is not found, so that its id reveals nothing.
+/// For its buyer, its place's staff, finance, support or an admin. For anyone else it is not found, so that its id
+/// reveals nothing.
 #[utoipa::path(get, path = "/v1/orders/{id}", tag = "Orders", security(("bearer" = [])), params(("id" = Uuid, Path)),
     responses((status = 200, description = "The order.", body = Order)))]
 pub(super) async fn get_order(
@@ -109,7 +112,9 @@ pub(super) async fn get_order(
     Id(id): Id<OrderId>,
 ) -> ApiResult<Json<Order>> {
     let order = app.read_models.order_for(seen, caller, id).await?;
-    Ok(Json(Order::new(order.ok_or_else(|| Problem::not_found("order"))?, app.clock.now())))
+    let order = Order::new(order.ok_or_else(|| Problem::not_found("order"))?, app.clock.now());
+    app.data_views.record_orders(caller, vec![order.user_id.into()]).await?;
+    Ok(Json(order))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -217,15 +222,17 @@ pub(super) async fn list_owed_orders(
 }
 
 /// List all orders on which money is owed to the buyer, newest first.
-#[utoipa::path(get, path = "/v1/admin/orders/owed", tag = "Orders", security(("bearer" = ["admin"])), params(OrdersQuery),
+#[utoipa::path(get, path = "/v1/admin/orders/owed", tag = "Orders", security(("bearer" = ["admin"]), ("bearer" = ["finance"]), ("bearer" = ["support"])), params(OrdersQuery),
     responses((status = 200, description = "A page of orders.", body = List<Order>)))]
 pub(super) async fn list_all_owed_orders(
     State(app): State<Queries>,
-    Admin(caller): Admin,
+    HandlesOrders(caller): HandlesOrders,
     seen: Seen,
     Parameters(query): Parameters<OrdersQuery>,
 ) -> ApiResult<Json<List<Order>>> {
-    Ok(Json(query.run(&app, caller, seen, OrdersOf::Owed(None)).await?))
+    let owed = query.run(&app, caller, seen, OrdersOf::Owed(None)).await?;
+    app.data_views.record_orders(caller, owed.items.iter().map(|order| order.user_id.into()).collect()).await?;
+    Ok(Json(owed))
 }
 
 /// Tells a sale's page whether the visitor's orders are worth listing. It is not a route.

@@ -5,7 +5,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use plaza_eventsourcing::Error;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 
-use super::{MAX_ANSWER_BYTES, Message, SEND_WITHIN, Sms, SmsError, not_sent};
+use super::{MAX_ANSWER_BYTES, Message, Purpose, SEND_WITHIN, SendError, Sms, not_sent};
 
 pub struct TemplateSms {
     http: reqwest::Client,
@@ -68,7 +68,14 @@ impl TemplateSms {
 
 #[async_trait]
 impl Sms for TemplateSms {
-    async fn send(&self, Message { phone, national, calling_code, code, text }: Message<'_>) -> Result<(), SmsError> {
+    fn can_send(&self, purpose: Purpose) -> bool {
+        purpose == Purpose::Code || self.body.iter().chain([&self.url]).any(|template| template.contains("{text}"))
+    }
+
+    async fn send(
+        &self,
+        Message { phone, national, calling_code, code, text, .. }: Message<'_>,
+    ) -> Result<(), SendError> {
         // The text comes last, so that nothing in it is taken for a placeholder.
         let values = [
             ("{phone}", phone),
