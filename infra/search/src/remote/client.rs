@@ -72,11 +72,14 @@ impl Client {
         let path = format!("{index}/_search?allow_partial_search_results=false");
         let search = async {
             let _turn = self.searches.acquire().await;
-            // A switch to a new generation may remove the index that the first try is reading.
-            match self.call(Method::POST, &path, Some(body.clone())).await {
-                Err(_) => self.call_unless(&[404], Method::POST, &path, Some(body)).await,
-                found => found,
+            // A switch to a new generation closes the old index a moment before its alias leads to the new one.
+            for pause_ms in [20, 100, 400] {
+                match self.call(Method::POST, &path, Some(body.clone())).await {
+                    Err(_) => tokio::time::sleep(Duration::from_millis(pause_ms)).await,
+                    found => return found,
+                }
             }
+            self.call_unless(&[404], Method::POST, &path, Some(body)).await
         };
         Ok(Some(search.within(READ_WITHIN).await?).filter(|answer| answer["error"].is_null()))
     }
