@@ -118,6 +118,7 @@ async fn a_fetched_model_is_taken_up_by_a_running_node_and_agrees_with_its_refer
     let name = "sentence-transformers/all-MiniLM-L6-v2";
     let flag = format!("--embedding-model={name}");
     let app = TestApp::with(&Role::ALL, &[&flag]).await;
+    app.hide_help().await;
     let rules = app.teach("Refunds", "In a day.").await;
     assert_eq!(app.anyone.finds("search_knowledge", json!({"query": "refund"}), "id").await, json!([rules]));
 
