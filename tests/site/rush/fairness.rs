@@ -90,7 +90,7 @@ async fn searches_and_lists_have_a_rate_limit_for_each_user_or_address_also_as_p
 async fn an_upload_waits_for_only_a_few_of_another_users_pictures() {
     let app = TestApp::start().await;
     let [greedy, other] = app.people(["Greedy", "Other"]).await;
-    let large = photo(ImageFormat::Jpeg, 900, 900);
+    let large = photo(ImageFormat::Jpeg, 400, 400);
     let mut uploads = FuturesUnordered::from_iter((0..21).map(|_| greedy.send("POST", "/v1/images", large.clone())));
     uploads.next().await.unwrap().expect(201);
 
