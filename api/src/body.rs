@@ -10,6 +10,7 @@ use plaza_domain::Invalid;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 use crate::problem::{ApiResult, Problem};
 
@@ -99,6 +100,7 @@ pub(crate) fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Erro
         _ if message.starts_with("UUID") => "must be an id, which is a UUID".to_owned(),
         Some("u32") => "must be a whole number that is not negative or too large, without quotes".to_owned(),
         Some("a sequence") => "must be a list".to_owned(),
+        Some(expected) if expected.starts_with("struct ") => "must be an object".to_owned(),
         Some("a map") => "must be an object".to_owned(),
         Some("i64") => "must be a whole number, without quotes or decimals".to_owned(),
         Some("f64") => "must be a number, without quotes".to_owned(),
@@ -112,6 +114,11 @@ pub(crate) fn field_error<E: std::fmt::Display>(error: serde_path_to_error::Erro
 /// `#[serde(default, deserialize_with = …)]`.
 pub(crate) fn nullable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<Option<T>, D::Error> {
     T::deserialize(field).map(Some)
+}
+
+/// Gives the ids of an optional list their type.
+pub(crate) fn ids<I: From<Uuid>>(sent: Option<Vec<Uuid>>) -> Vec<I> {
+    sent.into_iter().flatten().map(I::from).collect()
 }
 
 #[cfg(test)]

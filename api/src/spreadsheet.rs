@@ -1,7 +1,9 @@
 //! CSV for a spreadsheet.
 
+use axum::body::Body;
 use axum::http::header;
 use axum::response::{IntoResponse, Response};
+use futures_util::{Stream, StreamExt};
 
 use crate::problem::{ApiResult, Problem};
 
@@ -24,15 +26,34 @@ pub(crate) fn text(typed: &str) -> String {
     cell
 }
 
-/// Returns the rows as a CSV download. `name` comes from Plaza and not from a user, so it needs no escaping.
-pub(crate) fn download(name: &str, rows: impl IntoIterator<Item = Vec<String>>) -> ApiResult<Response> {
-    let mut file = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from(BYTE_ORDER_MARK));
-    rows.into_iter().try_for_each(|row| file.write_record(row)).map_err(Problem::fault)?;
-    let headers = [
+fn headers(name: &str) -> [(header::HeaderName, String); 2] {
+    [
         (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}.csv\"")),
-    ];
-    Ok((headers, file.into_inner().map_err(Problem::fault)?).into_response())
+    ]
+}
+
+/// Returns `start`, followed by the rows.
+fn encode(start: &str, rows: impl IntoIterator<Item = Vec<String>>) -> Result<Vec<u8>, axum::Error> {
+    let mut file = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).from_writer(Vec::from(start));
+    rows.into_iter().try_for_each(|row| file.write_record(row)).map_err(axum::Error::new)?;
+    file.into_inner().map_err(|error| axum::Error::new(error.into_error()))
+}
+
+/// Returns the rows as a CSV download. `name` comes from Plaza and not from a user, so it needs no escaping.
+pub(crate) fn download(name: &str, rows: impl IntoIterator<Item = Vec<String>>) -> ApiResult<Response> {
+    Ok((headers(name), encode(BYTE_ORDER_MARK, rows).map_err(Problem::fault)?).into_response())
+}
+
+/// Like [`download`], for more rows than should be in memory at once.
+pub(crate) fn stream(
+    name: &str,
+    columns: &[&str],
+    pages: impl Stream<Item = Result<Vec<Vec<String>>, axum::Error>> + Send + 'static,
+) -> Response {
+    let start = encode(BYTE_ORDER_MARK, [columns.iter().map(ToString::to_string).collect()]);
+    let chunks = futures_util::stream::iter([start]).chain(pages.map(|rows| encode("", rows?)));
+    (headers(name), Body::from_stream(chunks)).into_response()
 }
 
 #[cfg(test)]

@@ -12,11 +12,11 @@ use crate::{CommandError, Engine, UnitOfWork, UseCases, started_by};
 
 const WINDOW_SECS: i64 = 600;
 
-/// The viewers and buyers that this node has recorded in one window of time.
+/// The viewers and people that this node has recorded in one window of time.
 #[derive(Default)]
 struct Recorded {
     window: i64,
-    pairs: HashSet<(UserId, UserId)>,
+    pairs: HashSet<(UserId, UserId, Shown)>,
 }
 
 /// The only thing that a query can write.
@@ -48,12 +48,16 @@ impl DataViews {
         Ok(())
     }
 
-    /// Records that support or finance is shown orders of these buyers. An order's page reloads itself, so each buyer is
-    /// recorded once in ten minutes.
+    /// Records that support or finance is shown orders of these buyers.
     pub async fn record_orders(&self, viewer: Caller, buyers: Vec<UserId>) -> Result<(), CommandError> {
         if !matches!(viewer.role, Role::Support | Role::Finance) {
             return Ok(());
         }
+        self.record_once(viewer, buyers, Shown::Orders).await
+    }
+
+    /// Like [`Self::record`], for a page that reloads often. Each person is recorded once in ten minutes.
+    pub async fn record_once(&self, viewer: Caller, people: Vec<UserId>, shown: Shown) -> Result<(), CommandError> {
         let window = self.clock.now().timestamp() / WINDOW_SECS;
         let recorded = || {
             let mut recorded = self.recorded.lock().unwrap_or_else(PoisonError::into_inner);
@@ -62,10 +66,10 @@ impl DataViews {
             }
             recorded
         };
-        let is_new = |buyer: &UserId| *buyer != viewer.id && !recorded().pairs.contains(&(viewer.id, *buyer));
-        let new = Vec::from_iter(HashSet::<UserId>::from_iter(buyers).into_iter().filter(is_new));
-        self.record(viewer, new.clone(), Shown::Orders).await?;
-        recorded().pairs.extend(new.into_iter().map(|buyer| (viewer.id, buyer)));
+        let is_new = |user: &UserId| *user != viewer.id && !recorded().pairs.contains(&(viewer.id, *user, shown));
+        let new = Vec::from_iter(HashSet::<UserId>::from_iter(people).into_iter().filter(is_new));
+        self.record(viewer, new.clone(), shown).await?;
+        recorded().pairs.extend(new.into_iter().map(|user| (viewer.id, user, shown)));
         Ok(())
     }
 }

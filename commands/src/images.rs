@@ -1,4 +1,4 @@
-//! Pictures for posts, and avatars. The files are written before the event that refers to them.
+//! Uploaded pictures, and avatars. The files are written before the event that refers to them.
 
 use std::fs::File;
 use std::io::{BufReader, Seek};
@@ -34,14 +34,14 @@ pub struct NewPicture {
 
 #[derive(Clone)]
 pub struct Images {
-    engine: Engine,
+    pub(crate) engine: Engine,
     accounts: Accounts,
-    files: Files,
+    pub(crate) files: Files,
     /// Limits decoding to half of the cores, so that the other half stays free for a rush of buyers.
     decoders: Arc<Semaphore>,
     /// Each user has one picture at a time at the decoders, so users take turns.
     turns: Shares,
-    screening: Screening,
+    pub(crate) screening: Screening,
 }
 
 impl UseCases {
@@ -89,7 +89,7 @@ impl Images {
         self.keep_if(user, id, screened.await, |user| user.avatar_id == Some(id)).await
     }
 
-    /// Removes an uploaded picture, unless a post uses it.
+    /// Removes an uploaded picture, unless something uses it.
     pub async fn expire(&self, context: Context, id: ImageId) -> CommandResult<bool> {
         self.engine.run(context, move |work| work.execute::<Image>(id, ImageCommand::Expire)).await
     }
@@ -154,7 +154,8 @@ impl Images {
     }
 }
 
-/// Removes a picture that a deleted account had uploaded, and that no post uses.
+/// Removes a picture that a deleted account had uploaded, and that no post, place or voucher shows.
 pub fn erase_image(work: &mut UnitOfWork<'_>, erasure: Erasure) -> Result<(), Abort> {
-    work.execute::<Image>(erasure.id.into(), ImageCommand::Remove).map(drop)
+    let is_own = work.read::<Image>(erasure.id.into())?.owner() == Some(erasure.user_id);
+    if is_own { work.execute::<Image>(erasure.id.into(), ImageCommand::Remove).map(drop) } else { Ok(()) }
 }

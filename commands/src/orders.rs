@@ -1,4 +1,4 @@
-//! Buying and cancelling. An order and its unit of stock always change in the same commit.
+//! Buying and cancelling. An order and its units of stock always change in the same commit.
 
 use cqrs_es::Aggregate;
 use plaza_clock::Clock;
@@ -7,16 +7,16 @@ use plaza_domain::order::{
     Order, OrderAction, OrderChange, OrderCommand, OrderError, OrderStatus, PaymentMode, Purchase, SaleState,
 };
 use plaza_domain::place::Place;
-use plaza_domain::stock::{Stock, StockCommand};
+use plaza_domain::stock::StockCommand;
 use plaza_domain::time::{Moment, Time};
-use plaza_domain::voucher::{Voucher, VoucherError};
-use plaza_domain::{Caller, Duty, OrderId, Refusal, UserId, VoucherId};
+use plaza_domain::voucher::Voucher;
+use plaza_domain::{Caller, Duty, OrderId, PlaceId, Refusal, VoucherId, pair};
 use plaza_eventsourcing::log::Log;
 use plaza_eventsourcing::{Decide, decode};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{Abort, CommandError, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
+use crate::{Abort, CommandError, CommandResult, Context, Engine, UnitOfWork, UseCases, places, staff, stock};
 
 #[derive(Clone)]
 pub struct Orders {
@@ -33,6 +33,8 @@ pub struct PlacedOrder {
     pub id: OrderId,
     pub status: OrderStatus,
     pub pay_by: Time,
+    /// The total. An idempotency record may lack it.
+    pub amount: Option<i64>,
 }
 
 impl UseCases {
@@ -52,30 +54,29 @@ impl Orders {
     pub async fn place(
         &self,
         context: Context,
-        user_id: UserId,
+        buyer: Caller,
         voucher_id: VoucherId,
+        quantity: u32,
         terms_version: Option<u32>,
     ) -> CommandResult<PlacedOrder> {
         let id = OrderId(Uuid::now_v7());
         let now = crate::now(&self.clock);
-        self.rush
-            .run(context, move |work| {
-                let voucher = work.read::<Voucher>(voucher_id)?;
-                let offer = voucher.offer(now.at)?;
-                terms_version.map_or(Ok(()), |seen| voucher.require_terms(seen))?;
-                if work.read::<Place>(offer.place_id)?.is_closed() {
-                    return Err(VoucherError::Ended.into());
-                }
-                if offer.counted {
-                    work.execute::<Stock>(voucher_id, StockCommand::Reserve { user_id, order_id: id })?;
-                }
-                work.create::<Order>(
-                    id,
-                    OrderCommand { action: OrderAction::Place { user_id, voucher_id, offer }, now },
-                )?;
-                Ok(PlacedOrder { id, status: OrderStatus::on_placing(offer), pay_by: offer.pay_by })
-            })
-            .await
+        let user_id = buyer.id;
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            let mut offer = stock::offer(work, voucher_id, now)?;
+            let voucher = work.read::<Voucher>(voucher_id)?;
+            terms_version.map_or(Ok(()), |seen| voucher.require_terms(seen))?;
+            voucher.admit(buyer, now.at)?;
+            if offer.counted {
+                offer =
+                    stock::take(work, voucher_id, offer, StockCommand::Reserve { user_id, order_id: id, quantity })?;
+            }
+            let action = OrderAction::Place { user_id, voucher_id, offer, quantity, awarded: None };
+            work.create::<Order>(id, OrderCommand { action, now })?;
+            let amount = Some(offer.price.amount * i64::from(quantity));
+            Ok(PlacedOrder { id, status: OrderStatus::on_placing(offer), pay_by: offer.pay_by, amount })
+        };
+        self.rush.run(context, unit).await
     }
 
     /// Cancels a pending order. Cancelling again changes nothing.
@@ -114,6 +115,18 @@ impl Orders {
         self.engine.run(context, unit).await
     }
 
+    /// Refunds an order's unused units if they have lapsed, and the order was bought with that promise.
+    pub async fn refund_if_lapsed(&self, context: Context, id: OrderId) -> CommandResult<()> {
+        let now = crate::now(&self.clock);
+        let base_id = pair::of_bytes(id.0.as_bytes(), b"lapse");
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            let voucher_id = work.read::<Order>(id)?.purchase()?.voucher_id;
+            let present = work.read::<Voucher>(voucher_id)?.terms()?.rights;
+            execute(work, id, OrderAction::RefundIfLapsed { base_id, present }, now).map(drop)
+        };
+        self.engine.run(context, unit).await
+    }
+
     /// Marks an order as a test if it was made in a lower [`PaymentMode`] than the site uses now.
     pub async fn mark_if_test(&self, context: Context, id: OrderId) -> CommandResult<()> {
         let now = crate::now(&self.clock);
@@ -144,7 +157,8 @@ pub(crate) fn is_for_duty(work: &mut UnitOfWork<'_>, caller: Caller, id: OrderId
 /// Returns true if the caller may act for the order's place, and false if the caller is only its buyer. Anyone else
 /// gets "not found", so that an order's id reveals nothing.
 pub(crate) fn is_for_staff(work: &mut UnitOfWork<'_>, caller: Caller, id: OrderId) -> Result<bool, Abort> {
-    let Purchase { user_id, place_id, .. } = work.read::<Order>(id)?.purchase()?;
+    let user_id = work.read::<Order>(id)?.purchase()?.user_id;
+    let place_id = seller_of(work, id)?;
     match staff::is_staff(work, caller, place_id)? || is_for_duty(work, caller, id, Duty::Orders)? {
         false if user_id != caller.id && caller.has(Duty::Orders) => Err(Refusal::Forbidden("an admin").into()),
         false if user_id != caller.id => Err(OrderError::NotFound("order").into()),
@@ -153,15 +167,22 @@ pub(crate) fn is_for_staff(work: &mut UnitOfWork<'_>, caller: Caller, id: OrderI
 }
 
 pub(crate) fn sale_state(work: &mut UnitOfWork<'_>, id: OrderId, now: Moment) -> Result<SaleState, Abort> {
-    let Purchase { voucher_id, place_id, .. } = work.read::<Order>(id)?.purchase()?;
+    let place_id = seller_of(work, id)?;
     if work.read::<Place>(place_id)?.is_closed() {
         return Ok(SaleState::PlaceClosed);
     }
+    let voucher_id = work.read::<Order>(id)?.purchase()?.voucher_id;
     Ok(if work.read::<Voucher>(voucher_id)?.terms()?.has_ended(now.at) { SaleState::Ended } else { SaleState::On })
 }
 
-/// Runs an action on an order, and returns the resulting changes. If a change gives the order's unit of stock back, the
-/// unit is released in the same commit.
+/// Returns the place that answers for an order: the one that sold it, or the one into which that has been merged.
+pub(crate) fn seller_of(work: &mut UnitOfWork<'_>, id: OrderId) -> Result<PlaceId, Abort> {
+    let sold_by = work.read::<Order>(id)?.purchase()?.place_id;
+    places::surviving(work, sold_by)
+}
+
+/// Runs an action on an order, and returns the resulting changes. If they give units back to the stock, those are
+/// released in the same commit.
 pub(crate) fn execute(
     work: &mut UnitOfWork<'_>,
     id: OrderId,
@@ -173,10 +194,12 @@ pub(crate) fn execute(
     let changes: Vec<OrderChange> = events.iter().map(|event| event.change.clone()).collect();
     let order = order.placed()?;
     let Purchase { user_id, voucher_id, .. } = order.purchase;
-    let gives_unit_back = changes.iter().any(|change| order.gives_unit_back(change));
+    let round = order.round;
+    // The first change that gives units back gives all that this action can.
+    let given_back = changes.iter().map(|change| order.units_given_back(change)).find(|units| *units > 0);
     work.record::<Order>(id, events)?;
-    if gives_unit_back {
-        work.execute::<Stock>(voucher_id, StockCommand::Release { user_id, order_id: id })?;
+    if let Some(quantity) = given_back {
+        stock::run(work, voucher_id, StockCommand::Release { user_id, order_id: id, quantity, round }, now)?;
     }
     Ok(changes)
 }

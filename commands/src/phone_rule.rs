@@ -24,7 +24,7 @@ impl PhoneRule {
         let applies =
             self.0.contains(&activity) || (activity == Activity::Reviews && self.0.contains(&Activity::Posts));
         if applies && !caller.has_phone && !caller.role.is_site_staff() {
-            return Err(Refusal::Needs { code: "phone_required", detail: "add a phone number to your account first" });
+            return Err(Refusal::PHONE_REQUIRED);
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use plaza_clock::Clock;
 use plaza_domain::account::Account;
-use plaza_domain::hold::{Held, Subject};
+use plaza_domain::hold::{Cause, Held, Subject};
 use plaza_domain::image::{Image, ImageCommand};
 use plaza_domain::like::{Like, SetLike};
 use plaza_domain::notice::Topic;
@@ -12,6 +12,7 @@ use plaza_domain::report::Outcome;
 use plaza_domain::reviews::{Reviews, ReviewsCommand};
 use plaza_domain::{Caller, PlaceId, PostId, Refusal, UserId, pair};
 use plaza_eventsourcing::Committed;
+use plaza_eventsourcing::postgres::Pool;
 use plaza_identity::Keys;
 use uuid::Uuid;
 
@@ -26,7 +27,8 @@ pub struct Posts {
     pub(crate) engine: Engine,
     pub(crate) keys: Keys,
     pub(crate) clock: Clock,
-    screening: Screening,
+    pub(crate) screening: Screening,
+    pool: Pool,
 }
 
 impl UseCases {
@@ -36,6 +38,7 @@ impl UseCases {
             keys: with.keys.clone(),
             clock: with.clock.clone(),
             screening: self.screening().clone(),
+            pool: with.log.pool().clone(),
         })
     }
 }
@@ -58,6 +61,10 @@ impl Posts {
         let id = PostId(Uuid::now_v7());
         let at = self.clock.now();
         let text = self.keys.of(author_id).await?.encrypt(id, &text)?;
+        let past_owners = match place_id.zip(rating) {
+            Some((place_id, _)) => staff::past_owners(&self.pool, place_id).await?,
+            None => Vec::new(),
+        };
         let unit = move |work: &mut UnitOfWork<'_>| {
             work.read::<Account>(author_id)?.require_voice()?;
             if let Some(place_id) = place_id {
@@ -69,14 +76,14 @@ impl Posts {
                 work.execute::<Image>(image_id, ImageCommand::Attach(id))?;
             }
             let post = Published { author_id, at, place_id, rating, images, text: text.clone() };
-            if let Some(cause) = held {
-                work.create::<Post>(id, PostCommand::Hold(post.into()))?;
-                return holds::open(work, id.0, Held { user_id: author_id, subject: Subject::Post, cause, text: None })
-                    .map(|()| id);
-            }
-            work.create::<Post>(id, PostCommand::Publish(post.into()))?;
-            if let Some((place_id, _)) = place_id.zip(rating) {
-                set_review(work, place_id, author_id, id, rating)?;
+            work.create::<Post>(id, PostCommand::Publish { post: post.into(), is_held: held.is_some() })?;
+            match (held, place_id.zip(rating)) {
+                (Some(cause), _) => hold(work, id, author_id, cause)?,
+                (None, Some((place_id, rating))) => {
+                    set_review(work, place_id, author_id, id, Some(rating))?;
+                    announce_review(work, id, author_id, (place_id, rating), &past_owners)?;
+                }
+                (None, None) => {}
             }
             Ok(id)
         };
@@ -87,7 +94,7 @@ impl Posts {
     }
 
     /// Answers a repeated request by the post as it is, since screening may judge the same text differently by now.
-    async fn repeated(&self, context: Context, earlier: Committed<PostId>) -> CommandResult<(PostId, bool)> {
+    pub(crate) async fn repeated(&self, context: Context, earlier: Committed<PostId>) -> CommandResult<(PostId, bool)> {
         let id = earlier.value;
         let read = move |work: &mut UnitOfWork<'_>| Ok(work.read::<Post>(id)?.is_held());
         let is_held = self.engine.run(context.metadata.into(), read).await?.value;
@@ -131,7 +138,24 @@ impl Posts {
     }
 }
 
-fn set_review(
+pub(crate) fn hold(work: &mut UnitOfWork<'_>, id: PostId, user_id: UserId, cause: Cause) -> Result<(), Abort> {
+    holds::open(work, id.0, Held { user_id, subject: Subject::Post, cause, text: None })
+}
+
+/// Tells a place's owners of a new review.
+pub(crate) fn announce_review(
+    work: &mut UnitOfWork<'_>,
+    post_id: PostId,
+    author_id: UserId,
+    (place_id, rating): (PlaceId, u8),
+    past_owners: &[UserId],
+) -> Result<(), Abort> {
+    let owners = staff::other_owners(work, place_id, past_owners, author_id)?;
+    let place_name = work.read::<Place>(place_id)?.existing()?.name.clone();
+    notices::give(work, &owners, Topic::Reviewed { post_id, place_id, place_name, rating })
+}
+
+pub(crate) fn set_review(
     work: &mut UnitOfWork<'_>,
     place_id: PlaceId,
     user_id: UserId,
@@ -160,7 +184,8 @@ pub(crate) fn shown_to(work: &mut UnitOfWork<'_>, user: UserId, id: PostId) -> R
 /// Hides, restores or deletes a post. The place's rating and the post's pictures are updated in the same commit.
 pub(crate) fn change(work: &mut UnitOfWork<'_>, id: PostId, command: PostCommand) -> Result<(), Abort> {
     let after = work.read::<Post>(id)?.after(command.clone())?;
-    let Outline { author_id, review, image_ids } = after.outline()?.clone();
+    let review = after.outline()?.review();
+    let Outline { author_id, image_ids, .. } = after.outline()?.clone();
     work.execute::<Post>(id, command)?;
     if let Some((place_id, rating)) = review {
         let rating = after.is_shown().then_some(rating);

@@ -2,11 +2,12 @@
 
 use cqrs_es::Aggregate;
 use plaza_clock::Clock;
-use plaza_domain::order::{Order, OrderAction, OrderChange, PaymentMode, Purchase, RedemptionCode};
+use plaza_domain::chain::Chains;
+use plaza_domain::order::{Order, OrderAction, OrderChange, PaymentMode, Purchase, RedeemRequest, RedemptionCode};
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Time;
 use plaza_domain::voucher::Voucher;
-use plaza_domain::{Caller, Money, OrderId, PlaceId, RedemptionId, Refusal, VoucherId};
+use plaza_domain::{Caller, Invalid, Money, OrderId, PlaceId, RedemptionId, Refusal, VoucherId};
 use plaza_eventsourcing::Site;
 use plaza_eventsourcing::log::Log;
 use serde::{Deserialize, Serialize};
@@ -36,6 +37,22 @@ pub struct Redeemed {
     #[serde(default)]
     pub refunded: i64,
     pub at: Time,
+    /// How many units had been redeemed before, and how many are unused now. An idempotency record may lack both.
+    #[serde(default)]
+    pub redeemed_before: u32,
+    #[serde(default)]
+    pub unused: u32,
+}
+
+/// A code that a buyer shows at a counter.
+#[derive(Clone, Copy, Debug)]
+pub struct ShownCode {
+    pub code: RedemptionCode,
+    /// The place where it is shown, for someone who works at several.
+    pub counter: Option<PlaceId>,
+    pub units: u32,
+    /// Refuses if a unit of it has been redeemed already.
+    pub only_first: bool,
 }
 
 impl UseCases {
@@ -58,43 +75,42 @@ impl Redemptions {
             .await
     }
 
-    /// Redeems a code. Staff who work at several places can pass `counter`, the place where the code is being shown.
-    pub async fn redeem(
-        &self,
-        context: Context,
-        caller: Caller,
-        code: RedemptionCode,
-        counter: Option<PlaceId>,
-    ) -> CommandResult<Redeemed> {
+    /// Redeems units of a code.
+    pub async fn redeem(&self, context: Context, caller: Caller, shown: ShownCode) -> CommandResult<Redeemed> {
+        let ShownCode { code, counter, units, only_first } = shown;
         let id = self.order_of(code).await?;
         let now = crate::now(&self.clock);
         let spare_id = RedemptionId(Uuid::now_v7());
         let mode = self.mode;
         let unit = move |work: &mut UnitOfWork<'_>| {
             let order_id = id.ok_or(Refusal::NotFound("code"))?;
-            let Purchase { voucher_id, place_id, price, .. } = work.read::<Order>(order_id)?.purchase()?;
-            if !staff::may_redeem(work, caller, place_id)? || counter.is_some_and(|counter| counter != place_id) {
-                return Err(Refusal::WrongPlace.into());
-            }
-            work.read::<Order>(order_id)?.placed()?.require_real(mode)?;
-            let terms = work.read::<Voucher>(voucher_id)?.terms()?.clone();
-            let action = OrderAction::Redeem { by: caller.id, present: terms.rights, spare_id };
+            let place_id = counter_for(work, caller, order_id, counter)?;
+            let order = work.read::<Order>(order_id)?.placed()?;
+            order.require_real(mode)?;
+            let Purchase { voucher_id, price, quantity, place_id: sold_by, .. } = order.purchase;
+            let redeemed_before = order.ledger.units.redeemed();
+            let unused_before = order.ledger.units.unused();
+            let terms = work.read::<Voucher>(voucher_id)?.terms()?;
+            let title = terms.title.clone();
+            let branch_id = (place_id != sold_by).then_some(place_id);
+            let request =
+                RedeemRequest { by: caller.id, units, branch_id, only_first, present: terms.rights, spare_id };
             let [OrderChange::OrderRedeemed { value, redemption_id, .. }] =
-                orders::execute(work, order_id, action, now)?[..]
+                orders::execute(work, order_id, OrderAction::Redeem(request), now)?[..]
             else {
                 return Err(Abort::fault("a redemption did not redeem"));
             };
-            let refunded = price.amount - value;
-            let value = Money { amount: value, ..price };
             Ok(Redeemed {
                 id: redemption_id,
                 order_id,
                 voucher_id,
                 place_id,
-                title: terms.title,
-                value,
-                refunded,
+                title,
+                value: Money { amount: value, ..price },
+                refunded: price.amount / i64::from(quantity) * i64::from(units) - value,
                 at: now.at,
+                redeemed_before,
+                unused: unused_before - units,
             })
         };
         let mut redeemed = self.engine.run(context, unit).await?;
@@ -110,9 +126,14 @@ impl Redemptions {
         let unit = move |work: &mut UnitOfWork<'_>| {
             let holder = work.holder(Order::redemption_claim(id))?;
             let order_id = OrderId(holder.unwrap_or(id.0));
-            let place_id = work.read::<Order>(order_id)?.purchase()?.place_id;
-            staff::require(work, caller, place_id, StaffRole::Staff)?;
-            let action = OrderAction::UndoRedemption { by: caller.id, redemption_id: holder.map(|_| id) };
+            let redemption_id = holder.map(|_| id);
+            let redemptions = &work.read::<Order>(order_id)?.placed()?.ledger.units.redemptions;
+            let branch = redemptions.iter().find(|it| it.id == redemption_id).and_then(|it| it.branch_id);
+            if !branch.map_or(Ok(false), |branch| staff::is_staff(work, caller, branch))? {
+                let seller = orders::seller_of(work, order_id)?;
+                staff::require(work, caller, seller, StaffRole::Staff)?;
+            }
+            let action = OrderAction::UndoRedemption { by: caller.id, redemption_id };
             orders::execute(work, order_id, action, now).map(drop)
         };
         self.engine.run(context, unit).await
@@ -126,4 +147,32 @@ impl Redemptions {
             .filter(|event| RedemptionCode::new(event.aggregate_id.into(), event.position, digest) == code)
             .map(|event| event.aggregate_id.into()))
     }
+}
+
+/// Returns the place at which the caller takes an order's code: its seller, or a branch at which it is valid.
+fn counter_for(
+    work: &mut UnitOfWork<'_>,
+    caller: Caller,
+    id: OrderId,
+    counter: Option<PlaceId>,
+) -> Result<PlaceId, Abort> {
+    let seller = orders::seller_of(work, id)?;
+    let order = work.read::<Order>(id)?.placed()?;
+    let (voucher_id, terms_version) = (order.purchase.voucher_id, order.terms_version);
+    let mut valid_at = work.read::<Voucher>(voucher_id)?.branches_for(terms_version);
+    if !valid_at.is_empty() {
+        let chains = work.read::<Chains>(Chains::ID)?;
+        valid_at.retain(|branch| *branch != seller && chains.are_together(seller, *branch));
+    }
+    valid_at.push(seller);
+    let mut found = None;
+    for place in valid_at.into_iter().filter(|place| counter.is_none_or(|counter| counter == *place)) {
+        // The books credit the branch, so a guess would give its money to another.
+        if staff::may_redeem(work, caller, place)? && found.replace(place).is_some() {
+            return Err(
+                Invalid::new("place_id", "is needed, because you can redeem this code at several places").into()
+            );
+        }
+    }
+    Ok(found.ok_or(Refusal::WrongPlace)?)
 }

@@ -11,7 +11,7 @@ use plaza_eventsourcing::reactor::DeadLetters;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::orders::{execute, is_for_duty, is_for_staff, sale_state};
+use crate::orders::{execute, is_for_duty, is_for_staff, sale_state, seller_of};
 use crate::{Abort, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
 
 /// The name of the reactor that takes refunds to the provider.
@@ -29,6 +29,7 @@ pub struct Refunds {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct NewRefund {
     pub amount: Option<i64>,
+    pub units: Option<u32>,
     pub payment_id: Option<PaymentId>,
     pub even_if_redeemed: bool,
 }
@@ -74,21 +75,25 @@ impl Refunds {
         let refund_id = RefundId(Uuid::now_v7());
         let now = crate::now(&self.clock);
         let Self { provider, mode, .. } = *self;
-        let NewRefund { amount, payment_id, even_if_redeemed } = asked;
+        let NewRefund { amount, units, payment_id, even_if_redeemed } = asked;
         let unit = move |work: &mut UnitOfWork<'_>| {
             let origin = if is_for_staff(work, caller, id)? { RefundOrigin::Staff } else { RefundOrigin::Buyer };
             let order = work.read::<Order>(id)?.placed()?;
             order.require_real(mode).map_err(|_| OrderError::RefundOfTest)?;
-            let of_free_order =
-                BegunRefund { id: refund_id, money: order.purchase.price, status: RefundStatus::Confirmed };
-            let request = RefundRequest { id: refund_id, origin, amount, payment_id, even_if_redeemed, provider };
+            let of_free_order = BegunRefund {
+                id: refund_id,
+                money: Money { amount: 0, ..order.purchase.price },
+                status: RefundStatus::Confirmed,
+            };
+            let request =
+                RefundRequest { id: refund_id, origin, amount, units, payment_id, even_if_redeemed, provider };
             let action = OrderAction::Refund { request, sale: sale_state(work, id, now)? };
             Ok(BegunRefund::among(&execute(work, id, action, now)?).unwrap_or(of_free_order))
         };
         self.engine.run(context, unit).await
     }
 
-    /// Voids an unused voucher. The place keeps `fee`. Returns the refund of the rest of the price, if any is left.
+    /// Voids an order's unused units. The place keeps `fee`. Returns the refund of the rest of the price, if any is left.
     pub async fn void(
         &self,
         context: Context,
@@ -162,7 +167,7 @@ fn require_role(
     duty: Duty,
     mode: PaymentMode,
 ) -> Result<(), Abort> {
-    let place_id = work.read::<Order>(id)?.purchase()?.place_id;
+    let place_id = seller_of(work, id)?;
     if !is_for_duty(work, caller, id, duty)? {
         staff::require(work, caller, place_id, needed)?;
     }

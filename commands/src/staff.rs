@@ -27,6 +27,10 @@ pub(crate) fn is_staff(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId
     Ok(holds(work, caller, place)? >= Some(StaffRole::Staff))
 }
 
+pub(crate) fn is_owner(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<bool, Abort> {
+    Ok(holds(work, caller, place)? == Some(StaffRole::Owner))
+}
+
 pub(crate) fn may_redeem(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<bool, Abort> {
     Ok(holds(work, caller, place)?.is_some())
 }

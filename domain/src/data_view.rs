@@ -10,7 +10,7 @@ use crate::{Refusal, UserId};
 
 /// What was shown.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::EnumString, strum::IntoStaticStr,
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, strum::EnumString, strum::IntoStaticStr,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -21,6 +21,8 @@ pub enum Shown {
     Orders,
     Reports,
     Timeline,
+    /// What a merchant has sent to prove that a place is theirs.
+    Evidence,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -36,6 +36,7 @@ ids!(
     ApiKeyId,
     /// Of clicks.
     BatchId,
+    ChainId,
     /// Names a challenge, and also its participation.
     ChallengeId,
     ChatId,
@@ -63,6 +64,7 @@ ids!(
     PlaceId,
     PostId,
     PreferenceId,
+    ProposalId,
     RedemptionId,
     RefundId,
     /// Derives from a user and a place.

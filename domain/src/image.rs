@@ -1,15 +1,31 @@
-//! A picture that a user uploaded for a post. Its files are stored outside the log.
+//! A picture that a user uploaded for a post, a place, a voucher or a claim. Its files are stored outside the log.
 
 use cqrs_es::Aggregate;
 use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::time::Time;
-use crate::{ImageId, Invalid, PostId, Refusal, UserId};
+use uuid::Uuid;
 
-/// A picture that no post uses after this long is removed.
+use crate::time::Time;
+use crate::{ImageId, Invalid, PostId, ProposalId, Refusal, UserId};
+
+/// A picture that nothing uses after this long is removed.
 pub const KEPT_UNUSED_FOR: chrono::TimeDelta = chrono::TimeDelta::hours(24);
+
+/// The owner of the pictures of places and vouchers, which must outlast the account that uploaded them.
+pub const SITE_OWNER: UserId = UserId(Uuid::nil());
+
+/// Checks a list of pictures as it was sent.
+pub fn check_list(ids: &[ImageId], most: usize) -> Result<(), Invalid> {
+    if ids.len() > most {
+        return Err(Invalid::new("image_ids", format!("must have at most {most} entries")));
+    }
+    if (1..ids.len()).any(|index| ids[..index].contains(&ids[index])) {
+        return Err(Invalid::new("image_ids", "must not have a picture twice"));
+    }
+    Ok(())
+}
 
 /// With its size in pixels, as it is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,8 +58,16 @@ pub struct Image {
 
 #[derive(Clone, Copy, Debug)]
 pub enum ImageCommand {
-    Upload { owner_id: UserId, width: u32, height: u32, expires_at: Time },
+    Upload {
+        owner_id: UserId,
+        width: u32,
+        height: u32,
+        expires_at: Time,
+    },
     Attach(PostId),
+    /// Gives it to the place or voucher with this id.
+    Adopt(Uuid),
+    Submit(ProposalId),
     Expire,
     Remove,
 }
@@ -51,23 +75,34 @@ pub enum ImageCommand {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(tag = "type")]
 pub enum ImageEvent {
-    /// A user uploaded a picture. It is removed at `expires_at`, unless a post has it by then.
+    /// A user uploaded a picture. It is removed at `expires_at`, unless it is used by then.
     ImageUploaded { owner_id: UserId, width: u32, height: u32, expires_at: Time },
     /// A post has it.
     ImageAttached { post_id: PostId },
-    /// Its post was deleted, or none took it, or its owner left.
+    /// A place or a voucher shows it. It now belongs to the site, whose `owner_id` is the nil UUID.
+    ImageAdopted { uploader_id: UserId, holder_id: Uuid },
+    /// It is evidence for a proposal, and only its owner and admins see it.
+    ImageSubmitted { proposal_id: ProposalId },
+    /// What used it no longer does, or nothing took it, or its owner left.
     ImageRemoved { owner_id: UserId },
 }
 
 domain_event!(ImageEvent);
 
 impl Image {
-    /// Returns the picture if this user may put it in a post.
+    pub fn owner(&self) -> Option<UserId> {
+        self.stored.map(|(owner, ..)| owner)
+    }
+
+    /// Returns the picture if this user may use it.
     pub fn offered_to(&self, user: UserId, id: ImageId) -> Result<Picture, Invalid> {
         let refused = |reason: &str| Err(Invalid::new("image_ids", format!("has {id}, which {reason}")));
         match self.stored.filter(|(owner, ..)| *owner == user) {
+            None if self.stored.is_some_and(|(owner, ..)| owner == SITE_OWNER) => {
+                refused("is used elsewhere; upload it again")
+            }
             None => refused("is not a picture that you have uploaded in the last 24 hours"),
-            Some(_) if self.attached => refused("is in another post; upload it again"),
+            Some(_) if self.attached => refused("is used elsewhere; upload it again"),
             Some((_, width, height)) => Ok(Picture { id, width, height }),
         }
     }
@@ -82,9 +117,14 @@ impl Decide for Image {
             (None, ImageCommand::Upload { owner_id, width, height, expires_at }) => {
                 vec![ImageEvent::ImageUploaded { owner_id, width, height, expires_at }]
             }
-            (Some(_), ImageCommand::Attach(_) | ImageCommand::Expire) if self.attached => Vec::new(),
+            (Some((owner_id, ..)), ImageCommand::Remove) => vec![ImageEvent::ImageRemoved { owner_id }],
+            _ if self.attached => Vec::new(),
+            (Some((uploader_id, ..)), ImageCommand::Adopt(holder_id)) => {
+                vec![ImageEvent::ImageAdopted { uploader_id, holder_id }]
+            }
+            (Some(_), ImageCommand::Submit(proposal_id)) => vec![ImageEvent::ImageSubmitted { proposal_id }],
             (Some(_), ImageCommand::Attach(post_id)) => vec![ImageEvent::ImageAttached { post_id }],
-            (Some((owner_id, ..)), ImageCommand::Expire | ImageCommand::Remove) => {
+            (Some((owner_id, ..)), ImageCommand::Expire) => {
                 vec![ImageEvent::ImageRemoved { owner_id }]
             }
             _ => Vec::new(),
@@ -102,7 +142,11 @@ impl Aggregate for Image {
     fn apply(&mut self, event: ImageEvent) {
         match event {
             ImageEvent::ImageUploaded { owner_id, width, height, .. } => self.stored = Some((owner_id, width, height)),
-            ImageEvent::ImageAttached { .. } => self.attached = true,
+            ImageEvent::ImageAttached { .. } | ImageEvent::ImageSubmitted { .. } => self.attached = true,
+            ImageEvent::ImageAdopted { .. } => {
+                self.stored = self.stored.map(|(_, width, height)| (SITE_OWNER, width, height));
+                self.attached = true;
+            }
             ImageEvent::ImageRemoved { .. } => self.stored = None,
         }
     }

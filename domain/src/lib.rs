@@ -7,14 +7,17 @@ pub mod api_key;
 pub mod blocklist;
 pub mod catalogue;
 pub mod category;
+pub mod chain;
 pub mod challenge;
 pub mod chat;
 pub mod clicks;
 pub mod closure;
 mod crs;
 pub mod data_view;
+pub mod directions;
 pub mod district;
 mod encrypted;
+mod event_fields;
 pub mod favorite;
 pub mod follow;
 pub mod hold;
@@ -37,6 +40,7 @@ pub mod place;
 mod point;
 pub mod post;
 pub mod preferences;
+pub mod proposal;
 mod refusal;
 pub mod report;
 pub mod reviews;
@@ -56,9 +60,9 @@ pub mod word_list;
 pub use crs::Crs;
 pub use encrypted::Encrypted;
 pub use id::{
-    ApiKeyId, BatchId, ChallengeId, ChatId, CodeId, DisputeId, FavoriteId, FollowId, ImageId, InvitationId,
+    ApiKeyId, BatchId, ChainId, ChallengeId, ChatId, CodeId, DisputeId, FavoriteId, FollowId, ImageId, InvitationId,
     KnowledgeId, LikeId, LinkId, MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId,
-    RedemptionId, RefundId, StaffId, SynonymsId, UserId, VoucherId,
+    ProposalId, RedemptionId, RefundId, StaffId, SynonymsId, UserId, VoucherId,
 };
 pub use invalid::Invalid;
 pub use language::{Language, ORDER_STATES};

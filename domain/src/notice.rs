@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::hold::Subject;
-use crate::{Money, PostId, Refusal, UserId, VoucherId};
+use crate::{Money, PlaceId, PostId, ProposalId, Refusal, UserId, VoucherId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "about", rename_all = "snake_case")]
@@ -22,6 +22,12 @@ pub enum Topic {
     PostRemoved { post_id: PostId },
     /// The recipients' reports were closed. They are `upheld` if what they reported was removed.
     ReportClosed { upheld: bool },
+    /// Someone has commented on the recipient's post.
+    Commented { post_id: PostId, from_place: bool },
+    /// Someone has reviewed the recipients' place.
+    Reviewed { post_id: PostId, place_id: PlaceId, place_name: String, rating: u8 },
+    /// An admin has decided on the recipient's proposal. If `for_ownership`, it was a claim or an application.
+    ProposalJudged { proposal_id: ProposalId, approved: bool, for_ownership: bool, place_id: Option<PlaceId> },
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

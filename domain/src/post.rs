@@ -1,17 +1,19 @@
-//! Something that a user published. It is never edited.
+//! Something that a user published. It is never edited. A comment is a post with a parent, so the same rules hide and
+//! delete both.
 
 use cqrs_es::Aggregate;
 use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::image::Picture;
+use crate::image::{self, Picture};
 use crate::text::{optional_line, optional_prose};
 use crate::time::Time;
 use crate::{Encrypted, ImageId, Invalid, PlaceId, PostId, Refusal, UserId};
 
 const MAX_TITLE_CHARS: usize = 255;
 const MAX_BODY_CHARS: usize = 10_000;
+const MAX_COMMENT_CHARS: usize = 2000;
 const MAX_IMAGES: usize = 20;
 
 /// The part of a post that is stored as encrypted JSON.
@@ -20,6 +22,13 @@ pub struct PostText {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
     pub body: String,
+}
+
+impl PostText {
+    pub fn of_comment(body: &str) -> Result<Self, Invalid> {
+        let body = optional_prose("body", Some(body), MAX_COMMENT_CHARS)?;
+        Ok(Self { title: None, body: body.ok_or_else(|| Invalid::new("body", "must not be empty"))? })
+    }
 }
 
 /// A post as its author sent it, after validation.
@@ -44,12 +53,7 @@ impl Draft {
         if body.is_none() && image_ids.is_empty() {
             return Err(Invalid::new("body", "must not be empty, unless the post has pictures"));
         }
-        if image_ids.len() > MAX_IMAGES {
-            return Err(Invalid::new("image_ids", format!("must have at most {MAX_IMAGES} entries")));
-        }
-        if (1..image_ids.len()).any(|index| image_ids[..index].contains(&image_ids[index])) {
-            return Err(Invalid::new("image_ids", "must not have a picture twice"));
-        }
+        image::check_list(&image_ids, MAX_IMAGES)?;
         let whole = |typed| (1..=5).find(|stars| f64::from(*stars) == typed);
         let rating = rating.map(|typed| whole(typed).ok_or_else(|| Invalid::new("rating", "must be 1, 2, 3, 4 or 5")));
         let rating = rating.transpose()?;
@@ -75,6 +79,18 @@ pub struct Published {
     pub text: Encrypted,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Comment {
+    pub author_id: UserId,
+    pub at: Time,
+    /// The post that it is about.
+    pub parent_id: PostId,
+    /// Whether its author was staff or an owner of that post's place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_place: bool,
+    pub text: Encrypted,
+}
+
 /// Why a post is hidden. Several may hold at once.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -89,8 +105,22 @@ pub enum Ground {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outline {
     pub author_id: UserId,
-    pub review: Option<(PlaceId, u8)>,
+    pub place_id: Option<PlaceId>,
+    pub rating: Option<u8>,
+    pub parent_id: Option<PostId>,
+    pub from_place: bool,
     pub image_ids: Vec<ImageId>,
+}
+
+impl Outline {
+    fn by(author_id: UserId) -> Self {
+        Self { author_id, place_id: None, rating: None, parent_id: None, from_place: false, image_ids: Vec::new() }
+    }
+
+    /// Returns the place and the rating, if the post is a review.
+    pub fn review(&self) -> Option<(PlaceId, u8)> {
+        self.place_id.zip(self.rating)
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -102,10 +132,18 @@ pub struct Post {
 
 #[derive(Clone, Debug)]
 pub enum PostCommand {
-    Publish(Box<Published>),
-    /// Stores a post, and hides it until a moderator has judged it.
-    Hold(Box<Published>),
-    /// Ends that wait. A post that is not approved stays hidden, as if a moderator had hidden it.
+    /// A post that `is_held` is hidden until a moderator has judged it.
+    Publish {
+        post: Box<Published>,
+        is_held: bool,
+    },
+    Comment {
+        comment: Box<Comment>,
+        is_held: bool,
+    },
+    /// Its place was merged into this one.
+    Move(PlaceId),
+    /// Ends the wait of a held post. A post that is not approved stays hidden, as if a moderator had hidden it.
     Judge {
         approved: bool,
     },
@@ -120,15 +158,53 @@ pub enum PostCommand {
 pub enum PostEvent {
     /// A user published a post.
     PostPublished(Box<Published>),
+    /// A user commented on a post. The comment's later events are those of a post, with its `parent_id`.
+    CommentPublished(Box<Comment>),
+    /// Its place was merged into `place_id`.
+    PostMoved { author_id: UserId, place_id: PlaceId },
     /// It is hidden from all but its author and admins.
-    PostHidden { author_id: UserId, ground: Ground },
+    PostHidden {
+        author_id: UserId,
+        ground: Ground,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_id: Option<PostId>,
+    },
     /// One ground for hiding it is gone. It is `shown` again unless another holds.
-    PostRestored { author_id: UserId, ground: Ground, shown: bool },
+    PostRestored {
+        author_id: UserId,
+        ground: Ground,
+        shown: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_id: Option<PostId>,
+    },
     /// It was deleted, by its author or an admin, or because its author left.
-    PostDeleted { author_id: UserId, author_left: bool },
+    PostDeleted {
+        author_id: UserId,
+        author_left: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_id: Option<PostId>,
+    },
 }
 
 domain_event!(PostEvent);
+
+impl PostEvent {
+    /// For an event of a comment, returns the post that the comment is about.
+    pub fn parent_id(&self) -> Option<PostId> {
+        match self {
+            Self::CommentPublished(comment) => Some(comment.parent_id),
+            Self::PostHidden { parent_id, .. }
+            | Self::PostRestored { parent_id, .. }
+            | Self::PostDeleted { parent_id, .. } => *parent_id,
+            Self::PostPublished(_) | Self::PostMoved { .. } => None,
+        }
+    }
+}
+
+fn published(first: PostEvent, author_id: UserId, is_held: bool) -> Vec<PostEvent> {
+    let hidden = PostEvent::PostHidden { author_id, ground: Ground::Screening, parent_id: first.parent_id() };
+    [first].into_iter().chain(is_held.then_some(hidden)).collect()
+}
 
 impl Post {
     /// Returns the post's outline, even if the post was deleted.
@@ -158,18 +234,22 @@ impl Post {
 
 impl Decide for Post {
     type Id = PostId;
-    const SNAPSHOT_FORMAT: i32 = 1;
+    const SNAPSHOT_FORMAT: i32 = 2;
 
     fn decide(&self, command: PostCommand) -> Result<Vec<PostEvent>, Refusal> {
         let author = self.outline().map(|outline| outline.author_id);
+        let parent_id = self.outline.as_ref().and_then(|outline| outline.parent_id);
         Ok(match command {
-            PostCommand::Publish(post) if author.is_err() => vec![PostEvent::PostPublished(post)],
-            PostCommand::Hold(post) if author.is_err() => {
-                let hidden = PostEvent::PostHidden { author_id: post.author_id, ground: Ground::Screening };
-                vec![PostEvent::PostPublished(post), hidden]
+            PostCommand::Publish { .. } | PostCommand::Comment { .. } if author.is_ok() => Vec::new(),
+            PostCommand::Publish { post, is_held } => {
+                published(PostEvent::PostPublished(post.clone()), post.author_id, is_held)
             }
-            PostCommand::Publish(_) | PostCommand::Hold(_) => Vec::new(),
+            PostCommand::Comment { comment, is_held } => {
+                published(PostEvent::CommentPublished(comment.clone()), comment.author_id, is_held)
+            }
             _ if self.deleted => Vec::new(),
+            PostCommand::Move(place_id) if self.outline()?.place_id == Some(place_id) => Vec::new(),
+            PostCommand::Move(place_id) => vec![PostEvent::PostMoved { author_id: author?, place_id }],
             PostCommand::Judge { approved: true } => self.decide(PostCommand::SetHidden(Ground::Screening, false))?,
             PostCommand::Judge { approved: false } => {
                 let hide = PostCommand::SetHidden(Ground::Moderation, true);
@@ -178,11 +258,20 @@ impl Decide for Post {
             PostCommand::SetHidden(ground, hidden) if hidden == self.hidden_for.contains(&ground) => {
                 author.map(|_| Vec::new())?
             }
-            PostCommand::SetHidden(ground, true) => vec![PostEvent::PostHidden { author_id: author?, ground }],
-            PostCommand::SetHidden(ground, false) => {
-                vec![PostEvent::PostRestored { author_id: author?, ground, shown: self.hidden_for == [ground] }]
+            PostCommand::SetHidden(ground, true) => {
+                vec![PostEvent::PostHidden { author_id: author?, ground, parent_id }]
             }
-            PostCommand::Delete { author_left } => vec![PostEvent::PostDeleted { author_id: author?, author_left }],
+            PostCommand::SetHidden(ground, false) => {
+                vec![PostEvent::PostRestored {
+                    author_id: author?,
+                    ground,
+                    shown: self.hidden_for == [ground],
+                    parent_id,
+                }]
+            }
+            PostCommand::Delete { author_left } => {
+                vec![PostEvent::PostDeleted { author_id: author?, author_left, parent_id }]
+            }
         })
     }
 }
@@ -198,8 +287,15 @@ impl Aggregate for Post {
         match event {
             PostEvent::PostPublished(post) => {
                 let image_ids = post.images.iter().map(|image| image.id).collect();
-                self.outline =
-                    Some(Outline { author_id: post.author_id, review: post.place_id.zip(post.rating), image_ids });
+                let Published { author_id, place_id, rating, .. } = *post;
+                self.outline = Some(Outline { place_id, rating, image_ids, ..Outline::by(author_id) });
+            }
+            PostEvent::CommentPublished(comment) => {
+                let Comment { author_id, parent_id, from_place, .. } = *comment;
+                self.outline = Some(Outline { parent_id: Some(parent_id), from_place, ..Outline::by(author_id) });
+            }
+            PostEvent::PostMoved { place_id, .. } => {
+                self.outline.iter_mut().for_each(|it| it.place_id = Some(place_id))
             }
             PostEvent::PostHidden { ground, .. } => self.hidden_for.push(ground),
             PostEvent::PostRestored { ground, .. } => self.hidden_for.retain(|other| *other != ground),
@@ -215,10 +311,10 @@ mod tests {
 
     #[test]
     fn a_post_is_shown_again_only_when_no_ground_for_hiding_it_is_left() {
-        let outline = Outline { author_id: id(1), review: None, image_ids: Vec::new() };
+        let outline = Outline::by(id(1));
         let mut post = Post { outline: Some(outline), ..Post::default() };
         let mut set = |ground, hidden| execute(&mut post, PostCommand::SetHidden(ground, hidden)).unwrap();
-        let restored = |ground, shown| [PostEvent::PostRestored { author_id: id(1), ground, shown }];
+        let restored = |ground, shown| [PostEvent::PostRestored { author_id: id(1), ground, shown, parent_id: None }];
 
         assert_eq!(
             [Ground::Moderation, Ground::Suspension, Ground::Suspension].map(|it| set(it, true).len()),

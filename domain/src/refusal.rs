@@ -46,6 +46,9 @@ impl From<Infallible> for Refusal {
 }
 
 impl Refusal {
+    pub const PHONE_REQUIRED: Self =
+        Self::Needs { code: "phone_required", detail: "add a phone number to your account first" };
+
     /// Converts an error enum into a refusal. The variant's name, in snake case, becomes the refusal's code.
     pub fn rule<E>(error: E) -> Self
     where

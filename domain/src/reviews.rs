@@ -47,6 +47,8 @@ pub struct Reviews {
 pub enum ReviewsCommand {
     /// `rating` is `None` for a review that is no longer shown.
     Set { user_id: UserId, post_id: PostId, rating: Option<u8>, by_staff: bool },
+    /// Excludes a review that comes from a merged place, where it did not count.
+    Exclude { user_id: UserId, post_id: PostId },
     /// Excludes the reviews of a person who got a role at the place at the time `since`.
     ExcludeStaff { user_id: UserId, role: StaffRole, since: Time },
 }
@@ -56,7 +58,7 @@ pub enum ReviewsCommand {
 pub enum ReviewsEvent {
     /// A review of this place was published or restored. `tally` is the place's after that.
     ReviewAdded { user_id: UserId, post_id: PostId, rating: u8, tally: Tally },
-    /// One was deleted or hidden.
+    /// One was deleted or hidden, or moved to another place by a merge.
     ReviewRemoved { user_id: UserId, post_id: PostId, tally: Tally },
     /// A review stays shown and does not count, because its author works at the place.
     ReviewExcluded { user_id: UserId, post_id: PostId, tally: Tally },
@@ -77,6 +79,10 @@ fn latest(ratings: &OrdMap<PostId, u8>) -> Option<u8> {
 }
 
 impl Reviews {
+    pub fn excludes(&self, post_id: PostId) -> bool {
+        self.excluded.contains(&post_id)
+    }
+
     fn set(&self, user_id: UserId, post_id: PostId, rating: Option<u8>, by_staff: bool) -> Option<ReviewsEvent> {
         let own = self.ratings.get(&user_id).cloned().unwrap_or_default();
         let tally = self.tally.with(latest(&own), latest(&own.alter(|_| rating, post_id)));
@@ -116,6 +122,9 @@ impl Decide for Reviews {
         Ok(match command {
             ReviewsCommand::Set { user_id, post_id, rating, by_staff } => {
                 Vec::from_iter(self.set(user_id, post_id, rating, by_staff))
+            }
+            ReviewsCommand::Exclude { user_id, post_id } => {
+                vec![ReviewsEvent::ReviewExcluded { user_id, post_id, tally: self.tally }]
             }
             ReviewsCommand::ExcludeStaff { user_id, role, since } => self.exclude_staff(user_id, role, since),
         })

@@ -35,6 +35,7 @@ pub(super) enum Field {
     Rating,
     Dishes,
     Keywords,
+    Description,
     /// An OpenStreetMap key whose value says what kind of place it is.
     #[strum(to_string = "osm_kind")]
     Kind,
@@ -43,7 +44,7 @@ pub(super) enum Field {
 }
 
 /// The usual column names of each field, in the form that [`spelling`] returns. An earlier name is preferred.
-const USUAL: [(Field, &str); 25] = [
+const USUAL: [(Field, &str); 26] = [
     (
         Field::Id,
         "id @id sourceid osmid placeid poiid shopid storeid venueid uid uuid 编号 編號 店铺id 商户id 门店id 店铺编号 商户编号 门店编号 场馆编号 代码 featureid",
@@ -94,6 +95,7 @@ const USUAL: [(Field, &str); 25] = [
     (Field::Rating, "rating averagerating avgrating stars score 评分 評分 星级"),
     (Field::Dishes, "dishes recommendeddishes specialties specialities 推荐菜 推薦菜 推荐菜品 招牌菜 特色菜 菜品"),
     (Field::Keywords, "keywords cuisine sports tags labels 标签 標籤 关键词 运动项目"),
+    (Field::Description, "description 简介 簡介 介绍 介紹 描述 店铺简介 商户简介"),
     (Field::Kind, "shop amenity leisure tourism craft office healthcare sport"),
     (Field::Type, "@type osmtype type"),
 ];

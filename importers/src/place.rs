@@ -169,6 +169,11 @@ fn attempt(
         Verdict::Doubtful if !options.trusts_ids => return refuse(DOUBTFUL_PLACE),
         _ => {}
     }
+    if let Some(into) = work.read::<Place>(id)?.merged_into() {
+        return Err(
+            Refusal::Rule { code: "closed", detail: format!("its place was merged into another: {into}") }.into()
+        );
+    }
     if is_closed {
         return Err(Refusal::Rule { code: "closed", detail: format!("its place was closed: {id}") }.into());
     }

@@ -75,7 +75,14 @@ impl Record {
         let rating = rating.transpose();
         let price = self.price(options);
         let phone = self.text(Field::Phone).map(|text| numbers::digits("phone", text)).transpose();
-        let left_out = [phone.as_ref().err(), website.as_ref().err(), price.as_ref().err(), rating.as_ref().err()];
+        let description = place::description(self.text(Field::Description)).map_err(|invalid| invalid.to_string());
+        let left_out = [
+            description.as_ref().err(),
+            phone.as_ref().err(),
+            website.as_ref().err(),
+            price.as_ref().err(),
+            rating.as_ref().err(),
+        ];
         let warnings = left_out.into_iter().flatten().cloned().collect();
         let category = self.category().or(options.category.as_deref()).unwrap_or(NO_CATEGORY);
         let details = PlaceDetails {
@@ -85,7 +92,6 @@ impl Record {
             point: self.point(options.crs)?,
             address: self.address(),
             district: self.string(Field::District),
-            located_in: None,
             phone: phone.unwrap_or_default(),
             opening_hours: self.string(Field::OpeningHours),
             website: website.unwrap_or_default(),
@@ -93,6 +99,8 @@ impl Record {
             rating: rating.unwrap_or_default(),
             dishes: self.text(Field::Dishes).map(list).unwrap_or_default(),
             keywords: self.keywords(category),
+            description: description.unwrap_or_default(),
+            ..PlaceDetails::default()
         };
         let details = details.cleaned().map_err(|invalid| invalid.to_string())?;
         let own_id = self.id()?;

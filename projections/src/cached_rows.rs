@@ -29,8 +29,10 @@ pub trait CachedRow: for<'r> FromRow<'r, PgRow> + Serialize + DeserializeOwned +
     const FILTER: (usize, f64);
     /// An SQL condition that says whether queries may find a row.
     const IS_SHOWN: &str;
+    /// The columns to read. They must include `id` and `changed`.
+    const COLUMNS: &str;
 
-    fn changed(event: &AnyEvent) -> Option<Self::Id>;
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = Self::Id>;
 
     fn extra_weight(&self) -> u32 {
         0
@@ -78,8 +80,9 @@ impl<V: CachedRow> Source for CachedRows<V> {
     async fn load(&self, seen: Option<i64>, keys: &[V::Id]) -> Result<(i64, Vec<Row<Self>>)> {
         let table = V::SPEC.name;
         let is_shown = V::IS_SHOWN;
+        let columns = V::COLUMNS;
         let select = format!(
-            "SELECT live.position AS at, {table}.*, {is_shown} AS is_shown
+            "SELECT live.position AS at, {columns}, {is_shown} AS is_shown
              FROM projection_generations live LEFT JOIN {table} ON id = ANY ($1) WHERE name = '{table}' AND live"
         );
         let ids: Vec<Uuid> = keys.iter().map(|id| (*id).into()).collect();

@@ -1,10 +1,13 @@
 //! Reactors, which act on events, and schedulers, which act on deadlines.
 
+pub mod awards;
 pub mod closures;
 pub mod expiry;
 pub mod guide;
 pub mod inquiries;
+pub mod lapse_refunds;
 pub mod lapse_reminders;
+pub mod merges;
 pub mod outbox;
 pub mod people;
 pub mod pictures;

@@ -1,10 +1,10 @@
-//! Removes uploaded pictures that no post uses, and deletes the files of all removed pictures.
+//! Removes uploaded pictures that nothing uses, and deletes the files of all removed pictures.
 
 use async_trait::async_trait;
 use plaza_commands::account_deletion;
 use plaza_commands::images::Images;
 use plaza_domain::account::{Account, AccountEvent};
-use plaza_domain::image::{Image, ImageEvent};
+use plaza_domain::image::{Image, ImageEvent, SITE_OWNER};
 use plaza_domain::{ImageId, UserId};
 use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest, Reacted, Reactor, Scheduler, Spec, Start};
 use plaza_eventsourcing::{AnyEvent, Recorded, Result, events_of};
@@ -29,10 +29,11 @@ pub struct Pictures {
     pub images: Images,
 }
 
-/// Returns the owner and the picture that an event removes. The picture is `None` if all of the owner's are removed.
+/// Returns the owner and the picture whose files an event makes needless. The picture is `None` for all of the owner's.
 fn gone(event: &AnyEvent) -> Option<(UserId, Option<ImageId>)> {
     match Subscribed::of(event) {
         Subscribed::Image(id, ImageEvent::ImageRemoved { owner_id }) => Some((*owner_id, Some(id))),
+        Subscribed::Image(id, ImageEvent::ImageAdopted { uploader_id, .. }) => Some((*uploader_id, Some(id))),
         Subscribed::Account(id, AccountEvent::AccountAvatarChanged { replaced_id: replaced @ Some(_), .. }) => {
             Some((id, *replaced))
         }
@@ -56,6 +57,10 @@ impl Reactor for Pictures {
             Some((owner, Some(id))) => self.images.delete_files(owner, id).await?,
             Some((owner, None)) => self.images.delete_all_files_of(owner).await?,
             None => {}
+        }
+        // A command that was refused may have left a copy in the site's folder.
+        if let Some((id, ImageEvent::ImageRemoved { .. })) = event.event.of::<Image>() {
+            self.images.delete_files(SITE_OWNER, id).await?;
         }
         Ok(Reacted::Done)
     }

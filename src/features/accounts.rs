@@ -24,5 +24,6 @@ pub(super) fn register(app: &mut App) {
         .commands(commands::contacts::routes)
         .commands(commands::totp::routes)
         .queries(queries::accounts::routes)
+        .queries(queries::proof_of_work::routes)
         .queries(queries::export::routes);
 }

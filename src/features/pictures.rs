@@ -1,4 +1,4 @@
-//! The pictures of posts, and avatars.
+//! Uploaded pictures, and avatars.
 
 use plaza_api::{commands, queries};
 use plaza_commands::images::erase_image;

@@ -1,4 +1,4 @@
-//! Places, their import, their districts, and favourites.
+//! Places, their import and export, their districts, and favourites.
 
 use plaza_api::{commands, queries};
 use plaza_commands::places::erase_favorite;
@@ -30,5 +30,7 @@ pub(super) fn register(app: &mut App) {
         .commands(commands::import::routes)
         .commands(commands::districts::routes)
         .queries(queries::districts::routes)
+        .queries(queries::directions::routes)
+        .queries(queries::place_export::routes)
         .queries(queries::places::routes);
 }

@@ -1,4 +1,4 @@
-//! Posts, reviews and likes, and their moderation.
+//! Posts, reviews, comments and likes, and their moderation.
 
 use plaza_api::{commands, queries};
 use plaza_commands::moderation::erase_reports;
@@ -22,6 +22,7 @@ pub(super) fn register(app: &mut App) {
         .personal_data(OWN_REPORTED_POSTS, erase_reports)
         .personal_data(OWN_LIKES, erase_like)
         .invariant("people", include_str!("invariants/ratings.sql"))
+        .invariant("people", include_str!("invariants/comments.sql"))
         .commands(commands::posts::routes)
         .commands(commands::moderation::routes)
         .queries(queries::posts::routes)

@@ -68,6 +68,12 @@ pub(super) async fn router(
         metrics,
         metrics_access: settings.metrics_access(),
     };
+    let proof_of_work = plaza_api::ProofOfWork::new(
+        settings.trust.proof_of_work,
+        settings.trust.proof_of_work_difficulty,
+        &stores.site,
+        clock.clone(),
+    );
     let mut state = NodeState { commands: None, queries: None, operations, is_traced: crate::telemetry::is_tracing() };
 
     if config.roles.contains(&Role::Commands) {
@@ -98,6 +104,7 @@ pub(super) async fn router(
                 limits: SignInLimits(limiter),
             },
             phone_region: *phone_region,
+            proof_of_work: proof_of_work.clone(),
             engine: engine.clone(),
             rush_engine: engine.for_rushes(),
             use_cases: node.use_cases.clone(),
@@ -122,6 +129,7 @@ pub(super) async fn router(
             gate,
             accounts: Directory { pool: stores.pool.clone() },
             phone_region: *phone_region,
+            proof_of_work,
             data_views: node.use_cases.data_views().clone(),
             site_name: settings.site_name.clone(),
             screens_pictures: node.use_cases.screening().has_service(),

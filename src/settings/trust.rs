@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, value_parser};
+use plaza_api::ProofRule;
 use plaza_commands::phone_rule::{Activity, PhoneRule};
 use plaza_messaging::screening::Hook;
 
@@ -23,6 +24,16 @@ pub struct TrustSettings {
     #[arg(long, env = "PLAZA_REQUIRE_STAFF_TOTP", value_parser = BoolishValueParser::new(), value_name = "BOOL")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, default_value = "false", default_missing_value = "true")]
     pub require_staff_totp: bool,
+
+    /// When signing up and sending a code need a proof of work: off, busy or always
+    #[arg(long, env = "PLAZA_PROOF_OF_WORK", default_value = "off", value_name = "WHEN")]
+    #[arg(value_parser = |typed: &str| typed.trim().parse::<ProofRule>().map_err(|_| "must be off, busy or always"))]
+    pub proof_of_work: ProofRule,
+
+    /// The most hashes that a proof of work takes
+    #[arg(long, env = "PLAZA_PROOF_OF_WORK_DIFFICULTY", default_value = "100000", value_name = "N")]
+    #[arg(value_parser = value_parser!(u32).range(1..=10_000_000))]
+    pub proof_of_work_difficulty: u32,
 
     /// A service that judges each text and picture before it is published
     #[arg(long, env = "PLAZA_SCREENING_URL", hide_env_values = true, value_name = "URL")]

@@ -19,6 +19,7 @@ use super::sessions::NewSession;
 use super::{CommandRoutes, CommandState, Commands};
 use crate::access::{Anyone, RecentlySignedIn, SignedIn};
 use crate::body::{Empty, nullable};
+use crate::parameters::given;
 use crate::problem::ApiResult;
 use crate::problem::Problem;
 use crate::user::Me;
@@ -30,6 +31,7 @@ pub fn routes() -> CommandRoutes {
     CommandRoutes::new()
         .route(routes!(sign_up))
         .limit(SIGN_UP)
+        .applies(crate::proof_of_work::WITHOUT_PROOF)
         .route(routes!(change_me, leave))
         .route(routes!(accept_policies))
 }
@@ -41,6 +43,8 @@ pub(super) struct NewUser {
     #[schema(min_length = 8, max_length = 1024)]
     password: String,
     name: Option<String>,
+    /// The solution of a challenge from `GET /v1/auth/challenge`, after a refusal with `proof_required`.
+    altcha: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -64,7 +68,7 @@ pub(super) struct Consent {
 
 /// Open an account with a username and a password.
 ///
-/// Refused with `username_taken`, also if the name only looks like one that is taken.
+/// Refused with `username_taken`, also if the name only looks like one that is taken, or with `proof_required`.
 #[utoipa::path(post, path = "/v1/users", tag = "Accounts", security(()),
     request_body = NewUser, responses((status = 201, description = "Signed up and in.", body = NewSession)))]
 pub(super) async fn sign_up(
@@ -72,10 +76,11 @@ pub(super) async fn sign_up(
     headers: HeaderMap,
     command: Command<Anyone, NewUser>,
 ) -> ApiResult<Response> {
-    let NewUser { username, password, name } = &command.body;
+    let NewUser { username, password, name, altcha } = &command.body;
     let username = Username::choose(username)?;
     app.use_cases.screening().refuse_reserved("username", username.as_str())?;
     let password = Password::new(password)?;
+    app.proof_of_work.admit(&app.limiter, command.address, given(altcha)).await?;
     let name = app.use_cases.profiles().screen_name(None, name.as_deref()).await?;
     let session = app.sign_in.register(command.request_id, username, password, name.passed()).await;
     if let (Ok(session), ScreenedName::Held(..)) = (&session, &name) {

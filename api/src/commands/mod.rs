@@ -4,10 +4,12 @@ pub mod accounts;
 pub mod admin;
 mod answer;
 pub mod api_keys;
+pub mod chains;
 pub mod challenges;
 pub mod chats;
 pub mod contacts;
 pub mod districts;
+pub mod entries;
 pub mod follows;
 pub mod images;
 pub mod import;
@@ -22,6 +24,7 @@ pub mod passwords;
 pub mod payments;
 pub mod places;
 pub mod posts;
+pub mod proposals;
 pub mod redemptions;
 pub mod refunds;
 mod request;
@@ -60,6 +63,7 @@ pub struct CommandState {
     pub site: Site,
     pub log: Log,
     pub sign_in: SignIn,
+    pub proof_of_work: crate::ProofOfWork,
     pub phone_region: plaza_identity::Region,
     pub engine: Engine,
     /// The same engine, with the queue that a rush may fill.

@@ -5,7 +5,7 @@ use axum::http::Method;
 use plaza_commands::orders;
 use plaza_commands::phone_rule::Activity;
 use plaza_domain::api_key::Scope;
-use plaza_domain::order::OrderStatus;
+use plaza_domain::order::{self, OrderStatus};
 use plaza_domain::time::Time;
 use plaza_domain::{OrderId, VoucherId};
 use plaza_limiter::Limit;
@@ -22,7 +22,7 @@ use crate::body::Empty;
 use crate::path::Id;
 use crate::problem::ApiResult;
 
-const BUY: Limit = Limit::new("buy", 5, 1);
+pub(super) const BUY: Limit = Limit::new("buy", 5, 1);
 
 pub fn routes() -> CommandRoutes {
     CommandRoutes::new()
@@ -40,12 +40,10 @@ pub(super) struct PlacedOrder {
     status: &'static str,
     #[schema(value_type = String, format = DateTime)]
     pay_by: Time,
-}
-
-impl From<orders::PlacedOrder> for PlacedOrder {
-    fn from(order: orders::PlacedOrder) -> Self {
-        Self { id: order.id.0, status: order.status.into(), pay_by: order.pay_by }
-    }
+    quantity: u32,
+    /// The total, in minor units.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    amount: Option<i64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -65,11 +63,14 @@ impl From<OrderId> for CancelledOrder {
 pub(super) struct NewOrder {
     /// The voucher's `terms_version`, as the buyer saw it.
     terms_version: Option<u32>,
+    #[schema(default = 1, minimum = 1, maximum = 100)]
+    quantity: Option<u32>,
 }
 
-/// Buy one voucher.
+/// Buy one or more units of a voucher.
 ///
-/// Refused with `sold_out`, `limit_reached`, `not_started`, `paused`, `ended` or `terms_changed`.
+/// Refused with `sold_out`, `limit_reached`, `not_started`, `paused`, `ended`, `terms_changed`, `draw_only`,
+/// `phone_required`, or `account_too_new`, which has `eligible_at`.
 #[utoipa::path(post, path = "/v1/vouchers/{id}/orders", tag = "Orders", security(("bearer" = [])),
     params(("id" = Uuid, Path)), request_body = Option<NewOrder>,
     responses((status = 201, description = "The order is stored.", body = PlacedOrder)))]
@@ -79,15 +80,24 @@ pub(super) async fn place_order(
     command: Command<SignedIn, NewOrder>,
 ) -> ApiResult<Answer<PlacedOrder>> {
     app.use_cases.resources().phone_rule.admit(command.who.0, Activity::Orders)?;
-    let placed = app.use_cases.orders().place(command.context(), command.who.0.id, voucher, command.body.terms_version);
-    Ok(Answer::created(placed.await?))
+    let quantity = order::quantity(command.body.quantity)?;
+    let placed =
+        app.use_cases.orders().place(command.context(), command.who.0, voucher, quantity, command.body.terms_version);
+    let answer = |orders::PlacedOrder { id, status, pay_by, amount }| PlacedOrder {
+        id: id.0,
+        status: status.into(),
+        pay_by,
+        quantity,
+        amount,
+    };
+    Ok(Answer::created(placed.await?.map(answer)))
 }
 
 /// Cancel an unpaid order.
 ///
 /// For its buyer, its place's staff or an admin. Refused with `already_paid`, `refunded` or `order_expired`.
 #[utoipa::path(post, path = "/v1/orders/{id}/cancel", tag = "Orders", security(("bearer" = [])),
-    params(("id" = Uuid, Path)), responses((status = 200, description = "Its unit is free again.", body = CancelledOrder)))]
+    params(("id" = Uuid, Path)), responses((status = 200, description = "Its units are free again.", body = CancelledOrder)))]
 pub(super) async fn cancel_order(
     State(app): State<Commands>,
     Id(order): Id<OrderId>,

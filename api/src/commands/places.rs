@@ -6,7 +6,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use plaza_commands::Committed;
-use plaza_commands::places::PlaceVersion;
+use plaza_commands::places::{PlaceEdit, PlaceVersion};
 use plaza_domain::{Currency, Invalid, PlaceId, Point, place};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -17,7 +17,7 @@ use super::answer::{Answer, Identified};
 use super::request::Command;
 use super::{CommandRoutes, Commands};
 use crate::access::{Admin, SignedIn};
-use crate::body::{Empty, nullable};
+use crate::body::{Empty, ids, nullable};
 use crate::limits::MANAGE;
 use crate::parameters::crs;
 use crate::path::Id;
@@ -32,6 +32,7 @@ pub fn routes() -> CommandRoutes {
         .limit(MANAGE)
         .route(routes!(reopen_place))
         .limit(MANAGE)
+        .route(routes!(merge_place))
         .route(routes!(add_favorite, remove_favorite))
 }
 
@@ -76,9 +77,28 @@ pub(super) struct PlaceFields {
     /// More words to find it by, such as its sports or its cuisine.
     #[serde(default, deserialize_with = "nullable")]
     keywords: Option<Option<Vec<String>>>,
+    /// Plain text.
+    #[serde(default, deserialize_with = "nullable")]
+    #[schema(max_length = 5000)]
+    description: Option<Option<String>>,
+    /// From `POST /v1/images`, or one of its gallery.
+    #[serde(default, deserialize_with = "nullable")]
+    cover_id: Option<Option<Uuid>>,
+    /// Its whole gallery.
+    #[serde(default, deserialize_with = "nullable")]
+    #[schema(max_items = 50)]
+    image_ids: Option<Option<Vec<Uuid>>>,
 }
 
-impl TryFrom<PlaceFields> for place::PlaceChange {
+impl PlaceFields {
+    pub fn require_new(&self) -> Result<(), Invalid> {
+        let missing =
+            [("name", &self.name), ("category", &self.category)].into_iter().find(|(_, value)| value.is_none());
+        missing.map_or(Ok(()), |(field, _)| Err(Invalid::new(field, "is required")))
+    }
+}
+
+impl TryFrom<PlaceFields> for PlaceEdit {
     type Error = Invalid;
 
     fn try_from(fields: PlaceFields) -> Result<Self, Invalid> {
@@ -90,7 +110,7 @@ impl TryFrom<PlaceFields> for place::PlaceChange {
                 "must be null too, to remove the point",
             ));
         }
-        Ok(Self {
+        let change = place::PlaceChange {
             name: fields.name,
             other_names: fields.other_names.map(Option::unwrap_or_default),
             category: fields.category,
@@ -105,6 +125,12 @@ impl TryFrom<PlaceFields> for place::PlaceChange {
             rating: fields.rating,
             dishes: fields.dishes.map(Option::unwrap_or_default),
             keywords: fields.keywords.map(Option::unwrap_or_default),
+            description: fields.description,
+        };
+        Ok(Self {
+            change,
+            cover_id: fields.cover_id.map(|id| id.map(Into::into)),
+            image_ids: fields.image_ids.map(ids),
         })
     }
 }
@@ -128,12 +154,10 @@ pub(super) async fn create_place(
     State(app): State<Commands>,
     command: Command<Admin, PlaceFields>,
 ) -> ApiResult<Response> {
-    for (field, value) in [("name", &command.body.name), ("category", &command.body.category)] {
-        value.as_ref().ok_or_else(|| Invalid::new(field, "is required"))?;
-    }
+    command.body.require_new()?;
     Ok(versioned(
         StatusCode::CREATED,
-        app.use_cases.places().create(command.context(), command.body.try_into()?).await?,
+        app.use_cases.places().create_with(command.context(), command.who.0.id, command.body.try_into()?).await?,
     ))
 }
 
@@ -173,6 +197,8 @@ pub(super) async fn close_place(
 }
 
 /// Bring back a place that was closed, as it was.
+///
+/// Refused with `merged`.
 #[utoipa::path(post, path = "/v1/places/{id}/reopen", tag = "Places", security(("bearer" = ["admin"])),
     params(("id" = Uuid, Path)), responses((status = 200, description = "It is open.", body = Versioned)))]
 pub(super) async fn reopen_place(
@@ -181,6 +207,28 @@ pub(super) async fn reopen_place(
     command: Command<Admin, Empty>,
 ) -> ApiResult<Response> {
     Ok(versioned(StatusCode::OK, app.use_cases.places().reopen(command.context(), id).await?))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Merge {
+    /// The place that stays.
+    into_id: Uuid,
+}
+
+/// Merge a duplicate into another place.
+///
+/// Its posts and reviews, its vouchers with their orders, and its favourites move there, and its address redirects
+/// there. Its staff, API keys, challenges and books do not move. This cannot be undone. Refused with `in_chain` or
+/// `merged`.
+#[utoipa::path(post, path = "/v1/admin/places/{id}/merge", tag = "Places", security(("bearer" = ["admin"])),
+    params(("id" = Uuid, Path)), request_body = Merge, responses((status = 200, description = "The place that stays.", body = Identified)))]
+pub(super) async fn merge_place(
+    State(app): State<Commands>,
+    Id(id): Id<PlaceId>,
+    command: Command<Admin, Merge>,
+) -> ApiResult<Answer<Identified>> {
+    Ok(Answer::ok(app.use_cases.places().merge(command.context(), id, command.body.into_id.into()).await?))
 }
 
 /// Make a place one of my favourites. Doing so again changes nothing.

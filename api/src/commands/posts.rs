@@ -3,7 +3,7 @@
 use axum::extract::State;
 use plaza_commands::phone_rule::Activity;
 use plaza_domain::PostId;
-use plaza_domain::post::Draft;
+use plaza_domain::post::{Draft, PostText};
 use plaza_limiter::Limit;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -23,6 +23,8 @@ const POST: Limit = Limit::new("post", 600, 600);
 pub fn routes() -> CommandRoutes {
     CommandRoutes::new()
         .route(routes!(publish_post))
+        .limit(POST)
+        .route(routes!(publish_comment))
         .limit(POST)
         .route(routes!(delete_post))
         .route(routes!(like_post, unlike_post))
@@ -76,7 +78,33 @@ pub(super) async fn publish_post(
     Ok(Answer::created(published.map(|(id, held)| PublishedPost { id: id.0, held })))
 }
 
-/// Delete a post, with its pictures.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(example = json!({"body": "Thank you for coming."}))]
+pub(super) struct NewComment {
+    /// Plain text.
+    #[schema(max_length = 2000)]
+    body: String,
+}
+
+/// Comment on a post.
+///
+/// A comment is a post with a `parent_id`. The routes that delete, report and hide a post do the same for it. Refused with
+/// `phone_required`.
+#[utoipa::path(post, path = "/v1/posts/{id}/comments", tag = "Posts", security(("bearer" = [])), params(("id" = Uuid, Path)),
+    request_body = NewComment, responses((status = 201, description = "It is published or held.", body = PublishedPost)))]
+pub(super) async fn publish_comment(
+    State(app): State<Commands>,
+    Id(post): Id<PostId>,
+    command: Command<SignedIn, NewComment>,
+) -> ApiResult<Answer<PublishedPost>> {
+    let text = PostText::of_comment(&command.body.body)?;
+    app.use_cases.resources().phone_rule.admit(command.who.0, Activity::Posts)?;
+    let published = app.use_cases.posts().comment(command.context(), command.who.0.id, post, text).await?;
+    Ok(Answer::created(published.map(|(id, held)| PublishedPost { id: id.0, held })))
+}
+
+/// Delete a post with its pictures, or a comment.
 ///
 /// For its author or an admin. Doing so again changes nothing.
 #[utoipa::path(delete, path = "/v1/posts/{id}", tag = "Posts", security(("bearer" = [])), params(("id" = Uuid, Path)),

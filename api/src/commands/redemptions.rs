@@ -1,10 +1,10 @@
 //! Redeeming vouchers.
 
 use axum::extract::State;
-use plaza_commands::redemptions::Redeemed;
+use plaza_commands::redemptions::{Redeemed, ShownCode};
 use plaza_domain::RedemptionId;
 use plaza_domain::api_key::Scope;
-use plaza_domain::order::RedemptionCode;
+use plaza_domain::order::{self, RedemptionCode};
 use plaza_domain::time::Time;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -35,6 +35,12 @@ pub(super) struct NewRedemption {
     code: String,
     /// Where it is shown, for someone who works at several places.
     place_id: Option<Uuid>,
+    /// How many of the order's units to take.
+    #[schema(default = 1, minimum = 1, maximum = 100)]
+    quantity: Option<u32>,
+    /// Refuses with `partly_redeemed` if a unit was taken before, so that a till can ask before it takes another.
+    #[schema(default = false)]
+    only_first: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -43,12 +49,18 @@ pub(super) struct Redemption {
     id: Uuid,
     order_id: Uuid,
     voucher_id: Uuid,
+    /// The place that took it, which may be a branch.
     place_id: Uuid,
     /// As it was bought.
     title: String,
-    /// Its price, without what has been refunded.
+    /// The units that were taken now.
+    quantity: u32,
+    /// The order's units that have been taken so far, and those that are left.
+    redeemed_quantity: u32,
+    unused_quantity: u32,
+    /// The price of the units that were taken now, without what has been refunded.
     amount: i64,
-    /// The part of its price that has been refunded, or is being refunded.
+    /// The part of that price that has been refunded, or is being refunded.
     refunded_amount: i64,
     currency: String,
     /// How many of the amounts' digits are decimals in this currency.
@@ -57,19 +69,22 @@ pub(super) struct Redemption {
     redeemed_at: Time,
 }
 
-impl From<Redeemed> for Redemption {
-    fn from(Redeemed { id, order_id, voucher_id, place_id, title, value, refunded, at }: Redeemed) -> Self {
-        let amount = value.amount;
-        let currency = value.currency.into();
+impl Redemption {
+    fn new(redeemed: Redeemed, quantity: u32) -> Self {
+        let Redeemed { id, order_id, voucher_id, place_id, title, value, refunded, at, redeemed_before, unused } =
+            redeemed;
         Self {
             id: id.map_or(order_id.0, Uuid::from),
             order_id: order_id.0,
             voucher_id: voucher_id.0,
             place_id: place_id.0,
             title,
-            amount,
+            quantity,
+            redeemed_quantity: redeemed_before + quantity,
+            unused_quantity: unused,
+            amount: value.amount,
             refunded_amount: refunded,
-            currency,
+            currency: value.currency.into(),
             decimals: value.currency.decimals(),
             redeemed_at: at,
         }
@@ -78,7 +93,8 @@ impl From<Redeemed> for Redemption {
 
 /// Redeem a voucher by its code.
 ///
-/// Refused with `already_redeemed`, which has `redeemed_at`; `refunded`; `voided`; `disputed`; `test_order`;
+/// Refused with `already_redeemed` or `partly_redeemed`, which have `redeemed_at`; `too_few_units`; `refunded`;
+/// `voided`; `disputed`; `test_order`;
 /// `not_yet_valid`, which has `valid_from`; or `out_of_date`, which has `valid_until`. Another place's code is a 403 `wrong_place`.
 #[utoipa::path(post, path = "/v1/redemptions", tag = "Redemptions", security(("bearer" = ["cashier"])),
     request_body = NewRedemption, responses((status = 201, description = "It is used now.", body = Redemption)))]
@@ -86,15 +102,21 @@ pub(super) async fn redeem(
     State(app): State<Commands>,
     command: Command<SignedIn, NewRedemption>,
 ) -> ApiResult<Answer<Redemption>> {
-    let code = RedemptionCode::parse(&command.body.code)?;
-    let counter = command.body.place_id.map(Into::into);
-    Ok(Answer::created(app.use_cases.redemptions().redeem(command.context(), command.who.0, code, counter).await?))
+    let NewRedemption { code, place_id, quantity, only_first } = &command.body;
+    let shown = ShownCode {
+        code: RedemptionCode::parse(code)?,
+        counter: place_id.map(Into::into),
+        units: order::quantity(*quantity)?,
+        only_first: only_first.unwrap_or(false),
+    };
+    let redeemed = app.use_cases.redemptions().redeem(command.context(), command.who.0, shown).await?;
+    Ok(Answer::created(redeemed.map(|redeemed| Redemption::new(redeemed, shown.units))))
 }
 
 /// Undo a redemption.
 ///
 /// The code works again, and the order's `redemptions` keep who did what. Doing so again changes nothing. Refused with
-/// `refunded`, `too_many_undos`, or `redeemed_again` if the voucher has been used since.
+/// `refunded`, `voided`, `too_many_undos`, or `redeemed_again` if the voucher has been used since.
 #[utoipa::path(delete, path = "/v1/redemptions/{id}", tag = "Redemptions", security(("bearer" = ["staff"])),
     params(("id" = Uuid, Path)), responses((status = 204, description = "It is unused.")))]
 pub(super) async fn undo_redemption(

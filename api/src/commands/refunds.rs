@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use plaza_commands::refunds;
 use plaza_domain::OrderId;
 use plaza_domain::api_key::Scope;
-use plaza_domain::order::OrderStatus;
+use plaza_domain::order::{self, OrderStatus};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -34,8 +34,11 @@ pub fn routes() -> CommandRoutes {
 #[serde(deny_unknown_fields)]
 #[schema(example = json!({"amount": 100}))]
 pub(super) struct NewRefund {
-    /// In minor units. Without it, all that is left.
+    /// In minor units. Without it or `quantity`, all unused units are refunded.
     amount: Option<i64>,
+    /// How many unused units to refund. They stop working at once.
+    #[schema(minimum = 1, maximum = 100)]
+    quantity: Option<u32>,
     /// For money that the order could not take, if its refund has failed.
     payment_id: Option<Uuid>,
     /// Staff need this to refund all of a voucher that has been used.
@@ -76,8 +79,9 @@ pub(super) struct VoidedOrder {
 
 /// Refund an order, in whole or in part.
 ///
-/// For its place's staff or an admin, and for its buyer if the voucher was `refundable` and is unused. After a partial
-/// refund the voucher still works; to end it, void the order. Refused with `not_paid`, `not_refundable`, `refunded`,
+/// For its place's staff or an admin, and for its buyer if the voucher was `refundable` and has unused units. After a
+/// refund of an amount the voucher still works; to end it, void the order. Refused with `not_paid`, `not_refundable`,
+/// `refunded`, `too_few_units`,
 /// `voided`, `disputed`, `exceeds_payment`, `already_redeemed`, `other_provider` or `too_many_refunds`.
 #[utoipa::path(post, path = "/v1/orders/{id}/refunds", tag = "Orders", security(("bearer" = [])),
     params(("id" = Uuid, Path)), request_body = NewRefund,
@@ -87,16 +91,17 @@ pub(super) async fn refund_order(
     Id(order): Id<OrderId>,
     command: Command<SignedIn, NewRefund>,
 ) -> ApiResult<Answer<BegunRefund>> {
-    let NewRefund { amount, payment_id, even_if_redeemed } = command.body;
+    let NewRefund { amount, quantity, payment_id, even_if_redeemed } = command.body;
     let asked = refunds::NewRefund {
         amount,
+        units: quantity.map(|_| order::quantity(quantity)).transpose()?,
         payment_id: payment_id.map(Into::into),
         even_if_redeemed: even_if_redeemed.unwrap_or(false),
     };
     Ok(Answer::created(app.use_cases.refunds().request(command.context(), command.who.0, order, asked).await?))
 }
 
-/// Void an unused voucher, and keep a cancellation fee.
+/// Void an order's unused units, and keep a cancellation fee.
 ///
 /// Its code stops working at once, and the rest of its price is refunded. Refused with `not_paid`, `already_redeemed`,
 /// `refunded`, `voided`, `disputed`, `test_order` or `other_provider`.

@@ -48,6 +48,8 @@ pub fn routes() -> CommandRoutes {
 pub(super) struct CodeRequest {
     phone: Option<String>,
     email: Option<String>,
+    /// The solution of a challenge from `GET /v1/auth/challenge`, after a refusal with `proof_required`.
+    altcha: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -121,7 +123,7 @@ impl Credentials {
 /// Send a code to a phone or an email address.
 ///
 /// The code signs in by phone, resets a password, or verifies a new contact. The answer is the same whether or not the
-/// contact has an account.
+/// contact has an account. Refused with `proof_required`.
 #[utoipa::path(post, path = "/v1/auth/codes", tag = "Accounts", security(()),
     request_body = CodeRequest, responses((status = 202, description = "The code is on its way.", body = CodeSent)))]
 pub(super) async fn send_code(
@@ -129,6 +131,7 @@ pub(super) async fn send_code(
     command: Command<Anyone, CodeRequest>,
 ) -> ApiResult<Answer<CodeSent>> {
     let contact = app.contact(command.body.phone, command.body.email).await?;
+    app.proof_of_work.admit(&app.limiter, command.address, given(&command.body.altcha)).await?;
     let sent = app.sign_in.send_code(&contact, command.address).await?;
     let sent = CodeSent { expires_in_secs: sent.valid_for.num_seconds(), accounts_only: sent.accounts_only };
     Ok(Answer::new(StatusCode::ACCEPTED, app.at_head(Ok(sent)).await?))

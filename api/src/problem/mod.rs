@@ -12,9 +12,10 @@ use std::time::Duration;
 use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use plaza_domain::time::Time;
-use plaza_domain::{Invalid, Refusal};
+use plaza_domain::{Crs, Invalid, PlaceId, Refusal};
 use serde::Serialize;
 use utoipa::ToSchema;
+use uuid::Uuid;
 
 pub(crate) const POSITION: HeaderName = HeaderName::from_static("plaza-position");
 
@@ -30,6 +31,7 @@ struct Details {
     body: ProblemBody,
     position: Option<i64>,
     retry_after_secs: Option<u64>,
+    location: Option<String>,
     cause: Option<Cause>,
 }
 
@@ -60,7 +62,10 @@ pub(crate) struct ProblemBody {
     /// With `totp_required` or `wrong_totp`, what to send in the second step of signing in.
     #[serde(skip_serializing_if = "Option::is_none")]
     ticket: Option<String>,
-    /// `redeemed_at`, `valid_from` or `valid_until`, where the refusal is because of one.
+    /// With `merged`, the place that stands for the one that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    place_id: Option<Uuid>,
+    /// `redeemed_at`, `eligible_at`, `valid_from` or `valid_until`, where the refusal is because of one.
     #[serde(flatten)]
     #[schema(ignore)]
     times: BTreeMap<&'static str, Time>,
@@ -83,9 +88,10 @@ impl Problem {
             detail: detail.into(),
             errors: Vec::new(),
             ticket: None,
+            place_id: None,
             times: BTreeMap::new(),
         };
-        Self(Box::new(Details { status, body, position: None, retry_after_secs: None, cause: None }))
+        Self(Box::new(Details { status, body, position: None, retry_after_secs: None, location: None, cause: None }))
     }
 
     pub(crate) fn unreadable(detail: impl Into<String>) -> Self {
@@ -94,6 +100,15 @@ impl Problem {
 
     pub(crate) fn not_found(what: &'static str) -> Self {
         Refusal::NotFound(what).into()
+    }
+
+    /// Redirects a request for a merged place. `crs` is the system that the request asked for.
+    pub(crate) fn merged(into: PlaceId, crs: Option<Crs>) -> Self {
+        let mut problem = Self::new(StatusCode::MOVED_PERMANENTLY, "merged", "this place has been merged into another");
+        let query = crs.map(|crs| format!("?crs={}", <&str>::from(crs))).unwrap_or_default();
+        problem.0.location = Some(format!("/v1/places/{into}{query}"));
+        problem.0.body.place_id = Some(into.0);
+        problem
     }
 
     pub(crate) fn precondition_failed(detail: impl Into<String>) -> Self {
@@ -179,7 +194,7 @@ impl From<std::convert::Infallible> for Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        let Details { status, body, position, retry_after_secs, cause } = *self.0;
+        let Details { status, body, position, retry_after_secs, location, cause } = *self.0;
         let code = Code(body.code);
         let mut response = (status, axum::Json(body)).into_response();
         response.extensions_mut().insert(code);
@@ -187,6 +202,7 @@ impl IntoResponse for Problem {
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"));
         headers.extend(position.map(|position| (POSITION, position.into())));
         headers.extend(retry_after_secs.map(|secs| (header::RETRY_AFTER, secs.into())));
+        headers.extend(location.and_then(|path| Some((header::LOCATION, path.try_into().ok()?))));
         if status == StatusCode::UNAUTHORIZED {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }

@@ -103,7 +103,8 @@ impl Export {
 /// Export everything about me.
 ///
 /// One JSON object: `user`, and then `posts`, `images`, `likes`, `following`, `followers`, `blocks`, `reports`,
-/// `favorites`, `links`, `chats`, `messages`, `preferences`, `orders`, `challenges`, `points`, `roles`,
+/// `favorites`, `links`, `chats`, `messages`, `preferences`, `orders`, `challenges`, `points`, `roles`, `entries`,
+/// `proposals`,
 /// `notifications`, `sessions`, `wechat`, `invitations`, `holds` and `data-views`, each as its own route lists it.
 /// Pictures are there by their paths. If a server fails halfway, the answer is cut off and is not valid JSON.
 #[utoipa::path(get, path = "/v1/me/export", tag = "Accounts", security(("bearer" = [])),

@@ -7,6 +7,7 @@ use axum::response::{IntoResponse, Response};
 use plaza_domain::image::{Picture, Size};
 use plaza_domain::{ImageId, UserId};
 use plaza_media::picture::media_type;
+use plaza_projections::posts::ImageUse;
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -52,8 +53,8 @@ impl QueryState {
 
 /// A picture, as JPEG or PNG.
 ///
-/// It is for all who may see its post, and until it has one, for all who know its id. On a site with a
-/// screening service, it is only for its owner until then.
+/// It is for all who may see its post, place or voucher. A claim's evidence is for its owner and admins. An unused
+/// picture is for all who know its id, or on a site with a screening service only for its owner.
 #[utoipa::path(get, path = "/v1/images/{id}", tag = "Pictures", security((), ("bearer" = [])),
     params(("id" = Uuid, Path), FileQuery),
     responses((status = 200, description = "The file.", content_type = "image/*", body = String)))]
@@ -67,12 +68,16 @@ pub(super) async fn get_image(
     let posts = app.read_models.posts();
     let missing = || Problem::not_found("picture");
     let image = posts.image(seen, id).await?.ok_or_else(missing)?;
-    let is_public = match image.post_id {
-        Some(post) => !posts.get(seen, viewer, post.into()).await?.ok_or_else(missing)?.is_hidden(),
-        None if app.screens_pictures && viewer.is_none_or(|viewer| viewer.id != image.owner_id) => {
+    let is_public = match image.used_as() {
+        ImageUse::Post(post) => !posts.get(seen, viewer, post).await?.ok_or_else(missing)?.is_hidden(),
+        ImageUse::Listing => true,
+        ImageUse::Evidence if viewer.is_none_or(|viewer| !viewer.may_act_for(image.owner_id)) => return Err(missing()),
+        ImageUse::Unused if app.screens_pictures && viewer.is_none_or(|viewer| viewer.id != image.owner_id) => {
             return Err(missing());
         }
-        None => app.read_models.people().get(seen, image.owner_id).await?.ok_or_else(missing).map(|_| false)?,
+        ImageUse::Evidence | ImageUse::Unused => {
+            app.read_models.people().get(seen, image.owner_id).await?.ok_or_else(missing).map(|_| false)?
+        }
     };
     app.file((image.owner_id, id), query, is_public).await
 }
@@ -94,7 +99,7 @@ pub(super) async fn get_avatar(
     app.file((id, avatar), query, !suspended).await
 }
 
-/// List the pictures that I have uploaded for posts, newest first.
+/// List the pictures that I have uploaded, newest first.
 #[utoipa::path(get, path = "/v1/me/images", tag = "Pictures", security(("bearer" = [])), params(PageQuery),
     responses((status = 200, description = "A page of them.", body = List<Image>)))]
 pub(super) async fn list_my_images(

@@ -5,10 +5,14 @@ pub mod admin;
 pub mod api_keys;
 pub mod audit;
 pub mod books;
+pub mod chains;
 pub mod challenges;
 pub mod chats;
 pub(crate) mod costly;
+pub mod directions;
 pub mod districts;
+pub mod duplicates;
+pub mod entries;
 mod events;
 pub mod export;
 pub mod images;
@@ -23,8 +27,11 @@ pub mod notifications;
 pub mod orders;
 pub mod participation;
 pub mod people;
+pub mod place_export;
 pub mod places;
 pub mod posts;
+pub mod proof_of_work;
+pub mod proposals;
 mod reader;
 pub mod redirect;
 mod request;
@@ -64,6 +71,7 @@ pub struct QueryState {
     pub costly: CostlyQueries,
     pub accounts: Directory,
     pub phone_region: plaza_identity::Region,
+    pub proof_of_work: crate::ProofOfWork,
     pub data_views: DataViews,
     pub site_name: String,
     /// Whether a screening service judges pictures. A picture that it has not seen yet is then only for its owner.

@@ -45,14 +45,15 @@ pub struct Notification {
     /// `points_taken_back`, `order_paid`, `order_expired`, `order_refunded`, `refund_failed`, `order_redeemed`,
     /// `order_lapsing_soon`,
     /// `order_voided`, `vouchers_outstanding`, `post_liked`, `new_follower`, `price_set`, `text_held`, `text_approved`,
-    /// `text_turned_down`, `post_removed`, `report_upheld` or `report_dismissed`. More may come.
+    /// `text_turned_down`, `post_removed`, `report_upheld`, `report_dismissed`, `order_won`, `post_commented`,
+    /// `place_replied`, `new_review`, `proposal_approved` or `proposal_turned_down`. More may come.
     pub r#type: &'static str,
     /// Plain text, in my language and the site's time zone.
     pub text: String,
     pub read: bool,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Time,
-    /// Of the challenge, of the voucher as it was bought, or of the place that has closed. Otherwise it is empty.
+    /// Of the challenge, of the voucher as it was bought, or of the place that has closed or was reviewed. Otherwise it is empty.
     pub title: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub challenge_id: Option<Uuid>,
@@ -111,10 +112,19 @@ impl Notification {
                 link_id: (subject == Subject::Link).then_some(view.subject_id),
                 ..Self::default()
             },
-            Fact::PostRemoved => Self { post_id: Some(view.subject_id), ..Self::default() },
-            Fact::ReportUpheld | Fact::ReportDismissed => Self::default(),
+            Fact::PostRemoved | Fact::PostCommented | Fact::PlaceReplied => {
+                Self { post_id: Some(view.subject_id), ..Self::default() }
+            }
+            Fact::ReportUpheld | Fact::ReportDismissed | Fact::ProposalTurnedDown { .. } => Self::default(),
+            Fact::ProposalApproved { place_id, .. } => Self { place_id: place_id.map(Uuid::from), ..Self::default() },
+            Fact::NewReview { post_id, place_id, .. } => {
+                Self { post_id: Some(post_id.0), place_id: Some(place_id.0), ..Self::default() }
+            }
+            Fact::OrderRedeemed { order_id, place_id } => {
+                Self { order_id: Some(order_id.0), place_id: Some(place_id.0), ..Self::default() }
+            }
             Fact::OrderExpired { order_id }
-            | Fact::OrderRedeemed { order_id }
+            | Fact::OrderWon { order_id, .. }
             | Fact::OrderLapsingSoon { order_id, .. } => Self { order_id: Some(order_id.0), ..Self::default() },
             Fact::VouchersOutstanding { count, value } => Self {
                 place_id: Some(view.subject_id),

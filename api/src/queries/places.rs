@@ -8,7 +8,7 @@ use plaza_clock::{SiteTime, hours};
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Time;
 use plaza_domain::{Crs, Language, PlaceId, Point, category};
-use plaza_projections::places::{self, PlaceView};
+use plaza_projections::places::{self, Found, PlaceView};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -20,6 +20,7 @@ use super::{Queries, QueryRoutes};
 use crate::access::{Admin, SignedIn};
 use crate::parameters::{Parameters, around, crs, text};
 use crate::path::Id;
+use crate::picture::Image;
 use crate::problem::{ApiResult, Problem};
 use crate::version::{ETag, etag};
 
@@ -37,6 +38,7 @@ pub fn routes() -> QueryRoutes {
 
 calls! {
     get_place(id: Uuid) -> Place;
+    where_merged(id: Uuid) -> Option<Uuid>;
     get_closed_place(id: Uuid) -> Place;
     list_closed_places() -> List<Place>;
     list_categories() -> List<Category>;
@@ -73,8 +75,17 @@ pub struct Place {
     pub rating: Option<f64>,
     /// How many people's reviews count.
     pub review_count: u32,
+    /// How many of them gave 1, 2, 3, 4 and 5 stars.
+    #[schema(value_type = Vec<u32>)]
+    pub rating_counts: [u32; 5],
     pub dishes: Vec<String>,
     pub keywords: Vec<String>,
+    /// Plain text.
+    pub description: Option<String>,
+    pub cover: Option<Image>,
+    /// Its gallery.
+    pub images: Vec<Image>,
+    pub chain_id: Option<Uuid>,
     /// As in its `ETag`.
     pub version: i64,
     #[schema(value_type = String, format = DateTime)]
@@ -84,7 +95,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn new(view: &PlaceView, crs: Crs, now: SiteTime) -> Self {
+    pub(super) fn new(view: &PlaceView, crs: Crs, now: SiteTime) -> Self {
         let details = &view.details;
         let point = view.details.point.map(|point| crs.write(point));
         Self {
@@ -108,6 +119,11 @@ impl Place {
             review_count: view.reviewers,
             dishes: details.dishes.clone(),
             keywords: details.keywords.clone(),
+            rating_counts: view.rating_counts.map(i32::unsigned_abs),
+            description: details.description.clone(),
+            cover: details.cover.map(Into::into),
+            images: details.images.iter().map(|picture| (*picture).into()).collect(),
+            chain_id: view.chain_id,
             version: view.version,
             created_at: view.created_at,
             updated_at: view.updated_at,
@@ -165,12 +181,12 @@ pub(super) struct PlacesQuery {
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-pub(super) struct FavoritesQuery {
+pub(super) struct PointsQuery {
     /// The system of the answer's points: `wgs84` (the default), `gcj02` or `bd09`.
-    crs: Option<String>,
+    pub crs: Option<String>,
     #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
-    limit: Option<String>,
-    cursor: Option<String>,
+    pub limit: Option<String>,
+    pub cursor: Option<String>,
 }
 
 /// List places: nearest first if a point is given, and otherwise oldest first.
@@ -195,7 +211,7 @@ pub(super) async fn list_places(
     })))
 }
 
-/// One place. One that has closed is not found.
+/// One place. One that has closed is not found, and one that was merged redirects with a 301.
 #[utoipa::path(get, path = "/v1/places/{id}", tag = "Places", security(()), params(("id" = Uuid, Path), PlaceQuery),
     responses((status = 200, description = "The place.", body = Place, headers(("ETag" = String, description = "For `If-Match`.")))))]
 pub(super) async fn get_place(
@@ -205,8 +221,23 @@ pub(super) async fn get_place(
     Parameters(query): Parameters<PlaceQuery>,
 ) -> ApiResult<(ETag, Json<Place>)> {
     let crs = crs(&query.crs)?;
-    let place = app.read_models.places().get(seen, id).await?.ok_or_else(|| Problem::not_found("place"))?;
+    let places = app.read_models.places();
+    let place = match places.find(seen, id).await? {
+        Some(Found::Open(place)) => place,
+        Some(Found::MergedInto(other)) => return Err(Problem::merged(other, query.crs.map(|_| crs))),
+        None => return Err(Problem::not_found("place")),
+    };
     Ok((etag(place.version), Json(Place::new(&place, crs, app.clock.site_time()))))
+}
+
+/// Tells a page where a merged place has gone. It is not a route.
+async fn where_merged(
+    State(app): State<Queries>,
+    Seen(seen): Seen,
+    Id(id): Id<PlaceId>,
+) -> ApiResult<Json<Option<Uuid>>> {
+    let found = app.read_models.places().find(seen, id).await?;
+    Ok(Json(if let Some(Found::MergedInto(other)) = found { Some(other.0) } else { None }))
 }
 
 /// A closed place, as it last was. One that is open is not found.
@@ -249,13 +280,13 @@ pub(super) async fn list_categories(
 }
 
 /// List my favourite places, the last added first.
-#[utoipa::path(get, path = "/v1/me/favorites", tag = "Places", security(("bearer" = [])), params(FavoritesQuery),
+#[utoipa::path(get, path = "/v1/me/favorites", tag = "Places", security(("bearer" = [])), params(PointsQuery),
     responses((status = 200, description = "A page of places.", body = List<Place>)))]
 pub(super) async fn list_favorites(
     State(app): State<Queries>,
     SignedIn(me): SignedIn,
     Seen(seen): Seen,
-    Parameters(query): Parameters<FavoritesQuery>,
+    Parameters(query): Parameters<PointsQuery>,
 ) -> ApiResult<Json<List<Place>>> {
     let crs = crs(&query.crs)?;
     let found = app.read_models.places().favorites(seen, me.id, page(&query.limit, &query.cursor)?).await?;

@@ -25,6 +25,7 @@ pub fn routes() -> QueryRoutes {
     QueryRoutes::new()
         .route(routes!(list_posts))
         .route(routes!(get_post))
+        .route(routes!(list_comments))
         .route(routes!(list_likers))
         .route(routes!(get_feed))
         .route(routes!(list_my_posts))
@@ -36,6 +37,7 @@ pub fn routes() -> QueryRoutes {
 calls! {
     list_posts() -> List<Post>;
     get_post(id: Uuid) -> Post;
+    list_comments(post: Uuid) -> List<Post>;
     list_likers(post: Uuid) -> List<Person>;
     get_feed() -> List<Post>;
     list_my_posts() -> List<Post>;
@@ -52,6 +54,13 @@ pub struct Post {
     pub place_id: Option<Uuid>,
     /// From 1 to 5, for a review.
     pub rating: Option<i16>,
+    /// It is a review, and its author has redeemed a voucher at that place.
+    pub verified: bool,
+    /// For a comment, the post that it is about.
+    pub parent_id: Option<Uuid>,
+    /// It is a comment by the staff of that post's place.
+    pub from_place: bool,
+    pub comments: i64,
     pub likes: i64,
     /// By me.
     pub liked: bool,
@@ -64,7 +73,7 @@ pub struct Post {
 impl From<PostView> for Post {
     fn from(view: PostView) -> Self {
         let hidden = view.is_hidden();
-        let PostView { row, author, text, liked } = view;
+        let PostView { row, author, text, liked, verified } = view;
         Self {
             id: row.id.0,
             author: (&*author).into(),
@@ -73,6 +82,10 @@ impl From<PostView> for Post {
             images: row.images.iter().flatten().map(|image| (*image).into()).collect(),
             place_id: row.place_id,
             rating: row.rating,
+            verified,
+            parent_id: row.parent_id,
+            from_place: row.from_place,
+            comments: row.comments,
             likes: row.likes,
             liked,
             hidden,
@@ -99,6 +112,9 @@ pub(super) struct PostsQuery {
     /// Only those that have a rating, or with `false` only those that have none.
     #[param(value_type = Option<bool>)]
     reviews: Option<String>,
+    /// Only the verified reviews, or with `false` only the other posts.
+    #[param(value_type = Option<bool>)]
+    verified: Option<String>,
     #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
     limit: Option<String>,
     cursor: Option<String>,
@@ -109,7 +125,13 @@ impl PostsQuery {
         let by_heat = parameters::is_second("sort", &self.sort, ["new", "hot"])?;
         let place = parameters::id("place_id", &self.place_id)?;
         let author = parameters::id("author_id", &self.author_id)?;
-        Ok(PostFilter { place, author, is_review: optional_flag("reviews", &self.reviews)?, by_heat })
+        Ok(PostFilter {
+            place,
+            author,
+            is_review: optional_flag("reviews", &self.reviews)?,
+            is_verified: optional_flag("verified", &self.verified)?,
+            by_heat,
+        })
     }
 }
 
@@ -127,7 +149,7 @@ pub(super) async fn list_posts(
     Ok(Json(app.read_models.posts().list(seen, viewer.0, filter, page).await?.into()))
 }
 
-/// One post.
+/// One post or comment.
 #[utoipa::path(get, path = "/v1/posts/{id}", tag = "Posts", security((), ("bearer" = [])), params(("id" = Uuid, Path)),
     responses((status = 200, description = "The post.", body = Post)))]
 pub(super) async fn get_post(
@@ -137,6 +159,20 @@ pub(super) async fn get_post(
     Id(id): Id<PostId>,
 ) -> ApiResult<Json<Post>> {
     Ok(Json(app.read_models.posts().get(seen, viewer, id).await?.ok_or_else(|| Problem::not_found("post"))?.into()))
+}
+
+/// List a post's comments, oldest first.
+#[utoipa::path(get, path = "/v1/posts/{id}/comments", tag = "Posts", security((), ("bearer" = [])), params(("id" = Uuid, Path), PageQuery),
+    responses((status = 200, description = "A page of them.", body = List<Post>)))]
+pub(super) async fn list_comments(
+    State(app): State<Queries>,
+    Viewer(viewer): Viewer,
+    Seen(seen): Seen,
+    Id(id): Id<PostId>,
+    Parameters(query): Parameters<PageQuery>,
+) -> ApiResult<Json<List<Post>>> {
+    let comments = app.read_models.posts().comments(seen, viewer, id, query.page()?).await?;
+    Ok(Json(comments.ok_or_else(|| Problem::not_found("post"))?.into()))
 }
 
 /// List who likes a post, the first first.
@@ -172,7 +208,7 @@ pub(super) async fn get_feed(
     Ok(Json(app.read_models.posts().feed(seen, me.id, query.page()?).await?.into()))
 }
 
-/// List my posts, newest first, with those that are hidden.
+/// List my posts and comments, newest first, with those that are hidden.
 #[utoipa::path(get, path = "/v1/me/posts", tag = "Posts", security(("bearer" = [])), params(PageQuery),
     responses((status = 200, description = "A page of them.", body = List<Post>)))]
 pub(super) async fn list_my_posts(

@@ -86,10 +86,15 @@ impl<T: Send + 'static> Call<T> {
         self
     }
 
-    /// Runs the call. Returns `None` if the handler answers 404 (not found) or 401 (not signed in).
+    /// Runs the call. Returns `None` if the handler answers 404 (not found), 301 (merged) or 401 (not signed in).
     pub async fn optional(self) -> ApiResult<Option<T>> {
         match self.await {
-            Err(problem) if [StatusCode::NOT_FOUND, StatusCode::UNAUTHORIZED].contains(&problem.status()) => Ok(None),
+            Err(problem)
+                if [StatusCode::NOT_FOUND, StatusCode::MOVED_PERMANENTLY, StatusCode::UNAUTHORIZED]
+                    .contains(&problem.status()) =>
+            {
+                Ok(None)
+            }
             found => found.map(Some),
         }
     }

@@ -31,14 +31,18 @@ impl Tool for OpenVouchers {
     async fn run(self, tools: &Tools, asker: Asker) -> Outcome {
         let place = tools.place_id(asker, &self.place).await?;
         let limit = limit(self.limit)?;
-        let vouchers = tools.read_models.vouchers().open(asker.seen, place, tools.clock.now(), 100).await?;
+        let now = tools.clock.now();
+        let vouchers = tools.read_models.vouchers().open(asker.seen, place, now, 100).await?;
         let names = tools.names(asker, vouchers.iter().map(|voucher| voucher.place_id).collect()).await?;
         let rows = vouchers.iter().filter_map(|voucher| {
             let terms = &voucher.terms;
             let local = |at| tools.local(at);
+            let round = terms.rounds(now).next();
             let facts = json!({
                 "place": names.get(&voucher.place_id.0)?, "place_id": voucher.place_id, "price": price(terms.price),
-                "remaining": voucher.remaining(), "sale_starts": terms.starts_at.map(local), "sale_ends": terms.ends_at.map(local),
+                "remaining": voucher.remaining(now), "sale_starts": round.map(|it| it.opens_at).or(terms.starts_at).map(local),
+                "sale_ends": round.map(|it| it.closes_at).or(terms.ends_at).map(local),
+                "draw_closes": terms.draw_closes_at.filter(|_| voucher.awaits_draw()).map(local),
                 "valid_until": terms.rights.valid_until.map(local), "refundable": terms.rights.refundable,
             });
             Some(Row { kind: "voucher", id: Some(voucher.id.0), title: terms.title.clone(), facts })
@@ -107,11 +111,11 @@ impl Tool for MyOrders {
             .vouchers()
             .all(asker.seen, &Vec::from_iter(orders.iter().map(|it| it.voucher_id)))
             .await?;
-        let names = tools.names(asker, orders.iter().map(|order| order.place_id).collect()).await?;
+        let names = tools.names(asker, orders.iter().map(|order| order.seller_id()).collect()).await?;
         let rows = orders.iter().map(|order| {
             let money = |amount| Currency::parse("", &order.currency).ok().map(|currency| price(Money { amount, currency }));
             let facts = json!({
-                "place": names.get(&order.place_id.0), "status": order.status,
+                "place": names.get(&order.seller_id().0), "status": order.status, "quantity": (order.quantity > 1).then_some(order.quantity),
                 "state": <&str>::from(order.state(tools.clock.now())), "amount": money(order.amount),
                 "refunded": money(order.refunded_amount).filter(|_| order.refunded_amount > 0), "ordered": tools.local(order.created_at),
                 "pay_by": (order.status == "pending").then(|| tools.local(order.pay_by)),

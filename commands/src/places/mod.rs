@@ -1,13 +1,19 @@
 //! Making, editing and closing places, and keeping favourites.
 
+mod edit;
+mod merging;
 mod roles;
 
+pub use edit::PlaceEdit;
+pub use merging::MERGES;
+pub(crate) use merging::surviving;
 pub use roles::RoleOptions;
 
 use plaza_clock::Clock;
 use plaza_domain::account::Account;
 use plaza_domain::closure::{Closure, ClosureReport};
 use plaza_domain::favorite::{Favorite, SetFavorite};
+use plaza_domain::image::SITE_OWNER;
 use plaza_domain::place::{Place, PlaceChange, PlaceCommand, PlaceDetails};
 use plaza_domain::staff::StaffRole;
 use plaza_domain::version::{self, OnlyIf};
@@ -18,7 +24,10 @@ use uuid::Uuid;
 
 use crate::account_deletion::Erasure;
 use crate::districts::located;
-use crate::{Abort, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, followed_up, staff};
+use crate::images::Images;
+use crate::{
+    Abort, CommandResult, Committed, Context, Engine, UnitOfWork, UseCases, earlier_answer, followed_up, staff,
+};
 
 /// The name of the reactor that runs after a place is closed.
 pub const CLOSURES: &str = "closures";
@@ -28,6 +37,7 @@ pub struct Places {
     pub(crate) engine: Engine,
     pub(crate) clock: Clock,
     pool: Pool,
+    images: Images,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,20 +52,28 @@ impl UseCases {
             engine: with.engine.clone(),
             clock: with.clock.clone(),
             pool: with.log.pool().clone(),
+            images: self.images().clone(),
         })
     }
 }
 
 impl Places {
     pub async fn create(&self, context: Context, new: PlaceChange) -> CommandResult<PlaceVersion> {
+        self.create_with(context, SITE_OWNER, PlaceEdit { change: new, ..PlaceEdit::default() }).await
+    }
+
+    /// Like [`Self::create`], with pictures that `author` has uploaded.
+    pub async fn create_with(&self, context: Context, author: UserId, new: PlaceEdit) -> CommandResult<PlaceVersion> {
+        if let Err(refusal) = self.screen(author, &new).await {
+            return earlier_answer(&self.engine, context).await?.ok_or(refusal);
+        }
         let id = PlaceId(Uuid::now_v7());
-        self.engine
-            .run(context, move |work| {
-                let details = located(work, new.clone().applied_to(PlaceDetails::default())?)?;
-                work.create::<Place>(id, PlaceCommand::Create { details, source_id: None })?;
-                Ok(PlaceVersion { id, version: 1 })
-            })
-            .await
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            let details = new.applied_to(work, author, id, PlaceDetails::default())?;
+            work.create::<Place>(id, PlaceCommand::Create { details, source_id: None })?;
+            Ok(PlaceVersion { id, version: 1 })
+        };
+        self.engine.run(context, unit).await
     }
 
     pub async fn change(
@@ -64,20 +82,24 @@ impl Places {
         caller: Caller,
         id: PlaceId,
         only_if: OnlyIf,
-        change: PlaceChange,
+        change: PlaceEdit,
     ) -> CommandResult<PlaceVersion> {
-        self.engine
-            .run(context, move |work| {
-                staff::require(work, caller, id, StaffRole::Staff)?;
-                let old = work.read::<Place>(id)?.open()?;
-                let details = change.clone().applied_to(old.clone())?;
-                if details.rating != old.rating && caller.role != Role::Admin {
-                    return Err(Invalid::new("rating", "can be set only by an admin").into());
-                }
-                let details = located(work, details)?;
-                edit(work, id, &only_if, PlaceCommand::Describe(details))
-            })
-            .await
+        if let Err(refusal) = self.screen(caller.id, &change).await {
+            return earlier_answer(&self.engine, context).await?.ok_or(refusal);
+        }
+        let unit = move |work: &mut UnitOfWork<'_>| {
+            staff::require(work, caller, id, StaffRole::Staff)?;
+            let place = work.read::<Place>(id)?;
+            let old = place.open()?.clone();
+            version::require(&only_if, "place", place.version())?;
+            let rating = old.rating;
+            let details = change.applied_to(work, caller.id, id, old)?;
+            if details.rating != rating && caller.role != Role::Admin {
+                return Err(Invalid::new("rating", "can be set only by an admin").into());
+            }
+            edit(work, id, &None, PlaceCommand::Describe(details))
+        };
+        self.engine.run(context, unit).await
     }
 
     /// Closes a place. A reactor cancels the place's pending orders, and this method waits briefly for that reactor.

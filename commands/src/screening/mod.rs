@@ -109,6 +109,19 @@ impl Screening {
         Ok(held.or(self.ask(kind, author, last_field, Content::Text(&whole)).await?))
     }
 
+    /// Screens the texts of a place or a voucher. They cannot wait for a moderator, so what would be held is refused.
+    pub(crate) async fn listing_texts(
+        &self,
+        kind: &str,
+        author: UserId,
+        texts: &[(&str, Option<&str>)],
+    ) -> Result<(), CommandError> {
+        for text @ (field, _) in texts {
+            refuse_if_held(field, self.texts(kind, author, &[*text]).await?)?;
+        }
+        Ok(())
+    }
+
     /// Screens pictures that the author has uploaded. A picture that does not exist is left for the command to refuse.
     pub async fn pictures(&self, kind: &str, author: UserId, field: &str, ids: &[ImageId]) -> Screened {
         if !self.has_service() {

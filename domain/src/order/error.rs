@@ -39,6 +39,10 @@ pub enum OrderError {
     #[error("this voucher was redeemed at {}; to refund all of it even so, send even_if_redeemed", shown(.0))]
     #[strum(serialize = "already_redeemed")]
     RefundOfRedeemed(Time),
+    #[error("a unit of this code was redeemed at {}, and {} more can be", shown(.0), .1)]
+    PartlyRedeemed(Time, u32),
+    #[error("the number of unused units in this order is only {0}")]
+    TooFewUnits(u32),
     #[error("this was paid through the provider {0}, which the site no longer uses; refund it there")]
     OtherProvider(String),
     #[error("this voucher is not valid before {}", shown(.0))]
@@ -77,9 +81,10 @@ impl From<OrderError> for Refusal {
         let (field, at) = match error {
             OrderError::NotFound(what) => return Self::NotFound(what),
             OrderError::Invalid(invalid) => return invalid.into(),
-            OrderError::AlreadyRedeemed(at) | OrderError::RefundOfRedeemed(at) | OrderError::RedeemedAgain(at) => {
-                ("redeemed_at", at)
-            }
+            OrderError::AlreadyRedeemed(at)
+            | OrderError::RefundOfRedeemed(at)
+            | OrderError::RedeemedAgain(at)
+            | OrderError::PartlyRedeemed(at, _) => ("redeemed_at", at),
             OrderError::NotYetValid(at) => ("valid_from", at),
             OrderError::OutOfDate(at) => ("valid_until", at),
             rule => return Self::rule(rule),

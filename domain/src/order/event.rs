@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Dispute;
+use crate::event_fields::{is_one, one};
+use crate::stock::Award;
 use crate::time::{Day, Time};
 use crate::voucher::Rights;
 use crate::{Money, PaymentId, PlaceId, RedemptionId, RefundId, UserId, VoucherId};
@@ -15,8 +17,12 @@ pub struct Purchase {
     pub user_id: UserId,
     pub voucher_id: VoucherId,
     pub place_id: PlaceId,
+    /// The price of all units together.
     #[serde(flatten)]
     pub price: Money,
+    /// How many units were bought.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
+    pub quantity: u32,
 }
 
 /// Money on its way back to the buyer.
@@ -56,6 +62,8 @@ pub enum RefundOrigin {
     Retry,
     /// Staff, who returned the money without the provider after a refund had failed.
     Outside,
+    /// Plaza, for units that were still unused when their validity ended.
+    Lapse,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -73,13 +81,25 @@ pub struct OrderEvent {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 #[serde(tag = "type")]
 pub enum OrderChange {
-    /// Someone bought a voucher. If `counted`, the order holds a unit of the voucher's stock.
+    /// Someone bought a voucher. If `counted`, the order holds its units of the voucher's stock.
     OrderPlaced {
         pay_by: Time,
         counted: bool,
         #[serde(flatten)]
         rights: Rights,
+        /// The version of the voucher's terms that it was bought with.
+        #[serde(default = "one", skip_serializing_if = "is_one")]
+        terms_version: u32,
+        /// Set if Plaza placed it for someone who had entered a draw or joined a waiting list.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        awarded: Option<Award>,
+        /// For a recurring sale, the date on which its round opened.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        round: Option<Day>,
     },
+    /// Some units can no longer be used, while others can or were. A refund of their `value` is requested in the same
+    /// commit. If `returns_unit`, they go back to the stock.
+    OrderUnitsReturned { units: u32, value: i64, returns_unit: bool },
     /// The buyer had to wait in line for the payment provider, so the order's deadline is now `pay_by`.
     OrderDeadlineExtended { pay_by: Time },
     /// The buyer asked to pay.
@@ -114,22 +134,37 @@ pub enum OrderChange {
     OrderRefundResubmitted { refund: Refund },
     /// The buyer's bank has begun to dispute a payment, or its dispute has moved on.
     OrderDisputeChanged { dispute: Dispute },
-    /// Staff ended it unused, and the place keeps `fee`. The rest is requested as a refund in the same commit.
+    /// Staff ended its unused units, and the place keeps `fee`. The rest is requested as a refund in the same commit.
     OrderVoided { by: UserId, fee: i64, paid_on: Day, returns_unit: bool },
     /// Its money was play money, and the site has gone live. It no longer counts. `paid_on` is set if it was a sale.
     OrderMarkedAsTest { paid_on: Option<Day>, returns_unit: bool },
-    /// Its whole price has gone back, and its code is void. A unit that it returns is released in the same commit.
+    /// Its whole price has gone back, and its code is void. If `returns_unit`, its unused units are released in the same commit.
     OrderRefunded { paid_on: Day, returns_unit: bool },
-    /// Staff, or an API key, took its code. `value` is its price without what had been refunded.
+    /// Staff, or an API key, took its code. `value` is the price of those units without what had been refunded.
     OrderRedeemed {
         by: UserId,
         value: i64,
         /// Without one, the order's id names this redemption.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         redemption_id: Option<RedemptionId>,
+        #[serde(default = "one", skip_serializing_if = "is_one")]
+        units: u32,
+        /// The place that took the code, if that is not the place that sold the voucher.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        branch_id: Option<PlaceId>,
     },
     /// That was a mistake, and the code can be used again.
-    OrderRedemptionUndone { by: UserId, value: i64 },
+    OrderRedemptionUndone {
+        by: UserId,
+        value: i64,
+        #[serde(default = "one", skip_serializing_if = "is_one")]
+        units: u32,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        branch_id: Option<PlaceId>,
+        /// Which of the order's redemptions it was, counted from 0. Without this, it was the last one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        index: Option<u32>,
+    },
     /// Its voucher is unused, and cannot be redeemed from `valid_until` on. The buyer is reminded.
     OrderLapsingSoon { valid_until: Time },
     /// It was ended unpaid: by its buyer or its place's staff, because its place closed, or because it was a test.

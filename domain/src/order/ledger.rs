@@ -5,9 +5,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::RefundStatus::{self, Confirmed, Failed, Requested};
-use super::{Dispute, OrderChange, Refund, RefundOrigin};
+use super::{Dispute, OrderChange, Refund, RefundOrigin, Units};
 use crate::time::Time;
-use crate::{Currency, Money, PaymentId, RefundId};
+use crate::{Currency, Money, PaymentId, PlaceId, RefundId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Ledger {
@@ -18,7 +18,7 @@ pub struct Ledger {
     pub(super) received: Vec<Received>,
     pub(super) refunds: Vec<KnownRefund>,
     disputes: Vec<Dispute>,
-    is_redeemed: bool,
+    pub units: Units,
     /// Whether the order was voided or wholly refunded.
     has_ended: bool,
     retry_at: Option<Time>,
@@ -49,8 +49,10 @@ pub struct Shares {
     pub currency: Currency,
     /// The merchant's share. It is negative if a dispute took more than was left.
     pub earned: i64,
-    /// The value of the voucher, while it is waiting to be used.
+    /// The value of the units that are waiting to be used, if there are any.
     pub unused: Option<i64>,
+    /// How many units those are.
+    pub unused_units: u32,
     /// What has yet to reach the buyer, from refunds that are under way or have failed.
     pub owed: i64,
     /// The part of `owed` whose refund has failed.
@@ -60,7 +62,7 @@ pub struct Shares {
 }
 
 impl Ledger {
-    pub fn new(price: Money) -> Self {
+    pub fn new(price: Money, quantity: u32) -> Self {
         Self {
             price,
             is_paid: false,
@@ -68,7 +70,7 @@ impl Ledger {
             received: Vec::new(),
             refunds: Vec::new(),
             disputes: Vec::new(),
-            is_redeemed: false,
+            units: Units::new(quantity),
             has_ended: false,
             retry_at: None,
         }
@@ -76,11 +78,20 @@ impl Ledger {
 
     /// Returns the shares of each payment that has arrived. A free order counts as a payment of zero.
     pub fn shares(&self) -> Vec<Shares> {
-        let is_waiting = !self.is_redeemed && !self.has_ended;
+        let unused_units = self.units.unused();
+        let is_waiting = unused_units > 0 && !self.has_ended;
         let mut all = Vec::new();
         if self.is_paid && self.paying.is_none() {
             let unused = is_waiting.then_some(0);
-            all.push(Shares { currency: self.price.currency, earned: 0, unused, owed: 0, failed: 0, disputed: 0 });
+            all.push(Shares {
+                currency: self.price.currency,
+                earned: 0,
+                unused,
+                unused_units,
+                owed: 0,
+                failed: 0,
+                disputed: 0,
+            });
         }
         for &Received { payment_id, money, .. } in &self.received {
             let disputed = self.disputed(payment_id);
@@ -88,17 +99,33 @@ impl Ledger {
             let failed = self.failed(payment_id);
             let owed = (self.refunded(payment_id, &[Requested]) + failed).min(held).max(0);
             let kept = held - owed;
-            let unused = (is_waiting && self.paying == Some(payment_id) && kept > 0).then_some(kept);
+            let left = kept - self.units.redeemed_value();
+            let unused = (is_waiting && self.paying == Some(payment_id) && left > 0).then_some(left);
             all.push(Shares {
                 currency: money.currency,
                 earned: kept - unused.unwrap_or(0),
                 unused,
+                unused_units: unused.map_or(0, |_| unused_units),
                 owed,
                 failed,
                 disputed,
             });
         }
         all
+    }
+
+    /// Returns what each redemption at another branch has earned. The rest of the merchant's share belongs to the place
+    /// that sold the voucher. A later refund or dispute is taken from the latest redemptions first.
+    pub fn earned_by_branches(&self) -> Vec<(PlaceId, Money)> {
+        let mut of_payments = self.received.iter().zip(self.shares());
+        let paying = of_payments.find(|(received, _)| Some(received.payment_id) == self.paying);
+        let mut left = paying.map_or(0, |(_, shares)| shares.earned.max(0));
+        let earnings = self.units.uses().filter_map(|redemption| {
+            let amount = redemption.value.min(left);
+            left -= amount;
+            Some((redemption.branch_id.filter(|_| amount > 0)?, Money { amount, ..self.price }))
+        });
+        earnings.collect()
     }
 
     /// Returns when the failed refunds are retried automatically. `None` if nothing failed, or if a person must act.
@@ -145,19 +172,22 @@ impl Ledger {
         self.kept(&[Requested, Confirmed])
     }
 
-    /// Returns the voucher's value at the counter. If a refund of its whole value has failed, the buyer may use the
-    /// voucher instead.
-    pub(super) fn value(&self) -> i64 {
+    /// Returns the value of the unused units at the counter. If a refund of the whole order has failed, the buyer may
+    /// use them instead.
+    pub fn value(&self) -> i64 {
         let kept = self.unrefunded();
         let failed = self.paying.map_or(0, |payment_id| self.failed(payment_id));
-        if failed < kept { kept - failed } else { kept }
+        let usable =
+            if failed < kept { kept - failed } else { kept.min(self.price.amount - self.units.returned_value) };
+        usable - self.units.redeemed_value()
     }
 
     pub(super) fn refund(&self, id: RefundId) -> Option<KnownRefund> {
         self.refunds.iter().find(|known| known.refund.id == id).copied()
     }
 
-    pub fn apply(&mut self, change: &OrderChange) {
+    pub fn apply(&mut self, change: &OrderChange, at: Time) {
+        self.units.apply(change, at);
         match *change {
             OrderChange::OrderPaid { payment_id } => {
                 self.is_paid = true;
@@ -195,13 +225,18 @@ impl Ledger {
             OrderChange::OrderRedeemed { .. } => {
                 let kept = self.unrefunded();
                 if let Some(payment_id) = self.paying.filter(|id| self.failed(*id) >= kept) {
+                    // The buyer takes the voucher in place of the failed refund. Returned units are still owed.
+                    let refunded = self.price.amount - kept;
                     self.add_unreturned(payment_id, -self.price.amount);
+                    self.add_unreturned(payment_id, self.units.returned_value - refunded);
                 }
-                self.is_redeemed = true;
             }
-            OrderChange::OrderRedemptionUndone { .. } => self.is_redeemed = false,
+            // The refund that follows takes this off again, so that it replaces no earlier refund that has failed.
+            OrderChange::OrderUnitsReturned { value, .. } => {
+                self.paying.into_iter().for_each(|payment_id| self.add_unreturned(payment_id, value));
+            }
             OrderChange::OrderRefunded { .. } | OrderChange::OrderVoided { .. } => self.has_ended = true,
-            OrderChange::OrderMarkedAsTest { .. } => *self = Self::new(self.price),
+            OrderChange::OrderMarkedAsTest { .. } => *self = Self::new(self.price, self.units.bought()),
             _ => {}
         }
         self.retry_at = self.retry_at.filter(|_| self.received.iter().any(|it| self.failed(it.payment_id) > 0));

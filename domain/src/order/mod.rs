@@ -1,4 +1,4 @@
-//! One buyer's purchase of one voucher, and all the money that moves for it.
+//! One buyer's purchase of one or more units of a voucher, and all the money that moves for it.
 
 mod code;
 mod disputes;
@@ -11,14 +11,17 @@ mod placed;
 mod provider_status;
 mod redemption;
 mod refunds;
+mod returns;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod units;
 
 use chrono::TimeDelta;
 use cqrs_es::Aggregate;
 use plaza_eventsourcing::{Claim, Decide, handled_by_deciding};
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 pub use code::RedemptionCode;
 pub use error::OrderError;
@@ -28,14 +31,16 @@ pub use placed::{Payment, Placed};
 pub use provider_status::{
     Dispute, DisputeStatus, DisputeStatusUpdate, PaymentStatus, PaymentStatusUpdate, RefundStatus, RefundStatusUpdate,
 };
-pub use redemption::{REMIND_WITHIN, VoidRequest};
+pub use redemption::{REMIND_WITHIN, RedeemRequest, VoidRequest};
 pub use refunds::RefundRequest;
 pub use trial::PaymentMode;
+pub use units::{Redemption, Units, quantity};
 
 use self::placed::Steps;
+use crate::stock::Award;
 use crate::time::Moment;
 use crate::voucher::{Offer, Rights};
-use crate::{OrderId, PaymentId, RedemptionId, RefundId, UserId, VoucherId};
+use crate::{Invalid, Money, OrderId, PaymentId, RedemptionId, RefundId, UserId, VoucherId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Order {
@@ -71,6 +76,11 @@ impl OrderStatus {
     pub fn on_placing(offer: Offer) -> Self {
         if offer.price.amount == 0 { Self::Paid } else { Self::Pending }
     }
+
+    /// Returns the status of a paid order that was neither refunded nor voided.
+    pub fn once_paid(units: &Units) -> Self {
+        if units.unused() > 0 { Self::Paid } else { Self::Redeemed }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +95,8 @@ pub enum OrderAction {
         user_id: UserId,
         voucher_id: VoucherId,
         offer: Offer,
+        quantity: u32,
+        awarded: Option<Award>,
     },
     /// The buyer has waited this long in line for the payment provider, and must not lose the order for it.
     WaitInLine(TimeDelta),
@@ -119,19 +131,19 @@ pub enum OrderAction {
         sale: SaleState,
     },
     DiscardRefund(RefundId),
-    /// Redeems the voucher. `present` holds the voucher's current rights, which may extend the order's validity.
-    Redeem {
-        by: UserId,
-        present: Rights,
-        spare_id: RedemptionId,
-    },
+    Redeem(RedeemRequest),
     /// Without a `redemption_id`, this undoes the order's first redemption, which is identified by the order's id.
     UndoRedemption {
         by: UserId,
         redemption_id: Option<RedemptionId>,
     },
-    /// Does nothing unless the voucher is unused and lapses soon. `present` is as for `Redeem`.
+    /// Does nothing unless the voucher is unused and lapses soon. `present` holds the voucher's current rights.
     RemindOfLapse {
+        present: Rights,
+    },
+    /// Does nothing unless units have lapsed unused, and the order is refunded in that case.
+    RefundIfLapsed {
+        base_id: Uuid,
         present: Rights,
     },
     /// Marks the order as a test if it was made in a lower payment mode than this one.
@@ -160,12 +172,12 @@ impl Order {
         self.placed.as_ref().ok_or(OrderError::NotFound("order"))
     }
 
-    fn place(&self, offer: Offer) -> Result<Vec<OrderChange>, OrderError> {
+    fn place(&self, offer: Offer, awarded: Option<Award>) -> Result<Vec<OrderChange>, OrderError> {
         if self.placed.is_some() {
             return Err(OrderError::AlreadyExists);
         }
-        let mut changes =
-            vec![OrderChange::OrderPlaced { pay_by: offer.pay_by, counted: offer.counted, rights: offer.rights }];
+        let Offer { pay_by, counted, rights, terms_version, round, .. } = offer;
+        let mut changes = vec![OrderChange::OrderPlaced { pay_by, counted, rights, terms_version, awarded, round }];
         if OrderStatus::on_placing(offer) == OrderStatus::Paid {
             changes.push(OrderChange::OrderPaid { payment_id: None });
         }
@@ -175,23 +187,26 @@ impl Order {
 
 impl Decide for Order {
     type Id = OrderId;
-    const SNAPSHOT_FORMAT: i32 = 3;
+    const SNAPSHOT_FORMAT: i32 = 4;
 
     fn decide(&self, OrderCommand { action, now }: OrderCommand) -> Result<Vec<OrderEvent>, OrderError> {
         let purchase = match action {
-            OrderAction::Place { user_id, voucher_id, offer } => {
-                Purchase { user_id, voucher_id, place_id: offer.place_id, price: offer.price }
+            OrderAction::Place { user_id, voucher_id, offer, quantity, .. } => {
+                let price = Money::new("quantity", offer.price.amount * i64::from(quantity), offer.price.currency)
+                    .map_err(|_| Invalid::new("quantity", "makes the total larger than any payment can be"))?;
+                Purchase { user_id, voucher_id, place_id: offer.place_id, price, quantity }
             }
             _ => self.purchase()?,
         };
         let changes = match action {
-            OrderAction::Place { offer, .. } => self.place(offer)?,
+            OrderAction::Place { offer, awarded, .. } => self.place(offer, awarded)?,
             // On a test order, commands from a provider or a worker are ignored. A person gets an error instead.
             OrderAction::Report { .. }
             | OrderAction::RetryRefundsIfDue { .. }
             | OrderAction::DiscardRefund(_)
             | OrderAction::MarkIfTest(_)
             | OrderAction::RemindOfLapse { .. }
+            | OrderAction::RefundIfLapsed { .. }
             | OrderAction::Expire
                 if self.placed()?.is_test =>
             {
@@ -211,7 +226,8 @@ impl Decide for Order {
                     OrderAction::RetryRefundsIfDue { id } => steps.retry_refunds_if_due(id),
                     OrderAction::SettleRefunds { id, sale } => steps.settle_refunds(id, sale == SaleState::On),
                     OrderAction::DiscardRefund(id) => steps.discard_refund(id),
-                    OrderAction::Redeem { by, present, spare_id } => steps.redeem(by, present, spare_id),
+                    OrderAction::Redeem(request) => steps.redeem(request),
+                    OrderAction::RefundIfLapsed { base_id, present } => steps.refund_if_lapsed(base_id, present),
                     OrderAction::UndoRedemption { by, redemption_id } => steps.undo_redemption(by, redemption_id),
                     OrderAction::RemindOfLapse { present } => steps.remind_of_lapse(present),
                     OrderAction::MarkIfTest(site) => steps.mark_if_test(site),
@@ -242,8 +258,9 @@ impl Aggregate for Order {
 
     fn apply(&mut self, event: OrderEvent) {
         match (&mut self.placed, event.change) {
-            (_, OrderChange::OrderPlaced { pay_by, counted, rights }) => {
-                self.placed = Some(Placed::new(event.purchase, pay_by, counted, rights));
+            (_, OrderChange::OrderPlaced { pay_by, counted, rights, terms_version, round, .. }) => {
+                self.placed =
+                    Some(Placed { terms_version, round, ..Placed::new(event.purchase, pay_by, counted, rights) });
             }
             (Some(placed), change) => placed.apply(change, Moment { at: event.at, day: event.day }),
             (None, _) => {}

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Ledger, OrderChange, OrderStatus, PaymentStatus, Purchase, Refund, RefundStatus};
 use crate::time::{Day, Moment, Time};
 use crate::voucher::Rights;
-use crate::{Money, PaymentId, RedemptionId, RefundId};
+use crate::{Money, PaymentId, RefundId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Placed {
@@ -14,28 +14,21 @@ pub struct Placed {
     pub ledger: Ledger,
     /// Whether the order has been marked as a test. A marked order gets no more events.
     pub is_test: bool,
-    /// Whether the order currently holds a unit of its voucher's stock.
-    pub(super) holds_unit: bool,
+    /// The version of the voucher's terms that the order was bought with.
+    pub terms_version: u32,
+    /// The round of a recurring sale in which the order was placed.
+    pub round: Option<Day>,
+    /// How many units of its voucher's stock the order holds now.
+    pub(super) held_units: u32,
     pub(super) rights: Rights,
     /// The deadline for paying that was set when the order was placed.
     pub(super) pay_by: Time,
     /// A later deadline, for a buyer who had to wait in line for the payment provider.
     pub(super) extended_to: Option<Time>,
     pub(super) paid_on: Option<Day>,
-    pub(super) redeemed: Option<Use>,
-    pub(super) undos: u32,
     /// The end of the validity of which the buyer was last reminded.
     pub(super) reminded_of: Option<Time>,
     pub(super) payments: Vec<Payment>,
-}
-
-/// A redemption that has not been undone.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Use {
-    /// `None` for the order's first redemption, which is identified by the order's id.
-    pub id: Option<RedemptionId>,
-    pub at: Time,
-    pub value: i64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -69,28 +62,30 @@ impl Placed {
         Self {
             purchase,
             status: OrderStatus::Pending,
-            ledger: Ledger::new(purchase.price),
+            ledger: Ledger::new(purchase.price, purchase.quantity),
             is_test: false,
-            holds_unit: counted,
+            terms_version: 1,
+            round: None,
+            held_units: if counted { purchase.quantity } else { 0 },
             rights,
             pay_by,
             extended_to: None,
             paid_on: None,
-            redeemed: None,
-            undos: 0,
             reminded_of: None,
             payments: Vec::new(),
         }
     }
 
-    /// Whether this change returns the order's unit to the voucher's stock.
-    pub fn gives_unit_back(&self, change: &OrderChange) -> bool {
+    /// Returns how many units this change gives back to the voucher's stock.
+    pub fn units_given_back(&self, change: &OrderChange) -> u32 {
         match *change {
-            OrderChange::OrderCancelled | OrderChange::OrderExpired => self.holds_unit,
-            OrderChange::OrderRefunded { returns_unit, .. }
-            | OrderChange::OrderVoided { returns_unit, .. }
-            | OrderChange::OrderMarkedAsTest { returns_unit, .. } => returns_unit,
-            _ => false,
+            OrderChange::OrderCancelled
+            | OrderChange::OrderExpired
+            | OrderChange::OrderMarkedAsTest { returns_unit: true, .. } => self.held_units,
+            OrderChange::OrderRefunded { returns_unit: true, .. }
+            | OrderChange::OrderVoided { returns_unit: true, .. } => self.ledger.units.unused(),
+            OrderChange::OrderUnitsReturned { units, returns_unit: true, .. } => units,
+            _ => 0,
         }
     }
 
@@ -103,8 +98,8 @@ impl Placed {
     }
 
     pub(super) fn apply(&mut self, change: OrderChange, now: Moment) {
-        self.ledger.apply(&change);
-        self.holds_unit &= !self.gives_unit_back(&change);
+        self.held_units = self.held_units.saturating_sub(self.units_given_back(&change));
+        self.ledger.apply(&change, now.at);
         match change {
             OrderChange::OrderPaymentStarted { payment_id, provider } => self.payments.push(Payment {
                 id: payment_id,
@@ -138,15 +133,9 @@ impl Placed {
             }
             OrderChange::OrderRefunded { .. } => self.status = OrderStatus::Refunded,
             OrderChange::OrderVoided { .. } => self.status = OrderStatus::Voided,
-            OrderChange::OrderRedeemed { value, redemption_id, .. } => {
-                self.status = OrderStatus::Redeemed;
-                self.redeemed = Some(Use { id: redemption_id, at: now.at, value });
-            }
-            OrderChange::OrderRedemptionUndone { .. } => {
-                self.status = OrderStatus::Paid;
-                self.redeemed = None;
-                self.undos += 1;
-            }
+            OrderChange::OrderRedeemed { .. }
+            | OrderChange::OrderRedemptionUndone { .. }
+            | OrderChange::OrderUnitsReturned { .. } => self.status = OrderStatus::once_paid(&self.ledger.units),
             OrderChange::OrderLapsingSoon { valid_until } => self.reminded_of = Some(valid_until),
             OrderChange::OrderCancelled => self.status = OrderStatus::Cancelled,
             OrderChange::OrderExpired => self.status = OrderStatus::Expired,

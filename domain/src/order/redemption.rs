@@ -2,17 +2,31 @@
 
 use chrono::TimeDelta;
 
-use super::placed::{Steps, Use};
-use super::{OrderChange, OrderError, OrderStatus, Placed, RefundOrigin};
+use super::placed::Steps;
+use super::{OrderChange, OrderError, OrderStatus, Placed, Redemption, RefundOrigin};
 use crate::time::Time;
 use crate::voucher::Rights;
-use crate::{Invalid, RedemptionId, RefundId, UserId};
+use crate::{Invalid, PlaceId, RedemptionId, RefundId, UserId};
 
 const MAX_UNDOS: u32 = 50;
 /// A buyer is reminded at most this long before their voucher lapses.
 pub const REMIND_WITHIN: TimeDelta = TimeDelta::days(3);
 
-/// A request by staff to void an unused voucher, and to refund its price minus a fee.
+#[derive(Clone, Copy, Debug)]
+pub struct RedeemRequest {
+    pub by: UserId,
+    pub units: u32,
+    /// The place that takes the code, if that is not the place that sold the voucher.
+    pub branch_id: Option<PlaceId>,
+    /// Refuses if a unit has been redeemed already, so that a till can ask before it spends another.
+    pub only_first: bool,
+    /// The voucher's current rights, which may extend the order's validity.
+    pub present: Rights,
+    /// The first redemption is identified by the order's id, and each later one by this.
+    pub spare_id: RedemptionId,
+}
+
+/// A request by staff to void an order's unused units, and to refund their price minus a fee.
 #[derive(Clone, Copy, Debug)]
 pub struct VoidRequest {
     pub by: UserId,
@@ -32,13 +46,13 @@ fn require_valid(rights: Rights, now: Time) -> Result<(), OrderError> {
 }
 
 impl Placed {
-    /// Returns the voucher's value, if it is paid and the buyer may still use it. The code stops working as soon as a
-    /// full refund is requested, so a redemption and a full refund cannot both succeed.
-    fn unused_value(&self) -> Result<i64, OrderError> {
+    /// Returns the value of the unused units, if they are paid and the buyer may still use them. The code stops working
+    /// as soon as a full refund is requested, so a redemption and a full refund cannot both succeed.
+    pub(super) fn unused_value(&self) -> Result<i64, OrderError> {
         let value = self.ledger.value();
         let is_refunding = self.purchase.price.amount > 0 && value <= 0;
-        match (self.status, self.redeemed) {
-            (OrderStatus::Redeemed, Some(Use { at, .. })) => Err(OrderError::AlreadyRedeemed(at)),
+        match (self.status, self.ledger.units.last_used_at()) {
+            (OrderStatus::Redeemed, Some(at)) => Err(OrderError::AlreadyRedeemed(at)),
             (OrderStatus::Voided, _) => Err(OrderError::Voided),
             (OrderStatus::Paid, _) if self.ledger.is_disputed() => Err(OrderError::Disputed),
             (OrderStatus::Paid, _) if !is_refunding => Ok(value),
@@ -46,15 +60,28 @@ impl Placed {
             _ => Err(OrderError::NotPaid),
         }
     }
+
+    /// Returns the value of some of the unused units. It is rounded down, and the last unit gets what is left.
+    pub(super) fn value_of(&self, units: u32) -> Result<i64, OrderError> {
+        let value = self.unused_value()?;
+        match self.ledger.units.unused() {
+            unused if units > unused => Err(OrderError::TooFewUnits(unused)),
+            unused => Ok(value * i64::from(units) / i64::from(unused.max(1))),
+        }
+    }
 }
 
 impl Steps {
-    /// Redeems the voucher. The first redemption is identified by the order's id, and each later one by its `spare_id`.
-    pub fn redeem(&mut self, by: UserId, present: Rights, spare_id: RedemptionId) -> Result<(), OrderError> {
-        let value = self.order.unused_value()?;
+    pub fn redeem(&mut self, request: RedeemRequest) -> Result<(), OrderError> {
+        let RedeemRequest { by, units, branch_id, only_first, present, spare_id } = request;
+        let value = self.order.value_of(units)?;
         require_valid(self.order.rights.widened(present), self.now.at)?;
-        let redemption_id = (self.order.undos > 0).then_some(spare_id);
-        self.take(OrderChange::OrderRedeemed { by, value, redemption_id });
+        let so_far = &self.order.ledger.units;
+        if let Some(at) = so_far.last_used_at().filter(|_| only_first) {
+            return Err(OrderError::PartlyRedeemed(at, so_far.unused()));
+        }
+        let redemption_id = (!so_far.redemptions.is_empty()).then_some(spare_id);
+        self.take(OrderChange::OrderRedeemed { by, value, redemption_id, units, branch_id });
         Ok(())
     }
 
@@ -71,14 +98,24 @@ impl Steps {
     /// Undoes the named redemption. Because the redemption is named, repeating the command changes nothing and never
     /// undoes a later redemption.
     pub fn undo_redemption(&mut self, by: UserId, named: Option<RedemptionId>) -> Result<(), OrderError> {
-        match (self.order.status, self.order.redeemed) {
-            (OrderStatus::Refunded, _) => return Err(OrderError::Refunded),
-            (_, None) if self.order.undos == 0 => return Err(OrderError::NotFound("redemption")),
-            (_, None) => {}
-            (_, Some(Use { id, at, .. })) if id != named => return Err(OrderError::RedeemedAgain(at)),
-            _ if self.order.undos >= MAX_UNDOS => return Err(OrderError::TooManyUndos(MAX_UNDOS)),
-            (_, Some(Use { value, .. })) => self.take(OrderChange::OrderRedemptionUndone { by, value }),
+        if self.order.status == OrderStatus::Refunded {
+            return Err(OrderError::Refunded);
         }
+        let so_far = &self.order.ledger.units;
+        let index =
+            so_far.redemptions.iter().position(|it| it.id == named).ok_or(OrderError::NotFound("redemption"))?;
+        let Redemption { value, units, branch_id, undone, .. } = so_far.redemptions[index];
+        match so_far.last_used_at() {
+            Some(at) if undone.is_some() && so_far.bought() == 1 => return Err(OrderError::RedeemedAgain(at)),
+            _ if undone.is_some() => return Ok(()),
+            _ if self.order.status == OrderStatus::Voided => return Err(OrderError::Voided),
+            _ if so_far.redemptions.len() - so_far.uses().count() >= MAX_UNDOS as usize => {
+                return Err(OrderError::TooManyUndos(MAX_UNDOS));
+            }
+            _ => {}
+        }
+        let index = (index + 1 < so_far.redemptions.len()).then_some(index as u32);
+        self.take(OrderChange::OrderRedemptionUndone { by, value, units, branch_id, index });
         Ok(())
     }
 
@@ -92,13 +129,13 @@ impl Steps {
         let paid_on = self.order.paid_on.ok_or(OrderError::NotPaid)?;
         if let Some(payment_id) = self.order.ledger.paying {
             // The amount includes any money that is owed after a failed refund.
-            let amount = self.order.left(payment_id)?.amount - fee;
+            let amount = self.order.left(payment_id)?.amount - self.order.ledger.units.redeemed_value() - fee;
             if amount > 0 {
                 self.order.require_provider(payment_id, provider)?;
                 self.request_or_resubmit(refund_id, payment_id, amount, RefundOrigin::Staff)?;
             }
         }
-        self.take(OrderChange::OrderVoided { by, fee, paid_on, returns_unit: self.order.holds_unit && sale_is_on });
+        self.take(OrderChange::OrderVoided { by, fee, paid_on, returns_unit: self.order.held_units > 0 && sale_is_on });
         Ok(())
     }
 }

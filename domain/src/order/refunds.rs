@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use super::RefundStatus::{Confirmed, Failed, Requested};
 use super::ledger::KnownRefund;
-use super::placed::{Steps, Use};
+use super::placed::Steps;
 use super::{OrderChange, OrderError, OrderStatus, Placed, Refund, RefundOrigin, RefundStatusUpdate};
 use crate::{Invalid, Money, PaymentId, RefundId};
 
@@ -17,8 +17,10 @@ const MAX_KNOWN_REFUNDS: usize = 600;
 pub struct RefundRequest {
     pub id: RefundId,
     pub origin: RefundOrigin,
-    /// The amount to refund. `None` refunds all that is left.
+    /// The amount to refund. `None` refunds the unused units, or with `even_if_redeemed` all that is left.
     pub amount: Option<i64>,
+    /// How many unused units to refund, in place of an amount.
+    pub units: Option<u32>,
     /// The payment to refund. `None` means the payment that paid the order.
     pub payment_id: Option<PaymentId>,
     pub even_if_redeemed: bool,
@@ -46,11 +48,14 @@ impl Placed {
 impl Steps {
     pub fn refund(&mut self, request: RefundRequest, sale_is_on: bool) -> Result<(), OrderError> {
         let order = &self.order;
-        let RefundRequest { id, origin, amount, .. } = request;
+        let RefundRequest { origin, amount, .. } = request;
         if amount.is_some_and(|amount| amount < 1) {
             return Err(
                 Invalid::new("amount", "must be 1 or more, in minor units; leave it out to refund everything").into()
             );
+        }
+        if let Some(units) = order.units_to_return(request)? {
+            return self.return_units(request, units, sale_is_on);
         }
         let payment_id = request.payment_id.or(order.ledger.paying);
         let left = match payment_id {
@@ -59,7 +64,7 @@ impl Steps {
         };
         let amount = amount.unwrap_or(left);
         let is_whole = amount == left && payment_id == order.ledger.paying;
-        match (origin, order.redeemed) {
+        match (origin, order.ledger.units.last_used_at().filter(|_| order.status != OrderStatus::Refunded)) {
             (RefundOrigin::Buyer, _) if !order.rights.refundable => return Err(OrderError::NotRefundable),
             _ if left <= 0 && (payment_id.is_some() || order.status == OrderStatus::Refunded) => {
                 return Err(OrderError::Refunded);
@@ -70,26 +75,38 @@ impl Steps {
             _ if payment_id.is_some_and(|id| order.ledger.disputed(id) > 0) => return Err(OrderError::Disputed),
             _ if amount > left => return Err(OrderError::ExceedsPayment(left)),
             (RefundOrigin::Buyer, _) if !is_whole => {
-                return Err(Invalid::new("amount", "is for staff; a buyer's refund is whole").into());
+                return Err(Invalid::new("amount", "is for staff; a buyer's refund is of whole units").into());
             }
-            (RefundOrigin::Buyer, Some(Use { at, .. })) if order.status == OrderStatus::Redeemed => {
+            (RefundOrigin::Buyer, Some(at)) => {
                 return Err(OrderError::AlreadyRedeemed(at));
             }
-            (_, Some(Use { at, .. }))
-                if is_whole && order.status == OrderStatus::Redeemed && !request.even_if_redeemed =>
-            {
+            (_, Some(at)) if is_whole && !request.even_if_redeemed => {
                 return Err(OrderError::RefundOfRedeemed(at));
             }
             _ => {}
         }
         match payment_id {
             Some(payment_id) => {
-                order.require_provider(payment_id, request.provider)?;
-                self.request_or_resubmit(id, payment_id, amount, origin)?;
+                self.send_refund(request, payment_id, amount)?;
+                self.return_worthless_units(sale_is_on);
             }
             None => self.end(sale_is_on),
         }
         Ok(())
+    }
+
+    /// A lapse has no one to refuse, so its refund is requested even if the provider has changed. It is then shown as
+    /// owed.
+    pub(super) fn send_refund(
+        &mut self,
+        request: RefundRequest,
+        payment_id: PaymentId,
+        amount: i64,
+    ) -> Result<(), OrderError> {
+        if request.origin != RefundOrigin::Lapse {
+            self.order.require_provider(payment_id, request.provider)?;
+        }
+        self.request_or_resubmit(request.id, payment_id, amount, request.origin).map(drop)
     }
 
     pub(super) fn request_or_resubmit(
@@ -190,6 +207,7 @@ impl Steps {
     }
 
     pub(super) fn end_if_refunded(&mut self, sale_is_on: bool) {
+        self.return_worthless_units(sale_is_on);
         if self.order.ledger.paying.is_some()
             && !matches!(self.order.status, OrderStatus::Refunded | OrderStatus::Voided)
             && self.order.ledger.kept(&[Confirmed]) == 0
@@ -198,10 +216,10 @@ impl Steps {
         }
     }
 
-    /// Ends the order as refunded. The unit of a redeemed voucher does not return to the stock.
+    /// Ends the order as refunded. Units that were redeemed do not return to the stock.
     fn end(&mut self, sale_is_on: bool) {
         if let Some(paid_on) = self.order.paid_on {
-            let returns_unit = self.order.holds_unit && sale_is_on && self.order.status == OrderStatus::Paid;
+            let returns_unit = self.order.held_units > 0 && sale_is_on && self.order.status == OrderStatus::Paid;
             self.take(OrderChange::OrderRefunded { paid_on, returns_unit });
         }
     }

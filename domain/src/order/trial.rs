@@ -57,7 +57,7 @@ impl Steps {
         }
         let counts_as_sale = matches!(self.order.status, OrderStatus::Paid | OrderStatus::Redeemed);
         let paid_on = self.order.paid_on.filter(|_| counts_as_sale);
-        self.take(OrderChange::OrderMarkedAsTest { paid_on, returns_unit: self.order.holds_unit });
+        self.take(OrderChange::OrderMarkedAsTest { paid_on, returns_unit: self.order.held_units > 0 });
         Ok(())
     }
 }

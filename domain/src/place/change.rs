@@ -22,6 +22,7 @@ pub struct PlaceChange {
     pub rating: Option<Option<f64>>,
     pub dishes: Option<Vec<String>>,
     pub keywords: Option<Vec<String>>,
+    pub description: Option<Option<String>>,
 }
 
 impl PlaceChange {
@@ -61,6 +62,9 @@ impl PlaceChange {
             rating: self.rating.unwrap_or(old.rating),
             dishes: self.dishes.unwrap_or(old.dishes),
             keywords: self.keywords.unwrap_or(old.keywords),
+            description: self.description.unwrap_or(old.description),
+            cover: old.cover,
+            images: old.images,
         };
         details.cleaned()
     }

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::district::district_in;
-use crate::text::{line, optional_line};
+use crate::image::Picture;
+use crate::text::{line, optional_line, optional_lines};
 use crate::{Invalid, Language, Money, Point};
 
 const MAX_NAME_CHARS: usize = 255;
@@ -14,6 +15,8 @@ const MAX_CATEGORY_CHARS: usize = 100;
 const MAX_WEBSITE_CHARS: usize = 2000;
 const MAX_OTHER_NAMES: usize = 500;
 const MAX_ENTRIES: usize = 500;
+const MAX_DESCRIPTION_CHARS: usize = 5000;
+pub const MAX_IMAGES: usize = 50;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PlaceDetails {
@@ -48,6 +51,13 @@ pub struct PlaceDetails {
     /// More words to find it by, such as its sports or its cuisine.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub keywords: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cover: Option<Picture>,
+    /// Its gallery.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Picture>,
 }
 
 /// Where a place stands in lists and on the map.
@@ -61,6 +71,11 @@ pub struct Listing {
 impl PlaceDetails {
     pub fn listing(&self) -> Listing {
         Listing { category: self.category.clone(), point: self.point }
+    }
+
+    /// Returns the cover and the gallery. The cover may also be in the gallery.
+    pub fn pictures(&self) -> Vec<Picture> {
+        self.cover.iter().chain(&self.images).copied().collect()
     }
 
     /// Returns the district that was given, or else the one that the place's point or address lies in.
@@ -94,6 +109,9 @@ impl PlaceDetails {
             rating: self.rating.map(|typed| rating("rating", typed)).transpose()?,
             dishes: list("dishes", &self.dishes)?,
             keywords: list("keywords", &self.keywords)?,
+            description: description(self.description.as_deref())?,
+            cover: self.cover,
+            images: self.images,
         })
     }
 }
@@ -110,6 +128,10 @@ pub fn name_in(other_names: &BTreeMap<String, String>, language: Language) -> Op
 /// Checks and tidies a category as it was typed.
 pub fn category(field: &str, typed: &str) -> Result<String, Invalid> {
     line(field, typed, MAX_CATEGORY_CHARS)
+}
+
+pub fn description(typed: Option<&str>) -> Result<Option<String>, Invalid> {
+    optional_lines("description", typed, MAX_DESCRIPTION_CHARS)
 }
 
 pub fn rating(field: &str, typed: f64) -> Result<f64, Invalid> {

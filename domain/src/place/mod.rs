@@ -1,6 +1,7 @@
 //! A shop or venue.
 
 mod change;
+mod corrections;
 mod details;
 mod source;
 
@@ -10,7 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use change::PlaceChange;
-pub use details::{Listing, PlaceDetails, category, name_in, rating, website};
+pub use corrections::Corrections;
+pub use details::{Listing, MAX_IMAGES, PlaceDetails, category, description, name_in, rating, website};
 pub use source::{FieldChange, HandEdits, Merged};
 
 use crate::{PlaceId, Refusal};
@@ -19,6 +21,7 @@ use crate::{PlaceId, Refusal};
 pub struct Place {
     details: Option<PlaceDetails>,
     closed: bool,
+    merged_into: Option<PlaceId>,
     /// The number of events that the place has had.
     version: i64,
     /// Whether the place has had an update that is not marked as imported.
@@ -37,6 +40,7 @@ pub enum PlaceCommand {
     /// The place's row in an imported file has changed, or the districts' boundaries have. These are the new details.
     Import(PlaceDetails),
     Close,
+    MergeInto(PlaceId),
     /// The districts' boundaries may have changed while the place was closed.
     Reopen {
         located_in: Option<String>,
@@ -64,6 +68,13 @@ pub enum PlaceEvent {
     PlaceClosed { before: Listing },
     /// It is back, as it was.
     PlaceReopened { details: Box<PlaceDetails> },
+    /// It was a duplicate of `into_id`, and is gone for good. Its posts, vouchers and favourites move there by events of
+    /// their own. `before` is absent if it had closed.
+    PlaceMerged {
+        into_id: PlaceId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        before: Option<Listing>,
+    },
 }
 
 impl PlaceEvent {
@@ -71,6 +82,7 @@ impl PlaceEvent {
     pub fn before(&self) -> Option<&Listing> {
         match self {
             Self::PlaceUpdated { before, .. } | Self::PlaceClosed { before } => Some(before),
+            Self::PlaceMerged { before, .. } => before.as_ref(),
             Self::PlaceCreated { .. } | Self::PlaceReopened { .. } => None,
         }
     }
@@ -81,7 +93,7 @@ impl PlaceEvent {
             Self::PlaceCreated { details, .. }
             | Self::PlaceUpdated { details, .. }
             | Self::PlaceReopened { details } => Some(details),
-            Self::PlaceClosed { .. } => None,
+            Self::PlaceClosed { .. } | Self::PlaceMerged { .. } => None,
         }
     }
 }
@@ -95,6 +107,8 @@ pub enum PlaceError {
     NotFound,
     #[error("this place exists already")]
     AlreadyExists,
+    #[error("this place has been merged into another")]
+    Merged,
 }
 
 impl From<PlaceError> for Refusal {
@@ -114,6 +128,10 @@ impl Place {
 
     pub fn is_closed(&self) -> bool {
         self.closed
+    }
+
+    pub fn merged_into(&self) -> Option<PlaceId> {
+        self.merged_into
     }
 
     pub fn version(&self) -> i64 {
@@ -138,7 +156,7 @@ impl Place {
 
 impl Decide for Place {
     type Id = PlaceId;
-    const SNAPSHOT_FORMAT: i32 = 2;
+    const SNAPSHOT_FORMAT: i32 = 3;
 
     fn decide(&self, command: PlaceCommand) -> Result<Vec<PlaceEvent>, PlaceError> {
         let imported = matches!(command, PlaceCommand::Import(_));
@@ -152,6 +170,13 @@ impl Decide for Place {
                 .then(|| PlaceEvent::PlaceUpdated { details: details.into(), before: old.listing(), imported }),
             (Some(old), PlaceCommand::Close) => {
                 (!self.closed).then(|| PlaceEvent::PlaceClosed { before: old.listing() })
+            }
+            (_, PlaceCommand::MergeInto(into_id)) if self.merged_into == Some(into_id) => None,
+            (_, PlaceCommand::MergeInto(_) | PlaceCommand::Reopen { .. }) if self.merged_into.is_some() => {
+                return Err(PlaceError::Merged);
+            }
+            (Some(old), PlaceCommand::MergeInto(into_id)) => {
+                Some(PlaceEvent::PlaceMerged { into_id, before: (!self.closed).then(|| old.listing()) })
             }
             (Some(old), PlaceCommand::Reopen { located_in }) => self
                 .closed
@@ -178,6 +203,9 @@ impl Aggregate for Place {
     fn apply(&mut self, event: PlaceEvent) {
         self.closed = event.after().is_none();
         self.version += 1;
+        if let PlaceEvent::PlaceMerged { into_id, .. } = event {
+            self.merged_into = Some(into_id);
+        }
         self.may_be_edited |= matches!(event, PlaceEvent::PlaceUpdated { imported: false, .. });
         self.details = event.after().cloned().or(self.details.take());
     }

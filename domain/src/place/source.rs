@@ -15,7 +15,7 @@ use crate::Invalid;
 const OTHER_NAMES: &str = "other_names";
 
 /// The fields that have a value. Each other name is a field of its own, such as `other_names.en`.
-type Fields = BTreeMap<String, Value>;
+pub(super) type Fields = BTreeMap<String, Value>;
 
 /// For each field that was edited by hand, the value from before the edit. The value is null if the field was empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,13 +38,21 @@ pub struct Merged {
     pub conflicts: Vec<FieldChange>,
 }
 
-fn fields(details: &PlaceDetails) -> Fields {
+pub(super) fn fields(details: &PlaceDetails) -> Fields {
     let Ok(Value::Object(object)) = serde_json::to_value(details) else { return Fields::new() };
     // Neither a file nor a person sets `located_in`.
     let own =
         object.into_iter().filter(|(field, value)| ![OTHER_NAMES, "located_in"].contains(&&**field) && value != "");
     let names = details.other_names.iter().map(|(tag, name)| (format!("{OTHER_NAMES}.{tag}"), name.as_str().into()));
     own.chain(names).collect()
+}
+
+/// Returns the details with these fields replaced. A null removes its field.
+pub(super) fn replaced(present: &PlaceDetails, values: &Fields) -> Result<PlaceDetails, Invalid> {
+    let mut all = fields(present);
+    all.extend(values.clone());
+    all.retain(|_, value| !value.is_null());
+    details(all)
 }
 
 fn details(fields: Fields) -> Result<PlaceDetails, Invalid> {
@@ -73,10 +81,7 @@ impl HandEdits {
 
     /// Returns the place without these hand edits, as it was last imported.
     pub fn undone(&self, present: &PlaceDetails) -> Result<PlaceDetails, Invalid> {
-        let mut original = fields(present);
-        original.extend(self.0.clone());
-        original.retain(|_, value| !value.is_null());
-        details(original)
+        replaced(present, &self.0)
     }
 
     /// Merges a row into the place. A field that the row lacks is kept. With `overwrite`, the file wins each conflict.

@@ -9,11 +9,69 @@ fn opened(stock: u32, per_user_limit: u32) -> StockEvent {
 }
 
 fn reserved(user: u128) -> StockEvent {
-    StockEvent::StockReserved { user_id: id(user), order_id: id(user) }
+    StockEvent::StockReserved { user_id: id(user), order_id: id(user), quantity: 1, awarded: false, pick: None }
 }
 
 fn reserve(user: u128) -> StockCommand {
-    StockCommand::Reserve { user_id: id(user), order_id: id(user) }
+    StockCommand::Reserve { user_id: id(user), order_id: id(user), quantity: 1 }
+}
+
+fn release(user: u128) -> StockCommand {
+    StockCommand::Release { user_id: id(user), order_id: id(user), quantity: 1, round: None }
+}
+
+fn drawn(seed: &str, stock: u32, entrants: u128) -> Stock {
+    let mut sale = Stock::default();
+    let quota = Quota { stock: Some(stock), per_user_limit: 1 };
+    execute(&mut sale, StockCommand::OpenDraw { quota, commitment: commitment(seed) }).unwrap();
+    for user in 1..=entrants {
+        execute(&mut sale, StockCommand::Enter { user_id: id(user), is_draw_open: true }).unwrap();
+    }
+    execute(&mut sale, StockCommand::HoldDraw { seed: seed.to_owned() }).unwrap();
+    sale
+}
+
+/// Hands out the free units, and returns who got them.
+fn award(sale: &mut Stock) -> Vec<u128> {
+    let mut winners = Vec::new();
+    while let Some(event) = execute(sale, StockCommand::AwardNext(id(0))).unwrap().pop() {
+        if let StockEvent::StockReserved { user_id, .. } = event {
+            winners.push(user_id.0.as_u128());
+        }
+    }
+    winners
+}
+
+#[test]
+fn the_first_and_the_last_to_enter_win_equally_often() {
+    let mut wins = [0; 10];
+    for seed in 0..2000 {
+        award(&mut drawn(&seed.to_string(), 3, 10)).into_iter().for_each(|winner| wins[winner as usize - 1] += 1);
+    }
+    // Each wins 600 times on average, with a standard deviation of 20.
+    assert!(wins.iter().all(|wins| (530..=670).contains(wins)), "{wins:?}");
+}
+
+#[test]
+fn freed_units_follow_the_drawn_order_and_then_the_waiting_list_and_never_go_to_a_passer_by() {
+    let order = award(&mut drawn("seed", 4, 4));
+    let mut sale = drawn("seed", 1, 4);
+    assert_eq!(award(&mut sale), order[..1]);
+    execute(&mut sale, StockCommand::Withdraw(id(order[1]))).unwrap();
+    for user in [9, order[1]] {
+        execute(&mut sale, StockCommand::Enter { user_id: id(user), is_draw_open: false }).unwrap();
+    }
+
+    let mut holder = order[0];
+    for next in [order[2], order[3], 9, order[1]] {
+        execute(&mut sale, release(holder)).unwrap();
+        assert_eq!(sale.decide(reserve(77)), Err(StockError::SoldOut));
+        sale = serde_json::from_str(&serde_json::to_string(&sale).unwrap()).unwrap();
+        assert_eq!(award(&mut sale), [next]);
+        holder = next;
+    }
+    execute(&mut sale, release(holder)).unwrap();
+    assert_eq!(sale.decide(reserve(77)), Ok(vec![reserved(77)]));
 }
 
 #[test]
@@ -76,7 +134,7 @@ proptest! {
                 Step::GiveBack(_) if sold.is_empty() => {}
                 Step::GiveBack(index) => {
                     let user = sold.swap_remove(index.index(sold.len()));
-                    execute(&mut stock, StockCommand::Release { user_id: id(user), order_id: id(user) }).unwrap();
+                    execute(&mut stock, release(user)).unwrap();
                 }
                 Step::Restock(new) => {
                     let changed = execute(&mut stock, StockCommand::Change { stock: Some(new), per_user_limit: None });

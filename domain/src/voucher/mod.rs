@@ -1,20 +1,27 @@
 //! What a place offers for sale. The units that are left are counted in a separate aggregate,
 //! [`Stock`](crate::stock::Stock).
 
+mod change;
+mod repeat;
 mod terms;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
 use cqrs_es::Aggregate;
+use imbl::OrdMap;
 use plaza_eventsourcing::{Decide, domain_event, handled_by_deciding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use terms::{DEFAULT_PAY_WITHIN_SECS, Rights, Terms, TermsChange};
+pub use change::TermsChange;
+pub use repeat::{Repeat, Round};
+pub use terms::{DEFAULT_PAY_WITHIN_SECS, MAX_IMAGES, Rights, Terms};
 
-use crate::time::Time;
-use crate::{Invalid, Money, PlaceId, Refusal, VoucherId};
+use crate::time::{Day, Time};
+use crate::{Caller, Invalid, Money, PlaceId, Refusal, VoucherId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Voucher {
@@ -24,26 +31,38 @@ pub struct Voucher {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Listing {
     place_id: PlaceId,
-    terms: Terms,
+    terms: Arc<Terms>,
     counted: bool,
     was_renamed: bool,
+    /// Each branch that the terms have ever named, with the last version that did.
+    branches: OrdMap<PlaceId, u32>,
 }
 
 /// What a buyer would get at one instant.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Offer {
     pub place_id: PlaceId,
+    /// For one unit.
     pub price: Money,
     pub pay_by: Time,
     /// Whether each sale takes a unit from the voucher's stock.
     pub counted: bool,
     pub rights: Rights,
+    pub terms_version: u32,
+    /// For a recurring sale, the date on which its round opened.
+    pub round: Option<Day>,
 }
 
 #[derive(Clone, Debug)]
 pub enum VoucherCommand {
-    Create { place_id: PlaceId, terms: Terms, counted: bool },
-    Change(TermsChange),
+    Create {
+        place_id: PlaceId,
+        terms: Box<Terms>,
+        counted: bool,
+    },
+    Change(Box<TermsChange>),
+    /// Its place was merged into this one.
+    Move(PlaceId),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -53,19 +72,25 @@ pub enum VoucherEvent {
     VoucherCreated { place_id: PlaceId, terms: Terms, counted: bool },
     /// Its terms were replaced, as a whole.
     VoucherChanged { place_id: PlaceId, terms: Terms },
+    /// Its place was merged into `place_id`, which now sells it and answers for its orders. The terms are unchanged.
+    VoucherMoved { place_id: PlaceId, from_id: PlaceId, terms: Terms },
 }
 
 domain_event!(VoucherEvent);
 
 impl VoucherEvent {
     pub fn place_id(&self) -> PlaceId {
-        let (Self::VoucherCreated { place_id, .. } | Self::VoucherChanged { place_id, .. }) = self;
+        let (Self::VoucherCreated { place_id, .. }
+        | Self::VoucherChanged { place_id, .. }
+        | Self::VoucherMoved { place_id, .. }) = self;
         *place_id
     }
 
     /// The voucher's terms from this event on.
     pub fn terms(&self) -> &Terms {
-        let (Self::VoucherCreated { terms, .. } | Self::VoucherChanged { terms, .. }) = self;
+        let (Self::VoucherCreated { terms, .. }
+        | Self::VoucherChanged { terms, .. }
+        | Self::VoucherMoved { terms, .. }) = self;
         terms
     }
 }
@@ -121,23 +146,44 @@ impl Voucher {
 
     pub fn offer(&self, now: Time) -> Result<Offer, VoucherError> {
         let Listing { place_id, terms, counted, .. } = self.listing.as_ref().ok_or(VoucherError::NotFound)?;
-        if terms.starts_at.is_some_and(|start| now < start) {
-            return Err(VoucherError::NotStarted);
+        Ok(Offer {
+            round: terms.open_round(now)?.map(|round| round.day),
+            place_id: *place_id,
+            price: terms.price,
+            pay_by: terms.rights.while_valid(now + TimeDelta::seconds(terms.pay_within_secs.into())),
+            counted: *counted,
+            rights: terms.rights,
+            terms_version: terms.version,
+        })
+    }
+
+    /// Refuses a buyer who lacks what the sale requires. An account's id holds the time at which it was opened.
+    pub fn admit(&self, buyer: Caller, now: Time) -> Result<(), Refusal> {
+        let terms = self.terms()?;
+        if terms.phone_required && !buyer.has_phone {
+            return Err(Refusal::PHONE_REQUIRED);
         }
-        if terms.has_ended(now) {
-            return Err(VoucherError::Ended);
+        let Some((days, opened)) = terms.min_account_age_days.zip(buyer.id.0.get_timestamp()) else { return Ok(()) };
+        let at = Time::UNIX_EPOCH + TimeDelta::seconds(opened.to_unix().0 as i64) + TimeDelta::days(days.into());
+        if now < at {
+            let detail = format!("this sale is for accounts whose age in days is at least {days}");
+            return Err(Refusal::Dated { code: "account_too_new", detail, field: "eligible_at", at });
         }
-        if terms.paused {
-            return Err(VoucherError::Paused);
-        }
-        let pay_by = terms.rights.while_valid(now + TimeDelta::seconds(terms.pay_within_secs.into()));
-        Ok(Offer { place_id: *place_id, price: terms.price, pay_by, counted: *counted, rights: terms.rights })
+        Ok(())
+    }
+
+    /// Returns the branches at which an order with this version of the terms can be redeemed. Removing a branch does not
+    /// take it from the orders that are sold already.
+    pub fn branches_for(&self, terms_version: u32) -> Vec<PlaceId> {
+        let branches = self.listing.iter().flat_map(|listing| &listing.branches);
+        let present = self.terms().map_or(0, |terms| terms.version);
+        branches.filter(|(_, last)| **last >= terms_version.min(present)).map(|(id, _)| *id).collect()
     }
 }
 
 impl Decide for Voucher {
     type Id = VoucherId;
-    const SNAPSHOT_FORMAT: i32 = 2;
+    const SNAPSHOT_FORMAT: i32 = 3;
 
     fn decide(&self, command: VoucherCommand) -> Result<Vec<VoucherEvent>, VoucherError> {
         match (&self.listing, command) {
@@ -145,10 +191,18 @@ impl Decide for Voucher {
                 Ok(vec![VoucherEvent::VoucherCreated { place_id, terms: terms.cleaned()?, counted }])
             }
             (Some(_), VoucherCommand::Create { .. }) => Err(VoucherError::AlreadyExists),
-            (None, VoucherCommand::Change(_)) => Err(VoucherError::NotFound),
+            (None, _) => Err(VoucherError::NotFound),
+            (Some(listing), VoucherCommand::Move(place_id)) => {
+                let moved = || VoucherEvent::VoucherMoved {
+                    place_id,
+                    from_id: listing.place_id,
+                    terms: Terms::clone(&listing.terms),
+                };
+                Ok(Vec::from_iter((place_id != listing.place_id).then(moved)))
+            }
             (Some(listing), VoucherCommand::Change(change)) => {
                 let terms = change.applied_to(&listing.terms)?;
-                let changed = terms != listing.terms;
+                let changed = terms != *listing.terms;
                 Ok(Vec::from_iter(
                     changed.then_some(VoucherEvent::VoucherChanged { place_id: listing.place_id, terms }),
                 ))
@@ -165,16 +219,14 @@ impl Aggregate for Voucher {
     handled_by_deciding!();
 
     fn apply(&mut self, event: VoucherEvent) {
-        match event {
-            VoucherEvent::VoucherCreated { place_id, terms, counted } => {
-                self.listing = Some(Listing { place_id, terms, counted, was_renamed: false });
-            }
-            VoucherEvent::VoucherChanged { terms, .. } => {
-                if let Some(listing) = &mut self.listing {
-                    listing.was_renamed |= listing.terms.title != terms.title;
-                    listing.terms = terms;
-                }
-            }
-        }
+        let place_id = event.place_id();
+        let terms = Arc::new(event.terms().clone());
+        let counted = matches!(event, VoucherEvent::VoucherCreated { counted: true, .. });
+        let new = || Listing { place_id, terms: terms.clone(), counted, was_renamed: false, branches: OrdMap::new() };
+        let listing = self.listing.get_or_insert_with(new);
+        listing.was_renamed |= listing.terms.title != terms.title;
+        listing.branches.extend(terms.branch_ids.iter().map(|id| (*id, terms.version)));
+        listing.place_id = place_id;
+        listing.terms = terms;
     }
 }

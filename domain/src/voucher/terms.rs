@@ -3,14 +3,23 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Repeat, Round, VoucherError};
+use crate::event_fields::{is_one, one};
+use crate::image::Picture;
 use crate::stock::Quota;
-use crate::text::line;
+use crate::text::{line, optional_line, optional_lines};
 use crate::time::Time;
-use crate::{Currency, Invalid, Money};
+use crate::{Invalid, Money, PlaceId};
 
 pub const DEFAULT_PAY_WITHIN_SECS: u32 = 900;
 const MAX_PAY_WITHIN_SECS: u32 = 366 * 24 * 3600;
 const MAX_TITLE_CHARS: usize = 255;
+const MAX_DESCRIPTION_CHARS: usize = 5000;
+const MAX_RULES: usize = 50;
+const MAX_RULE_CHARS: usize = 500;
+const MAX_BRANCHES: usize = 500;
+const MAX_ACCOUNT_AGE_DAYS: u32 = 3650;
+pub const MAX_IMAGES: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Terms {
@@ -25,17 +34,33 @@ pub struct Terms {
     pub rights: Rights,
     /// It is not sold meanwhile.
     pub paused: bool,
-    /// Rises when what a buyer gets for their money changes: the title, the price or the rights.
-    #[serde(default = "first_version", skip_serializing_if = "is_first_version")]
+    /// Rises when what a buyer gets for their money changes: the title, the price, the description, the rules, the
+    /// rights or the branches.
+    #[serde(default = "one", skip_serializing_if = "is_one")]
     pub version: u32,
-}
-
-fn first_version() -> u32 {
-    1
-}
-
-fn is_first_version(version: &u32) -> bool {
-    *version == first_version()
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<String>,
+    /// What the same would cost without the voucher, in the minor units of its price.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub list_price: Option<i64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Picture>,
+    /// The other places of its chain at which it can be redeemed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub branch_ids: Vec<PlaceId>,
+    /// It is sold in rounds, each with the whole stock and the whole limit for each buyer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<Repeat>,
+    /// Its units are given out by a draw, which takes entries until this instant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draw_closes_at: Option<Time>,
+    /// Whether a buyer needs a verified phone number.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub phone_required: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_account_age_days: Option<u32>,
 }
 
 /// What a buyer may do with a voucher. An order keeps those of its purchase.
@@ -50,6 +75,9 @@ pub struct Rights {
     /// Whether the buyer can have it refunded while it is unused.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refundable: bool,
+    /// Whether the units that are unused at `valid_until` are refunded automatically.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub refund_on_lapse: bool,
 }
 
 impl Rights {
@@ -79,7 +107,16 @@ impl Terms {
             pay_within_secs,
             rights,
             paused: false,
-            version: first_version(),
+            version: one(),
+            description: None,
+            rules: Vec::new(),
+            list_price: None,
+            images: Vec::new(),
+            branch_ids: Vec::new(),
+            repeat: None,
+            draw_closes_at: None,
+            phone_required: false,
+            min_account_age_days: None,
         }
     }
 
@@ -93,8 +130,80 @@ impl Terms {
         [self.ends_at, self.rights.valid_until].into_iter().flatten().any(|end| now >= end)
     }
 
+    /// Returns the round of a recurring sale that is open at `now`, if any, and then its next rounds.
+    pub fn rounds(&self, now: Time) -> impl Iterator<Item = Round> {
+        let rounds = self.repeat.iter().flat_map(move |repeat| repeat.rounds(self.starts_at, now));
+        rounds.take_while(move |round| !self.has_ended(round.opens_at.max(now)))
+    }
+
+    /// Returns the round in which a unit can be bought now, if the sale has rounds. It refuses if none can be bought.
+    pub fn open_round(&self, now: Time) -> Result<Option<Round>, VoucherError> {
+        let round = self.rounds(now).next();
+        if self.starts_at.max(round.map(|round| round.opens_at)).is_some_and(|start| now < start) {
+            return Err(VoucherError::NotStarted);
+        }
+        if self.has_ended(now) || (self.repeat.is_some() && round.is_none()) {
+            return Err(VoucherError::Ended);
+        }
+        if self.paused { Err(VoucherError::Paused) } else { Ok(round) }
+    }
+
+    /// Refuses terms that need a stock or a limit which the voucher lacks.
+    pub fn require_quota(&self, quota: Option<Quota>) -> Result<(), Invalid> {
+        if self.repeat.is_some() && quota.is_none() {
+            return Err(Invalid::new("repeat", "needs a voucher with a stock or a per_user_limit"));
+        }
+        if self.draw_closes_at.is_some() && quota.and_then(|quota| quota.stock).is_none() {
+            return Err(Invalid::new("stock", "is needed for a draw"));
+        }
+        Ok(())
+    }
+
+    fn check_draw(&self) -> Result<(), Invalid> {
+        match self.draw_closes_at {
+            Some(_) if self.repeat.is_some() => Err(Invalid::new("draw", "cannot go with repeat")),
+            Some(closes_at) if Some(closes_at) <= self.starts_at => {
+                Err(Invalid::new("draw.closes_at", "must be later than starts_at"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Checks a draw's closing time against the present. `old` is that time before an edit. Ending the sale at once is
+    /// allowed, since that is how a draw is called off.
+    pub fn check_draw_time(&self, old: Option<Time>, now: Time) -> Result<(), Invalid> {
+        let Some(closes_at) = self.draw_closes_at else { return Ok(()) };
+        let reason = match old {
+            _ if self.has_ended(closes_at) && !self.has_ended(now) => "must be earlier than ends_at and valid_until",
+            Some(old) if old == closes_at => return Ok(()),
+            Some(old) if old <= now => "cannot change once entries have closed",
+            _ if closes_at <= now => "must be in the future",
+            _ => return Ok(()),
+        };
+        Err(Invalid::new("draw.closes_at", reason))
+    }
+
+    fn check_limits(&self) -> Result<(), Invalid> {
+        for (field, entries, most) in
+            [("rules", self.rules.len(), MAX_RULES), ("branch_ids", self.branch_ids.len(), MAX_BRANCHES)]
+        {
+            if entries > most {
+                return Err(Invalid::new(field, format!("must have at most {most} entries")));
+            }
+        }
+        if self.min_account_age_days > Some(MAX_ACCOUNT_AGE_DAYS) {
+            return Err(Invalid::new("min_account_age_days", format!("must be from 0 to {MAX_ACCOUNT_AGE_DAYS}")));
+        }
+        match self.list_price.map(|amount| Money::new("list_price", amount, self.price.currency)).transpose()? {
+            Some(listed) if listed.amount <= self.price.amount => {
+                Err(Invalid::new("list_price", "must be higher than price"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Tidies terms as they were typed, and refuses those that make no sense.
-    pub fn cleaned(self) -> Result<Self, Invalid> {
+    pub fn cleaned(mut self) -> Result<Self, Invalid> {
         if !(1..=MAX_PAY_WITHIN_SECS).contains(&self.pay_within_secs) {
             return Err(Invalid::new("pay_within_secs", format!("must be from 1 to {MAX_PAY_WITHIN_SECS}")));
         }
@@ -105,50 +214,21 @@ impl Terms {
         if earliest.zip(self.rights.valid_until).is_some_and(|(earliest, until)| until <= earliest) {
             return Err(Invalid::new("valid_until", "must be later than valid_from and starts_at"));
         }
+        self.branch_ids.sort();
+        self.branch_ids.dedup();
+        self.rules = self
+            .rules
+            .iter()
+            .filter_map(|rule| optional_line("rules", Some(rule), MAX_RULE_CHARS).transpose())
+            .collect::<Result<_, _>>()?;
+        self.check_limits()?;
+        self.check_draw()?;
         Ok(Self {
+            description: optional_lines("description", self.description.as_deref(), MAX_DESCRIPTION_CHARS)?,
+            min_account_age_days: self.min_account_age_days.filter(|days| *days > 0),
             title: line("title", &self.title, MAX_TITLE_CHARS)?,
             price: Money::new("price", self.price.amount, self.price.currency)?,
             ..self
         })
-    }
-}
-
-/// The terms to change. `Some(None)` removes a time.
-#[derive(Clone, Debug, Default)]
-pub struct TermsChange {
-    pub title: Option<String>,
-    pub price: Option<i64>,
-    pub currency: Option<Currency>,
-    pub starts_at: Option<Option<Time>>,
-    pub ends_at: Option<Option<Time>>,
-    pub pay_within_secs: Option<u32>,
-    pub valid_from: Option<Option<Time>>,
-    pub valid_until: Option<Option<Time>>,
-    pub refundable: Option<bool>,
-    pub paused: Option<bool>,
-}
-
-impl TermsChange {
-    pub(super) fn applied_to(self, old: &Terms) -> Result<Terms, Invalid> {
-        let new = Terms {
-            version: old.version,
-            title: self.title.unwrap_or_else(|| old.title.clone()),
-            price: Money {
-                amount: self.price.unwrap_or(old.price.amount),
-                currency: self.currency.unwrap_or(old.price.currency),
-            },
-            starts_at: self.starts_at.unwrap_or(old.starts_at),
-            ends_at: self.ends_at.unwrap_or(old.ends_at),
-            pay_within_secs: self.pay_within_secs.unwrap_or(old.pay_within_secs),
-            rights: Rights {
-                valid_from: self.valid_from.unwrap_or(old.rights.valid_from),
-                valid_until: self.valid_until.unwrap_or(old.rights.valid_until),
-                refundable: self.refundable.unwrap_or(old.rights.refundable),
-            },
-            paused: self.paused.unwrap_or(old.paused),
-        }
-        .cleaned()?;
-        let is_same_deal = new.title == old.title && new.price == old.price && new.rights == old.rights;
-        Ok(Terms { version: old.version.saturating_add(u32::from(!is_same_deal)), ..new })
     }
 }

@@ -28,7 +28,7 @@ fn an_order_must_be_paid_before_the_voucher_is_out_of_date() {
     let mut voucher = Voucher::default();
     voucher.apply(created());
     let change = TermsChange { valid_until: Some(Some(at(30))), ..Default::default() };
-    crate::testing::execute(&mut voucher, VoucherCommand::Change(change)).unwrap();
+    crate::testing::execute(&mut voucher, VoucherCommand::Change(change.into())).unwrap();
 
     assert_eq!(voucher.offer(at(10)).unwrap().pay_by, at(30));
 }
@@ -37,7 +37,7 @@ fn an_order_must_be_paid_before_the_voucher_is_out_of_date() {
 fn a_change_is_checked_together_with_the_terms_that_stay() {
     TestFramework::<Voucher>::with(())
         .given(vec![created()])
-        .when(VoucherCommand::Change(TermsChange { ends_at: Some(Some(at(5))), ..Default::default() }))
+        .when(VoucherCommand::Change(TermsChange { ends_at: Some(Some(at(5))), ..Default::default() }.into()))
         .then_expect_error(Invalid::new("ends_at", "must be later than starts_at").into());
 }
 
@@ -45,6 +45,6 @@ fn a_change_is_checked_together_with_the_terms_that_stay() {
 fn a_change_to_the_same_terms_writes_nothing() {
     TestFramework::<Voucher>::with(())
         .given(vec![created()])
-        .when(VoucherCommand::Change(TermsChange { price: Some(300), ..Default::default() }))
+        .when(VoucherCommand::Change(TermsChange { price: Some(300), ..Default::default() }.into()))
         .then_expect_events(vec![]);
 }

@@ -80,6 +80,10 @@ impl Zone {
         self.0.name()
     }
 
+    pub fn tz(self) -> Tz {
+        self.0
+    }
+
     pub fn local(self, at: DateTime<Utc>) -> DateTime<Tz> {
         at.with_timezone(&self.0)
     }

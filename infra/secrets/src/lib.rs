@@ -1,5 +1,6 @@
-//! Random secrets, and signatures of webhooks.
+//! Random secrets, signatures of webhooks, and proofs of work.
 
+pub mod altcha;
 pub mod signature;
 
 use base64::Engine;

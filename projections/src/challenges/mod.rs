@@ -45,8 +45,9 @@ impl CachedRow for ChallengeView {
     const SPEC: Spec = Spec { aggregates: Subscribed::AGGREGATES, ..Challenges::SPEC };
     const FILTER: (usize, f64) = (50_000, 0.001);
     const IS_SHOWN: &str = "true";
+    const COLUMNS: &str = "challenges.*";
 
-    fn changed(event: &AnyEvent) -> Option<ChallengeId> {
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = ChallengeId> {
         if let Subscribed::Challenge(id, _) | Subscribed::Participation(id, _) = Subscribed::of(event) {
             Some(id)
         } else {

@@ -4,14 +4,14 @@
 WITH latest AS (
     SELECT author_id, position
     FROM (SELECT other_id FROM follows WHERE user_id = $1 UNION ALL SELECT $1) followed, LATERAL (
-        SELECT author_id, position FROM posts WHERE author_id = other_id AND shown AND position < $2
+        SELECT author_id, position FROM posts WHERE author_id = other_id AND shown AND parent_id IS NULL AND position < $2
         ORDER BY position DESC LIMIT 1
     ) last
     ORDER BY position DESC LIMIT $3
 ), page AS (
     SELECT found.* FROM latest, LATERAL (
         SELECT id, position FROM posts
-        WHERE author_id = latest.author_id AND shown AND position < $2
+        WHERE author_id = latest.author_id AND shown AND parent_id IS NULL AND position < $2
           AND position >= (SELECT CASE WHEN count(*) = $3 THEN min(position) ELSE 0 END FROM latest)
         ORDER BY position DESC LIMIT $3
     ) found

@@ -46,7 +46,7 @@ impl RedisModel for Sets {
                 Subscribed::Post(id, PostEvent::PostPublished(post)) => {
                     commands.push("POST", "", (hex(post.author_id.0), hex(id.0), position));
                 }
-                Subscribed::Post(_, PostEvent::PostRestored { shown: true, .. }) => {
+                Subscribed::Post(_, PostEvent::PostRestored { shown: true, parent_id: None, .. }) => {
                     commands.push("SET", "cache:since", (position, "XX"));
                 }
                 Subscribed::Account(id, AccountEvent::AccountErased) => commands.push("FORGET", "", hex(id.0)),

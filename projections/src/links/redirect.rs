@@ -48,8 +48,9 @@ impl CachedRow for CodeRow {
     const SPEC: Spec = Spec { aggregates: aggregates![Link], ..Tables::SPEC };
     const FILTER: (usize, f64) = (10_000_000, 0.01);
     const IS_SHOWN: &str = "true";
+    const COLUMNS: &str = "links.*";
 
-    fn changed(event: &AnyEvent) -> Option<CodeId> {
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = CodeId> {
         if let Some((_, event)) = event.of::<Link>() { Some(event.changed_code()) } else { None }
     }
 

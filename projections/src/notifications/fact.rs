@@ -8,8 +8,9 @@ use plaza_domain::like::{Like, LikeEvent};
 use plaza_domain::notice::{Notice, NoticeEvent, Topic};
 use plaza_domain::order::{Order, OrderChange, OrderEvent};
 use plaza_domain::participation::{Participation, ParticipationChange};
+use plaza_domain::stock::Award;
 use plaza_domain::time::Time;
-use plaza_domain::{Money, OrderId, UserId, VoucherId};
+use plaza_domain::{Money, OrderId, PlaceId, PostId, UserId, VoucherId};
 use plaza_eventsourcing::{AnyEvent, events_of};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -53,8 +54,15 @@ pub enum Fact {
         order_id: OrderId,
         money: Money,
     },
+    /// A unit was set aside for someone who had entered a draw or joined a waiting list.
+    OrderWon {
+        order_id: OrderId,
+        award: Award,
+        pay_by: Time,
+    },
     OrderRedeemed {
         order_id: OrderId,
+        place_id: PlaceId,
     },
     OrderLapsingSoon {
         order_id: OrderId,
@@ -92,6 +100,20 @@ pub enum Fact {
     PostRemoved,
     ReportUpheld,
     ReportDismissed,
+    PostCommented,
+    PlaceReplied,
+    NewReview {
+        post_id: PostId,
+        place_id: PlaceId,
+        rating: u8,
+    },
+    ProposalApproved {
+        for_ownership: bool,
+        place_id: Option<PlaceId>,
+    },
+    ProposalTurnedDown {
+        for_ownership: bool,
+    },
 }
 
 /// The people whom a grouped notification is about: their number, and the first three of them.
@@ -190,6 +212,14 @@ fn of_notice(id: Uuid, topic: &Topic) -> (Uuid, Fact) {
         Topic::PostRemoved { post_id } => (post_id.0, Fact::PostRemoved),
         Topic::ReportClosed { upheld: true } => (id, Fact::ReportUpheld),
         Topic::ReportClosed { upheld: false } => (id, Fact::ReportDismissed),
+        Topic::Commented { post_id, from_place } => {
+            (post_id.0, if from_place { Fact::PlaceReplied } else { Fact::PostCommented })
+        }
+        Topic::Reviewed { post_id, place_id, rating, .. } => (id, Fact::NewReview { post_id, place_id, rating }),
+        Topic::ProposalJudged { approved: true, for_ownership, place_id, .. } => {
+            (id, Fact::ProposalApproved { for_ownership, place_id })
+        }
+        Topic::ProposalJudged { for_ownership, .. } => (id, Fact::ProposalTurnedDown { for_ownership }),
     }
 }
 
@@ -218,7 +248,13 @@ fn of_order(order_id: OrderId, event: &OrderEvent) -> Option<Fact> {
         OrderChange::OrderExpired => Some(Fact::OrderExpired { order_id }),
         OrderChange::OrderRefundConfirmed { refund } => Some(Fact::OrderRefunded { order_id, money: refund.money }),
         OrderChange::OrderRefundFailed { refund, .. } => Some(Fact::RefundFailed { order_id, money: refund.money }),
-        OrderChange::OrderRedeemed { .. } => Some(Fact::OrderRedeemed { order_id }),
+        OrderChange::OrderRedeemed { branch_id, .. } => {
+            Some(Fact::OrderRedeemed { order_id, place_id: branch_id.unwrap_or(event.purchase.place_id) })
+        }
+        // A free voucher is paid at once, which has a notification of its own.
+        OrderChange::OrderPlaced { awarded: Some(award), pay_by, .. } if event.purchase.price.amount > 0 => {
+            Some(Fact::OrderWon { order_id, award, pay_by })
+        }
         OrderChange::OrderLapsingSoon { valid_until } => Some(Fact::OrderLapsingSoon { order_id, valid_until }),
         OrderChange::OrderVoided { fee, .. } => {
             Some(Fact::OrderVoided { order_id, fee: Money { amount: fee, ..event.purchase.price } })

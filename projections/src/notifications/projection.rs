@@ -32,7 +32,7 @@ type Audiences = BTreeMap<(Uuid, Uuid), Option<bool>>;
 impl PostgresModel for Notifications {
     const SPEC: Spec = Spec {
         name: "notifications",
-        version: 4,
+        version: 5,
         aggregates: aggregates![
             Challenge,
             Participation,
@@ -133,9 +133,13 @@ async fn write_subjects(connection: &mut PgConnection, events: &[&Recorded]) -> 
             Some((id.0, (&*event.challenge.terms.title, Some(event.challenge.terms.starts_at))))
         }
         Subscribed::Closure(id, ClosureEvent::ClosureReported(report)) => Some((id.0, (&*report.place_name, None))),
-        Subscribed::Notice(id, NoticeEvent::NoticeGiven { topic: Topic::PriceSet { title, .. }, .. }) => {
-            Some((id, (&**title, None)))
-        }
+        Subscribed::Notice(
+            id,
+            NoticeEvent::NoticeGiven {
+                topic: Topic::PriceSet { title, .. } | Topic::Reviewed { place_name: title, .. },
+                ..
+            },
+        ) => Some((id, (&**title, None))),
         _ => None,
     });
     let (ids, (titles, starts)): (Vec<_>, (Vec<_>, Vec<_>)) = BTreeMap::from_iter(titles).into_iter().unzip();

@@ -2,6 +2,7 @@
 
 use plaza_clock::Zone;
 use plaza_domain::hold::Subject;
+use plaza_domain::stock::Award;
 use plaza_domain::time::Time;
 use plaza_domain::{Language, Money};
 
@@ -102,7 +103,26 @@ fn english(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         Fact::OrderLapsingSoon { valid_until, .. } => {
             format!("Your voucher “{title}” is valid only until {}. Use it before then.", time(valid_until))
         }
-        Fact::OrderRedeemed { .. } => format!("Your voucher “{title}” has been redeemed."),
+        Fact::OrderRedeemed { .. } => {
+            format!("Your voucher “{title}” has been redeemed. How was it? You can write a review.")
+        }
+        Fact::OrderWon { award: Award::Draw, pay_by, .. } => {
+            format!("You have won “{title}” in its draw. Pay by {}, or it goes to the next person.", time(pay_by))
+        }
+        Fact::OrderWon { pay_by, .. } => {
+            format!("It is your turn for “{title}”. Pay by {}, or it goes to the next person.", time(pay_by))
+        }
+        Fact::PostCommented => "Someone has commented on your post.".to_owned(),
+        Fact::PlaceReplied => "The place has replied to your post.".to_owned(),
+        Fact::NewReview { rating, .. } => format!("“{title}” has a new review, with {rating} of 5 stars."),
+        Fact::ProposalApproved { for_ownership: true, .. } => {
+            "Your request has been approved, and you can now manage your place.".to_owned()
+        }
+        Fact::ProposalApproved { .. } => "Thank you for your suggestion. It has been accepted.".to_owned(),
+        Fact::ProposalTurnedDown { for_ownership: true } => {
+            "Your request to manage a place has been turned down.".to_owned()
+        }
+        Fact::ProposalTurnedDown { .. } => "Thank you for your suggestion. It has not been accepted.".to_owned(),
         Fact::OrderVoided { fee: Money { amount: 0, .. }, .. } => {
             format!("The seller has voided your voucher “{title}”.")
         }
@@ -165,7 +185,18 @@ fn chinese(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         Fact::OrderLapsingSoon { valid_until, .. } => {
             format!("你的“{title}”将于{}过期，请及时使用。", time(valid_until))
         }
-        Fact::OrderRedeemed { .. } => format!("你的“{title}”已核销。"),
+        Fact::OrderRedeemed { .. } => format!("你的“{title}”已核销。体验如何？欢迎写条点评。"),
+        Fact::OrderWon { award: Award::Draw, pay_by, .. } => {
+            format!("你已抽中“{title}”，请在{}前付款，逾期将顺延给下一位。", time(pay_by))
+        }
+        Fact::OrderWon { pay_by, .. } => format!("“{title}”候补成功，请在{}前付款，逾期将顺延给下一位。", time(pay_by)),
+        Fact::PostCommented => "有人评论了你的动态。".to_owned(),
+        Fact::PlaceReplied => "商家回复了你的动态。".to_owned(),
+        Fact::NewReview { rating, .. } => format!("“{title}”收到一条新的 {rating} 星点评。"),
+        Fact::ProposalApproved { for_ownership: true, .. } => "你的申请已通过，现在可以管理店铺了。".to_owned(),
+        Fact::ProposalApproved { .. } => "感谢反馈，你的建议已被采纳。".to_owned(),
+        Fact::ProposalTurnedDown { for_ownership: true } => "你的店铺申请未通过。".to_owned(),
+        Fact::ProposalTurnedDown { .. } => "感谢反馈，你的建议未被采纳。".to_owned(),
         Fact::OrderVoided { fee: Money { amount: 0, .. }, .. } => format!("商家已作废你的“{title}”。"),
         Fact::OrderVoided { fee, .. } => format!("商家已作废你的“{title}”，并收取手续费 {}。", sum(fee)),
         Fact::VouchersOutstanding { count, value } => {

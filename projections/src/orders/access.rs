@@ -23,7 +23,7 @@ impl ReadModels {
         let Some(order) = self.orders().get(seen, id).await? else { return Ok(None) };
         let may_see = caller.id == order.user_id
             || caller.has(Duty::Orders)
-            || self.places().role_of(caller, order.place_id).await? >= Some(StaffRole::Staff);
+            || self.places().role_of(caller, order.seller_id()).await? >= Some(StaffRole::Staff);
         Ok(may_see.then(|| order.shown_to(caller)))
     }
 

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use plaza_domain::order::{OrderChange, Shares};
+use plaza_domain::order::{Ledger, OrderChange, Shares};
 use plaza_domain::time::Day;
-use plaza_domain::{Currency, Money};
+use plaza_domain::{Currency, Money, PlaceId};
 use plaza_eventsourcing::Result;
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -35,58 +35,74 @@ pub(super) const HEADINGS: [&str; 9] =
 pub(super) struct Booking {
     day: Day,
     heading: Heading,
-    /// 1 for a normal booking, or -1 for a reversal.
-    sign: i64,
+    /// Both are negative for a reversal.
+    count: i64,
     money: Money,
+    /// The place whose books get it, if that is not the place that sold the voucher.
+    branch_id: Option<PlaceId>,
 }
 
 impl Booking {
-    pub fn reversed(self) -> Self {
-        Self { sign: -self.sign, ..self }
+    fn new(day: Day, heading: Heading, count: u32, money: Money) -> Self {
+        Self { day, heading, count: count.into(), money, branch_id: None }
     }
 
-    /// Returns the bookings of an event that do not depend on the order's earlier events.
-    pub fn of_event(change: &OrderChange, price: Money, day: Day) -> Vec<Self> {
-        let book = |heading, money| Self { day, heading, sign: 1, money };
+    pub fn reversed(self) -> Self {
+        Self { count: -self.count, money: Money { amount: -self.money.amount, ..self.money }, ..self }
+    }
+
+    /// Returns the bookings of an event that do not depend on the order's earlier events. `price` is that of all
+    /// `quantity` units.
+    pub fn of_event(change: &OrderChange, price: Money, quantity: u32, day: Day) -> Vec<Self> {
+        let book = |heading, money| Self::new(day, heading, 1, money);
+        let of_units = |heading| Self::new(day, heading, quantity, price);
+        let redeemed = |units, amount, branch_id| Self {
+            branch_id,
+            ..Self::new(day, Heading::Redeemed, units, Money { amount, ..price })
+        };
         match *change {
-            OrderChange::OrderPlaced { .. } => vec![book(Heading::Ordered, price)],
+            OrderChange::OrderPlaced { .. } => vec![Self::of_order_placed(price, quantity, day)],
             OrderChange::OrderPaid { payment_id } => {
                 let paid = payment_id.map(|_| book(Heading::Paid, price));
-                [book(Heading::Sold, price), book(Heading::Unused, price)].into_iter().chain(paid).collect()
+                [of_units(Heading::Sold), of_units(Heading::Unused)].into_iter().chain(paid).collect()
             }
             OrderChange::OrderSurplusReceived { received, .. } => vec![book(Heading::Paid, received)],
             OrderChange::OrderRefundConfirmed { refund } => vec![book(Heading::Refunded, refund.money)],
             OrderChange::OrderRefundFailed { refund, was_confirmed: true, .. } => {
                 vec![book(Heading::Refunded, refund.money).reversed()]
             }
-            OrderChange::OrderRedeemed { value, .. } => vec![book(Heading::Redeemed, Money { amount: value, ..price })],
-            OrderChange::OrderRedemptionUndone { value, .. } => {
-                vec![book(Heading::Redeemed, Money { amount: value, ..price }).reversed()]
+            OrderChange::OrderRedeemed { value, units, branch_id, .. } => vec![redeemed(units, value, branch_id)],
+            OrderChange::OrderRedemptionUndone { value, units, branch_id, .. } => {
+                vec![redeemed(units, value, branch_id).reversed()]
             }
             _ => Vec::new(),
         }
     }
 
-    pub fn of_order_placed(price: Money, day: Day) -> Self {
-        Self { day, heading: Heading::Ordered, sign: 1, money: price }
+    pub fn of_order_placed(price: Money, quantity: u32, day: Day) -> Self {
+        Self::new(day, Heading::Ordered, quantity, price)
     }
 
-    /// Returns the bookings for how a payment's money is divided. An event reverses the old division and books the new
+    /// Returns the bookings for how an order's money is divided. An event reverses the old division and books the new
     /// division.
-    pub fn of_shares(
-        Shares { currency, earned, unused, owed, disputed, .. }: Shares,
-        day: Day,
-    ) -> impl Iterator<Item = Self> {
-        let unless_zero = |amount| Some(amount).filter(|amount| *amount != 0);
-        let amounts = [
-            (Heading::Earned, unless_zero(earned)),
-            (Heading::Unused, unused),
-            (Heading::Owed, unless_zero(owed)),
-            (Heading::Disputed, unless_zero(disputed)),
-        ];
-        amounts.into_iter().filter_map(move |(heading, amount)| {
-            Some(Self { day, heading, sign: 1, money: Money { amount: amount?, currency } })
-        })
+    pub fn of_ledger(ledger: &Ledger, day: Day) -> Vec<Self> {
+        let mut bookings = Vec::new();
+        for Shares { currency, earned, unused, unused_units, owed, disputed, .. } in ledger.shares() {
+            let book = |heading, count, amount| Self::new(day, heading, count, Money { amount, currency });
+            let amounts = [(Heading::Earned, earned), (Heading::Owed, owed), (Heading::Disputed, disputed)];
+            bookings.extend(
+                amounts
+                    .into_iter()
+                    .filter(|(_, amount)| *amount != 0)
+                    .map(|(heading, amount)| book(heading, 1, amount)),
+            );
+            bookings.extend(unused.map(|amount| book(Heading::Unused, unused_units, amount)));
+        }
+        for (branch_id, money) in ledger.earned_by_branches() {
+            let earned = Self::new(day, Heading::Earned, 0, money);
+            bookings.extend([earned.reversed(), Self { branch_id: Some(branch_id), ..earned }]);
+        }
+        bookings
     }
 }
 
@@ -96,11 +112,12 @@ pub(super) struct Bookings(BTreeMap<(Uuid, Day, Currency, Uuid), [[i64; 2]; HEAD
 
 impl Bookings {
     pub fn add(&mut self, place_id: Uuid, voucher_id: Uuid, bookings: impl IntoIterator<Item = Booking>) {
-        for Booking { day, heading, sign, money } in bookings {
+        for Booking { day, heading, count: more, money, branch_id } in bookings {
+            let place_id = branch_id.map_or(place_id, Uuid::from);
             let [count, amount] =
                 &mut self.0.entry((place_id, day, money.currency, voucher_id)).or_default()[heading as usize];
-            *count += sign;
-            *amount += sign * money.amount;
+            *count += more;
+            *amount += money.amount;
         }
     }
 

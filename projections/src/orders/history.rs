@@ -1,17 +1,16 @@
-//! An order's refunds and redemptions, from the events that its row keeps.
+//! The events that an order's row keeps, and its refunds.
 
 use std::collections::BTreeMap;
 
 use plaza_domain::order::{OrderChange, OrderEvent, Refund, RefundOrigin, RefundStatus, Surplus};
 use plaza_domain::time::{Day, Time};
-use plaza_domain::{RedemptionId, UserId};
 use serde::{Deserialize, Serialize};
 
 use super::OrderView;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Entry {
-    at: Time,
+    pub at: Time,
     pub day: Day,
     pub change: OrderChange,
 }
@@ -25,14 +24,6 @@ pub struct RefundView {
     pub status: RefundStatus,
     pub reason: Option<String>,
     pub requested_at: Time,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct RedemptionView {
-    pub id: RedemptionId,
-    pub at: Time,
-    pub by: UserId,
-    pub undone: Option<(Time, UserId)>,
 }
 
 impl Entry {
@@ -49,6 +40,7 @@ impl Entry {
                 | OrderDisputeChanged { .. }
                 | OrderVoided { .. }
                 | OrderMarkedAsTest { .. }
+                | OrderUnitsReturned { .. }
                 | OrderRedeemed { .. }
                 | OrderRedemptionUndone { .. }
         );
@@ -57,10 +49,9 @@ impl Entry {
 }
 
 impl OrderView {
-    /// Returns the order's refunds and its redemptions, both oldest first.
-    pub fn refunds_and_redemptions(&self) -> (Vec<RefundView>, Vec<RedemptionView>) {
+    /// Returns the order's refunds, oldest first.
+    pub fn refunds(&self) -> Vec<RefundView> {
         let mut refunds = Vec::<RefundView>::new();
-        let mut redemptions = Vec::<RedemptionView>::new();
         let mut surpluses = BTreeMap::new();
         for Entry { at, change, .. } in self.history.iter().flatten().cloned() {
             let mut end = |refund: Refund, status, reason: Option<String>| {
@@ -86,16 +77,9 @@ impl OrderView {
                 OrderChange::OrderSurplusReceived { payment_id, reason, .. } => {
                     surpluses.insert(payment_id.0, reason);
                 }
-                OrderChange::OrderRedeemed { by, redemption_id, .. } => {
-                    let id = redemption_id.unwrap_or(RedemptionId(self.id.0));
-                    redemptions.push(RedemptionView { id, at, by, undone: None });
-                }
-                OrderChange::OrderRedemptionUndone { by, .. } => {
-                    redemptions.last_mut().into_iter().for_each(|last| last.undone = Some((at, by)))
-                }
                 _ => {}
             }
         }
-        (refunds, redemptions)
+        refunds
     }
 }

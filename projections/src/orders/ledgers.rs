@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use plaza_domain::order::{Dispute, Ledger, OrderChange};
+use plaza_domain::order::{Dispute, Ledger, OrderChange, OrderStatus, Units};
 use plaza_domain::time::Time;
 use plaza_domain::{Currency, Money, PaymentId};
 use plaza_eventsourcing::{Error, Result};
@@ -27,6 +27,9 @@ pub struct Standing {
     pub is_disputed: bool,
     /// What the place kept when it voided the order.
     pub fee: Option<i64>,
+    pub units: Units,
+    /// The value of the unused units at the counter.
+    pub value: i64,
 }
 
 /// Money that has not yet reached the buyer. A payment that came in the wrong currency is owed in that currency.
@@ -47,6 +50,9 @@ struct Derived {
     is_unused: bool,
     is_disputed: bool,
     retry_at: Option<Time>,
+    /// The status, unless the order is unpaid or has ended.
+    status_once_paid: OrderStatus,
+    used_at: Vec<Uuid>,
 }
 
 impl OrderView {
@@ -62,8 +68,8 @@ impl OrderView {
     /// Returns the ledger with only the order's payment applied. Money that arrived before that payment is owed back in
     /// full, so applying it afterwards gives the same result.
     fn ledger_before_history(&self) -> Result<Ledger> {
-        let mut ledger = Ledger::new(self.price()?);
-        self.payment().iter().for_each(|paid| ledger.apply(paid));
+        let mut ledger = Ledger::new(self.price()?, self.quantity);
+        self.payment().iter().for_each(|paid| ledger.apply(paid, self.created_at));
         Ok(ledger)
     }
 
@@ -71,7 +77,7 @@ impl OrderView {
         let mut ledger = self.ledger_before_history()?;
         let mut fee = None;
         for entry in self.history.iter().flatten() {
-            ledger.apply(&entry.change);
+            ledger.apply(&entry.change, entry.at);
             if let OrderChange::OrderVoided { fee: kept, .. } = entry.change {
                 fee = Some(kept);
             }
@@ -93,6 +99,8 @@ impl OrderView {
             disputes: ledger.disputes().to_vec(),
             is_disputed: ledger.is_disputed(),
             fee,
+            value: ledger.value(),
+            units: ledger.units,
         })
     }
 
@@ -101,28 +109,28 @@ impl OrderView {
         let price = self.price()?;
         let history = self.history.as_deref().unwrap_or_default();
         let mut ledger = self.ledger_before_history()?;
-        let mut so_far = vec![Booking::of_order_placed(price, self.created_on)];
+        let mut so_far = vec![Booking::of_order_placed(price, self.quantity, self.created_on)];
         so_far.extend(
-            self.payment().zip(self.paid_on).iter().flat_map(|(paid, day)| Booking::of_event(paid, price, *day)),
+            self.payment()
+                .zip(self.paid_on)
+                .iter()
+                .flat_map(|(paid, day)| Booking::of_event(paid, price, self.quantity, *day)),
         );
         let mut is_test = false;
+        let mut status_once_paid = OrderStatus::Paid;
         for (index, entry) in history.iter().enumerate() {
-            let before = ledger.shares();
-            ledger.apply(&entry.change);
-            let mut bookings = Vec::new();
-            for (index, after) in ledger.shares().into_iter().enumerate() {
-                let before = before.get(index).copied();
-                if before != Some(after) {
-                    bookings.extend(
-                        before.into_iter().flat_map(|it| Booking::of_shares(it, entry.day)).map(Booking::reversed),
-                    );
-                    bookings.extend(Booking::of_shares(after, entry.day));
-                }
+            let before = ledger.clone();
+            ledger.apply(&entry.change, entry.at);
+            let mut bookings = Booking::of_event(&entry.change, price, self.quantity, entry.day);
+            if before.shares() != ledger.shares() || before.earned_by_branches() != ledger.earned_by_branches() {
+                bookings.extend(Booking::of_ledger(&before, entry.day).into_iter().map(Booking::reversed));
+                bookings.extend(Booking::of_ledger(&ledger, entry.day));
             }
-            bookings.extend(Booking::of_event(&entry.change, price, entry.day));
             if let OrderChange::OrderMarkedAsTest { .. } = entry.change {
                 is_test = true;
                 bookings = so_far.drain(..).map(Booking::reversed).collect();
+            } else {
+                status_once_paid = OrderStatus::once_paid(&ledger.units);
             }
             if index + new >= history.len() {
                 books.add(self.place_id.0, self.voucher_id.0, bookings.iter().copied());
@@ -138,6 +146,8 @@ impl OrderView {
             is_unused: shares.iter().any(|shares| shares.unused.is_some()),
             is_disputed: ledger.is_disputed(),
             retry_at: ledger.retry_at(),
+            status_once_paid,
+            used_at: ledger.units.uses().map(|it| it.branch_id.unwrap_or(self.place_id).0).collect(),
         })
     }
 }
@@ -154,9 +164,11 @@ pub(super) async fn apply(
     let derived = orders.iter().map(|order| order.book(new_entries[&order.id.0], books)).collect::<Result<Vec<_>>>()?;
     sqlx::query(
         "UPDATE orders SET is_test = new.is_test, is_owed = new.is_owed, is_unused = new.is_unused, retry_at = new.retry_at,
-                           has_failed = new.has_failed, is_disputed = new.is_disputed
-         FROM unnest($1::uuid[], $2::boolean[], $3::boolean[], $4::boolean[], $5::timestamptz[], $6::boolean[], $7::boolean[])
-             AS new (id, is_test, is_owed, is_unused, retry_at, has_failed, is_disputed)
+                           has_failed = new.has_failed, is_disputed = new.is_disputed, used_at = new.used_at::uuid[],
+                           status = CASE WHEN orders.status IN ('paid', 'redeemed') THEN new.status ELSE orders.status END
+         FROM unnest($1::uuid[], $2::boolean[], $3::boolean[], $4::boolean[], $5::timestamptz[], $6::boolean[], $7::boolean[],
+                     $8::text[], $9::text[])
+             AS new (id, is_test, is_owed, is_unused, retry_at, has_failed, is_disputed, status, used_at)
          WHERE orders.id = new.id AND orders.id = ANY ($1)",
     )
     .bind(column(&derived, |order| order.id))
@@ -166,6 +178,8 @@ pub(super) async fn apply(
     .bind(column(&derived, |order| order.retry_at))
     .bind(column(&derived, |order| order.has_failed))
     .bind(column(&derived, |order| order.is_disputed))
+    .bind(column(&derived, |order| <&str>::from(order.status_once_paid)))
+    .bind(column(&derived, |order| format!("{{{}}}", column(&order.used_at, Uuid::to_string).join(","))))
     .execute(connection)
     .await?;
     Ok(())

@@ -26,7 +26,7 @@ use uuid::Uuid;
 
 pub use bookings::Heading;
 pub use books::{Balance, BooksCursor, BooksRequest, BooksRow, Figures};
-pub use history::{RedemptionView, RefundView};
+pub use history::RefundView;
 pub use ledgers::{Debt, Standing};
 pub use state::OrderState;
 
@@ -49,6 +49,11 @@ pub struct OrderView {
     pub voucher_id: VoucherId,
     #[sqlx(try_from = "Uuid")]
     pub place_id: PlaceId,
+    moved_to: Option<Uuid>,
+    #[sqlx(try_from = "i32")]
+    pub quantity: u32,
+    /// `draw` or `waiting_list`, if the order was placed for someone who waited.
+    pub awarded: Option<String>,
     pub amount: i64,
     pub currency: String,
     pub created_at: Time,
@@ -74,6 +79,13 @@ pub struct OrderView {
     pub standing: Standing,
     #[sqlx(skip)]
     pub redemption_code: Option<String>,
+}
+
+impl OrderView {
+    /// Returns the place that answers for the order. It differs from the one that sold it after a merge.
+    pub fn seller_id(&self) -> PlaceId {
+        self.moved_to.map_or(self.place_id, PlaceId)
+    }
 }
 
 /// Which orders to list.
@@ -149,8 +161,8 @@ impl Orders {
         let (scope, id) = match of {
             OrdersOf::User(id) => ("user_id = $1", id.0),
             OrdersOf::Voucher(id) => ("voucher_id = $1", id.0),
-            OrdersOf::Unused(id) => ("is_unused AND place_id = $1", id.0),
-            OrdersOf::Owed(Some(id)) => ("is_owed AND place_id = $1", id.0),
+            OrdersOf::Unused(id) => ("is_unused AND coalesce(moved_to, place_id) = $1", id.0),
+            OrdersOf::Owed(Some(id)) => ("is_owed AND coalesce(moved_to, place_id) = $1", id.0),
             OrdersOf::Owed(None) => ("is_owed", Uuid::nil()),
         };
         let select = format!(
@@ -193,6 +205,15 @@ impl Orders {
         self.model.select(request.seen, |pool| request.query(select).bind(earliest).fetch_all(pool).timed()).await
     }
 
+    /// Orders whose unused units have lapsed and are to be refunded.
+    pub async fn lapsed(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
+        let select = "SELECT id, lapses_at AS due_at, position FROM orders
+                      WHERE is_unused AND rights ? 'refund_on_lapse' AND NOT is_disputed
+                        AND lapses_at <= $1 AND (lapses_at, position) > ($2, $3)
+                      ORDER BY lapses_at, position LIMIT $4";
+        self.model.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
+    }
+
     /// Counts the orders on which money is still owed because a refund has failed.
     pub async fn count_failed_refunds(&self) -> Result<i64> {
         let select = "SELECT count(*) FROM orders WHERE is_owed AND has_failed";
@@ -208,7 +229,7 @@ impl Orders {
 
     /// Some of a place's pending orders.
     pub async fn pending_at(&self, seen: Seen, place: PlaceId, limit: i64) -> Result<Vec<Uuid>> {
-        let select = "SELECT id FROM orders WHERE status = 'pending' AND place_id = $1 LIMIT $2";
+        let select = "SELECT id FROM orders WHERE status = 'pending' AND coalesce(moved_to, place_id) = $1 LIMIT $2";
         self.model
             .select(seen, |pool| sqlx::query_scalar(select).bind(place.0).bind(limit).fetch_all(pool).timed())
             .await

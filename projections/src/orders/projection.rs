@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use plaza_domain::order::{Order, OrderChange, OrderEvent, OrderStatus, PaymentMode, Refund};
+use plaza_domain::stock::Award;
 use plaza_domain::time::{Day, Time};
-use plaza_domain::voucher::{Rights, Voucher};
+use plaza_domain::voucher::{Rights, Voucher, VoucherEvent};
 use plaza_eventsourcing::projection::{PostgresModel, Spec};
 use plaza_eventsourcing::{Error, Recorded, Result, aggregates};
 use sqlx::PgConnection;
@@ -23,6 +24,7 @@ struct Placed<'a> {
     event: &'a OrderEvent,
     pay_by: Time,
     rights: Rights,
+    awarded: Option<Award>,
     /// The changes that later events of the same batch make to the order.
     since: Update,
 }
@@ -79,8 +81,6 @@ impl Update {
             OrderChange::OrderCancelled => self.status = Some(OrderStatus::Cancelled),
             OrderChange::OrderExpired => self.status = Some(OrderStatus::Expired),
             OrderChange::OrderRefunded { .. } => self.status = Some(OrderStatus::Refunded),
-            OrderChange::OrderRedeemed { .. } => self.status = Some(OrderStatus::Redeemed),
-            OrderChange::OrderRedemptionUndone { .. } => self.status = Some(OrderStatus::Paid),
             OrderChange::OrderRefundConfirmed { refund } => self.refunded += own(refund),
             OrderChange::OrderRefundFailed { refund, was_confirmed: true, .. } => self.refunded -= own(refund),
             _ => {}
@@ -100,7 +100,7 @@ impl Update {
 
 #[async_trait]
 impl PostgresModel for Orders {
-    const SPEC: Spec = Spec { name: "orders", version: 3, aggregates: aggregates![Order, Voucher] };
+    const SPEC: Spec = Spec { name: "orders", version: 4, aggregates: aggregates![Order, Voucher] };
     const TABLES: &'static [&'static str] = &["orders", "order_terms", "books"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
@@ -115,17 +115,19 @@ impl PostgresModel for Orders {
             if Entry::of(event).is_some() {
                 *new_entries.entry(id.0).or_default() += 1;
             } else {
-                let bookings = Booking::of_event(&event.change, event.purchase.price, event.day);
+                let bookings =
+                    Booking::of_event(&event.change, event.purchase.price, event.purchase.quantity, event.day);
                 books.add(event.purchase.place_id.0, event.purchase.voucher_id.0, bookings);
             }
             match event.change {
-                OrderChange::OrderPlaced { pay_by, rights, .. } => {
+                OrderChange::OrderPlaced { pay_by, rights, awarded, .. } => {
                     placed.push(Placed {
                         id: id.0,
                         position: recorded.position,
                         event,
                         pay_by,
                         rights,
+                        awarded,
                         since: Update::default(),
                     });
                 }
@@ -145,8 +147,19 @@ impl PostgresModel for Orders {
             super::ledgers::apply(connection, &new_entries, &mut books).await?;
         }
         insert_terms(connection, events).await?;
+        move_orders(connection, events).await?;
         books.write(connection).await
     }
+}
+
+async fn move_orders(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
+    for recorded in events {
+        if let Some((id, VoucherEvent::VoucherMoved { place_id, .. })) = recorded.event.of::<Voucher>() {
+            let update = sqlx::query("UPDATE orders SET moved_to = $2 WHERE voucher_id = $1 AND position < $3");
+            update.bind(id.0).bind(place_id.0).bind(recorded.position).execute(&mut *connection).await?;
+        }
+    }
+    Ok(())
 }
 
 async fn insert_terms(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
@@ -172,11 +185,12 @@ async fn insert(connection: &mut PgConnection, placed: &[Placed<'_>]) -> Result<
     sqlx::query(
         "INSERT INTO orders (id, position, user_id, voucher_id, place_id, amount, currency, created_at, pay_by, status, paid_at,
                              refunded_amount, rights, history, created_on, paid_on, payment_id, play_money, is_unused,
-                             delayed, lapses_at, reminded_of)
+                             delayed, lapses_at, reminded_of, quantity, awarded)
          SELECT * FROM unnest($1::uuid[], $2::bigint[], $3::uuid[], $4::uuid[], $5::uuid[], $6::bigint[], $7::text[],
                               $8::timestamptz[], $9::timestamptz[], $10::text[], $11::timestamptz[], $12::bigint[],
                               $13::jsonb[], $14::jsonb[], $15::date[], $16::date[], $17::uuid[], $18::smallint[],
-                              $19::boolean[], $20::jsonb[], $21::timestamptz[], $22::timestamptz[])",
+                              $19::boolean[], $20::jsonb[], $21::timestamptz[], $22::timestamptz[], $23::bigint[],
+                              $24::text[])",
     )
     .bind(column(placed, |order| order.id))
     .bind(column(placed, |order| order.position))
@@ -200,6 +214,8 @@ async fn insert(connection: &mut PgConnection, placed: &[Placed<'_>]) -> Result<
     .bind(column(placed, |order| order.since.delayed()))
     .bind(column(placed, |order| order.rights.valid_until))
     .bind(column(placed, |order| order.since.reminded_of))
+    .bind(column(purchases(), |purchase| i64::from(purchase.quantity)))
+    .bind(column(placed, |order| order.awarded.map(<&str>::from)))
     .execute(connection)
     .await?;
     Ok(())

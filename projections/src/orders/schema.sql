@@ -4,7 +4,11 @@ CREATE TABLE orders (
     position        bigint      NOT NULL,
     user_id         uuid        NOT NULL,
     voucher_id      uuid        NOT NULL,
+    -- The place that sold it, and the one that answers for it after a merge.
     place_id        uuid        NOT NULL,
+    moved_to        uuid,
+    quantity        integer     NOT NULL,
+    awarded         text,
     amount          bigint      NOT NULL,
     currency        text        NOT NULL,
     created_at      timestamptz NOT NULL,
@@ -38,6 +42,8 @@ CREATE TABLE orders (
     is_unused       boolean     NOT NULL,
     is_disputed     boolean     NOT NULL DEFAULT false,
     retry_at        timestamptz,
+    -- The places at which its units were redeemed.
+    used_at         uuid[],
     -- Three days before the voucher lapses. If it was paid with less than six days left, halfway to that time.
     remind_at       timestamptz GENERATED ALWAYS AS (
         CASE WHEN is_unused AND NOT (is_test OR is_disputed) AND lapses_at IS DISTINCT FROM reminded_of THEN

@@ -40,7 +40,7 @@ impl OrderView {
             }
             OrderStatus::Pending => OrderState::ToPay,
             OrderStatus::Paid if standing.is_disputed => OrderState::Disputed,
-            OrderStatus::Paid if self.amount > 0 && standing.unrefunded <= 0 => OrderState::Refunding,
+            OrderStatus::Paid if self.amount > 0 && standing.value <= 0 => OrderState::Refunding,
             OrderStatus::Paid if rights.valid_from.is_some_and(|from| now < from) => OrderState::NotYetValid,
             OrderStatus::Paid if rights.valid_until.is_some_and(|until| now >= until) => OrderState::Lapsed,
             OrderStatus::Paid => OrderState::Ready,

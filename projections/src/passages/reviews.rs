@@ -30,13 +30,17 @@ impl PostgresModel for Reviews {
         let mut places = BTreeMap::new();
         let mut published = Vec::new();
         let mut changed = BTreeMap::new();
+        let mut moved = BTreeMap::new();
         for Recorded { position, event, .. } in events {
             match Subscribed::of(event) {
                 Subscribed::Place(id, event) => _ = places.insert(id.0, (*position, event.after().map(|it| &it.name))),
                 Subscribed::Post(id, PostEvent::PostPublished(post)) => {
                     published.extend(post.place_id.map(|place| (id.0, *position, place.0, post)));
                 }
-                Subscribed::Post(id, event) => {
+                Subscribed::Post(id, PostEvent::PostMoved { place_id, .. }) => {
+                    _ = moved.insert(id.0, (*position, place_id.0))
+                }
+                Subscribed::Post(id, event) if event.parent_id().is_none() => {
                     let is_shown = matches!(event, PostEvent::PostRestored { shown: true, .. });
                     changed.insert(id.0, (*position, is_shown, matches!(event, PostEvent::PostDeleted { .. })));
                 }
@@ -67,6 +71,11 @@ impl PostgresModel for Reviews {
             let update = update.bind(Vec::from_iter(changed.keys())).bind(column(changed.values(), |it| it.0));
             let update = update.bind(column(changed.values(), |it| it.1)).bind(column(changed.values(), |it| it.2));
             update.execute(&mut *connection).await?;
+        }
+        for (id, (position, place_id)) in moved {
+            let update =
+                sqlx::query("UPDATE place_reviews SET place_id = $2, changed = greatest(changed, $3) WHERE id = $1");
+            update.bind(id).bind(place_id).bind(position).execute(&mut *connection).await?;
         }
         if !places.is_empty() {
             let rename = sqlx::query(

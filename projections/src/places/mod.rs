@@ -1,10 +1,14 @@
 //! Places: by id, in lists, by distance, and as favourites. Only the queries in `closed` return closed places.
 
 mod api_keys;
+mod chains;
 mod closed;
 mod districts;
+mod merges;
 mod nearby;
 mod projection;
+mod proposals;
+mod ratings;
 mod staff;
 
 use std::collections::HashSet;
@@ -12,6 +16,7 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use plaza_cache::Cache;
+use plaza_domain::chain::{Chains, ChainsEvent};
 use plaza_domain::place::{Place, PlaceDetails, PlaceEvent};
 use plaza_domain::reviews::{Reviews, Tally};
 use plaza_domain::time::Time;
@@ -24,14 +29,17 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 pub use api_keys::ApiKeyView;
+pub use chains::ChainView;
 pub use districts::DistrictView;
+pub use merges::{DuplicatePair, Found};
+pub use proposals::{OWN_PROPOSALS, ProposalView};
 pub use staff::StaffView;
 
 use self::nearby::Nearby;
 use crate::cached_rows::{CachedRow, CachedRows};
 use crate::{Page, PageRequest, PersonalData, ReadModels, Seen, Stores};
 
-events_of!(Subscribed: Place, Reviews);
+events_of!(Subscribed: Chains, Place, Reviews);
 
 #[derive(Clone, Debug, Serialize, Deserialize, sqlx::FromRow)]
 pub struct PlaceView {
@@ -48,6 +56,10 @@ pub struct PlaceView {
     pub reviewers: u32,
     #[sqlx(try_from = "i64")]
     stars: u32,
+    /// How many people gave 1 to 5 stars.
+    pub rating_counts: [i32; 5],
+    pub chain_id: Option<Uuid>,
+    merged_into: Option<Uuid>,
 }
 
 impl PlaceView {
@@ -63,10 +75,21 @@ impl CachedRow for PlaceView {
 
     const SPEC: Spec = Spec { aggregates: Subscribed::AGGREGATES, ..projection::Tables::SPEC };
     const FILTER: (usize, f64) = (250_000, 0.001);
-    const IS_SHOWN: &str = "details IS NOT NULL";
+    // A merged place is cached too, so that a request for an unknown id needs no query to rule out a redirect.
+    const IS_SHOWN: &str = "(details IS NOT NULL OR merged_into IS NOT NULL)";
+    const COLUMNS: &str =
+        "id, places.position, created_at, changed, updated_at, places.version, reviewers, stars, rating_counts,
+                           chain_id, merged_into, coalesce(details, last_details) AS details";
 
-    fn changed(event: &AnyEvent) -> Option<PlaceId> {
-        if let Subscribed::Place(id, _) | Subscribed::Reviews(id, _) = Subscribed::of(event) { Some(id) } else { None }
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = PlaceId> {
+        match Subscribed::of(event) {
+            Subscribed::Place(id, _) | Subscribed::Reviews(id, _) => Some(id),
+            Subscribed::Chains(
+                _,
+                ChainsEvent::BranchJoined { place_id, .. } | ChainsEvent::BranchLeft { place_id, .. },
+            ) => Some(*place_id),
+            _ => None,
+        }
     }
 }
 
@@ -112,7 +135,7 @@ impl Places {
     }
 
     pub async fn get(&self, seen: Seen, id: PlaceId) -> Result<Option<Arc<PlaceView>>> {
-        self.cache.find(seen, id).await
+        Ok(self.cache.find(seen, id).await?.filter(|place| place.merged_into.is_none()))
     }
 
     /// Tells whether a place with this id was ever created, even if it has closed since.
@@ -140,7 +163,7 @@ impl Places {
     ) -> Result<Page<(Arc<PlaceView>, f64), Neighbour>> {
         let near = Near { from: lat_lon(from), radius_m, after: page.after, count: page.rows() as usize };
         let Page { items, next } = page.page(self.nearest(seen, category, near).await?, |neighbour| *neighbour);
-        let places = try_join_all(items.iter().map(|neighbour| self.cache.find(seen, PlaceId(neighbour.id)))).await?;
+        let places = try_join_all(items.iter().map(|neighbour| self.get(seen, PlaceId(neighbour.id)))).await?;
         let found =
             places.into_iter().zip(items).filter_map(|(place, at)| Some((place?, at.distance_mm as f64 / 1000.0)));
         Ok(Page { items: found.collect(), next })
@@ -173,7 +196,8 @@ impl Places {
 
     /// Lists a user's favourite places, the most recently added first.
     pub async fn favorites(&self, seen: Seen, user: UserId, page: PageRequest) -> Result<Page<PlaceView>> {
-        let select = "SELECT id, favorites.position, created_at, updated_at, version, details, reviewers, stars
+        let select = "SELECT id, favorites.position, created_at, updated_at, version, details, reviewers, stars,
+                             rating_counts, chain_id, merged_into
                       FROM favorites JOIN places ON id = place_id
                       WHERE user_id = $1 AND favorites.position < $2 AND details IS NOT NULL
                       ORDER BY favorites.position DESC LIMIT $3";

@@ -1,12 +1,14 @@
-//! Places, their categories, their staff and keys, and users' favourites, in Postgres.
+//! Places, their categories and users' favourites, in Postgres. The other tables of this read model have their own files.
 
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use plaza_domain::api_key::ApiKey;
+use plaza_domain::chain::Chains;
 use plaza_domain::district::Districts;
 use plaza_domain::favorite::{Favorite, FavoriteEvent};
 use plaza_domain::place::{Place, PlaceDetails, PlaceEvent};
+use plaza_domain::proposal::Proposal;
 use plaza_domain::reviews::Reviews;
 use plaza_domain::staff::Staff;
 use plaza_eventsourcing::projection::{PostgresModel, Spec};
@@ -36,10 +38,11 @@ struct Change<'a> {
 impl PostgresModel for Tables {
     const SPEC: Spec = Spec {
         name: "places",
-        version: 5,
-        aggregates: aggregates![Place, Reviews, Favorite, Staff, ApiKey, Districts],
+        version: 6,
+        aggregates: aggregates![Place, Reviews, Favorite, Staff, ApiKey, Districts, Chains, Proposal],
     };
-    const TABLES: &'static [&'static str] = &["places", "categories", "favorites", "staff", "api_keys", "districts"];
+    const TABLES: &'static [&'static str] =
+        &["places", "categories", "favorites", "staff", "api_keys", "districts", "ratings", "chains", "proposals"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
 
@@ -60,7 +63,7 @@ impl PostgresModel for Tables {
                     });
                     change.last = last;
                     change.events += 1;
-                    change.last_details = change.details.filter(|_| event.after().is_none());
+                    change.last_details = change.details.or(change.last_details).filter(|_| event.after().is_none());
                     change.details = event.after();
                     let counted =
                         [event.before().map(|it| (&it.category, -1)), event.after().map(|it| (&it.category, 1))];
@@ -81,7 +84,10 @@ impl PostgresModel for Tables {
             write_places(connection, places).await?;
             count_categories(connection, categories).await?;
         }
-        write_ratings(connection, events).await?;
+        super::ratings::apply(connection, events).await?;
+        super::merges::apply(connection, events).await?;
+        super::chains::apply(connection, events).await?;
+        super::proposals::apply(connection, events).await?;
         super::staff::apply(connection, events).await?;
         super::api_keys::apply(connection, events).await?;
         super::districts::apply(connection, events).await?;
@@ -103,35 +109,12 @@ async fn write_places(connection: &mut PgConnection, places: BTreeMap<Uuid, Chan
         .bind(column(points(), |point| point.map(plaza_geo::score)))
         .bind(column(points(), |point| Some(point?.lat)))
         .bind(column(points(), |point| Some(point?.lon)))
+        .bind(column(places.values(), |change| Some(super::merges::name_key(&change.details?.name))))
         .bind(column(places.values(), |change| change.last_details.map(Json)))
         .fetch_one(connection)
         .await?;
     if written != places.len() as i64 {
         return Err(Error::Unusable("the read model lacks this place; replay it".into()));
-    }
-    Ok(())
-}
-
-async fn write_ratings(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
-    let rated = BTreeMap::from_iter(events.iter().filter_map(|recorded| match recorded.event.of::<Reviews>() {
-        Some((id, event)) => Some((id.0, (recorded, event.tally()))),
-        _ => None,
-    }));
-    if !rated.is_empty() {
-        sqlx::query(
-            "UPDATE places SET reviewers = rated.people, stars = rated.stars,
-                               changed = greatest(changed, rated.position), updated_at = greatest(updated_at, rated.at)
-             FROM unnest($1::uuid[], $2::bigint[], $3::timestamptz[], $4::bigint[], $5::bigint[])
-                  AS rated (id, position, at, people, stars)
-             WHERE places.id = rated.id",
-        )
-        .bind(Vec::from_iter(rated.keys()))
-        .bind(column(rated.values(), |(recorded, _)| recorded.position))
-        .bind(column(rated.values(), |(recorded, _)| recorded.recorded_at))
-        .bind(column(rated.values(), |(_, tally)| i64::from(tally.people)))
-        .bind(column(rated.values(), |(_, tally)| i64::from(tally.stars)))
-        .execute(connection)
-        .await?;
     }
     Ok(())
 }

@@ -1,9 +1,9 @@
-//! The pictures that users have uploaded for posts.
+//! The pictures that users have uploaded.
 
 use std::collections::BTreeMap;
 
-use plaza_domain::image::{Image, ImageEvent};
-use plaza_domain::{ImageId, UserId};
+use plaza_domain::image::{Image, ImageEvent, SITE_OWNER};
+use plaza_domain::{ImageId, PostId, UserId};
 use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest};
 use plaza_eventsourcing::{Recorded, Result, Timed};
 use sqlx::PgConnection;
@@ -23,7 +23,27 @@ pub struct ImageView {
     pub width: u32,
     #[sqlx(try_from = "i32")]
     pub height: u32,
-    pub post_id: Option<Uuid>,
+    used_as: Option<String>,
+    holder_id: Option<Uuid>,
+}
+
+pub enum ImageUse {
+    Unused,
+    Post(PostId),
+    /// A place or a voucher shows it.
+    Listing,
+    Evidence,
+}
+
+impl ImageView {
+    pub fn used_as(&self) -> ImageUse {
+        match self.used_as.as_deref().zip(self.holder_id) {
+            None => ImageUse::Unused,
+            Some(("post", id)) => ImageUse::Post(id.into()),
+            Some(("listing", _)) => ImageUse::Listing,
+            Some(_) => ImageUse::Evidence,
+        }
+    }
 }
 
 impl Posts {
@@ -45,7 +65,7 @@ impl Posts {
 
     pub async fn unused_images(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
         let select = "SELECT id, expires_at AS due_at, position FROM images
-                      WHERE post_id IS NULL AND expires_at <= $1 AND (expires_at, position) > ($2, $3)
+                      WHERE used_as IS NULL AND expires_at <= $1 AND (expires_at, position) > ($2, $3)
                       ORDER BY expires_at, position LIMIT $4";
         self.model.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
     }
@@ -59,7 +79,13 @@ pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -
             Some((id, &ImageEvent::ImageUploaded { owner_id, width, height, expires_at })) => {
                 uploaded.push((id.0, recorded.position, owner_id.0, [width, height].map(i64::from), expires_at));
             }
-            Some((id, ImageEvent::ImageAttached { post_id })) => drop(moved.insert(id.0, Some(post_id.0))),
+            Some((id, ImageEvent::ImageAttached { post_id })) => drop(moved.insert(id.0, Some(("post", post_id.0)))),
+            Some((id, ImageEvent::ImageAdopted { holder_id, .. })) => {
+                moved.insert(id.0, Some(("listing", *holder_id)));
+            }
+            Some((id, ImageEvent::ImageSubmitted { proposal_id })) => {
+                moved.insert(id.0, Some(("evidence", proposal_id.0)));
+            }
             Some((id, ImageEvent::ImageRemoved { .. })) => drop(moved.insert(id.0, None)),
             _ => {}
         }
@@ -77,11 +103,20 @@ pub(super) async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -
     }
     if !moved.is_empty() {
         let write = sqlx::query(
-            "WITH moved (id, post_id) AS (SELECT * FROM unnest($1::uuid[], $2::uuid[])),
-             removed AS (DELETE FROM images WHERE id IN (SELECT id FROM moved WHERE post_id IS NULL))
-             UPDATE images SET post_id = moved.post_id FROM moved WHERE images.id = moved.id AND moved.post_id IS NOT NULL",
+            "WITH moved (id, used_as, holder_id) AS (SELECT * FROM unnest($1::uuid[], $2::text[], $3::uuid[])),
+             removed AS (DELETE FROM images WHERE id IN (SELECT id FROM moved WHERE used_as IS NULL))
+             UPDATE images SET used_as = moved.used_as, holder_id = moved.holder_id,
+                               owner_id = CASE moved.used_as WHEN 'listing' THEN $4 ELSE owner_id END
+             FROM moved WHERE images.id = moved.id AND moved.used_as IS NOT NULL",
         );
-        write.bind(Vec::from_iter(moved.keys())).bind(Vec::from_iter(moved.values())).execute(connection).await?;
+        let (uses, holders): (Vec<_>, Vec<_>) = moved.values().map(|held| held.unzip()).unzip();
+        write
+            .bind(Vec::from_iter(moved.keys()))
+            .bind(uses)
+            .bind(holders)
+            .bind(SITE_OWNER.0)
+            .execute(connection)
+            .await?;
     }
     Ok(())
 }

@@ -3,10 +3,12 @@
 //! A list holds only ids. Each post is then read from the cache, still encrypted, and is decrypted with its author's
 //! key. Deleted and hidden posts are left out at that step, so no list has to be updated for them.
 
+mod comments;
 mod images;
 mod lists;
 mod projection;
 mod reports;
+mod verified;
 
 use std::sync::Arc;
 
@@ -22,7 +24,7 @@ use plaza_eventsourcing::{AnyEvent, Result, events_of};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-pub use images::ImageView;
+pub use images::{ImageUse, ImageView};
 pub use lists::{Cursor, PostFilter};
 pub use reports::{Case, ReportView};
 
@@ -45,6 +47,9 @@ pub struct PostRow {
     author_id: UserId,
     pub place_id: Option<Uuid>,
     pub rating: Option<i16>,
+    pub parent_id: Option<Uuid>,
+    pub from_place: bool,
+    pub comments: i64,
     pub likes: i64,
     shown: bool,
     #[sqlx(json(nullable))]
@@ -59,15 +64,17 @@ impl CachedRow for PostRow {
     const SPEC: Spec = Spec { aggregates: Subscribed::AGGREGATES, ..Tables::SPEC };
     const FILTER: (usize, f64) = (250_000, 0.001);
     const IS_SHOWN: &str = "true";
+    const COLUMNS: &str = "posts.*";
 
-    fn changed(event: &AnyEvent) -> Option<PostId> {
-        match Subscribed::of(event) {
-            Subscribed::Post(id, _) => Some(id),
+    fn changed(event: &AnyEvent) -> impl IntoIterator<Item = PostId> {
+        let ids = match Subscribed::of(event) {
+            Subscribed::Post(id, event) => [Some(id), event.parent_id()],
             Subscribed::Like(_, LikeEvent::LikeGiven { post_id, .. } | LikeEvent::LikeTakenBack { post_id, .. }) => {
-                Some(*post_id)
+                [Some(*post_id), None]
             }
-            _ => None,
-        }
+            _ => [None; 2],
+        };
+        ids.into_iter().flatten()
     }
 
     fn extra_weight(&self) -> u32 {
@@ -81,6 +88,7 @@ pub struct PostView {
     pub text: PostText,
     /// Whether the viewer likes the post.
     pub liked: bool,
+    pub verified: bool,
 }
 
 impl PostView {
@@ -96,12 +104,14 @@ pub struct Posts {
     pub cache: Arc<Cache<CachedRows<PostRow>>>,
     pub(crate) people: People,
     pub(crate) follows: Follows,
+    orders: Arc<ReadModel>,
 }
 
-/// A person's posts, shown or hidden.
+/// A person's posts and comments, shown or hidden.
 pub const OWN_POSTS: PersonalData = PersonalData {
     model: |models| &models.posts().model,
-    select: "SELECT id FROM posts WHERE author_id = $1 AND shown
+    select: "SELECT id FROM posts WHERE author_id = $1 AND shown AND parent_id IS NULL
+             UNION ALL SELECT id FROM posts WHERE author_id = $1 AND shown AND parent_id IS NOT NULL
              UNION ALL SELECT id FROM posts WHERE author_id = $1 AND NOT shown AND text IS NOT NULL",
 };
 /// A person's posts that have open reports, even if they are deleted.
@@ -115,7 +125,7 @@ pub const OWN_LIKES: PersonalData =
 /// The pictures that a person has uploaded and that are not attached to a post.
 pub const OWN_IMAGES: PersonalData = PersonalData {
     model: |models| &models.posts().model,
-    select: "SELECT id FROM images WHERE owner_id = $1 AND post_id IS NULL",
+    select: "SELECT id FROM images WHERE owner_id = $1 AND used_as IS DISTINCT FROM 'post'",
 };
 /// Everyone with whom a person has a follow or a block, in either direction.
 pub const OWN_RELATIONSHIPS: PersonalData = PersonalData {
@@ -126,21 +136,34 @@ pub const OWN_RELATIONSHIPS: PersonalData = PersonalData {
 
 impl ReadModels {
     pub fn posts(&self) -> &Posts {
-        self.shared(Posts::new)
+        self.shared(|stores| Posts::new(stores, self.orders().model.clone()))
     }
 }
 
 impl Posts {
-    pub(crate) fn new(stores: &Stores) -> Self {
+    pub(crate) fn new(stores: &Stores, orders: Arc<ReadModel>) -> Self {
         let model = stores.in_postgres::<Tables>();
         let people = People::new(stores, model.clone());
         let follows = Follows::new(stores, model.clone(), people.clone());
-        Self { cache: CachedRows::cache(stores, model.clone()), model, people, follows }
+        Self { cache: CachedRows::cache(stores, model.clone()), model, people, follows, orders }
     }
 
     /// Returns a post if the viewer may see it. A block does not hide a post from a moderator who asks for the post by its
     /// id.
     pub async fn get(&self, seen: Seen, viewer: Option<Caller>, id: PostId) -> Result<Option<PostView>> {
+        let Some(mut post) = self.get_alone(seen, viewer, id).await? else { return Ok(None) };
+        let is_privileged = viewer.is_some_and(|viewer| viewer.id == post.author.id || viewer.has(Duty::Moderate));
+        if let Some(parent) = post.row.parent_id.filter(|_| !is_privileged)
+            && self.get_alone(seen, viewer, parent.into()).await?.is_none()
+        {
+            return Ok(None);
+        }
+        self.mark_verified(seen, std::slice::from_mut(&mut post)).await;
+        Ok(Some(post))
+    }
+
+    /// Like [`Self::get`], but for a comment it does not matter whether the viewer may see its post.
+    async fn get_alone(&self, seen: Seen, viewer: Option<Caller>, id: PostId) -> Result<Option<PostView>> {
         let Some(post) = self.open(seen, id).await? else { return Ok(None) };
         let Some(viewer) = viewer else { return Ok(Some(post).filter(|post| !post.is_hidden())) };
         let [liked, blocked] = self.relation(seen, viewer.id, &[&post]).await?[0];
@@ -174,6 +197,6 @@ impl Posts {
         let Some(row) = self.cache.find(seen, id).await? else { return Ok(None) };
         let Some(author) = self.people.get(seen, row.author_id).await? else { return Ok(None) };
         let text = author.key.as_ref().zip(row.text.as_ref()).map(|(key, text)| key.decrypt(id, text)).transpose()?;
-        Ok(text.map(|text| PostView { row, author, text, liked: false }))
+        Ok(text.map(|text| PostView { row, author, text, liked: false, verified: false }))
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use plaza_domain::PostId;
 use plaza_domain::follow::Follow;
 use plaza_domain::image::Image;
 use plaza_domain::like::{Like, LikeEvent};
@@ -14,7 +15,7 @@ use sqlx::PgConnection;
 use sqlx::types::Json;
 use uuid::Uuid;
 
-use super::{images, reports};
+use super::{comments, images, reports};
 use crate::{column, follows};
 
 events_of!(Subscribed: Like, Post);
@@ -26,40 +27,73 @@ struct Change<'a> {
     likes: i64,
     shown: Option<bool>,
     deleted: bool,
+    place_id: Option<Uuid>,
+    /// Whether one of its comments has changed.
+    has_comments: bool,
+}
+
+fn change_of<'a, 'b>(
+    changes: &'a mut BTreeMap<Uuid, Change<'b>>,
+    id: PostId,
+    last: &'b Recorded,
+) -> &'a mut Change<'b> {
+    let unchanged = Change { last, likes: 0, shown: None, deleted: false, place_id: None, has_comments: false };
+    let change = changes.entry(id.0).or_insert(unchanged);
+    change.last = last;
+    change
 }
 
 #[async_trait]
 impl PostgresModel for Tables {
-    const SPEC: Spec = Spec { name: "posts", version: 2, aggregates: aggregates![Post, Like, Follow, Image, Report] };
+    const SPEC: Spec = Spec { name: "posts", version: 3, aggregates: aggregates![Post, Like, Follow, Image, Report] };
     const TABLES: &'static [&'static str] = &["posts", "likes", "follows", "blocks", "images", "reports"];
     const SCHEMA: &'static str = include_str!("schema.sql");
     const INDEXES: &'static str = include_str!("indexes.sql");
 
     async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
         let mut published = Vec::new();
+        let mut comments = Vec::new();
         let mut changes = BTreeMap::new();
         for &last in events {
-            let (id, likes, shown) = match Subscribed::of(&last.event) {
-                Subscribed::Post(id, PostEvent::PostPublished(post)) => {
-                    published.push((id.0, last, &**post));
-                    continue;
-                }
+            match Subscribed::of(&last.event) {
                 Subscribed::Post(id, event) => {
-                    (id, 0, Some(matches!(event, PostEvent::PostRestored { shown: true, .. })))
+                    if let Some(parent) = event.parent_id() {
+                        change_of(&mut changes, parent, last).has_comments = true;
+                    }
+                    match event {
+                        PostEvent::PostPublished(post) => published.push((id.0, last, &**post)),
+                        PostEvent::CommentPublished(comment) => comments.push((id.0, last, &**comment)),
+                        PostEvent::PostMoved { place_id, .. } => {
+                            change_of(&mut changes, id, last).place_id = Some(place_id.0)
+                        }
+                        _ => {
+                            let change = change_of(&mut changes, id, last);
+                            change.shown = Some(matches!(event, PostEvent::PostRestored { shown: true, .. }));
+                            change.deleted |= matches!(event, PostEvent::PostDeleted { .. });
+                        }
+                    }
                 }
-                Subscribed::Like(_, LikeEvent::LikeGiven { post_id, .. }) => (*post_id, 1, None),
-                Subscribed::Like(_, LikeEvent::LikeTakenBack { post_id, .. }) => (*post_id, -1, None),
-                _ => continue,
-            };
-            let change = changes.entry(id.0).or_insert(Change { last, likes: 0, shown: None, deleted: false });
-            (change.last, change.likes, change.shown) = (last, change.likes + likes, shown.or(change.shown));
-            change.deleted |= matches!(last.event.of::<Post>(), Some((_, PostEvent::PostDeleted { .. })));
+                Subscribed::Like(_, LikeEvent::LikeGiven { post_id, .. }) => {
+                    change_of(&mut changes, *post_id, last).likes += 1
+                }
+                Subscribed::Like(_, LikeEvent::LikeTakenBack { post_id, .. }) => {
+                    change_of(&mut changes, *post_id, last).likes -= 1
+                }
+                _ => {}
+            }
         }
         if !published.is_empty() {
             insert(connection, published).await?;
         }
+        if !comments.is_empty() {
+            comments::insert(connection, comments).await?;
+        }
+        let commented = Vec::from_iter(changes.iter().filter(|(_, change)| change.has_comments).map(|(id, _)| *id));
         if !changes.is_empty() {
             update(connection, changes).await?;
+        }
+        if !commented.is_empty() {
+            comments::count(connection, commented).await?;
         }
         follows::write_rows(connection, events).await?;
         images::apply(connection, events).await?;
@@ -91,10 +125,10 @@ async fn insert(connection: &mut PgConnection, posts: Vec<(Uuid, &Recorded, &Pub
 async fn update(connection: &mut PgConnection, changes: BTreeMap<Uuid, Change<'_>>) -> Result<()> {
     let update = sqlx::query(
         "UPDATE posts SET changed = change.position, updated_at = change.at, likes = posts.likes + change.likes,
-                          shown = coalesce(change.shown, posts.shown),
+                          shown = coalesce(change.shown, posts.shown), place_id = coalesce(change.place_id, posts.place_id),
                           text = CASE WHEN NOT deleted THEN text END, images = CASE WHEN NOT deleted THEN images END
-         FROM unnest($1::uuid[], $2::bigint[], $3::timestamptz[], $4::bigint[], $5::boolean[], $6::boolean[])
-              AS change (id, position, at, likes, shown, deleted)
+         FROM unnest($1::uuid[], $2::bigint[], $3::timestamptz[], $4::bigint[], $5::boolean[], $6::boolean[], $7::uuid[])
+              AS change (id, position, at, likes, shown, deleted, place_id)
          WHERE posts.id = change.id",
     )
     .bind(Vec::from_iter(changes.keys()))
@@ -102,7 +136,8 @@ async fn update(connection: &mut PgConnection, changes: BTreeMap<Uuid, Change<'_
     .bind(column(changes.values(), |change| change.last.recorded_at))
     .bind(column(changes.values(), |change| change.likes))
     .bind(column(changes.values(), |change| change.shown))
-    .bind(column(changes.values(), |change| change.deleted));
+    .bind(column(changes.values(), |change| change.deleted))
+.bind(column(changes.values(), |change| change.place_id));
     if update.execute(connection).await?.rows_affected() != changes.len() as u64 {
         return Err(Error::Unusable("the read model lacks this post; replay it".into()));
     }

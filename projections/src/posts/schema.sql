@@ -3,11 +3,16 @@ CREATE TABLE posts (
     -- The position of the event that published the post.
     position   bigint      NOT NULL,
     created_at timestamptz NOT NULL,
-    -- The position of the last event of the post or of its likes.
+    -- The position of the last event of the post, its likes or its comments.
     changed    bigint      NOT NULL,
     updated_at timestamptz NOT NULL,
     author_id  uuid        NOT NULL,
     place_id   uuid,
+    -- Set for a comment, which is in no list but its post's.
+    parent_id  uuid,
+    from_place boolean     NOT NULL DEFAULT false,
+    -- How many of its comments are shown.
+    comments   bigint      NOT NULL DEFAULT 0,
     likes      bigint      NOT NULL DEFAULT 0,
     shown      boolean     NOT NULL DEFAULT true,
     rating     smallint,
@@ -38,7 +43,9 @@ CREATE TABLE images (
     width      integer     NOT NULL,
     height     integer     NOT NULL,
     expires_at timestamptz NOT NULL,
-    post_id    uuid
+    -- `post`, `listing` for a place or a voucher, or `evidence`. NULL while nothing uses it.
+    used_as    text,
+    holder_id  uuid
 );
 
 CREATE TABLE reports (

@@ -101,7 +101,7 @@ impl Searched {
         }
         if !changed_places.is_empty() {
             let select = "SELECT aggregate_id::uuid FROM events_of_type('voucher')
-                          WHERE sequence = 1 AND payload->>'place_id' = ANY ($1)";
+                          WHERE event_type <> 'VoucherChanged' AND payload->>'place_id' = ANY ($1)";
             ids.extend(sqlx::query_scalar::<_, Uuid>(select).bind(changed_places).fetch_all(&self.pool).timed().await?);
         }
         if ids.is_empty() {
@@ -131,6 +131,10 @@ impl Searched {
         let mut restored = BTreeSet::new();
         for &recorded in events {
             let Some((PostId(id), event)) = recorded.event.of::<Post>() else { continue };
+            // Comments are not searched, and a post's document does not name its place.
+            if event.parent_id().is_some() || matches!(event, PostEvent::PostMoved { .. }) {
+                continue;
+            }
             changes.insert(id, (recorded.position, None));
             shown.remove(&id);
             restored.remove(&id);

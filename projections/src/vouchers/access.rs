@@ -35,6 +35,21 @@ impl ReadModels {
         Ok(is_shown.then_some(vouchers))
     }
 
+    /// Returns those of a voucher's branches that are open and still in its seller's chain.
+    pub async fn present_branches(&self, seen: Seen, voucher: &VoucherView) -> Result<Vec<PlaceId>> {
+        if voucher.terms.branch_ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let chain = self.places().get(seen, voucher.place_id).await?.and_then(|seller| seller.chain_id);
+        let branches = try_join_all(voucher.terms.branch_ids.iter().map(|id| self.places().get(seen, *id))).await?;
+        Ok(branches
+            .iter()
+            .flatten()
+            .filter(|branch| chain.is_some() && branch.chain_id == chain)
+            .map(|it| it.id)
+            .collect())
+    }
+
     /// Removes from a page the vouchers of places that have closed so recently that the list's query still found them.
     pub async fn at_open_places<C>(&self, seen: Seen, mut page: Page<VoucherView, C>) -> Result<Page<VoucherView, C>> {
         let places = try_join_all(page.items.iter().map(|voucher| self.places().get(seen, voucher.place_id))).await?;

@@ -1,7 +1,7 @@
 //! Vouchers in Redis.
 //!
 //! `voucher:<id>` is a hash of a voucher's fields, each in JSON. `place:<id>` is a sorted set of that place's vouchers,
-//! scored by the position of their creation.
+//! scored by the position at which they came to it.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -60,6 +60,10 @@ fn view(id: VoucherId, hash: &HashMap<String, String>) -> Result<VoucherView> {
         terms: field(hash, "terms")?,
         quota: field(hash, "quota")?,
         taken: field(hash, "taken")?,
+        waiting: field(hash, "waiting")?,
+        round: field(hash, "round")?,
+        is_drawn: field::<Option<bool>>(hash, "is_drawn")?.is_some(),
+        distance_m: None,
     })
 }
 
@@ -79,19 +83,24 @@ fn damaged(error: impl std::fmt::Display) -> Error {
 }
 
 impl RedisModel for Pages {
-    const SPEC: Spec = Spec { name: "voucher_pages", version: 2, aggregates: AGGREGATES };
+    const SPEC: Spec = Spec { name: "voucher_pages", version: 3, aggregates: AGGREGATES };
 
     fn apply(events: &[&Recorded], _: RedisAnswers, commands: &mut RedisCommands) -> Result<()> {
         for (id, change) in changes(events) {
-            if let Some((event, place)) = change.created {
-                set(commands, id, "position", Some(event.position))?;
+            set(commands, id, "created_at", change.created.map(|event| event.recorded_at))?;
+            change.left.iter().for_each(|place| commands.push("ZREM", place_key(*place), id.to_string()));
+            if let Some((position, place)) = change.listed {
+                set(commands, id, "position", Some(position))?;
                 set(commands, id, "place_id", Some(place))?;
-                set(commands, id, "created_at", Some(event.recorded_at))?;
-                commands.push("ZADD", place_key(place), (event.position, id.to_string()));
+                commands.push("ZADD", place_key(place), (position, id.to_string()));
             }
             set(commands, id, "terms", change.terms)?;
             set(commands, id, "quota", change.quota)?;
-            commands.push("HINCRBY", voucher_key(id), ("taken", change.taken));
+            set(commands, id, "round", change.round)?;
+            set(commands, id, "is_drawn", change.is_drawn.then_some(true))?;
+            let count = if change.round.is_some() { "HSET" } else { "HINCRBY" };
+            commands.push(count, voucher_key(id), ("taken", change.taken));
+            commands.push(count, voucher_key(id), ("waiting", change.waiting));
         }
         Ok(())
     }

@@ -41,30 +41,29 @@ impl Rows {
 
 #[async_trait]
 impl PostgresModel for Rows {
-    const SPEC: Spec = Spec { name: "vouchers", version: 2, aggregates: AGGREGATES };
-    const TABLES: &'static [&'static str] = &["vouchers"];
+    const SPEC: Spec = Spec { name: "vouchers", version: 3, aggregates: AGGREGATES };
+    const TABLES: &'static [&'static str] = &["vouchers", "entries", "draws", "drawn_tickets"];
     const SCHEMA: &'static str = include_str!("schema.sql");
-    const INDEXES: &'static str = r#"
-        CREATE INDEX IF NOT EXISTS vouchers_by_place ON vouchers (place_id, position);
-        CREATE INDEX IF NOT EXISTS vouchers_in_order ON vouchers (position);
-        CREATE INDEX IF NOT EXISTS vouchers_by_start ON vouchers ((left(terms->>'starts_at', 19) COLLATE "C"), position)"#;
+    const INDEXES: &'static str = include_str!("indexes.sql");
 
     async fn apply(connection: &mut PgConnection, events: &[&Recorded]) -> Result<()> {
         let changes = changes(events);
-        let created = || changes.values().map(|change| change.created);
         let written: i64 = sqlx::query_scalar(include_str!("apply.sql"))
             .bind(column(changes.keys(), |id| id.0))
-            .bind(column(created(), |created| Some(created?.0.position)))
-            .bind(column(created(), |created| Some(created?.1.0)))
-            .bind(column(created(), |created| Some(created?.0.recorded_at)))
+            .bind(column(changes.values(), |change| Some(change.listed?.0)))
+            .bind(column(changes.values(), |change| Some(change.listed?.1.0)))
+            .bind(column(changes.values(), |change| Some(change.created?.recorded_at)))
             .bind(column(changes.values(), |change| change.terms.map(Json)))
             .bind(column(changes.values(), |change| change.quota.map(Json)))
             .bind(column(changes.values(), |change| change.taken))
-            .fetch_one(connection)
+            .bind(column(changes.values(), |change| change.waiting))
+            .bind(column(changes.values(), |change| change.round))
+            .bind(column(changes.values(), |change| change.is_drawn))
+            .fetch_one(&mut *connection)
             .await?;
         if written != changes.len() as i64 {
             return Err(Error::Unusable("the read model lacks this voucher; replay it".into()));
         }
-        Ok(())
+        super::entry_rows::apply(connection, events).await
     }
 }

@@ -179,6 +179,7 @@ fn page_of(fact: Fact, subject_id: Uuid) -> String {
         Fact::OrderPaid { order_id, .. }
         | Fact::OrderRefunded { order_id, .. }
         | Fact::RefundFailed { order_id, .. }
+        | Fact::OrderWon { order_id, .. }
         | Fact::OrderVoided { order_id, .. }
         | Fact::OrderLapsingSoon { order_id, .. } => format!("/orders/{order_id}"),
         _ => format!("/challenges/{subject_id}"),

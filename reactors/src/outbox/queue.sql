@@ -5,7 +5,7 @@ WITH moved AS (
 ), topics (type, topic) AS (
     VALUES ('order_paid', 'receipts'), ('order_refunded', 'refunds'), ('refund_failed', 'refunds'),
            ('order_voided', 'refunds'), ('order_lapsing_soon', 'reminders'), ('starting_soon', 'reminders'),
-           ('moved_up', 'slots')
+           ('moved_up', 'slots'), ('order_won', 'slots')
 )
 INSERT INTO outbox (user_id, kind, address, position)
 SELECT user_id, topic, email, position

@@ -51,7 +51,7 @@ impl Wording<'_> {
             MailTopic::Receipts => ["Your receipt", "支付凭证"],
             MailTopic::Refunds => ["About your refund", "退款通知"],
             MailTopic::Reminders => ["A reminder", "提醒"],
-            MailTopic::Slots => ["You have a slot", "候补成功"],
+            MailTopic::Slots => ["It is your turn", "轮到你了"],
         };
         let url = self.public_url;
         let choose = self.language.pick("Choose what you get by mail:", "设置邮件通知：");

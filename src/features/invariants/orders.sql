@@ -6,7 +6,7 @@ WITH orders AS (
            count(*) FILTER (WHERE event_type IN ('OrderPaid', 'OrderCancelled', 'OrderExpired')) AS endings,
            min(purchase::text) AS one, max(purchase::text) AS other
     FROM events,
-         json_to_record(payload) AS purchase (user_id text, voucher_id text, place_id text, amount text, currency text)
+         json_to_record(payload) AS purchase (user_id text, voucher_id text, place_id text, amount text, currency text, quantity text)
     WHERE aggregate_type = 'order' AND position <= $1
     GROUP BY aggregate_id
 )

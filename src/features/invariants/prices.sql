@@ -1,11 +1,11 @@
--- An order has the price that its voucher had at that position. It takes a unit of stock exactly if its voucher counts
--- stock.
+-- An order has the price that its voucher had at that position, for each of its units. It takes stock exactly if its
+-- voucher counts stock.
 WITH priced AS (
     SELECT aggregate_type, aggregate_id, position, counted,
            coalesce(voucher_id, aggregate_id) AS voucher_id,
-           concat_ws(' ', amount, currency, terms->'price'->>'amount', terms->'price'->>'currency') AS price
+           concat_ws(' ', trim_scale(amount / coalesce(quantity, 1)), currency, terms->'price'->>'amount', terms->'price'->>'currency') AS price
     FROM events,
-         json_to_record(payload) AS fields (voucher_id text, amount text, currency text, terms json, counted boolean)
+         json_to_record(payload) AS fields (voucher_id text, amount numeric, quantity integer, currency text, terms json, counted boolean)
     WHERE event_type IN ('VoucherCreated', 'VoucherChanged', 'OrderPlaced') AND position <= $1
 ), numbered AS (
     SELECT *, count(*) FILTER (WHERE aggregate_type = 'voucher') OVER voucher AS terms_number,

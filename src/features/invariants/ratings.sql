@@ -2,15 +2,17 @@
 -- excluded.
 WITH posts AS (
     SELECT aggregate_id AS id, (array_agg(payload ORDER BY position))[1] AS post,
-           (array_agg(event_type = 'PostPublished' OR payload->>'shown' = 'true' ORDER BY position DESC))[1] AS is_shown
+           (array_agg(payload->>'place_id' ORDER BY position DESC) FILTER (WHERE payload->>'place_id' IS NOT NULL))[1] AS place,
+           (array_agg(event_type = 'PostPublished' OR payload->>'shown' = 'true' ORDER BY position DESC)
+               FILTER (WHERE event_type <> 'PostMoved'))[1] AS is_shown
     FROM events WHERE aggregate_type = 'post' AND position <= $1 GROUP BY aggregate_id
 ), latest AS (
-    SELECT DISTINCT ON (post->>'place_id', post->>'author_id') post->>'place_id' AS place, (post->>'rating')::bigint AS rating
+    SELECT DISTINCT ON (place, post->>'author_id') place, (post->>'rating')::bigint AS rating
     FROM posts WHERE is_shown AND post->>'rating' IS NOT NULL AND NOT EXISTS (
         SELECT FROM events
         WHERE aggregate_type = 'reviews' AND event_type = 'ReviewExcluded' AND payload->>'post_id' = id AND position <= $1
     )
-    ORDER BY post->>'place_id', post->>'author_id', id DESC
+    ORDER BY place, post->>'author_id', id DESC
 ), told AS (
     SELECT DISTINCT ON (aggregate_id) aggregate_id AS place,
            (payload->'tally'->>'people')::bigint AS people, (payload->'tally'->>'stars')::bigint AS stars

@@ -1,8 +1,9 @@
 //! An order in the form that the API returns.
 
-use plaza_domain::order::Dispute;
+use plaza_domain::order::{Dispute, Redemption};
+use plaza_domain::stock::Award;
 use plaza_domain::time::Time;
-use plaza_projections::orders::{Debt, OrderView, RedemptionView, RefundView};
+use plaza_projections::orders::{Debt, OrderState, OrderView, RefundView};
 use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
@@ -17,7 +18,24 @@ pub struct Order {
     pub title: String,
     /// The voucher's `terms_version` when it was bought.
     pub terms_version: u32,
-    /// `pending`, `paid`, `redeemed`, `cancelled`, `expired`, `refunded` or `voided`.
+    /// These three are as it was bought.
+    pub description: Option<String>,
+    pub rules: Vec<String>,
+    pub branch_ids: Vec<Uuid>,
+    /// `draw` or `waiting_list`, if Plaza placed it when its buyer's turn came.
+    pub awarded: Option<&'static str>,
+    /// How many units were bought.
+    pub quantity: u32,
+    pub redeemed_quantity: u32,
+    /// The units that were refunded or voided, or whose refund is under way.
+    pub refunded_quantity: u32,
+    /// The units that are paid for, and were neither redeemed nor refunded.
+    pub unused_quantity: u32,
+    /// What those units are worth, after any refunds.
+    pub unused_amount: i64,
+    /// In minor units.
+    pub unit_price: i64,
+    /// `pending`, `paid`, `redeemed`, `cancelled`, `expired`, `refunded` or `voided`. It stays `paid` while a unit is unused.
     pub status: String,
     /// What to tell people: `to_pay`, `paying` while the money is on its way, `not_yet_valid`, `ready`, `lapsed`,
     /// `refunding`, `owed` after a refund has come back, `disputed`, `redeemed`, `refunded`, `voided`, `cancelled`,
@@ -27,7 +45,7 @@ pub struct Order {
     pub test: bool,
     /// The buyer's bank disputes its payment, so its code is refused.
     pub disputed: bool,
-    /// In minor units.
+    /// The total, in minor units.
     pub amount: i64,
     pub currency: String,
     /// All that went back to the buyer, late and surplus money included.
@@ -63,6 +81,7 @@ pub struct Order {
     #[schema(value_type = Option<String>, format = DateTime)]
     pub valid_until: Option<Time>,
     pub refundable: bool,
+    pub refund_on_lapse: bool,
     pub refunds: Vec<OrderRefund>,
     /// With those that were undone.
     pub redemptions: Vec<OrderRedemption>,
@@ -114,7 +133,7 @@ pub struct OrderRefund {
     /// `requested`, `confirmed` or `failed`.
     pub status: &'static str,
     /// `buyer`, `staff`, `provider`, `surplus` for money that the order could not take, `retry` in place of a refund that
-    /// failed, or `outside` for money that was returned without the provider.
+    /// failed, `lapse` for units that lapsed unused, or `outside` for money that was returned without the provider.
     pub origin: &'static str,
     /// Why the order could not take the payment: `late`, `already_paid` or `wrong_amount`. Otherwise `null`.
     pub surplus_reason: Option<&'static str>,
@@ -148,6 +167,9 @@ impl From<RefundView> for OrderRefund {
 pub struct OrderRedemption {
     /// Undoes this redemption.
     pub id: Uuid,
+    pub quantity: u32,
+    /// The place that took the code.
+    pub place_id: Uuid,
     #[schema(value_type = String, format = DateTime)]
     pub redeemed_at: Time,
     /// A user or an API key.
@@ -157,28 +179,58 @@ pub struct OrderRedemption {
     pub undone_by: Option<Uuid>,
 }
 
-impl From<RedemptionView> for OrderRedemption {
-    fn from(RedemptionView { id, at, by, undone }: RedemptionView) -> Self {
+impl OrderRedemption {
+    fn new(redemption: &Redemption, order: &OrderView) -> Self {
+        let Redemption { id, at, by, units, branch_id, undone, .. } = *redemption;
         let (undone_at, undone_by) = undone.map(|(at, by)| (at, by.0)).unzip();
-        Self { id: id.0, redeemed_at: at, redeemed_by: by.0, undone_at, undone_by }
+        Self {
+            id: id.map_or(order.id.0, Uuid::from),
+            quantity: units,
+            place_id: branch_id.unwrap_or(order.place_id).0,
+            redeemed_at: at,
+            redeemed_by: by.0,
+            undone_at,
+            undone_by,
+        }
     }
 }
 
 impl Order {
     pub(super) fn new(view: OrderView, now: Time) -> Self {
-        let state = view.state(now).into();
-        let (refunds, redemptions) = view.refunds_and_redemptions();
+        let state = view.state(now);
+        let refunds = view.refunds();
+        let units = &view.standing.units;
+        let redemptions = units.redemptions.iter().map(|redemption| OrderRedemption::new(redemption, &view)).collect();
+        let is_waiting =
+            matches!(state, OrderState::NotYetValid | OrderState::Ready | OrderState::Lapsed | OrderState::Disputed);
+        let unused_quantity = if is_waiting { units.unused() } else { 0 };
+        let was_paid = view.paid_at.is_some() && !view.is_test;
+        let terms = view.terms.as_deref();
         let rights = view.rights.unwrap_or_default();
         let own_debt = view.standing.debts.iter().find(|debt| debt.currency.as_str() == view.currency).copied();
         Self {
             id: view.id.0,
             user_id: view.user_id.0,
             voucher_id: view.voucher_id.0,
-            place_id: view.place_id.0,
+            place_id: view.seller_id().0,
+            description: terms.and_then(|terms| terms.description.clone()),
+            rules: terms.map(|terms| terms.rules.clone()).unwrap_or_default(),
+            branch_ids: terms.iter().flat_map(|terms| &terms.branch_ids).map(|id| id.0).collect(),
+            awarded: [Award::Draw, Award::WaitingList]
+                .map(<&str>::from)
+                .into_iter()
+                .find(|it| view.awarded.as_deref() == Some(it)),
+            quantity: view.quantity,
+            redeemed_quantity: units.redeemed(),
+            refunded_quantity: if was_paid { view.quantity - units.redeemed() - unused_quantity } else { 0 },
+            unused_quantity,
+            unused_amount: if is_waiting { view.standing.value } else { 0 },
+            unit_price: view.amount / i64::from(view.quantity),
+            redeemed_at: units.last_used_at(),
             title: view.terms.as_ref().map(|terms| terms.title.clone()).unwrap_or_default(),
             terms_version: view.terms.as_ref().map_or(1, |terms| terms.version),
             status: view.status,
-            state,
+            state: state.into(),
             test: view.is_test,
             disputed: view.standing.is_disputed,
             unrefunded_amount: view.standing.unrefunded,
@@ -195,12 +247,12 @@ impl Order {
             created_at: view.created_at,
             pay_by: view.pay_by,
             paid_at: view.paid_at,
-            redeemed_at: redemptions.last().filter(|last| last.undone.is_none()).map(|last| last.at),
             valid_from: rights.valid_from,
             valid_until: rights.valid_until,
             refundable: rights.refundable,
             refunds: refunds.into_iter().map(Into::into).collect(),
-            redemptions: redemptions.into_iter().map(Into::into).collect(),
+            redemptions,
+            refund_on_lapse: rights.refund_on_lapse,
         }
     }
 }

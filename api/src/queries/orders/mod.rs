@@ -143,7 +143,7 @@ pub(super) async fn find_order(
         (None, Ok(code)) => models.order_with_code(seen, caller, code).await?,
         (None, Err(_)) => return Err(Invalid::new("q", "must be an order's code or its id").into()),
     };
-    let order = order.filter(|order| order.place_id == place).ok_or_else(|| Problem::not_found("order"))?;
+    let order = order.filter(|order| order.seller_id() == place).ok_or_else(|| Problem::not_found("order"))?;
     Ok(Json(Order::new(order, app.clock.now())))
 }
 

@@ -15,5 +15,5 @@ SELECT (lpad(to_hex((extract(epoch FROM recorded_at) * 1000)::bigint), 12, '0') 
        $1, position, 'pending', $2, $2
 FROM moved, events_between(low, high)
 WHERE event_types && ARRAY['*', aggregate_type || '.*', aggregate_type || '.' || event_type]
-  AND (place_id IS NULL OR place_id::text IN (aggregate_id, payload->>'place_id'))
+  AND (place_id IS NULL OR place_id::text IN (aggregate_id, payload->>'place_id', payload->>'branch_id'))
 ON CONFLICT DO NOTHING

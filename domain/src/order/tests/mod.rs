@@ -1,3 +1,5 @@
+mod units;
+
 use std::collections::BTreeMap;
 
 use cqrs_es::test::TestFramework;
@@ -11,12 +13,22 @@ const DEADLINE: i64 = 60;
 const SPARE: u128 = 9;
 
 fn event(change: OrderChange, secs: i64) -> OrderEvent {
-    let purchase = Purchase { user_id: id(1), voucher_id: id(2), place_id: id(3), price: pounds(PRICE) };
+    let purchase = Purchase { user_id: id(1), voucher_id: id(2), place_id: id(3), price: pounds(PRICE), quantity: 1 };
     OrderEvent { change, purchase, at: at(secs), day: moment(secs).day }
 }
 
 fn placed() -> OrderEvent {
-    event(OrderChange::OrderPlaced { pay_by: at(DEADLINE), counted: true, rights: Rights::default() }, 0)
+    event(
+        OrderChange::OrderPlaced {
+            pay_by: at(DEADLINE),
+            counted: true,
+            rights: Rights::default(),
+            terms_version: 1,
+            awarded: None,
+            round: None,
+        },
+        0,
+    )
 }
 
 fn started() -> OrderEvent {
@@ -65,6 +77,7 @@ fn refund(refund: u128, amount: Option<i64>) -> OrderAction {
         id: id(refund),
         origin: RefundOrigin::Staff,
         amount,
+        units: None,
         payment_id: None,
         even_if_redeemed: false,
         provider: "sandbox",
@@ -73,7 +86,12 @@ fn refund(refund: u128, amount: Option<i64>) -> OrderAction {
 }
 
 fn redeem() -> OrderAction {
-    OrderAction::Redeem { by: id(1), present: Rights::default(), spare_id: id(SPARE) }
+    redeem_units(1, id(SPARE))
+}
+
+fn redeem_units(units: u32, spare_id: RedemptionId) -> OrderAction {
+    let present = Rights::default();
+    OrderAction::Redeem(RedeemRequest { by: id(1), units, branch_id: None, only_first: false, present, spare_id })
 }
 
 fn undo(redemption_id: Option<RedemptionId>) -> OrderAction {
@@ -151,7 +169,7 @@ fn an_order_takes_only_so_many_payments_refunds_and_undos() {
     let mut order = paid();
     let mut redeem_and_undo = || {
         run(&mut order, redeem()).unwrap();
-        let redemption_id = order.placed().unwrap().redeemed.unwrap().id;
+        let redemption_id = order.placed().unwrap().ledger.units.uses().next().unwrap().id;
         run(&mut order, OrderAction::UndoRedemption { by: id(1), redemption_id })
     };
     assert!((0..50).all(|_| redeem_and_undo().is_ok()));
@@ -198,7 +216,10 @@ fn a_till_is_shown_the_value_without_a_refund_that_is_under_way() {
     let redeem = OrderCommand { action: redeem(), now: moment(9) };
     assert_eq!(
         order.decide(redeem),
-        Ok(vec![event(OrderChange::OrderRedeemed { by: id(1), value: 50, redemption_id: None }, 9)])
+        Ok(vec![event(
+            OrderChange::OrderRedeemed { units: 1, branch_id: None, by: id(1), value: 50, redemption_id: None },
+            9
+        )])
     );
 }
 
@@ -207,7 +228,17 @@ fn delayed_payments_put_the_deadline_off_once_and_never_past_the_validity() {
     for (valid_until, deadline) in [(None, DEADLINE + 15 * 86_400), (Some(at(9000)), 9000)] {
         let mut order = Order::default();
         let rights = Rights { valid_until, ..Rights::default() };
-        order.apply(event(OrderChange::OrderPlaced { pay_by: at(DEADLINE), counted: true, rights }, 0));
+        order.apply(event(
+            OrderChange::OrderPlaced {
+                terms_version: 1,
+                awarded: None,
+                round: None,
+                pay_by: at(DEADLINE),
+                counted: true,
+                rights,
+            },
+            0,
+        ));
         for number in 1..4 {
             let payment_id = id(number);
             let now = moment(number as i64 * 2000);

@@ -1,0 +1,45 @@
+//! Holds draws when their entries close, and gives out the free units that no command has: those of a large draw, or of
+//! a sale whose place has reopened.
+
+use async_trait::async_trait;
+use plaza_commands::entries::Entries;
+use plaza_eventsourcing::Result;
+use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest, Scheduler};
+use plaza_projections::vouchers::Vouchers;
+use uuid::Uuid;
+
+use crate::because_of_deadline;
+
+pub const NAME: &str = "awards";
+
+/// How many units of work one sale gets before the other sales have their turn.
+const STEPS_PER_TURN: usize = 40;
+
+pub struct Awards {
+    pub entries: Entries,
+    pub vouchers: Vouchers,
+}
+
+#[async_trait]
+impl Scheduler for Awards {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    async fn due(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
+        self.vouchers.due_to_serve(request).await
+    }
+
+    async fn decide(&self, id: Uuid, set_at: i64) -> Result<i64> {
+        let context = because_of_deadline(NAME, set_at);
+        let mut position = set_at;
+        for _ in 0..STEPS_PER_TURN {
+            let has_more = self.entries.serve(context, id.into()).await?;
+            position = has_more.position;
+            if !has_more.value {
+                break;
+            }
+        }
+        Ok(position)
+    }
+}
