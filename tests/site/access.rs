@@ -14,9 +14,20 @@ const SITE_ROLES: [&str; 3] = ["finance", "support", "moderator"];
 const PLACE_ROLES: [&str; 3] = ["cashier", "staff", "owner"];
 
 pub fn with_ids(route: &str, id: &str) -> String {
-    ["{id}", "{user_id}", "{payment_id}", "{key_id}", "{invitation_id}", "{code}", "{domain}", "{name}", "{position}"]
-        .iter()
-        .fold(route.replace("{type}", "order"), |path, name| path.replace(name, id))
+    [
+        "{id}",
+        "{place_id}",
+        "{user_id}",
+        "{payment_id}",
+        "{key_id}",
+        "{invitation_id}",
+        "{code}",
+        "{domain}",
+        "{name}",
+        "{position}",
+    ]
+    .iter()
+    .fold(route.replace("{type}", "order"), |path, name| path.replace(name, id))
 }
 
 /// Opens an account for each of these roles on the site.

@@ -42,7 +42,13 @@ async fn scene(app: &TestApp) -> Scene {
     leaver.join_or_wait(&challenge).await;
     friend.join_or_wait(&challenge).await;
     app.award(&leaver, 7).await;
+    let claim = json!({"place_id": place, "evidence": WORDS[2], "image_ids": [leaver.upload().await]});
+    let suggestion = json!({"place": {"name": WORDS[0], "category": "shop"}, "note": WORDS[1]});
     let answers = [
+        keyed("claim").post("/v1/claims", claim).await,
+        keyed("suggestion").post("/v1/suggestions", suggestion).await,
+        keyed("comment").post(&format!("/v1/posts/{liked}/comments"), json!({"body": WORDS[2]})).await,
+        leaver.enter(&app.flash_sale(0).await).await,
         leaver.follow(&friend).await,
         friend.follow(&leaver).await,
         leaver.like(&liked).await,
@@ -135,12 +141,14 @@ async fn one_who_leaves_is_found_in_no_store_before_or_after_a_replay_and_the_bo
             "joined": friend.all(&format!("/v1/challenges/{challenge}/participants?status=joined"), "user_id").await,
             "note": app.admin.read("/v1/admin/reports").await["items"][0]["reports"][0]["note"],
             "order": app.admin.order(&order).await["status"], "books": app.admin.read("/v1/admin/books").await,
+            "comments": friend.get_post(&liked).await.body["comments"], "entries": app.count("EntryWithdrawn").await,
+            "proposals": app.admin.all("/v1/admin/proposals", "id").await,
             "pictures": files_under(&app.dir.path().join("pictures")).len(),
         })
     };
     let expected = json!({
         "feed": [liked], "follows": [0, 0], "likes": 0, "rating": [5.0, 1], "staff": [], "joined": [friend.id],
-        "note": null, "order": "paid", "books": books, "pictures": 0,
+        "note": null, "order": "paid", "books": books, "pictures": 0, "comments": 0, "entries": 1, "proposals": [],
     });
     eventually("all is undone", async || seen().await == expected).await;
     eventually("no trace is left", async || traces(&app, key).await.is_empty()).await;
@@ -198,7 +206,7 @@ async fn the_export_has_every_list_that_is_mine_over_all_its_pages() {
 
     assert_eq!(json!([export["user"]["name"], export["user"]["phone"]]), json!([NAME, format!("+86{PHONE}")]));
     let posts = export["posts"].as_array().unwrap();
-    assert_eq!((posts.len(), &posts[101]["body"]), (102, &json!(WORDS[1])));
+    assert_eq!((posts.len(), &posts[102]["body"]), (103, &json!(WORDS[1])));
     assert_eq!(each(export["reports"].as_array().unwrap(), "note"), json!([WORDS[2]]));
     let document = app.anyone.read("/openapi.json").await;
     let mine = document["paths"].as_object().unwrap().iter().filter(|(_, item)| item["get"].is_object());

@@ -124,9 +124,9 @@ async fn a_page_of_a_new_sale_reads_no_more_than_its_rows_when_the_statistics_kn
     let copies = |voucher_id: &str| {
         format!(
             "INSERT INTO orders (id, position, user_id, voucher_id, place_id, amount, currency, created_at, pay_by, status,
-                                 refunded_amount, created_on, is_unused)
+                                 refunded_amount, created_on, is_unused, quantity)
              SELECT gen_random_uuid(), 1000 + copy, user_id, {voucher_id}, place_id, amount, currency, created_at, pay_by,
-                    status, 0, created_on, false
+                    status, 0, created_on, false, quantity
              FROM orders, generate_series(1, 10000) copy WHERE id = '{order}'"
         )
     };

@@ -28,7 +28,7 @@ async fn a_replay_that_is_killed_halfway_goes_on_from_there() {
     // The replay waits at this row, which is in its second page.
     let mut blocker = app.database.begin().await.unwrap();
     let columns = "id, position, user_id, voucher_id, place_id, amount, currency, created_at, pay_by, status,
-                   refunded_amount, created_on, is_unused";
+                   refunded_amount, created_on, is_unused, quantity";
     let block =
         format!("INSERT INTO read_orders_{next}.orders ({columns}) SELECT {columns} FROM orders WHERE id = '{late}'");
     sqlx::query(&block).execute(&mut *blocker).await.unwrap();
@@ -50,7 +50,7 @@ async fn a_replay_that_is_killed_halfway_goes_on_from_there() {
     );
     assert_eq!(
         app.number(&format!("SELECT count(*) FROM pg_indexes WHERE schemaname = 'read_orders_{next}'")).await,
-        12
+        13
     );
 }
 
@@ -70,14 +70,14 @@ async fn a_read_model_of_an_older_version_rebuilds_itself_and_a_newer_one_waits_
     let state =
         async || app.redis::<String>(&["HGET", &meta, &app.redis::<String>(&["HGET", &meta, "live"]).await]).await;
     let live: String = app.redis(&["HGET", &meta, "live"]).await;
-    app.redis::<()>(&["HSET", &meta, &live, &state().await.replacen('2', "0", 1)]).await;
+    app.redis::<()>(&["HSET", &meta, &live, &state().await.replacen('3', "0", 1)]).await;
     app.sql("UPDATE projection_generations SET version = 0; UPDATE orders SET amount = 1").await;
 
     let _worker = app.another_node(&[Role::Workers]).await;
 
     let schemas = "SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'read\\_%'";
     eventually("all are new, and the old are gone", async || {
-        app.rows(GENERATIONS).await == current && state().await.starts_with("2 ") && app.number(schemas).await == 15
+        app.rows(GENERATIONS).await == current && state().await.starts_with("3 ") && app.number(schemas).await == 15
     })
     .await;
     assert_eq!(every_read(&app, &sale).await, before);

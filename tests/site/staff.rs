@@ -42,6 +42,19 @@ pub async fn valid_request(app: &TestApp, place: &str, method: &str, route: &str
         ("places", "post") => (place.to_owned(), key),
         ("places", "put") => (place.to_owned(), json!({"role": "staff"})),
         ("places", _) => (place.to_owned(), json!({})),
+        ("chains", "post") => (String::new(), json!({"name": "Tea & Co", "place_ids": [place]})),
+        ("chains", _) => {
+            // The other place has the same people, because adding a branch needs an owner of both places.
+            let branch = app.place().await;
+            for member in app.admin.list(&format!("/v1/places/{place}/staff"), 20).await {
+                let user = app.anyone.signed_in(member["user_id"].as_str().unwrap(), "");
+                appoint(&app.admin, &branch, &user, member["role"].as_str().unwrap()).await.expect(200);
+            }
+            path = path.replace("{place_id}", &branch);
+            let places = if method == "put" { json!([place]) } else { json!([place, branch]) };
+            let chain = app.admin.post("/v1/chains", json!({"name": "Tea & Co", "place_ids": places})).await.id();
+            (chain, if method == "patch" { json!({"name": "Tea and Company"}) } else { json!({}) })
+        }
         ("challenges", "post") => (String::new(), challenge),
         ("challenges", _) => {
             let id = app.challenge(challenge).await;

@@ -262,3 +262,53 @@ async fn damage_to_likes_follows_and_ratings_is_named() {
         app.sql("DELETE FROM events; INSERT INTO events TABLE whole").await;
     }
 }
+
+#[tokio::test]
+async fn a_tampered_draw_a_skipped_waiter_and_units_that_are_spent_twice_are_named() {
+    let app = TestApp::with(&[Role::Commands, Role::Queries], &["--rate-limit-scale=1000"]).await;
+    let worker = app.first_worker().await;
+    let users = app.users(4).await;
+    let draw = app.draw(2).await;
+    for user in &users {
+        user.enter(&draw).await.expect(200);
+    }
+    app.advance_clock_and_settle(600).await;
+    app.wait_for_events("OrderPlaced", 2).await;
+    let sale = app.voucher(json!({"stock": 3, "per_user_limit": 3})).await;
+    let (order, code) = users[0].buy_units_and_pay(&sale, 3).await;
+    for user in &users[1..3] {
+        user.enter(&sale).await.expect(200);
+    }
+    app.admin.refund(&order, json!({"quantity": 1})).await.expect(201);
+    app.admin.redeem(&code).await.expect(201);
+    app.settle().await;
+    worker.stop().await;
+    assert_eq!(differences(&app).await, "");
+    app.sql("CREATE TABLE whole AS TABLE events").await;
+    let give_unit = |sale: &str, user: &str| {
+        format!(
+            "UPDATE events SET payload = jsonb_set(payload::jsonb, '{{user_id}}', '\"{user}\"')
+             WHERE event_type = 'StockReserved' AND aggregate_id = '{sale}' AND payload->>'awarded' = 'true'"
+        )
+    };
+    let first_pick = "WHERE position = (SELECT min(position) FROM events WHERE payload->'pick' IS NOT NULL)";
+
+    for (damage, check, words) in [
+        (edit("DrawHeld", "seed", &format!("\"{}\"", "0".repeat(64))), "stock", "does not match its commitment"),
+        (edit("DrawHeld", "tickets", "3"), "stock", "was held among 3 tickets, though 4 were entered"),
+        (repeat("DrawHeld"), "stock", "was held 2 times"),
+        (repeat("DrawEntered"), "stock", "took an entry after it was held"),
+        (format!("DELETE FROM events {first_pick}"), "stock", "at turn 1, where its seed gives"),
+        (give_unit(&draw, &app.admin.id), "stock", "who does not own it"),
+        (give_unit(&sale, &users[2].id), "stock", "though someone has waited longer"),
+        (give_unit(&sale, &users[3].id), "stock", "who does not wait"),
+        (edit("StockReserved", "awarded", "false"), "stock", "ahead of those who wait"),
+        (edit("OrderRedeemed", "units", "3"), "orders", "is in use 3 times"),
+        (edit("OrderRedeemed", "branch_id", &format!("\"{draw}\"")), "orders", "where its voucher is not valid"),
+        (edit("StockReleased", "quantity", "2"), "stock", "releases 2 units"),
+    ] {
+        app.sql(&damage).await;
+        assert_names(&differences(&app).await, check, words);
+        app.sql("DELETE FROM events; INSERT INTO events TABLE whole").await;
+    }
+}

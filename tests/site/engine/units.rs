@@ -22,9 +22,9 @@ async fn the_engine_and_stock_cqrs_es_make_the_same_events_of_the_same_commands(
         let user_id = Uuid::from_u128(step * step % 7).into();
         let order_id = Uuid::from_u128(step).into();
         match step % 10 {
-            2 | 5 | 6 => StockCommand::Release { user_id, order_id },
+            2 | 5 | 6 => StockCommand::Release { user_id, order_id, quantity: 1, round: None },
             9 => StockCommand::Change { stock: Some(step as u32 % 8), per_user_limit: None },
-            _ => StockCommand::Reserve { user_id, order_id },
+            _ => StockCommand::Reserve { user_id, order_id, quantity: 1 },
         }
     }));
 

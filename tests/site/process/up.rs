@@ -40,7 +40,7 @@ async fn the_demo_is_there_when_ready_is_loaded_once_and_a_signal_stops_everythi
         let places = site.client.list("/v1/places", 100).await;
         let orders = sign_in(&site, &printed["visitor"]).await.list("/v1/me/orders", 100).await;
         assert_eq!(sign_in(&site, &printed["admin"]).await.read("/v1/me").await["role"], "admin");
-        assert_eq!((places.len(), orders.len(), &orders[0]["status"]), (10, 1, &json!("paid")));
+        assert_eq!((places.len(), orders.len(), &orders[0]["status"]), (12, 2, &json!("paid")));
         let posts = site.client.list("/v1/posts", 100).await;
         let pictures = Vec::from_iter(posts.iter().flat_map(|post| post["images"].as_array().unwrap()));
         assert_eq!((posts.len(), each(pictures, "width")), (7, json!([720])));
@@ -171,7 +171,7 @@ async fn a_stopped_site_is_backed_up_and_restored_into_a_new_folder_without_a_se
 
     let (site, printed_now) = up(new.path(), &["--demo"]).await;
     assert_eq!((&printed_now["admin"], fs::metadata(file).unwrap().mode() & 0o077), (&Value::Null, 0));
-    assert_eq!(sign_in(&site, &printed["admin"]).await.list("/v1/places", 100).await.len(), 10);
+    assert_eq!(sign_in(&site, &printed["admin"]).await.list("/v1/places", 100).await.len(), 12);
 }
 
 #[tokio::test]

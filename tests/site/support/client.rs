@@ -49,6 +49,11 @@ impl Client {
         Self { headers: [self.headers.clone(), vec![(header, value.to_string())]].concat(), ..self.clone() }
     }
 
+    /// Makes every client of the site read from this log position or a later one.
+    pub fn see_position(&self, position: i64) {
+        self.seen.fetch_max(position, Ordering::SeqCst);
+    }
+
     pub async fn request(&self, method: &str, path: &str, body: Vec<u8>) -> reqwest::Result<reqwest::Response> {
         let mut request = self.http.request(method.parse().unwrap(), format!("{}{path}", self.url)).body(body);
         if !self.headers.iter().any(|(name, _)| *name == "plaza-position") {
@@ -71,7 +76,7 @@ impl Client {
         // These rules apply to every response of the API, so every test checks them.
         assert!(answer.headers.contains_key("x-request-id"), "{method} {path}: {answer:?}");
         if !["GET", "HEAD"].contains(&method) && matches!(status, 200..300 | 409) {
-            self.seen.fetch_max(answer.position(), Ordering::SeqCst);
+            self.see_position(answer.position());
         }
         if status >= 400 && method != "HEAD" {
             assert_eq!(answer.header("content-type"), "application/problem+json", "{method} {path}: {answer:?}");

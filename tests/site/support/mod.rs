@@ -4,6 +4,7 @@ mod app;
 mod challenges;
 mod client;
 mod endpoint;
+mod entries;
 pub mod guide;
 mod live;
 mod orders;
@@ -46,6 +47,11 @@ pub fn with(mut object: serde_json::Value, fields: serde_json::Value) -> serde_j
 /// Returns a JSON array with the given field of each item.
 pub fn each<'a>(items: impl IntoIterator<Item = &'a serde_json::Value>, field: &str) -> serde_json::Value {
     items.into_iter().map(|item| item[field].clone()).collect()
+}
+
+/// Returns a JSON array with the given fields of an object. The names are separated by spaces.
+pub fn fields(object: &serde_json::Value, names: &str) -> serde_json::Value {
+    names.split(' ').map(|name| object[name].clone()).collect()
 }
 
 /// Returns a command that runs a script with the project's own Python, which has the packages that the scripts need.
