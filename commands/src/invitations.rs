@@ -11,7 +11,7 @@ use plaza_identity::invitations::{self, OpenInvitation};
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::{Abort, CommandError, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
+use crate::{CommandError, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
 
 #[derive(Clone)]
 pub struct Invitations {
@@ -23,19 +23,6 @@ impl UseCases {
     pub fn invitations(&self) -> &Invitations {
         self.shared(|with| Invitations { engine: with.engine.clone(), clock: with.clock.clone() })
     }
-}
-
-fn require_right_to_give(
-    work: &mut UnitOfWork<'_>,
-    caller: Caller,
-    place_id: PlaceId,
-    role: StaffRole,
-) -> Result<(), Abort> {
-    staff::require(work, caller, place_id, StaffRole::Owner)?;
-    if role == StaffRole::Owner && !work.read::<Account>(caller.id)?.is_acting_admin() {
-        return Err(Refusal::Forbidden("an admin").into());
-    }
-    Ok(work.read::<Place>(place_id)?.open().map(drop)?)
 }
 
 impl Invitations {
@@ -53,7 +40,8 @@ impl Invitations {
         let offer = Offer { place_id, role, inviter_id: caller.id, expires_at };
         let row = OpenInvitation::new(id, offer, phone);
         let unit = move |work: &mut UnitOfWork<'_>| {
-            require_right_to_give(work, caller, place_id, role)?;
+            staff::require_right_to_give(work, caller, place_id, role)?;
+            work.read::<Place>(place_id)?.open()?;
             work.execute::<Invitation>(id, InvitationCommand::Create(offer))?;
             work.write(invitations::INSERT, &row).map(|()| (id, offer))
         };

@@ -5,7 +5,7 @@ use plaza_domain::account::Account;
 use plaza_domain::reviews::{Reviews, ReviewsCommand};
 use plaza_domain::staff::{SetStaff, Staff, StaffRole};
 use plaza_domain::time::Time;
-use plaza_domain::{Caller, PlaceId, UserId, pair};
+use plaza_domain::{Caller, PlaceId, Refusal, UserId, pair};
 use plaza_eventsourcing::Timed;
 use plaza_eventsourcing::postgres::Pool;
 
@@ -77,6 +77,20 @@ pub(crate) fn require(
     needed: StaffRole,
 ) -> Result<(), Abort> {
     Ok(needed.admit(holds(work, caller, place)?)?)
+}
+
+/// Checks that the caller may give someone this role, or take it from them. Only an admin makes or removes an owner.
+pub(crate) fn require_right_to_give(
+    work: &mut UnitOfWork<'_>,
+    caller: Caller,
+    place: PlaceId,
+    role: StaffRole,
+) -> Result<(), Abort> {
+    require(work, caller, place, StaffRole::Owner)?;
+    if role == StaffRole::Owner && !work.read::<Account>(caller.id)?.is_acting_admin() {
+        return Err(Refusal::Forbidden("an admin").into());
+    }
+    Ok(())
 }
 
 /// Removes a deleted account from a place's staff.

@@ -1,5 +1,6 @@
 //! The read side: each read model, together with its queries.
 
+mod buyers;
 mod cached_rows;
 pub mod challenges;
 pub mod chats;

@@ -12,6 +12,7 @@ pub(super) fn register(app: &mut App) {
         entries: node.use_cases.entries().clone(),
         vouchers: node.read_models.vouchers().clone(),
     })
+    .cache(|models| &models.vouchers().entrants)
     .personal_data(OWN_ENTRIES, erase_entry)
     .invariant("stock", include_str!("invariants/draws.sql"))
     .invariant("stock", include_str!("invariants/entries.sql"))

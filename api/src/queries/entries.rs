@@ -4,7 +4,6 @@ use axum::Json;
 use axum::extract::State;
 use plaza_domain::VoucherId;
 use plaza_domain::time::Time;
-use plaza_projections::PageRequest;
 use plaza_projections::vouchers::{EntryStatus, EntryView};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -104,8 +103,8 @@ pub(super) async fn get_entry(
     Seen(seen): Seen,
     Id(id): Id<VoucherId>,
 ) -> ApiResult<Json<Entry>> {
-    let found = app.read_models.entries(seen, me.id, Some(id), PageRequest { limit: 1, after: None }).await?;
-    Ok(Json(Entry::new(found.items.first().ok_or_else(|| Problem::not_found("entry"))?, app.clock.now())))
+    let found = app.read_models.entry(seen, me.id, id).await?;
+    Ok(Json(Entry::new(&found.ok_or_else(|| Problem::not_found("entry"))?, app.clock.now())))
 }
 
 /// List my entries in draws and on waiting lists, newest first.

@@ -6,7 +6,7 @@ use plaza_domain::place::Place;
 use plaza_domain::reviews::{Reviews, ReviewsCommand};
 use plaza_domain::staff::{SetStaff, StaffRole};
 use plaza_domain::time::Time;
-use plaza_domain::{Actor, Caller, PlaceId, Refusal, Role, UserId};
+use plaza_domain::{Actor, Caller, PlaceId, Refusal, UserId};
 use plaza_eventsourcing::Timed;
 use plaza_eventsourcing::postgres::Pool;
 use uuid::Uuid;
@@ -58,8 +58,8 @@ impl UseCases {
                     let detail = "this person has another role at this place already".into();
                     return Err(Refusal::Rule { code: "already_staff", detail }.into());
                 }
-                if [role, present].contains(&Some(StaffRole::Owner)) && caller.role != Role::Admin {
-                    return Err(Refusal::Forbidden("an admin").into());
+                for role in role.into_iter().chain(present) {
+                    staff::require_right_to_give(work, caller, place_id, role)?;
                 }
             }
             let place = work.read::<Place>(place_id)?;

@@ -30,7 +30,8 @@ pub use history::RefundView;
 pub use ledgers::{Debt, Standing};
 pub use state::OrderState;
 
-use self::buyers::{Buyer, Buyers};
+use self::buyers::Buyers;
+use crate::buyers::Buyer;
 use crate::{Page, PageRequest, ReadModels, Seen, Stores, column};
 
 const SELECT: &str =

@@ -7,6 +7,7 @@ use plaza_eventsourcing::{Result, Timed};
 use uuid::Uuid;
 
 use super::{CURRENT, PLACE_IS_OPEN, VoucherView, Vouchers};
+use crate::buyers::Buyer;
 use crate::{Page, PageRequest, PersonalData, ReadModels, Seen};
 
 /// Counting further would make a page of a long list slow.
@@ -72,6 +73,13 @@ pub struct DrawnTicket {
 }
 
 impl ReadModels {
+    pub async fn entry(&self, seen: Seen, user: UserId, voucher: VoucherId) -> Result<Option<EntryView>> {
+        if !self.vouchers().entrants.find(seen, Buyer { user, voucher }).await?.is_some_and(|has_entry| *has_entry) {
+            return Ok(None);
+        }
+        Ok(self.entries(seen, user, Some(voucher), PageRequest { limit: 1, after: None }).await?.items.pop())
+    }
+
     /// Lists a person's entries, newest first, or only the one for a voucher.
     pub async fn entries(
         &self,

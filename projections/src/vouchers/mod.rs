@@ -4,6 +4,7 @@ mod access;
 mod browse;
 mod cached;
 mod changes;
+mod entrants;
 mod entries;
 mod entry_rows;
 mod pages;
@@ -25,6 +26,7 @@ pub use browse::{VoucherFilter, VoucherSort};
 pub use entries::{EntryStatus, EntryView, OWN_ENTRIES};
 
 use self::cached::VoucherSource;
+use self::entrants::Entrants;
 use self::pages::Pages;
 use self::rows::Rows;
 use crate::{Page, PageRequest, ReadModels, Seen, Stores};
@@ -100,6 +102,7 @@ pub struct Vouchers {
     rows: Rows,
     pub stores: Arc<RedisWithFallback>,
     pub cache: Arc<Cache<VoucherSource>>,
+    pub entrants: Arc<Cache<Entrants>>,
 }
 
 impl ReadModels {
@@ -119,7 +122,14 @@ impl Vouchers {
         let pages = Pages(pages);
         let rows = Rows(stores.pool.clone());
         let source = VoucherSource { pages: pages.clone(), rows: rows.clone(), stores: with_fallback.clone() };
-        Self { pages, rows, stores: with_fallback, cache: Cache::new(source, stores.log.clone()).into() }
+        let entrants = Entrants { pool: stores.pool.clone(), model: with_fallback.fallback.clone() };
+        Self {
+            entrants: Cache::new(entrants, stores.log.clone()).into(),
+            pages,
+            rows,
+            stores: with_fallback,
+            cache: Cache::new(source, stores.log.clone()).into(),
+        }
     }
 
     pub async fn get(&self, seen: Seen, id: VoucherId) -> Result<Option<Arc<VoucherView>>> {
