@@ -157,7 +157,7 @@ for (const [how, options] of LOOKS) {
         "/notifications",
         "/manage",
       ],
-      ...["", "/vouchers", "/find", "/unused", "/owed", "/challenges", "/staff", "/books"].map(
+      ...["", "/vouchers", "/find", "/unused", "/owed", "/challenges", "/staff", "/books", "/chain"].map(
         (tab) => `/manage/places/${place}${tab}`,
       ),
       ...[
@@ -165,6 +165,7 @@ for (const [how, options] of LOOKS) {
         "/events",
         "/hidden-posts",
         "/closed-places",
+        "/duplicates",
         "/dead-letters",
         "/owed",
         "/import",

@@ -138,7 +138,7 @@ test("every refusal that the API documents is Chinese on a Chinese page", async 
   const document = await (await fetch(`${site.url}/openapi.json`)).text();
   const sentences = document.match(/Refused with[^"]*?\.(?= |"|\\n)/g).join(" ");
   const named = [...sentences.matchAll(/`(\w+)`/g)].map(([, code]) => code);
-  const codes = named.filter((name) => !["redeemed_at", "valid_from", "valid_until"].includes(name));
+  const codes = named.filter((name) => !["redeemed_at", "valid_from", "valid_until", "eligible_at"].includes(name));
   expect(codes.length).toBeGreaterThan(40);
   const page = await open("/", null, { locale: "zh-CN" });
 

@@ -64,6 +64,9 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
     }
     let at_place = json!({ "place_id": place });
     let sale = app.voucher(at_place.clone()).await;
+    let closes_at = "2100-01-01T00:00:00Z";
+    let draw = app.voucher(json!({"place_id": place, "stock": 1, "draw": {"closes_at": closes_at}})).await;
+    let chain = owner.post("/v1/chains", json!({"name": "Teas", "place_ids": [place]})).await.id();
     let challenge = app.challenge(at_place).await;
     let order = owner.buy(&sale).await;
     let post = owner.post("/v1/posts", json!({"body": "Hello"})).await.id();
@@ -99,14 +102,18 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
         (admin, format!("/admin/people /admin{person} /admin/orders /admin/data-views /admin/books")),
         (admin, "/admin/holds /admin/words /admin/site".into()),
         (user, format!("/orders {person} {person}/report /links /me /notifications /manage")),
-        ([303, 404, 200, 200, 200], format!("/orders/{order}")),
+        (open, format!("/chains/{chain} /vouchers/{sale}/branches /vouchers/{draw}/draw")),
+        (user, format!("/places/new /places/{place}/correct /places/{place}/claim /manage/apply")),
+        (user, "/me/entries /me/proposals".into()),
+        (admin, "/admin/proposals /admin/duplicates /admin/duplicates/merge".into()),
+        ([303, 404, 200, 200, 200], format!("/orders/{order} /orders/{order}/branches")),
         ([200, 200, 303, 303, 303], format!("/paid/{order}")),
         ([303, 404, 404, 200, 200], format!("/links/{link}")),
         ([303, 404, 404, 200, 404], format!("/guide/{chat}")),
         (for_staff, format!("{desk} {desk}/vouchers {desk}/challenges {desk}/staff {desk}/redeem")),
         (for_staff, format!("/manage/vouchers/{sale} /manage/challenges/{challenge}")),
         (for_staff, format!("{desk}/find {desk}/unused {desk}/owed")),
-        (for_owner, format!("{desk}/books")),
+        (for_owner, format!("{desk}/books {desk}/chain")),
         (admin, format!("/admin /admin/streams/order/{order} /admin/projections /admin/dead-letters /admin/import")),
         (
             admin,
@@ -140,7 +147,12 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
         }
         wrong.extend((statuses != expected).then(|| format!("{path}: {statuses:?}")));
         for value in ["%00%ff%22%3E%3Cxss%3E", "0", "9223372036854775807"] {
-            for names in ["cursor", "q&type&status&tab&lat&sort&actor&id", "days&at&next&order&by&board&to"] {
+            for names in [
+                "cursor",
+                "q&type&status&tab&lat&sort&actor&id",
+                "days&at&next&order&by&board&to",
+                "min&max&category&radius&from&into&after&comment&verified",
+            ] {
                 let query = names.split('&').map(|name| format!("{name}={value}&")).collect::<String>();
                 let (status, _, html) = page(&app.admin, &format!("{path}?{query}")).await;
                 assert!(status < 500 && !html.contains("<xss"), "{path}?{query}: {status}");
@@ -212,6 +224,22 @@ async fn settled_page(app: &TestApp, client: &Client, path: &str) -> String {
         page(&client.with("accept-language", "en").with("plaza-position", app.head().await), path).await;
     assert_eq!(status, 200, "{path}");
     html
+}
+
+#[tokio::test]
+async fn a_merged_place_leads_to_the_one_that_stays_and_its_staff_keep_their_pages() {
+    let app = TestApp::start().await;
+    let (old, kept) = (app.place().await, app.place().await);
+    let owner = app.user().await;
+    let role = json!({"role": "owner"}).to_string();
+    app.admin.send("PUT", &format!("/v1/places/{old}/staff/{}", owner.id), role).await.expect(200);
+
+    app.admin.post(&format!("/v1/admin/places/{old}/merge"), json!({ "into_id": kept })).await.expect(200);
+
+    assert!(settled_page(&app, &owner, "/manage").await.contains(&old.to_string()));
+    settled_page(&app, &owner, &format!("/manage/places/{old}/books")).await;
+    let (status, headers, _) = page(&app.anyone, &format!("/places/{old}")).await;
+    assert_eq!((status, headers["location"].to_str().unwrap()), (301, &*format!("/places/{kept}")));
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ import "./live.js";
 import { copy, on } from "./page.js";
 import { restoreLists, showMore } from "./refresh.js";
 import "./share.js";
+import "./stepper.js";
 import "./toggle.js";
 
 on("click", "a[data-more]", (link, event) => {

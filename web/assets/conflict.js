@@ -15,6 +15,7 @@ import { t } from "./words.js";
 function inWords(field, value) {
   if (isCheckable(field)) return value === "true" ? t("on", "开") : t("off", "关");
   if (value === "") return t("(empty)", "（空）");
+  if (field.hidden) return t(`pictures (${value.split(",").length})`, `${value.split(",").length} 张图片`);
   return field.type === "datetime-local" ? value.replace("T", " ") : value.trim();
 }
 

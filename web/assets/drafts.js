@@ -11,10 +11,12 @@ import { on, visitor } from "./page.js";
 const FORMS = "form[data-draft], form[data-send]:not([data-anyone])";
 
 /**
- * Returns the name by which a form is recognised on a page that was loaded again.
+ * Returns the name by which a form is recognised on a page that was loaded again. A form has a `data-name` if another form
+ * on its page gives the same command.
  * @param {Element} form
  */
-export const nameOf = (form) => form.getAttribute("data-draft") ?? form.getAttribute("data-send");
+export const nameOf = (form) =>
+  form.getAttribute("data-draft") ?? form.getAttribute("data-name") ?? form.getAttribute("data-send");
 
 /** @param {Element} form */
 const keyOf = (form) => `draft ${nameOf(form)}`;

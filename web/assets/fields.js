@@ -15,7 +15,8 @@ export const isCheckable = (field) => ["checkbox", "radio"].includes(field.type)
  */
 export function fieldsOf(form) {
   const fields = /** @type {Field[]} */ ([...form.querySelectorAll("[name]:not([type=hidden], [type=password])")]);
-  return new Map(fields.map((field) => [field.type === "radio" ? `${field.name}=${field.value}` : field.name, field]));
+  const sharesName = (/** @type {Field} */ field) => field.type === "radio" || field.dataset.kind === "member";
+  return new Map(fields.map((field) => [sharesName(field) ? `${field.name}=${field.value}` : field.name, field]));
 }
 
 /** @param {Field} field */
@@ -28,6 +29,8 @@ export const valueOf = (field) => (isCheckable(field) ? String(field.checked) : 
 export function setValue(field, value) {
   if (isCheckable(field)) field.checked = value === "true";
   else field.value = value;
+  // A hidden field holds the ids of pictures, whose previews must follow it.
+  if (field.hidden) field.dispatchEvent(new Event("change", { bubbles: true }));
 }
 
 /**

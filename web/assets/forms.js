@@ -1,12 +1,13 @@
 // Forms and buttons that give a command. What each does is written in its attributes:
 //
 //   data-send="METHOD /path"  The command. A form's fields are its body, except those that the path names in braces.
-//   data-body                 A button's body, as JSON.
+//   data-body                 A button's body, or further fields of a form's body, as JSON.
 //   data-version              The version of what a form edits. If that is outdated, both values are shown.
 //   data-whole                An edit sends all its fields, and not only those that were changed.
-//   data-confirm              A question to ask first. A field's name in braces stands for its amount of money.
+//   data-confirm              A question to ask first. A field's name in braces stands for its value.
 //   data-check                The id of an element with a `data-amount` that the decision rests on. If the server has
 //                             another amount by now, the page is refreshed and nothing is sent.
+//   data-object               Inside a form: its fields are sent as one object. See `valuesOf`.
 //   data-anyone               It needs no session.
 //   data-wrong-credentials    What to say to that refusal, if the visitor has typed no credentials.
 //   data-done                 What to say afterwards.
@@ -45,14 +46,27 @@ export function offerRemedy(note, problem) {
 }
 
 /**
+ * Finds the field or the group of fields that the API names, such as `title`, `rules[2]` or `repeat.at`.
+ * @param {Element} form
+ * @param {string} path
+ */
+function fieldAt(form, path) {
+  const [first, second = ""] = path.split(/[.[]/).map((name) => CSS.escape(name));
+  const group = form.querySelector(`[data-object="${first}"]`);
+  if (!group) return form.querySelector(`[name="${first}"]`);
+  return group.querySelector(`[name="${second}"]`) ?? group;
+}
+
+/**
  * @param {HTMLElement} source
  * @param {Problem} problem
  */
 function explain(source, problem) {
   const form = source.closest("form:not([method=dialog])");
   const mistake = problem.body.errors?.[0];
-  const field = mistake && form?.querySelector(`[name="${CSS.escape(mistake.field.replace(/[.[].*/, ""))}"]`);
-  const label = field?.getAttribute("data-label") ?? field?.closest("label")?.querySelector("span")?.textContent;
+  const field = mistake && form && fieldAt(form, mistake.field);
+  const caption = field?.closest(field.matches("[data-kind=member]") ? "fieldset" : "label");
+  const label = field?.getAttribute("data-label") ?? caption?.querySelector("legend, span")?.textContent;
   const text = mistake
     ? [label ?? (mistake.field === "file" ? t("File", "文件") : mistake.field), reasonInWords(mistake.detail)].join(
         t(": ", "："),
@@ -63,7 +77,7 @@ function explain(source, problem) {
   offerRemedy(note, problem);
   const conflict = form.querySelector(".conflict");
   if (conflict && !field) conflict.before(note);
-  else (field?.closest("label") ?? form).append(note);
+  else (caption ?? form).append(note);
   if (field instanceof HTMLElement) {
     field.closest("details")?.setAttribute("open", "");
     field.setAttribute("aria-invalid", "true");
@@ -117,6 +131,17 @@ async function checkUnchanged(id) {
 }
 
 /**
+ * Puts a form's values into a question, with each amount written as money.
+ * @param {string} question
+ * @param {HTMLFormElement} form
+ * @param {Record<string, any>} values
+ */
+const fillIn = (question, form, values) =>
+  question.replace(/\{(\w+)\}/g, (_, name) =>
+    fieldAt(form, name)?.matches("[data-kind=money]") ? money(values[name], form) : values[name],
+  );
+
+/**
  * Sends an element's command.
  * @param {HTMLElement} source
  * @param {Record<string, any>} [more] Further fields of its body.
@@ -127,14 +152,13 @@ async function give(source, more) {
   const [method, route] = command.split(" ");
   const form = source instanceof HTMLFormElement ? source : undefined;
   const isEdit = method === "PATCH" && !("whole" in source.dataset);
-  const body = form ? { ...valuesOf(form, isEdit), ...more } : fixed && JSON.parse(fixed);
+  const body = form ? { ...JSON.parse(fixed ?? "{}"), ...valuesOf(form, isEdit), ...more } : fixed && JSON.parse(fixed);
   const path = route.replace(/\{(\w+)\}/g, (_, name) => {
     const value = body[name];
     delete body[name];
     return encodeURIComponent(value);
   });
-  if (question && !confirm(form ? question.replace(/\{(\w+)\}/g, (_, name) => money(body[name], form)) : question))
-    return;
+  if (question && !confirm(form ? fillIn(question, form, body) : question)) return;
   for (const note of source.querySelectorAll(".conflict")) note.remove();
   try {
     if (check) await checkUnchanged(check);

@@ -4,7 +4,7 @@ import { newKey } from "./api.js";
 import { now } from "./clock.js";
 import { visitor } from "./page.js";
 
-/** @typedef {{key: string, termsVersion: number, at: number}} Attempt */
+/** @typedef {{key: string, termsVersion: number, quantity?: number, at: number}} Attempt */
 
 /** @param {string | undefined} voucher */
 const nameOf = (voucher) => `purchase ${visitor} ${voucher}`;
@@ -16,13 +16,14 @@ const nameOf = (voucher) => `purchase ${visitor} ${voucher}`;
 export const openAttempt = (voucher) => JSON.parse(sessionStorage.getItem(nameOf(voucher)) ?? "null");
 
 /**
- * A repeat must have the terms version of the first request, because a key is valid for only one request.
+ * A repeat must have the terms version and the quantity of the first request, because a key is valid for only one request.
  * @param {string | undefined} voucher
  * @param {number} termsVersion
+ * @param {number} quantity
  * @returns {Attempt}
  */
-export function beginAttempt(voucher, termsVersion) {
-  const attempt = { key: newKey(), termsVersion, at: now() };
+export function beginAttempt(voucher, termsVersion, quantity) {
+  const attempt = { key: newKey(), termsVersion, quantity, at: now() };
   sessionStorage.setItem(nameOf(voucher), JSON.stringify(attempt));
   return attempt;
 }

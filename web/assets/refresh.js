@@ -144,6 +144,7 @@ function replace(old, fresh) {
 
 /**
  * Shows elements as the server has them now. If the server no longer has one of them, all of `main` is replaced.
+ * Afterwards the document gets the event `refreshed`.
  * @param {string[]} [ids]
  * @param {(old: Element) => boolean} [isWanted] Asked for each element once the answer is here.
  */
@@ -161,6 +162,7 @@ export async function refresh(ids = ["main"], isWanted = () => true) {
     if (id === "main") document.title = page.title;
     if (id === "main" || sent.get(old) !== fresh.outerHTML) replace(old, fresh);
   }
+  document.dispatchEvent(new Event("refreshed"));
 }
 
 /**

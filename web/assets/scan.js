@@ -2,18 +2,22 @@
 
 import { Problem, call, send, sleep } from "./api.js";
 import { act } from "./forms.js";
-import { find, make } from "./page.js";
+import { find, make, toast } from "./page.js";
 import { isSecondTap, setPressed } from "./toggle.js";
-import { t } from "./words.js";
+import { inWords, t } from "./words.js";
 
 const FRAME_EVERY_MS = 300;
 const VIDEO_SIDE = 640;
 const PHOTO_SIDE = 1024;
+/** The name in `sessionStorage` of a further redemption that the cashier has confirmed, and that has had no answer. */
+const CONFIRMED = "confirmed redemption";
 
 const form = find("#redeem", HTMLFormElement);
 const [video, camera] = [find("video", HTMLVideoElement), find("#camera", HTMLElement)];
 const [code, photo] = [find("[name=code]", HTMLInputElement), find("[type=file]", HTMLInputElement)];
+const quantity = find("[name=quantity]", HTMLInputElement);
 const redeemed = find("#redeemed", HTMLElement);
+const undo = find("#undo", HTMLElement);
 const { place } = form.dataset;
 
 /** @param {string} detail */
@@ -56,17 +60,80 @@ function showValue({ amount, refunded_amount: refunded, currency, decimals }) {
       : t(`Paid: ${price}`, `实付 ${price}`);
 }
 
+/**
+ * Says how many units were taken and are left, unless the order had only one.
+ * @param {{quantity: number, redeemed_quantity: number, unused_quantity: number}} redemption
+ */
+function showUnits({ quantity: taken, redeemed_quantity: used, unused_quantity: left }) {
+  const units = find("[data-units]", HTMLElement, redeemed);
+  units.hidden = used + left === 1;
+  units.textContent = t(
+    `${taken} ${taken === 1 ? "unit" : "units"} redeemed, ${left} left`,
+    `本次核销 ${taken} 份，剩余 ${left} 份`,
+  );
+}
+
+/**
+ * Links to the order if this place has sold it. A branch may redeem another place's order, but cannot open it.
+ * @param {{order_id: string, voucher_id: string}} redemption
+ */
+async function linkToOrder({ order_id: order, voucher_id: voucher }) {
+  const link = find("a", HTMLAnchorElement, redeemed);
+  Object.assign(link, { href: `/orders/${order}`, hidden: "inChain" in form.dataset });
+  if (link.hidden) link.hidden = (await call("GET", `/v1/vouchers/${voucher}`).catch(() => ({}))).place_id !== place;
+}
+
+async function undoRedemption() {
+  if (!confirm(t("Undo this redemption?", "确定撤销这次核销？"))) return;
+  await send("DELETE", `/v1/redemptions/${undo.dataset.redemption}`);
+  redeemed.hidden = true;
+  toast(t("The redemption is undone", "已撤销核销"));
+}
+
+/**
+ * Redeems units of a code. If the code has been used before, the cashier is asked first, so that scanning it twice does
+ * not spend two units.
+ * @param {{code: string, quantity: number, place_id?: string}} body
+ * @returns {Promise<any>} The redemption, or `undefined` if the cashier has declined.
+ */
+async function spend(body) {
+  // The repeat of a confirmed request must be the same request, so that it keeps its key and cannot be done twice.
+  if (sessionStorage.getItem(CONFIRMED) !== JSON.stringify(body)) {
+    sessionStorage.removeItem(CONFIRMED);
+    try {
+      return await send("POST", "/v1/redemptions", { ...body, only_first: true });
+    } catch (error) {
+      if (!(error instanceof Problem) || error.code !== "partly_redeemed") throw error;
+      const question = t(`Redeem ${body.quantity} more?`, `确定再核销 ${body.quantity} 份？`);
+      if (!confirm(`${inWords(error)}\n${question}`)) return undefined;
+    }
+    sessionStorage.setItem(CONFIRMED, JSON.stringify(body));
+  }
+  try {
+    const done = await send("POST", "/v1/redemptions", body);
+    sessionStorage.removeItem(CONFIRMED);
+    return done;
+  } catch (error) {
+    if (!(error instanceof Problem && error.mayBeDone)) sessionStorage.removeItem(CONFIRMED);
+    throw error;
+  }
+}
+
 async function redeem() {
-  const done = await send("POST", "/v1/redemptions", { code: code.value, place_id: place }).catch((error) => {
+  if (!quantity.reportValidity()) return;
+  const done = await spend({ code: code.value, quantity: quantity.valueAsNumber, place_id: place }).catch((error) => {
     throw error.status === 404
       ? trouble(t("No paid voucher has this code. Check it again.", "没有找到这个券码，请核对后重试。"))
       : error;
   });
+  if (!done) return;
   redeemed.hidden = false;
   find("[data-title]", HTMLElement, redeemed).textContent = done.title;
+  showUnits(done);
   showValue(done);
-  find("a", HTMLAnchorElement, redeemed).href = `/orders/${done.order_id}`;
-  code.value = "";
+  undo.dataset.redemption = done.id;
+  linkToOrder(done);
+  form.reset();
   navigator.vibrate?.(80);
 }
 
@@ -131,6 +198,7 @@ async function redeemPhoto(file) {
 }
 
 form.addEventListener("submit", () => attempt(form, redeem));
+undo.addEventListener("click", () => act(undo, undoRedemption));
 camera.addEventListener("click", () => {
   if (isSecondTap(camera)) return;
   if (video.srcObject) stopCamera();

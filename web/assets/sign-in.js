@@ -3,6 +3,7 @@
 import { Problem, call, send, sleep } from "./api.js";
 import { act, leave } from "./forms.js";
 import { find, on, toast } from "./page.js";
+import { withProof } from "./proof.js";
 import { valuesOf } from "./values.js";
 import { t } from "./words.js";
 
@@ -25,7 +26,8 @@ on("click", "[data-send-code]", (button) =>
     const form = button.closest("form") ?? document;
     const contact = find(`[name=${button.dataset.sendCode}]`, HTMLInputElement, form);
     if (!contact.reportValidity()) return;
-    const sent = await call("POST", "/v1/auth/codes", { body: { [contact.name]: contact.value } });
+    const body = { [contact.name]: contact.value };
+    const sent = await withProof((proof) => call("POST", "/v1/auth/codes", { body: { ...body, ...proof } }));
     find("[data-accounts-only]", HTMLElement, form).hidden = !sent.accounts_only;
     form.querySelector("#new-numbers")?.toggleAttribute("hidden", Boolean(sent.accounts_only));
     if (!sent.accounts_only) toast(t("The code is on its way", "验证码已发送"));
@@ -50,8 +52,9 @@ function askForSecondFactor(first, ticket) {
 /** @param {HTMLFormElement} form */
 async function signIn(form) {
   try {
+    const body = valuesOf(form);
     // Without a session a key is not heeded, so nothing is repeated.
-    await send("POST", form.dataset.signIn ?? "", valuesOf(form), { attempts: 1 });
+    await withProof((proof) => send("POST", form.dataset.signIn ?? "", { ...body, ...proof }, { attempts: 1 }));
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     if (error.code === "totp_required") return askForSecondFactor(form, String(error.body.ticket));

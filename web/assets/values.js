@@ -118,6 +118,10 @@ const KINDS = {
   list: [(typed) => entries(typed, /[,，、;；]/), ""],
   pairs: [pairs, t("must have lines such as “en: Old Street Noodles”", "每行格式应为“en: Old Street Noodles”")],
   address: [address, ""],
+  id: [
+    (typed) => typed.match(/[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/i)?.[0],
+    t("must be the address of its page, or its id", "应为其页面的网址或 ID"),
+  ],
   words: [(typed) => entries(typed, /[\n\t|,，、;；]/), ""],
 };
 
@@ -151,15 +155,36 @@ function read(field) {
 
 /**
  * An edit sends only what was changed, because a field may show its value rounded, as a time does.
+ * @param {Field[]} fields
+ * @param {boolean} isEdit
+ * @returns {Record<string, any>}
+ */
+function readAll(fields, isEdit) {
+  const changed = fields.filter(isChanged).flatMap((field) => [field.name, ...(field.dataset.with?.split(" ") ?? [])]);
+  const values = fields
+    .filter((field) => !isEdit || changed.includes(field.name))
+    .map((field) => [field.name, read(field)]);
+  return Object.fromEntries(values.filter(([, value]) => isEdit || value !== null));
+}
+
+/**
+ * The fields inside an element with `data-object="name"` are sent together, as an object of that name. The object counts
+ * as empty if it has nothing but lists. With `data-changes`, it has only the fields that were changed.
  * @param {HTMLFormElement} form
  * @param {boolean} [isEdit]
  * @returns {Record<string, any>}
  */
 export function valuesOf(form, isEdit = false) {
   const named = /** @type {Field[]} */ ([...form.querySelectorAll("[name]:not([type=radio]:not(:checked))")]);
-  const changed = named.filter(isChanged).flatMap((field) => [field.name, field.dataset.with]);
-  const values = named
-    .filter((field) => !isEdit || changed.includes(field.name))
-    .map((field) => [field.name, read(field)]);
-  return Object.fromEntries(values.filter(([, value]) => isEdit || value !== null));
+  const ungrouped = named.filter((field) => !field.closest("[data-object]"));
+  const values = readAll(ungrouped, isEdit);
+  for (const group of form.querySelectorAll("[data-object]")) {
+    const fields = named.filter((field) => group.contains(field));
+    const isPartial = group.hasAttribute("data-changes");
+    if ((isEdit || isPartial) && !fields.some(isChanged)) continue;
+    const object = readAll(fields, isPartial);
+    const isEmpty = !isPartial && Object.values(object).every(Array.isArray);
+    if (isEdit || !isEmpty) values[group.getAttribute("data-object") ?? ""] = isEmpty ? null : object;
+  }
+  return values;
 }

@@ -8,7 +8,7 @@ import { t } from "./words.js";
 
 /** @param {HTMLFormElement} form */
 async function voidVoucher(form) {
-  const left = Number(find("#order", HTMLElement).dataset.amount);
+  const left = Number(find("#left", HTMLElement).dataset.amount);
   const { fee } = valuesOf(form);
   if (!(fee <= left)) {
     const detail = t(`must be from 0 to ${money(left, form)}`, `应在 0 到 ${money(left, form)} 之间`);

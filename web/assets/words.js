@@ -72,6 +72,21 @@ const REFUSALS = {
   not_started: ["It has not started yet.", "还没有开始。"],
   ended: ["The sale has ended.", "抢购已结束。"],
   paused: ["The sale is paused.", "销售已暂停。"],
+  draw_only: ["This is sold by a draw. Enter the draw instead.", "这张券抽签发售，请报名抽签。"],
+  entries_closed: ["Entries have closed, and the draw is being held.", "报名已截止，正在抽签。"],
+  not_sold_out: ["It is not sold out, so you can buy it now.", "目前还有库存，可以直接购买。"],
+  account_too_new: [
+    "Your account is too new for this sale. It will be old enough at this time:",
+    "你的账号注册时间太短，到以下时间才能参加：",
+  ],
+  proof_required: ["The site could not check this browser. Try again.", "浏览器验证未通过，请重试。"],
+  too_few_units: ["This order does not have that many unused units.", "这笔订单未使用的份数不足。"],
+  partly_redeemed: ["Part of this voucher has been used already.", "这张券已核销过一部分。"],
+  in_chain: ["This place is in a chain. Take it out of that chain first.", "该店铺已属于一个连锁，请先将其移出。"],
+  chain_head: ["The head cannot leave its chain. Dissolve the chain instead.", "总店不能移出，如有需要请解散连锁。"],
+  too_many_branches: ["This chain has as many branches as it can.", "连锁的分店数量已达上限。"],
+  merged: ["This place has been merged into another.", "该地点已并入其他地点。"],
+  already_judged: ["This proposal has been decided or withdrawn already.", "这条申请已处理或已撤回。"],
   terms_changed: ["The terms have changed. Read them before you buy.", "购买条款已变更，请确认后再购买。"],
   already_paid: ["This order is paid already.", "这笔订单已支付。"],
   order_cancelled: ["This order was cancelled.", "这笔订单已取消。"],
@@ -173,6 +188,21 @@ const CHINESE_REASONS = [
   [/^must be at most 8,192 bytes.*/, "网址太长"],
   [/^is not a picture that you have uploaded.*/, "有图片已过期，请移除后重新上传"],
   [/^is in another post.*/, "有图片已用于其他动态，请重新上传"],
+  [/^is used elsewhere.*/, "有图片已用于别处，请重新上传"],
+  [/^must not have a picture twice$/, "不能重复使用同一张图片"],
+  [/^must be higher than price$/, "应高于售价"],
+  [/^has .*, which is not in this place's chain$/, "有分店已不在本连锁中，请刷新页面"],
+  [/^cannot be added to a voucher or removed.*/, "创建后不能添加或取消抽签，请新建一张券"],
+  [/^cannot go with repeat$/, "抽签不能与重复开抢同时使用"],
+  [/^cannot change once entries have closed$/, "报名截止后不能修改"],
+  [/^is needed for a draw$/, "抽签发售需要填写"],
+  [/^needs a voucher with a stock.*/, "重复开抢需要填写库存或限购"],
+  [/^must be a time of day.*/, "应为时刻，如 10:00"],
+  [/^must be one or more of mon.*/, "请至少选择一天"],
+  [/^must be earlier than ends_at and valid_until$/, "应早于结束时间和有效期"],
+  [/^makes the total larger.*/, "总金额太大"],
+  [/^must change something.*/, "请至少修改一项，或填写备注"],
+  [/^must be another place, which is open$/, "应为另一个营业中的地点"],
   [/^must not contain the control character.*/, "含有不可见的控制字符"],
   [/^must lie in the years 1970 to 9999$/, "年份应在 1970 到 9999 之间"],
   [/^must have at least 2 different entries$/, "请至少填写两个不同的词"],
@@ -218,6 +248,11 @@ const CHINESE_REASONS = [
 const ENGLISH_REASONS = [
   [/.*cannot be null or removed.*/, "cannot be emptied once it is set"],
   [/^must be 1 or more, in minor units.*/, "must be more than 0"],
+  [/^has .*, which is not in this place's chain$/, "one of them has left the chain; load the page again"],
+  [/^cannot go with repeat$/, "a sale that repeats cannot have a draw"],
+  [/^needs a voucher with a stock.*/, "a sale that repeats needs a stock or a limit"],
+  [/^must be one or more of mon.*/, "choose at least one"],
+  [/^must change something.*/, "change something, or write a note"],
   [/^must be a whole number of minor units.*/, "is too large"],
   [/^must be from 0 to \d+, in minor units, which is what is left.*/, "is more than is left of the price"],
 ];
@@ -252,7 +287,8 @@ export function inWords(problem) {
   if (problem.mayBeDone)
     return t(...("signedIn" in document.documentElement.dataset ? NO_ANSWER : NO_ANSWER_SIGNED_OUT));
   const known = REFUSALS[problem.status >= 500 ? "unavailable" : problem.code];
-  const time = problem.body.redeemed_at ?? problem.body.valid_from ?? problem.body.valid_until;
+  const time =
+    problem.body.redeemed_at ?? problem.body.valid_from ?? problem.body.valid_until ?? problem.body.eligible_at;
   if (!known)
     return isChinese && problem.code && isEnglish(problem.message)
       ? `无法完成此操作（${problem.code}）。`

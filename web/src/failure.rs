@@ -36,6 +36,10 @@ impl Failure {
 
 impl From<Problem> for Failure {
     fn from(problem: Problem) -> Self {
+        // The API redirects for a merged place. Only the place's own page follows that.
+        if problem.status().is_redirection() {
+            return Self::NOT_FOUND;
+        }
         Self {
             status: problem.status(),
             detail: problem.detail().to_owned(),

@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::locale::Locale;
 
-type Words = &'static [(&'static str, &'static str, &'static str)];
+pub(crate) type Words = &'static [(&'static str, &'static str, &'static str)];
 
 const CODES: Words = &[
     ("pending", "Unpaid", "未付款"),
@@ -25,6 +25,11 @@ const CODES: Words = &[
     ("ended", "Ended", "已结束"),
     ("paused", "Paused", "已暂停"),
     ("sold_out", "Sold out", "已售罄"),
+    ("entering", "Draw open", "抽签报名中"),
+    ("drawing", "Being drawn", "正在抽签"),
+    ("entered", "In the draw", "已报名抽签"),
+    ("won", "Won", "已获得名额"),
+    ("lost", "Not this time", "未获得名额"),
     ("joined", "Joined", "已报名"),
     ("waiting", "Waiting", "候补中"),
     ("completed", "Completed", "已完成"),
@@ -39,7 +44,7 @@ const CODES: Words = &[
     ("receipts", "Receipts", "支付凭证"),
     ("refunds", "Refunds", "退款"),
     ("reminders", "Reminders", "到期和开始提醒"),
-    ("slots", "A slot that I have won", "候补成功"),
+    ("slots", "A slot or a voucher that I have won", "中签或候补成功"),
     ("word_list", "Word list", "命中敏感词"),
     ("service", "Screening service", "审核服务标记"),
     ("no_answer", "The screening service did not answer", "审核服务未响应"),
@@ -53,6 +58,7 @@ const CODES: Words = &[
     ("account", "Account", "账号资料"),
     ("orders", "Orders", "订单"),
     ("reports", "Reports", "举报"),
+    ("evidence", "Evidence for a claim", "认领证明材料"),
     ("timeline", "Timeline", "时间线"),
     ("books", "Books", "账本"),
     ("challenges", "Challenges", "挑战"),
@@ -95,6 +101,7 @@ const REFUND_ORIGINS: Words = &[
     ("staff", "By the place or the site", "商家或平台发起"),
     ("provider", "Made at the payment provider", "在支付渠道发起"),
     ("surplus", "A payment that the order could not take", "多付或逾期的款项"),
+    ("lapse", "Unused when it lapsed", "过期自动退款"),
     ("retry", "Another try", "重新退款"),
     ("outside", "Returned another way", "已通过其他方式退还"),
 ];
@@ -111,6 +118,16 @@ const DISPUTE_STATUSES: Words = &[
     ("open", "The bank holds the money until it decides", "款项已被银行暂扣，等待裁定"),
     ("lost", "Decided for the buyer", "已裁定退还买家"),
     ("won", "Decided for the place", "已裁定归商家"),
+];
+
+pub(crate) const WEEKDAYS: Words = &[
+    ("mon", "Mon", "周一"),
+    ("tue", "Tue", "周二"),
+    ("wed", "Wed", "周三"),
+    ("thu", "Thu", "周四"),
+    ("fri", "Fri", "周五"),
+    ("sat", "Sat", "周六"),
+    ("sun", "Sun", "周日"),
 ];
 
 /// The events of accounts and orders, which a person's timeline shows.
@@ -143,6 +160,7 @@ const EVENTS: Words = &[
     ("OrderLapsingSoon", "Reminded before the voucher lapses", "到期提醒"),
     ("OrderRedeemed", "Redeemed", "核销"),
     ("OrderRedemptionUndone", "Redemption undone", "撤销核销"),
+    ("OrderUnitsReturned", "Unused units given back", "退回未使用的份数"),
     ("OrderRefundRequested", "Refund requested", "申请退款"),
     ("OrderRefundResubmitted", "Refund sent again", "重新提交退款"),
     ("OrderRefundConfirmed", "Refund confirmed", "退款到账"),
@@ -166,7 +184,7 @@ pub(crate) const TOOLS: Words = &[
 ];
 
 impl Locale {
-    fn word(&self, words: Words, code: &str) -> String {
+    pub fn word(&self, words: Words, code: &str) -> String {
         let known = words.iter().find(|word| word.0.eq_ignore_ascii_case(code));
         known.map_or_else(|| code.replace('_', " "), |word| self.t(word.1, word.2).to_owned())
     }
@@ -194,6 +212,10 @@ impl Locale {
 
     pub fn event(&self, event_type: &str) -> String {
         self.word(EVENTS, event_type)
+    }
+
+    pub fn weekday(&self, day: &str) -> String {
+        self.word(WEEKDAYS, day)
     }
 
     pub fn dispute_status(&self, status: &str) -> String {

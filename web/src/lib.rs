@@ -5,6 +5,7 @@
 
 mod answer;
 mod assets;
+mod branches;
 mod chart;
 mod drafts;
 mod failure;
@@ -13,8 +14,10 @@ mod locale;
 mod middleware;
 mod order;
 mod pages;
+mod proposal;
 mod views;
 mod visit;
+mod voucher;
 
 use std::sync::Arc;
 

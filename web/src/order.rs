@@ -73,7 +73,12 @@ impl Order {
         has_rest && !self.test && !is_taken
     }
 
-    pub fn redemption_to_undo(&self) -> Option<&OrderRedemption> {
-        self.redemptions.last().filter(|last| last.undone_at.is_none() && self.status == "redeemed" && !self.test)
+    /// Returns the redemptions that have not been undone, oldest first.
+    pub fn uses(&self) -> impl Iterator<Item = &OrderRedemption> {
+        self.redemptions.iter().filter(|redemption| redemption.undone_at.is_none())
+    }
+
+    pub fn can_undo_redemptions(&self) -> bool {
+        matches!(self.status.as_str(), "paid" | "redeemed") && !self.test
     }
 }

@@ -6,8 +6,6 @@ use futures_util::future::join_all;
 use plaza_api::queries::{List, challenges, leaderboards, orders, places, posts, vouchers};
 use plaza_api::{Call, Reader};
 use plaza_domain::place::name_in;
-use plaza_domain::stock::Quota;
-use plaza_domain::time::Time;
 use uuid::Uuid;
 
 use crate::failure::Failure;
@@ -51,6 +49,11 @@ impl Place {
     pub fn dialled(&self) -> String {
         let first = self.phone.iter().flat_map(|phone| phone.chars()).take_while(|c| !";,，；/".contains(*c));
         first.filter(|c| c.is_ascii_digit() || *c == '+').collect()
+    }
+
+    /// Returns each number of stars, from five down, with how many reviews gave it.
+    pub fn star_counts(&self) -> Vec<(usize, u32)> {
+        self.rating_counts.iter().enumerate().map(|(index, count)| (index + 1, *count)).rev().collect()
     }
 
     /// Returns the place's website if it is a web address. Any other text must not become a link.
@@ -140,30 +143,6 @@ impl<T: OfPlace> WithPlace<T> {
     async fn with_place(api: &Reader, answer: T) -> Self {
         let Some(id) = answer.place_id() else { return Self::alone(answer) };
         Self { answer, place: api.get_place(id).await.ok().map(Place) }
-    }
-}
-
-pub(crate) type Voucher = WithPlace<vouchers::Voucher>;
-
-impl Voucher {
-    pub fn closes_at(&self) -> Option<Time> {
-        self.ends_at.into_iter().chain(self.valid_until).min()
-    }
-
-    /// Returns how many one person may hold, if there is a limit.
-    pub fn limit(&self) -> Option<u32> {
-        self.per_user_limit.filter(|limit| *limit < Quota::NO_LIMIT)
-    }
-
-    pub fn state(&self, v: &Visit) -> &'static str {
-        match self.answer {
-            vouchers::Voucher { place_closed: true, .. } => "closed",
-            _ if self.closes_at().is_some_and(|at| at <= v.now) => "ended",
-            vouchers::Voucher { paused: true, .. } => "paused",
-            vouchers::Voucher { starts_at: Some(at), .. } if at > v.now => "upcoming",
-            vouchers::Voucher { remaining: Some(0), .. } => "sold_out",
-            _ => "open",
-        }
     }
 }
 

@@ -103,8 +103,13 @@ trait Linked {
 
 impl Linked for Notification {
     fn link(&self) -> String {
-        if let ("vouchers_outstanding", Some(place)) = (self.r#type, self.place_id) {
-            return format!("/manage/places/{place}/unused");
+        match (self.r#type, self.place_id, self.order_id, self.post_id) {
+            ("vouchers_outstanding", Some(place), ..) => return format!("/manage/places/{place}/unused"),
+            ("order_redeemed", Some(place), ..) => return format!("/places/{place}?review=1#reviews"),
+            ("order_won", _, Some(order), _) => return format!("/orders/{order}"),
+            ("post_commented" | "place_replied", .., Some(post)) => return format!("/posts/{post}#discussion"),
+            ("proposal_approved" | "proposal_turned_down", ..) => return "/me/proposals".into(),
+            _ => {}
         }
         let person = self.users.iter().flatten().next().map(|person| person.id);
         let subjects = [

@@ -4,7 +4,7 @@ use plaza_domain::Duty::{self, Books, Moderate, Operate, Orders, Support};
 
 use crate::visit::Visit;
 
-const TABS: [(&str, Duty, &str, &str); 19] = [
+const TABS: [(&str, Duty, &str, &str); 21] = [
     ("/admin", Operate, "Today", "今日"),
     ("/admin/people", Support, "People", "用户"),
     ("/admin/books", Books, "Books", "账本"),
@@ -14,6 +14,8 @@ const TABS: [(&str, Duty, &str, &str); 19] = [
     ("/admin/holds", Moderate, "Held texts", "待审内容"),
     ("/admin/words", Moderate, "Word list", "敏感词"),
     ("/admin/hidden-posts", Moderate, "Hidden posts", "已隐藏动态"),
+    ("/admin/proposals", Operate, "Proposals", "地点申请"),
+    ("/admin/duplicates", Operate, "Duplicates", "重复地点"),
     ("/admin/closed-places", Operate, "Closed places", "已关闭店铺"),
     ("/admin/import", Operate, "Import", "导入"),
     ("/admin/search", Operate, "Search", "搜索"),

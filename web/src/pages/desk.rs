@@ -1,5 +1,6 @@
 //! What all staff pages share: the place that is being managed, and the visitor's role there.
 
+use axum::http::StatusCode;
 use plaza_api::Reader;
 use plaza_api::queries::staff::StaffMember;
 use uuid::Uuid;
@@ -18,12 +19,13 @@ pub(super) async fn role_at(v: &Visit, api: &Reader, place: Uuid) -> Result<Stri
     roles.into_iter().find(|role| role.place_id == place).map(|role| role.role).ok_or(Failure::FORBIDDEN)
 }
 
-/// Returns a place at which the visitor has a role, and whether it has closed.
+/// Returns a place at which the visitor has a role, and whether it has closed or was merged into another.
 pub(super) async fn open_or_closed(api: &Reader, id: Uuid) -> Result<(Place, bool), Failure> {
-    Ok(match api.get_place(id).optional().await? {
-        Some(open) => (Place(open), false),
-        None => (Place(api.get_closed_place(id).await?), true),
-    })
+    match api.get_place(id).await.map_err(Failure::from) {
+        Ok(open) => Ok((Place(open), false)),
+        Err(failure) if failure.status == StatusCode::NOT_FOUND => Ok((Place(api.get_closed_place(id).await?), true)),
+        Err(failure) => Err(failure),
+    }
 }
 
 pub(super) struct Desk {
@@ -44,6 +46,13 @@ impl Desk {
         let role = role_at(v, api, id).await?;
         let (place, is_closed) = open_or_closed(api, id).await?;
         Ok(Self { place, is_owner: role == "owner", is_cashier: role == "cashier", is_closed })
+    }
+
+    /// Returns the other places of this place's chain.
+    pub async fn other_branches(&self, api: &Reader) -> Result<Vec<Place>, Failure> {
+        let Some(chain) = self.place.chain_id else { return Ok(Vec::new()) };
+        let places = api.list_branches(chain).all().await?.into_iter().map(Place);
+        Ok(places.filter(|place| place.id != self.place.id).collect())
     }
 
     /// Whether the current page belongs to this tab. A voucher's or a challenge's page belongs to the tab that lists

@@ -11,8 +11,9 @@ use super::desk::{Desk, open_or_closed};
 use crate::drafts::{ChallengeDraft, Typed, VoucherDraft};
 use crate::failure::{Page, go, show};
 use crate::order::Order;
-use crate::views::{Challenge, Place, Voucher, WithPlace};
+use crate::views::{Challenge, Place, WithPlace};
 use crate::visit::{Api, Id, Visit};
+use crate::voucher::Voucher;
 
 #[derive(Template)]
 #[template(path = "manage/places.html")]
@@ -82,7 +83,8 @@ struct VouchersPage {
 pub(super) async fn vouchers(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let desk = Desk::open(&v, &api, id).await?;
     let vouchers = v.paged(api.list_vouchers(id)).await?.map(Voucher::alone);
-    show(VouchersPage { v, desk, vouchers, draft: VoucherDraft::blank() })
+    let draft = VoucherDraft { branches: desk.other_branches(&api).await?, ..VoucherDraft::blank() };
+    show(VouchersPage { v, desk, vouchers, draft })
 }
 
 #[derive(Template)]
@@ -99,7 +101,8 @@ pub(super) async fn sale(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let orders = v.passing(api.list_voucher_orders(id), &["status", "cursor"]).await?.map(Order::alone);
     let voucher = Voucher::alone(api.get_voucher(id).await?);
     let desk = Desk::open(&v, &api, voucher.place_id).await?;
-    show(SalePage { draft: VoucherDraft::of(&voucher, &v), v, desk, voucher, orders })
+    let draft = VoucherDraft { branches: desk.other_branches(&api).await?, ..VoucherDraft::of(&voucher, &v) };
+    show(SalePage { v, desk, voucher, orders, draft })
 }
 
 #[derive(Template)]

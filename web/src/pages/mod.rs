@@ -3,9 +3,12 @@
 mod account;
 mod admin;
 mod books;
+mod chains;
 mod challenges;
 pub(crate) mod console;
+mod deals;
 mod desk;
+mod duplicates;
 mod guide;
 mod links;
 mod log;
@@ -13,6 +16,7 @@ mod manage;
 mod orders;
 mod places;
 mod posts;
+mod proposals;
 mod screening;
 mod sign_in;
 mod site;
@@ -41,10 +45,17 @@ pub(crate) fn router() -> Router {
         .route("/", get(places::home))
         .route("/search", get(places::search))
         .route("/places/{id}", get(places::place))
-        .route("/vouchers", get(orders::deals))
-        .route("/vouchers/{id}", get(orders::sale))
+        .route("/places/new", get(proposals::suggest))
+        .route("/places/{id}/correct", get(proposals::correct))
+        .route("/places/{id}/claim", get(proposals::claim))
+        .route("/chains/{id}", get(chains::branches))
+        .route("/vouchers", get(deals::deals))
+        .route("/vouchers/{id}", get(deals::sale))
+        .route("/vouchers/{id}/branches", get(chains::branches_of_voucher))
+        .route("/vouchers/{id}/draw", get(deals::draw))
         .route("/orders", get(orders::orders))
         .route("/orders/{id}", get(orders::order))
+        .route("/orders/{id}/branches", get(chains::branches_of_order))
         .route("/checkout/{id}", get(orders::checkout))
         .route("/paid/{id}", get(orders::paid))
         .route("/challenges", get(challenges::challenges))
@@ -68,10 +79,13 @@ pub(crate) fn router() -> Router {
         .route("/privacy", get(site::policy))
         .route("/invitations/{code}", get(staff::invitation))
         .route("/me/security", get(account::security))
+        .route("/me/entries", get(deals::entries))
+        .route("/me/proposals", get(proposals::mine))
         .route("/language", get(account::language))
         .route("/me", get(account::me))
         .route("/notifications", get(account::notifications))
         .route("/manage", get(manage::places))
+        .route("/manage/apply", get(proposals::apply))
         .route("/manage/places/{id}", get(manage::details))
         .route("/manage/places/{id}/vouchers", get(manage::vouchers))
         .route("/manage/places/{id}/challenges", get(manage::challenges))
@@ -81,6 +95,7 @@ pub(crate) fn router() -> Router {
         .route("/manage/places/{id}/unused", get(manage::unused))
         .route("/manage/places/{id}/owed", get(manage::owed))
         .route("/manage/places/{id}/books", get(books::books))
+        .route("/manage/places/{id}/chain", get(chains::manage))
         .route("/manage/vouchers/{id}", get(manage::sale))
         .route("/manage/challenges/{id}", get(manage::results))
         .route("/admin", get(today::today))
@@ -103,6 +118,9 @@ pub(crate) fn router() -> Router {
         .route("/admin/reports", get(admin::reports))
         .route("/admin/hidden-posts", get(admin::hidden_posts))
         .route("/admin/closed-places", get(admin::closed_places))
+        .route("/admin/proposals", get(proposals::queue))
+        .route("/admin/duplicates", get(duplicates::duplicates))
+        .route("/admin/duplicates/merge", get(duplicates::merge))
         .route("/admin/knowledge", get(admin::knowledge))
         .route("/admin/webhooks", get(admin::webhooks))
         .route("/admin/webhooks/{id}", get(admin::webhook))

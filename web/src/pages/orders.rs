@@ -1,49 +1,19 @@
-//! The pages for buying a voucher: the sales, the checkout and the buyer's orders.
+//! The buyer's orders, an order's page and the checkout.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use plaza_api::queries::List;
+use plaza_api::queries::orders::OrderRedemption;
 use plaza_domain::Duty;
 use uuid::Uuid;
 
 use super::desk::role_at;
+use crate::branches::Branches;
 use crate::failure::{Failure, Page, go, show};
 use crate::order::Order;
-use crate::views::Voucher;
+use crate::views::Place;
 use crate::visit::{Api, Id, Visit};
-
-#[derive(Template)]
-#[template(path = "orders/deals.html")]
-struct DealsPage {
-    v: Visit,
-    status: &'static str,
-    vouchers: List<Voucher>,
-}
-
-pub(super) async fn deals(v: Visit, Api(api): Api) -> Page {
-    let status = v.choice("status", &["open", "upcoming"]);
-    let vouchers = Voucher::list(&api, v.paged(api.list_on_sale().with("status", status))).await?;
-    show(DealsPage { v, status, vouchers })
-}
-
-#[derive(Template)]
-#[template(path = "orders/sale.html")]
-struct SalePage {
-    v: Visit,
-    voucher: Voucher,
-    /// The visitor's orders of this voucher that are not over.
-    held: List<Order>,
-}
-
-pub(super) async fn sale(v: Visit, Api(api): Api, Id(id): Id) -> Page {
-    let voucher = Voucher::read(&api, api.get_voucher(id)).await?;
-    // The sale goes on even if the visitor's orders cannot be read.
-    let mut held = List::default();
-    if v.me.is_some() && api.have_i_ordered(id).await.unwrap_or(false) {
-        let own = api.list_my_orders().with("voucher_id", id).with("held", true).with("limit", 3).await;
-        held = own.unwrap_or_default().map(Order::alone);
-    }
-    show(SalePage { v, voucher, held })
-}
 
 #[derive(Template)]
 #[template(path = "orders/orders.html")]
@@ -66,6 +36,20 @@ struct OrderPage {
     may_refund: bool,
     may_settle: bool,
     has_closed: bool,
+    branches: Branches,
+    /// The other branches at which units were redeemed.
+    used_at: BTreeMap<Uuid, Place>,
+}
+
+impl OrderPage {
+    fn branch_of(&self, redemption: &OrderRedemption) -> Option<&Place> {
+        self.used_at.get(&redemption.place_id)
+    }
+
+    fn buyer_may_refund(&self) -> bool {
+        let order = &self.order;
+        self.v.is_me(&order.user_id) && order.is_unused() && order.refundable && !order.is_being_refunded()
+    }
 }
 
 pub(super) async fn order(v: Visit, Api(api): Api, Id(id): Id) -> Page {
@@ -75,7 +59,14 @@ pub(super) async fn order(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let is_others = !v.is_me(&order.user_id);
     let may_refund = role.is_some() || (is_others && v.has(Duty::Orders));
     let may_settle = role.as_deref() == Some("owner") || (is_others && v.has(Duty::Books));
-    show(OrderPage { has_closed, is_staff: role.is_some(), may_refund, may_settle, order, v })
+    let branches = Branches::first(&api, order.place.as_ref(), &order.branch_ids).await;
+
+    let mut used_at = BTreeMap::new();
+    for branch in BTreeSet::from_iter(order.uses().map(|it| it.place_id).filter(|place| *place != order.place_id)) {
+        used_at.extend(api.get_place(branch).await.map(|place| (branch, Place(place))));
+    }
+    let is_staff = role.is_some();
+    show(OrderPage { has_closed, is_staff, may_refund, may_settle, branches, used_at, order, v })
 }
 
 #[derive(Template)]

@@ -1,14 +1,21 @@
 //! The home page, the search page and a place's page.
 
 use askama::Template;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
 use plaza_api::queries::List;
+use plaza_api::queries::directions::Directions;
 use plaza_api::queries::places::Category;
 use plaza_api::queries::search::{FacetValue, Hit, Hits};
 
 use super::desk::role_at;
 use crate::failure::{Page, show};
-use crate::views::{Challenge, Place, Post, Voucher};
+use crate::views::{Challenge, Place, Post};
 use crate::visit::{Api, Id, Visit, address};
+use crate::voucher::Voucher;
+
+/// How many of a chain's other branches a place's page names.
+const BRANCHES_SHOWN: usize = 4;
 
 #[derive(Template)]
 #[template(path = "places/home.html")]
@@ -107,37 +114,57 @@ struct PlacePage {
     /// Those that are running, and then those that are still to come.
     challenges: Vec<Challenge>,
     posts: List<Post>,
+    directions: Option<Directions>,
+    /// The first few of the other places in its chain.
+    branches: Vec<Place>,
     is_favorite: bool,
     may_manage: bool,
     is_partial: bool,
 }
 
 impl PlacePage {
-    /// Returns the URL of the newest picture among the posts that the page shows.
+    /// Returns the URL of the place's first picture, or else of the newest picture among the posts that the page shows.
     fn picture(&self) -> Option<&String> {
-        self.posts.items.iter().find_map(|post| Some(&post.images.first()?.url))
+        let of_posts = self.posts.items.iter().flat_map(|post| &post.images);
+        self.place.cover.iter().chain(&self.place.images).chain(of_posts).next().map(|image| &image.url)
     }
 }
 
 pub(super) async fn place(v: Visit, Api(api): Api, Id(id): Id) -> Page {
+    let place = match api.get_place(id).await {
+        Ok(place) => Place(place),
+        Err(problem) => {
+            let into = api.where_merged(id).await.ok().flatten().ok_or(problem)?;
+            return Ok((StatusCode::MOVED_PERMANENTLY, [(header::LOCATION, format!("/places/{into}"))]).into_response());
+        }
+    };
+    let branches = async {
+        let Some(chain) = place.chain_id else { return Ok(List::default()) };
+        api.list_branches(chain).with("limit", BRANCHES_SHOWN + 1).await
+    };
+    let reviews = v.passing(api.list_posts().with("sort", "new").with("place_id", id), &["verified", "cursor"]);
     let challenges = |status| api.list_challenges().with("place_id", id).with("status", status).all();
-    let (place, vouchers, running, upcoming, posts, favorite, role) = futures_util::join!(
-        api.get_place(id).into_future(),
+    let (directions, branches, vouchers, running, upcoming, posts, favorite, role) = futures_util::join!(
+        api.get_directions(id).into_future(),
+        branches,
         api.list_vouchers(id).with("current", true).all(),
         challenges("running"),
         challenges("upcoming"),
-        Post::list(&api, v.paged(api.list_posts().with("sort", "new").with("place_id", id))),
+        Post::list(&api, reviews),
         api.get_favorite(id).into_future(),
         role_at(&v, &api, id),
     );
-    let is_partial = vouchers.is_err() || running.is_err() || upcoming.is_err() || posts.is_err();
+    let is_partial = vouchers.is_err() || running.is_err() || upcoming.is_err() || posts.is_err() || branches.is_err();
+    let branches = branches.unwrap_or_default().items.into_iter().filter(|branch| branch.id != id);
     let vouchers = vouchers.into_iter().flatten().map(Voucher::alone).collect();
     let challenges = [running, upcoming].into_iter().flatten().flatten().map(Challenge::alone).collect();
     let is_favorite = favorite.is_ok_and(|it| it.favorite);
     let may_manage = role.is_ok();
     show(PlacePage {
         v,
-        place: Place(place?),
+        place,
+        directions: directions.ok(),
+        branches: branches.take(BRANCHES_SHOWN).map(Place).collect(),
         vouchers,
         challenges,
         posts: posts.unwrap_or_default(),

@@ -5,7 +5,7 @@ use plaza_api::queries::List;
 use plaza_api::queries::people::{Person, User};
 use uuid::Uuid;
 
-use crate::failure::{Page, show};
+use crate::failure::{Page, go, show};
 use crate::views::Post;
 use crate::visit::{Api, Id, Visit};
 
@@ -30,11 +30,38 @@ struct PostPage {
     v: Visit,
     post: Post,
     likers: List<Person>,
+    /// `None` if they cannot be read, or if the post is itself a comment.
+    comments: Option<List<Post>>,
+    /// The comment that a link has led to, if it is not among `comments`.
+    linked: Option<Post>,
+}
+
+impl PostPage {
+    fn is_linked(&self, comment: &Post) -> bool {
+        self.v.is("comment", &comment.id.to_string()) && self.v.is("after", "")
+    }
 }
 
 pub(super) async fn post(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let post = Post::read(&api, api.get_post(id)).await?;
-    show(PostPage { likers: v.paged(api.list_likers(id)).await.unwrap_or_default(), v, post })
+    if let Some(parent) = post.parent_id {
+        // Its author and the moderators can still open a comment whose post they cannot see.
+        return match api.get_post(parent).optional().await? {
+            Some(_) => go(&format!("/posts/{parent}?comment={id}#linked")),
+            None => show(PostPage { v, post, likers: List::default(), comments: None, linked: None }),
+        };
+    }
+    let (likers, comments) = futures_util::join!(
+        v.paged(api.list_likers(id)).into_future(),
+        api.list_comments(id).with("cursor", v.parameter("after")).into_future(),
+    );
+    let comments = comments.ok().map(|comments| comments.map(Post::alone));
+    let is_listed = |id: &Uuid| comments.iter().flat_map(|list| &list.items).any(|comment| comment.id == *id);
+    let linked = match v.parameter("comment").parse().ok().filter(|comment| !is_listed(comment)) {
+        Some(comment) => api.get_post(comment).await.ok().filter(|comment| comment.parent_id == Some(id)),
+        None => None,
+    };
+    show(PostPage { v, post, likers: likers.unwrap_or_default(), comments, linked: linked.map(Post::alone) })
 }
 
 #[derive(Template)]

@@ -43,15 +43,16 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     if !v.is_admin() {
         return go(super::console::tabs(&v).first().map_or("/", |(href, _)| href));
     }
-    let (lines, cases, holds, letters, projections, webhooks) = futures_util::join!(
+    let (lines, cases, holds, proposals, letters, projections, webhooks) = futures_util::join!(
         api.get_all_books().with("from", v.today).with("to", v.today).without_waiting().all::<BooksLine>(),
         api.list_cases().with("limit", 1).without_waiting().into_future(),
         api.list_holds().with("limit", 1).without_waiting().into_future(),
+        api.has_open_proposals().without_waiting().into_future(),
         api.list_dead_letters().with("limit", 1).into_future(),
         api.list_projections().into_future(),
         api.list_webhooks().all::<Webhook>(),
     );
-    let checks: [(ApiResult<bool>, _, _); 6] = [
+    let checks: [(ApiResult<bool>, _, _); 7] = [
         (
             Ok(v.is_money_owed),
             "/admin/owed",
@@ -77,6 +78,7 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
             "/admin/holds",
             v.t("Texts are held for a moderator.", "有内容等待审核。"),
         ),
+        (proposals, "/admin/proposals", v.t("Proposals about places are waiting.", "有地点申请等待审核。")),
         (
             webhooks.map(|all| all.iter().any(|webhook| !webhook.enabled)),
             "/admin/webhooks",
