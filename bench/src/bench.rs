@@ -6,6 +6,7 @@ mod cache;
 mod challenge;
 mod city;
 mod compare;
+mod draw;
 mod faults;
 mod feed;
 mod freshness;
@@ -48,7 +49,7 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "sale,pressure,whole-sale,abuse,page,million,growth,replay,freshness,takeover,cache,challenge,rank,feed,links"
+        default_value = "sale,pressure,whole-sale,abuse,page,million,draw,growth,replay,freshness,takeover,cache,challenge,rank,feed,links"
     )]
     only: Vec<Part>,
 
@@ -56,7 +57,7 @@ struct Options {
     #[arg(long, default_value = "5", value_parser = clap::value_parser!(u32).range(1..=100))]
     rounds: u32,
 
-    /// Rounds of the million and of growth, which take minutes each
+    /// Rounds of the million, of the large draw and of growth, which take minutes each
     #[arg(long, default_value = "3", value_parser = clap::value_parser!(u32).range(1..=100))]
     million_rounds: u32,
 
@@ -71,6 +72,9 @@ struct Options {
     /// The binary to measure
     #[arg(long, default_value = "target/dist/plaza")]
     plaza: PathBuf,
+
+    #[command(flatten)]
+    draw: draw::DrawOptions,
 
     #[command(flatten)]
     search: search::Options,
@@ -96,6 +100,8 @@ enum Part {
     Page,
     /// Whether Plaza slows down or swells over a million units
     Million,
+    /// Entering a draw, and drawing among a million entrants while another sale goes on
+    Draw,
     /// A site with ten million events against one with a million
     Growth,
     /// Rebuilding the orders from a million events
@@ -186,6 +192,7 @@ async fn run(rig: &Rig, options: &Options) -> Result<()> {
             Part::Abuse => abuse::run(rig, options.rounds).await?,
             Part::Page => sale_page::run(rig, options.rounds).await?,
             Part::Million => million::run(rig, options.million_rounds).await?,
+            Part::Draw => draw::run(rig, options).await?,
             Part::Growth => growth::run(rig, options.million_rounds).await?,
             Part::Replay => replay::run(rig, options.rounds).await?,
             Part::Freshness => freshness::run(rig, options.rounds).await?,

@@ -52,7 +52,7 @@ impl Seller for PostgresEs {
     }
 
     async fn buy(&self, sale: Uuid, buyer: Uuid, order: Uuid) -> Result<Option<&'static str>> {
-        let reserve = StockCommand::Reserve { user_id: buyer.into(), order_id: order.into() };
+        let reserve = StockCommand::Reserve { user_id: buyer.into(), order_id: order.into(), quantity: 1 };
         match self.cqrs.lock().await.execute(&sale.to_string(), reserve).await {
             Err(AggregateError::UserError(refusal @ (StockError::SoldOut | StockError::LimitReached))) => {
                 Ok(Some(refusal.into()))

@@ -7,7 +7,8 @@ use anyhow::Result;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::history::{Asked, Command, History, PRICE, Told};
+use super::entries::Entries;
+use super::history::{Asked, Command, History, Terms, Told};
 use super::log::{Log, value_at};
 use super::rosters::Rosters;
 
@@ -16,6 +17,8 @@ pub enum Broken {
     Lost,
     AppliedTwice,
     Oversold,
+    /// A draw or a waiting list did not keep to its order.
+    Unfair,
     FalselyRefused,
     WrongAnswer,
     RefundMissing,
@@ -48,22 +51,23 @@ impl fmt::Display for Verdict {
     }
 }
 
-/// Each sale's stock and limit, as they were asked for.
-type Quotas = HashMap<Uuid, (i64, i64)>;
+/// Each sale's terms, as they were asked for.
+pub type Sales = HashMap<Uuid, Terms>;
 
 pub async fn check(history: &History, database: &mut PgConnection) -> Result<Verdict> {
     let mut log = Log::read(database).await?;
     let mut verdict = Verdict::default();
     let rosters = Rosters::read(database, &mut verdict).await?;
-    let quotas: Quotas = (history.commands.iter())
+    let sales: Sales = (history.commands.iter())
         .filter_map(|command| match command.asked {
-            Asked::OpenSale { stock, limit } => Some((command.told.first()?.id?, (stock, limit))),
+            Asked::OpenSale(terms) => Some((command.told.first()?.id?, terms)),
             _ => None,
         })
         .collect();
+    let entries = Entries::read(database, &sales, &log, &mut verdict).await?;
 
     for ((sale, buyer), changes) in &log.held {
-        let most = quotas.get(sale).map_or(0, |(stock, limit)| if buyer.is_some() { *limit } else { *stock });
+        let most = sales.get(sale).map_or(0, |terms| if buyer.is_some() { terms.limit } else { terms.stock });
         if let Some((position, held)) = changes.iter().find(|(_, held)| *held > most) {
             verdict
                 .add(Broken::Oversold, format_args!("{held} of {most} in sale {sale}, buyer {buyer:?}, at {position}"));
@@ -72,7 +76,8 @@ pub async fn check(history: &History, database: &mut PgConnection) -> Result<Ver
     for command in &history.commands {
         let broken = match command.asked {
             Asked::Sport { challenge, act } => rosters.judge(command, challenge, act),
-            _ => judge(command, &log, &quotas),
+            Asked::Enter { sale, user } | Asked::Withdraw { sale, user } => entries.judge(command, sale, user, &log),
+            _ => judge(command, &log, &sales, &entries),
         };
         if let Some(broken) = broken {
             verdict.add(broken, format_args!("{command:?} did {:?}", log.effects.get(&command.id)));
@@ -84,7 +89,7 @@ pub async fn check(history: &History, database: &mut PgConnection) -> Result<Ver
         .for_each(|effects| verdict.add(Broken::AppliedTwice, format_args!("no one asked for {effects:?}")));
     log.turned_away.iter().for_each(|order| verdict.add(Broken::FalselyRefused, format_args!("the money for {order}")));
     for (sale, seen, left) in &history.pages {
-        let held = quotas.get(sale).map_or(0, |(stock, _)| stock - left);
+        let held = sales.get(sale).map_or(0, |terms| terms.stock - left);
         let mut later = log.held.get(&(*sale, None)).into_iter().flatten().filter(|(at, _)| at > seen);
         if log.held_at(*sale, None, *seen) != held && !later.any(|(_, then)| *then == held) {
             verdict.add(Broken::WrongAnswer, format_args!("sale {sale} never had {left} left from position {seen} on"));
@@ -96,6 +101,9 @@ pub async fn check(history: &History, database: &mut PgConnection) -> Result<Ver
         verdict
             .add(Broken::WrongAnswer, format_args!("the place had version {version} for a reader who had seen {seen}"));
     }
+    for award in history.awards.iter().filter(|award| !log.awards.contains(award)) {
+        verdict.add(Broken::Lost, format_args!("an entrant was shown {award:?}"));
+    }
     history.wrong_answers.iter().for_each(|answer| verdict.add(Broken::WrongAnswer, answer));
     if log.open_refunds != 0 {
         verdict.add(Broken::RefundMissing, format_args!("{} more were requested than ended", log.open_refunds));
@@ -103,16 +111,20 @@ pub async fn check(history: &History, database: &mut PgConnection) -> Result<Ver
     Ok(verdict)
 }
 
-fn judge(command: &Command, log: &Log, quotas: &Quotas) -> Option<Broken> {
+fn judge(command: &Command, log: &Log, sales: &Sales, entries: &Entries) -> Option<Broken> {
     let first = command.told.first()?;
     let effects = log.effects.get(&command.id).map_or(&[][..], Vec::as_slice);
     if effects.len() > 1 || command.told.iter().any(|told| (told.id, &told.refusal) != (first.id, &first.refusal)) {
         return Some(Broken::AppliedTwice);
     }
     if first.refusal.is_some() {
+        // The client has checked why its draw was not opened. Input that is not valid is refused at no position.
+        if let Asked::OpenSale(Terms { closes_at: Some(_), .. }) = command.asked {
+            return (!effects.is_empty() && command.unanswered == 0).then_some(Broken::FalselyRefused);
+        }
         // A try that was never answered may still succeed, but only after the refusal.
         let took_effect = effects.iter().any(|(at, _)| command.unanswered == 0 || *at <= first.position);
-        return (took_effect || !is_true(first, command.asked, log, quotas)).then_some(Broken::FalselyRefused);
+        return (took_effect || !is_true(first, command.asked, log, sales, entries)).then_some(Broken::FalselyRefused);
     }
     let is_there = match command.asked {
         Asked::Cancel { order: id } | Asked::Confirm { payment: id } => match log.settled.get(&id).map(Vec::as_slice) {
@@ -125,20 +137,22 @@ fn judge(command: &Command, log: &Log, quotas: &Quotas) -> Option<Broken> {
 }
 
 /// A refusal must hold at its position, and that must be no older than anything that was known when it was asked.
-fn is_true(told: &Told, asked: Asked, log: &Log, quotas: &Quotas) -> bool {
+fn is_true(told: &Told, asked: Asked, log: &Log, sales: &Sales, entries: &Entries) -> bool {
     let holds = match (asked, told.refusal.as_deref()) {
-        (Asked::Buy { sale, user }, Some(code)) => quotas.get(&sale).is_some_and(|(stock, limit)| match code {
-            "sold_out" => log.held_at(sale, None, told.position) >= *stock,
-            "limit_reached" => log.held_at(sale, Some(user), told.position) >= *limit,
+        (Asked::Buy { sale, user, quantity }, Some(code)) => sales.get(&sale).is_some_and(|terms| match code {
+            "sold_out" => log.held_at(sale, None, told.position) + quantity > terms.stock,
+            "limit_reached" => log.held_at(sale, Some(user), told.position) + quantity > terms.limit,
+            "draw_only" => entries.awaits_draw(sale, told.position),
             _ => false,
         }),
         (Asked::StartPayment { order } | Asked::Cancel { order }, Some("order_expired")) => {
             log.has(order, "OrderExpired", told.position)
         }
         (Asked::Refund { order, .. } | Asked::Redeem { order }, Some(code)) => {
-            let left = PRICE - value_at(log.promised.get(&order), told.position);
+            let left = log.amount(order) - value_at(log.promised.get(&order), told.position);
             match (code, asked) {
                 ("not_paid", _) => !log.has(order, "OrderPaid", told.position),
+                ("already_redeemed", Asked::Redeem { .. }) if log.unused_at(order, told.position) > 0 => false,
                 ("already_redeemed", _) => log.has(order, "OrderRedeemed", told.position),
                 ("refunded", _) => left <= 0,
                 ("exceeds_payment", Asked::Refund { amount: Some(amount), .. }) => amount > left,

@@ -2,17 +2,20 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
-/// Of every voucher.
+/// The price of one unit of every voucher.
 pub const PRICE: i64 = 100;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Asked {
     OpenPlace,
     MovePlace,
-    OpenSale { stock: i64, limit: i64 },
-    Buy { sale: Uuid, user: Uuid },
+    OpenSale(Terms),
+    Buy { sale: Uuid, user: Uuid, quantity: i64 },
+    Enter { sale: Uuid, user: Uuid },
+    Withdraw { sale: Uuid, user: Uuid },
     StartPayment { order: Uuid },
     Confirm { payment: Uuid },
     Cancel { order: Uuid },
@@ -20,6 +23,14 @@ pub enum Asked {
     Redeem { order: Uuid },
     OpenChallenge,
     Sport { challenge: Uuid, act: Act },
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    pub stock: i64,
+    pub limit: i64,
+    /// When the sale's draw closes, if it has one.
+    pub closes_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -35,8 +46,8 @@ impl Asked {
     pub fn method(self) -> &'static str {
         match self {
             Self::MovePlace | Self::Sport { act: Act::SetSlots(_), .. } => "PATCH",
-            Self::Sport { act: Act::Join { .. } | Act::Record { .. }, .. } => "PUT",
-            Self::Sport { .. } => "DELETE",
+            Self::Enter { .. } | Self::Sport { act: Act::Join { .. } | Act::Record { .. }, .. } => "PUT",
+            Self::Withdraw { .. } | Self::Sport { .. } => "DELETE",
             _ => "POST",
         }
     }
@@ -48,11 +59,14 @@ pub struct Told {
     pub refusal: Option<Box<str>>,
     pub id: Option<Uuid>,
     pub is_waiting: bool,
+    pub ticket: Option<usize>,
     /// The provider's id for a checkout.
     pub session: Option<Box<str>>,
     pub position: i64,
     /// The highest position that any client had been told before this request was sent.
     pub known_before: i64,
+    /// When the answer came.
+    pub at: DateTime<Utc>,
 }
 
 /// One command, however often it was sent. Its id is its `Idempotency-Key` and its `X-Request-Id`, so its events have it.
@@ -66,6 +80,14 @@ pub struct Command {
     pub unanswered: u32,
 }
 
+/// An order that someone got from a draw or a waiting list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Award {
+    pub sale: Uuid,
+    pub user: Uuid,
+    pub order: Uuid,
+}
+
 #[derive(Default)]
 pub struct History {
     pub commands: Vec<Command>,
@@ -75,6 +97,8 @@ pub struct History {
     pub pages: Vec<(Uuid, i64, i64)>,
     /// The same for the place, and its version.
     pub versions: Vec<(i64, usize)>,
+    /// The orders that entrants found when they read their entries.
+    pub awards: Vec<Award>,
     /// Answers that no fault excuses, such as a 500, or a 404 for what was made.
     pub wrong_answers: Vec<String>,
 }
@@ -84,6 +108,7 @@ impl History {
         self.commands.extend(other.commands);
         self.pages.extend(other.pages);
         self.versions.extend(other.versions);
+        self.awards.extend(other.awards);
         self.wrong_answers.extend(other.wrong_answers);
         self.hang_ups += other.hang_ups;
         self.reads += other.reads;
@@ -92,7 +117,15 @@ impl History {
     pub fn summary(&self) -> BTreeMap<String, u64> {
         let mut counts = BTreeMap::from([("hang-ups".to_owned(), self.hang_ups), ("reads".to_owned(), self.reads)]);
         let mut count = |what: &str, more: u64| *counts.entry(what.to_owned()).or_default() += more;
-        for Command { told, unanswered, .. } in &self.commands {
+        count("awarded orders that their winners found", self.awards.len() as u64);
+        for Command { asked, told, unanswered, .. } in &self.commands {
+            match asked {
+                _ if told.first().is_none_or(|told| told.refusal.is_some()) => {}
+                Asked::OpenSale(Terms { closes_at: Some(_), .. }) => count("draws", 1),
+                Asked::Enter { .. } => count("entries acknowledged", 1),
+                Asked::Buy { quantity: 2.., .. } => count("orders of several units", 1),
+                _ => {}
+            }
             count("commands answered", told.len().min(1) as u64);
             count("repeats of a success", told.len().saturating_sub(1) as u64);
             count("tries without an answer", u64::from(*unanswered));

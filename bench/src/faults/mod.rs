@@ -7,6 +7,7 @@ mod books;
 mod checker;
 mod client;
 mod cluster;
+mod entries;
 pub mod failover;
 mod history;
 mod log;

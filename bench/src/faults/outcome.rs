@@ -18,6 +18,11 @@ use super::{books, rosters, stream};
 /// Without less work waiting. The provider is called at a bounded rate, so a long run leaves a long queue.
 const SETTLE_WITHIN: Duration = Duration::from_secs(600);
 
+const IS_PENDING: &str = "
+    SELECT EXISTS (SELECT FROM orders WHERE status = 'pending') OR EXISTS (SELECT FROM challenges WHERE due_at < now())
+        OR count(*) FILTER (WHERE event_type = 'DrawOpened') > count(*) FILTER (WHERE event_type = 'DrawHeld')
+    FROM events WHERE aggregate_type = 'stock'";
+
 /// One of Plaza's commands, against the site.
 type Cli<'a> = &'a dyn Fn(&[&str]) -> Command;
 
@@ -37,12 +42,12 @@ pub async fn judge(urls: &Urls, cli: Cli<'_>, stripe: &Stripe, history: &History
     print!("{verdict}");
     ensure!(verdict.is_clean(), "the checker fails");
     println!(
-        "Nothing was lost, applied twice, oversold or falsely refused, the books are the provider's, and `verify` passes."
+        "Nothing was lost, applied twice, oversold, awarded out of turn or falsely refused, the books are the provider's, and `verify` passes."
     );
     Ok(())
 }
 
-/// Without a person's help, every order must end, every refund be made, and the stream and the read models catch up.
+/// Without a person's help, every draw must be held, every order end, every refund be made, and the stream and the read models catch up.
 async fn settle(urls: &Urls, cli: Cli<'_>, database: &mut PgConnection) -> Result<()> {
     let started = Instant::now();
     let site = plaza_eventsourcing::Site::load(&Database::new(&urls.database, &NAMESPACE)?.pool(1)).await?;
@@ -62,11 +67,10 @@ async fn settle(urls: &Urls, cli: Cli<'_>, database: &mut PgConnection) -> Resul
         let streamed = bus.stream_end(&site).await.ok().flatten().map(|end| end.sequence);
         let is_quiet =
             all("projections", "lag") && ["lag", "waiting", "dead_letters"].iter().all(|it| all("reactors", it));
-        let pending = "SELECT EXISTS (SELECT FROM orders WHERE status = 'pending') OR EXISTS (SELECT FROM challenges WHERE due_at < now())";
         if is_quiet
             && has_swept
             && streamed == status["head"].as_i64()
-            && !sqlx::query_scalar(pending).fetch_one(&mut *database).await?
+            && !sqlx::query_scalar(IS_PENDING).fetch_one(&mut *database).await?
         {
             println!("All had settled {:.0} s later, at position {}.", started.elapsed().as_secs_f64(), status["head"]);
             return Ok(());

@@ -5,7 +5,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::Client;
-use crate::faults::history::{Asked, PRICE};
+use crate::faults::history::{Asked, PRICE, Terms, Told};
 
 /// Few and small, so that all nodes race for their last units.
 pub(super) const SALES: usize = 4;
@@ -13,6 +13,7 @@ pub(super) const SALES: usize = 4;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Sale {
     id: Uuid,
+    limit: i64,
     /// Whoever counts this down to zero opens the next.
     refusals_left: i64,
 }
@@ -21,25 +22,30 @@ impl Client {
     pub(super) async fn open_sale(&mut self, slot: usize) -> Option<()> {
         let most = 8 << self.random.random_range(0..8);
         let stock = self.random.random_range(4..most);
-        let limit = self.random.random_range(1..=2);
-        let terms = json!({
+        let limit = self.random.random_range(1..=3);
+        let id = self.create_voucher(Terms { stock, limit, closes_at: None }).await?;
+        self.shared.sales.send_modify(|sales| sales[slot] = Sale { id, limit, refusals_left: stock / 2 + 30 });
+        Some(())
+    }
+
+    pub(super) async fn create_voucher(&mut self, terms: Terms) -> Option<Uuid> {
+        let body = json!({
             "place_id": *self.shared.place.borrow(), "title": "Faults", "price": PRICE, "currency": "GBP",
-            "stock": stock, "per_user_limit": limit, "pay_within_secs": self.random.random_range(1..=4),
+            "stock": terms.stock, "per_user_limit": terms.limit, "pay_within_secs": self.random.random_range(1..=4),
+            "draw": terms.closes_at.map(|closes_at| json!({ "closes_at": closes_at })),
         });
         let admin = self.shared.crowd.admin_token.clone();
-        let id = self.command(Asked::OpenSale { stock, limit }, &admin, "/v1/vouchers", terms).await?.id?;
-        self.shared.sales.send_modify(|sales| sales[slot] = Sale { id, refusals_left: stock / 2 + 30 });
-        Some(())
+        self.command(Asked::OpenSale(terms), &admin, "/v1/vouchers", body).await?.id
     }
 
     pub(super) async fn shop(&mut self) -> Option<()> {
         let shared = self.shared.clone();
         let slot = self.random.random_range(0..SALES);
         let buyer = self.random.random_range(0..shared.crowd.ids.len());
-        let sale = shared.sales.borrow()[slot].id;
+        let Sale { id: sale, limit, .. } = shared.sales.borrow()[slot];
         let token = &shared.crowd.tokens[buyer];
-        let asked = Asked::Buy { sale, user: shared.crowd.ids[buyer].parse().ok()? };
-        let bought = self.command(asked, token, &format!("/v1/vouchers/{sale}/orders"), json!({})).await?;
+        let quantity = if self.random.random_ratio(1, 3) { self.random.random_range(1..=limit) } else { 1 };
+        let bought = self.buy(sale, buyer, quantity).await?;
         let Some(order) = bought.id else {
             let is_spent = shared.sales.send_if_modified(|sales| {
                 sales[slot].refusals_left -= i64::from(sales[slot].id == sale);
@@ -58,6 +64,19 @@ impl Client {
         if self.random.random_ratio(1, 200) {
             self.move_shop().await;
         }
+        self.follow_up(order, token).await
+    }
+
+    pub(super) async fn buy(&mut self, sale: Uuid, buyer: usize, quantity: i64) -> Option<Told> {
+        let shared = self.shared.clone();
+        let asked = Asked::Buy { sale, user: shared.crowd.ids[buyer].parse().ok()?, quantity };
+        let path = format!("/v1/vouchers/{sale}/orders");
+        self.command(asked, &shared.crowd.tokens[buyer], &path, json!({ "quantity": quantity })).await
+    }
+
+    /// Pays for a pending order, cancels it or lets it expire. Staff redeem and refund some of the paid orders.
+    pub(super) async fn follow_up(&mut self, order: Uuid, token: &str) -> Option<()> {
+        let shared = self.shared.clone();
         // Some do both, and their money comes late.
         let pays = self.random.random_ratio(1, 2);
         let cancels = self.random.random_ratio(1, 3);
@@ -86,8 +105,10 @@ impl Client {
                 ),
                 kind => {
                     let amount = (kind < 5).then_some(amount);
+                    let quantity = (amount.is_none() && self.random.random()).then_some(1);
                     let path = format!("/v1/orders/{order}/refunds");
-                    self.command(Asked::Refund { order, amount }, admin, &path, json!({ "amount": amount })).await?;
+                    let body = json!({"amount": amount, "quantity": quantity});
+                    self.command(Asked::Refund { order, amount }, admin, &path, body).await?;
                 }
             }
         }

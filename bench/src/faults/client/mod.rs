@@ -2,25 +2,30 @@
 
 mod athlete;
 mod buyer;
+mod entrant;
 
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use chrono::Utc;
 use plaza_stand_ins::stripe::Stripe;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
 use self::athlete::CHALLENGES;
 use self::buyer::{SALES, Sale};
+use self::entrant::{Entry, FairSale, Kind};
 use super::cluster::{Addresses, NODES};
-use super::history::{Asked, Command, History, Told};
+use super::entries::has_passed;
+use super::history::{Asked, Command, History, Terms, Told};
 use crate::load::Connection;
 use crate::rig::Crowd;
 
@@ -33,6 +38,9 @@ pub struct Shared {
     stripe: Arc<Stripe>,
     place: watch::Sender<Uuid>,
     sales: watch::Sender<[Sale; SALES]>,
+    fair_sales: watch::Sender<[FairSale; Kind::ALL.len()]>,
+    /// The awarded orders that a client has found. Only that client pays or cancels them.
+    found_orders: Mutex<HashSet<Uuid>>,
     challenges: watch::Sender<[Uuid; CHALLENGES]>,
     pub highest_position: AtomicI64,
     pub answered: AtomicU64,
@@ -43,8 +51,22 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(crowd: Crowd, addresses: Addresses, stripe: Arc<Stripe>) -> Self {
-        let (place, sales, challenges, highest_position, answered, failed, stop) = Default::default();
-        Self { crowd, addresses, stripe, place, sales, challenges, highest_position, answered, failed, stop }
+        let (place, sales, fair_sales, found_orders, challenges, highest_position, answered, failed, stop) =
+            Default::default();
+        Self {
+            crowd,
+            addresses,
+            stripe,
+            place,
+            sales,
+            fair_sales,
+            found_orders,
+            challenges,
+            highest_position,
+            answered,
+            failed,
+            stop,
+        }
     }
 }
 
@@ -53,12 +75,13 @@ pub struct Client {
     random: StdRng,
     connection: Option<Connection>,
     history: History,
+    latest_entries: VecDeque<Entry>,
 }
 
 impl Client {
     pub fn new(shared: Arc<Shared>, seed: u64, number: u64) -> Self {
         let random = StdRng::seed_from_u64(seed.wrapping_add(number << 32));
-        Self { shared, random, connection: None, history: History::default() }
+        Self { shared, random, connection: None, history: History::default(), latest_entries: VecDeque::new() }
     }
 
     pub async fn open_shop(mut self) -> Result<History> {
@@ -69,6 +92,9 @@ impl Client {
         for slot in 0..SALES {
             self.open_sale(slot).await.context("a sale could not be opened")?;
         }
+        for kind in Kind::ALL {
+            self.open_fair_sale(kind).await.context("a draw or a waiting list could not be opened")?;
+        }
         for slot in 0..CHALLENGES {
             self.open_challenge(slot).await.context("a challenge could not be opened")?;
         }
@@ -77,12 +103,13 @@ impl Client {
 
     pub async fn run(mut self) -> History {
         while !self.shared.stop.load(Relaxed) {
-            if self.random.random_ratio(1, 3) {
-                self.compete().await
-            } else {
-                self.shop().await
+            match self.random.random_range(0..10) {
+                0..2 => self.compete().await,
+                2..5 => self.try_luck().await,
+                _ => self.shop().await,
             };
         }
+        self.withdraw_latest_entries().await;
         self.history
     }
 
@@ -117,13 +144,16 @@ impl Client {
         while started.elapsed() < GIVE_UP_AFTER {
             let known_before = self.shared.highest_position.load(Relaxed);
             match self.exchange(request).await {
-                Some((200..300 | 409, position, body)) => {
+                Some((status, position, body)) if is_expected(command.asked, status) => {
                     self.shared.highest_position.fetch_max(position, Relaxed);
                     let refusal = body["code"].as_str().map(Box::from);
                     let id = body["id"].as_str().and_then(|id| id.parse().ok());
                     let is_waiting = body["status"] == "waiting";
                     let session = body["checkout_url"].as_str().and_then(|url| url.rsplit('/').next()).map(Box::from);
-                    return command.told.push(Told { refusal, id, is_waiting, session, position, known_before });
+                    let ticket = body["ticket"].as_u64().map(|ticket| ticket as usize);
+                    let told =
+                        Told { refusal, id, is_waiting, ticket, session, position, known_before, at: Utc::now() };
+                    return command.told.push(told);
                 }
                 Some((503, ..)) | None => command.unanswered += 1,
                 Some((status, _, body)) => {
@@ -185,5 +215,14 @@ impl Client {
         }
         let address = self.shared.addresses.borrow()[self.random.random_range(0..NODES)];
         timeout(PATIENCE, Connection::open(address)).await.ok()?.ok()
+    }
+}
+
+/// Whether a status is a success or a refusal, which the checker judges later.
+fn is_expected(asked: Asked, status: u16) -> bool {
+    match (asked, status) {
+        // A fault can delay the request until its draw would have closed.
+        (Asked::OpenSale(Terms { closes_at: Some(closes_at), .. }), 422) => has_passed(closes_at, Utc::now()),
+        _ => matches!(status, 200..300 | 409),
     }
 }
