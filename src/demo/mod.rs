@@ -3,6 +3,10 @@
 //! Every step has an idempotency key, so the next load finishes an interrupted load without creating duplicates.
 
 mod neighbours;
+mod orders;
+mod pictures;
+mod proposals;
+mod vouchers;
 
 use std::collections::HashMap;
 
@@ -10,29 +14,30 @@ use anyhow::{Context as _, Result};
 use chrono::{DurationRound, TimeDelta};
 use plaza_commands::challenges::NewChallenge;
 use plaza_commands::links::{Destination, Draft};
-use plaza_commands::vouchers::NewVoucher;
+use plaza_commands::places::PlaceEdit;
 use plaza_commands::{CommandError, Context, Resources, started_by};
 use plaza_domain::challenge::ChallengeTerms;
 use plaza_domain::knowledge::Document;
 use plaza_domain::link::Code;
-use plaza_domain::order::{PaymentStatus, PaymentStatusUpdate};
 use plaza_domain::place::PlaceDetails;
 use plaza_domain::staff::{SetStaff, StaffRole};
-use plaza_domain::stock::Quota;
-use plaza_domain::voucher::{Rights, Terms};
-use plaza_domain::{Actor, Caller, Currency, Money, PlaceId, Role, UserId, VoucherId};
+use plaza_domain::{Actor, Caller, PlaceId, Role, UserId};
 use plaza_eventsourcing::log::idempotency::Idempotency;
 use plaza_importers::{PlaceImporter, SourcePlace};
-use plaza_payments::Sandbox;
 use serde::Deserialize;
 use sqlx::types::Uuid;
 
+use self::pictures::Picture;
+use self::vouchers::DemoVoucher;
 use crate::node::Node;
 
 #[derive(Deserialize)]
 struct DemoPlace {
     key: String,
     place: PlaceDetails,
+    cover: Option<Picture>,
+    #[serde(default)]
+    gallery: Vec<Picture>,
     #[serde(default)]
     vouchers: Vec<DemoVoucher>,
     #[serde(default)]
@@ -49,47 +54,41 @@ struct DemoChallenge {
     days: i64,
 }
 
-#[derive(Deserialize)]
-struct DemoVoucher {
-    title: String,
-    price: i64,
-    stock: Option<u32>,
-    per_user_limit: Option<u32>,
-    starts_in_minutes: Option<i64>,
+/// The ids of places or vouchers, by their keys in `city.json`.
+struct Keyed<Id>(HashMap<String, Id>);
+
+impl<Id: Copy> Keyed<Id> {
+    fn get(&self, key: &str) -> Result<Id> {
+        self.0.get(key).copied().with_context(|| format!("the demo has nothing with the key {key}"))
+    }
 }
 
 pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
-    let mut ordinary = None;
     let caller = Caller::new(admin, Role::Admin);
-    let Resources { engine, log, .. } = node.use_cases.resources();
-    let importer = PlaceImporter { engine: engine.clone(), log: log.clone() };
-    let mut place_ids = HashMap::new();
-    for DemoPlace { key, place, vouchers, challenges } in serde_json::from_str::<Vec<_>>(include_str!("city.json"))? {
-        let row = SourcePlace { source_id: format!("demo:{key}"), details: place, has_category: true };
-        let place_id = importer.import(started_by(Actor::User(admin)), row, Default::default()).await?.value.id;
-        for DemoVoucher { title, price, stock, per_user_limit, starts_in_minutes } in vouchers {
-            let context = once(node, admin, &title);
-            let quota = Quota::optional(stock, per_user_limit)?;
-            let price = Money::new("price", price, Currency::parse("currency", "CNY")?)?;
-            let minute = node.accounts.clock.now().duration_trunc(TimeDelta::minutes(1))?;
-            let terms = Terms {
-                starts_at: starts_in_minutes.map(|minutes| minute + TimeDelta::minutes(minutes)),
-                rights: Rights { refundable: quota.is_none(), ..Rights::default() },
-                ..Terms::new(title, price)
-            };
-            let id =
-                node.use_cases.vouchers().create(context, caller, NewVoucher { place_id, terms, quota }).await?.value;
-            ordinary = ordinary.or(quota.is_none().then_some(id));
+    let city: Vec<DemoPlace> = serde_json::from_str(include_str!("city.json"))?;
+    let mut places = Keyed(HashMap::new());
+    for place in &city {
+        places.0.insert(place.key.clone(), open(node, caller, place).await?);
+    }
+    let branches = vec![places.get("hotpot")?, places.get("hotpot-south")?];
+    let name = "三桥火锅 Three Bridges Hotpot".to_owned();
+    node.use_cases.create_chain(once(node, admin, "chain"), caller, name, branches).await?;
+
+    let mut vouchers = Keyed(HashMap::new());
+    for place in city {
+        let place_id = places.get(&place.key)?;
+        for voucher in place.vouchers {
+            let key = voucher.key.clone();
+            let id = voucher.create(node, caller, place_id, &places).await?;
+            vouchers.0.extend(key.map(|key| (key, id)));
         }
-        for challenge in challenges {
+        for challenge in place.challenges {
             hold(node, caller, visitor, place_id, challenge).await?;
         }
-        place_ids.insert(key, place_id);
     }
-    let place_id = *place_ids.get("noodles").context("the demo has no noodles")?;
-    let owner = SetStaff { place_id, user_id: admin, role: Some(StaffRole::Owner) };
+    let owner = SetStaff { place_id: places.get("noodles")?, user_id: admin, role: Some(StaffRole::Owner) };
     node.use_cases.set_staff(once(node, admin, "owner"), caller, owner, Default::default()).await?;
-    let shared = Destination::Voucher(ordinary.context("the demo has no ordinary voucher")?);
+    let shared = Destination::Voucher(vouchers.get("noodles")?);
     let draft = Draft { alias: Some(Code::alias("welcome")?), ..Draft::default() };
     match node.use_cases.links().create(once(node, visitor, "link"), visitor, shared, draft).await {
         // Someone may have taken the alias.
@@ -99,8 +98,26 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
     for document in serde_json::from_str::<Vec<Document>>(include_str!("knowledge.json"))? {
         node.use_cases.knowledge().add(once(node, admin, &document.title), document).await?;
     }
-    neighbours::load(node, visitor, &place_ids).await?;
-    buy_and_pay(node, visitor, ordinary.context("the demo has no ordinary voucher")?).await
+    let neighbours = neighbours::load(node, admin, visitor, &places).await?;
+    proposals::load(node, &neighbours, &places).await?;
+    orders::load(node, caller, visitor, &neighbours, &places, &vouchers).await
+}
+
+/// Imports a place, and gives it its pictures.
+async fn open(node: &Node, admin: Caller, place: &DemoPlace) -> Result<PlaceId> {
+    let Resources { engine, log, .. } = node.use_cases.resources();
+    let importer = PlaceImporter { engine: engine.clone(), log: log.clone() };
+    let source_id = format!("demo:{}", place.key);
+    let row = SourcePlace { source_id: source_id.clone(), details: place.place.clone(), has_category: true };
+    let id = importer.import(started_by(Actor::User(admin.id)), row, Default::default()).await?.value.id;
+    let pictures = Vec::from_iter(place.gallery.iter().copied().chain(place.cover));
+    if !pictures.is_empty() {
+        let mut image_ids = pictures::upload(node, admin.id, &source_id, &pictures).await?;
+        let cover_id = place.cover.map(|_| image_ids.pop());
+        let edit = PlaceEdit { cover_id, image_ids: Some(image_ids), ..PlaceEdit::default() };
+        node.use_cases.places().change(once(node, admin.id, &source_id), admin, id, None, edit).await?;
+    }
+    Ok(id)
 }
 
 /// Creates a challenge. If the challenge is already running, the visitor completes it and makes its place a favourite.
@@ -124,23 +141,6 @@ async fn hold(node: &Node, admin: Caller, visitor: UserId, place_id: PlaceId, ch
         challenges.join(once(node, visitor, "join"), visitor, id, false).await?;
         challenges.record(once(node, admin.id, "result"), admin, id, visitor, true).await?;
         node.use_cases.places().set_favorite(once(node, visitor, "favorite"), visitor, place_id, true).await?;
-    }
-    Ok(())
-}
-
-async fn buy_and_pay(node: &Node, visitor: UserId, voucher: VoucherId) -> Result<()> {
-    let orders = &node.use_cases.orders();
-    let payments = &node.use_cases.payments();
-    let order = orders.place(once(node, visitor, "order"), visitor, voucher, None).await?.value;
-    if payments.provider_name() == Sandbox::NAME {
-        let caller = Caller::new(visitor, Role::User);
-        let payment_id = payments.start(once(node, visitor, "payment"), caller, order.id).await?.value.id;
-        payments
-            .record(
-                started_by(Actor::Provider(Sandbox::NAME)),
-                PaymentStatusUpdate::new(payment_id, PaymentStatus::Paid),
-            )
-            .await?;
     }
     Ok(())
 }
