@@ -15,7 +15,6 @@ use crate::problem::ApiResult;
 const VALID_FOR_SECS: u64 = 600;
 /// Past either of these, a request is not refused, but needs a proof.
 pub(crate) const WITHOUT_PROOF: [Limit; 2] = [Limit::new("proof_address", 10, 600), Limit::new("proof_site", 300, 60)];
-const USES_OF_A_PROOF: Limit = Limit::new("proof", 1, VALID_FOR_SECS);
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
@@ -49,7 +48,7 @@ impl ProofOfWork {
         let is_admitted = match (self.rule, payload) {
             (ProofRule::Off, _) => true,
             (_, Some(payload)) => match self.key.solved_by(payload, self.clock.now()) {
-                Some(challenge) => limiter.attempt(USES_OF_A_PROOF, limiter.subject(&challenge)).await?.is_none(),
+                Some(challenge) => limiter.is_first_use("proof", VALID_FOR_SECS, limiter.subject(&challenge)).await?,
                 None => false,
             },
             (ProofRule::Always, None) => false,

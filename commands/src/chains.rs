@@ -1,6 +1,5 @@
 //! Making and changing chains.
 
-use futures_util::future::try_join_all;
 use plaza_domain::chain::{ChainCommand, Chains, MAX_PLACES};
 use plaza_domain::place::Place;
 use plaza_domain::staff::StaffRole;
@@ -23,18 +22,16 @@ impl UseCases {
         name: String,
         place_ids: Vec<PlaceId>,
     ) -> CommandResult<ChainId> {
-        let engine = &self.resources().engine;
-        // One unit of work would load the places one by one, and start again after each. These load them together.
-        let load =
-            |&place: &PlaceId| engine.run(context.metadata.into(), move |work| require_owner(work, caller, place));
-        let _ = try_join_all(place_ids.iter().take(MAX_PLACES).map(load)).await;
         let id = ChainId(Uuid::now_v7());
         let unit = move |work: &mut UnitOfWork<'_>| {
-            place_ids.iter().take(MAX_PLACES).try_for_each(|place| require_owner(work, caller, *place))?;
+            let checked = &place_ids[..place_ids.len().min(MAX_PLACES)];
+            staff::load_roles(work, caller, checked)?;
+            work.load::<Place>(checked.iter().copied())?;
+            checked.iter().try_for_each(|place| require_owner(work, caller, *place))?;
             let create = ChainCommand::Create { name: name.clone(), place_ids: place_ids.clone() };
             work.execute::<Chains>(Chains::ID, (id, create)).map(|_| id)
         };
-        engine.run(context, unit).await
+        self.resources().engine.run(context, unit).await
     }
 
     /// Changes a chain, for an owner of its head. A branch's owner must agree to its joining, and may take it out.
@@ -79,5 +76,6 @@ pub(crate) fn require_branches(
     if staff::is_staff(work, caller, head)? {
         return Ok(());
     }
+    staff::load_roles(work, caller, branches)?;
     branches.iter().try_for_each(|branch| staff::require(work, caller, *branch, StaffRole::Staff))
 }

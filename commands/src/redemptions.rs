@@ -165,8 +165,10 @@ fn counter_for(
         valid_at.retain(|branch| *branch != seller && chains.are_together(seller, *branch));
     }
     valid_at.push(seller);
+    valid_at.retain(|place| counter.is_none_or(|counter| counter == *place));
+    staff::load_roles(work, caller, &valid_at)?;
     let mut found = None;
-    for place in valid_at.into_iter().filter(|place| counter.is_none_or(|counter| counter == *place)) {
+    for place in valid_at {
         // The books credit the branch, so a guess would give its money to another.
         if staff::may_redeem(work, caller, place)? && found.replace(place).is_some() {
             return Err(

@@ -10,10 +10,16 @@ use plaza_eventsourcing::Timed;
 use plaza_eventsourcing::postgres::Pool;
 
 use crate::account_deletion::Erasure;
-use crate::{Abort, UnitOfWork};
+use crate::{Abort, CommandError, Context, Engine, UnitOfWork};
 
 pub(crate) fn role_of(work: &mut UnitOfWork<'_>, user: UserId, place: PlaceId) -> Result<Option<StaffRole>, Abort> {
     Ok(work.read::<Staff>(pair::id(user, place))?.role())
+}
+
+/// Loads together the caller's roles at many places, for a unit of work that goes on to check each.
+pub(crate) fn load_roles(work: &mut UnitOfWork<'_>, caller: Caller, places: &[PlaceId]) -> Result<(), Abort> {
+    let unknown = places.iter().filter(|place| StaffRole::evident(caller, **place).is_none());
+    work.load::<Staff>(unknown.map(|place| pair::id(caller.id, *place)))
 }
 
 fn holds(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<Option<StaffRole>, Abort> {
@@ -77,6 +83,17 @@ pub(crate) fn require(
     needed: StaffRole,
 ) -> Result<(), Abort> {
     Ok(needed.admit(holds(work, caller, place)?)?)
+}
+
+/// Checks the caller's role before a costly step, such as screening. The unit of work that follows must check it again.
+pub(crate) async fn require_first(
+    engine: &Engine,
+    context: Context,
+    caller: Caller,
+    place: PlaceId,
+) -> Result<(), CommandError> {
+    let unit = move |work: &mut UnitOfWork<'_>| require(work, caller, place, StaffRole::Staff);
+    engine.run(context.metadata.into(), unit).await.map(drop)
 }
 
 /// Checks that the caller may give someone this role, or take it from them. Only an admin makes or removes an owner.

@@ -47,6 +47,19 @@ pub struct VoucherChange {
     pub image_ids: Option<Vec<ImageId>>,
 }
 
+/// What a request gives of a voucher's parts that are screened.
+struct Listing<'a> {
+    description: Option<&'a str>,
+    rules: &'a [String],
+    image_ids: &'a [ImageId],
+}
+
+impl Listing<'_> {
+    fn is_empty(&self) -> bool {
+        self.description.is_none() && self.rules.is_empty() && self.image_ids.is_empty()
+    }
+}
+
 impl UseCases {
     pub fn vouchers(&self) -> &Vouchers {
         self.shared(|with| Vouchers {
@@ -62,7 +75,8 @@ impl UseCases {
 impl Vouchers {
     pub async fn create(&self, context: Context, caller: Caller, new: NewVoucher) -> CommandResult<VoucherId> {
         let NewVoucher { place_id, mut terms, quota, image_ids } = new;
-        if let Err(refusal) = self.screen(caller, terms.description.as_deref(), &terms.rules, &image_ids).await {
+        let listing = Listing { description: terms.description.as_deref(), rules: &terms.rules, image_ids: &image_ids };
+        if let Err(refusal) = self.screen(context, caller, place_id, listing).await {
             return earlier_answer(&self.engine, context).await?.ok_or(refusal);
         }
         let id = VoucherId(Uuid::now_v7());
@@ -113,16 +127,20 @@ impl Vouchers {
         change: VoucherChange,
     ) -> CommandResult<VoucherId> {
         let VoucherChange { terms, image_ids, .. } = &change;
-        let description = terms.description.as_ref().and_then(Option::as_deref);
-        let rules = terms.rules.as_deref().unwrap_or_default();
-        if let Err(refusal) = self.screen(caller, description, rules, image_ids.as_deref().unwrap_or_default()).await {
-            return earlier_answer(&self.engine, context).await?.ok_or(refusal);
-        }
+        let listing = Listing {
+            description: terms.description.as_ref().and_then(Option::as_deref),
+            rules: terms.rules.as_deref().unwrap_or_default(),
+            image_ids: image_ids.as_deref().unwrap_or_default(),
+        };
+        let changes_price = terms.price.is_some() || terms.currency.is_some();
         let mut past_owners = Vec::new();
-        if terms.price.is_some() || terms.currency.is_some() {
+        if changes_price || !listing.is_empty() {
             let place = move |work: &mut UnitOfWork<'_>| Ok(work.read::<Voucher>(id)?.place_id()?);
-            past_owners =
-                staff::past_owners(&self.pool, self.engine.run(context.metadata.into(), place).await?.value).await?;
+            let place_id = self.engine.run(context.metadata.into(), place).await?.value;
+            if let Err(refusal) = self.screen(context, caller, place_id, listing).await {
+                return earlier_answer(&self.engine, context).await?.ok_or(refusal);
+            }
+            past_owners = staff::past_owners(&self.pool, place_id).await?;
         }
         let now = crate::now(&self.clock);
         let unit = move |work: &mut UnitOfWork<'_>| {
@@ -156,11 +174,16 @@ impl Vouchers {
 
     async fn screen(
         &self,
+        context: Context,
         caller: Caller,
-        description: Option<&str>,
-        rules: &[String],
-        image_ids: &[ImageId],
+        place_id: PlaceId,
+        listing: Listing<'_>,
     ) -> Result<(), CommandError> {
+        if listing.is_empty() {
+            return Ok(());
+        }
+        staff::require_first(&self.engine, context, caller, place_id).await?;
+        let Listing { description, rules, image_ids } = listing;
         image::check_list(image_ids, MAX_IMAGES).map_err(Refusal::from)?;
         let rules = rules.join("\n");
         self.images

@@ -4,6 +4,7 @@ use cqrs_es::Aggregate;
 use plaza_commands::districts::located;
 use plaza_commands::{Abort, CommandError, CommandResult, Committed, Context, Engine, UnitOfWork};
 use plaza_domain::place::{FieldChange, HandEdits, Merged, Place, PlaceCommand, PlaceDetails, PlaceEvent};
+use plaza_domain::reviews::Reviews;
 use plaza_domain::{Actor, PlaceId, Refusal};
 use plaza_eventsourcing::decode;
 use plaza_eventsourcing::log::audit::Entry;
@@ -133,6 +134,28 @@ impl PlaceImporter {
     }
 }
 
+/// Returns the place that a row's id refers to: the one that was imported under it, or else the one whose own id it is,
+/// as in a file that this site has exported.
+fn place_of(work: &mut UnitOfWork<'_>, source_id: &str) -> Result<Option<PlaceId>, Abort> {
+    match (work.holder(Place::source_claim(source_id))?, source_id.parse().map(PlaceId)) {
+        (None, Ok(own)) => Ok(work.read::<Place>(own)?.existing().ok().map(|_| own)),
+        (holder, _) => Ok(holder.map(PlaceId)),
+    }
+}
+
+/// An export has the rating and the district that a place shows. They must not become its own by being imported again.
+fn leave_out_derived(work: &mut UnitOfWork<'_>, id: PlaceId, in_file: &mut PlaceDetails) -> Result<(), Abort> {
+    let is_reviewed = work.read::<Reviews>(id)?.tally().people > 0;
+    let present = work.read::<Place>(id)?.existing()?;
+    if is_reviewed {
+        in_file.rating = present.rating;
+    }
+    if in_file.district.as_deref() == present.known_district() {
+        in_file.district = present.district.clone();
+    }
+    Ok(())
+}
+
 fn attempt(
     work: &mut UnitOfWork<'_>,
     row: &SourcePlace,
@@ -143,7 +166,7 @@ fn attempt(
     let done = |id, name: &str, is_new, changes, conflicts| {
         Ok(Attempt::Done(ImportedPlace { id, name: name.to_owned(), is_new, changes, conflicts }))
     };
-    let Some(id) = work.holder(Place::source_claim(&row.source_id))?.map(PlaceId) else {
+    let Some(id) = place_of(work, &row.source_id)? else {
         if !options.dry_run {
             let details = located(work, row.details.clone())?;
             work.create::<Place>(new_id, PlaceCommand::Create { details, source_id: Some(row.source_id.clone()) })?;
@@ -160,7 +183,10 @@ fn attempt(
         return Ok(Attempt::NeedsHistory(id));
     }
     let category = if row.has_category { row.details.category.clone() } else { String::new() };
-    let in_file = PlaceDetails { category, ..row.details.clone() };
+    let mut in_file = PlaceDetails { category, ..row.details.clone() };
+    if row.source_id.parse() == Ok(id.0) {
+        leave_out_derived(work, id, &mut in_file)?;
+    }
     let as_imported = history.edits.undone(&present)?;
     let refuse =
         |code| Err(Refusal::Rule { code, detail: same_place::refusal(&row.source_id, &present, &in_file) }.into());

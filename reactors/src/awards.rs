@@ -3,8 +3,9 @@
 
 use async_trait::async_trait;
 use plaza_commands::entries::Entries;
-use plaza_eventsourcing::Result;
+use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest, Scheduler};
+use plaza_eventsourcing::{Result, effects};
 use plaza_projections::vouchers::Vouchers;
 use uuid::Uuid;
 
@@ -18,6 +19,7 @@ const STEPS_PER_TURN: usize = 40;
 pub struct Awards {
     pub entries: Entries,
     pub vouchers: Vouchers,
+    pub pool: Pool,
 }
 
 #[async_trait]
@@ -27,7 +29,10 @@ impl Scheduler for Awards {
     }
 
     async fn due(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
-        self.vouchers.due_to_serve(request).await
+        let due = self.vouchers.due_to_serve(request).await?;
+        // After a restore, a draw may have been held in the period that was lost, with other winners.
+        let must_wait = !due.is_empty() && effects::paused(&self.pool).await?.is_some();
+        Ok(if must_wait { Vec::new() } else { due })
     }
 
     async fn decide(&self, id: Uuid, set_at: i64) -> Result<i64> {

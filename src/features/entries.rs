@@ -11,6 +11,7 @@ pub(super) fn register(app: &mut App) {
     app.scheduler(awards::NAME, |node| Awards {
         entries: node.use_cases.entries().clone(),
         vouchers: node.read_models.vouchers().clone(),
+        pool: node.stores.pool.clone(),
     })
     .cache(|models| &models.vouchers().entrants)
     .personal_data(OWN_ENTRIES, erase_entry)

@@ -57,7 +57,12 @@ pub(super) struct ExportQuery {
 /// Returns the fields that have a value, without the point. A price is in major units, and a list has a line for each entry.
 fn fields(place: &PlaceView) -> Map<String, Value> {
     let details = &place.details;
-    let list = |entries: &[String]| (!entries.is_empty()).then(|| entries.join("\n"));
+    let list = |entries: &[String]| match entries {
+        [] => None,
+        // An import would split a single line at its commas, unless it has a stronger separator.
+        [only] if only.contains([',', '，']) => Some(format!("{only};")),
+        _ => Some(entries.join("\n")),
+    };
     let own = [
         ("id", json!(place.id)),
         ("name", json!(details.name)),

@@ -18,6 +18,10 @@ pub struct PlaceEdit {
 }
 
 impl PlaceEdit {
+    pub(super) fn needs_screening(&self) -> bool {
+        self.change.description.is_some() || self.image_ids.is_some() || self.cover_id.is_some()
+    }
+
     pub(super) fn applied_to(
         &self,
         work: &mut UnitOfWork<'_>,

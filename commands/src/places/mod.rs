@@ -84,7 +84,13 @@ impl Places {
         only_if: OnlyIf,
         change: PlaceEdit,
     ) -> CommandResult<PlaceVersion> {
-        if let Err(refusal) = self.screen(caller.id, &change).await {
+        let screened = async {
+            if change.needs_screening() {
+                staff::require_first(&self.engine, context, caller, id).await?;
+            }
+            self.screen(caller.id, &change).await
+        };
+        if let Err(refusal) = screened.await {
             return earlier_answer(&self.engine, context).await?.ok_or(refusal);
         }
         let unit = move |work: &mut UnitOfWork<'_>| {

@@ -94,9 +94,9 @@ impl<R: Refusal> Batch<R> {
 
     /// Decides one more job. If something must be loaded first, the job does not join the batch, and is given back
     /// together with what it needs.
-    pub fn add(&mut self, mut job: Job<R>, known: &mut Known<'_>) -> Option<(Job<R>, Need)> {
+    pub fn add(&mut self, mut job: Job<R>, known: &mut Known<'_>) -> Option<(Job<R>, Vec<Need>)> {
         let outcome = match self.decide(&mut job, known) {
-            Err(Abort(Reason::Cold(need))) => return Some((job, need)),
+            Err(Abort(Reason::Cold(needs))) => return Some((job, needs)),
             decided => decided.map_err(|abort| abort.0),
         };
         // The key of a refused job is checked too. The job may repeat a request that succeeded, and be refused only

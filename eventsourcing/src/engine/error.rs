@@ -83,8 +83,8 @@ impl<R: Refusal> From<CommandError<R>> for Error {
 pub struct Abort<R>(pub(crate) Reason<R>);
 
 pub(crate) enum Reason<R> {
-    /// The unit runs again once this has been loaded.
-    Cold(Need),
+    /// The unit runs again once these have been loaded. There is at least one.
+    Cold(Vec<Need>),
     Refused(R),
     Taken(Claim),
     Failed(CommandError<R>),

@@ -53,13 +53,18 @@ impl<R: Refusal> ColdJobs<R> {
         Self { pool, waiting: HashMap::default(), wanted: Vec::new(), loads: JoinSet::new(), at_once }
     }
 
-    pub fn park(&mut self, job: Job<R>, need: Need) {
-        match self.waiting.entry(need.key()) {
-            Entry::Occupied(entry) => entry.into_mut().push(job),
-            Entry::Vacant(entry) => {
-                entry.insert(vec![job]);
+    /// Asks for all the needs, and keeps the job until the last of them has been loaded.
+    pub fn park(&mut self, job: Job<R>, needs: Vec<Need>) {
+        let mut last = None;
+        for need in needs {
+            let key = last.insert(need.key());
+            if let Entry::Vacant(entry) = self.waiting.entry(key.clone()) {
+                entry.insert(Vec::new());
                 self.wanted.push(need);
             }
+        }
+        if let Some(key) = last {
+            self.waiting.entry(key).or_default().push(job);
         }
     }
 

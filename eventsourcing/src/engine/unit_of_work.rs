@@ -58,6 +58,10 @@ pub(crate) struct Staged {
 /// Applies a command's events to the draft. A stream that the unit creates has none, as it is not kept in memory.
 pub(crate) type Change = Option<Box<dyn FnOnce(&mut Versioned)>>;
 
+fn need<A: Decide>(stream: StreamId) -> Need {
+    Need::Aggregate(stream, Versioned::new(Box::new(A::default())))
+}
+
 /// The view of the log that one unit of work has.
 ///
 /// The commands that a unit stages take effect together when the unit returns, so its own reads do not show them.
@@ -87,6 +91,14 @@ impl<'a, R> UnitOfWork<'a, R> {
     pub fn read<A: Decide>(&mut self, id: A::Id) -> Result<&A, Abort<R>> {
         let aggregate = self.versioned::<A>(StreamId::of::<A>(id))?.aggregate::<A>();
         aggregate.map(|aggregate| &*aggregate).ok_or_else(|| Abort::fault("two aggregates share one type name"))
+    }
+
+    /// Loads many aggregates together, for a unit that goes on to read them. Without this, the unit would wait for each
+    /// in turn, and start again after each.
+    pub fn load<A: Decide>(&mut self, ids: impl IntoIterator<Item = A::Id>) -> Result<(), Abort<R>> {
+        let streams = ids.into_iter().map(StreamId::of::<A>);
+        let cold = Vec::from_iter(streams.filter(|stream| self.versioned::<A>(*stream).is_err()).map(need::<A>));
+        if cold.is_empty() { Ok(()) } else { Err(Abort(Reason::Cold(cold))) }
     }
 
     /// Stages a command, and tells whether it caused any event. A unit may change each aggregate once.
@@ -151,7 +163,7 @@ impl<'a, R> UnitOfWork<'a, R> {
             Entry::Vacant(entry) => match self.previous.holder(entry.key()).or_else(|| self.memory.holder(entry.key()))
             {
                 Some(seen) => Ok(entry.insert(DraftClaim { seen, now: seen }).now),
-                None => Err(Abort(Reason::Cold(Need::Claim(entry.into_key())))),
+                None => Err(Abort(Reason::Cold(vec![Need::Claim(entry.into_key())]))),
             },
         }
     }
@@ -169,7 +181,7 @@ impl<'a, R> UnitOfWork<'a, R> {
             Entry::Occupied(entry) => Ok(&mut entry.into_mut().now),
             Entry::Vacant(entry) => match self.previous.aggregate(stream).or_else(|| self.memory.aggregate(stream)) {
                 Some(known) => Ok(&mut entry.insert(DraftAggregate { seen: known.end, now: known.clone() }).now),
-                None => Err(Abort(Reason::Cold(Need::Aggregate(stream, Versioned::new(Box::new(A::default())))))),
+                None => Err(Abort(Reason::Cold(vec![need::<A>(stream)]))),
             },
         }
     }

@@ -142,9 +142,9 @@ impl<R: Refusal> Writer<R> {
                 break;
             }
             if !job.unit.is_abandoned()
-                && let Some((job, need)) = self.next.add(job, &mut known)
+                && let Some((job, needs)) = self.next.add(job, &mut known)
             {
-                self.cold.park(job, need);
+                self.cold.park(job, needs);
             }
         }
         self.cold.start_loads();
@@ -218,8 +218,8 @@ impl<R: Refusal> Writer<R> {
         while !batch.is_full()
             && let Some(job) = undecided.next()
         {
-            if let Some((job, need)) = batch.add(job, &mut known) {
-                self.cold.park(job, need);
+            if let Some((job, needs)) = batch.add(job, &mut known) {
+                self.cold.park(job, needs);
             }
         }
         undecided.rev().for_each(|job| self.ready.push_front(job));

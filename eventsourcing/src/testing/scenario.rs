@@ -59,8 +59,10 @@ impl Scenario {
             let mut work = UnitOfWork::new(&mut self.memory, &previous, &mut draft, &metadata);
             match unit(&mut work) {
                 Ok(value) => return Outcome { result: Ok(value), unchecked: work.staged.events },
-                Err(Abort(Reason::Cold(Need::Aggregate(stream, empty)))) => self.memory.remember(stream, empty),
-                Err(Abort(Reason::Cold(Need::Claim(claim)))) => self.memory.remember_holder(claim, None),
+                Err(Abort(Reason::Cold(needs))) => needs.into_iter().for_each(|need| match need {
+                    Need::Aggregate(stream, empty) => self.memory.remember(stream, empty),
+                    Need::Claim(claim) => self.memory.remember_holder(claim, None),
+                }),
                 Err(Abort(reason)) => return Outcome { result: Err(reason.into_error(0)), unchecked: Vec::new() },
             }
         }

@@ -174,7 +174,7 @@ fn read_line(text: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
 /// Returns a cell's text. Separators inside a quoted cell are changed back from [`SEPARATOR_BYTE`].
 fn cell_text(cell: &[u8], separator: char) -> String {
     let pieces = Vec::from_iter(cell.split(|byte| *byte == SEPARATOR_BYTE).map(String::from_utf8_lossy));
-    tidied(&pieces.join(separator.encode_utf8(&mut [0; 4]))).to_owned()
+    tidied(&pieces.join(separator.encode_utf8(&mut [0; 4])))
 }
 
 /// Whether a line escapes quotes as `\"`, as database exports do. Not every `\"` is an escape: the backslash may be the

@@ -29,12 +29,22 @@ pub(super) fn known_columns(cells: &[String], mapping: &Mapping) -> usize {
     fields.collect::<HashSet<_>>().len()
 }
 
-/// Returns a cell without the spaces, quotes and `="…"` that stop a spreadsheet from changing its value.
-pub(super) fn tidied(cell: &str) -> &str {
+/// Returns a cell without the spaces, apostrophes and `="…"` that stop a spreadsheet from changing its value.
+pub(super) fn tidied(cell: &str) -> String {
     let cell = cell.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\u{1a}\0".contains(c));
-    let guarded =
-        cell.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@', '0']) && !rest.contains('\''));
-    guarded.or_else(|| cell.strip_prefix("=\"")?.strip_suffix('"')).unwrap_or(cell)
+    let cell = cell.strip_prefix("=\"").and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
+    let mut text = String::with_capacity(cell.len());
+    for (index, piece) in cell.split('\'').enumerate() {
+        let before = text.trim_end_matches([' ', '"']);
+        let may_start_cell = before.is_empty() || before.ends_with([',', ';', '\t', '\r', '\n']);
+        let is_guarded = piece.starts_with(|c| "=+-@＝＋－＠".contains(c) || c == '0' && text.is_empty());
+        // An apostrophe at the end closes a quotation.
+        if index > 0 && !(may_start_cell && is_guarded && !cell.ends_with('\'')) {
+            text.push('\'');
+        }
+        text.push_str(piece);
+    }
+    text
 }
 
 pub(super) struct Table<'a> {

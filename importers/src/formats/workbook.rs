@@ -134,7 +134,7 @@ fn text(cell: &Data) -> String {
             format!("{:02}:{:02}", minutes / 60, minutes % 60)
         }
         Data::Float(number) => crate::numbers::unmistakable(number),
-        cell => tidied(&cell.to_string()).to_owned(),
+        cell => tidied(&cell.to_string()),
     }
 }
 

@@ -20,6 +20,12 @@ impl SiteLimiter {
         self.limiter.attempt(self.limits.of(limit), subject).await
     }
 
+    /// Returns whether this is the first use of something that works once and expires within `valid_for_secs`. The
+    /// operator's settings do not apply.
+    pub async fn is_first_use(&self, name: &'static str, valid_for_secs: u64, subject: u128) -> Result<bool> {
+        Ok(self.limiter.attempt(Limit::new(name, 1, valid_for_secs), subject).await?.is_none())
+    }
+
     /// Returns a subject's quota under a limit that counts MiB.
     pub fn quota(&self, limit: Limit, subject: u128) -> Quota {
         Quota { limit: self.limits.of(limit), limiter: self.limiter.clone(), subject }

@@ -132,9 +132,9 @@ impl Vouchers {
     /// The sales whose draw is due, or that have a free unit while someone waits.
     pub async fn due_to_serve(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
         let select = format!(
-            "SELECT * FROM vouchers WHERE (waiting > 0 OR terms ? 'draw_closes_at' AND NOT is_drawn) AND position > $1 AND CASE
+            "SELECT * FROM vouchers WHERE (waiting > 0 OR terms ? 'draw_closes_at' AND NOT is_drawn) AND position > $1 AND {CURRENT} AND CASE
                  WHEN terms ? 'draw_closes_at' AND NOT is_drawn THEN (terms->>'draw_closes_at')::timestamptz <= $2
-                 ELSE coalesce((quota->>'stock')::bigint > taken, true) AND terms->>'paused' = 'false' AND {CURRENT} AND {PLACE_IS_OPEN}
+                 ELSE coalesce((quota->>'stock')::bigint > taken, true) AND terms->>'paused' = 'false' AND {PLACE_IS_OPEN}
              END ORDER BY position"
         );
         let after = request.after.map_or(0, |after| after.position);

@@ -24,7 +24,7 @@ WITH steps AS (
         SELECT sum(get_byte(hash, byte) * trunc(256::numeric ^ (15 - byte))) FROM generate_series(0, 15) byte
     ), tickets)::bigint AS ticket
     FROM draws, generate_series(0, least(last_attempt, 100 * tickets)) attempt, sha256(convert_to(seed || ':' || attempt, 'UTF8')) hash
-    WHERE tickets > 0
+    WHERE tickets > 0 AND last_attempt IS NOT NULL
 ), expected AS (
     SELECT sale, ticket, row_number() OVER (PARTITION BY sale ORDER BY min(attempt)) AS turn FROM attempts GROUP BY sale, ticket
 ), turns AS (
