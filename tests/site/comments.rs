@@ -64,7 +64,7 @@ async fn comments_stand_only_under_their_post_and_the_places_replies_are_marked(
     }
 
     // A reply stays the place's after its author has left the place.
-    app.admin.delete(&format!("/v1/places/{place}/staff/{}", owner.id)).await.expect(204);
+    app.admin.delete(&format!("/v1/places/{place}/staff/{}?even_if_last=true", owner.id)).await.expect(204);
     assert_eq!(owner.delete_post(&first).await.status, 403);
     bob.delete_post(&first).await.expect(204);
     assert_eq!(app.anyone.all(&path, "from_place").await, json!([true, false, false, false]));

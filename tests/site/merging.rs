@@ -20,7 +20,9 @@ async fn a_merge_carries_over_reviews_vouchers_and_favourites_but_no_role_or_key
     let key = old_owner.post(&format!("/v1/places/{old}/keys"), key).await.expect(201);
     let old_till = app.anyone.signed_in("", key["token"].as_str().unwrap());
     let [ann, bob] = app.people(["Ann", "Bob"]).await;
-    let sale = app.voucher(json!({"place_id": old, "stock": 5, "per_user_limit": 2})).await;
+    let sale =
+        json!({"place_id": old, "title": "Tea", "price": 500, "currency": "GBP", "stock": 5, "per_user_limit": 2});
+    let sale = old_owner.post("/v1/vouchers", sale).await.id();
     let (_, code) = ann.buy_units_and_pay(&sale, 2).await;
     old_owner.redeem(&code).await.expect(201);
     let pending = bob.buy(&sale).await;
@@ -117,7 +119,8 @@ async fn places_of_one_name_that_are_close_are_reported_until_they_are_merged_an
 
     for (old, into, outcome) in [
         (twin, twin, "422 invalid"),
-        (twin, &sale, "404 not_found"),
+        (twin, &sale, "422 invalid"),
+        (&sale, first, "404 not_found"),
         (bakery, first, "409 in_chain"),
         (twin, first, "200"),
         (twin, first, "200"),
@@ -155,7 +158,10 @@ async fn an_export_of_the_open_places_gives_the_same_places_when_it_is_imported(
             "average_price": 2350, "currency": "CNY", "rating": 4.5, "dishes": ["牛肉面", "小笼包"],
             "description": "Since 1921.\nCash only.",
         }),
-        json!({"name": "=1+1", "category": "bar", "average_price": 1200, "currency": "JPY"}),
+        json!({
+            "name": "=1+1", "category": "bar", "average_price": 1200, "currency": "JPY", "phone": "+86 1, +86 2",
+            "dishes": ["盐焗鸡，半只"], "description": "Tom's menu:\n- tea\n- rice",
+        }),
     ];
     let names = places[0].as_object().unwrap().keys().cloned().collect::<Vec<_>>().join(" ");
     for place in &places {
@@ -163,6 +169,8 @@ async fn an_export_of_the_open_places_gives_the_same_places_when_it_is_imported(
     }
     app.admin.delete(&format!("/v1/places/{}", app.place().await)).await.expect(204);
     let listed = async || app.anyone.list("/v1/places", 20).await;
+    let reviewed = listed().await[1]["id"].take();
+    let review = app.admin.review(reviewed.as_str().unwrap(), 2).await;
     let details = |places: Vec<Value>| Vec::from_iter(places.iter().map(|place| fields(place, &names)));
     let original = details(listed().await);
     assert_eq!(app.admin.get("/v1/admin/places/export?format=pdf").await.outcome(), "422 invalid");
@@ -178,12 +186,27 @@ async fn an_export_of_the_open_places_gives_the_same_places_when_it_is_imported(
     );
     let cells = csv::Reader::from_reader(&csv[..]).into_records().map(Result::unwrap).collect::<Vec<_>>();
     assert!(cells.iter().flatten().all(|cell| !cell.starts_with('=')), "a spreadsheet would run it: {cells:?}");
-    for (source, file) in [("csv", csv), ("geojson", geojson)] {
+    let import = async |file: &[u8]| {
+        let report = app.admin.send("POST", "/v1/admin/imports/places", file).await.expect(200);
+        fields(&report, "created updated unchanged skipped warnings")
+    };
+
+    // The site recognises its own places, and an average of reviews does not become a place's own rating.
+    for file in [&csv, &geojson] {
+        assert_eq!(import(file).await, json!([0, 0, 2, 0, []]));
+    }
+    app.admin.delete_post(&review).await.expect(204);
+    assert_eq!(app.rating(reviewed.as_str().unwrap()).await, json!([null, 0]));
+
+    // With ids that the site does not know, each file makes the places anew, as it does on another site.
+    let ids = Vec::from_iter(listed().await.iter().map(|place| place["id"].as_str().unwrap().to_owned()));
+    for (format, file) in [("csv", csv), ("geojson", geojson)] {
         for place in listed().await {
             app.admin.delete(&format!("/v1/places/{}", place["id"].as_str().unwrap())).await.expect(204);
         }
-        let report = app.admin.send("POST", &format!("/v1/admin/imports/places?source={source}"), file).await;
-        assert_eq!(fields(&report.expect(200), "created skipped warnings"), json!([2, 0, []]), "{source}");
-        assert_eq!(details(listed().await), original, "{source}");
+        let file = String::from_utf8(file).unwrap();
+        let file = ids.iter().fold(file, |file, id| file.replace(id, &format!("{format}-{id}")));
+        assert_eq!(import(file.as_bytes()).await, json!([2, 0, 0, 0, []]), "{format}");
+        assert_eq!(details(listed().await), original, "{format}");
     }
 }

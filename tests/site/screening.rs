@@ -35,11 +35,14 @@ async fn judge(by: &Client, id: &str, version: u32, approved: bool) -> String {
     put(by, &format!("/v1/admin/holds/{id}"), json!({"approved": approved, "version": version})).await.outcome()
 }
 
-/// Tries a post, a review, an order, a link to another site and a link to a place. Returns which need a phone number.
+/// Tries a post, a comment, a review, an order, a link to another site and a link to a place. Returns which of them
+/// need a phone number.
 async fn needs_phone(app: &TestApp, user: &Client) -> Vec<&'static str> {
     let place = app.place().await;
+    let comments = format!("/v1/posts/{}/comments", app.admin.say("Hello").await);
     let answers = [
         ("posts", try_say(user, "Hello").await),
+        ("comments", user.post(&comments, json!({"body": "Hello"})).await),
         ("reviews", user.post("/v1/posts", json!({"body": "Good", "place_id": place, "rating": 5})).await),
         ("orders", user.try_buy(&app.flash_sale(1).await).await),
         ("links", user.post("/v1/links", json!({ "url": TARGET })).await),
@@ -64,7 +67,7 @@ async fn with_a_real_sender_reviews_and_outside_links_need_a_phone_and_a_setting
 
     let app = app.restart_with(&["--require-phone=posts,orders"]).await;
     let user = app.user().await;
-    assert_eq!(needs_phone(&app, &user).await, ["posts", "reviews", "orders"]);
+    assert_eq!(needs_phone(&app, &user).await, ["posts", "comments", "reviews", "orders"]);
     let code = app.code_for("13900139000").await;
     put(&user, "/v1/me/phone", json!({"phone": "13900139000", "code": code})).await.expect(200);
     eventually("the new number counts", async || try_say(&user, "Hello").await.status == 201).await;
@@ -213,6 +216,14 @@ async fn a_screening_service_gets_signed_calls_and_what_it_does_not_pass_in_time
     assert_eq!(calls[0].json(), json!({"kind": "post", "user_id": user.id, "text": "pass"}));
     assert!(calls.iter().all(|call| call.is_signed_with(SECRET)));
     assert!(calls.iter().any(|call| call.json()["picture"]["media_type"] == "image/jpeg"));
+
+    // Someone who may not edit a place or its vouchers causes no call to the service.
+    let place = app.place().await;
+    let description = json!({"description": "pass", "image_ids": [user.upload().await]});
+    for path in [format!("/v1/places/{place}"), format!("/v1/vouchers/{}", app.flash_sale(1).await)] {
+        let before = service.calls().len();
+        assert_eq!((user.patch(&path, description.clone()).await.status, service.calls().len()), (403, before));
+    }
 }
 
 #[tokio::test]

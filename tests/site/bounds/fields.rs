@@ -58,6 +58,7 @@ fn of_a_place() -> Vec<(&'static str, Edge)> {
         ("dishes", entry_chars(255)),
         ("keywords", entries(500)),
         ("keywords", entry_chars(255)),
+        ("description", chars(5000)),
     ]
 }
 
@@ -66,6 +67,11 @@ fn of_a_voucher() -> Vec<(&'static str, Edge)> {
         ("title", chars(255)),
         ("price", down_to(0)),
         ("price", up_to(1_000_000_000_000)),
+        ("list_price", up_to(1_000_000_000_000)),
+        ("description", chars(5000)),
+        ("rules", entries(50)),
+        ("rules", entry_chars(500)),
+        ("min_account_age_days", up_to(3650)),
         ("stock", down_to(0)),
         ("stock", up_to(1_000_000_000)),
         ("per_user_limit", down_to(1)),
@@ -106,7 +112,7 @@ async fn each_field_is_taken_up_to_its_limit() {
     let admin = &app.admin;
     let place = app.place().await;
     let mut images = Vec::new();
-    for _ in 0..21 {
+    for _ in 0..86 {
         images.push(admin.upload().await);
     }
     let pool = json!({"name": "Pool", "category": "sport"});
@@ -115,20 +121,37 @@ async fn each_field_is_taken_up_to_its_limit() {
         "place_id": place, "title": "Run", "slots": 1, "points": 1,
         "starts_at": app.in_secs(60), "ends_at": app.in_secs(120),
     });
-    let pictures = sized(20, |count| json!(images[..count]));
+    // A picture has one use, so each field takes its own. The picture past a limit is refused, and stays unused.
+    let pictures = |first: usize, most: usize| ("image_ids", sized(most, |count| json!(images[first..first + count])));
+    let comments = format!("POST /v1/posts/{}/comments", admin.say("Hello").await);
+    let orders = format!("POST /v1/vouchers/{}/orders", app.voucher(json!({})).await);
+    let suggestion = admin.post("/v1/suggestions", json!({"place_id": place, "closed": true})).await.id();
+    let verdict = format!("PUT /v1/admin/proposals/{suggestion}");
     let keys = format!("POST /v1/places/{place}/keys");
     let reports = format!("POST /v1/users/{}/reports", app.user().await.id);
     let messages = format!("POST {}/messages", admin.chat().await);
     let usernames = vec![("username", [json!("ab"), json!("a")]), ("username", chars(64))];
     let routes = [
         ("POST /v1/places", pool.clone(), of_a_place()),
-        ("POST /v1/vouchers", voucher, of_a_voucher()),
+        ("POST /v1/places", pool.clone(), vec![pictures(20, 50)]),
+        ("POST /v1/vouchers", voucher.clone(), of_a_voucher()),
+        ("POST /v1/vouchers", voucher, vec![pictures(70, 10)]),
+        (orders.as_str(), json!({}), vec![("quantity", down_to(1)), ("quantity", up_to(100))]),
+        (comments.as_str(), json!({}), vec![("body", chars(2000))]),
+        ("POST /v1/chains", json!({"place_ids": [place]}), vec![("name", chars(255))]),
+        ("POST /v1/suggestions", json!({ "place_id": place }), vec![("note", chars(5000))]),
+        (
+            "POST /v1/claims",
+            json!({"place": pool, "evidence": "Mine"}),
+            vec![("evidence", chars(5000)), pictures(80, 5)],
+        ),
+        (verdict.as_str(), json!({"approved": false}), vec![("reason", chars(5000))]),
         ("POST /v1/challenges", challenge, of_a_challenge()),
         ("POST /v1/links", json!({"url": "https://example.com"}), of_a_link()),
         (
             "POST /v1/posts",
             json!({"body": "Good"}),
-            vec![("title", chars(255)), ("body", chars(10_000)), ("image_ids", pictures)],
+            vec![("title", chars(255)), ("body", chars(10_000)), pictures(0, 20)],
         ),
         (
             "POST /v1/knowledge",

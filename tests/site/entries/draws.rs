@@ -176,6 +176,8 @@ async fn a_draw_takes_entries_only_in_its_window_and_is_held_when_a_worker_is_ba
     let path = format!("/v1/vouchers/{sale}");
     let unwanted = app.draw(1).await;
     let [ann, bob, cy, di] = app.people(["Ann", "Bob", "Cy", "Di"]).await;
+    ann.enter(&unwanted).await.expect(200);
+    ann.withdraw(&unwanted).await;
     let commitment = public_draw(&app, &sale).await["commitment"].take();
     assert_eq!(ann.enter(&sale).await.outcome(), "409 not_started");
 
@@ -209,4 +211,31 @@ async fn a_draw_takes_entries_only_in_its_window_and_is_held_when_a_worker_is_ba
     di.buy(&sale).await;
     di.buy(&unwanted).await;
     app.cli_json(&["verify"]).await;
+}
+
+#[tokio::test]
+async fn draws_and_refunds_of_lapsed_units_wait_while_effects_are_paused_and_an_ended_draw_is_never_held() {
+    let app = TestApp::start().await;
+    let user = app.user().await;
+    let kept = app.draw(1).await;
+    let ended = app.draw(1).await;
+    for sale in [&kept, &ended] {
+        user.enter(sale).await.expect(200);
+    }
+    user.buy_and_pay(&app.voucher(json!({"valid_until": app.in_secs(600), "refund_on_lapse": true})).await).await;
+    app.cli_json(&["effects", "pause"]).await;
+
+    app.advance_clock_and_settle(700).await;
+
+    app.admin.patch(&format!("/v1/vouchers/{ended}"), json!({"ends_at": app.in_secs(-1)})).await.expect(200);
+    // The schedulers look for work while this runs.
+    app.cli_json(&["verify"]).await;
+    assert_eq!([app.count("DrawHeld").await, app.count("OrderRefundRequested").await], [0, 0]);
+
+    app.cli_json(&["effects", "resume"]).await;
+
+    app.wait_for_events("OrderRefundConfirmed", 1).await;
+    app.wait_for_events("DrawHeld", 1).await;
+    assert_eq!(user.all("/v1/me/entries", "status").await, json!(["lost", "won"]));
+    assert_eq!(public_draw(&app, &ended).await["seed"], Value::Null);
 }

@@ -114,7 +114,11 @@ async fn a_disputed_voucher_is_refused_and_in_the_books_whatever_order_the_notic
 async fn orders_of_the_test_mode_become_tests_when_the_key_is_live() {
     let shop = Shop::start().await;
     let (order, _) = shop.paid_order(json!({})).await;
-    assert_eq!(shop.settled_order(&order).await["test"], false);
+    let placed = shop.settled_order(&order).await;
+    assert_eq!(placed["test"], false);
+    shop.admin.redeem(shop.buyer.order(&order).await["redemption_code"].as_str().unwrap()).await.expect(201);
+    let review = shop.buyer.review(placed["place_id"].as_str().unwrap(), 5).await;
+    assert_eq!(shop.anyone.get_post(&review).await.body["verified"], true);
     let Shop { app, stripe, url, .. } = shop;
     stripe.account().is_live = true;
 
@@ -127,5 +131,7 @@ async fn orders_of_the_test_mode_become_tests_when_the_key_is_live() {
         [shop.settled_order(&order).await["test"].take(), shop.settled_order(&real).await["test"].take()],
         [true, false]
     );
+    shop.catch_up().await;
+    assert_eq!(shop.anyone.get_post(&review).await.body["verified"], false);
     assert_eq!(shop.balance().await, "earned 0, unused 500, owed 0, disputed 0");
 }
