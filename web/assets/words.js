@@ -74,10 +74,11 @@ const REFUSALS = {
   paused: ["The sale is paused.", "销售已暂停。"],
   draw_only: ["This is sold by a draw. Enter the draw instead.", "这张券抽签发售，请报名抽签。"],
   entries_closed: ["Entries have closed, and the draw is being held.", "报名已截止，正在抽签。"],
+  too_many_entries: ["This sale has as many entries as it can take.", "报名或候补人数已达上限。"],
   not_sold_out: ["It is not sold out, so you can buy it now.", "目前还有库存，可以直接购买。"],
   account_too_new: [
-    "Your account is too new for this sale. It will be old enough at this time:",
-    "你的账号注册时间太短，到以下时间才能参加：",
+    "Your account is too new for this sale. Come back when it is old enough.",
+    "你的账号注册时间太短，请满足天数后再来。",
   ],
   proof_required: ["The site could not check this browser. Try again.", "浏览器验证未通过，请重试。"],
   too_few_units: ["This order does not have that many unused units.", "这笔订单未使用的份数不足。"],
