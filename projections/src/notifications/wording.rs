@@ -103,9 +103,7 @@ fn english(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         Fact::OrderLapsingSoon { valid_until, .. } => {
             format!("Your voucher “{title}” is valid only until {}. Use it before then.", time(valid_until))
         }
-        Fact::OrderRedeemed { .. } => {
-            format!("Your voucher “{title}” has been redeemed. How was it? You can write a review.")
-        }
+        Fact::OrderRedeemed { .. } => format!("Your voucher “{title}” has been redeemed."),
         Fact::OrderWon { award: Award::Draw, pay_by, .. } => {
             format!("You have won “{title}” in its draw. Pay by {}, or it goes to the next person.", time(pay_by))
         }
@@ -185,7 +183,7 @@ fn chinese(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         Fact::OrderLapsingSoon { valid_until, .. } => {
             format!("你的“{title}”将于{}过期，请及时使用。", time(valid_until))
         }
-        Fact::OrderRedeemed { .. } => format!("你的“{title}”已核销。体验如何？欢迎写条点评。"),
+        Fact::OrderRedeemed { .. } => format!("你的“{title}”已核销。"),
         Fact::OrderWon { award: Award::Draw, pay_by, .. } => {
             format!("你已抽中“{title}”，请在{}前付款，逾期将顺延给下一位。", time(pay_by))
         }
