@@ -58,15 +58,16 @@ impl Entries {
         self.engine.run(context, unit).await
     }
 
-    /// Holds a sale's draw if its entries have closed and the sale has not ended, and gives free units to some of those who wait. Returns whether
-    /// more can be served.
+    /// Holds a sale's draw if its entries have closed and it is on sale, and gives free units to some of those who
+    /// wait. Returns whether more can be served.
     pub async fn serve(&self, context: Context, id: VoucherId) -> CommandResult<bool> {
         let now = crate::now(&self.clock);
         let seed = seed(&self.site, id);
         let unit = move |work: &mut UnitOfWork<'_>| {
             let voucher = work.read::<Voucher>(id)?.clone();
-            let terms = voucher.terms()?;
-            let is_due = terms.draw_closes_at.is_some_and(|closes_at| closes_at <= now.at) && !terms.has_ended(now.at);
+            let has_closed = voucher.terms()?.draw_closes_at.is_some_and(|closes_at| closes_at <= now.at);
+            // If the seed came out while no unit can be given, a merchant could see the winners before deciding to go on.
+            let is_due = has_closed && stock::open_offer(work, &voucher, now)?.is_some();
             stock::change(work, id, &voucher, is_due.then(|| StockCommand::HoldDraw { seed: seed.clone() }), now)
         };
         self.engine.run(context, unit).await

@@ -67,15 +67,17 @@ impl Posts {
         };
         let unit = move |work: &mut UnitOfWork<'_>| {
             work.read::<Account>(author_id)?.require_voice()?;
+            let mut from_place = false;
             if let Some(place_id) = place_id {
                 work.read::<Place>(place_id)?.open()?;
+                from_place = staff::role_of(work, author_id, place_id)?.is_some();
             }
             let mut images = Vec::new();
             for &image_id in &image_ids {
                 images.push(work.read::<Image>(image_id)?.offered_to(author_id, image_id)?);
                 work.execute::<Image>(image_id, ImageCommand::Attach(id))?;
             }
-            let post = Published { author_id, at, place_id, rating, images, text: text.clone() };
+            let post = Published { author_id, at, place_id, rating, images, from_place, text: text.clone() };
             work.create::<Post>(id, PostCommand::Publish { post: post.into(), is_held: held.is_some() })?;
             match (held, place_id.zip(rating)) {
                 (Some(cause), _) => hold(work, id, author_id, cause)?,

@@ -25,6 +25,12 @@ pub(crate) fn offer(work: &mut UnitOfWork<'_>, id: VoucherId, now: Moment) -> Re
     Ok(offer)
 }
 
+/// Like [`offer`], but returns `None` if the voucher is not on sale.
+pub(crate) fn open_offer(work: &mut UnitOfWork<'_>, voucher: &Voucher, now: Moment) -> Result<Option<Offer>, Abort> {
+    let is_open = !work.read::<Place>(voucher.place_id()?)?.is_closed();
+    Ok(voucher.offer(now.at).ok().filter(|_| is_open))
+}
+
 /// Runs a command that frees no unit. Returns the stock's round, which an order of these units must record.
 pub(crate) fn take(
     work: &mut UnitOfWork<'_>,
@@ -56,8 +62,7 @@ pub(crate) fn change(
     commands: impl IntoIterator<Item = StockCommand>,
     now: Moment,
 ) -> Result<bool, Abort> {
-    let is_open = !work.read::<Place>(voucher.place_id()?)?.is_closed();
-    let offer = voucher.offer(now.at).ok().filter(|_| is_open);
+    let offer = open_offer(work, voucher, now)?;
     let mut draft = Draft::of(work.read::<Stock>(id)?);
     for command in offer.and_then(|offer| offer.round).map(StockCommand::Renew).into_iter().chain(commands) {
         draft.run(command)?;

@@ -26,6 +26,9 @@ pub enum Topic {
     Commented { post_id: PostId, from_place: bool },
     /// Someone has reviewed the recipients' place.
     Reviewed { post_id: PostId, place_id: PlaceId, place_name: String, rating: u8 },
+    /// An admin has merged a duplicate, named `place_name`, into another place. The recipients own `place_id`, which is
+    /// the duplicate if `is_duplicate`, and otherwise the place that stays.
+    Merged { place_id: PlaceId, place_name: String, is_duplicate: bool },
     /// An admin has decided on the recipient's proposal. If `for_ownership`, it was a claim or an application.
     ProposalJudged { proposal_id: ProposalId, approved: bool, for_ownership: bool, place_id: Option<PlaceId> },
 }

@@ -75,6 +75,9 @@ pub struct Published {
     pub rating: Option<u8>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Picture>,
+    /// Whether its author had a role at that place.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_place: bool,
     /// Its title and its body.
     pub text: Encrypted,
 }

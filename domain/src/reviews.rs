@@ -79,10 +79,6 @@ fn latest(ratings: &OrdMap<PostId, u8>) -> Option<u8> {
 }
 
 impl Reviews {
-    pub fn tally(&self) -> Tally {
-        self.tally
-    }
-
     pub fn excludes(&self, post_id: PostId) -> bool {
         self.excluded.contains(&post_id)
     }

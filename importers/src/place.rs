@@ -4,7 +4,6 @@ use cqrs_es::Aggregate;
 use plaza_commands::districts::located;
 use plaza_commands::{Abort, CommandError, CommandResult, Committed, Context, Engine, UnitOfWork};
 use plaza_domain::place::{FieldChange, HandEdits, Merged, Place, PlaceCommand, PlaceDetails, PlaceEvent};
-use plaza_domain::reviews::Reviews;
 use plaza_domain::{Actor, PlaceId, Refusal};
 use plaza_eventsourcing::decode;
 use plaza_eventsourcing::log::audit::Entry;
@@ -144,16 +143,11 @@ fn place_of(work: &mut UnitOfWork<'_>, source_id: &str) -> Result<Option<PlaceId
 }
 
 /// An export has the rating and the district that a place shows. They must not become its own by being imported again.
-fn leave_out_derived(work: &mut UnitOfWork<'_>, id: PlaceId, in_file: &mut PlaceDetails) -> Result<(), Abort> {
-    let is_reviewed = work.read::<Reviews>(id)?.tally().people > 0;
-    let present = work.read::<Place>(id)?.existing()?;
-    if is_reviewed {
-        in_file.rating = present.rating;
-    }
+fn leave_out_derived(present: &PlaceDetails, in_file: &mut PlaceDetails) {
+    in_file.rating = present.rating;
     if in_file.district.as_deref() == present.known_district() {
         in_file.district = present.district.clone();
     }
-    Ok(())
 }
 
 fn attempt(
@@ -185,7 +179,7 @@ fn attempt(
     let category = if row.has_category { row.details.category.clone() } else { String::new() };
     let mut in_file = PlaceDetails { category, ..row.details.clone() };
     if row.source_id.parse() == Ok(id.0) {
-        leave_out_derived(work, id, &mut in_file)?;
+        leave_out_derived(work.read::<Place>(id)?.existing()?, &mut in_file);
     }
     let as_imported = history.edits.undone(&present)?;
     let refuse =

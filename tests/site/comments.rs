@@ -125,6 +125,17 @@ async fn blocks_moderation_and_erasure_treat_a_comment_as_they_treat_a_post() {
 }
 
 #[tokio::test]
+async fn a_review_by_the_places_own_staff_is_marked() {
+    let app = TestApp::start().await;
+    let place = app.place().await;
+    let [guest] = app.people(["Guest"]).await;
+    app.staff_of(&place, "cashier").await.review(&place, 5).await;
+    guest.review(&place, 3).await;
+
+    assert_eq!(app.anyone.all(&format!("/v1/posts?place_id={place}"), "from_place").await, json!([false, true]));
+}
+
+#[tokio::test]
 async fn a_review_is_verified_while_its_author_has_a_redemption_at_that_place() {
     let app = TestApp::start().await;
     let place = app.place().await;

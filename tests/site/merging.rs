@@ -60,6 +60,13 @@ async fn a_merge_carries_over_reviews_vouchers_and_favourites_but_no_role_or_key
     assert!(moved.header("location").ends_with(&format!("/v1/places/{kept}")), "{moved:?}");
     assert_eq!(fields(&moved.expect(301), "code place_id"), json!(["merged", kept]));
 
+    merge(&app, &old, &kept).await.expect(200);
+    for (owner, place) in [(&old_owner, &old), (&new_owner, &kept)] {
+        let told = owner.list("/v1/me/notifications", 20).await;
+        let of_merge = told.iter().filter(|it| it["type"] == "place_merged");
+        assert_eq!(Value::from_iter(of_merge.map(|it| it["place_id"].clone())), json!([place]));
+    }
+
     let voucher = format!("/v1/vouchers/{sale}");
     for caller in [&old_owner, &old_till] {
         let answers = [
@@ -196,6 +203,7 @@ async fn an_export_of_the_open_places_gives_the_same_places_when_it_is_imported(
         assert_eq!(import(file).await, json!([0, 0, 2, 0, []]));
     }
     app.admin.delete_post(&review).await.expect(204);
+    assert_eq!(import(&csv).await, json!([0, 0, 2, 0, []]));
     assert_eq!(app.rating(reviewed.as_str().unwrap()).await, json!([null, 0]));
 
     // With ids that the site does not know, each file makes the places anew, as it does on another site.

@@ -46,7 +46,7 @@ pub struct Notification {
     /// `order_lapsing_soon`,
     /// `order_voided`, `vouchers_outstanding`, `post_liked`, `new_follower`, `price_set`, `text_held`, `text_approved`,
     /// `text_turned_down`, `post_removed`, `report_upheld`, `report_dismissed`, `order_won`, `post_commented`,
-    /// `place_replied`, `new_review`, `proposal_approved` or `proposal_turned_down`. More may come.
+    /// `place_replied`, `new_review`, `place_merged`, `proposal_approved` or `proposal_turned_down`. More may come.
     pub r#type: &'static str,
     /// Plain text, in my language and the site's time zone.
     pub text: String,
@@ -117,6 +117,7 @@ impl Notification {
             }
             Fact::ReportUpheld | Fact::ReportDismissed | Fact::ProposalTurnedDown { .. } => Self::default(),
             Fact::ProposalApproved { place_id, .. } => Self { place_id: place_id.map(Uuid::from), ..Self::default() },
+            Fact::PlaceMerged { place_id, .. } => Self { place_id: Some(place_id.0), ..Self::default() },
             Fact::NewReview { post_id, place_id, .. } => {
                 Self { post_id: Some(post_id.0), place_id: Some(place_id.0), ..Self::default() }
             }

@@ -58,7 +58,7 @@ pub struct Post {
     pub verified: bool,
     /// For a comment, the post that it is about.
     pub parent_id: Option<Uuid>,
-    /// It is a comment by the staff of that post's place.
+    /// Its author worked at the post's place when they wrote it.
     pub from_place: bool,
     pub comments: i64,
     pub likes: i64,

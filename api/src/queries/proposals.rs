@@ -41,6 +41,9 @@ pub struct Proposal {
     /// A new place has one once it is approved.
     pub place_id: Option<Uuid>,
     pub place_name: String,
+    pub place_address: Option<String>,
+    /// The place has been closed or merged, so the proposal can only be turned down.
+    pub place_is_closed: bool,
     /// Whether the place has an owner already. Only admins get it.
     pub has_owner: Option<bool>,
     pub changes: Vec<FieldChange>,
@@ -83,6 +86,8 @@ impl From<ProposalView> for Proposal {
             user: author.into(),
             place_id: row.submitted.place_id.or(row.verdict.and_then(|verdict| verdict.place_id)).map(Uuid::from),
             place_name: text.corrections.name().filter(|_| place.name.is_empty()).unwrap_or(&place.name).to_owned(),
+            place_address: place.address.clone(),
+            place_is_closed: row.place_is_closed,
             has_owner: Some(row.has_owner),
             changes: changes.map(|(field, present, proposed)| FieldChange { field, present, proposed }).collect(),
             closed: text.closed,

@@ -56,7 +56,15 @@ async fn write_posts(database: &mut PgConnection) -> Result<()> {
             let at = Time::from_timestamp_millis((id.as_u128() >> 80) as i64).unwrap_or_default();
             let ready = json!({"id": id, "title": null, "body": body, "images": [], "place_id": null, "rating": null, "hidden": false, "created_at": at});
             let text = key.encrypt(id, &PostText { title: None, body })?;
-            let post = Published { author_id: key.id, at, place_id: None, rating: None, images: Vec::new(), text };
+            let post = Published {
+                author_id: key.id,
+                at,
+                place_id: None,
+                rating: None,
+                images: Vec::new(),
+                from_place: false,
+                text,
+            };
             ids.push(id);
             payloads.push(serde_json::to_string(&PostEvent::PostPublished(post.into()))?);
             plain.push(ready.to_string().trim_end_matches('}').to_owned());

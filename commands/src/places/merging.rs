@@ -6,6 +6,8 @@
 use plaza_domain::account::Account;
 use plaza_domain::chain::Chains;
 use plaza_domain::favorite::{Favorite, SetFavorite};
+use plaza_domain::image::SITE_OWNER;
+use plaza_domain::notice::Topic;
 use plaza_domain::place::{Place, PlaceCommand};
 use plaza_domain::post::{Post, PostCommand};
 use plaza_domain::reviews::{Reviews, ReviewsCommand};
@@ -13,7 +15,7 @@ use plaza_domain::voucher::{Voucher, VoucherCommand};
 use plaza_domain::{Invalid, PlaceId, PostId, UserId, VoucherId, pair};
 
 use super::Places;
-use crate::{Abort, CommandResult, Committed, Context, UnitOfWork, followed_up, posts};
+use crate::{Abort, CommandResult, Committed, Context, UnitOfWork, followed_up, notices, posts, staff};
 
 /// The name of the reactor that runs after a place is merged.
 pub const MERGES: &str = "merges";
@@ -28,14 +30,24 @@ pub(crate) fn surviving(work: &mut UnitOfWork<'_>, mut id: PlaceId) -> Result<Pl
 }
 
 impl Places {
-    /// Merges a place into an open one, and waits briefly for its contents to move. Merging again changes nothing.
+    /// Merges a place into an open one, and waits briefly for its contents to move. The owners of both are told.
+    /// Merging again changes nothing.
     pub async fn merge(&self, context: Context, id: PlaceId, into: PlaceId) -> CommandResult<PlaceId> {
+        let past_owners =
+            [(id, staff::past_owners(&self.pool, id).await?), (into, staff::past_owners(&self.pool, into).await?)];
         let unit = move |work: &mut UnitOfWork<'_>| {
-            work.execute::<Place>(id, PlaceCommand::MergeInto(into))?;
+            let is_new = work.execute::<Place>(id, PlaceCommand::MergeInto(into))?;
             if id == into || work.read::<Place>(into)?.open().is_err() {
                 return Err(Invalid::new("into_id", "must be another place, which is open").into());
             }
             work.read::<Chains>(Chains::ID)?.require_outside(id)?;
+            let name = work.read::<Place>(id)?.existing()?.name.clone();
+            for (place_id, past_owners) in past_owners.iter().filter(|_| is_new) {
+                let owners = staff::other_owners(work, *place_id, past_owners, SITE_OWNER)?;
+                let topic =
+                    Topic::Merged { place_id: *place_id, place_name: name.clone(), is_duplicate: *place_id == id };
+                notices::give(work, &owners, topic)?;
+            }
             Ok(into)
         };
         let Committed { value, position } = self.engine.run(context, unit).await?;

@@ -107,6 +107,10 @@ pub enum Fact {
         place_id: PlaceId,
         rating: u8,
     },
+    PlaceMerged {
+        place_id: PlaceId,
+        is_duplicate: bool,
+    },
     ProposalApproved {
         for_ownership: bool,
         place_id: Option<PlaceId>,
@@ -216,6 +220,7 @@ fn of_notice(id: Uuid, topic: &Topic) -> (Uuid, Fact) {
             (post_id.0, if from_place { Fact::PlaceReplied } else { Fact::PostCommented })
         }
         Topic::Reviewed { post_id, place_id, rating, .. } => (id, Fact::NewReview { post_id, place_id, rating }),
+        Topic::Merged { place_id, is_duplicate, .. } => (id, Fact::PlaceMerged { place_id, is_duplicate }),
         Topic::ProposalJudged { approved: true, for_ownership, place_id, .. } => {
             (id, Fact::ProposalApproved { for_ownership, place_id })
         }

@@ -136,7 +136,10 @@ async fn write_subjects(connection: &mut PgConnection, events: &[&Recorded]) -> 
         Subscribed::Notice(
             id,
             NoticeEvent::NoticeGiven {
-                topic: Topic::PriceSet { title, .. } | Topic::Reviewed { place_name: title, .. },
+                topic:
+                    Topic::PriceSet { title, .. }
+                    | Topic::Reviewed { place_name: title, .. }
+                    | Topic::Merged { place_name: title, .. },
                 ..
             },
         ) => Some((id, (&**title, None))),

@@ -113,6 +113,12 @@ fn english(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         Fact::PostCommented => "Someone has commented on your post.".to_owned(),
         Fact::PlaceReplied => "The place has replied to your post.".to_owned(),
         Fact::NewReview { rating, .. } => format!("“{title}” has a new review, with {rating} of 5 stars."),
+        Fact::PlaceMerged { is_duplicate: true, .. } => {
+            format!("“{title}” was a duplicate, and has been merged into another place, together with its vouchers.")
+        }
+        Fact::PlaceMerged { .. } => {
+            format!("The duplicate “{title}” has been merged into your place. Its reviews and vouchers are now yours.")
+        }
         Fact::ProposalApproved { for_ownership: true, .. } => {
             "Your request has been approved, and you can now manage your place.".to_owned()
         }
@@ -191,6 +197,8 @@ fn chinese(view @ NotificationView { fact, title, starts_at, .. }: &Notification
         Fact::PostCommented => "有人评论了你的动态。".to_owned(),
         Fact::PlaceReplied => "商家回复了你的动态。".to_owned(),
         Fact::NewReview { rating, .. } => format!("“{title}”收到一条新的 {rating} 星点评。"),
+        Fact::PlaceMerged { is_duplicate: true, .. } => format!("“{title}”因重复收录，已连同优惠券并入另一家店铺。"),
+        Fact::PlaceMerged { .. } => format!("重复收录的“{title}”已并入你的店铺，其评价和优惠券已转到你的店铺。"),
         Fact::ProposalApproved { for_ownership: true, .. } => "你的申请已通过，现在可以管理店铺了。".to_owned(),
         Fact::ProposalApproved { .. } => "感谢反馈，你的建议已被采纳。".to_owned(),
         Fact::ProposalTurnedDown { for_ownership: true } => "你的店铺申请未通过。".to_owned(),

@@ -35,6 +35,7 @@ pub struct ProposalRow {
     #[sqlx(json(nullable))]
     pub place: Option<PlaceDetails>,
     pub has_owner: bool,
+    pub place_is_closed: bool,
 }
 
 pub struct ProposalView {
@@ -53,7 +54,8 @@ impl ReadModels {
         };
         let select = format!(
             "SELECT *, (SELECT coalesce(details, last_details) FROM places WHERE places.id = (submitted->>'place_id')::uuid) AS place,
-                    EXISTS (SELECT FROM staff WHERE place_id = (submitted->>'place_id')::uuid AND role = 'owner') AS has_owner
+                    EXISTS (SELECT FROM staff WHERE place_id = (submitted->>'place_id')::uuid AND role = 'owner') AS has_owner,
+                    EXISTS (SELECT FROM places WHERE places.id = (submitted->>'place_id')::uuid AND details IS NULL) AS place_is_closed
              FROM proposals WHERE {rest} LIMIT $3"
         );
         let query =

@@ -104,9 +104,9 @@ impl PostgresModel for Tables {
 async fn insert(connection: &mut PgConnection, posts: Vec<(Uuid, &Recorded, &Published)>) -> Result<()> {
     let published = || posts.iter().map(|(.., post)| post);
     sqlx::query(
-        "INSERT INTO posts (id, position, changed, updated_at, created_at, author_id, place_id, rating, text, images)
+        "INSERT INTO posts (id, position, changed, updated_at, created_at, author_id, place_id, rating, text, images, from_place)
          SELECT * FROM unnest($1::uuid[], $2::bigint[], $2, $3::timestamptz[], $4::timestamptz[], $5::uuid[], $6::uuid[],
-                              $7::smallint[], $8::jsonb[], $9::jsonb[])",
+                              $7::smallint[], $8::jsonb[], $9::jsonb[], $10::boolean[])",
     )
     .bind(column(&posts, |(id, ..)| id))
     .bind(column(&posts, |(_, recorded, _)| recorded.position))
@@ -117,6 +117,7 @@ async fn insert(connection: &mut PgConnection, posts: Vec<(Uuid, &Recorded, &Pub
     .bind(column(published(), |post| post.rating.map(i16::from)))
     .bind(column(published(), |post| Json(&post.text)))
     .bind(column(published(), |post| Json(&post.images)))
+    .bind(column(published(), |post| post.from_place))
     .execute(connection)
     .await?;
     Ok(())

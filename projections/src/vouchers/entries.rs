@@ -132,15 +132,16 @@ impl Vouchers {
     /// The sales whose draw is due, or that have a free unit while someone waits.
     pub async fn due_to_serve(&self, request: DeadlinesRequest) -> Result<Vec<Deadline>> {
         let select = format!(
-            "SELECT * FROM vouchers WHERE (waiting > 0 OR terms ? 'draw_closes_at' AND NOT is_drawn) AND position > $1 AND {CURRENT} AND CASE
+            "SELECT * FROM vouchers WHERE (waiting > 0 OR terms ? 'draw_closes_at' AND NOT is_drawn) AND position > $1
+             AND {CURRENT} AND terms->>'paused' = 'false' AND {PLACE_IS_OPEN} AND CASE
                  WHEN terms ? 'draw_closes_at' AND NOT is_drawn THEN (terms->>'draw_closes_at')::timestamptz <= $2
-                 ELSE coalesce((quota->>'stock')::bigint > taken, true) AND terms->>'paused' = 'false' AND {PLACE_IS_OPEN}
+                 ELSE coalesce((quota->>'stock')::bigint > taken, true)
              END ORDER BY position"
         );
         let after = request.after.map_or(0, |after| after.position);
         let query = |pool| sqlx::query_as(&select).bind(after).bind(request.now).fetch_all(pool).timed();
         let found: Vec<VoucherView> = self.stores.fallback.select(request.seen, query).await?;
-        let is_due = |sale: &&VoucherView| sale.awaits_draw() || sale.terms.open_round(request.now).is_ok();
+        let is_due = |sale: &&VoucherView| sale.terms.open_round(request.now).is_ok();
         let due = found.iter().filter(is_due).take(request.limit);
         Ok(due.map(|sale| Deadline { id: sale.id.0, due_at: request.now, position: sale.position }).collect())
     }

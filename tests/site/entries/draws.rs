@@ -214,14 +214,16 @@ async fn a_draw_takes_entries_only_in_its_window_and_is_held_when_a_worker_is_ba
 }
 
 #[tokio::test]
-async fn draws_and_refunds_of_lapsed_units_wait_while_effects_are_paused_and_an_ended_draw_is_never_held() {
+async fn draws_and_refunds_of_lapsed_units_wait_while_effects_are_paused_and_only_a_draw_on_sale_is_held() {
     let app = TestApp::start().await;
     let user = app.user().await;
     let kept = app.draw(1).await;
     let ended = app.draw(1).await;
-    for sale in [&kept, &ended] {
+    let paused = app.draw(1).await;
+    for sale in [&kept, &ended, &paused] {
         user.enter(sale).await.expect(200);
     }
+    app.admin.patch(&format!("/v1/vouchers/{paused}"), json!({"paused": true})).await.expect(200);
     user.buy_and_pay(&app.voucher(json!({"valid_until": app.in_secs(600), "refund_on_lapse": true})).await).await;
     app.cli_json(&["effects", "pause"]).await;
 
@@ -236,6 +238,12 @@ async fn draws_and_refunds_of_lapsed_units_wait_while_effects_are_paused_and_an_
 
     app.wait_for_events("OrderRefundConfirmed", 1).await;
     app.wait_for_events("DrawHeld", 1).await;
-    assert_eq!(user.all("/v1/me/entries", "status").await, json!(["lost", "won"]));
-    assert_eq!(public_draw(&app, &ended).await["seed"], Value::Null);
+    assert_eq!(user.all("/v1/me/entries", "status").await, json!(["entered", "lost", "won"]));
+    for sale in [&ended, &paused] {
+        assert_eq!(public_draw(&app, sale).await["seed"], Value::Null);
+    }
+
+    app.admin.patch(&format!("/v1/vouchers/{paused}"), json!({"paused": false})).await.expect(200);
+
+    app.wait_for_events("DrawHeld", 2).await;
 }

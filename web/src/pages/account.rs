@@ -105,6 +105,7 @@ impl Linked for Notification {
     fn link(&self) -> String {
         match (self.r#type, self.place_id, self.order_id, self.post_id) {
             ("vouchers_outstanding", Some(place), ..) => return format!("/manage/places/{place}/unused"),
+            ("place_merged", Some(place), ..) => return format!("/manage/places/{place}"),
             ("order_redeemed", Some(place), ..) => return format!("/places/{place}?review=1#reviews"),
             ("order_won", _, Some(order), _) => return format!("/orders/{order}"),
             ("post_commented" | "place_replied", .., Some(post)) => return format!("/posts/{post}#discussion"),

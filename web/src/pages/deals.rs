@@ -1,6 +1,8 @@
 //! The list of deals, a deal's page, its draw, and the visitor's entries.
 
 use askama::Template;
+use futures_util::future::join_all;
+use plaza_api::Reader;
 use plaza_api::queries::List;
 use plaza_api::queries::entries::{Draw, DrawnTicket, Entry};
 use plaza_api::queries::places::Category;
@@ -67,6 +69,7 @@ struct SalePage {
     /// The visitor's orders of this voucher that are not over.
     held: List<Order>,
     entry: Option<Entry>,
+    is_forfeited: bool,
     /// The commitment to the seed of a draw that is still to be held.
     commitment: Option<String>,
 }
@@ -84,6 +87,12 @@ impl SalePage {
     }
 }
 
+/// Whether an entry won an order that was never paid.
+async fn is_forfeited(api: &Reader, entry: Option<&Entry>) -> bool {
+    let Some(id) = entry.and_then(|entry| entry.order_id) else { return false };
+    api.get_order(id).await.is_ok_and(|order| order.status == "expired" || order.status == "cancelled")
+}
+
 /// This is the page of a rush. It asks about entries only if the sale has a draw or is sold out, and the sale goes on
 /// even if the visitor's orders or entry cannot be read.
 pub(super) async fn sale(v: Visit, Api(api): Api, Id(id): Id) -> Page {
@@ -97,7 +106,8 @@ pub(super) async fn sale(v: Visit, Api(api): Api, Id(id): Id) -> Page {
     let may_have_entry = v.me.is_some() && (voucher.draw.is_some() || voucher.is_sold_out());
     let entry = if may_have_entry { api.get_entry(id).await.ok() } else { None };
     let draw = if voucher.draws_at().is_some() { api.get_draw(id).await.ok() } else { None };
-    show(SalePage { v, voucher, branches, held, entry, commitment: draw.map(|draw| draw.commitment) })
+    let is_forfeited = is_forfeited(&api, entry.as_ref()).await;
+    show(SalePage { v, voucher, branches, held, entry, is_forfeited, commitment: draw.map(|draw| draw.commitment) })
 }
 
 #[derive(Template)]
@@ -131,8 +141,12 @@ pub(super) async fn draw(v: Visit, Api(api): Api, Id(id): Id) -> Page {
 struct EntriesPage {
     v: Visit,
     entries: List<Entry>,
+    /// For each entry, whether it won an order that was never paid.
+    forfeited: Vec<bool>,
 }
 
 pub(super) async fn entries(v: Visit, Api(api): Api) -> Page {
-    show(EntriesPage { entries: v.paged(api.list_my_entries()).await?, v })
+    let entries: List<Entry> = v.paged(api.list_my_entries()).await?;
+    let forfeited = join_all(entries.items.iter().map(|entry| is_forfeited(&api, Some(entry)))).await;
+    show(EntriesPage { v, entries, forfeited })
 }

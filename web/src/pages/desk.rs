@@ -34,6 +34,8 @@ pub(super) struct Desk {
     pub is_cashier: bool,
     /// Whether the place has closed. A closed place still has pages for its orders and books.
     pub is_closed: bool,
+    /// The place into which it was merged. It counts as closed then.
+    pub merged_into: Option<Uuid>,
 }
 
 impl Desk {
@@ -45,7 +47,8 @@ impl Desk {
     pub async fn open_for_anyone(v: &Visit, api: &Reader, id: Uuid) -> Result<Self, Failure> {
         let role = role_at(v, api, id).await?;
         let (place, is_closed) = open_or_closed(api, id).await?;
-        Ok(Self { place, is_owner: role == "owner", is_cashier: role == "cashier", is_closed })
+        let merged_into = if is_closed { api.where_merged(id).await? } else { None };
+        Ok(Self { place, is_owner: role == "owner", is_cashier: role == "cashier", is_closed, merged_into })
     }
 
     /// Returns the other places of this place's chain.
