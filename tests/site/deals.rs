@@ -105,6 +105,8 @@ async fn a_picture_of_a_deal_or_a_place_has_one_use_outlives_its_uploader_and_go
     );
 
     colleague.patch(&deal_path, json!({"image_ids": [first]})).await.expect(200);
+    let unknown = app.admin.patch(&place_path, json!({"cover_id": uuid::Uuid::now_v7()})).await.expect(422);
+    assert!(unknown["detail"].as_str().unwrap().starts_with("cover_id"), "{unknown}");
     app.admin.patch(&place_path, json!({"cover_id": null})).await.expect(200);
     eventually("the removed pictures are deleted", async || files() == 4).await;
     assert_eq!([status(second).await, status(cover).await, status(first).await], [404, 404, 200]);

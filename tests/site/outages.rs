@@ -117,7 +117,8 @@ async fn slow_reads_are_ended_by_the_server_and_take_nothing_from_the_engine() {
     let (reads, purchases) = join(join_all((0..20).map(|_| app.anyone.get("/v1/places"))), buy).await;
 
     assert_eq!((tally(&reads), tally(&purchases)), ("503 unavailable: 20".into(), "201: 5".into()));
-    assert_eq!((stuck().await, app.metric(r#"plaza_breaker_open{server="postgres"}"#)), (0, 0.0));
+    eventually("the server has ended every read, though the lock is still held", async || stuck().await == 0).await;
+    assert_eq!(app.metric(r#"plaza_breaker_open{server="postgres"}"#), 0.0);
 }
 
 #[tokio::test]

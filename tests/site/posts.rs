@@ -22,6 +22,7 @@ async fn a_post_is_read_as_it_was_written_and_found_until_its_author_deletes_it(
         "id": post, "author": {"id": ann.id, "name": "Ann", "avatar_url": null}, "title": "Noodles <b>",
         "body": "汤头浓郁，  值得排队\n\tWorth it", "images": [], "place_id": place, "rating": null, "likes": 0,
         "liked": false, "hidden": false, "created_at": read["created_at"],
+        "verified": false, "parent_id": null, "from_place": false, "comments": 0,
     });
     assert_eq!(read, expected);
     assert_eq!(app.anyone.all("/v1/posts", "id").await, json!([other, post]));

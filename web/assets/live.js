@@ -61,6 +61,8 @@ function listen() {
     const { unread } = JSON.parse(data);
     Object.assign(find("#unread", HTMLElement), { hidden: unread === 0, textContent: unread > 99 ? "99+" : unread });
   });
+  // A turn on a waiting list must not be missed because it came before the stream was open.
+  own.addEventListener("open", () => document.querySelector("#entry[data-open]") && update("[data-live]"));
   own.addEventListener("notification", ({ data }) => {
     toast(JSON.parse(data).text);
     update("[data-live]");

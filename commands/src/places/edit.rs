@@ -1,8 +1,8 @@
 //! An edit of a place's details together with its pictures.
 
-use plaza_domain::image;
+use plaza_domain::image::{self, Image};
 use plaza_domain::place::{MAX_IMAGES, PlaceChange, PlaceDetails};
-use plaza_domain::{ImageId, PlaceId, Refusal, UserId};
+use plaza_domain::{ImageId, Invalid, PlaceId, Refusal, UserId};
 
 use super::Places;
 use crate::districts::located;
@@ -30,6 +30,10 @@ impl PlaceEdit {
         old: PlaceDetails,
     ) -> Result<PlaceDetails, Abort> {
         let cover_id = self.cover_id.unwrap_or(old.cover.map(|cover| cover.id));
+        if let Some(new) = cover_id.filter(|cover| old.pictures().iter().all(|picture| picture.id != *cover)) {
+            let offered = work.read::<Image>(new)?.offered_to(author, new);
+            offered.map_err(|invalid| Invalid::new("cover_id", invalid.reason))?;
+        }
         let mut ids = self.image_ids.clone().unwrap_or_else(|| old.images.iter().map(|picture| picture.id).collect());
         ids.extend(cover_id);
         let mut images = adopt(work, author, id.0, &old.pictures(), &ids)?;
