@@ -167,13 +167,13 @@ fn an_order_takes_only_so_many_payments_refunds_and_undos() {
     assert_eq!(run(&mut order, callback(600, 1, RefundStatus::Failed)), Err(OrderError::TooManyRefunds(600)));
 
     let mut order = paid();
-    let mut redeem_and_undo = || {
-        run(&mut order, redeem()).unwrap();
+    let mut redeem_and_undo = |number| {
+        run(&mut order, redeem_units(1, id(number))).unwrap();
         let redemption_id = order.placed().unwrap().ledger.units.uses().next().unwrap().id;
         run(&mut order, OrderAction::UndoRedemption { by: id(1), redemption_id })
     };
-    assert!((0..50).all(|_| redeem_and_undo().is_ok()));
-    assert_eq!(redeem_and_undo(), Err(OrderError::TooManyUndos(50)));
+    assert!((0..50).all(|number| redeem_and_undo(number).is_ok()));
+    assert_eq!(redeem_and_undo(50), Err(OrderError::TooManyUndos(50)));
 }
 
 #[test]
