@@ -13,6 +13,7 @@ export default [
     rules: { "no-restricted-properties": ["error", ...markup.map((property) => ({ property }))] },
   },
   { files: ["tests/browser/**"], languageOptions: { globals: { ...globals.node, ...globals.browser } } },
+  { files: ["infra/payments/tests/**"], languageOptions: { globals: globals.node } },
   {
     files: ["bench/k6/**"],
     languageOptions: { globals: { __ENV: "readonly", open: "readonly", console: "readonly" } },
