@@ -190,6 +190,39 @@ tests:
               summary: "Orders on which a failed refund has left money owing: 2. See /admin/owed."
       - {alertname: PlazaRefundsOwed, eval_time: 62m, exp_alerts: []}
 
+  - name: differences in bills fire once for all workers, and until they are resolved
+    interval: 1m
+    input_series:
+      - series: plaza_bill_differences{instance="a"}
+        values: 0 3+0x60 0
+      - series: plaza_bill_differences{instance="b"}
+        values: 0 3+0x60 0
+    alert_rule_test:
+      - {alertname: PlazaBillDifferences, eval_time: 0m, exp_alerts: []}
+      - alertname: PlazaBillDifferences
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Open differences between the providers' bills and the log: 3. See /admin/bills."
+      - {alertname: PlazaBillDifferences, eval_time: 62m, exp_alerts: []}
+
+  - name: a bill that stays overdue fires, and one that the next try fetches does not
+    interval: 1m
+    input_series:
+      - series: plaza_bills_overdue
+        values: 1+0x15 0+0x13 2+0x70 0
+    alert_rule_test:
+      - {alertname: PlazaBillsOverdue, eval_time: 15m, exp_alerts: []}
+      - {alertname: PlazaBillsOverdue, eval_time: 89m, exp_alerts: []}
+      - alertname: PlazaBillsOverdue
+        eval_time: 91m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: "Daily bills that are overdue: 2. See /admin/bills."
+      - {alertname: PlazaBillsOverdue, eval_time: 101m, exp_alerts: []}
+
   - name: a counter fires at its first event and at a later one, and rests in between
     interval: 1m
     input_series:
@@ -200,6 +233,8 @@ tests:
       - series: plaza_refunds_failed_total
         values: 0 1+0x18 2+0x20
       - series: plaza_payments_unknown_total
+        values: _ 1+0x18 2+0x20
+      - series: plaza_splits_failed_total
         values: _ 1+0x18 2+0x20
       - series: plaza_drift_total
         values: 0 1+0x18 2+0x20
@@ -260,6 +295,20 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: The provider has money for a payment that the log lacks. Refund it there.
+      - {alertname: PlazaSplitFailed, eval_time: 0m, exp_alerts: []}
+      - alertname: PlazaSplitFailed
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A split of a commission has failed. GET /v1/admin/splits/failed says why.
+      - {alertname: PlazaSplitFailed, eval_time: 18m, exp_alerts: []}
+      - alertname: PlazaSplitFailed
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A split of a commission has failed. GET /v1/admin/splits/failed says why.
       - {alertname: PlazaDrift, eval_time: 0m, exp_alerts: []}
       - alertname: PlazaDrift
         eval_time: 1m

@@ -87,6 +87,20 @@ groups:
         annotations:
           summary: "Orders on which a failed refund has left money owing: {{ $value }}. See /admin/owed."
 
+      - alert: PlazaBillDifferences
+        expr: max(plaza_bill_differences) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Open differences between the providers' bills and the log: {{ $value }}. See /admin/bills."
+
+      # Alipay's bill of a day without trades counts as empty only at the first try after it has become overdue.
+      - alert: PlazaBillsOverdue
+        expr: max(plaza_bills_overdue) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Daily bills that are overdue: {{ $value }}. See /admin/bills."
+
   # A counter may first appear with the event that it counts, which `increase` cannot see. The second half of each
   # rule catches that. It also repeats an old alert after a gap in the scrapes, which is better than missing one.
   - name: incidents
@@ -114,6 +128,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The provider has money for a payment that the log lacks. Refund it there.
+
+      - alert: PlazaSplitFailed
+        expr: >-
+          increase(plaza_splits_failed_total[15m]) > 0
+          or (plaza_splits_failed_total > 0 unless plaza_splits_failed_total offset 15m)
+        labels: {severity: warning}
+        annotations:
+          summary: A split of a commission has failed. GET /v1/admin/splits/failed says why.
 
       - alert: PlazaDrift
         expr: >-
