@@ -4,8 +4,10 @@ use std::str::FromStr;
 
 use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, header};
 use plaza_domain::text::optional_line;
 use plaza_domain::{Crs, Invalid, Point};
+use plaza_payments::Browser;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
@@ -68,6 +70,10 @@ pub(crate) fn is_second(field: &str, parameter: &Option<String>, [first, second]
         typed if typed.eq_ignore_ascii_case(second) => Ok(true),
         _ => Err(Invalid::new(field, format!("must be {first} or {second}"))),
     }
+}
+
+pub(crate) fn browser(headers: &HeaderMap) -> Browser {
+    Browser::of(&String::from_utf8_lossy(headers.get(header::USER_AGENT).map_or(b"", |agent| agent.as_bytes())))
 }
 
 pub(crate) fn crs(parameter: &Option<String>) -> Result<Crs, Invalid> {

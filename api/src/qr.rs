@@ -1,6 +1,8 @@
 //! QR images.
 
 use axum::http::header;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use qrcode::render::svg;
 use qrcode::{Color, QrCode};
 use serde::Deserialize;
@@ -32,6 +34,12 @@ impl QrQuery {
         };
         Ok(([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "private, no-store")], image))
     }
+}
+
+/// Returns a QR code as a `data:` URL, or `None` if the text is too long for one.
+pub(crate) fn data_url(text: &str) -> Option<String> {
+    let image = QrCode::new(text).ok()?.render::<svg::Color>().build();
+    Some(format!("data:image/svg+xml;base64,{}", BASE64_STANDARD.encode(image)))
 }
 
 fn png(code: &QrCode) -> Result<Vec<u8>, png::EncodingError> {

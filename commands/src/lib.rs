@@ -31,6 +31,7 @@ pub mod redemptions;
 pub mod refunds;
 pub mod revocations;
 pub mod screening;
+pub mod settlement;
 pub mod site;
 pub mod staff;
 mod stock;

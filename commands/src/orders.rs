@@ -43,7 +43,7 @@ impl UseCases {
             engine: with.engine.clone(),
             rush: with.engine.for_rushes(),
             clock: with.clock.clone(),
-            mode: with.provider.mode(),
+            mode: with.providers.mode(),
         })
     }
 }

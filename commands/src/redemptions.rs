@@ -62,7 +62,7 @@ impl UseCases {
             clock: with.clock.clone(),
             site: with.site.clone(),
             log: with.log.clone(),
-            mode: with.provider.mode(),
+            mode: with.providers.mode(),
         })
     }
 }

@@ -22,7 +22,7 @@ pub struct Refunds {
     pub(crate) engine: Engine,
     pub(crate) clock: Clock,
     pub(crate) dead_letters: DeadLetters,
-    pub(crate) provider: &'static str,
+    pub(crate) providers: &'static [&'static str],
     pub(crate) mode: PaymentMode,
 }
 
@@ -58,8 +58,8 @@ impl UseCases {
             engine: with.engine.clone(),
             clock: with.clock.clone(),
             dead_letters: DeadLetters(with.log.pool().clone()),
-            provider: with.provider.name(),
-            mode: with.provider.mode(),
+            providers: with.providers.names(),
+            mode: with.providers.mode(),
         })
     }
 }
@@ -74,7 +74,7 @@ impl Refunds {
     ) -> CommandResult<BegunRefund> {
         let refund_id = RefundId(Uuid::now_v7());
         let now = crate::now(&self.clock);
-        let Self { provider, mode, .. } = *self;
+        let Self { providers, mode, .. } = *self;
         let NewRefund { amount, units, payment_id, even_if_redeemed } = asked;
         let unit = move |work: &mut UnitOfWork<'_>| {
             let origin = if is_for_staff(work, caller, id)? { RefundOrigin::Staff } else { RefundOrigin::Buyer };
@@ -86,7 +86,7 @@ impl Refunds {
                 status: RefundStatus::Confirmed,
             };
             let request =
-                RefundRequest { id: refund_id, origin, amount, units, payment_id, even_if_redeemed, provider };
+                RefundRequest { id: refund_id, origin, amount, units, payment_id, even_if_redeemed, providers };
             let action = OrderAction::Refund { request, sale: sale_state(work, id, now)? };
             Ok(BegunRefund::among(&execute(work, id, action, now)?).unwrap_or(of_free_order))
         };
@@ -101,7 +101,8 @@ impl Refunds {
         id: OrderId,
         fee: i64,
     ) -> CommandResult<Option<BegunRefund>> {
-        let request = VoidRequest { by: caller.id, fee, refund_id: RefundId(Uuid::now_v7()), provider: self.provider };
+        let request =
+            VoidRequest { by: caller.id, fee, refund_id: RefundId(Uuid::now_v7()), providers: self.providers };
         let now = crate::now(&self.clock);
         let mode = self.mode;
         let unit = move |work: &mut UnitOfWork<'_>| {
@@ -114,7 +115,7 @@ impl Refunds {
 
     /// Asks the provider again for all that is owed on an order.
     pub async fn retry(&self, context: Context, caller: Caller, id: OrderId) -> CommandResult<OrderId> {
-        let action = OrderAction::RetryRefunds { id: RefundId(Uuid::now_v7()), provider: self.provider };
+        let action = OrderAction::RetryRefunds { id: RefundId(Uuid::now_v7()), providers: self.providers };
         let now = crate::now(&self.clock);
         let mode = self.mode;
         let unit = move |work: &mut UnitOfWork<'_>| {

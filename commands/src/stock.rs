@@ -2,6 +2,7 @@
 //! those who wait, all in one commit.
 
 use cqrs_es::Aggregate;
+use plaza_domain::merchant_terms::MerchantTerms;
 use plaza_domain::order::{Order, OrderAction, OrderCommand};
 use plaza_domain::place::Place;
 use plaza_domain::stock::{Award, Stock, StockCommand, StockEvent};
@@ -22,13 +23,17 @@ pub(crate) fn offer(work: &mut UnitOfWork<'_>, id: VoucherId, now: Moment) -> Re
     if work.read::<Place>(offer.place_id)?.is_closed() {
         return Err(VoucherError::Ended.into());
     }
-    Ok(offer)
+    with_commission(work, offer)
+}
+
+fn with_commission(work: &mut UnitOfWork<'_>, offer: Offer) -> Result<Offer, Abort> {
+    Ok(Offer { commission: work.read::<MerchantTerms>(MerchantTerms::ID)?.commission(offer.place_id), ..offer })
 }
 
 /// Like [`offer`], but returns `None` if the voucher is not on sale.
 pub(crate) fn open_offer(work: &mut UnitOfWork<'_>, voucher: &Voucher, now: Moment) -> Result<Option<Offer>, Abort> {
     let is_open = !work.read::<Place>(voucher.place_id()?)?.is_closed();
-    Ok(voucher.offer(now.at).ok().filter(|_| is_open))
+    voucher.offer(now.at).ok().filter(|_| is_open).map(|offer| with_commission(work, offer)).transpose()
 }
 
 /// Runs a command that frees no unit. Returns the stock's round, which an order of these units must record.

@@ -8,10 +8,11 @@ use plaza_clock::Clock;
 use plaza_domain::link::OwnAddresses;
 use plaza_eventsourcing::Site;
 use plaza_eventsourcing::log::Log;
+use plaza_identity::wechat::Wechat;
 use plaza_identity::{Accounts, Keys};
 use plaza_media::Files;
 use plaza_messaging::screening::Hook;
-use plaza_payments::PaymentProvider;
+use plaza_payments::Providers;
 
 use crate::Engine;
 use crate::phone_rule::PhoneRule;
@@ -25,7 +26,8 @@ pub struct Resources {
     pub files: Files,
     pub site: Site,
     pub log: Log,
-    pub provider: Arc<dyn PaymentProvider>,
+    pub providers: Providers,
+    pub wechat: Arc<Wechat>,
     pub addresses: Arc<OwnAddresses>,
     pub screening_hook: Option<Arc<Hook>>,
     pub phone_rule: PhoneRule,

@@ -42,6 +42,8 @@ ids!(
     ChatId,
     /// A hash of a link's code, the same in every letter case.
     CodeId,
+    /// Derives from what a provider's bill and the log disagree about.
+    DifferenceId,
     DisputeId,
     /// Derives from a user and a place.
     FavoriteId,
@@ -67,10 +69,13 @@ ids!(
     ProposalId,
     RedemptionId,
     RefundId,
+    SplitId,
     /// Derives from a user and a place.
     StaffId,
     /// One group of words that mean the same.
     SynonymsId,
+    /// Derives from a place and a bank's reference.
+    TransferId,
     UserId,
     /// Names a voucher, and also its stock.
     VoucherId

@@ -12,8 +12,10 @@ pub mod challenge;
 pub mod chat;
 pub mod clicks;
 pub mod closure;
+mod commission;
 mod crs;
 pub mod data_view;
+pub mod difference;
 pub mod directions;
 pub mod district;
 mod encrypted;
@@ -30,8 +32,10 @@ pub mod knowledge;
 mod language;
 pub mod like;
 pub mod link;
+pub mod merchant_terms;
 mod metadata;
 mod money;
+pub mod month;
 pub mod notice;
 pub mod order;
 pub mod pair;
@@ -53,16 +57,18 @@ pub mod synonyms;
 mod testing;
 pub mod text;
 pub mod time;
+pub mod transfer;
 pub mod version;
 pub mod voucher;
 pub mod word_list;
 
+pub use commission::Commission;
 pub use crs::Crs;
 pub use encrypted::Encrypted;
 pub use id::{
-    ApiKeyId, BatchId, ChainId, ChallengeId, ChatId, CodeId, DisputeId, FavoriteId, FollowId, ImageId, InvitationId,
-    KnowledgeId, LikeId, LinkId, MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId, PreferenceId,
-    ProposalId, RedemptionId, RefundId, StaffId, SynonymsId, UserId, VoucherId,
+    ApiKeyId, BatchId, ChainId, ChallengeId, ChatId, CodeId, DifferenceId, DisputeId, FavoriteId, FollowId, ImageId,
+    InvitationId, KnowledgeId, LikeId, LinkId, MessageId, NotificationId, OrderId, PaymentId, PlaceId, PostId,
+    PreferenceId, ProposalId, RedemptionId, RefundId, SplitId, StaffId, SynonymsId, TransferId, UserId, VoucherId,
 };
 pub use invalid::Invalid;
 pub use language::{Language, ORDER_STATES};

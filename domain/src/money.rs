@@ -17,6 +17,8 @@ const MAX_AMOUNT: i64 = 1_000_000_000_000;
 pub struct Currency([u8; 3]);
 
 impl Currency {
+    pub const CNY: Self = Self(*b"CNY");
+
     /// Parses a currency code in upper or lower case.
     pub fn parse(field: &str, typed: &str) -> Result<Self, Invalid> {
         let code = typed.trim().to_ascii_uppercase();

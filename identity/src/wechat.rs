@@ -77,6 +77,10 @@ impl Wechat {
         self.app(kind).is_some()
     }
 
+    pub fn app_id(&self, kind: AppKind) -> Option<&str> {
+        self.app(kind).map(|app| &*app.id)
+    }
+
     fn app(&self, kind: AppKind) -> Option<&App> {
         self.apps.iter().find(|app| app.kind == kind)
     }
@@ -89,6 +93,15 @@ impl Wechat {
             AppKind::Website => ("connect/qrconnect", "snsapi_login"),
             AppKind::MiniProgram => return None,
         };
+        self.page(kind, path, scope, back, state)
+    }
+
+    /// Like [`Self::consent_url`], for WeChat's own browser. It asks nothing, and its code gives only the open id.
+    pub fn silent_consent_url(&self, back: &str, state: &str) -> Option<String> {
+        self.page(AppKind::Browser, "connect/oauth2/authorize", "snsapi_base", back, state)
+    }
+
+    fn page(&self, kind: AppKind, path: &str, scope: &str, back: &str, state: &str) -> Option<String> {
         // WeChat takes these only in this order.
         let parameters = [
             ("appid", &*self.app(kind)?.id),

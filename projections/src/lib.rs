@@ -22,6 +22,7 @@ pub mod places;
 pub mod posts;
 mod read_models;
 pub mod search;
+pub mod settlement;
 pub mod site;
 pub mod vouchers;
 pub mod waiters;

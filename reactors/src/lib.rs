@@ -1,6 +1,7 @@
 //! Reactors, which act on events, and schedulers, which act on deadlines.
 
 pub mod awards;
+pub mod bills;
 pub mod closures;
 pub mod expiry;
 pub mod guide;
@@ -8,12 +9,14 @@ pub mod inquiries;
 pub mod lapse_refunds;
 pub mod lapse_reminders;
 pub mod merges;
+pub mod months;
 pub mod outbox;
 pub mod people;
 pub mod pictures;
 pub mod refund_retries;
 pub mod refunds;
 pub mod schedule;
+pub mod splits;
 pub mod staff_reviews;
 pub mod sweep;
 pub mod trial;

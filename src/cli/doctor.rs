@@ -1,6 +1,10 @@
 //! `plaza doctor`.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result, ensure};
+use clap::Args;
+use plaza_commands::settlement::StoredAuthorizations;
 use plaza_eventsourcing::cli::Output;
 use plaza_eventsourcing::nats::Bus;
 use plaza_eventsourcing::{Redis, Site, ownership};
@@ -9,10 +13,43 @@ use plaza_projections::Stores;
 use serde_json::json;
 
 use crate::doctor::{self, Finding, Level, findings};
-use crate::settings::{ModelSettings, Settings};
+use crate::settings::{ModelSettings, PaymentSettings, Settings, Surroundings, WechatSettings};
+
+/// The settings of a node that `doctor` tries out.
+#[derive(Clone, Debug, Args)]
+pub(super) struct Doctor {
+    #[command(flatten)]
+    model: ModelSettings,
+    #[command(flatten)]
+    payments: PaymentSettings,
+    #[command(flatten)]
+    wechat: WechatSettings,
+}
+
+/// Calls each provider that is set up. No check starts a payment, so none needs the site's address.
+async fn check_providers(Doctor { payments, wechat, .. }: &Doctor, stores: &Stores) -> Vec<Finding> {
+    let site = Surroundings {
+        public_url: "https://localhost",
+        site: stores.site.id,
+        clock: Default::default(),
+        redis: None,
+        authorizations: Arc::new(StoredAuthorizations(stores.pool.clone())),
+        wechat_apps: wechat,
+    };
+    let mut found = Vec::new();
+    match payments.providers(&site) {
+        Ok(providers) => {
+            for provider in providers.all() {
+                found.extend(findings("Payments", doctor::payments::provider(&**provider).await));
+            }
+        }
+        Err(error) => found.extend(findings("Payments", Err(error))),
+    }
+    found
+}
 
 /// Checks every server, even if another server cannot be reached.
-pub(super) async fn run(settings: &Settings, model: &ModelSettings, output: Output) -> Result<()> {
+pub(super) async fn run(settings: &Settings, node: &Doctor, output: Output) -> Result<()> {
     let mut database = None;
     let postgres = async {
         let pool = settings.migrated_database().await?.pool(1);
@@ -53,9 +90,13 @@ pub(super) async fn run(settings: &Settings, model: &ModelSettings, output: Outp
     // models are not this site's.
     if let Some(stores) = stores.as_ref().filter(|_| !is_redis_foreign) {
         found.extend(findings("Workers", doctor::workers(stores).await));
-        found.extend(findings("Refunds", doctor::refunds(stores).await));
+        found.extend(findings("Refunds", doctor::payments::refunds(stores).await));
+        found.extend(findings("Bills", doctor::payments::bills(stores).await));
     }
-    if let Some(model) = model.model().transpose() {
+    if let Some(stores) = stores.as_ref().filter(|_| node.payments.has_real_provider()) {
+        found.extend(check_providers(node, stores).await);
+    }
+    if let Some(model) = node.model.model().transpose() {
         found.extend(findings("Model", async { doctor::model(&model?).await }.await));
     }
 

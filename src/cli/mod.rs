@@ -26,7 +26,7 @@ use plaza_eventsourcing::cli::{self as library, Output};
 use serde_json::json;
 
 use crate::node::{open_application, open_application_even_if_shared};
-use crate::settings::{ModelSettings, Settings};
+use crate::settings::Settings;
 use crate::{features, schema, telemetry, tls};
 
 const REBUILD_CONNECTIONS: u32 = 3;
@@ -71,7 +71,7 @@ enum Command {
     /// Check the log, the business rules and every read model. Exits with 1 on any difference
     Verify(library::Verify),
     /// Say what is wrong with this set-up. Exits with 1 on any problem
-    Doctor(ModelSettings),
+    Doctor(Box<doctor::Doctor>),
     /// Read and move the log
     #[command(subcommand)]
     Events(events::Events),
@@ -132,7 +132,7 @@ pub fn run() -> Result<()> {
             Command::Verify(verify) => {
                 verify.run(&open_application(&settings, VERIFY_CONNECTIONS).await?, output).await
             }
-            Command::Doctor(model) => doctor::run(&settings, &model, output).await,
+            Command::Doctor(doctor) => doctor::run(&settings, &doctor, output).await,
             Command::Events(events) => events.run(&settings, output).await,
             Command::Backup { file, without_pictures } => {
                 backup::back_up(&file, !without_pictures, &settings, output).await

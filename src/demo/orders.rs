@@ -47,13 +47,13 @@ async fn buy(node: &Node, user: UserId, voucher: VoucherId, quantity: u32) -> Re
     let order = node.use_cases.orders().place(context, buyer, voucher, quantity, None).await?.value;
     let payments = node.use_cases.payments();
     if order.status == OrderStatus::Pending {
-        if payments.provider_name() != Sandbox::NAME {
+        if payments.providers().get(Sandbox::NAME).is_none() {
             return Ok(None);
         }
         let context = once(node, user, &format!("payment of {}", order.id));
-        let payment_id = payments.start(context, buyer, order.id).await?.value.id;
+        let payment_id = payments.start(context, buyer, order.id, Default::default()).await?.value.id;
         let paid = PaymentStatusUpdate::new(payment_id, PaymentStatus::Paid);
-        payments.record(started_by(Actor::Provider(Sandbox::NAME)), paid).await?;
+        payments.record(started_by(Actor::Provider(Sandbox::NAME)), Sandbox::NAME, paid).await?;
     }
     Ok(Some(order.id))
 }

@@ -1,5 +1,7 @@
 //! Checks an installation, and says what is wrong and how to repair it.
 
+pub mod payments;
+
 use std::path::Path;
 use std::time::Duration;
 
@@ -124,17 +126,6 @@ pub fn disk(folder: &Path) -> Result<Notes> {
     }
     let mut notes = Notes::ok(format!("{free_mib} MiB are free for {folder}"));
     notes.warn_if(free_mib < LOW_DISK_MIB, "that is little; when the disk is full, nothing can be sold");
-    Ok(notes)
-}
-
-/// Checks for money that is owed to buyers and has no refund in progress.
-pub async fn refunds(stores: &Stores) -> Result<Notes> {
-    let failed = ReadModels::new(stores).orders().count_failed_refunds().await.unwrap_or(0);
-    let mut notes = Notes::default();
-    notes.warn_if(
-        failed > 0,
-        format!("orders on which a failed refund has left money owing: {failed}; see /admin/owed"),
-    );
     Ok(notes)
 }
 

@@ -25,6 +25,7 @@ mod proposals;
 mod refunds;
 mod screening;
 mod search;
+mod settlement;
 mod site;
 mod staff;
 mod support;
@@ -51,6 +52,7 @@ pub fn all() -> &'static App {
         orders::register(&mut app);
         payments::register(&mut app);
         refunds::register(&mut app);
+        settlement::register(&mut app);
         nearby::register(&mut app);
         challenges::register(&mut app);
         leaderboards::register(&mut app);

@@ -1,7 +1,7 @@
 //! Taking money through a provider.
 
 use chrono::TimeDelta;
-use plaza_api::commands;
+use plaza_api::{commands, queries};
 use plaza_reactors::inquiries::{self, Inquiries};
 use plaza_reactors::sweep::Sweep;
 use plaza_reactors::trial::Trial;
@@ -15,7 +15,9 @@ pub(super) fn register(app: &mut App) {
         .before_serving(|node| async move { trial(&node).mark_tests().await })
         .invariant("money", include_str!("invariants/money.sql"))
         .sandbox_commands(commands::payments::sandbox_routes)
-        .commands(commands::payments::routes);
+        .commands(commands::payments::routes)
+        .commands(commands::callbacks::routes)
+        .queries(queries::payment_methods::routes);
 }
 
 fn sweep(node: &Services) -> Sweep {

@@ -16,6 +16,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use plaza_clock::Clock;
 use plaza_commands::revocations::Revocations;
+use plaza_commands::settlement::StoredAuthorizations;
 use plaza_commands::{Engine, Resources, UseCases};
 use plaza_eventsourcing::effects::RestoreDetector;
 use plaza_eventsourcing::log::{Log, Nudge};
@@ -36,7 +37,7 @@ pub use stores::{open_application, open_application_even_if_shared, remote_searc
 
 use self::stores::Servers;
 use crate::features::{self, Services};
-use crate::settings::{NodeSettings, Role};
+use crate::settings::{NodeSettings, Role, Surroundings};
 
 pub struct NodeConfig {
     pub roles: Vec<Role>,
@@ -243,6 +244,14 @@ fn use_cases(config: &NodeConfig, servers: &Servers, public_url: &str, nudge: Nu
     };
     let engine = Engine::start(&servers.database, engine_settings, nudge);
     let pool = servers.database.pool(settings.pools.account_connections);
+    let surroundings = Surroundings {
+        public_url,
+        site: servers.stores.site.id,
+        clock: clock.utc(),
+        redis: Some(servers.stores.redis.clone()),
+        authorizations: Arc::new(StoredAuthorizations(pool.clone())),
+        wechat_apps: &settings.wechat,
+    };
     Ok(UseCases::new(Resources {
         accounts: Accounts::new(pool.clone(), clock.clone(), engine.clone()),
         engine,
@@ -251,7 +260,8 @@ fn use_cases(config: &NodeConfig, servers: &Servers, public_url: &str, nudge: Nu
         files: config.files.clone(),
         site: servers.stores.site.clone(),
         log: Log::new(pool),
-        provider: settings.payments.provider(public_url, &servers.stores.site, clock, &servers.stores.redis)?,
+        providers: settings.payments.providers(&surroundings)?,
+        wechat: settings.wechat.client()?.into(),
         addresses: settings.links.addresses(public_url)?.into(),
         screening_hook: settings.trust.screening_hook()?,
         phone_rule: settings.trust.phone_rule(settings.sms.sms)?,

@@ -29,17 +29,16 @@ pub(super) async fn router(
     metrics: PrometheusHandle,
 ) -> Result<Router> {
     let NodeConfig { settings, clock, phone_region, .. } = config;
-    let Resources { engine, accounts, log, addresses, provider, .. } = node.use_cases.resources();
+    let Resources { engine, accounts, log, addresses, providers, wechat, .. } = node.use_cases.resources();
     let pool = &accounts.pool;
     let stores = &node.stores;
-    let wechat = Arc::new(settings.wechat.client()?);
     let site = plaza_web::Site {
         name: settings.site_name.clone(),
         public_url: node.public_url.clone(),
         clock: clock.clone(),
         language: phone_region.language(),
         country: phone_region.code().to_owned(),
-        sandbox: provider.name() == Sandbox::NAME,
+        sandbox: providers.get(Sandbox::NAME).is_some(),
         has_sms: config.sms.is_some(),
         has_mail: services.mailer.is_some(),
         wechat: wechat.clone(),
@@ -100,7 +99,7 @@ pub(super) async fn router(
                 accounts: accounts.clone(),
                 sessions: gate.sessions.clone(),
                 codes,
-                wechat,
+                wechat: wechat.clone(),
                 limits: SignInLimits(limiter),
             },
             phone_region: *phone_region,
@@ -132,6 +131,9 @@ pub(super) async fn router(
             proof_of_work,
             data_views: node.use_cases.data_views().clone(),
             site_name: settings.site_name.clone(),
+            public_url: node.public_url.clone(),
+            providers: providers.clone(),
+            wechat: wechat.clone(),
             screens_pictures: node.use_cases.screening().has_service(),
             application: features::all().on_read_models(&services.read_models),
             catalogue,

@@ -1,5 +1,6 @@
 //! Settings. Each is a flag, a `PLAZA_*` variable and a key of `plaza.toml`, in that order of priority.
 
+mod alipay;
 mod guide;
 mod links;
 mod mail;
@@ -14,6 +15,7 @@ mod sms;
 mod trust;
 mod values;
 mod wechat;
+mod wechat_pay;
 
 pub(crate) use values::read_text;
 
@@ -36,7 +38,7 @@ pub use links::LinkSettings;
 pub use mail::{MailSender, MailSettings};
 pub use model::ModelSettings;
 pub use node::NodeSettings;
-pub use payments::{PaymentSettings, Payments};
+pub use payments::{PaymentSettings, Payments, Surroundings};
 pub use pictures::PictureSettings;
 pub use pools::PoolSettings;
 pub use reads::ReadSettings;

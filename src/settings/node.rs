@@ -168,7 +168,7 @@ impl NodeSettings {
     pub fn require_safe(&self) -> Result<()> {
         let unsafe_choices = [
             (
-                self.payments.payments == Some(Payments::Sandbox),
+                self.payments.payments.contains(&Payments::Sandbox),
                 "with PLAZA_PAYMENTS=sandbox, anyone pays with play money",
             ),
             (

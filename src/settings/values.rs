@@ -1,6 +1,7 @@
 //! Reads the values of settings.
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use ipnet::IpNet;
@@ -8,6 +9,28 @@ use ipnet::IpNet;
 /// Returns a setting that has no default, and that the choice of `what` requires.
 pub(super) fn needed(value: &Option<String>, name: &str, what: &str) -> Result<String> {
     given(value).with_context(|| format!("{name} is not set, and {what} needs it"))
+}
+
+/// Reads a key or a certificate from the file that a setting names, if it names one.
+pub(super) fn key_file<T>(
+    path: &Option<PathBuf>,
+    name: &str,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<Option<T>> {
+    let read = |path: &PathBuf| {
+        let parsed = read_text(path).and_then(|text| parse(&text).map_err(anyhow::Error::msg));
+        parsed.with_context(|| format!("{name} names {}", path.display()))
+    };
+    path.as_ref().map(read).transpose()
+}
+
+pub(super) fn needed_key_file<T>(
+    path: &Option<PathBuf>,
+    name: &str,
+    what: &str,
+    parse: fn(&str) -> Result<T, String>,
+) -> Result<T> {
+    key_file(path, name, parse)?.with_context(|| format!("{name} is not set, and {what} needs it"))
 }
 
 pub(super) fn given(value: &Option<String>) -> Option<String> {

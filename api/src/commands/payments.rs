@@ -1,35 +1,32 @@
 //! Paying.
 
 use axum::extract::State;
-use plaza_commands::{Committed, Context, payments};
+use axum::http::HeaderMap;
+use plaza_commands::payments::{self, PaymentRequest};
 use plaza_domain::order::{PaymentStatus, PaymentStatusUpdate};
 use plaza_domain::{Actor, OrderId, PaymentId};
 use plaza_limiter::Limit;
-use plaza_payments::{Gateway, Sandbox, Stripe};
-use serde::Serialize;
+use plaza_payments::{BridgeParameters, Prompt, Sandbox};
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 use uuid::Uuid;
 
 use super::answer::Answer;
-use super::request::{Command, Signed};
+use super::callbacks::{CALLBACK, ReceivedPayment};
+use super::request::Command;
 use super::{CommandRoutes, Commands};
 use crate::access::{Anyone, SignedIn};
 use crate::body::Empty;
+use crate::parameters::{browser, choice, given};
 use crate::path::Id;
-use crate::problem::{ApiResult, Problem};
+use crate::problem::ApiResult;
+use crate::qr;
 
 const PAY: Limit = Limit::new("pay", 50, 1);
-const CALLBACK: Limit = Limit::new("callback", 5000, 1);
 
 pub fn routes() -> CommandRoutes {
-    CommandRoutes::new()
-        .route(routes!(start_payment))
-        .limit(PAY)
-        .route(routes!(stripe_webhook))
-        .limit(CALLBACK)
-        .route(routes!(gateway_callback))
-        .limit(CALLBACK)
+    CommandRoutes::new().route(routes!(start_payment)).limit(PAY)
 }
 
 /// Returns the routes that exist only while the payment provider is the sandbox.
@@ -37,46 +34,89 @@ pub fn sandbox_routes() -> CommandRoutes {
     CommandRoutes::new().route(routes!(confirm_sandbox_payment)).limit(CALLBACK)
 }
 
+/// What is left out is chosen by the browser's `User-Agent`.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewPayment {
+    /// One of the site's providers, such as `wechat` or `alipay`.
+    provider: Option<String>,
+    /// `native`, `h5`, `jsapi` or `mini_program` for WeChat Pay, `page` or `wap` for Alipay, and `page` for all others.
+    method: Option<String>,
+    /// For `jsapi` and `mini_program`: a code from WeChat's consent page or from `wx.login`. A buyer who has signed in
+    /// with WeChat in the same app needs none.
+    wechat_code: Option<String>,
+}
+
 #[derive(Serialize, ToSchema)]
 pub(super) struct StartedPayment {
     id: Uuid,
-    /// Where the buyer pays.
-    checkout_url: String,
-}
-
-impl From<payments::StartedPayment> for StartedPayment {
-    fn from(payment: payments::StartedPayment) -> Self {
-        Self { id: payment.id.0, checkout_url: payment.checkout_url }
-    }
+    provider: &'static str,
+    method: &'static str,
+    /// Where the buyer pays. It is `null` only for `native`, `jsapi` and `mini_program`.
+    checkout_url: Option<String>,
+    /// For `native`: the text of the QR code that the buyer scans.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code_url: Option<String>,
+    /// That QR code, as a `data:` URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code_image: Option<String>,
+    /// For `jsapi` and `mini_program`: the argument of `getBrandWCPayRequest` or `wx.requestPayment`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bridge: Option<WechatBridge>,
 }
 
 #[derive(Serialize, ToSchema)]
-pub(super) struct ReceivedPayment {
-    /// `null` for a notice that is not about this site's payments.
-    order_id: Option<Uuid>,
+#[serde(rename_all = "camelCase")]
+struct WechatBridge {
+    app_id: String,
+    time_stamp: String,
+    nonce_str: String,
+    package: String,
+    sign_type: &'static str,
+    pay_sign: String,
 }
 
-impl From<Option<OrderId>> for ReceivedPayment {
-    fn from(order: Option<OrderId>) -> Self {
-        Self { order_id: order.map(Into::into) }
+impl From<payments::StartedPayment> for StartedPayment {
+    fn from(payments::StartedPayment { id, provider, method, prompt }: payments::StartedPayment) -> Self {
+        let method = method.into();
+        let bare =
+            Self { id: id.0, provider, method, checkout_url: None, code_url: None, code_image: None, bridge: None };
+        match prompt {
+            Prompt::Page(url) => Self { checkout_url: Some(url), ..bare },
+            Prompt::QrCode(text) => Self { code_image: qr::data_url(&text), code_url: Some(text), ..bare },
+            Prompt::Bridge(BridgeParameters { app_id, time_stamp, nonce_str, package, sign_type, pay_sign }) => Self {
+                bridge: Some(WechatBridge { app_id, time_stamp, nonce_str, package, sign_type, pay_sign }),
+                ..bare
+            },
+        }
     }
 }
 
 /// Start paying for an order.
 ///
 /// For its buyer or an admin. Refused with `already_paid`, `order_cancelled`, `order_expired`, `refunded`,
-/// `too_many_payments`, or `payment_refused` if the provider will not take this amount.
+/// `too_many_payments`, `no_payment_method`, or `payment_refused` if the provider will not take this payment.
 ///
 /// When more people pay at once than the provider allows, the request waits in line for up to 12 s. It then gets a 429
 /// `payment_queue`. Repeat it: the order keeps its place, and does not expire meanwhile.
 #[utoipa::path(post, path = "/v1/orders/{id}/payments", tag = "Payments", security(("bearer" = [])),
-    params(("id" = Uuid, Path)), responses((status = 201, description = "The payment.", body = StartedPayment)))]
+    params(("id" = Uuid, Path)), request_body = Option<NewPayment>,
+    responses((status = 201, description = "The payment.", body = StartedPayment)))]
 pub(super) async fn start_payment(
     State(app): State<Commands>,
     Id(order): Id<OrderId>,
-    command: Command<SignedIn, Empty>,
+    headers: HeaderMap,
+    command: Command<SignedIn, NewPayment>,
 ) -> ApiResult<Answer<StartedPayment>> {
-    Ok(Answer::created(app.use_cases.payments().start(command.context(), command.who.0, order).await?))
+    let NewPayment { provider, method, wechat_code } = &command.body;
+    let request = PaymentRequest {
+        provider: given(provider).map(str::to_owned),
+        method: choice("method", method, "page, wap, native, h5, jsapi or mini_program")?,
+        browser: browser(&headers),
+        address: command.address,
+        wechat_code: given(wechat_code).map(str::to_owned),
+    };
+    Ok(Answer::created(app.use_cases.payments().start(command.context(), command.who.0, order, request).await?))
 }
 
 /// Report, as the sandbox provider, that a payment's money arrived.
@@ -92,49 +132,5 @@ pub(super) async fn confirm_sandbox_payment(
 ) -> ApiResult<Answer<ReceivedPayment>> {
     let cause = command.metadata(Actor::Provider(Sandbox::NAME));
     let report = PaymentStatusUpdate::new(payment_id, PaymentStatus::Paid);
-    Ok(Answer::ok(app.use_cases.payments().record(cause.into(), report).await?.map(Some)))
-}
-
-/// Take one of Stripe's events.
-///
-/// For Stripe, whose signature it needs. Not found unless Stripe is the provider.
-#[utoipa::path(post, path = "/v1/payments/stripe/webhook", tag = "Payments", security(()),
-    params(("Stripe-Signature" = String, Header)), request_body(content = Object),
-    responses((status = 200, description = "Recorded, or of no concern.", body = ReceivedPayment)))]
-pub(super) async fn stripe_webhook(State(app): State<Commands>, signed: Signed) -> ApiResult<Answer<ReceivedPayment>> {
-    Ok(Answer::ok(match callback(&app, Stripe::NAME, signed).await? {
-        (context, Some(report)) => app.use_cases.payments().record_if_known(context, report).await?,
-        (_, None) => Committed { value: None, position: app.log.head().await?.position },
-    }))
-}
-
-/// Take a gateway's report on a payment.
-///
-/// For the operator's gateway, signed by the Standard Webhooks specification. Not found unless that is the provider.
-/// Refused with `exceeds_payment`, `payment_mismatch` or `refund_mismatch`.
-#[utoipa::path(post, path = "/v1/payments/gateway/callback", tag = "Payments", security(()),
-    params(("webhook-id" = String, Header), ("webhook-timestamp" = i64, Header), ("webhook-signature" = String, Header)),
-    request_body(content = Object, example = json!({"payment_id": Uuid::nil(), "status": "paid", "amount": 300, "currency": "GBP"})),
-    responses((status = 200, description = "Recorded.", body = ReceivedPayment)))]
-pub(super) async fn gateway_callback(
-    State(app): State<Commands>,
-    signed: Signed,
-) -> ApiResult<Answer<ReceivedPayment>> {
-    let (context, report) = callback(&app, Gateway::NAME, signed).await?;
-    let report = report.ok_or_else(|| Problem::not_found("payment"))?;
-    let recorded = app.use_cases.payments().record_if_known(context, report).await?;
-    recorded.value.is_some().then(|| Answer::ok(recorded)).ok_or_else(|| Problem::not_found("payment"))
-}
-
-async fn callback(
-    app: &Commands,
-    provider: &'static str,
-    Signed(command): Signed,
-) -> ApiResult<(Context, Option<PaymentStatusUpdate>)> {
-    let payments = &app.use_cases.payments();
-    let (headers, body) = &command.body;
-    if payments.provider_name() != provider {
-        return Err(Problem::not_found("payment provider on this site"));
-    }
-    Ok((command.metadata(Actor::Provider(provider)).into(), payments.read_callback(headers, body).await?))
+    Ok(Answer::ok(app.use_cases.payments().record(cause.into(), Sandbox::NAME, report).await?.map(Some)))
 }

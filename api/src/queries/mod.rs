@@ -26,6 +26,7 @@ pub mod moderation;
 pub mod notifications;
 pub mod orders;
 pub mod participation;
+pub mod payment_methods;
 pub mod people;
 pub mod place_export;
 pub mod places;
@@ -37,6 +38,7 @@ pub mod redirect;
 mod request;
 pub mod screening;
 pub mod search;
+pub mod settlement;
 pub mod site;
 pub mod staff;
 pub mod support;
@@ -74,6 +76,9 @@ pub struct QueryState {
     pub proof_of_work: crate::ProofOfWork,
     pub data_views: DataViews,
     pub site_name: String,
+    pub public_url: String,
+    pub providers: plaza_payments::Providers,
+    pub wechat: Arc<plaza_identity::wechat::Wechat>,
     /// Whether a screening service judges pictures. A picture that it has not seen yet is then only for its owner.
     pub screens_pictures: bool,
     /// Used to read the status of the projections and reactors, and to look up aggregate types.

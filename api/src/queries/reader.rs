@@ -15,7 +15,7 @@ use super::{List, Queries};
 use crate::observe::log_inner_failure;
 use crate::problem::{ApiResult, POSITION, Problem};
 
-const PASSED_ON: [&str; 4] = ["cookie", "authorization", "accept-language", "plaza-position"];
+const PASSED_ON: [&str; 5] = ["cookie", "authorization", "accept-language", "plaza-position", "user-agent"];
 /// The most pages, of 100 items each, that [`Call::all`] reads.
 const MAX_PAGES: usize = 50;
 

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use plaza_domain::order::{Order, OrderAction, OrderStatus, Payment, PaymentStatus, Placed, RefundStatus};
 use plaza_domain::time::Time;
 use plaza_domain::{OrderId, RefundId};
-use plaza_payments::{ProviderError, Urgency};
+use plaza_payments::{PaymentProvider, ProviderError, Urgency};
 
 use super::Payments;
 use crate::{CommandError, CommandResult, Context, UnitOfWork, orders};
@@ -20,6 +20,8 @@ const LONGEST_SILENCE: TimeDelta = TimeDelta::hours(2);
 const REJOIN_AFTER: TimeDelta = TimeDelta::seconds(1);
 /// An inquiry that is answered this long after its order's deadline was part of a backlog.
 const BACKLOG_FROM: TimeDelta = TimeDelta::seconds(2);
+/// A refund waits at most this long for a split of its order, so that a split which is stuck cannot hold it up.
+const WAIT_FOR_SPLIT: TimeDelta = TimeDelta::minutes(10);
 
 fn twice_as_late(begun_at: Time, now: Time) -> Time {
     now + (now - begun_at).clamp(FIRST_ASKED_AFTER, LONGEST_SILENCE)
@@ -35,7 +37,7 @@ impl Payments {
         is_cleared: impl Fn(&Payment) -> bool + Send + 'static,
     ) -> CommandResult<bool> {
         let now = crate::now(&self.clock);
-        let mode = self.provider.mode();
+        let mode = self.providers.mode();
         let unit = move |work: &mut UnitOfWork<'_>| {
             let order = work.read::<Order>(id)?.placed()?;
             let may_be_paid = order.unsettled().any(|it| it.status < PaymentStatus::Closed && !is_cleared(it));
@@ -63,16 +65,20 @@ impl Payments {
     ) -> Result<Option<Time>, CommandError> {
         let order = self.order(context, id).await?;
         let Some((refund, RefundStatus::Requested)) = order.refund(refund_id) else { return Ok(None) };
-        let payment = order.payment(refund.payment_id).filter(|_| !order.is_test_for(self.provider.mode()));
+        let payment = order.payment(refund.payment_id).filter(|_| !order.is_test_for(self.providers.mode()));
         let Some(payment) = payment else { return Ok(None) };
-        self.require_provider(payment)?;
-        match self.provider.refund(payment, refund).await {
+        let provider = self.provider_of(payment)?;
+        // A reversed split and the release of frozen money give the merchant's account what the refund needs.
+        if order.splits.pending().is_some_and(|(_, since)| self.clock.now() < since + WAIT_FOR_SPLIT) {
+            return Ok(Some(self.clock.now() + REJOIN_AFTER));
+        }
+        match provider.refund(payment, refund).await {
             Err(ProviderError::Busy) => Ok(Some(self.clock.now() + REJOIN_AFTER)),
             Err(error @ ProviderError::RepeatsFailure) => {
                 tracing::warn!(order = %id, %error, "a refund is put off");
                 Ok(Some(twice_as_late(payment.last_begun_at, self.clock.now())))
             }
-            report => self.record(context, report?).await.map(|_| None),
+            report => self.record(context, provider.name(), report?).await.map(|_| None),
         }
     }
 
@@ -84,7 +90,7 @@ impl Payments {
     pub async fn inquire(&self, context: Context, id: OrderId) -> Result<Option<Time>, CommandError> {
         let mut order = self.order(context, id).await?;
         let now = self.clock.now();
-        if order.is_test_for(self.provider.mode()) {
+        if order.is_test_for(self.providers.mode()) {
             return Ok(None);
         }
         let is_overdue = order.is_overdue(now);
@@ -124,11 +130,18 @@ impl Payments {
     }
 
     /// Records everything that has happened at the provider since the given time. It changes nothing at the provider.
-    pub async fn sweep(&self, context: Context, since: Time) -> Result<(), CommandError> {
+    pub async fn sweep(
+        &self,
+        context: Context,
+        provider: &dyn PaymentProvider,
+        since: Time,
+    ) -> Result<(), CommandError> {
         let mut after = None;
         loop {
-            let news = self.provider.news(since, after.as_deref()).await?;
-            for recorded in join_all(news.reports.into_iter().map(|report| self.record_if_known(context, report))).await
+            let news = provider.news(since, after.as_deref()).await?;
+            for recorded in
+                join_all(news.reports.into_iter().map(|report| self.record_if_known(context, provider.name(), report)))
+                    .await
             {
                 match recorded {
                     Err(error @ (CommandError::Busy | CommandError::Unavailable(_))) => return Err(error),
@@ -148,17 +161,19 @@ impl Payments {
         close: bool,
         urgency: Urgency,
     ) -> Result<(), CommandError> {
-        self.require_provider(payment)?;
-        self.record(context, self.provider.inquire(payment, close, urgency).await?).await.map(drop)
+        let provider = self.provider_of(payment)?;
+        self.record(context, provider.name(), provider.inquire(payment, close, urgency).await?).await.map(drop)
     }
 
-    async fn order(&self, context: Context, id: OrderId) -> Result<Placed, CommandError> {
+    pub(super) async fn order(&self, context: Context, id: OrderId) -> Result<Placed, CommandError> {
         Ok(self.engine.run(context, move |work| Ok(work.read::<Order>(id)?.placed()?.clone())).await?.value)
     }
 
-    fn require_provider(&self, Payment { id, provider, .. }: &Payment) -> Result<(), CommandError> {
-        let fault =
-            || CommandError::Fault(format!("payment {id} needs the provider {provider}, which is not the one set"));
-        (provider == self.provider.name()).then_some(()).ok_or_else(fault)
+    pub(super) fn provider_of(
+        &self,
+        Payment { id, provider, .. }: &Payment,
+    ) -> Result<&dyn PaymentProvider, CommandError> {
+        let fault = || CommandError::Fault(format!("payment {id} needs the provider {provider}, which is not set up"));
+        self.providers.get(provider).ok_or_else(fault)
     }
 }

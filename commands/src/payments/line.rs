@@ -5,12 +5,13 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use plaza_domain::order::{Order, OrderAction, OrderStatus};
 use plaza_domain::{Caller, OrderId, Refusal};
-use plaza_payments::{ProviderError, Urgency};
+use plaza_payments::{PaymentProvider, ProviderError, Urgency};
 use plaza_scheduling::Turn;
 use tokio::time::{Instant, timeout};
 
 use super::Payments;
-use crate::{CommandError, Context, orders};
+use super::choice::{Choice, PaymentRequest, choose};
+use crate::{CommandError, Context};
 
 /// A shorter wait does not change an order's deadline.
 const NOTICEABLE_WAIT: Duration = Duration::from_secs(1);
@@ -23,7 +24,8 @@ pub(super) fn still_waiting() -> CommandError {
 }
 
 impl Payments {
-    /// Returns an order's rank in the line, or `None` if the caller cannot pay the order now.
+    /// Returns the choice that a payment would have, and the order's rank in that provider's line. Returns `None` if the
+    /// caller cannot pay the order now.
     ///
     /// The rank is the order's id, which grows with the time of the purchase. So a buyer has the same place on every
     /// node and in every request. A buyer who starts another payment goes by the time of their last one.
@@ -32,11 +34,14 @@ impl Payments {
         context: Context,
         caller: Caller,
         id: OrderId,
-    ) -> Result<Option<u128>, CommandError> {
+        request: PaymentRequest,
+    ) -> Result<Option<(Choice, u128)>, CommandError> {
+        let providers = self.providers.clone();
         let rank = self.engine.run(context.metadata.into(), move |work| {
             let order = work.read::<Order>(id)?.placed().ok();
             let order = order.filter(|it| it.status == OrderStatus::Pending && caller.may_act_for(it.purchase.user_id));
-            Ok(order.map(|order| order.last_checkout().map_or(id.0, |payment| payment.id.0).as_u128()))
+            let rank = order.map(|order| order.last_checkout().map_or(id.0, |payment| payment.id.0).as_u128());
+            rank.map(|rank| Ok((choose(work, &providers, id, &request)?, rank))).transpose()
         });
         Ok(rank.await?.value)
     }
@@ -50,12 +55,13 @@ impl Payments {
         context: Context,
         caller: Caller,
         id: OrderId,
+        provider: &dyn PaymentProvider,
         rank: u128,
     ) -> Result<Turn, CommandError> {
         let arrived = Instant::now();
         let mut waiting = std::pin::pin!(timeout(Urgency::Awaited.longest_wait(), async {
             let own_turn = self.buyers.turn(caller.id.0.as_u128()).await.ok_or(ProviderError::Busy)?;
-            self.provider.checkout_turn(rank).await.map(|()| own_turn)
+            provider.checkout_turn(rank).await.map(|()| own_turn)
         }));
         if let Ok(soon) = timeout(NOTICEABLE_WAIT, &mut waiting).await {
             return soon.ok().and_then(Result::ok).ok_or_else(still_waiting);
@@ -68,11 +74,7 @@ impl Payments {
     }
 
     pub(super) async fn note_wait(&self, context: Context, id: OrderId, waited: Duration) -> Result<(), CommandError> {
-        let now = crate::now(&self.clock);
         let action = OrderAction::WaitInLine(TimeDelta::milliseconds(waited.as_millis() as i64));
-        self.engine
-            .run(context.metadata.into(), move |work| orders::execute(work, id, action.clone(), now).map(drop))
-            .await
-            .map(drop)
+        self.act(context.metadata.into(), id, action).await.map(drop)
     }
 }

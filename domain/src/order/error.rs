@@ -43,7 +43,9 @@ pub enum OrderError {
     PartlyRedeemed(Time, u32),
     #[error("the number of unused units in this order is only {0}")]
     TooFewUnits(u32),
-    #[error("this was paid through the provider {0}, which the site no longer uses; refund it there")]
+    #[error(
+        "this was paid through the provider {0}, which is no longer set up here; set it up again, or refund it there"
+    )]
     OtherProvider(String),
     #[error("this voucher is not valid before {}", shown(.0))]
     NotYetValid(Time),

@@ -4,12 +4,12 @@ use plaza_eventsourcing::domain_event;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Dispute;
+use super::{Dispute, Split};
 use crate::event_fields::{is_one, one};
 use crate::stock::Award;
 use crate::time::{Day, Time};
 use crate::voucher::Rights;
-use crate::{Money, PaymentId, PlaceId, RedemptionId, RefundId, UserId, VoucherId};
+use crate::{Commission, Money, PaymentId, PlaceId, RedemptionId, RefundId, UserId, VoucherId};
 
 /// Who bought what, where and for how much. Every event repeats it, so that a consumer needs no other event.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -96,6 +96,9 @@ pub enum OrderChange {
         /// For a recurring sale, the date on which its round opened.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         round: Option<Day>,
+        /// The site's commission on what the order earns, in hundredths of a percent.
+        #[serde(default, skip_serializing_if = "Commission::is_zero")]
+        commission_bps: Commission,
     },
     /// Some units can no longer be used, while others can or were. A refund of their `value` is requested in the same
     /// commit. If `returns_unit`, they go back to the stock.
@@ -103,7 +106,13 @@ pub enum OrderChange {
     /// The buyer had to wait in line for the payment provider, so the order's deadline is now `pay_by`.
     OrderDeadlineExtended { pay_by: Time },
     /// The buyer asked to pay.
-    OrderPaymentStarted { payment_id: PaymentId, provider: String },
+    OrderPaymentStarted {
+        payment_id: PaymentId,
+        provider: String,
+        /// The merchant's own account at the provider. Without it, the money goes to the site's account.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        account: Option<String>,
+    },
     /// The provider has a checkout for that payment, under its own reference.
     OrderCheckoutOpened { payment_id: PaymentId, reference: String },
     /// The buyer has paid in a way that takes days. The order waits for that until `pay_by`.
@@ -134,6 +143,14 @@ pub enum OrderChange {
     OrderRefundResubmitted { refund: Refund },
     /// The buyer's bank has begun to dispute a payment, or its dispute has moved on.
     OrderDisputeChanged { dispute: Dispute },
+    /// The provider is asked to move commission from the merchant's account to the site's, or back.
+    OrderSplitRequested { split: Split },
+    /// The provider has done that.
+    OrderSplitMade { split: Split },
+    /// The provider could not.
+    OrderSplitFailed { split: Split, reason: Option<String> },
+    /// The provider's bill for `bill_day` shows a payment, or a refund of it. A fee that was given back is negative.
+    OrderBilled { payment_id: PaymentId, refund_id: Option<RefundId>, fee: i64, bill_day: Day },
     /// Staff ended its unused units, and the place keeps `fee`. The rest is requested as a refund in the same commit.
     OrderVoided { by: UserId, fee: i64, paid_on: Day, returns_unit: bool },
     /// Its money was play money, and the site has gone live. It no longer counts. `paid_on` is set if it was a sale.

@@ -114,12 +114,20 @@ impl Ledger {
         all
     }
 
+    pub(super) fn shares_of_payments(&self) -> impl Iterator<Item = (&Received, Shares)> {
+        self.received.iter().zip(self.shares())
+    }
+
+    /// Returns how much of the payment that paid the order is earned, and how much is unused.
+    pub(super) fn earned_and_unused(&self) -> (i64, i64) {
+        let paying = self.shares_of_payments().find(|(received, _)| Some(received.payment_id) == self.paying);
+        paying.map_or((0, 0), |(_, shares)| (shares.earned, shares.unused.unwrap_or(0)))
+    }
+
     /// Returns what each redemption at another branch has earned. The rest of the merchant's share belongs to the place
     /// that sold the voucher. A later refund or dispute is taken from the latest redemptions first.
     pub fn earned_by_branches(&self) -> Vec<(PlaceId, Money)> {
-        let mut of_payments = self.received.iter().zip(self.shares());
-        let paying = of_payments.find(|(received, _)| Some(received.payment_id) == self.paying);
-        let mut left = paying.map_or(0, |(_, shares)| shares.earned.max(0));
+        let mut left = self.earned_and_unused().0.max(0);
         let earnings = self.units.uses().filter_map(|redemption| {
             let amount = redemption.value.min(left);
             left -= amount;

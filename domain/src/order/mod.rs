@@ -12,6 +12,8 @@ mod provider_status;
 mod redemption;
 mod refunds;
 mod returns;
+mod settlement;
+mod splits;
 #[cfg(test)]
 mod tests;
 mod trial;
@@ -33,6 +35,8 @@ pub use provider_status::{
 };
 pub use redemption::{REMIND_WITHIN, RedeemRequest, VoidRequest};
 pub use refunds::RefundRequest;
+pub use settlement::{Billed, Settlement};
+pub use splits::{Split, SplitKind, SplitOutcome, Splits};
 pub use trial::PaymentMode;
 pub use units::{Redemption, Units, quantity};
 
@@ -40,7 +44,7 @@ use self::placed::Steps;
 use crate::stock::Award;
 use crate::time::Moment;
 use crate::voucher::{Offer, Rights};
-use crate::{Invalid, Money, OrderId, PaymentId, RedemptionId, RefundId, UserId, VoucherId};
+use crate::{Invalid, Money, OrderId, PaymentId, RedemptionId, RefundId, SplitId, UserId, VoucherId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Order {
@@ -102,7 +106,8 @@ pub enum OrderAction {
     WaitInLine(TimeDelta),
     StartPayment {
         payment_id: PaymentId,
-        provider: &'static str,
+        provider: String,
+        account: Option<String>,
     },
     Report {
         report: PaymentStatusUpdate,
@@ -120,7 +125,7 @@ pub enum OrderAction {
     /// Staff ask the provider again for all that is owed.
     RetryRefunds {
         id: RefundId,
-        provider: &'static str,
+        providers: &'static [&'static str],
     },
     RetryRefundsIfDue {
         id: RefundId,
@@ -131,6 +136,13 @@ pub enum OrderAction {
         sale: SaleState,
     },
     DiscardRefund(RefundId),
+    /// Does nothing unless a split has fallen due.
+    SplitIfDue,
+    EndSplit {
+        id: SplitId,
+        outcome: SplitOutcome,
+    },
+    Bill(Vec<Billed>),
     Redeem(RedeemRequest),
     /// Without a `redemption_id`, this undoes the order's first redemption, which is identified by the order's id.
     UndoRedemption {
@@ -176,8 +188,9 @@ impl Order {
         if self.placed.is_some() {
             return Err(OrderError::AlreadyExists);
         }
-        let Offer { pay_by, counted, rights, terms_version, round, .. } = offer;
-        let mut changes = vec![OrderChange::OrderPlaced { pay_by, counted, rights, terms_version, awarded, round }];
+        let Offer { pay_by, counted, rights, terms_version, round, commission: commission_bps, .. } = offer;
+        let mut changes =
+            vec![OrderChange::OrderPlaced { pay_by, counted, rights, terms_version, awarded, round, commission_bps }];
         if OrderStatus::on_placing(offer) == OrderStatus::Paid {
             changes.push(OrderChange::OrderPaid { payment_id: None });
         }
@@ -187,7 +200,7 @@ impl Order {
 
 impl Decide for Order {
     type Id = OrderId;
-    const SNAPSHOT_FORMAT: i32 = 4;
+    const SNAPSHOT_FORMAT: i32 = 5;
 
     fn decide(&self, OrderCommand { action, now }: OrderCommand) -> Result<Vec<OrderEvent>, OrderError> {
         let purchase = match action {
@@ -204,6 +217,9 @@ impl Decide for Order {
             OrderAction::Report { .. }
             | OrderAction::RetryRefundsIfDue { .. }
             | OrderAction::DiscardRefund(_)
+            | OrderAction::SplitIfDue
+            | OrderAction::EndSplit { .. }
+            | OrderAction::Bill(_)
             | OrderAction::MarkIfTest(_)
             | OrderAction::RemindOfLapse { .. }
             | OrderAction::RefundIfLapsed { .. }
@@ -218,14 +234,19 @@ impl Decide for Order {
                 match action {
                     OrderAction::Place { .. } => Err(OrderError::AlreadyExists),
                     OrderAction::WaitInLine(waited) => steps.wait_in_line(waited),
-                    OrderAction::StartPayment { payment_id, provider } => steps.start_payment(payment_id, provider),
+                    OrderAction::StartPayment { payment_id, provider, account } => {
+                        steps.start_payment(payment_id, provider, account)
+                    }
                     OrderAction::Report { report, provider, sale } => steps.report(report, provider, sale),
                     OrderAction::Refund { request, sale } => steps.refund(request, sale == SaleState::On),
                     OrderAction::Void { request, sale } => steps.void(request, sale == SaleState::On),
-                    OrderAction::RetryRefunds { id, provider } => steps.retry_refunds(id, provider),
+                    OrderAction::RetryRefunds { id, providers } => steps.retry_refunds(id, providers),
                     OrderAction::RetryRefundsIfDue { id } => steps.retry_refunds_if_due(id),
                     OrderAction::SettleRefunds { id, sale } => steps.settle_refunds(id, sale == SaleState::On),
                     OrderAction::DiscardRefund(id) => steps.discard_refund(id),
+                    OrderAction::SplitIfDue => Ok(()),
+                    OrderAction::EndSplit { id, outcome } => steps.end_split(id, outcome),
+                    OrderAction::Bill(lines) => lines.into_iter().try_for_each(|line| steps.bill(line)),
                     OrderAction::Redeem(request) => steps.redeem(request),
                     OrderAction::RefundIfLapsed { base_id, present } => steps.refund_if_lapsed(base_id, present),
                     OrderAction::UndoRedemption { by, redemption_id } => steps.undo_redemption(by, redemption_id),
@@ -234,6 +255,7 @@ impl Decide for Order {
                     OrderAction::Cancel => steps.cancel(),
                     OrderAction::Expire => steps.expire(),
                 }?;
+                steps.request_due_split();
                 steps.taken
             }
         };
@@ -258,9 +280,13 @@ impl Aggregate for Order {
 
     fn apply(&mut self, event: OrderEvent) {
         match (&mut self.placed, event.change) {
-            (_, OrderChange::OrderPlaced { pay_by, counted, rights, terms_version, round, .. }) => {
-                self.placed =
-                    Some(Placed { terms_version, round, ..Placed::new(event.purchase, pay_by, counted, rights) });
+            (_, OrderChange::OrderPlaced { pay_by, counted, rights, terms_version, round, commission_bps, .. }) => {
+                self.placed = Some(Placed {
+                    terms_version,
+                    round,
+                    commission: commission_bps,
+                    ..Placed::new(event.purchase, pay_by, counted, rights)
+                });
             }
             (Some(placed), change) => placed.apply(change, Moment { at: event.at, day: event.day }),
             (None, _) => {}

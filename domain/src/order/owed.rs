@@ -63,14 +63,14 @@ impl Steps {
     }
 
     /// Asks the provider again for all that is owed.
-    pub fn retry_refunds(&mut self, id: RefundId, provider: &str) -> Result<(), OrderError> {
+    pub fn retry_refunds(&mut self, id: RefundId, providers: &[&str]) -> Result<(), OrderError> {
         if self.order.ledger.shares().iter().all(|shares| shares.owed == 0) {
             return Err(OrderError::NothingOwed);
         }
         for known in self.order.ledger.refunds.clone() {
             let payment_id = known.refund.payment_id;
             if known.status == Requested || self.order.ledger.failed(payment_id) > 0 {
-                self.order.require_provider(payment_id, provider)?;
+                self.order.require_provider(payment_id, providers)?;
             }
         }
         let is_stuck = |known: &&KnownRefund| {

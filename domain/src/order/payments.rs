@@ -4,8 +4,7 @@ use chrono::TimeDelta;
 
 use super::placed::Steps;
 use super::{
-    OrderChange, OrderError, OrderStatus, Payment, PaymentStatus, PaymentStatusUpdate, Placed, RefundStatus, SaleState,
-    Surplus,
+    OrderChange, OrderError, OrderStatus, Payment, PaymentStatus, PaymentStatusUpdate, Placed, SaleState, Surplus,
 };
 use crate::time::Time;
 use crate::{Money, PaymentId};
@@ -34,7 +33,7 @@ impl Placed {
     /// under way.
     pub fn unsettled(&self) -> impl Iterator<Item = &Payment> {
         self.payments.iter().filter(|payment| {
-            let is_refunding = self.ledger.refunded(payment.id, &[RefundStatus::Requested]) > 0;
+            let is_refunding = !payment.open_refunds.is_empty();
             !self.is_test && payment.reference.is_some() && (payment.status < PaymentStatus::Closed || is_refunding)
         })
     }
@@ -49,7 +48,7 @@ impl Placed {
         self.payments.iter().rfind(|payment| payment.reference.is_some())
     }
 
-    fn require_pending(&self) -> Result<(), OrderError> {
+    pub fn require_pending(&self) -> Result<(), OrderError> {
         match self.status {
             OrderStatus::Pending => Ok(()),
             OrderStatus::Paid | OrderStatus::Redeemed => Err(OrderError::AlreadyPaid),
@@ -62,12 +61,17 @@ impl Placed {
 }
 
 impl Steps {
-    pub fn start_payment(&mut self, payment_id: PaymentId, provider: &str) -> Result<(), OrderError> {
+    pub fn start_payment(
+        &mut self,
+        payment_id: PaymentId,
+        provider: String,
+        account: Option<String>,
+    ) -> Result<(), OrderError> {
         self.order.require_pending()?;
         if self.order.payments.len() >= MAX_PAYMENTS {
             return Err(OrderError::TooManyPayments(MAX_PAYMENTS));
         }
-        self.take(OrderChange::OrderPaymentStarted { payment_id, provider: provider.to_owned() });
+        self.take(OrderChange::OrderPaymentStarted { payment_id, provider, account });
         Ok(())
     }
 
@@ -83,8 +87,9 @@ impl Steps {
     }
 
     pub fn report(&mut self, report: PaymentStatusUpdate, provider: &str, sale: SaleState) -> Result<(), OrderError> {
-        let PaymentStatusUpdate { payment_id, reference, status, received, refunds, disputes } = report;
-        let known = self.order.payment(payment_id).filter(|payment| payment.provider == provider);
+        let PaymentStatusUpdate { payment_id, account, reference, status, received, refunds, disputes } = report;
+        let known =
+            self.order.payment(payment_id).filter(|payment| payment.provider == provider && payment.account == account);
         let known = known.ok_or(OrderError::NotFound("payment"))?.clone();
         if let (None, Some(reference)) = (known.reference, reference) {
             self.take(OrderChange::OrderCheckoutOpened { payment_id, reference });

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, OrderChange, OrderStatus, PaymentStatus, Purchase, Refund, RefundStatus};
+use super::{Ledger, OrderChange, OrderStatus, PaymentStatus, Purchase, Refund, RefundStatus, Splits};
 use crate::time::{Day, Moment, Time};
 use crate::voucher::Rights;
-use crate::{Money, PaymentId, RefundId};
+use crate::{Commission, Money, PaymentId, RefundId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Placed {
@@ -18,6 +18,10 @@ pub struct Placed {
     pub terms_version: u32,
     /// The round of a recurring sale in which the order was placed.
     pub round: Option<Day>,
+    pub commission: Commission,
+    pub splits: Splits,
+    /// The payments and refunds that a provider's bill has shown, each with its fee.
+    pub(super) billed: Vec<(PaymentId, Option<RefundId>, i64)>,
     /// How many units of its voucher's stock the order holds now.
     pub(super) held_units: u32,
     pub(super) rights: Rights,
@@ -35,12 +39,19 @@ pub struct Placed {
 pub struct Payment {
     pub id: PaymentId,
     pub provider: String,
+    /// The merchant's own account at the provider. Without it, the money goes to the site's account.
+    pub account: Option<String>,
     pub reference: Option<String>,
     pub status: PaymentStatus,
+    pub started_at: Time,
+    /// The order's deadline when this payment was started.
+    pub pay_by: Time,
     /// When this payment, or its latest refund, was started.
     pub last_begun_at: Time,
+    pub received: Option<Money>,
+    /// The refunds that are requested, and neither confirmed nor failed.
+    pub open_refunds: Vec<Refund>,
     pub(super) waits_until: Option<Time>,
-    pub(super) received: Option<Money>,
 }
 
 /// A working copy of an order, with the changes that one command has produced so far.
@@ -57,6 +68,25 @@ impl Steps {
     }
 }
 
+impl Payment {
+    /// Returns a payment that has just been started, and that goes to the site's own account.
+    pub fn new(id: PaymentId, provider: String, started_at: Time, pay_by: Time) -> Self {
+        Self {
+            id,
+            provider,
+            account: None,
+            reference: None,
+            status: PaymentStatus::Open,
+            started_at,
+            pay_by,
+            last_begun_at: started_at,
+            received: None,
+            open_refunds: Vec::new(),
+            waits_until: None,
+        }
+    }
+}
+
 impl Placed {
     pub(super) fn new(purchase: Purchase, pay_by: Time, counted: bool, rights: Rights) -> Self {
         Self {
@@ -66,6 +96,9 @@ impl Placed {
             is_test: false,
             terms_version: 1,
             round: None,
+            commission: Commission::default(),
+            splits: Splits::default(),
+            billed: Vec::new(),
             held_units: if counted { purchase.quantity } else { 0 },
             rights,
             pay_by,
@@ -100,16 +133,11 @@ impl Placed {
     pub(super) fn apply(&mut self, change: OrderChange, now: Moment) {
         self.held_units = self.held_units.saturating_sub(self.units_given_back(&change));
         self.ledger.apply(&change, now.at);
+        self.splits.apply(&change, now.at);
         match change {
-            OrderChange::OrderPaymentStarted { payment_id, provider } => self.payments.push(Payment {
-                id: payment_id,
-                provider,
-                reference: None,
-                status: PaymentStatus::Open,
-                last_begun_at: now.at,
-                waits_until: None,
-                received: None,
-            }),
+            OrderChange::OrderPaymentStarted { payment_id, provider, account } => {
+                self.payments.push(Payment { account, ..Payment::new(payment_id, provider, now.at, self.deadline()) });
+            }
             OrderChange::OrderDeadlineExtended { pay_by } => self.extended_to = Some(pay_by),
             OrderChange::OrderCheckoutOpened { payment_id, reference } => {
                 self.change_payment(payment_id, |payment| payment.reference = Some(reference));
@@ -129,7 +157,17 @@ impl Placed {
             }
             OrderChange::OrderSurplusReceived { payment_id, received, .. } => self.receive(payment_id, received),
             OrderChange::OrderRefundRequested { refund, .. } | OrderChange::OrderRefundResubmitted { refund } => {
-                self.change_payment(refund.payment_id, |payment| payment.last_begun_at = now.at);
+                self.change_payment(refund.payment_id, |payment| {
+                    payment.last_begun_at = now.at;
+                    payment.open_refunds.retain(|open| open.id != refund.id);
+                    payment.open_refunds.push(refund);
+                });
+            }
+            OrderChange::OrderRefundConfirmed { refund } | OrderChange::OrderRefundFailed { refund, .. } => {
+                self.change_payment(refund.payment_id, |it| it.open_refunds.retain(|open| open.id != refund.id));
+            }
+            OrderChange::OrderBilled { payment_id, refund_id, fee, .. } => {
+                self.billed.push((payment_id, refund_id, fee))
             }
             OrderChange::OrderRefunded { .. } => self.status = OrderStatus::Refunded,
             OrderChange::OrderVoided { .. } => self.status = OrderStatus::Voided,
@@ -141,8 +179,9 @@ impl Placed {
             OrderChange::OrderExpired => self.status = OrderStatus::Expired,
             OrderChange::OrderMarkedAsTest { .. } => self.is_test = true,
             OrderChange::OrderPlaced { .. }
-            | OrderChange::OrderRefundConfirmed { .. }
-            | OrderChange::OrderRefundFailed { .. }
+            | OrderChange::OrderSplitRequested { .. }
+            | OrderChange::OrderSplitMade { .. }
+            | OrderChange::OrderSplitFailed { .. }
             | OrderChange::OrderDisputeChanged { .. } => {}
         }
     }

@@ -11,6 +11,8 @@ use crate::{DisputeId, Money, PaymentId, RefundId};
 #[derive(Clone, Debug, PartialEq)]
 pub struct PaymentStatusUpdate {
     pub payment_id: PaymentId,
+    /// The merchant's own account, if the payment is not to the site's. It must be the one that Plaza asked for.
+    pub account: Option<String>,
     /// The provider's id for the checkout.
     pub reference: Option<String>,
     pub status: PaymentStatus,
@@ -24,7 +26,15 @@ pub struct PaymentStatusUpdate {
 
 impl PaymentStatusUpdate {
     pub fn new(payment_id: PaymentId, status: PaymentStatus) -> Self {
-        Self { payment_id, reference: None, status, received: None, refunds: Vec::new(), disputes: Vec::new() }
+        Self {
+            payment_id,
+            account: None,
+            reference: None,
+            status,
+            received: None,
+            refunds: Vec::new(),
+            disputes: Vec::new(),
+        }
     }
 }
 

@@ -33,8 +33,8 @@ pub struct VoidRequest {
     /// The amount that the place keeps.
     pub fee: i64,
     pub refund_id: RefundId,
-    /// The provider that the site has now.
-    pub provider: &'static str,
+    /// The providers that the site can call.
+    pub providers: &'static [&'static str],
 }
 
 fn require_valid(rights: Rights, now: Time) -> Result<(), OrderError> {
@@ -120,7 +120,7 @@ impl Steps {
     }
 
     pub fn void(&mut self, request: VoidRequest, sale_is_on: bool) -> Result<(), OrderError> {
-        let VoidRequest { by, fee, refund_id, provider } = request;
+        let VoidRequest { by, fee, refund_id, providers } = request;
         let value = self.order.unused_value()?;
         if !(0..=value).contains(&fee) {
             let reason = format!("must be from 0 to {value}, in minor units, which is what is left of the price");
@@ -131,7 +131,7 @@ impl Steps {
             // The amount includes any money that is owed after a failed refund.
             let amount = self.order.left(payment_id)?.amount - self.order.ledger.units.redeemed_value() - fee;
             if amount > 0 {
-                self.order.require_provider(payment_id, provider)?;
+                self.order.require_provider(payment_id, providers)?;
                 self.request_or_resubmit(refund_id, payment_id, amount, RefundOrigin::Staff)?;
             }
         }

@@ -24,8 +24,8 @@ pub struct RefundRequest {
     /// The payment to refund. `None` means the payment that paid the order.
     pub payment_id: Option<PaymentId>,
     pub even_if_redeemed: bool,
-    /// The provider that the site uses now.
-    pub provider: &'static str,
+    /// The providers that the site can call.
+    pub providers: &'static [&'static str],
 }
 
 impl Placed {
@@ -37,9 +37,11 @@ impl Placed {
     }
 
     /// Only the provider that took a payment can refund it.
-    pub(super) fn require_provider(&self, payment_id: PaymentId, provider: &str) -> Result<(), OrderError> {
+    pub(super) fn require_provider(&self, payment_id: PaymentId, providers: &[&str]) -> Result<(), OrderError> {
         match self.payment(payment_id) {
-            Some(payment) if payment.provider != provider => Err(OrderError::OtherProvider(payment.provider.clone())),
+            Some(payment) if !providers.contains(&&*payment.provider) => {
+                Err(OrderError::OtherProvider(payment.provider.clone()))
+            }
             _ => Ok(()),
         }
     }
@@ -104,7 +106,7 @@ impl Steps {
         amount: i64,
     ) -> Result<(), OrderError> {
         if request.origin != RefundOrigin::Lapse {
-            self.order.require_provider(payment_id, request.provider)?;
+            self.order.require_provider(payment_id, request.providers)?;
         }
         self.request_or_resubmit(request.id, payment_id, amount, request.origin).map(drop)
     }

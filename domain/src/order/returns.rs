@@ -75,7 +75,7 @@ impl Steps {
             units: None,
             payment_id: None,
             even_if_redeemed: false,
-            provider: "",
+            providers: &[],
         };
         self.refund(request, false)
     }

@@ -17,9 +17,16 @@ pub enum PaymentMode {
 impl PaymentMode {
     pub const SANDBOX_PROVIDER: &str = "sandbox";
 
-    /// Returns the mode that a checkout's reference shows. Stripe's references have a special prefix in test mode.
+    /// The prefix that Plaza gives to the references of a provider's test mode, unless the provider has its own.
+    pub const TEST_PREFIX: &str = "test_";
+
+    /// Returns the mode that a checkout's reference shows. Stripe's references have their own prefix in test mode.
     pub fn of_reference(reference: &str) -> Self {
-        if reference.starts_with("cs_test_") { Self::Test } else { Self::Live }
+        if reference.starts_with("cs_test_") || reference.starts_with(Self::TEST_PREFIX) {
+            Self::Test
+        } else {
+            Self::Live
+        }
     }
 }
 

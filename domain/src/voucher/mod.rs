@@ -21,7 +21,7 @@ pub use repeat::{Repeat, Round};
 pub use terms::{DEFAULT_PAY_WITHIN_SECS, MAX_IMAGES, Rights, Terms};
 
 use crate::time::{Day, Time};
-use crate::{Caller, Invalid, Money, PlaceId, Refusal, VoucherId};
+use crate::{Caller, Commission, Invalid, Money, PlaceId, Refusal, VoucherId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Voucher {
@@ -51,6 +51,8 @@ pub struct Offer {
     pub terms_version: u32,
     /// For a recurring sale, the date on which its round opened.
     pub round: Option<Day>,
+    /// A voucher does not know the commission, so the purchase sets it.
+    pub commission: Commission,
 }
 
 #[derive(Clone, Debug)]
@@ -154,6 +156,7 @@ impl Voucher {
             counted: *counted,
             rights: terms.rights,
             terms_version: terms.version,
+            commission: Commission::default(),
         })
     }
 

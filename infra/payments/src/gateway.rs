@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::pacing::Pacer;
 use super::provider::{dispute_id, reason, refund_id};
-use super::{CallbackError, Checkout, Opened, Pacing, PaymentProvider, ProviderError, Urgency};
+use super::{CallbackError, Checkout, Opened, Pacing, Payer, PaymentProvider, Prompt, ProviderError, Urgency};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(15);
 const MAX_ANSWER_BYTES: usize = 256 << 10;
@@ -160,14 +160,14 @@ impl PaymentProvider for Gateway {
         self.pacer.turn(Urgency::Awaited, rank).await
     }
 
-    async fn checkout(&self, checkout: &Checkout) -> Result<Opened, ProviderError> {
+    async fn checkout(&self, checkout: &Checkout, _: &Payer) -> Result<Opened, ProviderError> {
         let id = checkout.payment_id.to_string();
         let mut body = json!(checkout);
         body["return_url"] = self.return_url.replace("{order_id}", &checkout.order_id.to_string()).into();
         let answer: Value =
             serde_json::from_slice(&self.call("checkouts", id.clone(), body).await?).unwrap_or_default();
         let url = answer["checkout_url"].as_str().ok_or_else(|| refused("its answer has no checkout_url"))?;
-        Ok(Opened { url: url.to_owned(), reference: Some(id) })
+        Ok(Opened { prompt: Prompt::Page(url.to_owned()), reference: Some(id) })
     }
 
     async fn inquire(

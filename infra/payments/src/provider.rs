@@ -1,15 +1,17 @@
 //! What Plaza asks of a payment provider.
 
+use std::net::IpAddr;
+
 use async_trait::async_trait;
-use plaza_domain::order::{Payment, PaymentMode, PaymentStatusUpdate, Refund};
-use plaza_domain::time::Time;
-use plaza_domain::{DisputeId, Money, OrderId, PaymentId, RefundId, Refusal};
+use plaza_domain::order::{Payment, PaymentMode, PaymentStatusUpdate, Refund, Split, SplitOutcome};
+use plaza_domain::time::{Day, Time};
+use plaza_domain::{Currency, DisputeId, Money, OrderId, PaymentId, RefundId, Refusal};
 use plaza_eventsourcing::CommandError;
 use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::Urgency;
+use crate::{BillLine, Browser, Method, Urgency};
 
 /// What a provider needs to open a checkout. It is stored in the payment's idempotency record, so a repeated request
 /// sends the provider exactly the same values.
@@ -24,9 +26,40 @@ pub struct Checkout {
     pub pay_by: Time,
 }
 
+/// Who pays a checkout, in which way, and to whom. It has personal data, so it is not stored.
+#[derive(Clone, Debug)]
+pub struct Payer {
+    pub method: Method,
+    pub address: IpAddr,
+    /// The buyer's id at the WeChat app in which they pay. It is set for the methods that need it.
+    pub open_id: Option<String>,
+    /// The merchant's own account. The provider is asked to freeze a payment to it, so that it can be split.
+    pub account: Option<String>,
+}
+
+/// What the buyer's browser or app must do to pay.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Prompt {
+    /// Go to this address.
+    Page(String),
+    /// Show this text as a QR code.
+    QrCode(String),
+    /// Pass these signed parameters to WeChat's bridge.
+    Bridge(BridgeParameters),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BridgeParameters {
+    pub app_id: String,
+    pub time_stamp: String,
+    pub nonce_str: String,
+    pub package: String,
+    pub sign_type: &'static str,
+    pub pay_sign: String,
+}
+
 pub struct Opened {
-    /// The page on which the buyer pays.
-    pub url: String,
+    pub prompt: Prompt,
     /// The provider's id for the checkout. Without it, the provider is never asked about this payment.
     pub reference: Option<String>,
 }
@@ -74,6 +107,22 @@ pub enum CallbackError {
     Provider(ProviderError),
 }
 
+/// Which daily bills a provider has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bills {
+    None,
+    /// One bill covers the site's account and those of all merchants.
+    ForSite,
+    /// The site's account and each merchant's account have a bill of their own.
+    ForEachAccount,
+}
+
+/// Finds the token with which a merchant has let the site act for its account.
+#[async_trait]
+pub trait Authorizations: Send + Sync {
+    async fn token(&self, provider: &str, account: &str) -> Result<Option<String>, ProviderError>;
+}
+
 /// A payment provider. Any call may be repeated after a crash, so an implementation uses the payment's or the refund's
 /// id as the provider's idempotency key.
 #[async_trait]
@@ -85,13 +134,28 @@ pub trait PaymentProvider: Send + Sync {
         PaymentMode::Live
     }
 
+    /// Returns the ways to pay that work in this browser, the best first.
+    fn methods(&self, _browser: Browser) -> Vec<Method> {
+        vec![Method::Page]
+    }
+
+    /// Returns the only currency that the provider takes, if it takes only one.
+    fn currency(&self) -> Option<Currency> {
+        None
+    }
+
+    /// Whether the provider can pay into a merchant's own account, and split such a payment.
+    fn has_merchant_accounts(&self) -> bool {
+        false
+    }
+
     /// Waits until the provider's rate limit allows another checkout. Of those who wait, the lowest `rank` goes first.
     async fn checkout_turn(&self, _rank: u128) -> Result<(), ProviderError> {
         Ok(())
     }
 
     /// Opens a checkout. The caller must first have waited for [`Self::checkout_turn`].
-    async fn checkout(&self, checkout: &Checkout) -> Result<Opened, ProviderError>;
+    async fn checkout(&self, checkout: &Checkout, payer: &Payer) -> Result<Opened, ProviderError>;
 
     /// Returns all that the provider knows about a payment. With `close`, the checkout is first closed, if that is
     /// still possible.
@@ -120,6 +184,32 @@ pub trait PaymentProvider: Send + Sync {
     /// callbacks that never arrived.
     async fn news(&self, _since: Time, _after: Option<&str>) -> Result<News, ProviderError> {
         Ok(News::default())
+    }
+
+    /// Makes a split, or tells what has become of it. It is called again for as long as the outcome is pending.
+    async fn split(&self, _payment: &Payment, _split: Split) -> Result<SplitOutcome, ProviderError> {
+        Ok(SplitOutcome::Failed { reason: Some("not_supported".to_owned()) })
+    }
+
+    fn bills(&self) -> Bills {
+        Bills::None
+    }
+
+    /// Returns the payments and refunds of one day in Beijing time, or `None` if that bill is not ready yet. A day
+    /// without any has an empty bill. `account` is set only with [`Bills::ForEachAccount`].
+    async fn bill(&self, _day: Day, _account: Option<&str>) -> Result<Option<Vec<BillLine>>, ProviderError> {
+        Ok(Some(Vec::new()))
+    }
+
+    /// Makes a signed call that changes nothing, to show that both sides accept each other's keys. Returns `false` if
+    /// the provider has no such check.
+    async fn check(&self) -> Result<bool, ProviderError> {
+        Ok(false)
+    }
+
+    /// Returns the name and the end of each certificate that the provider's client depends on.
+    fn certificates(&self) -> Vec<(&'static str, Time)> {
+        Vec::new()
     }
 }
 

@@ -5,7 +5,7 @@ use plaza_domain::order::{
     Payment, PaymentMode, PaymentStatus, PaymentStatusUpdate, Refund, RefundStatus, RefundStatusUpdate,
 };
 
-use super::{Checkout, Opened, PaymentProvider, ProviderError, Urgency};
+use super::{Checkout, Opened, Payer, PaymentProvider, Prompt, ProviderError, Urgency};
 
 pub struct Sandbox {
     /// The site's address, without a slash at the end.
@@ -26,8 +26,11 @@ impl PaymentProvider for Sandbox {
         PaymentMode::Sandbox
     }
 
-    async fn checkout(&self, checkout: &Checkout) -> Result<Opened, ProviderError> {
-        Ok(Opened { url: format!("{}/checkout/{}", self.public_url, checkout.payment_id), reference: None })
+    async fn checkout(&self, checkout: &Checkout, _: &Payer) -> Result<Opened, ProviderError> {
+        Ok(Opened {
+            prompt: Prompt::Page(format!("{}/checkout/{}", self.public_url, checkout.payment_id)),
+            reference: None,
+        })
     }
 
     async fn inquire(&self, payment: &Payment, _: bool, _: Urgency) -> Result<PaymentStatusUpdate, ProviderError> {

@@ -133,6 +133,10 @@ impl PostgresModel for Orders {
                 }
                 OrderChange::OrderPaymentStarted { .. } | OrderChange::OrderCheckoutOpened { .. }
                     if play_money(&event.change).is_none() => {}
+                OrderChange::OrderSplitRequested { .. }
+                | OrderChange::OrderSplitMade { .. }
+                | OrderChange::OrderSplitFailed { .. }
+                | OrderChange::OrderBilled { .. } => {}
                 _ => updates.entry(id.0).or_default().add(event),
             }
         }

@@ -189,7 +189,9 @@ async fn start_node(servers: &Servers, roles: &[Role], flags: &[String], clock: 
     plaza::tls::choose_provider();
     let Flags { mut settings, pictures } =
         Flags::parse_from(["test", "--listen=127.0.0.1:0"].into_iter().chain(flags.iter().map(String::as_str)));
-    settings.payments.payments.get_or_insert(Payments::Sandbox);
+    if settings.payments.payments.is_empty() {
+        settings.payments.payments.push(Payments::Sandbox);
+    }
     let sms = match settings.sms.sms {
         Some(_) => settings.sms.sender("CN".parse().unwrap()).unwrap(),
         None => Some(Sender { sms: phones.clone(), text: String::new(), daily_cap: None, regions: Regions::ALL }),

@@ -20,6 +20,7 @@ fn event(change: OrderChange, secs: i64) -> OrderEvent {
 fn placed() -> OrderEvent {
     event(
         OrderChange::OrderPlaced {
+            commission_bps: Default::default(),
             pay_by: at(DEADLINE),
             counted: true,
             rights: Rights::default(),
@@ -32,7 +33,7 @@ fn placed() -> OrderEvent {
 }
 
 fn started() -> OrderEvent {
-    event(OrderChange::OrderPaymentStarted { payment_id: id(7), provider: "sandbox".into() }, 1)
+    event(OrderChange::OrderPaymentStarted { payment_id: id(7), provider: "sandbox".into(), account: None }, 1)
 }
 
 fn report(provider: &'static str, report: PaymentStatusUpdate) -> OrderAction {
@@ -80,7 +81,7 @@ fn refund(refund: u128, amount: Option<i64>) -> OrderAction {
         units: None,
         payment_id: None,
         even_if_redeemed: false,
-        provider: "sandbox",
+        providers: &["sandbox"],
     };
     OrderAction::Refund { request, sale: SaleState::On }
 }
@@ -99,7 +100,7 @@ fn undo(redemption_id: Option<RedemptionId>) -> OrderAction {
 }
 
 fn void(fee: i64) -> OrderAction {
-    let request = VoidRequest { by: id(1), fee, refund_id: id(99), provider: "sandbox" };
+    let request = VoidRequest { by: id(1), fee, refund_id: id(99), providers: &["sandbox"] };
     OrderAction::Void { request, sale: SaleState::On }
 }
 
@@ -156,7 +157,9 @@ fn a_whole_refund_and_a_redemption_exclude_each_other_until_one_is_taken_back() 
 fn an_order_takes_only_so_many_payments_refunds_and_undos() {
     let mut order = Order::default();
     order.apply(placed());
-    let mut pay = |number| run(&mut order, OrderAction::StartPayment { payment_id: id(number), provider: "sandbox" });
+    let mut pay = |number| {
+        run(&mut order, OrderAction::StartPayment { payment_id: id(number), provider: "sandbox".into(), account: None })
+    };
     assert!((0..50).all(|number| pay(number).is_ok()));
     assert_eq!(pay(50), Err(OrderError::TooManyPayments(50)));
 
@@ -203,7 +206,7 @@ fn nothing_more_is_requested_once_the_provider_has_overtaken_a_whole_refund() {
 fn a_refund_that_no_provider_could_make_is_refused_at_once() {
     let mut action = refund(1, None);
     if let OrderAction::Refund { request, .. } = &mut action {
-        request.provider = "stripe";
+        request.providers = &["stripe"];
     }
     assert_eq!(run(&mut paid(), action), Err(OrderError::OtherProvider("sandbox".into())));
 }
@@ -230,6 +233,7 @@ fn delayed_payments_put_the_deadline_off_once_and_never_past_the_validity() {
         let rights = Rights { valid_until, ..Rights::default() };
         order.apply(event(
             OrderChange::OrderPlaced {
+                commission_bps: Default::default(),
                 terms_version: 1,
                 awarded: None,
                 round: None,
@@ -243,7 +247,8 @@ fn delayed_payments_put_the_deadline_off_once_and_never_past_the_validity() {
             let payment_id = id(number);
             let now = moment(number as i64 * 2000);
             let delayed = report("sandbox", PaymentStatusUpdate::new(payment_id, PaymentStatus::Processing));
-            for action in [OrderAction::StartPayment { payment_id, provider: "sandbox" }, delayed] {
+            for action in [OrderAction::StartPayment { payment_id, provider: "sandbox".into(), account: None }, delayed]
+            {
                 execute(&mut order, OrderCommand { action, now }).unwrap();
             }
             assert_eq!(order.placed().unwrap().deadline(), at(deadline));
@@ -295,7 +300,7 @@ fn a_discarded_refund_that_the_provider_made_after_all_is_not_owed_a_second_time
     let late_answer = run(&mut order, callback(1, 200, RefundStatus::Confirmed));
 
     assert_eq!(late_answer.unwrap(), ["OrderRefundResubmitted", "OrderRefundConfirmed"]);
-    let retry = OrderAction::RetryRefunds { id: id(2), provider: "sandbox" };
+    let retry = OrderAction::RetryRefunds { id: id(2), providers: &["sandbox"] };
     assert_eq!(run(&mut order, retry), Err(OrderError::NothingOwed));
 }
 
@@ -357,7 +362,7 @@ proptest! {
 
         for (number, step) in (100..).zip(steps) {
             let action = match step {
-                Step::Start => OrderAction::StartPayment { payment_id: id(payments), provider: "sandbox" },
+                Step::Start => OrderAction::StartPayment { payment_id: id(payments), provider: "sandbox".into(), account: None },
                 Step::Callback(payment, status) => {
                     let received = Some(pounds(amounts[payment as usize]));
                     report("sandbox", PaymentStatusUpdate { received, ..PaymentStatusUpdate::new(id(payment), status) })
@@ -369,7 +374,7 @@ proptest! {
                     let refunds = vec![RefundStatusUpdate { id, amount: money.amount, status, reason: None }];
                     report("sandbox", PaymentStatusUpdate { refunds, ..PaymentStatusUpdate::new(payment_id, PaymentStatus::Open) })
                 }
-                Step::Retry => OrderAction::RetryRefunds { id: id(number << 8), provider: "sandbox" },
+                Step::Retry => OrderAction::RetryRefunds { id: id(number << 8), providers: &["sandbox"] },
                 Step::Settle => OrderAction::SettleRefunds { id: id(number << 8), sale: SaleState::On },
                 Step::Discard(_) if refunds.is_empty() => continue,
                 Step::Discard(which) => OrderAction::DiscardRefund(which.get(&refunds).id),

@@ -8,6 +8,7 @@ const UNITS: u32 = 5;
 
 fn paid_for_five(rights: Rights) -> Order {
     let placed = OrderChange::OrderPlaced {
+        commission_bps: Default::default(),
         pay_by: at(DEADLINE),
         counted: true,
         rights,
@@ -88,7 +89,7 @@ proptest! {
                     let status = if kind == 5 { RefundStatus::Confirmed } else { RefundStatus::Failed };
                     callback(index.get(&refunds).id.0.as_u128(), index.get(&refunds).money.amount, status)
                 }
-                7 => OrderAction::RetryRefunds { id: id(number << 8), provider: "sandbox" },
+                7 => OrderAction::RetryRefunds { id: id(number << 8), providers: &["sandbox"] },
                 8 if units == 1 => void(10),
                 _ => continue,
             };

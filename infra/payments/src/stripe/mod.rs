@@ -20,7 +20,7 @@ use self::amounts::to_stripe;
 use self::client::{Client, Endpoint};
 use self::objects::{Dispute, Event, List, Session};
 use super::provider::reason;
-use super::{CallbackError, Checkout, News, Opened, Pacing, PaymentProvider, ProviderError, Urgency};
+use super::{CallbackError, Checkout, News, Opened, Pacing, Payer, PaymentProvider, Prompt, ProviderError, Urgency};
 
 /// Stripe accepts sessions of 30 minutes to 24 hours. The margins allow for clock differences and repeated requests.
 const SHORTEST_SESSION: TimeDelta = TimeDelta::minutes(35);
@@ -160,7 +160,7 @@ impl PaymentProvider for Stripe {
 
     /// Opens a Checkout session. A session usually lasts longer than its order's deadline, and an inquiry then closes
     /// it.
-    async fn checkout(&self, checkout: &Checkout) -> Result<Opened, ProviderError> {
+    async fn checkout(&self, checkout: &Checkout, _: &Payer) -> Result<Opened, ProviderError> {
         let Checkout { order_id, payment_id, title, price, started_at, pay_by } = checkout;
         let order = order_id.to_string();
         let payment = payment_id.to_string();
@@ -191,7 +191,7 @@ impl PaymentProvider for Stripe {
         let call = self.client.call_in_turn(Endpoint::CreateSession, Urgency::Awaited);
         let session: Session = call.post("checkout/sessions", &format!("checkout-{payment}"), &form).await?;
         let url = session.url.ok_or_else(|| ProviderError::Unavailable("the session has no address".into()))?;
-        Ok(Opened { url, reference: Some(session.id) })
+        Ok(Opened { prompt: Prompt::Page(url), reference: Some(session.id) })
     }
 
     async fn inquire(

@@ -1,0 +1,117 @@
+//! What an order adds to the statements of the places that sold and redeemed it.
+
+use std::collections::BTreeMap;
+
+use super::RefundStatus::Confirmed;
+use super::placed::Steps;
+use super::{OrderChange, OrderError, Payment, Placed, RefundOrigin};
+use crate::time::Day;
+use crate::{Currency, Money, PaymentId, PlaceId, RefundId};
+
+/// Amounts in minor units. Over all of an order's places, `paid` minus `refunded` equals the sum of `earned`, `unused`,
+/// `owed` and `disputed`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Settlement {
+    pub paid: i64,
+    pub refunded: i64,
+    pub earned: i64,
+    pub commission: i64,
+    pub fees: i64,
+    /// What the merchant has received of [`Self::payable`].
+    pub settled: i64,
+    pub unused: i64,
+    pub owed: i64,
+    pub disputed: i64,
+}
+
+impl Settlement {
+    pub fn payable(&self) -> i64 {
+        self.earned - self.commission - self.fees
+    }
+}
+
+/// A line of a provider's bill that is about one of an order's payments, or about one of its refunds.
+#[derive(Clone, Copy, Debug)]
+pub struct Billed {
+    pub payment_id: PaymentId,
+    pub refund_id: Option<RefundId>,
+    pub fee: i64,
+    pub bill_day: Day,
+}
+
+impl Placed {
+    /// Returns the order's totals so far, for each place and currency.
+    ///
+    /// The commission is rounded once, on all that the order has earned. So it is the same however the units are used.
+    pub fn settlement(&self) -> BTreeMap<(PlaceId, Currency), Settlement> {
+        let mut all = BTreeMap::<_, Settlement>::new();
+        let seller_id = self.purchase.place_id;
+        for (received, shares) in self.ledger.shares_of_payments() {
+            let seller = all.entry((seller_id, shares.currency)).or_default();
+            seller.paid += received.money.amount;
+            seller.refunded += self.ledger.refunded(received.payment_id, &[Confirmed]);
+            seller.earned += shares.earned;
+            seller.unused += shares.unused.unwrap_or(0);
+            seller.owed += shares.owed;
+            seller.disputed += shares.disputed;
+        }
+        let currency = self.purchase.price.currency;
+        let Some(mut seller) = all.remove(&(seller_id, currency)) else { return all };
+        let (earned, unused) = self.ledger.earned_and_unused();
+        let commission = self.commission.on(earned);
+        let is_split = self.split_payment().is_some();
+        seller.commission = commission;
+        seller.fees = self.billed.iter().map(|(_, _, fee)| fee).sum();
+        // Fees come out of the account that took the payment.
+        seller.settled =
+            -self.billed.iter().filter(|(id, ..)| self.went_to_merchant(*id)).map(|(.., fee)| fee).sum::<i64>();
+        if is_split {
+            let collected = self.splits.collected();
+            let in_advance = (collected - commission).clamp(0, self.commission.on(earned + unused) - commission);
+            seller.settled += earned - (collected - in_advance);
+        }
+        let mut of_branches = 0;
+        for (branch_id, money) in self.ledger.earned_by_branches() {
+            let share = self.commission.on(of_branches + money.amount) - self.commission.on(of_branches);
+            let settled = if is_split { money.amount - share } else { 0 };
+            of_branches += money.amount;
+            for (totals, sign) in [(&mut seller, -1), (all.entry((branch_id, currency)).or_default(), 1)] {
+                totals.earned += sign * money.amount;
+                totals.commission += sign * share;
+                totals.settled += sign * settled;
+            }
+        }
+        all.insert((seller_id, currency), seller);
+        all
+    }
+
+    fn went_to_merchant(&self, id: PaymentId) -> bool {
+        self.payment(id).is_some_and(|payment| payment.account.is_some())
+    }
+
+    /// Returns the money that has moved at a provider, and that no bill has shown yet: each payment that has arrived,
+    /// and each of its confirmed refunds.
+    pub fn unbilled(&self) -> impl Iterator<Item = (&Payment, Option<RefundId>, Money)> {
+        let payments = self.ledger.received.iter().map(|received| (received.payment_id, None, received.money));
+        let made = self.ledger.refunds.iter().filter(|it| it.status == Confirmed && it.origin != RefundOrigin::Outside);
+        let refunds = made.map(|known| (known.refund.payment_id, Some(known.refund.id), known.refund.money));
+        let unbilled =
+            payments.chain(refunds).filter(|(payment_id, refund_id, _)| !self.is_billed(*payment_id, *refund_id));
+        unbilled.filter_map(|(payment_id, refund_id, money)| Some((self.payment(payment_id)?, refund_id, money)))
+    }
+
+    fn is_billed(&self, payment_id: PaymentId, refund_id: Option<RefundId>) -> bool {
+        self.billed.iter().any(|(payment, refund, _)| (*payment, *refund) == (payment_id, refund_id))
+    }
+}
+
+impl Steps {
+    /// Records a line of a bill, unless it is recorded already.
+    pub fn bill(&mut self, Billed { payment_id, refund_id, fee, bill_day }: Billed) -> Result<(), OrderError> {
+        self.order.payment(payment_id).ok_or(OrderError::NotFound("payment"))?;
+        if !self.order.is_billed(payment_id, refund_id) {
+            self.take(OrderChange::OrderBilled { payment_id, refund_id, fee, bill_day });
+        }
+        Ok(())
+    }
+}
