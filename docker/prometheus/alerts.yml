@@ -93,7 +93,7 @@ groups:
         annotations:
           summary: "Open differences between the providers' bills and the log: {{ $value }}. See /admin/bills."
 
-      # Alipay's bill of a day without trades counts as empty only at the first try after it has become overdue.
+      # After a restore or an outage, the workers need some time to fetch the bills of past days.
       - alert: PlazaBillsOverdue
         expr: max(plaza_bills_overdue) > 0
         for: 1h
