@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{Client, TestApp};
 
-async fn page(client: &Client, path: &str) -> (u16, reqwest::header::HeaderMap, String) {
+pub async fn page(client: &Client, path: &str) -> (u16, reqwest::header::HeaderMap, String) {
     let response = client.with("accept", "text/html").request("GET", path, Vec::new()).await.unwrap();
     (response.status().as_u16(), response.headers().clone(), response.text().await.unwrap())
 }
@@ -100,6 +100,7 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
         (open, "/sign-in/wechat/back".into()),
         (user, format!("/me/security {}", invitation.as_str().unwrap())),
         (admin, format!("/admin/people /admin{person} /admin/orders /admin/data-views /admin/books")),
+        (admin, format!("/admin/statements /admin/statements/{place} /admin/bills")),
         (admin, "/admin/holds /admin/words /admin/site".into()),
         (user, format!("/orders {person} {person}/report /links /me /notifications /manage")),
         (open, format!("/chains/{chain} /vouchers/{sale}/branches /vouchers/{draw}/draw")),
@@ -113,7 +114,7 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
         (for_staff, format!("{desk} {desk}/vouchers {desk}/challenges {desk}/staff {desk}/redeem")),
         (for_staff, format!("/manage/vouchers/{sale} /manage/challenges/{challenge}")),
         (for_staff, format!("{desk}/find {desk}/unused {desk}/owed")),
-        (for_owner, format!("{desk}/books {desk}/chain")),
+        (for_owner, format!("{desk}/books {desk}/statement {desk}/chain")),
         (admin, format!("/admin /admin/streams/order/{order} /admin/projections /admin/dead-letters /admin/import")),
         (
             admin,
@@ -150,7 +151,7 @@ async fn every_page_admits_only_those_whom_it_is_for_and_no_parameter_causes_a_5
             for names in [
                 "cursor",
                 "q&type&status&tab&lat&sort&actor&id",
-                "days&at&next&order&by&board&to",
+                "days&at&next&order&by&board&to&month&bills&splits",
                 "min&max&category&radius&from&into&after&comment&verified",
             ] {
                 let query = names.split('&').map(|name| format!("{name}={value}&")).collect::<String>();
@@ -218,7 +219,7 @@ async fn a_page_waits_for_its_visitors_last_action_and_says_so_if_that_takes_too
 }
 
 /// The text of a page in English, with all that has happened so far.
-async fn settled_page(app: &TestApp, client: &Client, path: &str) -> String {
+pub async fn settled_page(app: &TestApp, client: &Client, path: &str) -> String {
     app.settle().await;
     let (status, _, html) =
         page(&client.with("accept-language", "en").with("plaza-position", app.head().await), path).await;

@@ -138,7 +138,7 @@ async function checkUnchanged(id) {
  */
 const fillIn = (question, form, values) =>
   question.replace(/\{(\w+)\}/g, (_, name) =>
-    fieldAt(form, name)?.matches("[data-kind=money]") ? money(values[name], form) : values[name],
+    fieldAt(form, name)?.matches("[data-kind=money], [data-kind=signed]") ? money(values[name], form) : values[name],
   );
 
 /**

@@ -30,6 +30,27 @@ export function scaled(typed, decimals) {
 }
 
 /**
+ * Like `scaled`, for an amount that may have a minus sign before or after its currency's sign.
+ * @param {string} typed
+ * @param {number} decimals
+ */
+function signed(typed, decimals) {
+  const text = typed.normalize("NFKC");
+  const unsigned = text.replace(/^(\p{Sc}?)\s*[-−–]/u, "$1");
+  const units = scaled(unsigned, decimals);
+  return units && unsigned !== text ? -units : units;
+}
+
+/**
+ * @param {string} typed
+ * @returns {number | undefined} In hundredths of a percent.
+ */
+function percent(typed) {
+  const hundredths = scaled(typed.replace(/[%％]$/, ""), 2);
+  return hundredths !== undefined && hundredths <= 10_000 ? hundredths : undefined;
+}
+
+/**
  * @param {string} local As a `datetime-local` field has it.
  * @param {string | undefined} timeZone The site's, wherever the visitor is.
  */
@@ -105,6 +126,11 @@ const KINDS = {
     (typed, field) => scaled(typed, decimalsOf(field.form)),
     t("must be an amount, such as 1200 or 9.50", "应为金额，如 1200 或 9.50"),
   ],
+  signed: [
+    (typed, field) => signed(typed, decimalsOf(field.form)),
+    t("must be an amount, such as 1200, 9.50 or -9.50", "应为金额，如 1200、9.50 或 -9.50"),
+  ],
+  percent: [percent, t("must be from 0 to 100, with at most two decimals", "应在 0 到 100 之间，最多两位小数")],
   minutes: [
     (typed) => secsOf(scaled(typed, 2)),
     t("must be more than 0, and at most a year", "应大于 0，且不超过一年"),

@@ -47,6 +47,7 @@ const FILES: &[(&str, &str)] = files![
     "toggle.js",
     "values.js",
     "void.js",
+    "wechat-pay.js",
     "words.js",
     "icons.svg",
     "logo.svg",

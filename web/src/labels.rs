@@ -120,6 +120,64 @@ const DISPUTE_STATUSES: Words = &[
     ("won", "Decided for the place", "已裁定归商家"),
 ];
 
+const PROVIDERS: Words = &[("wechat", "WeChat Pay", "微信支付"), ("alipay", "Alipay", "支付宝")];
+
+const BILL_STATUSES: Words = &[
+    ("waiting", "Waiting", "等待获取"),
+    ("failing", "Failing", "获取失败"),
+    ("matched", "Matched", "已核对"),
+    ("given_up", "Given up", "已放弃"),
+];
+
+const DIFFERENCES: Words = &[
+    ("unknown", "Unknown to this site", "本站查无此单"),
+    ("unrecorded", "Not recorded in time", "本站漏记"),
+    ("amount_differs", "The amounts differ", "金额不一致"),
+    ("status_differs", "The outcomes differ", "退款结果不一致"),
+    ("account_differs", "The accounts differ", "收款账户不一致"),
+    ("not_in_bill", "Missing from the bill", "账单中没有"),
+];
+
+/// What each kind of difference means, and what finance should do about it.
+const DIFFERENCE_ADVICE: Words = &[
+    (
+        "unknown",
+        "The bill has a payment that no order here has started, or a refund of one. Restoring a backup can cause this. \
+         The buyer has no voucher, so look the payment up at the provider, and refund there what is left of it.",
+        "账单中的这笔付款（或其退款）不属于本站任何订单，可能是恢复备份造成的。买家没有拿到券，请到支付渠道查找这笔交易，并退还尚未退回的款项。",
+    ),
+    (
+        "unrecorded",
+        "The site learnt of this only from the bill, and adds it to the order by itself. A payment that the order \
+         cannot take is refunded. Check that the order shows it. If this happens often, callbacks are not arriving.",
+        "本站通过账单才得知这笔款项，会自动补记到订单，订单无法接收的付款将自动退回。请确认订单中已有记录。如果经常出现，说明支付回调没有送达。",
+    ),
+    (
+        "amount_differs",
+        "The bill has another amount than the order. Look the payment up at the provider. Refund what the buyer paid \
+         too much, or ask the provider to explain the amount.",
+        "账单金额与订单记录不同。请到支付渠道核实这笔交易，退还买家多付的部分，或请支付渠道说明原因。",
+    ),
+    (
+        "status_differs",
+        "One side had this refund as made, and the other as failed. Ask the provider whether the buyer has the money, \
+         and check that the order agrees. If the order shows money as owed, retry its refund.",
+        "这笔退款一方记为成功，另一方记为失败。请向支付渠道确认买家是否已收到退款，并核对订单。如果订单显示仍有应退款，请重试退款。",
+    ),
+    (
+        "account_differs",
+        "The money moved in another account than the one that the site asked for. Find out who has it, check the \
+         place’s accounts in its statement, and correct the balance with a transfer.",
+        "这笔款项发生在本站指定账户之外的账户。请查明款项去向，在店铺结算单中核对收款账户，并通过转账调整。",
+    ),
+    (
+        "not_in_bill",
+        "The site has recorded this, but no bill shows it. Fetch that day again. If a later bill shows it, this \
+         resolves itself. Otherwise ask the provider whether the money has moved.",
+        "本站有这笔记录，但账单中没有。请重新获取当天的账单。如果它出现在之后的账单中，此差异会自动关闭，否则请向支付渠道确认款项是否实际发生。",
+    ),
+];
+
 pub(crate) const WEEKDAYS: Words = &[
     ("mon", "Mon", "周一"),
     ("tue", "Tue", "周二"),
@@ -167,6 +225,10 @@ const EVENTS: Words = &[
     ("OrderRefundFailed", "Refund failed", "退款失败"),
     ("OrderRefunded", "Refunded", "已退款"),
     ("OrderDisputeChanged", "Dispute changed", "争议状态变更"),
+    ("OrderSplitRequested", "Split of the commission requested", "发起佣金分账"),
+    ("OrderSplitMade", "Split of the commission made", "佣金分账完成"),
+    ("OrderSplitFailed", "Split of the commission failed", "佣金分账失败"),
+    ("OrderBilled", "Found in the provider’s bill", "已与渠道账单核对"),
     ("OrderMarkedAsTest", "Marked as a test", "标记为测试订单"),
 ];
 
@@ -212,6 +274,22 @@ impl Locale {
 
     pub fn event(&self, event_type: &str) -> String {
         self.word(EVENTS, event_type)
+    }
+
+    pub fn provider(&self, name: &str) -> String {
+        self.word(PROVIDERS, name)
+    }
+
+    pub fn bill_status(&self, status: &str) -> String {
+        self.word(BILL_STATUSES, status)
+    }
+
+    pub fn difference(&self, kind: &str) -> String {
+        self.word(DIFFERENCES, kind)
+    }
+
+    pub fn difference_advice(&self, kind: &str) -> String {
+        self.word(DIFFERENCE_ADVICE, kind)
     }
 
     pub fn weekday(&self, day: &str) -> String {

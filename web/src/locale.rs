@@ -70,6 +70,15 @@ impl Locale {
         money.map(|money| money.decimal()).unwrap_or_default()
     }
 
+    pub fn is_zero(&self, amount: &i64) -> bool {
+        *amount == 0
+    }
+
+    /// Formats hundredths of a percent as a percentage, without its sign.
+    pub fn percent(&self, bps: &i32) -> String {
+        format!("{}.{:02}", bps / 100, bps % 100).trim_end_matches('0').trim_end_matches('.').to_owned()
+    }
+
     /// Returns how many decimals a currency has.
     pub fn decimals(&self, currency: &str) -> String {
         Currency::parse("currency", currency).map(|known| known.decimals().to_string()).unwrap_or_default()
@@ -174,6 +183,12 @@ mod tests {
             ["£3.00", "-$1,234.56", "Free"]
         );
         assert_eq!([price("CN", 500, "JPY"), price("JP", 500, "JPY")], ["JPY\u{a0}500", "¥500"]);
+    }
+
+    #[test]
+    fn a_rate_is_written_in_percent_without_needless_zeros() {
+        let percent = |bps| locale("en", "CN", "UTC").percent(&bps);
+        assert_eq!([0, 5, 250, 1000, 10_000].map(percent), ["0", "0.05", "2.5", "10", "100"]);
     }
 
     #[test]

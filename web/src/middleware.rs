@@ -15,13 +15,15 @@ use crate::visit::Visit;
 use crate::{Site, pages};
 
 const HEADERS: [(HeaderName, &str); 4] = [
+    // The QR code of a payment is a `data:` picture.
     (
         header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; \
          form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    (header::REFERRER_POLICY, "same-origin"),
+    // WeChat Pay's H5 page refuses a buyer without a `Referer`. Another site learns only this site's origin.
+    (header::REFERRER_POLICY, "strict-origin-when-cross-origin"),
     // The browser's Back button must not show what someone saw before they signed out.
     (header::CACHE_CONTROL, "no-store"),
 ];

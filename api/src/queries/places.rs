@@ -17,7 +17,7 @@ use uuid::Uuid;
 use super::reader::calls;
 use super::request::{List, PageQuery, Seen, page};
 use super::{Queries, QueryRoutes};
-use crate::access::{Admin, SignedIn};
+use crate::access::{Admin, Finance, SignedIn};
 use crate::parameters::{Parameters, around, crs, text};
 use crate::path::Id;
 use crate::picture::Image;
@@ -40,6 +40,7 @@ calls! {
     get_place(id: Uuid) -> Place;
     where_merged(id: Uuid) -> Option<Uuid>;
     get_closed_place(id: Uuid) -> Place;
+    get_place_for_finance(id: Uuid) -> Place;
     list_closed_places() -> List<Place>;
     list_categories() -> List<Category>;
     list_favorites() -> List<Place>;
@@ -55,7 +56,7 @@ pub struct Place {
     pub category: String,
     pub lat: Option<f64>,
     pub lon: Option<f64>,
-    /// The system of `lat` and `lon`.
+    /// The system of `lat` and `lon`: `wgs84`, `gcj02` or `bd09`.
     pub crs: &'static str,
     /// In metres, in a list around a point.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -238,6 +239,22 @@ async fn where_merged(
 ) -> ApiResult<Json<Option<Uuid>>> {
     let found = app.read_models.places().find(seen, id).await?;
     Ok(Json(if let Some(Found::MergedInto(other)) = found { Some(other.0) } else { None }))
+}
+
+/// A place whether it is open or closed, for the page of its statement. A closed place may still be owed money.
+async fn get_place_for_finance(
+    State(app): State<Queries>,
+    _: Finance,
+    Seen(seen): Seen,
+    Id(id): Id<PlaceId>,
+) -> ApiResult<Json<Place>> {
+    let places = app.read_models.places();
+    let show = |place: &PlaceView| Json(Place::new(place, Crs::Wgs84, app.clock.site_time()));
+    if let Some(closed) = places.get_closed(seen, id).await? {
+        return Ok(show(&closed));
+    }
+    let open = places.get(seen, id).await?.ok_or_else(|| Problem::not_found("place"))?;
+    Ok(show(&open))
 }
 
 /// A closed place, as it last was. One that is open is not found.

@@ -4,10 +4,12 @@ use plaza_domain::Duty::{self, Books, Moderate, Operate, Orders, Support};
 
 use crate::visit::Visit;
 
-const TABS: [(&str, Duty, &str, &str); 21] = [
+const TABS: [(&str, Duty, &str, &str); 23] = [
     ("/admin", Operate, "Today", "今日"),
     ("/admin/people", Support, "People", "用户"),
     ("/admin/books", Books, "Books", "账本"),
+    ("/admin/statements", Books, "Statements", "结算单"),
+    ("/admin/bills", Books, "Bills", "对账"),
     ("/admin/orders", Orders, "Orders", "订单"),
     ("/admin/owed", Orders, "Owed", "应退款"),
     ("/admin/reports", Moderate, "Moderation", "审核"),

@@ -2,6 +2,7 @@
 
 mod account;
 mod admin;
+mod bills;
 mod books;
 mod chains;
 mod challenges;
@@ -21,6 +22,7 @@ mod screening;
 mod sign_in;
 mod site;
 mod staff;
+mod statements;
 mod support;
 mod today;
 
@@ -95,6 +97,7 @@ pub(crate) fn router() -> Router {
         .route("/manage/places/{id}/unused", get(manage::unused))
         .route("/manage/places/{id}/owed", get(manage::owed))
         .route("/manage/places/{id}/books", get(books::books))
+        .route("/manage/places/{id}/statement", get(statements::own))
         .route("/manage/places/{id}/chain", get(chains::manage))
         .route("/manage/vouchers/{id}", get(manage::sale))
         .route("/manage/challenges/{id}", get(manage::results))
@@ -110,6 +113,9 @@ pub(crate) fn router() -> Router {
         .route("/admin/orders", get(support::orders))
         .route("/admin/data-views", get(support::data_views))
         .route("/admin/books", get(books::all_books))
+        .route("/admin/statements", get(statements::of_all_places))
+        .route("/admin/statements/{id}", get(statements::of_place))
+        .route("/admin/bills", get(bills::bills))
         .route("/admin/holds", get(screening::holds))
         .route("/admin/words", get(screening::words))
         .route("/admin/site", get(site::edit))

@@ -21,10 +21,17 @@ struct SignInPage {
     has_wechat: bool,
 }
 
+/// Whether the page is shown in WeChat's own browser.
+pub(super) fn is_in_wechat(headers: &HeaderMap) -> bool {
+    headers
+        .get(header::USER_AGENT)
+        .and_then(|agent| agent.to_str().ok())
+        .is_some_and(|it| it.contains("MicroMessenger"))
+}
+
 /// Returns the WeChat app through which this browser can sign in.
 pub(super) fn wechat_app(v: &Visit, headers: &HeaderMap) -> Option<AppKind> {
-    let agent = headers.get(header::USER_AGENT).and_then(|agent| agent.to_str().ok()).unwrap_or_default();
-    let kind = if agent.contains("MicroMessenger") { AppKind::Browser } else { AppKind::Website };
+    let kind = if is_in_wechat(headers) { AppKind::Browser } else { AppKind::Website };
     Some(kind).filter(|kind| v.site.wechat.has(*kind))
 }
 

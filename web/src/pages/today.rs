@@ -43,7 +43,7 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     if !v.is_admin() {
         return go(super::console::tabs(&v).first().map_or("/", |(href, _)| href));
     }
-    let (lines, cases, holds, proposals, letters, projections, webhooks) = futures_util::join!(
+    let (lines, cases, holds, proposals, letters, projections, webhooks, differences, bills) = futures_util::join!(
         api.get_all_books().with("from", v.today).with("to", v.today).without_waiting().all::<BooksLine>(),
         api.list_cases().with("limit", 1).without_waiting().into_future(),
         api.list_holds().with("limit", 1).without_waiting().into_future(),
@@ -51,12 +51,24 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
         api.list_dead_letters().with("limit", 1).into_future(),
         api.list_projections().into_future(),
         api.list_webhooks().all::<Webhook>(),
+        api.list_differences().with("limit", 1).without_waiting().into_future(),
+        api.list_bills().with("limit", 100).into_future(),
     );
-    let checks: [(ApiResult<bool>, _, _); 7] = [
+    let checks: [(ApiResult<bool>, _, _); 9] = [
         (
             Ok(v.is_money_owed),
             "/admin/owed",
             v.t("Some refunds have not reached their buyers.", "有退款尚未退到买家手中。"),
+        ),
+        (
+            differences.map(|differences| !differences.items.is_empty()),
+            "/admin/bills",
+            v.t("A provider’s bill differs from the site’s records.", "支付渠道的账单与本站记录有差异。"),
+        ),
+        (
+            bills.map(|bills| bills.items.iter().any(|bill| super::bills::is_overdue(&v, bill))),
+            "/admin/bills#fetched",
+            v.t("A provider’s bill is overdue.", "有支付渠道的账单逾期未获取。"),
         ),
         (
             letters.map(|letters| !letters.items.is_empty()),
