@@ -1,5 +1,7 @@
 //! `plaza doctor`.
 
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -12,22 +14,49 @@ use plaza_local::Stack;
 use plaza_projections::Stores;
 use serde_json::json;
 
-use crate::doctor::{self, Finding, Level, findings};
-use crate::settings::{ModelSettings, PaymentSettings, Settings, Surroundings, WechatSettings};
+use super::scheduled_backups::ScheduledBackups;
+use crate::doctor::{self, Finding, Level, Notes, findings};
+use crate::settings::{NodeSettings, Settings, Surroundings};
 
 /// The settings of a node that `doctor` tries out.
 #[derive(Clone, Debug, Args)]
 pub(super) struct Doctor {
+    /// Also decrypt the newest scheduled backup with the private key in this file, and read all of it. - is standard
+    /// input
+    #[arg(long, value_name = "FILE")]
+    identity: Option<PathBuf>,
     #[command(flatten)]
-    model: ModelSettings,
+    backups: ScheduledBackups,
     #[command(flatten)]
-    payments: PaymentSettings,
-    #[command(flatten)]
-    wechat: WechatSettings,
+    node: NodeSettings,
+}
+
+/// Returns the site's address, unless the site is a trial that is reached over plain HTTP on loopback.
+fn public_url(node: &NodeSettings) -> Option<&str> {
+    // A trial in a container listens on every address, so only the URL counts.
+    let on_loopback = NodeSettings { listen: (Ipv4Addr::LOCALHOST, 0).into(), ..node.clone() };
+    node.public_url.as_deref().filter(|url| url.starts_with("https://") || on_loopback.public_address().is_some())
+}
+
+async fn check_public_address(url: &str, node: &NodeSettings) -> Vec<Finding> {
+    let mut found: Vec<Finding> = findings("TLS", doctor::public::tls(url).await).collect();
+    // Plaza itself speaks no TLS, so a site with TLS has a proxy.
+    if url.starts_with("https://") {
+        found.extend(findings("Proxy", doctor::public::proxies(&node.trusted_proxies.0, node.listen.ip())));
+    }
+    found
+}
+
+async fn check_backups(Doctor { identity, backups, node }: &Doctor, stores: Option<&Stores>) -> Result<Notes> {
+    if !backups.is_set_up() && identity.is_none() {
+        return Ok(public_url(node).map(|_| doctor::backups::not_set_up()).unwrap_or_default());
+    }
+    let stores = stores.context("they cannot be checked until Postgres answers, and Redis has a valid URL")?;
+    Ok(doctor::backups::judge(backups.survey(stores.site.id, identity.as_deref()).await?))
 }
 
 /// Calls each provider that is set up. No check starts a payment, so none needs the site's address.
-async fn check_providers(Doctor { payments, wechat, .. }: &Doctor, stores: &Stores) -> Vec<Finding> {
+async fn check_providers(NodeSettings { payments, wechat, .. }: &NodeSettings, stores: &Stores) -> Vec<Finding> {
     let site = Surroundings {
         public_url: "https://localhost",
         site: stores.site.id,
@@ -49,7 +78,8 @@ async fn check_providers(Doctor { payments, wechat, .. }: &Doctor, stores: &Stor
 }
 
 /// Checks every server, even if another server cannot be reached.
-pub(super) async fn run(settings: &Settings, node: &Doctor, output: Output) -> Result<()> {
+pub(super) async fn run(settings: &Settings, arguments: &Doctor, output: Output) -> Result<()> {
+    let node = &arguments.node;
     let mut database = None;
     let postgres = async {
         let pool = settings.migrated_database().await?.pool(1);
@@ -96,9 +126,13 @@ pub(super) async fn run(settings: &Settings, node: &Doctor, output: Output) -> R
     if let Some(stores) = stores.as_ref().filter(|_| node.payments.has_real_provider()) {
         found.extend(check_providers(node, stores).await);
     }
-    if let Some(model) = node.model.model().transpose() {
+    if let Some(model) = node.guide.model.model().transpose() {
         found.extend(findings("Model", async { doctor::model(&model?).await }.await));
     }
+    if let Some(url) = public_url(node) {
+        found.extend(check_public_address(url, node).await);
+    }
+    found.extend(findings("Backups", check_backups(arguments, stores.as_ref()).await));
 
     let problems = found.iter().filter(|finding| finding.level == Level::Problem).count();
     let lines = found.iter().map(|Finding { subject, level, detail }| {

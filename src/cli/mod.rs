@@ -1,5 +1,6 @@
 //! The command line.
 
+mod age;
 mod backup;
 mod catalogue;
 mod config_file;
@@ -8,8 +9,10 @@ mod doctor;
 mod events;
 mod import;
 mod import_districts;
+mod manual;
 mod models;
 mod restore;
+mod scheduled_backups;
 mod serve;
 mod servers;
 mod take_over;
@@ -76,12 +79,7 @@ enum Command {
     #[command(subcommand)]
     Events(events::Events),
     /// Write all that cannot be rebuilt to one file, while the site stays up
-    Backup {
-        file: PathBuf,
-        /// Leave the pictures out, if their store has backups of its own
-        #[arg(long)]
-        without_pictures: bool,
-    },
+    Backup(backup::BackUp),
     /// Bring back a site from a backup
     Restore(restore::Restore),
     /// Delete the NATS streams of another site that is gone for good, so that this one can start
@@ -92,13 +90,19 @@ enum Command {
     /// Pause or resume what reaches outside Plaza
     #[command(subcommand)]
     Effects(library::Effects),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages to a folder
+    Manual { folder: PathBuf },
 }
 
 impl Command {
     /// Tells whether the command is useful on a site whose `plaza up` is stopped, and so starts the site's servers.
     fn starts_stopped_servers(&self) -> bool {
         match self {
-            Self::Migrate | Self::Replay(_) | Self::Verify(_) | Self::Backup { .. } => true,
+            Self::Migrate | Self::Replay(_) | Self::Verify(_) => true,
+            // A timer may fire while `plaza up` restarts, and must not take the folder away from it.
+            Self::Backup(backup) => !backup.is_scheduled(),
             Self::DeadLetters(_) | Self::Effects(_) => true,
             Self::Users(users) => users.changes_one(),
             Self::Events(events) => events.reads_once(),
@@ -134,13 +138,13 @@ pub fn run() -> Result<()> {
             }
             Command::Doctor(doctor) => doctor::run(&settings, &doctor, output).await,
             Command::Events(events) => events.run(&settings, output).await,
-            Command::Backup { file, without_pictures } => {
-                backup::back_up(&file, !without_pictures, &settings, output).await
-            }
+            Command::Backup(backup) => backup.run(&settings, output).await,
             Command::Restore(restore) => restore.run(&settings, output).await,
             Command::TakeOver => take_over::run(&settings, output).await,
             Command::DeadLetters(letters) => dead_letters::run(letters, &settings, output).await,
             Command::Effects(effects) => effects.run(&on_log(&settings).await?, output).await,
+            Command::Completions { shell } => manual::print_completions(Cli::command(), shell),
+            Command::Manual { folder } => manual::write_pages(Cli::command(), &folder),
         }
     });
     runtime.shutdown_background();

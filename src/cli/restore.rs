@@ -10,6 +10,8 @@ use plaza_eventsourcing::{Site, ownership};
 use serde_json::json;
 use sqlx::types::Uuid;
 
+use super::age::Decrypted;
+use super::scheduled_backups::is_encrypted;
 use super::writer::Writer;
 use super::{servers, take_over};
 use crate::backup::{Backup, Header, Origin, Replace, RestoreOptions, Restored};
@@ -19,6 +21,9 @@ use crate::{features, schema};
 #[derive(Args)]
 pub(super) struct Restore {
     file: PathBuf,
+    /// The file with the private key of an encrypted backup, or - for standard input
+    #[arg(long, value_name = "FILE")]
+    identity: Option<PathBuf>,
     /// Overwrite a site that is there. It is first saved to a file, and the paid orders and redemptions that are lost
     /// are listed
     #[arg(long)]
@@ -41,7 +46,9 @@ pub(super) struct Restore {
 impl Restore {
     pub async fn run(self, settings: &Settings, output: Output) -> Result<()> {
         let context = || format!("cannot restore {}, so nothing was changed", self.file.display());
-        let backup = Backup::open(&self.file).with_context(context)?;
+        let decrypted = self.decrypt().with_context(context)?;
+        let backup =
+            decrypted.as_ref().map_or_else(|| Backup::open(&self.file), Decrypted::open).with_context(context)?;
         let _servers = servers::start_or_make(settings).await?;
         let url = settings.database_url()?;
         schema::require_current_or_empty(&url).await?;
@@ -95,6 +102,15 @@ impl Restore {
         result["lost"] = json!(lost);
         result["revocations"] = json!(has_record.then_some(reapplied));
         output.print(&result, lines.join("\n"))
+    }
+
+    fn decrypt(&self) -> Result<Option<Decrypted>> {
+        if !is_encrypted(&self.file) {
+            return Ok(None);
+        }
+        let identity =
+            self.identity.as_ref().context("it is encrypted; pass --identity with the private key's file")?;
+        Decrypted::new(&self.file, identity).map(Some)
     }
 
     /// Merges every known record of revocations into this folder's own record, before the restore overwrites anything.

@@ -1,6 +1,8 @@
 //! Checks an installation, and says what is wrong and how to repair it.
 
+pub mod backups;
 pub mod payments;
+pub mod public;
 
 use std::path::Path;
 use std::time::Duration;

@@ -26,6 +26,7 @@ mod examples;
 mod feed;
 mod follows;
 mod gateway;
+mod going_public;
 mod guide;
 mod idempotency;
 mod import;
