@@ -156,6 +156,10 @@ ask_the_guide() {
   local chat
   chat=$(post "$site/v1/chats" | jq -re .id) && post "$site/v1/chats/$chat/messages" -d '{"text": "How do refunds work?"}'
 }
+click_a_link() {
+  local link
+  link=$(post "$site/v1/links" -d '{"url": "https://city.example/spring"}' | jq -re .short_url) && call --fail "$link"
+}
 report_unknown_payment() {
   local now signature body
   body=$(psql -XAt -c "SELECT id FROM site" "$("${as_composed[@]}" printenv PLAZA_DATABASE_URL)" | jq -cR '
@@ -170,6 +174,7 @@ eventually post "$site/v1/places" -d '{"name": "Corner Café", "category": "cafe
 eventually post "$live/v1/auth/codes" -d '{"phone": "+8613800138000"}'
 eventually call "$site/v1/me"
 eventually ask_the_guide
+eventually click_a_link
 eventually report_unknown_payment
 
 # queries RULES DASHBOARD: one to a line, followed by the labels of its legend.

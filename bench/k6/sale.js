@@ -7,33 +7,12 @@ import execution from "k6/execution";
 import http from "k6/http";
 import { Counter } from "k6/metrics";
 
+import { API, P99_MS, SECS, arrivals, asAdmin, whole } from "./site.js";
+
 /** @typedef {{place: string, voucher: string}} Sale The ids of what `setup` made. */
 
-/**
- * @param {string} name
- * @returns {string}
- */
-function required(name) {
-  return __ENV[name] || fail(`${name} is not set`);
-}
-
-/**
- * @param {string} name
- * @param {number} fallback
- * @param {number} [least]
- * @returns {number}
- */
-function whole(name, fallback, least = 1) {
-  const value = Number(__ENV[name] || fallback);
-  return Number.isInteger(value) && value >= least ? value : fail(`${name} must be a whole number from ${least} up`);
-}
-
-const API = `${required("SITE").replace(/\/+$/, "")}/v1`;
-const ADMIN_TOKEN = required("ADMIN_TOKEN");
-const SECS = whole("SECS", 30);
 const BUY_RATE = whole("BUY_RATE", 200);
 const READ_RATE = whole("READ_RATE", 400, 0);
-const P99_MS = whole("P99_MS", 500);
 
 /** @type {string[]} */
 const tokens = new SharedArray("buyers", () => {
@@ -54,17 +33,6 @@ const soldOut = new Counter("sold_out");
 /** Orders that were answered, less the units that the site says are taken. A lost answer leaves it below 0. */
 const unaccounted = new Counter("orders_unaccounted");
 
-/**
- * @param {string} exec
- * @param {number} rate A second.
- * @returns {import('k6/options').Scenario}
- */
-function arrivals(exec, rate) {
-  // Enough to keep the rate if every answer takes P99_MS. k6 drops arrivals while it makes more.
-  const preAllocatedVUs = Math.ceil((rate * P99_MS) / 1000) + 1;
-  return { executor: "constant-arrival-rate", exec, rate, duration: `${SECS}s`, preAllocatedVUs };
-}
-
 /** @type {import('k6/options').Options} */
 export const options = {
   scenarios: { buy: arrivals("buy", BUY_RATE), ...(READ_RATE > 0 && { read: arrivals("read", READ_RATE) }) },
@@ -83,26 +51,6 @@ export const options = {
     dropped_iterations: [`count<=${Math.floor(((BUY_RATE + READ_RATE) * SECS) / 100)}`],
   },
 };
-
-/**
- * Calls as the admin, and fails the test unless that succeeds.
- * @param {string} method
- * @param {string} path
- * @param {object | null} body
- * @param {import('k6/http').Response} [after] A command whose effect a query must see.
- * @returns {import('k6/http').Response}
- */
-function asAdmin(method, path, body, after) {
-  const headers = {
-    Authorization: `Bearer ${ADMIN_TOKEN}`,
-    "Content-Type": "application/json",
-    ...(after && { "Plaza-Position": after.headers["Plaza-Position"] }),
-  };
-  const answer = http.request(method, API + path, body && JSON.stringify(body), { headers });
-  if (answer.status < 200 || answer.status > 299)
-    fail(`${method} ${path}: ${answer.status} ${answer.body || answer.error}`);
-  return answer;
-}
 
 /** @returns {Sale} */
 export function setup() {
@@ -140,12 +88,13 @@ export function read({ place, voucher }) {
 }
 
 /**
- * Closing the place ends the sale, so the count that follows is final.
+ * Pausing the sale makes the count final. The place is closed only afterwards, because that cancels its pending orders.
  * @param {Sale} sale
  */
 export function teardown({ place, voucher }) {
-  const closed = asAdmin("DELETE", `/places/${place}`, null);
-  const remaining = asAdmin("GET", `/vouchers/${voucher}`, null, closed).json("remaining");
+  const paused = asAdmin("PATCH", `/vouchers/${voucher}`, { paused: true });
+  const remaining = asAdmin("GET", `/vouchers/${voucher}`, null, paused).json("remaining");
+  asAdmin("DELETE", `/places/${place}`, null);
   if (typeof remaining !== "number" || remaining < 0) fail(`the site says that ${remaining} remain`);
   unaccounted.add(Number(remaining) - STOCK);
 }
