@@ -10,10 +10,12 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     && cp target/dist/plaza /plaza
 
 FROM debian:trixie-slim
+# age encrypts scheduled backups.
+RUN apt-get update && apt-get install --yes --no-install-recommends age && rm -rf /var/lib/apt/lists/*
 # A new volume takes the owner of the folder that it covers.
 RUN groupadd --gid 10001 plaza \
     && useradd --uid 10001 --gid plaza --home-dir /var/lib/plaza --no-create-home --shell /usr/sbin/nologin plaza \
-    && install -d -o plaza -g plaza -m 700 /var/lib/plaza /var/lib/pictures
+    && install -d -o plaza -g plaza -m 700 /var/lib/plaza /var/lib/pictures /var/backups/plaza
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /plaza /usr/local/bin/
 COPY LICENSE /usr/share/doc/plaza/

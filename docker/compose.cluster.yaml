@@ -22,7 +22,7 @@ x-settings: &settings
 services:
   nginx:
     <<: *service
-    image: nginx:1.28-alpine
+    image: nginx:1.30-alpine
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["./cluster/nginx.conf:/etc/nginx/nginx.conf:ro", "./nginx:/etc/nginx/plaza:ro"]
     networks: {default: {ipv4_address: &proxy 10.203.0.2}}
