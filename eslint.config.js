@@ -5,7 +5,7 @@ import globals from "globals";
 const markup = ["innerHTML", "insertAdjacentHTML", "setHTMLUnsafe", "createContextualFragment"];
 
 export default [
-  { ignores: ["target", ".plaza", ".plaza-cluster"] },
+  { ignores: ["target", ".plaza", ".plaza-cluster", "examples/typescript/built"] },
   js.configs.recommended,
   {
     files: ["web/assets/*.js"],

@@ -8,7 +8,7 @@ use crate::cookie;
 use crate::problem::{ApiResult, Problem};
 
 /// The header that marks a request from Plaza's own pages. Another site cannot make a browser send this header, because
-/// that needs a CORS preflight, which Plaza never allows.
+/// that needs a CORS preflight, in which Plaza never allows this header.
 const FROM_PAGE: HeaderName = HeaderName::from_static("plaza-page");
 /// The longest time for which browsers keep a cookie. A session that is not used expires sooner.
 const KEPT_DAYS: i64 = 400;

@@ -14,6 +14,7 @@ mod limits;
 mod observe;
 mod openapi;
 mod operations;
+mod other_front_ends;
 mod parameters;
 mod path;
 mod picture;
@@ -32,7 +33,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::Request;
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::response::IntoResponse;
 use tower_service::Service;
 use utoipa_axum::router::OpenApiRouter;
@@ -44,7 +45,7 @@ pub use commands::{CommandRoutes, CommandState, Uploads};
 pub use invitation::Invitation;
 pub use operations::{MetricsAccess, Operations};
 pub use picture::Image;
-pub use problem::{ApiResult, Problem};
+pub use problem::{ApiResult, Problem, error_codes};
 pub use proof_of_work::{ProofOfWork, ProofRule};
 pub use queries::{Call, Cost, CostlyQueries, ExportSource, GuideState, QueryRoutes, QueryState, Reader, Redirects};
 pub use routes::RouteRules;
@@ -79,11 +80,13 @@ pub struct NodeState {
     pub operations: Operations,
     /// Whether each request gets a span.
     pub is_traced: bool,
+    /// The origins whose scripts may call the API.
+    pub cors_origins: Vec<HeaderValue>,
 }
 
 /// Builds a node's router. `pages` receives the state of the query router, and returns the router of the web pages.
 pub fn router(api: Api, state: NodeState, pages: impl FnOnce(queries::Queries) -> Router) -> Router {
-    let NodeState { commands, queries, operations, is_traced } = state;
+    let NodeState { commands, queries, operations, is_traced, cors_origins } = state;
     let rules = api.rules();
     let roles = Roles { commands: commands.is_some(), queries: queries.is_some() };
     let queries = queries.map(Arc::new);
@@ -104,15 +107,18 @@ pub fn router(api: Api, state: NodeState, pages: impl FnOnce(queries::Queries) -
     if roles.commands || roles.queries {
         router = router.merge(openapi::router(command_document.merge_from(query_document), &rules));
     }
-    router
+    router = router
         .fallback(async move |request: Request| match pages.filter(|_| wants_page(&request)) {
             Some(mut pages) => pages.call(request).await.into_response(),
             None => roles.unserved(request.method(), request.uri(), StatusCode::NOT_FOUND).into_response(),
         })
         .method_not_allowed_fallback(async move |method: Method, uri: Uri| {
             roles.unserved(&method, &uri, StatusCode::METHOD_NOT_ALLOWED)
-        })
-        .layer(observe::layer(is_traced))
+        });
+    if !cors_origins.is_empty() {
+        router = router.layer(other_front_ends::cors(&cors_origins));
+    }
+    router.layer(observe::layer(is_traced))
 }
 
 fn wants_page(request: &Request) -> bool {

@@ -22,7 +22,7 @@ use uuid::Uuid;
 
 use crate::problem::{Cause, Code};
 
-const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+pub(crate) const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 /// Successes and refusals share one budget of this size, and failures have another. Without a budget, logging would
 /// slow the node down under heavy load.
 const LINES_PER_SECOND: u64 = 200;

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::response::IntoResponse;
+use futures_util::future::Either;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -16,6 +18,8 @@ use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
 use crate::address::Peer;
+use crate::other_front_ends::override_method;
+use crate::problem::Problem;
 
 /// Further connections wait in the operating system's backlog.
 const MAX_CONNECTIONS: usize = 50_000;
@@ -71,7 +75,10 @@ async fn serve_up_to(
             let service = service_fn(move |mut request| {
                 request.extensions_mut().insert(Peer(peer.ip()));
                 short_host.iter().for_each(|host| crate::queries::at_root(&mut request, host));
-                router.clone().call(request)
+                match override_method(&mut request) {
+                    Ok(()) => Either::Left(router.clone().call(request)),
+                    Err(invalid) => Either::Right(std::future::ready(Ok(Problem::from(invalid).into_response()))),
+                }
             });
             let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
             tokio::spawn(async move {

@@ -95,7 +95,7 @@ impl Redemptions {
             let branch_id = (place_id != sold_by).then_some(place_id);
             let request =
                 RedeemRequest { by: caller.id, units, branch_id, only_first, present: terms.rights, spare_id };
-            let [OrderChange::OrderRedeemed { value, redemption_id, .. }] =
+            let [OrderChange::OrderRedeemed { value, redemption_id, .. }, ..] =
                 orders::execute(work, order_id, OrderAction::Redeem(request), now)?[..]
             else {
                 return Err(Abort::fault("a redemption did not redeem"));

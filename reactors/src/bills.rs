@@ -43,6 +43,21 @@ const GIVE_UP: &str = "
     UPDATE provider_bills SET due_at = NULL
     WHERE provider = $1 AND due_at IS NOT NULL AND (day < $3 OR error IS NOT NULL AND account <> ALL ($2))";
 
+/// Stops waiting for the bills of all other providers than these. The days after a provider's last matched bill are
+/// removed, so that they are planned again if the provider comes back.
+const FORGET: &str = "
+    WITH open AS (
+        SELECT provider, account, day, EXISTS (
+            SELECT FROM provider_bills later WHERE (later.provider, later.account) = (bill.provider, bill.account)
+            AND later.day >= bill.day AND matched_at IS NOT NULL
+        ) AS is_kept
+        FROM provider_bills bill WHERE due_at IS NOT NULL AND provider <> ALL ($1)
+    ), given_up AS (
+        UPDATE provider_bills SET due_at = NULL
+        WHERE (provider, account, day) IN (SELECT provider, account, day FROM open WHERE is_kept)
+    )
+    DELETE FROM provider_bills WHERE (provider, account, day) IN (SELECT provider, account, day FROM open WHERE NOT is_kept)";
+
 pub struct Reconciliation {
     pub payments: Payments,
     pub settlements: Settlements,
@@ -66,8 +81,7 @@ impl Reconciliation {
         let with_bills = Vec::from_iter(self.payments.providers().all().iter().filter(|it| it.bills() != Bills::None));
         // A provider that is no longer set up has no bills to wait for.
         let names = Vec::from_iter(with_bills.iter().map(|provider| provider.name()));
-        let forget = sqlx::query("DELETE FROM provider_bills WHERE matched_at IS NULL AND provider <> ALL ($1)");
-        if let Err(error) = forget.bind(names).execute(&self.pool).timed().await {
+        if let Err(error) = sqlx::query(FORGET).bind(names).execute(&self.pool).timed().await {
             tracing::warn!(%error, "the bills of former providers are still listed");
         }
         join_all(with_bills.into_iter().map(|it| faults::retry_and_report(&self.pool, NAME, || self.follow(&**it))))
@@ -119,12 +133,14 @@ impl Reconciliation {
         let lines = match provider.bill(due.day, account).await {
             Ok(Some(lines)) => lines,
             failed => {
-                let error =
-                    failed.err().map_or("the provider has not made it yet".to_owned(), |error| error.to_string());
-                tracing::warn!(provider = provider.name(), day = %due.day, error, "a bill was not fetched");
+                // Without an error, the provider has not made the bill yet.
+                let error = failed.err().map(|error| error.to_string().replace('\0', ""));
+                if let Some(error) = &error {
+                    tracing::warn!(provider = provider.name(), day = %due.day, error, "a bill was not fetched");
+                }
                 let sql = update("due_at = $4, error = $5");
                 let put_off = sqlx::query(&sql).bind(provider.name()).bind(&due.account).bind(due.day);
-                let put_off = put_off.bind(self.clock.now() + RETRY_AFTER).bind(error.replace('\0', ""));
+                let put_off = put_off.bind(self.clock.now() + RETRY_AFTER).bind(error);
                 return put_off.execute(&self.pool).timed().await.map(drop);
             }
         };

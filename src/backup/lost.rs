@@ -1,4 +1,4 @@
-//! The payments, redemptions and refunds that a site has and a backup lacks.
+//! The payments, redemptions, refunds and dealings with merchants that a site has and a backup lacks.
 
 use std::fmt;
 
@@ -17,6 +17,11 @@ const MONEY_EVENTS: &str = "
            substring(coalesce(payload->'refund'->>'amount', payload->>'value', payload->>'amount') FROM '^[0-9]{1,18}$')::bigint AS amount
     FROM events_of_type('order') WHERE event_type IN ('OrderPaid', 'OrderRedeemed', 'OrderRefundConfirmed')";
 
+/// Selects the events that record a transfer or change a merchant's terms. No provider knows of these.
+const SETTLEMENT_EVENTS: &str = "
+    SELECT position, commit_id, recorded_at AS at, payload::text AS event FROM events_of_type('transfer') UNION ALL
+    SELECT position, commit_id, recorded_at, payload::text FROM events_of_type('merchant_terms')";
+
 /// One lost payment, redemption or refund. An optional field may be missing because the event is damaged.
 #[derive(Debug, Serialize, sqlx::FromRow)]
 pub struct Loss {
@@ -31,35 +36,48 @@ pub struct Loss {
     pub payment_id: Option<String>,
 }
 
+/// One lost transfer, commission or merchant's account, which finance must enter again.
+#[derive(Debug, Serialize, sqlx::FromRow)]
+pub struct LostSettlement {
+    pub at: DateTime<Utc>,
+    /// The event's JSON, as it was stored.
+    pub event: String,
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Lost {
     pub paid_orders: Vec<Loss>,
     pub redemptions: Vec<Loss>,
     pub refunds: Vec<Loss>,
+    pub settlement: Vec<LostSettlement>,
 }
 
 impl Lost {
     /// Returns the losses after a position. The list is complete if the backup is an earlier state of the same log.
     pub(super) async fn after(transaction: &mut Transaction, position: i64) -> Result<Self> {
-        Self::select(transaction, &format!("{MONEY_EVENTS} AND position > {position} ORDER BY position")).await
+        Self::select(transaction, [MONEY_EVENTS, SETTLEMENT_EVENTS], &format!("position > {position}")).await
     }
 
     /// Copies the log's money events to a temporary table, before the log is replaced.
     pub(super) async fn note(transaction: &mut Transaction) -> Result<()> {
-        transaction.run(&format!("CREATE TEMPORARY TABLE replaced ON COMMIT DROP AS {MONEY_EVENTS}")).await
+        transaction.run(&format!("CREATE TEMPORARY TABLE replaced ON COMMIT DROP AS {MONEY_EVENTS}")).await?;
+        transaction
+            .run(&format!("CREATE TEMPORARY TABLE replaced_settlement ON COMMIT DROP AS {SETTLEMENT_EVENTS}"))
+            .await
     }
 
     /// Returns the events that [`Self::note`] copied and that the log no longer has.
     pub(super) async fn since_noted(transaction: &mut Transaction) -> Result<Self> {
-        let select = "SELECT * FROM replaced WHERE NOT EXISTS (
-                          SELECT FROM event_at(replaced.position) WHERE commit_id = replaced.commit_id
-                      ) ORDER BY position";
-        Self::select(transaction, select).await
+        let is_lost = "NOT EXISTS (SELECT FROM event_at(old.position) WHERE commit_id = old.commit_id)";
+        Self::select(transaction, ["TABLE replaced", "TABLE replaced_settlement"], is_lost).await
     }
 
-    async fn select(transaction: &mut Transaction, select: &str) -> Result<Self> {
-        let mut lost = Self::default();
-        for loss in sqlx::query_as::<_, Loss>(select).fetch_all(transaction.connection()).patiently().await? {
+    async fn select(transaction: &mut Transaction, events: [&str; 2], is_lost: &str) -> Result<Self> {
+        let [of_orders, of_settlement] =
+            events.map(|it| format!("SELECT * FROM ({it}) old WHERE {is_lost} ORDER BY position"));
+        let settlement = sqlx::query_as(&of_settlement).fetch_all(transaction.connection()).patiently().await?;
+        let mut lost = Self { settlement, ..Self::default() };
+        for loss in sqlx::query_as::<_, Loss>(&of_orders).fetch_all(transaction.connection()).patiently().await? {
             match loss.event_type.as_str() {
                 "OrderPaid" => lost.paid_orders.push(loss),
                 "OrderRedeemed" => lost.redemptions.push(loss),
@@ -77,6 +95,12 @@ impl Lost {
         for (verb, (_, all)) in ["paid", "redeemed", "refunded"].into_iter().zip(kinds) {
             text.extend(all.iter().take(most).map(|loss| format!("\n  {verb:<9}{loss}")));
             text.extend((all.len() > most).then(|| format!("\n  and {} more", all.len() - most)));
+        }
+        if !self.settlement.is_empty() {
+            text += &format!("\nTransfers and changes of merchants' terms to enter again: {}", self.settlement.len());
+            text.extend(
+                self.settlement.iter().take(most).map(|it| format!("\n  {}  {}", it.at.format("%FT%TZ"), it.event)),
+            );
         }
         text
     }

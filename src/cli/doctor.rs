@@ -71,6 +71,10 @@ async fn check_providers(NodeSettings { payments, wechat, .. }: &NodeSettings, s
             for provider in providers.all() {
                 found.extend(findings("Payments", doctor::payments::provider(&**provider).await));
             }
+            for fault in payments.faults_of_retired(&site) {
+                let fault = fault.context("a provider that PLAZA_PAYMENTS does not list cannot refund");
+                found.extend(findings("Payments", Err(fault)));
+            }
         }
         Err(error) => found.extend(findings("Payments", Err(error))),
     }

@@ -21,7 +21,7 @@ use plaza_domain::knowledge::Document;
 use plaza_domain::link::Code;
 use plaza_domain::place::PlaceDetails;
 use plaza_domain::staff::{SetStaff, StaffRole};
-use plaza_domain::{Actor, Caller, PlaceId, Role, UserId};
+use plaza_domain::{Actor, Caller, Commission, PlaceId, Role, UserId};
 use plaza_eventsourcing::log::idempotency::Idempotency;
 use plaza_importers::{PlaceImporter, SourcePlace};
 use serde::Deserialize;
@@ -73,6 +73,10 @@ pub async fn load(node: &Node, admin: UserId, visitor: UserId) -> Result<()> {
     let branches = vec![places.get("hotpot")?, places.get("hotpot-south")?];
     let name = "三桥火锅 Three Bridges Hotpot".to_owned();
     node.use_cases.create_chain(once(node, admin, "chain"), caller, name, branches).await?;
+    for key in ["noodles", "hotpot"] {
+        let context = once(node, admin, &format!("commission of {key}"));
+        node.use_cases.set_commission(context, places.get(key)?, Some(Commission::new(500)?)).await?;
+    }
 
     let mut vouchers = Keyed(HashMap::new());
     for place in city {

@@ -32,5 +32,6 @@ pub(super) fn register(app: &mut App) {
         .queries(queries::districts::routes)
         .queries(queries::directions::routes)
         .queries(queries::place_export::routes)
+        .queries(queries::crawlers::routes)
         .queries(queries::places::routes);
 }

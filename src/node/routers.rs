@@ -73,7 +73,13 @@ pub(super) async fn router(
         &stores.site,
         clock.clone(),
     );
-    let mut state = NodeState { commands: None, queries: None, operations, is_traced: crate::telemetry::is_tracing() };
+    let mut state = NodeState {
+        commands: None,
+        queries: None,
+        operations,
+        is_traced: crate::telemetry::is_tracing(),
+        cors_origins: settings.cors_origins.0.clone(),
+    };
 
     if config.roles.contains(&Role::Commands) {
         node.use_cases.links().prepare().await;

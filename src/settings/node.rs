@@ -62,6 +62,11 @@ pub struct NodeSettings {
     #[arg(value_parser = |typed: &str| networks(typed).map(|networks| TrustedProxies(networks.into())), value_name = "NETWORKS")]
     pub trusted_proxies: TrustedProxies,
 
+    /// Other sites whose scripts may call the API with a bearer token, such as https://shop.example.com, separated by commas
+    #[arg(long, env = "PLAZA_CORS_ORIGINS", default_value = "", hide_default_value = true)]
+    #[arg(value_parser = values::origins, value_name = "ORIGINS")]
+    pub cors_origins: values::Origins,
+
     /// How many purchases may wait, and how many other commands; one more gets a 503
     #[arg(long, env = "PLAZA_ENGINE_QUEUE", default_value = "10000", value_name = "N")]
     #[arg(value_parser = value_parser!(u32).range(1..=1_000_000))]

@@ -119,7 +119,8 @@ impl PaymentSettings {
     }
 
     pub fn has_real_provider(&self) -> bool {
-        !self.payments.contains(&Payments::Sandbox) && !(self.payments.is_empty() && self.set_up().is_empty())
+        let has_any = !self.payments.is_empty() || !self.set_up().is_empty();
+        has_any && !self.payments.contains(&Payments::Sandbox)
     }
 
     /// Returns the real providers whose first setting is given.
@@ -157,6 +158,12 @@ impl PaymentSettings {
             }
         }
         Ok(Providers::new(offered, retired).requiring_merchant_accounts(self.require_merchant_accounts))
+    }
+
+    /// Returns what is wrong with the settings of the retired providers. Such a provider cannot make refunds.
+    pub fn faults_of_retired(&self, site: &Surroundings) -> Vec<anyhow::Error> {
+        let retired = self.set_up().into_iter().filter(|kind| !self.payments.contains(kind));
+        Vec::from_iter(retired.filter_map(|kind| self.provider(kind, site).err()))
     }
 
     fn provider(&self, kind: Payments, site: &Surroundings) -> Result<Arc<dyn PaymentProvider>> {

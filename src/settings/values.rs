@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use axum::http::HeaderValue;
 use ipnet::IpNet;
 
 /// Returns a setting that has no default, and that the choice of `what` requires.
@@ -66,6 +67,21 @@ pub(super) fn networks(typed: &str) -> Result<Vec<IpNet>, String> {
         parsed.map_err(|_| format!("{network} is not an address or a network such as 10.0.0.0/8"))
     });
     networks.collect()
+}
+
+/// Origins, written as browsers write them in the header `Origin`.
+#[derive(Clone, Debug)]
+pub struct Origins(pub Vec<HeaderValue>);
+
+pub(super) fn origins(typed: &str) -> Result<Origins, String> {
+    let origins = typed.split([',', ';', ' ']).filter(|origin| !origin.is_empty()).map(|origin| {
+        let is_plain = |url: &url::Url| url.origin().is_tuple() && url.path() == "/" && !origin.contains('*');
+        let url = url::Url::parse(origin).ok().filter(is_plain);
+        let header = url.and_then(|url| HeaderValue::try_from(url.origin().ascii_serialization()).ok());
+        header
+            .ok_or_else(|| format!("{origin} is not an origin such as https://shop.example.com, without a path or a *"))
+    });
+    origins.collect::<Result<_, _>>().map(Origins)
 }
 
 pub(super) fn is_loopback(url: &str) -> bool {

@@ -27,7 +27,10 @@ pub fn with_ids(route: &str, id: &str) -> String {
         "{position}",
     ]
     .iter()
-    .fold(route.replace("{type}", "order"), |path, name| path.replace(name, id))
+    .fold(
+        route.replace("{type}", "order").replace("{month}", "2026-03").replace("{provider}", "wechat"),
+        |path, name| path.replace(name, id),
+    )
 }
 
 /// Opens an account for each of these roles on the site.

@@ -124,6 +124,9 @@ async fn replacing_a_site_first_saves_it_even_with_a_damaged_log_and_names_the_m
     app.cli_json(&["backup", &file]).await;
     let (new, _) = buyer.buy_and_pay(&sale).await;
     app.admin.redeem(&code).await.expect(201);
+    let place = app.admin.order(&old).await["place_id"].take();
+    let transfer = json!({"amount": 500, "currency": "GBP", "reference": "bank-17"});
+    app.admin.post(&format!("/v1/admin/places/{}/transfers", place.as_str().unwrap()), transfer).await.expect(201);
     let servers = app.stop().await;
     servers.sql("DELETE FROM events WHERE position = 2").await;
     let damaged = servers.rows("TABLE events").await;
@@ -132,6 +135,7 @@ async fn replacing_a_site_first_saves_it_even_with_a_damaged_log_and_names_the_m
     let restored = servers.cli_json(&["restore", "--replace", &file]).await;
 
     assert!(preview.contains("paid orders: 1, redemptions: 1") && preview.contains(&new), "{preview}");
+    assert!(preview.contains("bank-17") && restored["lost"]["settlement"][0].to_string().contains("bank-17"));
     let lost = |kind: &str| each(restored["lost"][kind].as_array().unwrap(), "order_id");
     assert_eq!([lost("paid_orders"), lost("redemptions")], [json!([new]), json!([old])]);
     servers.cli_json(&["restore", "--replace", restored["saved_to"].as_str().unwrap()]).await;

@@ -19,7 +19,7 @@ pub async fn valid_request(app: &TestApp, place: &str, method: &str, route: &str
     let voucher = json!({"place_id": place, "title": "Tea", "price": 1, "currency": "GBP"});
     let challenge = json!({"place_id": place, "title": "Run", "slots": 1, "points": 1, "starts_at": app.in_secs(-1), "ends_at": app.in_secs(600)});
     let key = json!({"name": "Till", "scopes": ["books"]});
-    let mut path = route.replace("{user_id}", &someone.id);
+    let mut path = route.replace("{user_id}", &someone.id).replace("{month}", "2026-03");
     let kind = route.split('/').nth(2).unwrap();
     let (id, body) = match (kind, method) {
         ("places", "delete") if route.contains("{key_id}") => {

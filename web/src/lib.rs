@@ -15,6 +15,7 @@ mod middleware;
 mod order;
 mod pages;
 mod proposal;
+mod structured_data;
 mod views;
 mod visit;
 mod voucher;

@@ -49,6 +49,7 @@ pub(super) struct PlacedOrder {
 #[derive(Serialize, ToSchema)]
 pub(super) struct CancelledOrder {
     id: Uuid,
+    /// Always `cancelled`.
     status: &'static str,
 }
 

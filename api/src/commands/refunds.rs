@@ -72,6 +72,7 @@ pub(super) struct Voiding {
 #[derive(Serialize, ToSchema)]
 pub(super) struct VoidedOrder {
     id: Uuid,
+    /// Always `voided`.
     status: &'static str,
     /// `null` if the fee is all that was left.
     refund: Option<BegunRefund>,

@@ -4,6 +4,7 @@
 //! again. A 500 is a fault in Plaza. The cause of a 503 or a 500 is logged under the request's id, and is not sent to
 //! the caller.
 
+mod codes;
 mod mapping;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,8 @@ use plaza_domain::{Crs, Invalid, PlaceId, Refusal};
 use serde::Serialize;
 use utoipa::ToSchema;
 use uuid::Uuid;
+
+pub use codes::error_codes;
 
 pub(crate) const POSITION: HeaderName = HeaderName::from_static("plaza-position");
 
@@ -50,7 +53,7 @@ pub(crate) struct ProblemBody {
     r#type: &'static str,
     title: &'static str,
     status: u16,
-    /// Stable, for programs.
+    /// Stable, for programs. A later release may add codes.
     #[schema(example = "sold_out")]
     code: &'static str,
     /// For people.

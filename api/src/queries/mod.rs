@@ -9,6 +9,7 @@ pub mod chains;
 pub mod challenges;
 pub mod chats;
 pub(crate) mod costly;
+pub mod crawlers;
 pub mod directions;
 pub mod districts;
 pub mod duplicates;

@@ -4,7 +4,7 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use plaza_domain::{Currency, OrderId};
-use plaza_payments::Method;
+use plaza_payments::{Method, PaymentProvider};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -50,7 +50,11 @@ pub(super) async fn list_payment_methods(
     let order = app.read_models.order_for(seen, caller, id).await?.ok_or_else(|| Problem::not_found("order"))?;
     let currency = Currency::try_from(order.currency.clone()).map_err(Problem::fault)?;
     let offered = app.providers.offered();
-    let accounts = match offered.iter().any(|provider| provider.has_merchant_accounts()) {
+    // The accounts are read only if they matter, so that paying does not depend on the read model of the settlement.
+    let needs_account = |provider: &dyn PaymentProvider| {
+        app.providers.obstacle(provider, currency, false) != app.providers.obstacle(provider, currency, true)
+    };
+    let accounts = match offered.iter().any(|provider| needs_account(&**provider)) {
         true => app.read_models.merchant_accounts(seen, order.seller_id()).await?,
         false => Vec::new(),
     };

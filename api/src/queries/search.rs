@@ -49,6 +49,7 @@ pub struct Hit {
     /// The name of the place that offers a voucher or holds a challenge.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place_name: Option<String>,
+    /// A place's is `open`, and a challenge's `upcoming`, `running` or `ended`.
     pub status: Option<String>,
     /// By the place's opening hours. `null` if that is not known.
     pub open_now: Option<bool>,

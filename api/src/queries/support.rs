@@ -51,6 +51,7 @@ pub struct FoundUser {
     pub phone: Option<String>,
     /// Only its first letter and its domain, unless it is what was searched for.
     pub email: Option<String>,
+    /// `user`, `admin`, `finance`, `support` or `moderator`.
     pub role: &'static str,
     pub suspended: bool,
     #[schema(value_type = String, format = DateTime)]
@@ -107,7 +108,7 @@ impl From<DataViewRow> for DataView {
 pub(super) struct UsersQuery {
     /// An id, a phone number or its last four or more digits, or part of an email address, a username or a name.
     q: Option<String>,
-    /// A role, or `any` for all the site's staff.
+    /// `user`, `admin`, `finance`, `support`, `moderator`, or `any` for all the site's staff.
     role: Option<String>,
     #[param(value_type = Option<bool>)]
     suspended: Option<String>,

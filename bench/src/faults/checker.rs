@@ -75,6 +75,8 @@ pub async fn check(history: &History, database: &mut PgConnection) -> Result<Ver
     }
     for command in &history.commands {
         let broken = match command.asked {
+            // The check of the books shows whether the terms took effect.
+            Asked::SetTerms => None,
             Asked::Sport { challenge, act } => rosters.judge(command, challenge, act),
             Asked::Enter { sale, user } | Asked::Withdraw { sale, user } => entries.judge(command, sale, user, &log),
             _ => judge(command, &log, &sales, &entries),

@@ -4,36 +4,27 @@ use std::fs::File;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use plaza_stand_ins::stripe::{Stripe, WEBHOOK_SECRET};
 use tokio::sync::{Mutex, watch};
 
+use super::providers::Providers;
 use super::proxy::Proxy;
 use crate::process::Process;
 use crate::rig::Rig;
 
 pub const NODES: usize = 3;
 const START_WITHIN: Duration = Duration::from_secs(120);
-const FLAGS: [&str; 8] = [
-    "serve",
-    "--payments=stripe",
-    "--public-url=http://localhost",
-    "--stripe-sweep-secs=60",
-    "--stripe-calls-per-sec=500",
-    "--sms=log",
-    "--rate-limit-scale=1000",
-    "--stream-max-mib=64",
-];
+const FLAGS: [&str; 5] =
+    ["serve", "--public-url=http://localhost", "--sms=log", "--rate-limit-scale=1000", "--stream-max-mib=64"];
 
 pub type Addresses = Arc<watch::Sender<[SocketAddr; NODES]>>;
 
 pub struct Cluster {
     pub nodes: Vec<Node>,
     pub addresses: Addresses,
-    pub stripe: Arc<Stripe>,
-    stripe_url: String,
+    pub providers: Arc<Providers>,
 }
 
 pub struct Node {
@@ -47,9 +38,9 @@ impl Cluster {
     pub async fn start(rig: &Rig) -> Result<Self> {
         let urls = rig.urls();
         let nowhere = SocketAddr::from(([127, 0, 0, 1], 0));
-        let (stripe, stripe_url) = Stripe::start(|| UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64).await?;
+        let providers = Providers::start().await?;
         let mut cluster =
-            Self { nodes: Vec::new(), addresses: Arc::new(watch::Sender::new([nowhere; NODES])), stripe, stripe_url };
+            Self { nodes: Vec::new(), addresses: Arc::new(watch::Sender::new([nowhere; NODES])), providers };
         for index in 0..NODES {
             let proxies = [
                 Proxy::start(&urls.database).await?,
@@ -74,9 +65,7 @@ impl Cluster {
             let mut command = rig.cli(&FLAGS);
             let names = ["PLAZA_DATABASE_URL", "PLAZA_REDIS_URL", "PLAZA_NATS_URL"];
             command.envs(names.iter().zip(node.proxies.iter().map(|proxy| &proxy.url))).env("PLAZA_LOG", "warn");
-            // The key tells the stand-in which node is calling.
-            command.env("PLAZA_STRIPE_KEY", format!("sk_test_{index}")).env("PLAZA_STRIPE_URL", &self.stripe_url);
-            command.env("PLAZA_STRIPE_WEBHOOK_SECRETS", WEBHOOK_SECRET);
+            command.envs(self.providers.settings(index));
             match Process::start(command, File::options().create(true).append(true).open(&node.log)?).await {
                 Err(_) if Instant::now() < deadline => tokio::time::sleep(Duration::from_millis(200)).await,
                 started => break started?,

@@ -5,18 +5,18 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use plaza_local::Urls;
-use plaza_stand_ins::stripe::{Stripe, WEBHOOK_SECRET};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Shared};
 use super::cluster::NODES;
+use super::providers::Providers;
 use super::{BUYERS, outcome};
 use crate::load::Connection;
 use crate::rig::{Crowd, jetstream};
@@ -69,26 +69,18 @@ impl Drop for Script {
 
 pub async fn run(plaza: &Path, options: &Options) -> Result<()> {
     ensure!(std::env::var_os("CLUSTER_DIR").is_some(), "run this as `bench/run cluster`");
-    let (stripe, stripe_url) = Stripe::start(|| UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64).await?;
-    let settings = [
-        ("CLUSTER_PLAZA", &*plaza.to_string_lossy()),
-        ("PLAZA_PAYMENTS", "stripe"),
-        ("PLAZA_STRIPE_URL", &stripe_url),
-        ("PLAZA_STRIPE_KEY", "sk_test_0"),
-        ("PLAZA_STRIPE_WEBHOOK_SECRETS", WEBHOOK_SECRET),
-        ("PLAZA_STRIPE_SWEEP_SECS", "60"),
-        ("PLAZA_RATE_LIMIT_SCALE", "1000"),
-        ("PLAZA_LOG", "warn"),
-    ]
-    .map(|(name, value)| (name, value.to_owned()));
-    let script = Script(settings.into());
+    let providers = Providers::start().await?;
+    let settings =
+        [("CLUSTER_PLAZA", &*plaza.to_string_lossy()), ("PLAZA_RATE_LIMIT_SCALE", "1000"), ("PLAZA_LOG", "warn")]
+            .map(|(name, value)| (name, value.to_owned()));
+    let script = Script([settings.into(), providers.settings(0)].concat());
     let address: SocketAddr = script.run(&["start"]).await?.trim().trim_start_matches("http://").parse()?;
     let listed = script.run(&["urls"]).await?;
     let [database, redis, nats] =
         Vec::from_iter(listed.lines().map(str::to_owned)).try_into().ok().context("no URLs")?;
     let urls = Urls { database, redis, nats };
     let crowd = Crowd::open(|| script.command(&["plaza"]), BUYERS)?;
-    let shared = Arc::new(Shared::new(crowd, Arc::new(watch::Sender::new([address; NODES])), stripe.clone()));
+    let shared = Arc::new(Shared::new(crowd, Arc::new(watch::Sender::new([address; NODES])), providers.clone()));
     let mut history = Client::new(shared.clone(), 1, 0).open_shop().await?;
     let mut clients =
         JoinSet::from_iter((1..=options.clients).map(|number| Client::new(shared.clone(), 1, number).run()));
@@ -121,7 +113,7 @@ pub async fn run(plaza: &Path, options: &Options) -> Result<()> {
     }
 
     history.summary().iter().for_each(|(what, count)| println!("{count:>9}  {what}"));
-    outcome::judge(&urls, &|arguments| script.command(&[&["plaza"], arguments].concat()), &stripe, &history).await?;
+    outcome::judge(&urls, &|arguments| script.command(&[&["plaza"], arguments].concat()), &providers, &history).await?;
     ensure!(failed_in_restarts == 0, "{failed_in_restarts} requests failed in a rolling restart");
     Ok(())
 }

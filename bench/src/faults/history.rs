@@ -12,6 +12,7 @@ pub const PRICE: i64 = 100;
 pub enum Asked {
     OpenPlace,
     MovePlace,
+    SetTerms,
     OpenSale(Terms),
     Buy { sale: Uuid, user: Uuid, quantity: i64 },
     Enter { sale: Uuid, user: Uuid },
@@ -46,7 +47,9 @@ impl Asked {
     pub fn method(self) -> &'static str {
         match self {
             Self::MovePlace | Self::Sport { act: Act::SetSlots(_), .. } => "PATCH",
-            Self::Enter { .. } | Self::Sport { act: Act::Join { .. } | Act::Record { .. }, .. } => "PUT",
+            Self::SetTerms | Self::Enter { .. } | Self::Sport { act: Act::Join { .. } | Act::Record { .. }, .. } => {
+                "PUT"
+            }
             Self::Withdraw { .. } | Self::Sport { .. } => "DELETE",
             _ => "POST",
         }
@@ -60,8 +63,7 @@ pub struct Told {
     pub id: Option<Uuid>,
     pub is_waiting: bool,
     pub ticket: Option<usize>,
-    /// The provider's id for a checkout.
-    pub session: Option<Box<str>>,
+    pub checkout_url: Option<Box<str>>,
     pub position: i64,
     /// The highest position that any client had been told before this request was sent.
     pub known_before: i64,

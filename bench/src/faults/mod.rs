@@ -13,6 +13,7 @@ mod history;
 mod log;
 mod nemesis;
 mod outcome;
+mod providers;
 mod proxy;
 mod rosters;
 mod safeguard;
@@ -67,7 +68,7 @@ pub async fn run(rig: &Rig, options: &Options) -> Result<()> {
         safeguard.take_out(&mut database).await?;
     }
     let cluster = Cluster::start(rig).await?;
-    let shared = Arc::new(Shared::new(crowd, cluster.addresses.clone(), cluster.stripe.clone()));
+    let shared = Arc::new(Shared::new(crowd, cluster.addresses.clone(), cluster.providers.clone()));
     let mut history = Client::new(shared.clone(), options.seed, 0).open_shop().await?;
 
     let started = Instant::now();
@@ -97,7 +98,7 @@ pub async fn run(rig: &Rig, options: &Options) -> Result<()> {
         println!("Without {safeguard:?}, the checker fails, as it should.");
         return Ok(());
     }
-    outcome::judge(&rig.urls(), &|arguments| rig.cli(arguments), &cluster.stripe, &history)
+    outcome::judge(&rig.urls(), &|arguments| rig.cli(arguments), &cluster.providers, &history)
         .await
         .with_context(|| cluster.logs())
 }

@@ -8,9 +8,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::TryStreamExt;
+use futures_util::future::try_join_all;
 use nix::sys::signal::Signal;
 use plaza_local::Server;
-use plaza_stand_ins::stripe::Mishap;
+use plaza_stand_ins::{alipay, stripe, wechat};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
@@ -26,8 +27,10 @@ const RECOVER_WITHIN: Duration = Duration::from_secs(300);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
     KillNode,
-    /// After the provider has made what this path makes, and before the node has its answer.
+    /// After Stripe has made what this path makes, and before the node has its answer.
     KillInCall(&'static str),
+    /// After WeChat Pay or Alipay has made a split, and before a node has the answer. Every node is killed.
+    KillAllInSplit,
     PauseNode,
     StallNodesWires,
     BreakNodesWires,
@@ -45,10 +48,11 @@ pub enum Target {
     Nats,
 }
 
-const NODE_FAULTS: [Fault; 6] = [
+const NODE_FAULTS: [Fault; 7] = [
     Fault::KillNode,
     Fault::KillInCall("refunds"),
     Fault::KillInCall("sessions"),
+    Fault::KillAllInSplit,
     Fault::PauseNode,
     Fault::StallNodesWires,
     Fault::BreakNodesWires,
@@ -121,9 +125,19 @@ impl<'a> Nemesis<'a> {
             Fault::KillNode => self.kill_node(index, length).await?,
             Fault::KillInCall(path) => {
                 let (caller, called) = tokio::sync::oneshot::channel();
-                self.cluster.stripe.befall(path, Mishap::DoneButSilent(caller));
+                self.cluster.providers.stripe.befall(path, stripe::Mishap::DoneButSilent(caller));
                 let key = timeout(RECOVER_WITHIN, called).await.context("no node has called")??;
-                self.kill_node(key.trim_start_matches("sk_test_").parse()?, length).await?;
+                self.kill_node(key.trim_start_matches("sk_live_").parse()?, length).await?;
+            }
+            Fault::KillAllInSplit => {
+                let (caller, called) = tokio::sync::oneshot::channel();
+                let providers = &self.cluster.providers;
+                match random.random() {
+                    true => providers.wechat.befall("profitsharing/orders", wechat::Mishap::DoneButSilent(caller)),
+                    false => providers.alipay.befall("order.settle", alipay::Mishap::DoneButSilent(caller)),
+                }
+                timeout(RECOVER_WITHIN, called).await.context("no node has called")??;
+                try_join_all((0..NODES).map(|index| self.kill_node(index, Duration::ZERO))).await?;
             }
             Fault::PauseNode => {
                 let _frozen = Frozen::with_children(node.process.lock().await.as_ref().context("it is gone")?.pid())?;

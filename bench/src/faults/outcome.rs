@@ -7,12 +7,12 @@ use anyhow::{Result, bail, ensure};
 use plaza_domain::NAMESPACE;
 use plaza_eventsourcing::postgres::Database;
 use plaza_local::Urls;
-use plaza_stand_ins::stripe::Stripe;
 use sqlx::{Connection, PgConnection};
 use tokio::time::sleep;
 
 use super::checker::{self, Broken};
 use super::history::History;
+use super::providers::Providers;
 use super::{books, rosters, stream};
 
 /// Without less work waiting. The provider is called at a bounded rate, so a long run leaves a long queue.
@@ -26,11 +26,11 @@ const IS_PENDING: &str = "
 /// One of Plaza's commands, against the site.
 type Cli<'a> = &'a dyn Fn(&[&str]) -> Command;
 
-pub async fn judge(urls: &Urls, cli: Cli<'_>, stripe: &Stripe, history: &History) -> Result<()> {
+pub async fn judge(urls: &Urls, cli: Cli<'_>, providers: &Providers, history: &History) -> Result<()> {
     let mut database = PgConnection::connect(&urls.database).await?;
     settle(urls, cli, &mut database).await?;
     let mut verdict = checker::check(history, &mut database).await?;
-    books::check(stripe, &mut database, &mut verdict).await?;
+    books::check(providers, &mut database, &mut verdict).await?;
     rosters::check_scores(&mut database, &mut verdict).await?;
     if let Some(position) = stream::first_difference(&urls.nats, &mut database).await? {
         verdict.add(Broken::Stream, format_args!("it differs from the log at position {position}"));
@@ -42,7 +42,7 @@ pub async fn judge(urls: &Urls, cli: Cli<'_>, stripe: &Stripe, history: &History
     print!("{verdict}");
     ensure!(verdict.is_clean(), "the checker fails");
     println!(
-        "Nothing was lost, applied twice, oversold, awarded out of turn or falsely refused, the books are the provider's, and `verify` passes."
+        "Nothing was lost, applied twice, oversold, awarded out of turn or falsely refused, the books and statements are the providers', and `verify` passes."
     );
     Ok(())
 }

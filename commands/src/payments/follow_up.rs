@@ -69,7 +69,11 @@ impl Payments {
         let Some(payment) = payment else { return Ok(None) };
         let provider = self.provider_of(payment)?;
         // A reversed split and the release of frozen money give the merchant's account what the refund needs.
-        if order.splits.pending().is_some_and(|(_, since)| self.clock.now() < since + WAIT_FOR_SPLIT) {
+        // Alipay cannot reverse a split after a whole refund. So a split that an outage has delayed is tried first.
+        if let Some((split, since)) = order.splits.pending()
+            && (self.clock.now() < since + WAIT_FOR_SPLIT
+                || matches!(self.split(context, id, split.id).await, Ok(None)))
+        {
             return Ok(Some(self.clock.now() + REJOIN_AFTER));
         }
         match provider.refund(payment, refund).await {

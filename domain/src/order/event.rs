@@ -150,6 +150,7 @@ pub enum OrderChange {
     /// The provider could not.
     OrderSplitFailed { split: Split, reason: Option<String> },
     /// The provider's bill for `bill_day` shows a payment, or a refund of it. A fee that was given back is negative.
+    /// A later event about the same line of the same bill replaces this one.
     OrderBilled { payment_id: PaymentId, refund_id: Option<RefundId>, fee: i64, bill_day: Day },
     /// Staff ended its unused units, and the place keeps `fee`. The rest is requested as a refund in the same commit.
     OrderVoided { by: UserId, fee: i64, paid_on: Day, returns_unit: bool },

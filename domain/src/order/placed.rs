@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, OrderChange, OrderStatus, PaymentStatus, Purchase, Refund, RefundStatus, Splits};
+use super::{Billed, Ledger, OrderChange, OrderStatus, PaymentStatus, Purchase, Refund, RefundStatus, Splits};
 use crate::time::{Day, Moment, Time};
 use crate::voucher::Rights;
 use crate::{Commission, Money, PaymentId, RefundId};
@@ -20,8 +20,8 @@ pub struct Placed {
     pub round: Option<Day>,
     pub commission: Commission,
     pub splits: Splits,
-    /// The payments and refunds that a provider's bill has shown, each with its fee.
-    pub(super) billed: Vec<(PaymentId, Option<RefundId>, i64)>,
+    /// The lines of the providers' bills that are about this order.
+    pub(super) billed: Vec<Billed>,
     /// How many units of its voucher's stock the order holds now.
     pub(super) held_units: u32,
     pub(super) rights: Rights,
@@ -166,8 +166,11 @@ impl Placed {
             OrderChange::OrderRefundConfirmed { refund } | OrderChange::OrderRefundFailed { refund, .. } => {
                 self.change_payment(refund.payment_id, |it| it.open_refunds.retain(|open| open.id != refund.id));
             }
-            OrderChange::OrderBilled { payment_id, refund_id, fee, .. } => {
-                self.billed.push((payment_id, refund_id, fee))
+            OrderChange::OrderBilled { payment_id, refund_id, fee, bill_day } => {
+                self.billed.retain(|line| {
+                    (line.payment_id, line.refund_id, line.bill_day) != (payment_id, refund_id, bill_day)
+                });
+                self.billed.push(Billed { payment_id, refund_id, fee, bill_day });
             }
             OrderChange::OrderRefunded { .. } => self.status = OrderStatus::Refunded,
             OrderChange::OrderVoided { .. } => self.status = OrderStatus::Voided,

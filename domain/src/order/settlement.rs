@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::RefundStatus::Confirmed;
+use serde::{Deserialize, Serialize};
+
+use super::RefundStatus::{Confirmed, Failed};
 use super::placed::Steps;
 use super::{OrderChange, OrderError, Payment, Placed, RefundOrigin};
 use crate::time::Day;
@@ -31,7 +33,7 @@ impl Settlement {
 }
 
 /// A line of a provider's bill that is about one of an order's payments, or about one of its refunds.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Billed {
     pub payment_id: PaymentId,
     pub refund_id: Option<RefundId>,
@@ -61,10 +63,10 @@ impl Placed {
         let commission = self.commission.on(earned);
         let is_split = self.split_payment().is_some();
         seller.commission = commission;
-        seller.fees = self.billed.iter().map(|(_, _, fee)| fee).sum();
+        seller.fees = self.charged().map(|line| line.fee).sum();
         // Fees come out of the account that took the payment.
         seller.settled =
-            -self.billed.iter().filter(|(id, ..)| self.went_to_merchant(*id)).map(|(.., fee)| fee).sum::<i64>();
+            -self.charged().filter(|line| self.went_to_merchant(line.payment_id)).map(|line| line.fee).sum::<i64>();
         if is_split {
             let collected = self.splits.collected();
             let in_advance = (collected - commission).clamp(0, self.commission.on(earned + unused) - commission);
@@ -85,6 +87,12 @@ impl Placed {
         all
     }
 
+    /// Returns the lines whose fees count. A refund that fails after it was billed gives no fee back.
+    fn charged(&self) -> impl Iterator<Item = &Billed> {
+        let has_failed = |id| self.ledger.refund(id).is_some_and(|known| known.status == Failed);
+        self.billed.iter().filter(move |line| !line.refund_id.is_some_and(has_failed))
+    }
+
     fn went_to_merchant(&self, id: PaymentId) -> bool {
         self.payment(id).is_some_and(|payment| payment.account.is_some())
     }
@@ -101,15 +109,16 @@ impl Placed {
     }
 
     fn is_billed(&self, payment_id: PaymentId, refund_id: Option<RefundId>) -> bool {
-        self.billed.iter().any(|(payment, refund, _)| (*payment, *refund) == (payment_id, refund_id))
+        self.billed.iter().any(|line| (line.payment_id, line.refund_id) == (payment_id, refund_id))
     }
 }
 
 impl Steps {
     /// Records a line of a bill, unless it is recorded already.
-    pub fn bill(&mut self, Billed { payment_id, refund_id, fee, bill_day }: Billed) -> Result<(), OrderError> {
+    pub fn bill(&mut self, line: Billed) -> Result<(), OrderError> {
+        let Billed { payment_id, refund_id, fee, bill_day } = line;
         self.order.payment(payment_id).ok_or(OrderError::NotFound("payment"))?;
-        if !self.order.is_billed(payment_id, refund_id) {
+        if !self.order.billed.contains(&line) {
             self.take(OrderChange::OrderBilled { payment_id, refund_id, fee, bill_day });
         }
         Ok(())

@@ -9,6 +9,7 @@ mod nearby;
 mod projection;
 mod proposals;
 mod ratings;
+mod sitemap;
 mod staff;
 
 use std::collections::HashSet;

@@ -80,17 +80,19 @@ impl Settlements {
         self.model.select(None, |pool| sqlx::query_scalar(select).fetch_one(pool).timed()).await
     }
 
-    /// Counts the bills that are still not matched although the day after theirs is over, in Beijing time.
+    /// Counts the bills that are still not matched a whole day after they should have been ready.
     pub async fn count_overdue_bills(&self, now: Time) -> Result<i64> {
         let select = sqlx::query_scalar(
             "SELECT count(*) FROM provider_bills
-             WHERE due_at IS NOT NULL AND matched_at IS NULL AND day + 2 <= ($1 AT TIME ZONE 'Asia/Shanghai')::date",
+             WHERE due_at IS NOT NULL AND matched_at IS NULL AND day + interval '58 hours' <= $1 AT TIME ZONE 'Asia/Shanghai'",
         );
         select.bind(now).fetch_one(&self.pool).timed().await
     }
 
     /// Sets this node's gauges of the two counts above.
     pub async fn record_bill_gauges(&self, now: Time) {
+        // This makes the counter exist from the start, so that an alert sees its first increase.
+        metrics::counter!("plaza_splits_failed_total").increment(0);
         if let Ok(count) = self.count_open_differences().await {
             metrics::gauge!("plaza_bill_differences").set(count as f64);
         }

@@ -61,13 +61,7 @@ pub(super) async fn apply(
 ) -> Result<()> {
     let Some((last_position, _)) = new.last_key_value() else { return Ok(()) };
     let ids = Vec::from_iter(BTreeSet::from_iter(new.values().map(|(id, _)| id.0)));
-    // `position + 0` makes the planner use the index of each order's own events.
-    let select = sqlx::query_as(
-        "SELECT id, position, event_type, event_version, payload::text FROM unnest($1::uuid[]) id, LATERAL (
-             SELECT * FROM events WHERE aggregate_type = 'order' AND aggregate_id = id::text AND position + 0 <= $2 OFFSET 0
-         ) own ORDER BY id, position",
-    );
-    let stored: Vec<Stored> = select.bind(&ids).bind(last_position).fetch_all(&mut *connection).await?;
+    let stored = histories(connection, &ids, *last_position).await?;
     let mut splits = Vec::new();
     let mut unbilled = Vec::new();
     for history in stored.chunk_by(|first, second| first.id == second.id) {
@@ -97,6 +91,22 @@ pub(super) async fn apply(
     }
     replace_splits(connection, &ids, &splits).await?;
     replace_unbilled(connection, &ids, &unbilled).await
+}
+
+/// Reads the events of these orders up to a position.
+async fn histories(connection: &mut PgConnection, ids: &[Uuid], last_position: i64) -> Result<Vec<Stored>> {
+    // A projection's search path has only its generation's schema, and the log is in the connection's usual one.
+    let generation: String = sqlx::query_scalar("SHOW search_path").fetch_one(&mut *connection).await?;
+    sqlx::query("SET LOCAL search_path TO DEFAULT").execute(&mut *connection).await?;
+    // `position + 0` makes the planner use the index of each order's own events.
+    let select = sqlx::query_as(
+        "SELECT id, position, event_type, event_version, payload::text FROM unnest($1::uuid[]) id, LATERAL (
+             SELECT * FROM events WHERE aggregate_type = 'order' AND aggregate_id = id::text AND position + 0 <= $2 OFFSET 0
+         ) own ORDER BY id, position",
+    );
+    let stored = select.bind(ids).bind(last_position).fetch_all(&mut *connection).await?;
+    sqlx::query("SELECT set_config('search_path', $1, true)").bind(generation).execute(connection).await?;
+    Ok(stored)
 }
 
 /// Returns the payment or the refund whose money this event shows to have moved.

@@ -230,7 +230,9 @@ impl Account {
 
     /// Does what Alipay does by itself as time passes.
     pub(super) fn move_to(&mut self, now: i64) {
-        self.now = now;
+        if std::mem::replace(&mut self.now, now) == now {
+            return;
+        }
         for trade in self.trades.values_mut() {
             let age = trade.paid_at.map_or(0, |paid_at| now - paid_at);
             match trade.status {

@@ -80,6 +80,7 @@ impl Client {
         }
         if status >= 400 && method != "HEAD" {
             assert_eq!(answer.header("content-type"), "application/problem+json", "{method} {path}: {answer:?}");
+            assert!(plaza_api::error_codes().any(|code| answer.body["code"] == code), "undocumented: {answer:?}");
             assert_eq!(answer.headers.contains_key("retry-after"), matches!(status, 429 | 503), "{answer:?}");
         }
         Ok(answer)

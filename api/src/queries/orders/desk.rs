@@ -31,7 +31,8 @@ pub(in crate::queries) struct DeskQuery {
     user_id: Option<String>,
     /// Finds one order by its redemption code, its id, the address of its page, or the id of one of its payments.
     q: Option<String>,
-    /// With `user_id`, only orders with this status.
+    /// With `user_id`, only orders with this status: `pending`, `paid`, `redeemed`, `cancelled`, `expired`,
+    /// `refunded` or `voided`.
     status: Option<String>,
     #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
     limit: Option<String>,

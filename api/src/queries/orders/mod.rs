@@ -60,7 +60,7 @@ calls! {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct OrdersQuery {
-    /// Only orders with this status.
+    /// Only orders with this status: `pending`, `paid`, `redeemed`, `cancelled`, `expired`, `refunded` or `voided`.
     status: Option<String>,
     #[param(format = Uuid)]
     voucher_id: Option<String>,

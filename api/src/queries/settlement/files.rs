@@ -9,7 +9,7 @@ use plaza_projections::{Page, PageRequest};
 use utoipa_axum::routes;
 use uuid::Uuid;
 
-use super::statements::{Amounts, PlaceStatement, StatementLine, Transfer, month, place_and_month};
+use super::statements::{Amounts, PlaceStatement, StatementLine, Transfer, month, place_and_month, position_for};
 use crate::access::{Finance, SignedIn};
 use crate::path::PathValues;
 use crate::problem::ApiResult;
@@ -108,10 +108,11 @@ where
 pub(super) async fn download_statement(
     State(app): State<Queries>,
     SignedIn(caller): SignedIn,
-    Seen(seen): Seen,
+    seen: Seen,
     PathValues(path): PathValues<(Uuid, String)>,
 ) -> ApiResult<Response> {
     let (place, month) = place_and_month(&app, caller, path).await?;
+    let seen = position_for(&app, seen, month).await?;
     let settlements = app.read_models.settlements().clone();
     settlements.model.reach(seen.unwrap_or(0)).await?;
     let shared = settlements.clone();
@@ -135,10 +136,11 @@ pub(super) async fn download_statement(
 pub(super) async fn download_statements(
     State(app): State<Queries>,
     _: Finance,
-    Seen(seen): Seen,
+    seen: Seen,
     PathValues(path): PathValues<String>,
 ) -> ApiResult<Response> {
     let month = month(&app, path)?;
+    let seen = position_for(&app, seen, month).await?;
     let settlements = app.read_models.settlements().clone();
     settlements.model.reach(seen.unwrap_or(0)).await?;
     let statements = move |page| {

@@ -183,13 +183,17 @@ pub(super) async fn place_and_month(
     Ok((place.into(), month(app, Some(typed))?))
 }
 
-async fn statement(app: &QueryState, Seen(seen): Seen, place: Option<PlaceId>, month: Month) -> ApiResult<Statement> {
+/// Returns the position from which to read a month. A past month is read at the log's head, so that all parts of a
+/// closed statement are final even if the read model lags.
+pub(super) async fn position_for(app: &QueryState, Seen(seen): Seen, month: Month) -> ApiResult<Option<i64>> {
+    let is_over = month < Month::of(app.clock.day(app.clock.now()));
+    Ok(if is_over { Some(app.stores.log.head().await?.position) } else { seen })
+}
+
+async fn statement(app: &QueryState, seen: Seen, place: Option<PlaceId>, month: Month) -> ApiResult<Statement> {
     let settlements = app.read_models.settlements();
     let is_long_over = month < Month::of(app.clock.day(app.clock.now() - QUIET_MONTH_ENDS_AFTER));
-    // A read model that lags could make a past month look quiet. The totals are read after this, so that those of a
-    // closed month are final.
-    let is_over = month < Month::of(app.clock.day(app.clock.now()));
-    let seen = if is_over { Some(app.stores.log.head().await?.position) } else { seen };
+    let seen = position_for(app, seen, month).await?;
     let (last_closed, first_open) = settlements.open_months(seen).await?;
     let closed = Some(month) <= last_closed || is_long_over && first_open.is_none_or(|open| open > month);
     let items = settlements.statement(seen, place, month).await?.into_iter().map(Into::into).collect();
@@ -218,11 +222,12 @@ pub(super) async fn get_statement(
 pub(super) async fn list_statement_lines(
     State(app): State<Queries>,
     SignedIn(caller): SignedIn,
-    Seen(seen): Seen,
+    seen: Seen,
     PathValues(path): PathValues<(Uuid, String)>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<StatementLine>>> {
     let (place, month) = place_and_month(&app, caller, path).await?;
+    let seen = position_for(&app, seen, month).await?;
     Ok(Json(app.read_models.settlements().lines(seen, place, month, query.page()?).await?.into()))
 }
 
@@ -234,11 +239,12 @@ pub(super) async fn list_statement_lines(
 pub(super) async fn list_transfers(
     State(app): State<Queries>,
     SignedIn(caller): SignedIn,
-    Seen(seen): Seen,
+    seen: Seen,
     PathValues(path): PathValues<(Uuid, String)>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<Transfer>>> {
     let (place, month) = place_and_month(&app, caller, path).await?;
+    let seen = position_for(&app, seen, month).await?;
     Ok(Json(app.read_models.settlements().transfers(seen, place, month, query.page()?).await?.into()))
 }
 
@@ -262,9 +268,11 @@ pub(super) async fn get_site_statement(
 pub(super) async fn list_statements(
     State(app): State<Queries>,
     _: Finance,
-    Seen(seen): Seen,
+    seen: Seen,
     PathValues(path): PathValues<String>,
     Parameters(query): Parameters<PageQuery>,
 ) -> ApiResult<Json<List<PlaceStatement>>> {
-    Ok(Json(app.read_models.settlements().statements(seen, month(&app, path)?, query.page()?).await?.into()))
+    let month = month(&app, path)?;
+    let seen = position_for(&app, seen, month).await?;
+    Ok(Json(app.read_models.settlements().statements(seen, month, query.page()?).await?.into()))
 }

@@ -6,6 +6,7 @@ use uuid::Uuid;
 
 use super::Client;
 use crate::faults::history::{Asked, PRICE, Terms, Told};
+use crate::faults::providers::{Callback, Provider};
 
 /// Few and small, so that all nodes race for their last units.
 pub(super) const SALES: usize = 4;
@@ -30,7 +31,7 @@ impl Client {
 
     pub(super) async fn create_voucher(&mut self, terms: Terms) -> Option<Uuid> {
         let body = json!({
-            "place_id": *self.shared.place.borrow(), "title": "Faults", "price": PRICE, "currency": "GBP",
+            "place_id": *self.shared.place.borrow(), "title": "Faults", "price": PRICE, "currency": "CNY",
             "stock": terms.stock, "per_user_limit": terms.limit, "pay_within_secs": self.random.random_range(1..=4),
             "draw": terms.closes_at.map(|closes_at| json!({ "closes_at": closes_at })),
         });
@@ -80,27 +81,31 @@ impl Client {
         // Some do both, and their money comes late.
         let pays = self.random.random_ratio(1, 2);
         let cancels = self.random.random_ratio(1, 3);
+        let provider = Provider::ALL[self.random.random_range(0..Provider::ALL.len())];
         let mut payment = None;
         if pays {
             let path = format!("/v1/orders/{order}/payments");
-            payment = self.command(Asked::StartPayment { order }, token, &path, json!({})).await;
+            let body = json!({"provider": provider.name()});
+            let Told { id, checkout_url, .. } = self.command(Asked::StartPayment { order }, token, &path, body).await?;
+            payment = id.map(|id| (id, shared.providers.open(provider, id, &checkout_url.unwrap_or_default())));
         }
         if cancels {
             self.command(Asked::Cancel { order }, token, &format!("/v1/orders/{order}/cancel"), json!({})).await?;
         }
-        let (payment, session) = payment.and_then(|told| told.id.zip(told.session))?;
-        let event = shared.stripe.account().complete(&session, false)?;
+        let (payment, name) = payment?;
+        let Callback { path, headers, body } = shared.providers.pay(provider, &name)?;
         // One notice in five never comes.
         self.random.random_ratio(4, 5).then_some(())?;
-        let paid = self.command(Asked::Confirm { payment }, token, "/v1/payments/stripe/webhook", event).await?;
-        self.random.random_ratio(1, 4).then_some(())?;
+        let paid = self.send(Asked::Confirm { payment }, path, &headers, &body).await?;
+        self.random.random_ratio(1, 2).then_some(())?;
         let code = self.read(token, &format!("orders/{order}"), paid.position).await?["redemption_code"].take();
         for _ in 0..3 {
             let admin = &shared.crowd.admin_token;
             let amount = self.random.random_range(1..PRICE);
             match self.random.random_range(0..6) {
-                0 => drop(shared.stripe.account().refund(&session, amount)),
-                1..3 if code.is_string() => drop(
+                // Plaza learns of a refund in another provider's dashboard only from a callback or the next day's bill.
+                0 if provider == Provider::Stripe => drop(shared.providers.stripe.account().refund(&name, amount)),
+                0..3 if code.is_string() => drop(
                     self.command(Asked::Redeem { order }, admin, "/v1/redemptions", json!({ "code": code })).await?,
                 ),
                 kind => {

@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use chrono::Utc;
-use plaza_stand_ins::stripe::Stripe;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
@@ -26,7 +25,8 @@ use self::entrant::{Entry, FairSale, Kind};
 use super::cluster::{Addresses, NODES};
 use super::entries::has_passed;
 use super::history::{Asked, Command, History, Terms, Told};
-use crate::load::Connection;
+use super::providers::Providers;
+use crate::load::{Connection, bearer};
 use crate::rig::Crowd;
 
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -35,7 +35,7 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(300);
 pub struct Shared {
     pub crowd: Crowd,
     addresses: Addresses,
-    stripe: Arc<Stripe>,
+    providers: Arc<Providers>,
     place: watch::Sender<Uuid>,
     sales: watch::Sender<[Sale; SALES]>,
     fair_sales: watch::Sender<[FairSale; Kind::ALL.len()]>,
@@ -50,13 +50,13 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(crowd: Crowd, addresses: Addresses, stripe: Arc<Stripe>) -> Self {
+    pub fn new(crowd: Crowd, addresses: Addresses, providers: Arc<Providers>) -> Self {
         let (place, sales, fair_sales, found_orders, challenges, highest_position, answered, failed, stop) =
             Default::default();
         Self {
             crowd,
             addresses,
-            stripe,
+            providers,
             place,
             sales,
             fair_sales,
@@ -88,7 +88,12 @@ impl Client {
         let admin = self.shared.crowd.admin_token.clone();
         let place = json!({"name": "Faults", "category": "shop", "lat": 1, "lon": 1});
         let place = self.command(Asked::OpenPlace, &admin, "/v1/places", place).await.and_then(|told| told.id);
-        self.shared.place.send_replace(place.context("the place could not be opened")?);
+        let place = place.context("the place could not be opened")?;
+        self.shared.place.send_replace(place);
+        for (part, body) in self.shared.providers.merchant_terms() {
+            let path = format!("/v1/admin/places/{place}/{part}");
+            self.command(Asked::SetTerms, &admin, &path, body).await.context("the place's terms could not be set")?;
+        }
         for slot in 0..SALES {
             self.open_sale(slot).await.context("a sale could not be opened")?;
         }
@@ -114,13 +119,15 @@ impl Client {
     }
 
     async fn command(&mut self, asked: Asked, token: &str, path: &str, body: Value) -> Option<Told> {
+        self.send(asked, path, &bearer(token), &body.to_string()).await
+    }
+
+    async fn send(&mut self, asked: Asked, path: &str, headers: &str, body: &str) -> Option<Told> {
         let id = Uuid::from_u128(self.random.random());
-        let body = body.to_string();
         let method = asked.method();
-        let signature = self.shared.stripe.sign(&body);
         let request = format!(
-            "{method} {path} HTTP/1.1\r\nhost: faults\r\nauthorization: Bearer {token}\r\nidempotency-key: {id}\r\n\
-             x-request-id: {id}\r\nstripe-signature: {signature}\r\ncontent-length: {}\r\n\r\n{body}",
+            "{method} {path} HTTP/1.1\r\nhost: faults\r\n{headers}idempotency-key: {id}\r\n\
+             x-request-id: {id}\r\ncontent-length: {}\r\n\r\n{body}",
             body.len()
         );
         let mut command = Command { id, asked, told: Vec::new(), unanswered: 0 };
@@ -149,10 +156,10 @@ impl Client {
                     let refusal = body["code"].as_str().map(Box::from);
                     let id = body["id"].as_str().and_then(|id| id.parse().ok());
                     let is_waiting = body["status"] == "waiting";
-                    let session = body["checkout_url"].as_str().and_then(|url| url.rsplit('/').next()).map(Box::from);
+                    let checkout_url = body["checkout_url"].as_str().map(Box::from);
                     let ticket = body["ticket"].as_u64().map(|ticket| ticket as usize);
                     let told =
-                        Told { refusal, id, is_waiting, ticket, session, position, known_before, at: Utc::now() };
+                        Told { refusal, id, is_waiting, ticket, checkout_url, position, known_before, at: Utc::now() };
                     return command.told.push(told);
                 }
                 Some((503, ..)) | None => command.unanswered += 1,

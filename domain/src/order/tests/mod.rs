@@ -1,3 +1,4 @@
+mod splits;
 mod units;
 
 use std::collections::BTreeMap;

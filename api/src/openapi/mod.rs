@@ -1,10 +1,12 @@
 //! The OpenAPI document and Swagger UI. The details that all routes share are added here, once.
 
+mod generators;
+
 use axum::Router;
 use utoipa::OpenApi;
 use utoipa::openapi::path::{Operation, Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{self, Content, Object, Ref, Required, ResponseBuilder, Type};
+use utoipa::openapi::{self, Content, Object, Ref, Required, Response, ResponseBuilder, Type};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use crate::problem::ProblemBody;
@@ -43,10 +45,14 @@ pub(crate) fn router(routes: openapi::OpenApi, rules: &RouteRules) -> Router {
             let is_idempotent = !is_for_anyone
                 && !["/v1/auth/", "/v1/me/totp", "/v1/me/recovery-codes"].iter().any(|it| path.starts_with(it));
             complete(command, is_idempotent.then(|| header("Idempotency-Key", Type::String, meaning)));
+            let refusal = problem("A business rule forbids it, and `code` says which. Nothing has changed.");
+            command.responses.responses.entry("409".into()).or_insert(refusal.into());
         }
     }
     let config = Config::default().validator_url("none");
-    SwaggerUi::new("/docs").url("/openapi.json", document).config(config).into()
+    let mut document = serde_json::json!(document);
+    generators::refine(&mut document);
+    SwaggerUi::new("/docs").external_url_unchecked("/openapi.json", document).config(config).into()
 }
 
 fn header(name: &str, kind: Type, meaning: &str) -> Parameter {
@@ -56,8 +62,13 @@ fn header(name: &str, kind: Type, meaning: &str) -> Parameter {
 
 fn complete(operation: &mut Operation, header: Option<Parameter>) {
     operation.parameters.get_or_insert_default().extend(header.map(Into::into));
-    let problem = ResponseBuilder::new()
-        .description("An error. A 429 or a 503 has `Retry-After`.")
-        .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))));
-    operation.responses.responses.insert("default".into(), problem.build().into());
+    operation
+        .responses
+        .responses
+        .insert("default".into(), problem("An error. A 429 or a 503 has `Retry-After`.").into());
+}
+
+fn problem(description: &str) -> Response {
+    let content = Content::new(Some(Ref::from_schema_name("Problem")));
+    ResponseBuilder::new().description(description).content("application/problem+json", content).build()
 }
