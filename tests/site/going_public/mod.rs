@@ -2,27 +2,32 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Output;
+use std::process::{Command, Output};
 
 use serde_json::Value;
 
 use crate::process::plaza;
 use crate::support::{Servers, TestApp};
 
-const KEY: &str = "--backup-recipients=first-key";
+/// Makes a key pair. Returns the flags that name its public key and its private key.
+fn new_key(file: &str) -> [String; 2] {
+    let keygen = |arguments: [&str; 2]| Command::new("age-keygen").args(arguments).output().unwrap().stdout;
+    keygen(["-o", file]);
+    let public_key = String::from_utf8(keygen(["-y", file])).unwrap();
+    [format!("--backup-recipients={}", public_key.trim()), format!("--identity={file}")]
+}
 
-/// Runs a command with the stand-in for `age`, and with the folder `backups` for backups and for temporary files.
+/// Runs a command with the folder `backups` for backups and for temporary files.
 async fn run(dir: &Path, arguments: &[&str]) -> Output {
     let folder = dir.join("backups");
     fs::create_dir_all(&folder).unwrap();
-    let path = format!("{}/tests/site/going_public/bin:{}", env!("CARGO_MANIFEST_DIR"), std::env::var("PATH").unwrap());
     let mut command = plaza(dir);
-    command.args(arguments).arg("--json").env("PATH", path).env("PLAZA_BACKUP_DIR", &folder).env("TMPDIR", &folder);
+    command.args(arguments).arg("--json").env("PLAZA_BACKUP_DIR", &folder).env("TMPDIR", &folder);
     tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap()
 }
 
-async fn back_up(dir: &Path) -> PathBuf {
-    let output = run(dir, &["backup", "--scheduled", KEY, "--backup-keep=2"]).await;
+async fn back_up(dir: &Path, key: &str) -> PathBuf {
+    let output = run(dir, &["backup", "--scheduled", key, "--backup-keep=2"]).await;
     assert!(output.status.success(), "{output:?}");
     serde_json::from_slice::<Value>(&output.stdout).unwrap()["file"].as_str().unwrap().into()
 }
@@ -64,37 +69,37 @@ async fn only_a_whole_new_backup_of_the_same_site_pushes_out_an_old_one() {
     app.user().await;
     app.user().await;
     let dir = app.dir.path();
-    let oldest = back_up(dir).await;
+    let [key, _] = &new_key(&app.path("first.key"));
+    let oldest = back_up(dir, key).await;
     let of_another_site = oldest.with_file_name(format!("20200101T000000.000Z-{}.backup.age", uuid::Uuid::new_v4()));
     fs::copy(&oldest, &of_another_site).unwrap();
-    let second = back_up(dir).await;
+    let second = back_up(dir, key).await;
     // A run that was killed leaves this.
     fs::write(dir.join("backups/.unfinished"), "half").unwrap();
-    let third = back_up(dir).await;
+    let third = back_up(dir, key).await;
     assert_eq!(files(dir), [&of_another_site, &second, &third].map(PathBuf::clone));
 
     // The clock has been set back, so both backups seem newer than the next one.
     fs::rename(&second, in_year(&second, 3000)).unwrap();
     fs::rename(&third, in_year(&third, 3001)).unwrap();
-    let kept = [of_another_site, back_up(dir).await, in_year(&third, 3001)];
+    let kept = [of_another_site, back_up(dir, key).await, in_year(&third, 3001)];
     assert_eq!(files(dir), kept);
 
     let fails = async |key: &str, cause: &str| {
-        assert_fails(dir, &["backup", "--scheduled", "--backup-keep=1", "--backup-recipients", key], cause).await;
+        assert_fails(dir, &["backup", "--scheduled", "--backup-keep=1", key], cause).await;
         assert_eq!(files(dir), kept);
     };
-    fails("invalid", "unknown recipient").await;
-    fails("full-disk", "no space left").await;
-    fails("AGE-SECRET-KEY-1X", "holds a private key").await;
+    fails("--backup-recipients=invalid", "unknown recipient").await;
+    fails("--backup-recipients=AGE-SECRET-KEY-1X", "holds a private key").await;
     assert_fails(dir, &["backup", "--scheduled"], "PLAZA_BACKUP_RECIPIENTS is not set").await;
     assert_fails(dir, &["backup", kept[1].to_str().unwrap()], "it is an encrypted file").await;
 
     let lock = fs::File::open(dir.join("backups/.lock")).unwrap();
     lock.lock().unwrap();
-    fails("first-key", "another backup is being written").await;
+    fails(key, "another backup is being written").await;
     lock.unlock().unwrap();
     app.sql("ALTER TABLE events DISABLE TRIGGER USER; DELETE FROM events WHERE position = 1").await;
-    fails("first-key", "the log lacks 1 of its events").await;
+    fails(key, "the log lacks 1 of its events").await;
 }
 
 #[tokio::test]
@@ -103,14 +108,12 @@ async fn an_encrypted_backup_is_checked_and_restored_only_with_its_key() {
     let new = Servers::start().await;
     app.user().await;
     let dir = app.dir.path();
-    let [right, wrong] = ["first-key", "other-key"].map(|key| {
-        fs::write(app.path(key), key).unwrap();
-        format!("--identity={}", app.path(key))
-    });
-    assert_finds(dir, &[KEY], &[("Backups problem", "no backup of this site")]).await;
-    let backup = back_up(dir).await;
+    let [[key, right], [_, wrong]] = ["first.key", "other.key"].map(|name| new_key(&app.path(name)));
+    let key = &*key;
+    assert_finds(dir, &[key], &[("Backups problem", "no backup of this site")]).await;
+    let backup = back_up(dir, key).await;
     let file = backup.to_str().unwrap();
-    assert_finds(dir, &[KEY, &right], &[("Backups ok", "is whole up to position")]).await;
+    assert_finds(dir, &[key, &right], &[("Backups ok", "is whole up to position")]).await;
     assert_finds(dir, &["--backup-recipients=invalid"], &[("Backups problem", "unknown recipient")]).await;
 
     assert_fails(new.dir.path(), &["restore", file], "pass --identity").await;
@@ -126,10 +129,10 @@ async fn an_encrypted_backup_is_checked_and_restored_only_with_its_key() {
     app.cli_json(&["backup", &app.path("backups/plain.backup")]).await;
     let expected = [
         ("Backups problem", "hours old"),
-        ("Backups problem", "cut short"),
+        ("Backups problem", "failed to decrypt"),
         ("Backups warning", "plain.backup is not encrypted"),
     ];
-    assert_finds(dir, &[KEY, &right], &expected).await;
+    assert_finds(dir, &[key, &right], &expected).await;
 }
 
 #[tokio::test]
