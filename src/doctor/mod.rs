@@ -136,15 +136,18 @@ pub async fn redis(redis: &Redis) -> Result<Notes> {
         true => anyhow::anyhow!("{error}; see that it runs and can be reached"),
         false => error.into(),
     })?;
-    let info: redis::InfoDict = redis::cmd("INFO").query_async(&mut redis.connection()).timed().await?;
-    let [version, role, mode] =
-        ["redis_version", "role", "redis_mode"].map(|name| info.get::<String>(name).unwrap_or_default());
-    let [used, most] = ["used_memory", "maxmemory"].map(|name| info.get::<u64>(name).unwrap_or(0));
-    let mut notes = Notes::ok(format!("version {version}, using {} MiB", used >> 20));
-    notes.fail_if(is_older(&version, [6, 2]), "it is too old; use 6.2 or later");
-    notes.fail_if(role == "slave", "it is a replica; point PLAZA_REDIS_URL at the primary");
-    notes.fail_if(mode == "cluster", "it is in cluster mode, which Plaza does not support");
-    notes.warn_if(most > 0 && used * 5 > most * 4, "it is near its maxmemory; raise that");
+    let primaries = redis.info().await?;
+    let [versions, roles] = ["redis_version", "role"]
+        .map(|name| Vec::from_iter(primaries.iter().filter_map(|info| info.get::<String>(name))));
+    let [used, most] = ["used_memory", "maxmemory"]
+        .map(|name| Vec::from_iter(primaries.iter().map(|info| info.get::<u64>(name).unwrap_or(0))));
+    let version = versions.iter().min().map_or("unknown", String::as_str);
+    let spread = if primaries.len() > 1 { format!(" on {} primaries", primaries.len()) } else { String::new() };
+    let mut notes = Notes::ok(format!("version {version}, using {} MiB{spread}", used.iter().sum::<u64>() >> 20));
+    notes.fail_if(is_older(version, [6, 2]), "it is too old; use 6.2 or later");
+    notes.fail_if(roles.iter().any(|role| role == "slave"), "it is a replica; point PLAZA_REDIS_URL at the primary");
+    let is_nearly_full = used.iter().zip(most).any(|(used, most)| most > 0 && used * 5 > most * 4);
+    notes.warn_if(is_nearly_full, "it is near its maxmemory; raise that");
     Ok(notes)
 }
 

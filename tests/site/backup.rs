@@ -182,7 +182,10 @@ async fn a_backup_of_an_older_schema_is_migrated() {
     let file = app.path("site.backup");
     app.sql("DROP TABLE vectors, rebuild_requests, running_nodes; ALTER TABLE site DROP revocations_waived_until")
         .await;
-    app.sql("DROP TABLE wechat_identities, outbox, mail_progress, invitations").await;
+    app.sql(
+        "DROP TABLE wechat_identities, outbox, mail_progress, invitations, merchant_authorizations, provider_bills",
+    )
+    .await;
     app.sql("DROP TABLE sessions, accounts, session_changes, provider_sweeps, sms_days, webhooks, webhook_deliveries")
         .await;
     app.sql("DROP TABLE id_segments; DELETE FROM _sqlx_migrations WHERE version > 2").await;

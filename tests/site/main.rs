@@ -63,6 +63,7 @@ mod proposals;
 mod rebuilds;
 mod recurring_sales;
 mod redemptions;
+mod redis_cluster;
 mod refunds;
 mod release;
 mod replica;

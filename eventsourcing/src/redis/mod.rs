@@ -1,15 +1,17 @@
 //! The connection to Redis.
 
+mod connection;
 mod log_memory;
 mod server;
 
 use std::sync::{Arc, PoisonError, RwLock};
 
 use futures_util::FutureExt;
-use redis::aio::{ConnectionLike, ConnectionManager};
-use redis::{Cmd, Pipeline, RedisFuture, RedisResult, Value};
+use redis::aio::ConnectionLike;
+use redis::{Cmd, InfoDict, Pipeline, RedisFuture, RedisResult, Value};
 use tokio::sync::OnceCell;
 
+use self::connection::Connection;
 use self::server::Server;
 use crate::breaker::Probe;
 use crate::{Breaker, Error, Namespace, Result, Site, Timed};
@@ -28,11 +30,11 @@ pub struct Redis {
 struct Shared {
     server: Arc<Server>,
     /// This is emptied to force a new connection, perhaps to another primary.
-    manager: Arc<RwLock<Arc<OnceCell<ConnectionManager>>>>,
+    manager: Arc<RwLock<Arc<OnceCell<Connection>>>>,
 }
 
 impl Shared {
-    async fn manager(&self) -> RedisResult<ConnectionManager> {
+    async fn manager(&self) -> RedisResult<Connection> {
         let current = self.manager.read().unwrap_or_else(PoisonError::into_inner).clone();
         current.get_or_try_init(|| self.server.connect().boxed()).await.cloned()
     }
@@ -113,18 +115,53 @@ impl Redis {
         format!("{}{name}", self.prefix)
     }
 
+    /// Returns the start of the names of keys that one script or command may use together. In a cluster, it is a hash
+    /// tag, which keeps those keys on one server.
+    pub fn key_group(&self, name: impl std::fmt::Display) -> String {
+        if self.is_cluster() { format!("{{{}}}", self.key(name)) } else { self.key(name) }
+    }
+
+    /// Tells whether the URL names a Redis Cluster.
+    pub(crate) fn is_cluster(&self) -> bool {
+        matches!(*self.shared.server, Server::Cluster(_))
+    }
+
+    /// Does one step of a scan for the keys that begin with `prefix`, which must itself begin with a
+    /// [group](Self::key_group). The returned cursor is `None` when the scan is over.
+    pub(crate) async fn scan_group(&self, prefix: &str, cursor: u64) -> Result<(Option<u64>, Vec<String>)> {
+        let mut scan = redis::cmd("SCAN");
+        scan.arg(cursor).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(2000);
+        let call = async { self.shared.manager().await?.run_beside(prefix, scan).await?.extract_error() };
+        let answer = self.breaker.guard(call.timed()).await??;
+        let (next, keys): (u64, _) = redis::from_redis_value(answer).map_err(redis::RedisError::from)?;
+        Ok(((next != 0).then_some(next), keys))
+    }
+
+    /// Returns what the server answers to `INFO`, or what each primary of a cluster answers.
+    pub async fn info(&self) -> Result<Vec<InfoDict>> {
+        async { self.shared.manager().await?.info().await }.timed().await
+    }
+
     /// Checks that the server accepts the password, and that it never evicts keys that have no expiry. A read model
     /// would otherwise lose data without noticing.
     pub async fn check(&self) -> Result<()> {
-        let ask = async { redis::cmd("INFO").arg("memory").query_async(&mut self.shared.manager().await?).await };
-        let info: redis::InfoDict = match ask.timed().await {
+        match self.info().await {
             Err(Error::Redis(error))
                 if ["WRONGPASS", "NOAUTH", "uthentication"].iter().any(|sign| error.to_string().contains(sign)) =>
             {
-                return Err(Error::Unusable(format!("Redis refused the password: {error}")));
+                Err(Error::Unusable(format!("Redis refused the password: {error}")))
             }
-            info => info?,
-        };
+            Err(Error::Redis(error)) if error.to_string().contains("cluster support disabled") => {
+                Err(Error::Unusable("Redis is not in cluster mode; take +cluster out of its URL".into()))
+            }
+            primaries => primaries?.iter().try_for_each(|info| self.check_settings(info)),
+        }
+    }
+
+    fn check_settings(&self, info: &InfoDict) -> Result<()> {
+        if info.get("cluster_enabled") == Some(1) && !self.is_cluster() {
+            return Err(Error::Unusable("Redis is in cluster mode; begin its URL with redis+cluster://".into()));
+        }
         let policy = info.get::<String>("maxmemory_policy").unwrap_or_default();
         if policy.starts_with("allkeys") && info.get::<u64>("maxmemory") != Some(0) {
             return Err(Error::Unusable(format!(

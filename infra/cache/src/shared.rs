@@ -40,7 +40,7 @@ impl Shared {
     pub fn new(redis: &Redis, spec: Spec, generation: i64) -> Self {
         Self {
             redis: redis.clone(),
-            prefix: redis.key(format_args!("cache:{}:{}:{generation}:", spec.name, spec.version)),
+            prefix: redis.key_group(format_args!("cache:{}:{}:{generation}:", spec.name, spec.version)),
         }
     }
 

@@ -33,7 +33,8 @@ pub(super) enum Counting {
 pub(super) async fn announce(redis: &Redis, node: Uuid, is_busy: bool) -> Result<Counting> {
     let others_wait = if is_busy { LEASE + SHORT_WINDOW } else { Duration::ZERO };
     let mut invocation = SCRIPT.prepare_invoke();
-    invocation.key(redis.key("limit:nodes")).key(redis.key("limit:alone"));
+    let limits = redis.key_group("limit");
+    invocation.key(format!("{limits}:nodes")).key(format!("{limits}:alone"));
     invocation.arg(node.to_string()).arg(REMEMBERED_FOR.as_millis() as u64).arg(others_wait.as_millis() as u64);
     // The lease is counted from before the call, so it ends here no later than in Redis.
     let asked = Instant::now();

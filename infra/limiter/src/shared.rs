@@ -166,8 +166,9 @@ impl RedisClient {
 
 async fn count(redis: &Redis, batch: &[Attempt]) -> Result<Vec<u64>> {
     let mut invocation = SCRIPT.prepare_invoke();
+    let limits = redis.key_group("limit");
     for Attempt { limit, subject, weight, .. } in batch {
-        invocation.key(redis.key(format_args!("limit:{}:{subject:x}", limit.name)));
+        invocation.key(format!("{limits}:{}:{subject:x}", limit.name));
         invocation.arg(limit.count).arg(limit.window.as_millis() as u64).arg(weight);
     }
     invocation.invoke_async(&mut redis.connection()).within(REDIS_TIMEOUT).await

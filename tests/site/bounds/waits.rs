@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use plaza_clock::Clock;
+use plaza_domain::order::Payment;
 use plaza_eventsourcing::Error;
 use plaza_messaging::sms::{Message, Purpose, Sms, Twilio};
 use plaza_payments::{Gateway, Pacing, PaymentProvider, Stripe, StripeSettings, Urgency};
@@ -51,7 +52,7 @@ const MESSAGE: Message<'_> = Message {
 async fn a_gateway_has_15_seconds_to_answer_and_stripe_and_a_sender_have_10() {
     plaza::tls::choose_provider();
     let clock = Clock::default();
-    let payment = json!({"id": Uuid::nil(), "provider": "gateway", "status": "open", "last_begun_at": clock.now()});
+    let payment = Payment::new(Uuid::nil().into(), "gateway".into(), clock.now(), clock.now());
 
     hangs_up_after(15, async |url| {
         let gateway = Gateway::new(
@@ -61,7 +62,7 @@ async fn a_gateway_has_15_seconds_to_answer_and_stripe_and_a_sender_have_10() {
             clock.utc(),
             &PACING,
         );
-        gateway.unwrap().inquire(&serde_json::from_value(payment).unwrap(), false, Urgency::Routine).await
+        gateway.unwrap().inquire(&payment, false, Urgency::Routine).await
     })
     .await;
     hangs_up_after(10, async |url| {
@@ -86,8 +87,7 @@ async fn a_gateways_answer_is_read_up_to_256_kib_and_a_senders_to_64() {
     plaza::tls::choose_provider();
     let clock = Clock::default();
     let endpoint = crate::support::Endpoint::start().await;
-    let payment = json!({"id": Uuid::nil(), "provider": "gateway", "status": "open", "last_begun_at": clock.now()});
-    let payment = serde_json::from_value(payment).unwrap();
+    let payment = Payment::new(Uuid::nil().into(), "gateway".into(), clock.now(), clock.now());
     let secret = plaza_secrets::signature::new_secret();
     let gateway =
         Gateway::new(endpoint.url.clone(), secret.parse().unwrap(), String::new(), clock.utc(), &PACING).unwrap();

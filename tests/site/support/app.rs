@@ -198,7 +198,7 @@ async fn start_node(servers: &Servers, roles: &[Role], flags: &[String], clock: 
     };
     let config = NodeConfig {
         roles: roles.to_vec(),
-        urls: servers.stack.urls.clone(),
+        urls: servers.urls(),
         search_url: crate::search::server_url(),
         namespace: plaza_domain::NAMESPACE.clone(),
         dir: servers.dir.path().to_owned(),

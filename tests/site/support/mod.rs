@@ -10,6 +10,7 @@ mod live;
 mod orders;
 mod pictures;
 mod posts;
+mod redis_server;
 mod scenes;
 mod servers;
 mod stacks;
@@ -21,6 +22,7 @@ pub use client::{Answer, Client, tally};
 pub use endpoint::{Call, Endpoint};
 pub use orders::state;
 pub use pictures::{files_under, photo};
+pub use redis_server::RedisServer;
 pub use scenes::{busy_challenge, busy_sale, every_read, late_payment, used_sale};
 pub use servers::{Servers, open_tempdir};
 

@@ -5,7 +5,7 @@ use metrics::LocalRecorderGuard;
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 use plaza_domain::NAMESPACE;
 use plaza_eventsourcing::postgres::{Database, Pool};
-use plaza_local::Stack;
+use plaza_local::{Stack, Urls};
 use sqlx::PgPool;
 use tempfile::TempDir;
 
@@ -16,6 +16,8 @@ pub struct Servers {
     pub database: PgPool,
     pub stack: Lent,
     pub dir: TempDir,
+    /// The URL of a Redis that nodes and commands use in place of the stack's.
+    pub other_redis: Option<String>,
     metrics: PrometheusHandle,
     _recording: LocalRecorderGuard<'static>,
 }
@@ -51,7 +53,13 @@ impl Servers {
         // test's nodes and of no other test's.
         let recorder = Box::leak(Box::new(PrometheusBuilder::new().build_recorder()));
         let (metrics, _recording) = (recorder.handle(), metrics::set_default_local_recorder(recorder));
-        Self { database: PgPool::connect(&stack.urls.database).await.unwrap(), stack, dir, metrics, _recording }
+        let database = PgPool::connect(&stack.urls.database).await.unwrap();
+        Self { database, stack, dir, other_redis: std::env::var("PLAZA_TEST_REDIS_URL").ok(), metrics, _recording }
+    }
+
+    pub fn urls(&self) -> Urls {
+        let urls = self.stack.urls.clone();
+        Urls { redis: self.other_redis.clone().unwrap_or(urls.redis), ..urls }
     }
 
     pub fn postgres(&self) -> Database {
@@ -105,7 +113,7 @@ impl Servers {
     /// Runs the `plaza` binary against these servers.
     pub async fn cli(&self, arguments: &[&str]) -> std::process::Output {
         let mut command = crate::process::plaza(self.dir.path());
-        command.args(arguments);
+        command.args(arguments).envs(self.other_redis.iter().map(|url| ("PLAZA_REDIS_URL", url)));
         tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap()
     }
 

@@ -55,7 +55,7 @@ impl<M: RedisModel> Trial<'_, M> {
             let mut cursor = Some(0);
             while let Some(at) = cursor {
                 let keys;
-                (cursor, keys) = self.store.scan(&prefix, at).await?;
+                (cursor, keys) = self.store.redis.scan_group(&prefix, at).await?;
                 let names: Vec<&str> =
                     keys.iter().map(|key| &key[prefix.len()..]).filter(|name| !name.starts_with(CACHE)).collect();
                 for (name, (stored, fresh)) in names.iter().zip(self.both("dump", &names).await?) {

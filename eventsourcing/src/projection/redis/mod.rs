@@ -73,7 +73,7 @@ impl<M> RedisProjection<M> {
     where
         M: RedisModel,
     {
-        let meta_key = redis.key(format_args!("read:{}", M::SPEC.name));
+        let meta_key = redis.key_group(format_args!("read:{}", M::SPEC.name));
         let script = Script::new(&include_str!("store.lua").replace("-- OWN COMMANDS", lua));
         Self { meta_key, version: M::SPEC.version, script, redis, model: std::marker::PhantomData }
     }
@@ -108,20 +108,16 @@ impl<M> RedisProjection<M> {
 
     async fn run<T: FromRedisValue + Send>(&self, operation: &str, arguments: impl ToRedisArgs) -> Result<T> {
         let mut invocation = self.script.key(&self.meta_key);
+        if self.redis.is_cluster() {
+            // While a cluster moves the keys to another server, each server has only some of them. Both refuse a script
+            // that names one key that they have and one that they lack, so it never runs on half of a read model.
+            invocation.key(format!("{}:absent", self.meta_key));
+        }
         invocation.arg(operation).arg(arguments).invoke_async(&mut self.redis.connection()).timed().await
     }
 
     async fn meta(&self) -> Result<HashMap<String, String>> {
         self.redis.connection().hgetall(&self.meta_key).timed().await
-    }
-
-    /// Does one step of a scan for the keys that begin with `prefix`. The returned cursor is `None` when the scan is
-    /// over.
-    async fn scan(&self, prefix: &str, cursor: u64) -> Result<(Option<u64>, Vec<String>)> {
-        let mut scan = redis::cmd("SCAN");
-        scan.arg(cursor).arg("MATCH").arg(format!("{prefix}*")).arg("COUNT").arg(2000);
-        let (next, keys): (u64, _) = scan.query_async(&mut self.redis.connection()).timed().await?;
-        Ok(((next != 0).then_some(next), keys))
     }
 
     /// Deletes the keys of generations that have been replaced or discarded, and of trials that have ended.
@@ -142,7 +138,7 @@ impl<M> RedisProjection<M> {
         };
         while let Some(at) = cursor {
             let mut keys;
-            (cursor, keys) = self.scan(&prefix, at).await?;
+            (cursor, keys) = self.redis.scan_group(&prefix, at).await?;
             keys.retain(is_old);
             if !keys.is_empty() {
                 self.redis.connection().unlink::<_, ()>(keys).timed().await?;
