@@ -42,7 +42,7 @@ async fn a_key_opens_the_routes_of_its_scopes_at_its_own_place_and_no_others() {
             opened += 1;
         }
     }
-    assert_eq!(opened, 20);
+    assert_eq!(opened, 25);
 }
 
 #[tokio::test]

@@ -143,6 +143,7 @@ async fn status_shows_lag_a_missing_worker_and_a_store_that_is_away() {
                 ["vouchers", 2, false],
                 ["voucher_pages", null, true],
                 ["orders", 2, false],
+                ["settlement", 2, false],
                 ["nearby", null, true],
                 ["challenges", 2, false],
                 ["scores", 2, false],

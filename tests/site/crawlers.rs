@@ -26,8 +26,9 @@ async fn structured_data(app: &TestApp, path: &str) -> Value {
 async fn the_sitemap_lists_every_public_page_that_robots_may_read_and_is_split_when_it_grows() {
     let app = TestApp::start().await;
     let [place, closed] = [app.place().await, app.place().await];
-    let voucher = app.voucher(json!({ "place_id": place })).await;
-    app.voucher(json!({ "place_id": closed })).await;
+    let deal_at = |place| json!({"place_id": place, "title": "Tea", "price": 500, "currency": "GBP"});
+    let voucher = app.admin.post("/v1/vouchers", deal_at(&place)).await.id();
+    app.admin.post("/v1/vouchers", deal_at(&closed)).await.expect(201);
     app.admin.delete(&format!("/v1/places/{closed}")).await.expect(204);
     app.catch_up().await;
 

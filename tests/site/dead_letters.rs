@@ -84,12 +84,12 @@ async fn an_order_that_cannot_be_read_is_parked_by_each_reactor_and_others_still
     app.clock.advance(TimeDelta::seconds(900));
     let _worker = app.another_node(&[Role::Workers]).await;
 
-    let letters = when_parked(&app, &app.clock, 3).await;
+    let letters = when_parked(&app, &app.clock, 4).await;
 
     assert!(letters.iter().all(|it| it["aggregate_id"] == broken && it["error"].to_string().contains("version 9")));
     assert_eq!(app.admin.order(&whole).await["status"], "expired");
     app.sql("UPDATE events SET event_version = '1'").await;
-    assert_eq!(app.cli_json(&["dead-letters", "retry", "--all"]).await["retried"], 3);
+    assert_eq!(app.cli_json(&["dead-letters", "retry", "--all"]).await["retried"], 4);
     app.settle().await;
     assert_eq!(app.anyone.remaining(&sale).await, 5);
 }

@@ -85,7 +85,7 @@ async fn a_split_is_reversed_before_a_whole_refund_even_after_an_outage() {
 
     shop.clock.advance(TimeDelta::hours(1));
     shop.cli_json(&["effects", "resume"]).await;
-    shop.finish_tasks(1).await;
+    shop.finish_tasks(120).await;
 
     assert_eq!((shop.split(&trade), shop.refunded(&trade)), ([0, 0], 10_000));
 }

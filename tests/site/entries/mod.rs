@@ -51,7 +51,11 @@ async fn a_sale_that_needs_a_phone_or_an_older_account_refuses_purchases_and_ent
     app.advance_clock_and_settle(601).await;
     assert_eq!(outcomes(&user).await, ["201", "200", "201", "200"]);
 
+    // An account's id has the real time, so the newcomer is already two days old by the site's clock.
     let newcomer = app.user().await;
+    for sale in [&with_age, &draw_with_age] {
+        app.admin.patch(&format!("/v1/vouchers/{sale}"), json!({"min_account_age_days": 3})).await.expect(200);
+    }
     assert_eq!(outcomes(&newcomer).await, [no_phone, no_phone, too_new, too_new]);
     let path = format!("/v1/vouchers/{with_age}");
     assert_eq!(app.admin.patch(&path, json!({"min_account_age_days": 3651})).await.outcome(), "422 invalid");
