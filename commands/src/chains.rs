@@ -1,9 +1,10 @@
 //! Making and changing chains.
 
 use plaza_domain::chain::{ChainCommand, Chains, MAX_PLACES};
+use plaza_domain::merchant_terms::MerchantTerms;
 use plaza_domain::place::Place;
 use plaza_domain::staff::StaffRole;
-use plaza_domain::{Caller, ChainId, Invalid, PlaceId};
+use plaza_domain::{Caller, ChainId, Invalid, PlaceId, Refusal};
 use uuid::Uuid;
 
 use crate::{Abort, CommandResult, Context, UnitOfWork, UseCases, staff};
@@ -11,6 +12,16 @@ use crate::{Abort, CommandResult, Context, UnitOfWork, UseCases, staff};
 fn require_owner(work: &mut UnitOfWork<'_>, caller: Caller, place: PlaceId) -> Result<(), Abort> {
     staff::require(work, caller, place, StaffRole::Owner)?;
     Ok(work.read::<Place>(place)?.open().map(drop)?)
+}
+
+/// A branch is paid into its head's account. So joining a chain must not undo an account that an admin has set.
+fn require_same_accounts(work: &mut UnitOfWork<'_>, head: PlaceId, branch: PlaceId) -> Result<(), Abort> {
+    if work.read::<MerchantTerms>(MerchantTerms::ID)?.has_other_account_than(branch, head) {
+        let detail =
+            format!("the place {branch} has its own account at a payment provider; an admin must remove it first");
+        return Err(Refusal::Rule { code: "has_own_account", detail }.into());
+    }
+    Ok(())
 }
 
 impl UseCases {
@@ -28,6 +39,7 @@ impl UseCases {
             staff::load_roles(work, caller, checked)?;
             work.load::<Place>(checked.iter().copied())?;
             checked.iter().try_for_each(|place| require_owner(work, caller, *place))?;
+            checked.iter().try_for_each(|place| require_same_accounts(work, checked[0], *place))?;
             let create = ChainCommand::Create { name: name.clone(), place_ids: place_ids.clone() };
             work.execute::<Chains>(Chains::ID, (id, create)).map(|_| id)
         };
@@ -50,6 +62,7 @@ impl UseCases {
             }
             if let ChainCommand::Add(place) = command {
                 require_owner(work, caller, place)?;
+                require_same_accounts(work, head, place)?;
             }
             work.execute::<Chains>(Chains::ID, (id, command.clone())).map(|_| id)
         };
@@ -72,7 +85,7 @@ pub(crate) fn require_branches(
     if let Some(other) = branches.iter().find(|branch| !chains.are_together(seller, **branch)) {
         return Err(Invalid::new("branch_ids", format!("has {other}, which is not in this place's chain")).into());
     }
-    let head = chains.chain_of(seller).map_or(Ok(seller), |chain| chains.head_of(chain))?;
+    let head = chains.head_over(seller)?;
     if staff::is_staff(work, caller, head)? {
         return Ok(());
     }

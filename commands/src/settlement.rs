@@ -7,7 +7,7 @@ use plaza_domain::merchant_terms::{AccountProvider, MerchantTerms, MerchantTerms
 use plaza_domain::month::Months;
 use plaza_domain::place::Place;
 use plaza_domain::time::Day;
-use plaza_domain::transfer::{Transfer, TransferCommand, TransferDetails};
+use plaza_domain::transfer::{MAX_USES_OF_REFERENCE, Transfer, TransferCommand, TransferDetails};
 use plaza_domain::{Caller, Commission, DifferenceId, Invalid, PlaceId, Refusal, TransferId};
 use plaza_eventsourcing::Timed;
 use plaza_eventsourcing::postgres::Pool;
@@ -104,8 +104,7 @@ impl UseCases {
     ) -> CommandResult<PlaceId> {
         let unit = move |work: &mut UnitOfWork<'_>| {
             require_place(work, place_id)?;
-            let chains = work.read::<Chains>(Chains::ID)?;
-            let head = chains.chain_of(place_id).map_or(Ok(place_id), |chain| chains.head_of(chain))?;
+            let head = work.read::<Chains>(Chains::ID)?.head_over(place_id)?;
             if head != place_id && account.is_some() {
                 let detail = format!("a chain has one account; set it for the chain's head, the place {head}");
                 return Err(Refusal::Rule { code: "in_chain", detail }.into());
@@ -124,8 +123,13 @@ impl UseCases {
         let now = crate::now(&self.resources().clock);
         let unit = move |work: &mut UnitOfWork<'_>| {
             require_place(work, details.place_id)?;
-            work.execute::<Transfer>(details.id(), (TransferCommand::Record(details.clone()), now))?;
-            Ok(details.id())
+            for id in details.ids() {
+                if !work.read::<Transfer>(id)?.is_withdrawn() {
+                    return work.execute::<Transfer>(id, (TransferCommand::Record(details.clone()), now)).map(|_| id);
+                }
+            }
+            Err(Invalid::new("reference", format!("has been withdrawn {MAX_USES_OF_REFERENCE} times; use another"))
+                .into())
         };
         self.resources().engine.run(context, unit).await
     }

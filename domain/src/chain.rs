@@ -67,6 +67,11 @@ impl Chains {
         Ok(self.chain(chain)?.head_id)
     }
 
+    /// Returns the head of a place's chain, or the place itself if it is in none.
+    pub fn head_over(&self, place: PlaceId) -> Result<PlaceId, Refusal> {
+        self.chain_of(place).map_or(Ok(place), |chain| self.head_of(chain))
+    }
+
     /// Whether two places are in the same chain.
     pub fn are_together(&self, first: PlaceId, second: PlaceId) -> bool {
         self.chain_of(first).is_some_and(|chain| Some(chain) == self.chain_of(second))

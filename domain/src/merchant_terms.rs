@@ -84,6 +84,12 @@ impl MerchantTerms {
     pub fn account(&self, place: PlaceId, provider: AccountProvider) -> Option<&String> {
         self.accounts.get(&place)?.get(&provider)
     }
+
+    /// Whether a place has an account that the other place does not have.
+    pub fn has_other_account_than(&self, place: PlaceId, other: PlaceId) -> bool {
+        let mut accounts = self.accounts.get(&place).into_iter().flatten();
+        accounts.any(|(provider, account)| self.account(other, *provider) != Some(account))
+    }
 }
 
 impl Decide for MerchantTerms {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Invalid;
 
 /// The largest amount. Sums of thousands of them are still exact in a JSON reader that uses doubles.
-const MAX_AMOUNT: i64 = 1_000_000_000_000;
+pub(crate) const MAX_AMOUNT: i64 = 1_000_000_000_000;
 
 // Only new input is checked against the standard's list: a stored currency stays readable after it is withdrawn.
 /// An ISO 4217 code.

@@ -6,11 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::money::MAX_AMOUNT;
+use crate::order::PaymentMode;
 use crate::text::line;
 use crate::time::{Day, Moment, Time};
 use crate::{Currency, Invalid, Money, PlaceId, Refusal, TransferId, pair};
 
 const MAX_REFERENCE_CHARS: usize = 64;
+pub const MAX_USES_OF_REFERENCE: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TransferDetails {
@@ -20,22 +23,35 @@ pub struct TransferDetails {
     pub money: Money,
     /// The bank's number for the transfer.
     pub reference: String,
+    /// The kind of money that the site took then. A transfer of play money is withdrawn when the site goes live.
+    pub mode: PaymentMode,
 }
 
 impl TransferDetails {
-    pub fn new(place_id: PlaceId, amount: i64, currency: Currency, reference: &str) -> Result<Self, Invalid> {
-        if amount == 0 {
-            return Err(Invalid::new("amount", "must not be 0; it is negative if the merchant paid the site"));
+    pub fn new(
+        place_id: PlaceId,
+        amount: i64,
+        currency: Currency,
+        reference: &str,
+        mode: PaymentMode,
+    ) -> Result<Self, Invalid> {
+        if !(1..=MAX_AMOUNT).contains(&amount.saturating_abs()) {
+            let rule =
+                format!("must be from 1 to {MAX_AMOUNT} minor units, and negative if the merchant paid the site");
+            return Err(Invalid::new("amount", rule));
         }
-        Money::new("amount", amount.saturating_abs(), currency)?;
         let reference = line("reference", reference, MAX_REFERENCE_CHARS)?;
-        Ok(Self { place_id, money: Money { amount, currency }, reference })
+        Ok(Self { place_id, money: Money { amount, currency }, reference, mode })
     }
 
-    /// The id derives from the reference, so that two people cannot both record one transfer.
-    pub fn id(&self) -> TransferId {
+    /// Returns the ids that a transfer with this reference may have. It takes the first that has not been withdrawn.
+    ///
+    /// They derive from the reference, so that two people cannot both record one transfer. A corrected record gets a
+    /// new id, so that withdrawing the wrong one a second time does not withdraw the correction.
+    pub fn ids(&self) -> impl Iterator<Item = TransferId> {
         let reference = String::from_iter(self.reference.nfkc().filter(|character| !character.is_whitespace()));
-        pair::of_bytes(self.place_id.0.as_bytes(), reference.to_lowercase().as_bytes())
+        let id = move |number| format!("{number} {}", reference.to_lowercase());
+        (0..MAX_USES_OF_REFERENCE).map(move |number| pair::of_bytes(self.place_id.0.as_bytes(), id(number).as_bytes()))
     }
 }
 
@@ -43,6 +59,12 @@ impl TransferDetails {
 pub struct Transfer {
     details: Option<TransferDetails>,
     is_withdrawn: bool,
+}
+
+impl Transfer {
+    pub fn is_withdrawn(&self) -> bool {
+        self.is_withdrawn
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -68,11 +90,13 @@ impl Decide for Transfer {
 
     fn decide(&self, (command, Moment { at, day }): (TransferCommand, Moment)) -> Result<Vec<TransferEvent>, Refusal> {
         match (command, self.details.clone()) {
-            (TransferCommand::Record(_), Some(_)) if !self.is_withdrawn => Err(Refusal::Rule {
+            (TransferCommand::Record(_), Some(_)) => Err(Refusal::Rule {
                 code: "already_recorded",
                 detail: "this place already has a transfer with that reference".to_owned(),
             }),
-            (TransferCommand::Record(transfer), _) => Ok(vec![TransferEvent::TransferRecorded { transfer, at, day }]),
+            (TransferCommand::Record(transfer), None) => {
+                Ok(vec![TransferEvent::TransferRecorded { transfer, at, day }])
+            }
             (TransferCommand::Withdraw, None) => Err(Refusal::NotFound("transfer")),
             (TransferCommand::Withdraw, Some(_)) if self.is_withdrawn => Ok(Vec::new()),
             (TransferCommand::Withdraw, Some(transfer)) => {
@@ -91,9 +115,7 @@ impl Aggregate for Transfer {
 
     fn apply(&mut self, event: TransferEvent) {
         match event {
-            TransferEvent::TransferRecorded { transfer, .. } => {
-                *self = Self { details: Some(transfer), is_withdrawn: false };
-            }
+            TransferEvent::TransferRecorded { transfer, .. } => self.details = Some(transfer),
             TransferEvent::TransferWithdrawn { .. } => self.is_withdrawn = true,
         }
     }

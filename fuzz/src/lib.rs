@@ -13,10 +13,11 @@ use plaza_projections::passages::chunks;
 pub type Fuzzed = fn(&[u8]);
 
 /// By the name of each one's folder in `seeds/`.
-pub const TARGETS: [(&str, Fuzzed); 6] = [
+pub const TARGETS: [(&str, Fuzzed); 7] = [
     ("places", |data| plaza_importers::fuzzing::places(file(data))),
     ("links", |data| plaza_importers::fuzzing::links(file(data))),
     ("districts", |data| plaza_importers::fuzzing::districts(file(data))),
+    ("bills", bill),
     ("typed", typed),
     ("search", search),
     ("model", plaza_assistant::fuzzing::answer),
@@ -26,6 +27,14 @@ fn file(data: &[u8]) -> File {
     let mut file = tempfile::tempfile().expect("a temporary file");
     file.write_all(data).expect("room for it");
     file
+}
+
+/// A line's kind gives its direction, so its amount is never negative. Its number must fit into the log.
+fn bill(data: &[u8]) {
+    for line in plaza_payments::fuzzing::bill(data) {
+        assert!(line.money.amount >= 0, "{line:?}");
+        assert!(line.transaction.chars().count() <= 64 && !line.transaction.contains('\0'), "{line:?}");
+    }
 }
 
 /// What is accepted must also be accepted as it was stored, and stay the same.

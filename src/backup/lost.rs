@@ -12,17 +12,19 @@ use serde::Serialize;
 /// together identify an event even across a restore.
 const MONEY_EVENTS: &str = "
     SELECT position, commit_id, event_type, recorded_at AS at, aggregate_id AS order_id, payload->>'user_id' AS user_id,
-           payload->>'place_id' AS place_id, coalesce(payload->'refund'->>'payment_id', payload->>'payment_id') AS payment_id,
+           payload->>'place_id' AS place_id, payload->'split'->>'kind' AS split_kind,
+           coalesce(payload->'refund'->>'payment_id', payload->'split'->>'payment_id', payload->>'payment_id') AS payment_id,
            coalesce(payload->'refund'->>'currency', payload->>'currency') AS currency,
-           substring(coalesce(payload->'refund'->>'amount', payload->>'value', payload->>'amount') FROM '^[0-9]{1,18}$')::bigint AS amount
-    FROM events_of_type('order') WHERE event_type IN ('OrderPaid', 'OrderRedeemed', 'OrderRefundConfirmed')";
+           substring(coalesce(payload->'refund'->>'amount', payload->'split'->>'amount', payload->>'value', payload->>'amount')
+                     FROM '^[0-9]{1,18}$')::bigint AS amount
+    FROM events_of_type('order') WHERE event_type IN ('OrderPaid', 'OrderRedeemed', 'OrderRefundConfirmed', 'OrderSplitMade')";
 
 /// Selects the events that record a transfer or change a merchant's terms. No provider knows of these.
 const SETTLEMENT_EVENTS: &str = "
     SELECT position, commit_id, recorded_at AS at, payload::text AS event FROM events_of_type('transfer') UNION ALL
     SELECT position, commit_id, recorded_at, payload::text FROM events_of_type('merchant_terms')";
 
-/// One lost payment, redemption or refund. An optional field may be missing because the event is damaged.
+/// One lost payment, redemption, refund or split. An optional field may be missing because the event is damaged.
 #[derive(Debug, Serialize, sqlx::FromRow)]
 pub struct Loss {
     #[serde(skip)]
@@ -34,6 +36,8 @@ pub struct Loss {
     pub user_id: Option<String>,
     pub place_id: Option<String>,
     pub payment_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub split_kind: Option<String>,
 }
 
 /// One lost transfer, commission or merchant's account, which finance must enter again.
@@ -49,6 +53,8 @@ pub struct Lost {
     pub paid_orders: Vec<Loss>,
     pub redemptions: Vec<Loss>,
     pub refunds: Vec<Loss>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub splits: Vec<Loss>,
     pub settlement: Vec<LostSettlement>,
 }
 
@@ -81,6 +87,7 @@ impl Lost {
             match loss.event_type.as_str() {
                 "OrderPaid" => lost.paid_orders.push(loss),
                 "OrderRedeemed" => lost.redemptions.push(loss),
+                "OrderSplitMade" => lost.splits.push(loss),
                 _ => lost.refunds.push(loss),
             }
         }
@@ -95,6 +102,12 @@ impl Lost {
         for (verb, (_, all)) in ["paid", "redeemed", "refunded"].into_iter().zip(kinds) {
             text.extend(all.iter().take(most).map(|loss| format!("\n  {verb:<9}{loss}")));
             text.extend((all.len() > most).then(|| format!("\n  and {} more", all.len() - most)));
+        }
+        if !self.splits.is_empty() {
+            text += &format!("\nSplits that the providers have made, and the statements lack: {}", self.splits.len());
+            for split in self.splits.iter().take(most) {
+                text += &format!("\n  {:<9}{split}", split.split_kind.as_deref().unwrap_or_default());
+            }
         }
         if !self.settlement.is_empty() {
             text += &format!("\nTransfers and changes of merchants' terms to enter again: {}", self.settlement.len());

@@ -126,6 +126,7 @@ pub(super) async fn run(settings: &Settings, arguments: &Doctor, output: Output)
         found.extend(findings("Workers", doctor::workers(stores).await));
         found.extend(findings("Refunds", doctor::payments::refunds(stores).await));
         found.extend(findings("Bills", doctor::payments::bills(stores).await));
+        found.extend(findings("Splits", doctor::payments::splits(stores).await));
     }
     if let Some(stores) = stores.as_ref().filter(|_| node.payments.has_real_provider()) {
         found.extend(check_providers(node, stores).await);

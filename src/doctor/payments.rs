@@ -47,3 +47,10 @@ pub async fn bills(stores: &Stores) -> Result<Notes> {
     notes.warn_if(overdue > 0, format!("bills that could not be fetched for over a day: {overdue}; see /admin/bills"));
     Ok(notes)
 }
+
+pub async fn splits(stores: &Stores) -> Result<Notes> {
+    let failing = ReadModels::new(stores).settlements().count_failing_splits().await.unwrap_or(0);
+    let mut notes = Notes::default();
+    notes.warn_if(failing > 0, format!("splits that failed and will be tried again: {failing}; see /admin/bills"));
+    Ok(notes)
+}

@@ -31,8 +31,9 @@ fn sweep(node: &Services) -> Sweep {
 
 fn trial(node: &Services) -> Trial {
     Trial {
-        commands: node.use_cases.orders().clone(),
+        use_cases: node.use_cases.clone(),
         orders: node.read_models.orders().clone(),
+        settlements: node.read_models.settlements().clone(),
         pool: node.stores.pool.clone(),
     }
 }

@@ -119,8 +119,8 @@ impl PaymentSettings {
     }
 
     pub fn has_real_provider(&self) -> bool {
-        let has_any = !self.payments.is_empty() || !self.set_up().is_empty();
-        has_any && !self.payments.contains(&Payments::Sandbox)
+        let is_real = |provider: &Payments| *provider != Payments::Sandbox;
+        self.payments.iter().any(is_real) || (self.payments.is_empty() && !self.set_up().is_empty())
     }
 
     /// Returns the real providers whose first setting is given.

@@ -130,6 +130,9 @@ async fn once_a_site_is_live_its_sandbox_orders_are_tests_and_all_else_carries_o
     app.admin.redeem(&buyer.buy_and_pay(&sale).await.1).await.expect(201);
     app.admin.refund(&refunded, json!({"amount": 30})).await.expect(201);
     buyer.start_payment(&buyer.buy(&sale).await).await;
+    let place = app.anyone.read(&format!("/v1/vouchers/{sale}")).await["place_id"].take();
+    let transfers = format!("/v1/admin/places/{}/transfers", place.as_str().unwrap());
+    app.admin.post(&transfers, json!({"amount": 95, "currency": "CNY", "reference": "practice"})).await.expect(201);
     app.settle().await;
     let gateway = Endpoint::start().await;
     gateway.answer(|_| Some(Json(json!({"checkout_url": "weixin://pay/1"}))));
@@ -150,6 +153,11 @@ async fn once_a_site_is_live_its_sandbox_orders_are_tests_and_all_else_carries_o
     let real = buyer.buy(&sale).await;
     call_back(&app, SECRET, paid(&json!(buyer.start_payment(&real).await), json!([]))).await.expect(200);
     assert_eq!(app.balance().await, "earned 0, unused 100, owed 0, disputed 0");
+    app.admin.post(&transfers, json!({"amount": 7, "currency": "CNY", "reference": "real"})).await.expect(201);
+    let app = app.restart_with(&["--payments=gateway", &url, &secrets]).await;
+    app.wait_for_events("TransferWithdrawn", 1).await;
+    app.catch_up().await;
+    assert_eq!(app.number("SELECT sum(settled)::bigint FROM statements").await, 7);
     app.cli_json(&["verify"]).await;
 }
 

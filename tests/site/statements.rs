@@ -180,6 +180,12 @@ async fn a_transfer_is_recorded_once_and_the_file_adds_up_to_the_statement() {
     );
     let of_all = app.admin.read(&format!("/v1/admin/statements/{month}/csv")).await;
     assert!(of_all.as_str().unwrap().contains("老街面馆,CNY,12.50,0.00,12.50,0.62,0.00,11.88,11.88,"), "{of_all}");
+
+    let mistake = format!("/v1/admin/transfers/{paid_back}");
+    app.admin.delete(&mistake).await.expect(204);
+    assert_ne!(record(-21, "back").await.id(), paid_back);
+    app.admin.delete(&mistake).await.expect(204);
+    assert_eq!(totals(&app.admin, &place, &month).await["settled_amount"], 1179);
 }
 
 #[tokio::test]

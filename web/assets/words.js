@@ -83,6 +83,10 @@ const REFUSALS = {
   proof_required: ["The site could not check this browser. Try again.", "浏览器验证未通过，请重试。"],
   too_few_units: ["This order does not have that many unused units.", "这笔订单未使用的份数不足。"],
   partly_redeemed: ["Part of this voucher has been used already.", "这张券已核销过一部分。"],
+  has_own_account: [
+    "This place has its own account at a payment provider. Ask the site's admin to remove it first.",
+    "该店铺有自己的收款账户，请先联系网站管理员将其移除。",
+  ],
   in_chain: ["This place is in a chain. Take it out of that chain first.", "该店铺已属于一个连锁，请先将其移出。"],
   chain_head: ["The head cannot leave its chain. Dissolve the chain instead.", "总店不能移出，如有需要请解散连锁。"],
   too_many_branches: ["This chain has as many branches as it can.", "连锁的分店数量已达上限。"],

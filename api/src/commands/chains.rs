@@ -40,7 +40,7 @@ pub(super) struct ChainChange {
 
 /// Join places into a chain, so that a voucher can be valid at several of them.
 ///
-/// Refused with `in_chain`.
+/// Refused with `in_chain` or `has_own_account`.
 #[utoipa::path(post, path = "/v1/chains", tag = "Places", security(("bearer" = ["owner"])), request_body = NewChain,
     responses((status = 201, description = "The new chain.", body = Identified)))]
 pub(super) async fn create_chain(
@@ -84,7 +84,8 @@ pub(super) async fn dissolve_chain(
 
 /// Add a place to a chain.
 ///
-/// For someone who owns both the place and the chain's head. Refused with `in_chain` or `too_many_branches`.
+/// For someone who owns both the place and the chain's head. Refused with `in_chain`, `has_own_account` or
+/// `too_many_branches`.
 #[utoipa::path(put, path = "/v1/chains/{id}/places/{place_id}", tag = "Places", security(("bearer" = ["owner"])),
     params(("id" = Uuid, Path), ("place_id" = Uuid, Path)), responses((status = 200, description = "It is a branch.", body = Identified)))]
 pub(super) async fn add_branch(

@@ -161,7 +161,8 @@ pub(super) async fn record_transfer(
     command: Command<Finance, NewTransfer>,
 ) -> ApiResult<Answer<Identified>> {
     let NewTransfer { amount, currency, reference } = &command.body;
-    let details = TransferDetails::new(place, *amount, Currency::parse("currency", currency)?, reference)?;
+    let currency = Currency::parse("currency", currency)?;
+    let details = TransferDetails::new(place, *amount, currency, reference, app.use_cases.orders().mode)?;
     Ok(Answer::created(app.use_cases.record_transfer(command.context(), details).await?))
 }
 

@@ -4,9 +4,9 @@ const CODES: &str = "
     account_too_new alias_taken already_completed already_exists already_judged already_paid already_recorded
     already_redeemed already_reported already_staff bad_signature blocked busy cancelled catching_up chain_head
     closed cross_site deleted disputed domain_blocked draw_only email_taken ended entries_closed exceeds_payment
-    expired forbidden full held idempotency_key_reused in_chain internal invalid last_admin last_owner last_way_in
-    limit_reached merged method_not_allowed no_contact no_email no_password no_payment_method no_stock not_counted
-    not_found not_held not_joined not_paid not_ready not_refundable not_sold_out not_started not_yet_valid
+    expired forbidden full has_own_account held idempotency_key_reused in_chain internal invalid last_admin last_owner
+    last_way_in limit_reached merged method_not_allowed no_contact no_email no_password no_payment_method no_stock
+    not_counted not_found not_held not_joined not_paid not_ready not_refundable not_sold_out not_started not_yet_valid
     nothing_failed nothing_owed order_cancelled order_expired other_provider out_of_date own_account own_challenge
     partly_redeemed paused payment_mismatch payment_queue payment_refused phone_required phone_taken policy_changed
     precondition_failed proof_required quota_reached rate_limited recent_sign_in_required redeemed_again

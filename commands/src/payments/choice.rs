@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use plaza_domain::chain::Chains;
 use plaza_domain::merchant_terms::MerchantTerms;
 use plaza_domain::order::Order;
-use plaza_domain::{Invalid, OrderId, Refusal, UserId};
+use plaza_domain::{Invalid, OrderId, PlaceId, Refusal, UserId};
 use plaza_identity::IdentityError;
 use plaza_identity::wechat::AppKind;
 use plaza_payments::{Browser, Method, Providers};
@@ -42,6 +42,7 @@ pub(super) struct Choice {
     pub provider: String,
     pub method: Method,
     pub account: Option<String>,
+    pub holder_id: Option<PlaceId>,
 }
 
 fn listed(names: impl IntoIterator<Item = &'static str>) -> String {
@@ -77,9 +78,9 @@ pub(super) fn choose(
     let mut cause = "it does not work in this browser".to_owned();
     for provider in candidates {
         let Some(method) = request.method.or(provider.methods(request.browser).first().copied()) else { continue };
-        let account = merchant_account(work, id, provider.name())?;
+        let (holder_id, account) = merchant_account(work, id, provider.name())?.unzip();
         match providers.obstacle(&**provider, currency, account.is_some()) {
-            None => return Ok(Choice { provider: provider.name().to_owned(), method, account }),
+            None => return Ok(Choice { provider: provider.name().to_owned(), method, account, holder_id }),
             Some(obstacle) => cause = obstacle,
         }
     }
@@ -87,13 +88,19 @@ pub(super) fn choose(
     Err(Refusal::Rule { code: "no_payment_method", detail }.into())
 }
 
-/// Returns the merchant's own account for an order. All places of a chain use that of its head.
-fn merchant_account(work: &mut UnitOfWork<'_>, id: OrderId, provider: &str) -> Result<Option<String>, Abort> {
+/// Returns the merchant's own account for an order, and whose it is. All places of a chain use that of its head.
+fn merchant_account(
+    work: &mut UnitOfWork<'_>,
+    id: OrderId,
+    provider: &str,
+) -> Result<Option<(PlaceId, String)>, Abort> {
     let Ok(provider) = provider.parse() else { return Ok(None) };
     let seller = orders::seller_of(work, id)?;
-    let chains = work.read::<Chains>(Chains::ID)?;
-    let holder = chains.chain_of(seller).map_or(Ok(seller), |chain| chains.head_of(chain))?;
-    Ok(work.read::<MerchantTerms>(MerchantTerms::ID)?.account(holder, provider).cloned())
+    let holder = work.read::<Chains>(Chains::ID)?.head_over(seller)?;
+    Ok(work
+        .read::<MerchantTerms>(MerchantTerms::ID)?
+        .account(holder, provider)
+        .map(|account| (holder, account.clone())))
 }
 
 impl Payments {

@@ -179,6 +179,7 @@ impl Payments {
                 payment_id,
                 provider: choice.provider.clone(),
                 account: choice.account.clone(),
+                holder_id: choice.holder_id,
             };
             orders::execute(work, order_id, action, now)?;
             if orders::sale_state(work, order_id, now)? == SaleState::PlaceClosed {

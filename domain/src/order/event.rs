@@ -112,6 +112,9 @@ pub enum OrderChange {
         /// The merchant's own account at the provider. Without it, the money goes to the site's account.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         account: Option<String>,
+        /// The place whose account that is: the seller, or the head of its chain.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        holder_id: Option<PlaceId>,
     },
     /// The provider has a checkout for that payment, under its own reference.
     OrderCheckoutOpened { payment_id: PaymentId, reference: String },
@@ -170,6 +173,9 @@ pub enum OrderChange {
         /// The place that took the code, if that is not the place that sold the voucher.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         branch_id: Option<PlaceId>,
+        /// The place whose own account has the money, if the place that took the code does not use that account.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        held_by: Option<PlaceId>,
     },
     /// That was a mistake, and the code can be used again.
     OrderRedemptionUndone {

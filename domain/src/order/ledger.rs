@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::RefundStatus::{self, Confirmed, Failed, Requested};
+use super::units::Redemption;
 use super::{Dispute, OrderChange, Refund, RefundOrigin, Units};
 use crate::time::Time;
 use crate::{Currency, Money, PaymentId, PlaceId, RefundId};
@@ -124,16 +125,20 @@ impl Ledger {
         paying.map_or((0, 0), |(_, shares)| (shares.earned, shares.unused.unwrap_or(0)))
     }
 
-    /// Returns what each redemption at another branch has earned. The rest of the merchant's share belongs to the place
-    /// that sold the voucher. A later refund or dispute is taken from the latest redemptions first.
-    pub fn earned_by_branches(&self) -> Vec<(PlaceId, Money)> {
+    /// Returns what each redemption has earned. A later refund or dispute is taken from the latest redemptions first.
+    pub(super) fn earnings(&self) -> impl Iterator<Item = (&Redemption, Money)> {
         let mut left = self.earned_and_unused().0.max(0);
-        let earnings = self.units.uses().filter_map(|redemption| {
+        self.units.uses().filter_map(move |redemption| {
             let amount = redemption.value.min(left);
             left -= amount;
-            Some((redemption.branch_id.filter(|_| amount > 0)?, Money { amount, ..self.price }))
-        });
-        earnings.collect()
+            (amount > 0).then_some((redemption, Money { amount, ..self.price }))
+        })
+    }
+
+    /// Returns what each redemption at another branch has earned. The rest of the merchant's share belongs to the place
+    /// that sold the voucher.
+    pub fn earned_by_branches(&self) -> Vec<(PlaceId, Money)> {
+        self.earnings().filter_map(|(redemption, money)| Some((redemption.branch_id?, money))).collect()
     }
 
     /// Returns when the failed refunds are retried automatically. `None` if nothing failed, or if a person must act.

@@ -44,7 +44,7 @@ use self::placed::Steps;
 use crate::stock::Award;
 use crate::time::Moment;
 use crate::voucher::{Offer, Rights};
-use crate::{Invalid, Money, OrderId, PaymentId, RedemptionId, RefundId, SplitId, UserId, VoucherId};
+use crate::{Invalid, Money, OrderId, PaymentId, PlaceId, RedemptionId, RefundId, SplitId, UserId, VoucherId};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Order {
@@ -108,6 +108,7 @@ pub enum OrderAction {
         payment_id: PaymentId,
         provider: String,
         account: Option<String>,
+        holder_id: Option<PlaceId>,
     },
     Report {
         report: PaymentStatusUpdate,
@@ -234,8 +235,8 @@ impl Decide for Order {
                 match action {
                     OrderAction::Place { .. } => Err(OrderError::AlreadyExists),
                     OrderAction::WaitInLine(waited) => steps.wait_in_line(waited),
-                    OrderAction::StartPayment { payment_id, provider, account } => {
-                        steps.start_payment(payment_id, provider, account)
+                    OrderAction::StartPayment { payment_id, provider, account, holder_id } => {
+                        steps.start_payment(payment_id, provider, account, holder_id)
                     }
                     OrderAction::Report { report, provider, sale } => steps.report(report, provider, sale),
                     OrderAction::Refund { request, sale } => steps.refund(request, sale == SaleState::On),

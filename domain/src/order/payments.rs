@@ -7,7 +7,7 @@ use super::{
     OrderChange, OrderError, OrderStatus, Payment, PaymentStatus, PaymentStatusUpdate, Placed, SaleState, Surplus,
 };
 use crate::time::Time;
-use crate::{Money, PaymentId};
+use crate::{Money, PaymentId, PlaceId};
 
 const MAX_PAYMENTS: usize = 50;
 /// A bank debit takes up to 14 days.
@@ -66,12 +66,13 @@ impl Steps {
         payment_id: PaymentId,
         provider: String,
         account: Option<String>,
+        holder_id: Option<PlaceId>,
     ) -> Result<(), OrderError> {
         self.order.require_pending()?;
         if self.order.payments.len() >= MAX_PAYMENTS {
             return Err(OrderError::TooManyPayments(MAX_PAYMENTS));
         }
-        self.take(OrderChange::OrderPaymentStarted { payment_id, provider, account });
+        self.take(OrderChange::OrderPaymentStarted { payment_id, provider, account, holder_id });
         Ok(())
     }
 

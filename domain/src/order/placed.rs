@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Billed, Ledger, OrderChange, OrderStatus, PaymentStatus, Purchase, Refund, RefundStatus, Splits};
 use crate::time::{Day, Moment, Time};
 use crate::voucher::Rights;
-use crate::{Commission, Money, PaymentId, RefundId};
+use crate::{Commission, Money, PaymentId, PlaceId, RefundId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Placed {
@@ -41,6 +41,8 @@ pub struct Payment {
     pub provider: String,
     /// The merchant's own account at the provider. Without it, the money goes to the site's account.
     pub account: Option<String>,
+    /// The place whose account that is.
+    pub holder_id: Option<PlaceId>,
     pub reference: Option<String>,
     pub status: PaymentStatus,
     pub started_at: Time,
@@ -75,6 +77,7 @@ impl Payment {
             id,
             provider,
             account: None,
+            holder_id: None,
             reference: None,
             status: PaymentStatus::Open,
             started_at,
@@ -135,8 +138,9 @@ impl Placed {
         self.ledger.apply(&change, now.at);
         self.splits.apply(&change, now.at);
         match change {
-            OrderChange::OrderPaymentStarted { payment_id, provider, account } => {
-                self.payments.push(Payment { account, ..Payment::new(payment_id, provider, now.at, self.deadline()) });
+            OrderChange::OrderPaymentStarted { payment_id, provider, account, holder_id } => {
+                let payment = Payment::new(payment_id, provider, now.at, self.deadline());
+                self.payments.push(Payment { account, holder_id, ..payment });
             }
             OrderChange::OrderDeadlineExtended { pay_by } => self.extended_to = Some(pay_by),
             OrderChange::OrderCheckoutOpened { payment_id, reference } => {

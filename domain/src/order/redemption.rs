@@ -18,6 +18,8 @@ pub struct RedeemRequest {
     pub units: u32,
     /// The place that takes the code, if that is not the place that sold the voucher.
     pub branch_id: Option<PlaceId>,
+    /// The place whose own account has the money, if the place that takes the code does not use that account.
+    pub held_by: Option<PlaceId>,
     /// Refuses if a unit has been redeemed already, so that a till can ask before it spends another.
     pub only_first: bool,
     /// The voucher's current rights, which may extend the order's validity.
@@ -73,7 +75,7 @@ impl Placed {
 
 impl Steps {
     pub fn redeem(&mut self, request: RedeemRequest) -> Result<(), OrderError> {
-        let RedeemRequest { by, units, branch_id, only_first, present, spare_id } = request;
+        let RedeemRequest { by, units, branch_id, held_by, only_first, present, spare_id } = request;
         let value = self.order.value_of(units)?;
         require_valid(self.order.rights.widened(present), self.now.at)?;
         let so_far = &self.order.ledger.units;
@@ -81,7 +83,7 @@ impl Steps {
             return Err(OrderError::PartlyRedeemed(at, so_far.unused()));
         }
         let redemption_id = (!so_far.redemptions.is_empty()).then_some(spare_id);
-        self.take(OrderChange::OrderRedeemed { by, value, redemption_id, units, branch_id });
+        self.take(OrderChange::OrderRedeemed { by, value, redemption_id, units, branch_id, held_by });
         Ok(())
     }
 

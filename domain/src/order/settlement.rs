@@ -45,6 +45,9 @@ impl Placed {
     /// Returns the order's totals so far, for each place and currency.
     ///
     /// The commission is rounded once, on all that the order has earned. So it is the same however the units are used.
+    ///
+    /// Money in one merchant's account is never settled for another. If a place redeems what was paid into an account
+    /// that it does not use, the account's holder owes the site, and the site owes that place.
     pub fn settlement(&self) -> BTreeMap<(PlaceId, Currency), Settlement> {
         let mut all = BTreeMap::<_, Settlement>::new();
         let seller_id = self.purchase.place_id;
@@ -65,25 +68,33 @@ impl Placed {
         seller.commission = commission;
         seller.fees = self.charged().map(|line| line.fee).sum();
         // Fees come out of the account that took the payment.
-        seller.settled =
-            -self.charged().filter(|line| self.went_to_merchant(line.payment_id)).map(|line| line.fee).sum::<i64>();
+        let fees_of_merchant: i64 =
+            self.charged().filter(|line| self.went_to_merchant(line.payment_id)).map(|line| line.fee).sum();
+        seller.settled = -fees_of_merchant;
         if is_split {
             let collected = self.splits.collected();
             let in_advance = (collected - commission).clamp(0, self.commission.on(earned + unused) - commission);
             seller.settled += earned - (collected - in_advance);
         }
-        let mut of_branches = 0;
-        for (branch_id, money) in self.ledger.earned_by_branches() {
-            let share = self.commission.on(of_branches + money.amount) - self.commission.on(of_branches);
-            let settled = if is_split { money.amount - share } else { 0 };
-            of_branches += money.amount;
-            for (totals, sign) in [(&mut seller, -1), (all.entry((branch_id, currency)).or_default(), 1)] {
-                totals.earned += sign * money.amount;
-                totals.commission += sign * share;
-                totals.settled += sign * settled;
+        all.insert((seller_id, currency), seller);
+        let mut give = |part: fn(&mut Settlement) -> &mut i64, amount: i64, to: PlaceId| {
+            *part(all.entry((seller_id, currency)).or_default()) -= amount;
+            *part(all.entry((to, currency)).or_default()) += amount;
+        };
+        let mut so_far = 0;
+        for (redemption, money) in self.ledger.earnings().filter(|(it, _)| it.branch_id.or(it.held_by).is_some()) {
+            let share = self.commission.on(so_far + money.amount) - self.commission.on(so_far);
+            let earner_id = redemption.branch_id.unwrap_or(seller_id);
+            so_far += money.amount;
+            give(|totals| &mut totals.earned, money.amount, earner_id);
+            give(|totals| &mut totals.commission, share, earner_id);
+            if is_split {
+                give(|totals| &mut totals.settled, money.amount - share, redemption.held_by.unwrap_or(earner_id));
             }
         }
-        all.insert((seller_id, currency), seller);
+        if let Some(holder_id) = self.ledger.units.uses().find_map(|redemption| redemption.held_by) {
+            give(|totals| &mut totals.settled, -fees_of_merchant, holder_id);
+        }
         all
     }
 

@@ -1,12 +1,13 @@
 //! Orders that were made with play money, and what becomes of them when the site takes real money.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::placed::Steps;
 use super::{OrderChange, OrderError, OrderStatus, Payment, Placed};
 
 /// The kind of money that a provider handles. The modes are ordered from the lowest, `Sandbox`, to the highest, `Live`.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema, strum::IntoStaticStr)]
 pub enum PaymentMode {
     Sandbox,
     /// A real provider's test mode.

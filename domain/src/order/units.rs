@@ -34,6 +34,8 @@ pub struct Redemption {
     pub value: i64,
     /// `None` for the place that sold the voucher.
     pub branch_id: Option<PlaceId>,
+    /// The place whose own account has the money, if the place that redeemed does not use that account.
+    pub held_by: Option<PlaceId>,
     /// When it was undone, and by whom.
     pub undone: Option<(Time, UserId)>,
 }
@@ -71,8 +73,8 @@ impl Units {
 
     pub(super) fn apply(&mut self, change: &OrderChange, at: Time) {
         match *change {
-            OrderChange::OrderRedeemed { by, value, redemption_id: id, units, branch_id } => {
-                self.redemptions.push(Redemption { id, at, by, units, value, branch_id, undone: None });
+            OrderChange::OrderRedeemed { by, value, redemption_id: id, units, branch_id, held_by } => {
+                self.redemptions.push(Redemption { id, at, by, units, value, branch_id, held_by, undone: None });
             }
             OrderChange::OrderRedemptionUndone { by, index, .. } => {
                 let index = index.map_or(self.redemptions.len().saturating_sub(1), |index| index as usize);

@@ -29,6 +29,11 @@ pub fn parse_yuan(text: &str) -> Option<i64> {
     is_exact.then(|| format!("{whole}{fraction:0<2}").parse::<i64>().ok())?.map(|fen| sign * fen)
 }
 
+/// Returns a provider's own number for a payment, as it can be stored and shown.
+pub(crate) fn transaction(cell: &str) -> String {
+    cell.chars().filter(|letter| !letter.is_control()).take(64).collect()
+}
+
 /// Writes the id of a payment, a refund or a split in the 32 characters that the providers allow.
 pub fn number(id: impl Into<Uuid>) -> String {
     id.into().simple().to_string()

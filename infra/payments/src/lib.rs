@@ -3,6 +3,8 @@
 mod alipay;
 mod bill;
 pub mod china;
+#[doc(hidden)]
+pub mod fuzzing;
 mod gateway;
 pub mod keys;
 mod method;

@@ -9,6 +9,7 @@ mod terms;
 
 use std::sync::Arc;
 
+use plaza_domain::order::PaymentMode;
 use plaza_domain::time::Time;
 use plaza_eventsourcing::postgres::Pool;
 use plaza_eventsourcing::projection::ReadModel;
@@ -49,6 +50,20 @@ impl Settlements {
         let select = "SELECT id, due_at, position FROM order_splits
                       WHERE due_at <= $1 AND (due_at, position) > ($2, $3) ORDER BY due_at, position LIMIT $4";
         self.model.select(request.seen, |pool| request.query(select).fetch_all(pool).timed()).await
+    }
+
+    /// Returns the transfers that were recorded in this payment mode, and have not been withdrawn.
+    pub async fn transfers_in(&self, mode: PaymentMode) -> Result<Vec<Uuid>> {
+        let select = "SELECT id FROM transfers WHERE mode = $1 GROUP BY id HAVING NOT bool_or(is_withdrawal)";
+        self.model
+            .select(None, |pool| sqlx::query_scalar(select).bind(<&str>::from(mode)).fetch_all(pool).timed())
+            .await
+    }
+
+    /// Counts the failed splits that Plaza will try again. Their cause can still be corrected.
+    pub async fn count_failing_splits(&self) -> Result<i64> {
+        let select = "SELECT count(*) FROM order_splits WHERE failure IS NOT NULL AND due_at IS NOT NULL";
+        self.model.select(None, |pool| sqlx::query_scalar(select).fetch_one(pool).timed()).await
     }
 
     /// Lists the orders whose last split has failed, newest first.

@@ -62,11 +62,11 @@ impl PostgresModel for Settlements {
                 let month = month_of(*day);
                 let change = Settlement { settled: amount, ..Settlement::default() };
                 rows.add_to_statement(transfer.place_id, month, transfer.money.currency, change);
-                let insert = sqlx::query("INSERT INTO transfers VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)");
+                let insert = sqlx::query("INSERT INTO transfers VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)");
                 let insert =
                     insert.bind(recorded.position).bind(id.0).bind(transfer.place_id.0).bind(month.first_day());
                 let insert = insert.bind(amount).bind(transfer.money.currency.as_str()).bind(&transfer.reference);
-                insert.bind(at).bind(is_withdrawal).execute(&mut *connection).await?;
+                insert.bind(at).bind(is_withdrawal).bind(<&str>::from(transfer.mode)).execute(&mut *connection).await?;
             } else if let Some((_, MonthsEvent::MonthClosed { month })) = recorded.event.of::<Months>() {
                 first_open = Some(month.next());
                 let insert = sqlx::query("INSERT INTO closed_months VALUES ($1)").bind(month.first_day());

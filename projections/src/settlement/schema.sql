@@ -47,7 +47,8 @@ CREATE TABLE transfers (
     currency      text        NOT NULL,
     reference     text        NOT NULL,
     recorded_at   timestamptz NOT NULL,
-    is_withdrawal boolean     NOT NULL
+    is_withdrawal boolean     NOT NULL,
+    mode          text        NOT NULL
 );
 
 -- The orders that have a split ahead, or whose last split has failed.

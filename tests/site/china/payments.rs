@@ -165,6 +165,8 @@ async fn doctor_makes_a_signed_call_to_each_provider_and_notices_a_wrong_key() {
         let (is_sound, said) = doctor(&flags).await;
         assert_eq!((is_sound, accepted(&said)), (false, 0), "{said}");
     }
+    let mixed = Vec::from_iter(["doctor", "--payments=wechat,sandbox"].into_iter().chain(borrowed(&shop.flags)));
+    assert!(String::from_utf8(shop.cli(&mixed).await.stdout).unwrap().contains("mixes real money"));
     let without_key = shop.flags.iter().map(String::as_str).filter(|flag| !flag.starts_with("--wechat-api-v3-key"));
     let retired = shop.cli(&Vec::from_iter(["doctor", "--payments=alipay"].into_iter().chain(without_key))).await;
     assert!(!retired.status.success() && String::from_utf8(retired.stdout).unwrap().contains("cannot refund"));

@@ -100,7 +100,10 @@ async fn a_commission_that_cannot_be_split_off_is_shown_to_finance_and_the_merch
     for trade in &trades {
         shop.redeem(trade).await.expect(201);
     }
-    for hours in [0, 1, 3, 6] {
+    shop.finish_tasks(5).await;
+    assert!(String::from_utf8(shop.cli(&["doctor"]).await.stdout).unwrap().contains("will be tried again: 2;"));
+    assert!(shop.admin.read("/admin").await.as_str().unwrap().contains("refused to split"));
+    for hours in [1, 3, 6] {
         shop.clock.advance(TimeDelta::hours(hours));
         shop.finish_tasks(5).await;
     }
@@ -138,4 +141,47 @@ async fn a_payment_stays_with_the_account_that_took_it_and_a_token_is_never_show
         assert_eq!([shop.split(&before), shop.split(&after)], [[500, 0], [0, 0]]);
     }
     assert_eq!(shop.statement(&place).await["outstanding_balance"], 2 * 9500);
+}
+
+#[tokio::test]
+async fn money_in_another_merchants_account_is_owed_by_that_merchant_and_to_the_place_that_redeemed() {
+    let shop = Shop::start().await;
+    let [head, duplicate] = [shop.merchant_with(500).await, shop.merchant_with(500).await];
+    let [branch, kept] = [shop.place_with(500).await, shop.place_with(500).await];
+    let chain_of =
+        |places: [&String; 2]| shop.admin.post("/v1/chains", json!({"name": "Noodles", "place_ids": places}));
+    assert_eq!(chain_of([&branch, &head]).await.outcome(), "409 has_own_account");
+    let chain = chain_of([&head, &branch]).await.id();
+    let of_branch = shop.buy_and_pay(&shop.deal(&branch, json!({})).await, 2, "wechat").await;
+    let of_duplicate = shop.buy_and_pay(&shop.deal(&duplicate, json!({})).await, 1, "wechat").await;
+    shop.redeem(&of_branch).await.expect(201);
+
+    assert!(shop.admin.delete(&format!("/v1/chains/{chain}/places/{branch}")).await.status < 300);
+    shop.admin.post(&format!("/v1/admin/places/{duplicate}/merge"), json!({ "into_id": kept })).await.expect(200);
+    shop.redeem(&of_branch).await.expect(201);
+    shop.redeem(&of_duplicate).await.expect(201);
+    shop.finish_tasks(5).await;
+
+    let mut statements = Vec::new();
+    for place in [&head, &branch, &duplicate, &kept] {
+        statements.push(shop.statement(place).await);
+    }
+    assert_eq!(each(&statements, "earned_amount"), json!([0, 20_000, 0, 10_000]));
+    assert_eq!(each(&statements, "outstanding_balance"), json!([-9500, 9500, -9500, 9500]));
+    shop.cli_json(&["verify"]).await;
+}
+
+#[tokio::test]
+async fn a_restore_names_the_splits_that_it_would_lose() {
+    let shop = Shop::start().await;
+    let trade = shop.buy_and_pay(&shop.deal(&shop.merchant_with(500).await, json!({})).await, 1, "alipay").await;
+    let file = shop.path("site.backup");
+    shop.cli_json(&["backup", &file]).await;
+    shop.redeem(&trade).await.expect(201);
+    shop.finish_tasks(5).await;
+
+    let said = shop.cli_error(&["restore", &file]).await;
+
+    let line = said.lines().find(|line| line.trim_start().starts_with("final")).unwrap_or(&said);
+    assert!(line.contains(&format!("order {}  5.00 CNY", trade.order)), "{said}");
 }

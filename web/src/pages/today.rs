@@ -43,7 +43,7 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     if !v.is_admin() {
         return go(super::console::tabs(&v).first().map_or("/", |(href, _)| href));
     }
-    let (lines, cases, holds, proposals, letters, projections, webhooks, differences, bills) = futures_util::join!(
+    let (lines, cases, holds, proposals, letters, projections, webhooks, differences, bills, splits) = futures_util::join!(
         api.get_all_books().with("from", v.today).with("to", v.today).without_waiting().all::<BooksLine>(),
         api.list_cases().with("limit", 1).without_waiting().into_future(),
         api.list_holds().with("limit", 1).without_waiting().into_future(),
@@ -53,12 +53,18 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
         api.list_webhooks().all::<Webhook>(),
         api.list_differences().with("limit", 1).without_waiting().into_future(),
         api.list_bills().with("limit", 100).into_future(),
+        api.list_failed_splits().with("limit", 100).without_waiting().into_future(),
     );
-    let checks: [(ApiResult<bool>, _, _); 9] = [
+    let checks: [(ApiResult<bool>, _, _); 10] = [
         (
             Ok(v.is_money_owed),
             "/admin/owed",
             v.t("Some refunds have not reached their buyers.", "有退款尚未退到买家手中。"),
+        ),
+        (
+            splits.map(|splits| splits.items.iter().any(|split| split.retry_at.is_some())),
+            "/admin/bills",
+            v.t("A provider has refused to split off a commission.", "支付渠道拒绝了佣金分账。"),
         ),
         (
             differences.map(|differences| !differences.items.is_empty()),

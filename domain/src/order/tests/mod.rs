@@ -34,7 +34,15 @@ fn placed() -> OrderEvent {
 }
 
 fn started() -> OrderEvent {
-    event(OrderChange::OrderPaymentStarted { payment_id: id(7), provider: "sandbox".into(), account: None }, 1)
+    event(
+        OrderChange::OrderPaymentStarted {
+            payment_id: id(7),
+            provider: "sandbox".into(),
+            account: None,
+            holder_id: None,
+        },
+        1,
+    )
 }
 
 fn report(provider: &'static str, report: PaymentStatusUpdate) -> OrderAction {
@@ -93,7 +101,15 @@ fn redeem() -> OrderAction {
 
 fn redeem_units(units: u32, spare_id: RedemptionId) -> OrderAction {
     let present = Rights::default();
-    OrderAction::Redeem(RedeemRequest { by: id(1), units, branch_id: None, only_first: false, present, spare_id })
+    OrderAction::Redeem(RedeemRequest {
+        by: id(1),
+        units,
+        branch_id: None,
+        held_by: None,
+        only_first: false,
+        present,
+        spare_id,
+    })
 }
 
 fn undo(redemption_id: Option<RedemptionId>) -> OrderAction {
@@ -159,7 +175,15 @@ fn an_order_takes_only_so_many_payments_refunds_and_undos() {
     let mut order = Order::default();
     order.apply(placed());
     let mut pay = |number| {
-        run(&mut order, OrderAction::StartPayment { payment_id: id(number), provider: "sandbox".into(), account: None })
+        run(
+            &mut order,
+            OrderAction::StartPayment {
+                payment_id: id(number),
+                provider: "sandbox".into(),
+                account: None,
+                holder_id: None,
+            },
+        )
     };
     assert!((0..50).all(|number| pay(number).is_ok()));
     assert_eq!(pay(50), Err(OrderError::TooManyPayments(50)));
@@ -221,7 +245,14 @@ fn a_till_is_shown_the_value_without_a_refund_that_is_under_way() {
     assert_eq!(
         order.decide(redeem),
         Ok(vec![event(
-            OrderChange::OrderRedeemed { units: 1, branch_id: None, by: id(1), value: 50, redemption_id: None },
+            OrderChange::OrderRedeemed {
+                units: 1,
+                branch_id: None,
+                held_by: None,
+                by: id(1),
+                value: 50,
+                redemption_id: None
+            },
             9
         )])
     );
@@ -248,8 +279,10 @@ fn delayed_payments_put_the_deadline_off_once_and_never_past_the_validity() {
             let payment_id = id(number);
             let now = moment(number as i64 * 2000);
             let delayed = report("sandbox", PaymentStatusUpdate::new(payment_id, PaymentStatus::Processing));
-            for action in [OrderAction::StartPayment { payment_id, provider: "sandbox".into(), account: None }, delayed]
-            {
+            for action in [
+                OrderAction::StartPayment { payment_id, provider: "sandbox".into(), account: None, holder_id: None },
+                delayed,
+            ] {
                 execute(&mut order, OrderCommand { action, now }).unwrap();
             }
             assert_eq!(order.placed().unwrap().deadline(), at(deadline));
@@ -363,7 +396,7 @@ proptest! {
 
         for (number, step) in (100..).zip(steps) {
             let action = match step {
-                Step::Start => OrderAction::StartPayment { payment_id: id(payments), provider: "sandbox".into(), account: None },
+                Step::Start => OrderAction::StartPayment { payment_id: id(payments), provider: "sandbox".into(), account: None, holder_id: None },
                 Step::Callback(payment, status) => {
                     let received = Some(pounds(amounts[payment as usize]));
                     report("sandbox", PaymentStatusUpdate { received, ..PaymentStatusUpdate::new(id(payment), status) })

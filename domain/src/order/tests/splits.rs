@@ -19,6 +19,7 @@ fn paid_to_merchant(commission_bps: Commission, price: i64, quantity: u32) -> Or
             payment_id: id(7),
             provider: "sandbox".into(),
             account: Some(ACCOUNT.into()),
+            holder_id: None,
         },
         OrderChange::OrderPaid { payment_id: Some(id(7)) },
     ];

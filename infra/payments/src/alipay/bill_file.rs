@@ -13,7 +13,7 @@ use crate::{BillLine, china};
 const TRANSACTION: &str = "支付宝交易号";
 
 /// Whose bill it is.
-pub(super) struct Owner {
+pub(crate) struct Owner {
     pub site: Uuid,
     pub account: Option<String>,
 }
@@ -38,17 +38,21 @@ pub(super) fn read(zipped: &[u8], max_unzipped_bytes: usize, owner: &Owner) -> R
         let file = archive.by_index(index).map_err(|error| error.to_string())?;
         file.take(room as u64 + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
         room = room.checked_sub(bytes.len()).ok_or("it is too large")?;
-        let encoding = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { GB18030 };
-        let (text, _) = encoding.decode_with_bom_removal(&bytes);
-        let mut rows = text.lines().filter(|row| !row.starts_with('#') && !row.trim().is_empty()).map(cells);
-        let Some(header) = rows.find(|header| header.contains(&TRANSACTION)) else { continue };
-        let columns = Columns::of(&header)?;
-        let lines = lines.get_or_insert_with(Vec::new);
-        for row in rows {
-            lines.extend(columns.line(&row, owner)?);
+        if let Some(list) = read_list(&bytes, owner)? {
+            lines.get_or_insert_with(Vec::new).extend(list);
         }
     }
     lines.ok_or_else(|| "it has no list of trades".to_owned())
+}
+
+/// Reads one file of a bill. Returns `None` if it is no list of trades.
+pub(crate) fn read_list(bytes: &[u8], owner: &Owner) -> Result<Option<Vec<BillLine>>, String> {
+    let encoding = if str::from_utf8(bytes).is_ok() { UTF_8 } else { GB18030 };
+    let (text, _) = encoding.decode_with_bom_removal(bytes);
+    let mut rows = text.lines().filter(|row| !row.starts_with('#') && !row.trim().is_empty()).map(cells);
+    let Some(header) = rows.find(|header| header.contains(&TRANSACTION)) else { return Ok(None) };
+    let columns = Columns::of(&header)?;
+    rows.filter_map(|row| columns.line(&row, owner).transpose()).collect::<Result<_, _>>().map(Some)
 }
 
 /// Each row is split by itself, so that a stray quote in the title of someone else's trade cannot swallow later rows.
@@ -102,7 +106,7 @@ impl Columns {
             payment_id,
             refund: is_refund.then(|| (refund_id(payment_id, refund_number), RefundStatus::Confirmed)),
             account: owner.account.clone(),
-            transaction: format!("{:.64}", cell(self.transaction)),
+            transaction: china::transaction(cell(self.transaction)),
             money: china::fen(amount),
             fee: if is_refund { -fee } else { fee },
             is_of_other_site,

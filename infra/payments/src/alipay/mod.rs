@@ -1,7 +1,7 @@
 //! Alipay's payments for desktop and mobile sites, through version 2 of its gateway.
 
 mod answer;
-mod bill_file;
+pub(crate) mod bill_file;
 mod bills;
 mod checkout;
 mod client;

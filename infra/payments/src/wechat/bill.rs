@@ -8,6 +8,7 @@ use plaza_domain::time::Day;
 use reqwest::{Method, Url};
 use serde::Deserialize;
 use sha1::{Digest, Sha1};
+use uuid::Uuid;
 
 use super::WechatPay;
 use super::client::Endpoint;
@@ -28,6 +29,12 @@ struct BillFile {
     download_url: String,
     /// The file's SHA-1, in hexadecimal.
     hash_value: String,
+}
+
+/// Whose bill it is.
+pub(crate) struct Owner<'a> {
+    pub site: Uuid,
+    pub mch_id: &'a str,
 }
 
 /// The positions of the columns that Plaza reads.
@@ -73,7 +80,7 @@ impl Columns {
     }
 
     /// Returns `None` for the totals at the end of the bill, and for the trades of other systems.
-    fn read(&self, line: &str, wechat: &WechatPay) -> Result<Option<BillLine>, String> {
+    fn read(&self, line: &str, owner: &Owner) -> Result<Option<BillLine>, String> {
         // Every field begins with a backtick. A comma without one is part of a field.
         let fields = Vec::from_iter(line.trim_start_matches('`').split(",`").map(str::trim));
         let Some(payment_id) = fields.get(self.trade_number).copied().and_then(china::payment_of) else {
@@ -100,34 +107,34 @@ impl Columns {
             }
             other => return Err(format!("payment {payment_id} has the unknown state {other:.32}")),
         };
-        let account = Some(fields[self.account]).filter(|account| !["", "0", wechat.mch_id()].contains(account));
+        let account = Some(fields[self.account]).filter(|account| !["", "0", owner.mch_id].contains(account));
         Ok(Some(BillLine {
             payment_id,
             refund,
             account: account.map(str::to_owned),
-            transaction: fields[self.transaction].to_owned(),
-            money: china::fen(amount),
+            transaction: china::transaction(fields[self.transaction]),
+            money: china::fen(amount.abs()),
             fee: fen(self.fee)?,
-            is_of_other_site: china::is_mark_of_other_site(fields[self.attach], wechat.site),
+            is_of_other_site: china::is_mark_of_other_site(fields[self.attach], owner.site),
         }))
     }
 }
 
 /// What has been read of a bill so far.
 #[derive(Default)]
-struct Reading {
+pub(crate) struct Reading {
     columns: Option<Columns>,
-    lines: Vec<BillLine>,
+    pub lines: Vec<BillLine>,
     /// The first fault. It is reported only if the hash shows that the download was not damaged.
     fault: Option<String>,
 }
 
 impl Reading {
-    fn take(&mut self, line: &[u8], wechat: &WechatPay) {
+    pub fn take(&mut self, line: &[u8], owner: &Owner) {
         let line = String::from_utf8_lossy(line);
         let taken = match &self.columns {
             _ if self.fault.is_some() => return,
-            Some(columns) => columns.read(&line, wechat).map(|line| self.lines.extend(line)),
+            Some(columns) => columns.read(&line, owner).map(|line| self.lines.extend(line)),
             None => Columns::of(&line).map(|columns| self.columns = Some(columns)),
         };
         self.fault = taken.err();
@@ -160,6 +167,7 @@ impl WechatPay {
         if !response.status().is_success() {
             return Err(ProviderError::Unavailable(format!("the bill's download was answered {}", response.status())));
         }
+        let owner = Owner { site: self.site, mch_id: self.mch_id() };
         let mut reading = Reading::default();
         let mut hash = Sha1::new();
         let mut size = 0;
@@ -173,12 +181,12 @@ impl WechatPay {
                     return Err(unreadable("it is too large".into()));
                 }
                 if line.ends_with(b"\n") {
-                    reading.take(&line, self);
+                    reading.take(&line, &owner);
                     line.clear();
                 }
             }
         }
-        reading.take(&line, self);
+        reading.take(&line, &owner);
         if !hex::encode(hash.finalize()).eq_ignore_ascii_case(&file.hash_value) {
             return Err(ProviderError::Unavailable("the bill's file does not have the signed hash".into()));
         }

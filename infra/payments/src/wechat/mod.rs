@@ -1,6 +1,6 @@
 //! WeChat Pay's API v3. A payment goes to the site's own account in direct mode, and to a merchant's in partner mode.
 
-mod bill;
+pub(crate) mod bill;
 mod callback;
 mod client;
 mod refunds;
