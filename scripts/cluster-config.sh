@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The configuration of each server of scripts/cluster, which sources this.
+# The certificates, and the configuration of NATS, Redis and nginx, for scripts/cluster, which sources this.
 # shellcheck disable=SC2154 # It sets $dir and $password.
 
 write_certificates() {
@@ -9,60 +9,9 @@ write_certificates() {
   "${new[@]}" -subj /CN=localhost -CA ca.pem -CAkey ca.key -keyout key.pem -out cert.pem \
     -addext subjectAltName=IP:127.0.0.1,DNS:localhost -addext basicConstraints=CA:FALSE 2>/dev/null
   rm ca.key
+  cat cert.pem key.pem >both.pem
   # Plaza trusts this file in place of the system's, so it has the system's too.
   for roots in ca.pem /etc/ssl/certs/ca-certificates.crt /etc/ssl/cert.pem; do [ ! -r $roots ] || cat $roots; done >roots.pem
-}
-
-configure_postgres() {
-  cat >>"$dir/$1/postgresql.conf" <<END
-listen_addresses = '127.0.0.1'
-unix_socket_directories = ''
-ssl = on
-ssl_cert_file = '$dir/tls/cert.pem'
-ssl_key_file = '$dir/tls/key.pem'
-# No commit is answered before a standby has it on its disk.
-# It goes by this name, which keeps a base backup's stream from counting as one.
-cluster_name = 'plaza'
-synchronous_standby_names = 'ANY 1 (plaza)'
-wal_keep_size = 1GB
-END
-  printf 'hostssl %s plaza 127.0.0.1/32 scram-sha-256\n' all replication >"$dir/$1/pg_hba.conf"
-}
-
-point_pgbouncer_at() {
-  cat >"$dir/databases.ini" <<END
-[databases]
-; A node's own timeout lands on any connection, so all have the same from the start.
-plaza = host=127.0.0.1 port=$(port "$1") dbname=plaza connect_query='SET statement_timeout = 10000; SET random_page_cost = 1'
-plaza_session = host=127.0.0.1 port=$(port "$1") dbname=plaza pool_mode=session
-END
-}
-
-configure_pgbouncer() {
-  point_pgbouncer_at postgres-1
-  echo "\"plaza\" \"$password\"" >"$dir/users.txt"
-  cat >"$dir/pgbouncer.ini" <<END
-%include $dir/databases.ini
-[pgbouncer]
-listen_addr = 127.0.0.1
-listen_port = $(port pgbouncer)
-unix_socket_dir =
-auth_type = scram-sha-256
-auth_file = $dir/users.txt
-admin_users = plaza
-pool_mode = transaction
-max_prepared_statements = 500
-max_client_conn = 1000
-default_pool_size = 40
-server_login_retry = 0.5
-log_connections = 0
-log_disconnections = 0
-client_tls_sslmode = require
-client_tls_cert_file = $dir/tls/cert.pem
-client_tls_key_file = $dir/tls/key.pem
-server_tls_sslmode = verify-ca
-server_tls_ca_file = $dir/tls/ca.pem
-END
 }
 
 configure_nats() {
@@ -112,11 +61,14 @@ configure_nginx() {
 
 write_configs() {
   local number data=("masterauth $password" "appendonly yes" 'save ""' "maxmemory-policy noeviction" "repl-diskless-sync-delay 0")
+  configure_haproxy
   configure_pgbouncer
   configure_nginx
   configure_redis redis-1 "${data[@]}"
   configure_redis redis-2 "${data[@]}" "replicaof 127.0.0.1 $(port redis-1)"
   for number in 1 2 3; do
+    configure_etcd $number
+    configure_patroni $number
     configure_nats $number
     configure_redis sentinel-$number "sentinel monitor plaza 127.0.0.1 $(port redis-1) 2" "sentinel auth-pass plaza $password" \
       "sentinel down-after-milliseconds plaza 2000" "sentinel failover-timeout plaza 5000"
