@@ -149,6 +149,9 @@ enum Instead {
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    // A build with KurrentDB has two providers, and rustls does not choose between them.
+    #[allow(deprecated, reason = "ring is the provider that Plaza uses")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     if let Some(Instead::Agents { folder }) = &options.instead {
         return links::agents::run(folder);
     }
