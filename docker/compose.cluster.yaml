@@ -1,5 +1,5 @@
-# The cluster of scripts/cluster, in containers on one machine and without TLS. It shares .env with compose.yaml; see
-# docs/deploying.md.
+# The cluster of scripts/cluster, in containers on one machine, without TLS and without Patroni. It shares .env with
+# compose.yaml; see docs/deploying.md.
 name: plaza-cluster
 
 x-service: &service
@@ -26,7 +26,13 @@ services:
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["./cluster/nginx.conf:/etc/nginx/nginx.conf:ro", "./nginx:/etc/nginx/plaza:ro"]
     networks: {default: {ipv4_address: &proxy 10.203.0.2}}
-    depends_on: {commands-1: *healthy, commands-2: *healthy, queries-1: *healthy, queries-2: *healthy}
+    depends_on:
+      commands-1: *healthy
+      commands-2: *healthy
+      sales-1: *healthy
+      sales-2: *healthy
+      queries-1: *healthy
+      queries-2: *healthy
 
   commands-1:
     extends: {file: compose.yaml, service: plaza}
@@ -51,6 +57,15 @@ services:
   commands-2:
     extends: commands-1
     volumes: ["commands-2:/var/lib/plaza"]
+  # nginx sends purchases and entries here. Their pool in PgBouncer is their own too.
+  sales-1:
+    extends: commands-1
+    environment:
+      PLAZA_DATABASE_URL: postgres://plaza:${POSTGRES_PASSWORD}@pgbouncer:6432/plaza_sales
+    volumes: ["sales-1:/var/lib/plaza"]
+  sales-2:
+    extends: sales-1
+    volumes: ["sales-2:/var/lib/plaza"]
   queries-1:
     extends: commands-1
     command: [serve, --role, queries]
@@ -195,6 +210,7 @@ configs:
     content: |
       [databases]
       plaza = host=${POSTGRES_PRIMARY:-postgres-1} dbname=plaza connect_query='SET statement_timeout = 10000; SET random_page_cost = 1'
+      plaza_sales = host=${POSTGRES_PRIMARY:-postgres-1} dbname=plaza connect_query='SET statement_timeout = 10000; SET random_page_cost = 1'
       plaza_session = host=${POSTGRES_PRIMARY:-postgres-1} dbname=plaza pool_mode=session
       [pgbouncer]
       listen_addr = 0.0.0.0
@@ -258,6 +274,8 @@ secrets:
 volumes:
   commands-1:
   commands-2:
+  sales-1:
+  sales-2:
   queries-1:
   queries-2:
   workers-1:

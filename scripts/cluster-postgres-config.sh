@@ -119,17 +119,24 @@ END
   done >>"$dir/haproxy.cfg"
 }
 
+# transaction_pool NAME DATABASE: a node's own timeout lands on any connection, so all have the same from the start.
+transaction_pool() {
+  echo "$1 = host=127.0.0.1 port=$(port haproxy) dbname=$2 connect_query='SET statement_timeout = 10000; SET random_page_cost = 1'"
+}
+
 # pools_of DATABASE: PgBouncer's lines for a pool of transactions and a pool of whole sessions.
 pools_of() {
-  local server
-  server="host=127.0.0.1 port=$(port haproxy) dbname=$1"
-  # A node's own timeout lands on any connection, so all have the same from the start.
-  echo "$1 = $server connect_query='SET statement_timeout = 10000; SET random_page_cost = 1'"
-  echo "$1_session = $server pool_mode=session"
+  transaction_pool "$1" "$1"
+  echo "$1_session = host=127.0.0.1 port=$(port haproxy) dbname=$1 pool_mode=session"
 }
 
 configure_pgbouncer() {
-  { echo "[databases]" && pools_of plaza; } >"$dir/databases.ini"
+  {
+    echo "[databases]"
+    pools_of plaza
+    # A rush cannot take the other nodes' connections.
+    transaction_pool plaza_sales plaza
+  } >"$dir/databases.ini"
   echo "\"plaza\" \"$password\"" >"$dir/users.txt"
   cat >"$dir/pgbouncer.ini" <<END
 %include $dir/databases.ini

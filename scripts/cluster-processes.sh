@@ -1,6 +1,11 @@
 #!/usr/bin/env bash
 # Starts, ends and waits for the processes of scripts/cluster, which sources this.
-# shellcheck disable=SC2154 # It sets $dir.
+# shellcheck disable=SC2154 # It sets $dir, and has sourced setup.sh.
+
+for folder in /usr/lib/postgresql/*/bin /usr/pgsql-*/bin /opt/homebrew/opt/postgresql*/bin; do
+  [ ! -x "$folder/postgres" ] || PATH=$folder:$PATH
+done
+PATH=${PLAZA_SERVERS_PATH:+$PLAZA_SERVERS_PATH:}$PATH:/usr/sbin:$conda_prefix/bin
 
 # Postgres, Patroni and PgBouncer refuse to run as root.
 as_owner=(env)
@@ -40,8 +45,8 @@ launch() {
 }
 launch_as_owner() { launch "$1" "${as_owner[@]}" "${@:2}"; }
 
-# end SIGNAL NAME...: signals them all at once, and waits until they have ended.
-end() {
+# signal SIGNAL NAME...: to all of them at once.
+signal() {
   local name pid pids=()
   for name in "${@:2}"; do
     is_running "$name" || continue
@@ -51,5 +56,11 @@ end() {
     [ "$1" != KILL ] || for pid in $(pgrep -P "$pid"); do pids+=("$pid"); done
   done
   [ ${#pids[@]} = 0 ] || kill -s "$1" "${pids[@]}" 2>/dev/null || true
+}
+
+# end SIGNAL NAME...
+end() {
+  local name
+  signal "$@"
   for name in "${@:2}"; do await "$name had ended" has_ended "$name"; done
 }

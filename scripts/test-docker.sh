@@ -96,6 +96,13 @@ for file in compose compose.cluster; do
     fail "$file.yaml does not give Prometheus the token."
 done
 
+# nginx and Prometheus name the cluster's nodes in files of their own.
+nodes_in() { grep -oE '[a-z]+-[0-9]+:8080' "$1" | cut -d: -f1 | sort; }
+serving() { jq -r '.services | to_entries[] | select(.value.command[0]? == "serve").key' compose.cluster.json | sort; }
+[ "$(nodes_in docker/prometheus/cluster.yml)" = "$(serving)" ] || fail "cluster.yml does not scrape exactly the cluster's nodes."
+[ "$(nodes_in docker/cluster/nginx.conf)" = "$(serving | grep -v ^workers)" ] ||
+  fail "nginx.conf does not name exactly the cluster's nodes that take requests."
+
 say "The alert rules"
 rules=docker/prometheus/alerts.yml dashboard=docker/grafana/plaza.json
 # promtool wants the token's file to exist, so a local one takes the place of the container's.

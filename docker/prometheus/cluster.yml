@@ -15,6 +15,8 @@ scrape_configs:
       - targets:
           - commands-1:8080
           - commands-2:8080
+          - sales-1:8080
+          - sales-2:8080
           - queries-1:8080
           - queries-2:8080
           - workers-1:8080
