@@ -10,6 +10,7 @@ mod browser;
 pub mod commands;
 pub mod cookie;
 mod invitation;
+pub mod language;
 mod limits;
 mod observe;
 mod openapi;

@@ -70,7 +70,7 @@ pub enum ApiKeyCommand {
 pub enum ApiKeyEvent {
     /// A place's owner made a key.
     ApiKeyCreated(Grant),
-    /// It no longer works.
+    /// The API key no longer works.
     ApiKeyRevoked { place_id: PlaceId },
 }
 

@@ -48,7 +48,7 @@ pub enum ChainsEvent {
     ChainNamed { chain_id: ChainId, name: String, head_id: PlaceId },
     /// A place became one of its branches.
     BranchJoined { chain_id: ChainId, place_id: PlaceId },
-    /// It no longer is one. It honours no voucher of the other branches, nor they its own.
+    /// The place is no longer a branch. It honours no voucher of the other branches, nor they its own.
     BranchLeft { chain_id: ChainId, place_id: PlaceId },
     /// All of its branches have left.
     ChainDissolved { chain_id: ChainId },

@@ -26,7 +26,7 @@ pub struct SetFavorite {
 pub enum FavoriteEvent {
     /// A user made a place a favourite.
     FavoriteAdded { user_id: UserId, place_id: PlaceId, day: Day },
-    /// They took that back.
+    /// The user removed the favourite.
     FavoriteRemoved { user_id: UserId, place_id: PlaceId, added_on: Day },
 }
 

@@ -38,11 +38,11 @@ pub struct FollowCommand {
 pub enum FollowEvent {
     /// A user began to follow another. It is `again` if they have done so before.
     FollowStarted { follower_id: UserId, followee_id: UserId, again: bool },
-    /// They stopped, or one of the two blocked the other or left.
+    /// The follower stopped, or one of the two blocked the other or left.
     FollowEnded { follower_id: UserId, followee_id: UserId },
     /// A user blocked another, which hides each from the other.
     BlockStarted { blocker_id: UserId, blocked_id: UserId },
-    /// They took that back, or one of the two left.
+    /// The user lifted the block, or one of the two left.
     BlockEnded { blocker_id: UserId, blocked_id: UserId },
 }
 

@@ -64,7 +64,7 @@ pub enum HoldEvent {
     HoldOpened { version: u32, held: Held },
     /// A moderator judged it.
     HoldJudged { approved: bool },
-    /// It was deleted or replaced before anyone judged it.
+    /// The held text was deleted or replaced before anyone judged it.
     HoldDropped,
 }
 

@@ -81,9 +81,9 @@ pub enum ImageEvent {
     ImageAttached { post_id: PostId },
     /// A place or a voucher shows it. It now belongs to the site, whose `owner_id` is the nil UUID.
     ImageAdopted { uploader_id: UserId, holder_id: Uuid },
-    /// It is evidence for a proposal, and only its owner and admins see it.
+    /// The picture is evidence for a proposal, and only its owner and admins see it.
     ImageSubmitted { proposal_id: ProposalId },
-    /// What used it no longer does, or nothing took it, or its owner left.
+    /// The picture was deleted, because nothing uses it or its owner left.
     ImageRemoved { owner_id: UserId },
 }
 

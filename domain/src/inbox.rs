@@ -31,7 +31,7 @@ pub enum MarkRead {
 pub enum InboxEvent {
     /// A user read their notification of the event at this position.
     NotificationRead { position: i64 },
-    /// They read all of theirs up to this position.
+    /// The user read all their notifications up to this position.
     NotificationsRead { through: i64 },
 }
 

@@ -41,7 +41,7 @@ pub enum InvitationEvent {
     InvitationCreated(Offer),
     /// A user accepted it.
     InvitationAccepted { place_id: PlaceId, user_id: UserId },
-    /// It can no longer be accepted.
+    /// The invitation can no longer be accepted.
     InvitationWithdrawn { place_id: PlaceId },
 }
 

@@ -26,7 +26,7 @@ pub struct SetLike {
 pub enum LikeEvent {
     /// A user liked a post. It is `again` if they had taken a like of it back.
     LikeGiven { user_id: UserId, post_id: PostId, author_id: UserId, again: bool },
-    /// They took that back, or left.
+    /// The user took the like back, or left.
     LikeTakenBack { user_id: UserId, post_id: PostId },
 }
 

@@ -165,7 +165,7 @@ pub enum PostEvent {
     CommentPublished(Box<Comment>),
     /// Its place was merged into `place_id`.
     PostMoved { author_id: UserId, place_id: PlaceId },
-    /// It is hidden from all but its author and admins.
+    /// The post is hidden from all but its author and admins.
     PostHidden {
         author_id: UserId,
         ground: Ground,
@@ -180,7 +180,7 @@ pub enum PostEvent {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         parent_id: Option<PostId>,
     },
-    /// It was deleted, by its author or an admin, or because its author left.
+    /// The post was deleted, by its author or an admin, or because its author left.
     PostDeleted {
         author_id: UserId,
         author_left: bool,

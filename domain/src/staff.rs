@@ -72,7 +72,7 @@ pub struct SetStaff {
 pub enum StaffEvent {
     /// A user got a role at a place, or another one.
     StaffAppointed { place_id: PlaceId, user_id: UserId, role: StaffRole },
-    /// They have none there any more.
+    /// The person no longer has a role at the place.
     StaffRemoved { place_id: PlaceId, user_id: UserId },
 }
 

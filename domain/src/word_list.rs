@@ -44,7 +44,7 @@ pub struct SetWords {
 pub enum WordListEvent {
     /// A moderator listed these words, or gave them another action.
     WordsListed { words: Vec<String>, action: Action },
-    /// They were taken off the list.
+    /// The words were taken off the list.
     WordsUnlisted { words: Vec<String> },
 }
 

@@ -6,14 +6,13 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Path, Request};
-use axum::http::header;
 use axum::http::request::Parts;
 use plaza_api::queries::accounts::Visitor;
 use plaza_api::queries::site::SiteInfo;
-use plaza_api::{Call, Reader, cookie};
+use plaza_api::{Call, Reader, language};
 use plaza_domain::site::Versions;
 use plaza_domain::time::Time;
-use plaza_domain::{Duty, Language};
+use plaza_domain::Duty;
 use uuid::Uuid;
 
 use crate::failure::Failure;
@@ -48,11 +47,8 @@ impl Visit {
     pub fn new(site: Arc<Site>, request: &Request, account: Result<Visitor, Failure>) -> Self {
         let unknown = account.as_ref().err().cloned();
         let me = account.ok();
-        let headers = request.headers();
-        let chosen = cookie::get(headers, cookie::LANGUAGE).and_then(|tag| tag.parse().ok());
-        let own = me.as_ref().and_then(|me| me.language);
-        let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|value| Language::accepted(value.to_str().ok()?));
-        let language = chosen.or(own).or(accepted).unwrap_or(site.language);
+        let of_account = me.as_ref().and_then(|me| me.language);
+        let language = language::wanted(request.headers(), of_account).unwrap_or(site.language);
         let now = site.clock.now();
         let locale = Locale::new(language, &site.country, site.clock.zone(), now);
         let parameters = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes()).into_owned();

@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{HeaderMap, header};
+use axum::http::HeaderMap;
 use axum::response::Response;
 use axum::response::sse::Event;
 use plaza_clock::Zone;
@@ -21,7 +21,7 @@ use super::reader::calls;
 use super::request::{List, Parameters, Seen, page};
 use super::{Queries, QueryRoutes, QueryState};
 use crate::access::SignedIn;
-use crate::cookie;
+use crate::language;
 use crate::parameters::flag;
 use crate::problem::{ApiResult, Problem};
 
@@ -185,9 +185,7 @@ pub(super) struct NotificationsQuery {
 
 impl QueryState {
     async fn language_of(&self, user: UserId, headers: &HeaderMap) -> ApiResult<Language> {
-        let accepted = headers.get(header::ACCEPT_LANGUAGE).and_then(|value| Language::accepted(value.to_str().ok()?));
-        let chosen = cookie::get(headers, cookie::LANGUAGE).and_then(|tag| tag.parse().ok());
-        Ok(chosen.or(self.accounts.get(user).await?.language).or(accepted).unwrap_or(self.language))
+        Ok(language::wanted(headers, self.accounts.get(user).await?.language).unwrap_or(self.language))
     }
 }
 

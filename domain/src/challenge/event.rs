@@ -87,7 +87,7 @@ pub enum ChallengeChange {
     ChallengeStarted,
     /// Its end has passed.
     ChallengeEnded,
-    /// It will not take place, or does not count.
+    /// The challenge will not take place, or does not count.
     ChallengeCancelled,
 }
 

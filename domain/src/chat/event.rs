@@ -49,9 +49,9 @@ pub struct ToolUse {
 pub enum ChatEvent {
     /// A user began a chat with the guide.
     ChatStarted { user_id: UserId, title: Option<Encrypted> },
-    /// They gave it another title, or none.
+    /// The owner gave the chat another title, or none.
     ChatRenamed { user_id: UserId, title: Option<Encrypted> },
-    /// They sent a message, which begins a turn.
+    /// The owner sent a message, which begins a turn.
     ChatMessageSent { user_id: UserId, turn_id: MessageId, question: Encrypted },
     /// The guide used a tool.
     ChatToolCalled { user_id: UserId, turn_id: MessageId, tool: ToolUse },
@@ -69,7 +69,7 @@ pub enum ChatEvent {
     ChatTurnStopped { user_id: UserId, turn_id: MessageId },
     /// A model summed up the turns that began up to the position `through`.
     ChatSummarised { user_id: UserId, through: i64, summary: Encrypted },
-    /// It was deleted, by its owner or because they left.
+    /// The chat was deleted, by its owner or because they left.
     ChatDeleted { user_id: UserId },
 }
 

@@ -49,7 +49,7 @@ pub enum KnowledgeCommand {
 pub enum KnowledgeEvent {
     /// An admin gave the guide a document.
     KnowledgeAdded(Document),
-    /// It was taken away again, or a built-in help page was hidden.
+    /// The document was removed, or a built-in help page was hidden.
     KnowledgeRemoved,
 }
 

@@ -100,7 +100,7 @@ pub enum LinkCommand {
 pub enum LinkEvent {
     /// A user made a short link.
     LinkCreated(Box<Created>),
-    /// It got one more code. The earlier ones keep working.
+    /// The link got one more code. The earlier ones keep working.
     LinkRenamed { code_id: CodeId, new_code_id: CodeId },
     /// Its owner edited it, and this is how it is now.
     LinkChanged { code_id: CodeId, text: Encrypted, limits: Limits },
@@ -108,7 +108,7 @@ pub enum LinkEvent {
     LinkFavoriteSet { code_id: CodeId, favorite: bool },
     /// An admin stopped it from redirecting, or lifted that.
     LinkBlockSet { code_id: CodeId, blocked: bool },
-    /// It was deleted, or its owner left. Its codes stay taken.
+    /// The link was deleted, or its owner left. Its codes stay taken.
     LinkDeleted { code_id: CodeId },
 }
 

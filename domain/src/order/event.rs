@@ -191,7 +191,8 @@ pub enum OrderChange {
     },
     /// Its voucher is unused, and cannot be redeemed from `valid_until` on. The buyer is reminded.
     OrderLapsingSoon { valid_until: Time },
-    /// It was ended unpaid: by its buyer or its place's staff, because its place closed, or because it was a test.
+    /// The order was ended unpaid: by its buyer or its place's staff, because its place closed, or because it was a
+    /// test.
     OrderCancelled,
     /// Its deadline passed unpaid.
     OrderExpired,

@@ -64,12 +64,12 @@ pub enum PlaceEvent {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         imported: bool,
     },
-    /// It is no longer shown, and its vouchers are no longer sold.
+    /// The place is no longer shown, and its vouchers are no longer sold.
     PlaceClosed { before: Listing },
-    /// It is back, as it was.
+    /// The place is back, as it was.
     PlaceReopened { details: Box<PlaceDetails> },
-    /// It was a duplicate of `into_id`, and is gone for good. Its posts, vouchers and favourites move there by events of
-    /// their own. `before` is absent if it had closed.
+    /// The place was a duplicate of `into_id`, and is gone for good. Its posts, vouchers and favourites move there by
+    /// events of their own. `before` is absent if it had closed.
     PlaceMerged {
         into_id: PlaceId,
         #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -40,7 +40,7 @@ pub enum PreferencesCommand {
 pub enum PreferencesEvent {
     /// The user stated one.
     PreferenceNoted(Preference),
-    /// They deleted it, stated it again or left, or it was the oldest of too many.
+    /// The user deleted the preference, stated it again or left, or it was the oldest of too many.
     PreferenceForgotten { id: PreferenceId },
 }
 

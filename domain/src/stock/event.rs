@@ -56,7 +56,7 @@ pub enum StockEvent {
     DrawHeld { seed: String, tickets: u32 },
     /// Someone waits for a unit, behind everyone who waits already.
     WaitingListJoined { user_id: UserId },
-    /// They left the draw or the waiting list, or deleted their account.
+    /// The entrant left the draw or the waiting list, or deleted their account.
     EntryWithdrawn { user_id: UserId },
     /// Their turn came and they got nothing: they had withdrawn, or they hold as many units as one person may.
     EntrySkipped {
