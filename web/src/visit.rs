@@ -10,9 +10,9 @@ use axum::http::request::Parts;
 use plaza_api::queries::accounts::Visitor;
 use plaza_api::queries::site::SiteInfo;
 use plaza_api::{Call, Reader, language};
+use plaza_domain::Duty;
 use plaza_domain::site::Versions;
 use plaza_domain::time::Time;
-use plaza_domain::Duty;
 use uuid::Uuid;
 
 use crate::failure::Failure;
