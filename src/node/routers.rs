@@ -121,6 +121,7 @@ pub(super) async fn router(
             projection_names: features::all().on_read_models(&services.read_models).read_model_names(),
             dir: config.dir.clone(),
             uploads: Default::default(),
+            public_url: node.public_url.clone(),
         });
     }
     if config.roles.contains(&Role::Queries) {

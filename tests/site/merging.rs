@@ -175,8 +175,13 @@ async fn an_export_of_the_open_places_gives_the_same_places_when_it_is_imported(
         app.admin.post("/v1/places", place.clone()).await.expect(201);
     }
     app.admin.delete(&format!("/v1/places/{}", app.place().await)).await.expect(204);
-    let listed = async || app.anyone.list("/v1/places", 20).await;
-    let reviewed = listed().await[1]["id"].take();
+    // The places of one file are listed in no fixed order.
+    let listed = async || {
+        let mut places = app.anyone.list("/v1/places", 20).await;
+        places.sort_by_key(|place| place["name"].to_string());
+        places
+    };
+    let reviewed = listed().await[0]["id"].take();
     let review = app.admin.review(reviewed.as_str().unwrap(), 2).await;
     let details = |places: Vec<Value>| Vec::from_iter(places.iter().map(|place| fields(place, &names)));
     let original = details(listed().await);

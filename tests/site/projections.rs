@@ -23,7 +23,7 @@ async fn a_replay_mends_damage_leaves_every_read_the_same_and_removes_the_old_ge
 
     assert_eq!(
         replayed["rebuilt"].as_array().unwrap().iter().map(|model| &model["position"]).collect::<Vec<_>>(),
-        [head; 20]
+        [head; 21]
     );
     assert_eq!((every_read(&app, &sale).await, app.head().await), (before, head));
     assert_eq!(

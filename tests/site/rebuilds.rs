@@ -77,7 +77,7 @@ async fn a_read_model_of_an_older_version_rebuilds_itself_and_a_newer_one_waits_
 
     let schemas = "SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'read\\_%'";
     eventually("all are new, and the old are gone", async || {
-        app.rows(GENERATIONS).await == current && state().await.starts_with("3 ") && app.number(schemas).await == 15
+        app.rows(GENERATIONS).await == current && state().await.starts_with("3 ") && app.number(schemas).await == 16
     })
     .await;
     assert_eq!(every_read(&app, &sale).await, before);

@@ -71,11 +71,13 @@ async fn a_closed_place_keeps_its_statements_and_a_corrected_transfer_cannot_be_
     assert!(settled_page(&app, &finance, &old_month).await.contains(&withdraw));
 
     finance.delete(&format!("/v1/admin/transfers/{transfer}")).await.expect(204);
-    record(&finance, 500).await;
+    let corrected = record(&finance, 500).await;
 
     let old = settled_page(&app, &finance, &old_month).await;
-    assert!(old.contains("Old Teahouse") && !old.contains(&withdraw), "{old}");
+    assert!(old.contains("Old Teahouse") && !old.contains("DELETE /v1/admin/transfers/"), "{old}");
     assert_eq!(figure(&old, "Outstanding at the end of the month"), "-¥50");
     assert!(old.contains("Outstanding today: <b>-¥5</b>"), "{old}");
-    assert_eq!(settled_page(&app, &finance, &path).await.matches(&withdraw).count(), 1);
+    let present = settled_page(&app, &finance, &path).await;
+    assert!(!present.contains(&withdraw), "{present}");
+    assert_eq!(present.matches(&format!("DELETE /v1/admin/transfers/{corrected}")).count(), 1);
 }

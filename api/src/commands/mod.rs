@@ -82,6 +82,7 @@ pub struct CommandState {
     /// The folder that holds an uploaded file while the file is imported or decoded.
     pub dir: PathBuf,
     pub uploads: Uploads,
+    pub public_url: String,
 }
 
 pub type Commands = Arc<CommandState>;

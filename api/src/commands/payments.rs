@@ -52,8 +52,8 @@ pub(super) struct StartedPayment {
     id: Uuid,
     provider: &'static str,
     method: &'static str,
-    /// Where the buyer pays. It is `null` only for `native`, `jsapi` and `mini_program`.
-    checkout_url: Option<String>,
+    /// Where the buyer pays. For `native`, `jsapi` and `mini_program`, it is the order's page on this site.
+    checkout_url: String,
     /// For `native`: the text of the QR code that the buyer scans.
     #[serde(skip_serializing_if = "Option::is_none")]
     code_url: Option<String>,
@@ -76,13 +76,23 @@ struct WechatBridge {
     pay_sign: String,
 }
 
-impl From<payments::StartedPayment> for StartedPayment {
-    fn from(payments::StartedPayment { id, provider, method, prompt }: payments::StartedPayment) -> Self {
+impl StartedPayment {
+    fn new(
+        payments::StartedPayment { id, provider, method, prompt }: payments::StartedPayment,
+        order_page: String,
+    ) -> Self {
         let method = method.into();
-        let bare =
-            Self { id: id.0, provider, method, checkout_url: None, code_url: None, code_image: None, bridge: None };
+        let bare = Self {
+            id: id.0,
+            provider,
+            method,
+            checkout_url: order_page,
+            code_url: None,
+            code_image: None,
+            bridge: None,
+        };
         match prompt {
-            Prompt::Page(url) => Self { checkout_url: Some(url), ..bare },
+            Prompt::Page(checkout_url) => Self { checkout_url, ..bare },
             Prompt::QrCode(text) => Self { code_image: qr::data_url(&text), code_url: Some(text), ..bare },
             Prompt::Bridge(BridgeParameters { app_id, time_stamp, nonce_str, package, sign_type, pay_sign }) => Self {
                 bridge: Some(WechatBridge { app_id, time_stamp, nonce_str, package, sign_type, pay_sign }),
@@ -116,7 +126,8 @@ pub(super) async fn start_payment(
         address: command.address,
         wechat_code: given(wechat_code).map(str::to_owned),
     };
-    Ok(Answer::created(app.use_cases.payments().start(command.context(), command.who.0, order, request).await?))
+    let started = app.use_cases.payments().start(command.context(), command.who.0, order, request).await?;
+    Ok(Answer::created(started.map(|it| StartedPayment::new(it, format!("{}/orders/{order}", app.public_url)))))
 }
 
 /// Report, as the sandbox provider, that a payment's money arrived.

@@ -146,9 +146,9 @@ impl Shop {
     async fn try_open(&self, order: &str, provider: &'static str) -> Result<Trade, Answer> {
         let started = self.buyer.post(&format!("/v1/orders/{order}/payments"), json!({ "provider": provider })).await;
         let Some(id) = started.body["id"].as_str() else { return Err(started) };
-        if let Some(address) = started.body["checkout_url"].as_str() {
+        if provider == "alipay" {
             // A buyer who comes after the checkout has expired leaves no trade at Alipay.
-            self.alipay.open(address).ok();
+            self.alipay.open(started.body["checkout_url"].as_str().unwrap()).ok();
         }
         Ok(Trade { provider, order: order.to_owned(), number: id.replace('-', "") })
     }

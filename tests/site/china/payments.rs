@@ -32,12 +32,13 @@ async fn each_browser_is_offered_the_methods_that_work_in_it() {
     assert_eq!(shop.user().await.get(&format!("/v1/orders/{order}/payment-methods")).await.status, 404);
 
     let native = start(DESKTOP, json!({})).await.expect(201);
-    assert_eq!(fields(&native, "provider method checkout_url"), json!(["wechat", "native", null]));
+    assert_eq!(fields(&native, "provider method"), json!(["wechat", "native"]));
+    assert!(native["checkout_url"].as_str().unwrap().ends_with(&format!("/orders/{order}")));
     assert!(native["code_url"].as_str().unwrap().starts_with("weixin://"));
     assert!(native["code_image"].as_str().unwrap().starts_with("data:image/"));
     for (body, method) in [(json!({}), "h5"), (json!({"provider": "Alipay"}), "wap")] {
         let started = start(PHONE, body).await.expect(201);
-        assert!(started["method"] == method && started["checkout_url"].is_string(), "{started}");
+        assert!(started["method"] == method && started["checkout_url"] != native["checkout_url"], "{started}");
     }
     let dialog = start(WECHAT, json!({"wechat_code": "one"})).await.expect(201);
     assert_eq!(fields(&dialog["bridge"], "appId signType"), json!([APP_ID, "RSA"]));

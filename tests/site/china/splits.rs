@@ -5,6 +5,7 @@ use plaza_stand_ins::{alipay, wechat};
 use serde_json::json;
 
 use super::{ALIPAY_MERCHANT, DAY_SECS, PROVIDERS, Shop, WECHAT_MERCHANT};
+use crate::pages::settled_page;
 use crate::roles::put;
 use crate::support::{each, fields};
 
@@ -102,7 +103,7 @@ async fn a_commission_that_cannot_be_split_off_is_shown_to_finance_and_the_merch
     }
     shop.finish_tasks(5).await;
     assert!(String::from_utf8(shop.cli(&["doctor"]).await.stdout).unwrap().contains("will be tried again: 2;"));
-    assert!(shop.admin.read("/admin").await.as_str().unwrap().contains("refused to split"));
+    assert!(settled_page(&shop, &shop.admin, "/admin").await.contains("refused to split"));
     for hours in [1, 3, 6] {
         shop.clock.advance(TimeDelta::hours(hours));
         shop.finish_tasks(5).await;

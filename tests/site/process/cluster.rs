@@ -82,6 +82,7 @@ async fn a_trace_goes_from_a_request_on_one_node_to_the_projections_on_another()
             "project notifications",
             "project orders",
             "project scores",
+            "project settlement",
             "project voucher_pages",
             "project vouchers",
             "publish"
