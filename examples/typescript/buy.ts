@@ -1,6 +1,6 @@
 // Opens a small sale, buys a voucher and pays with play money. docs/front-ends.md says how to run it.
 
-import { readFile } from "node:fs/promises";
+import { openAsBlob } from "node:fs";
 import createClient from "openapi-fetch";
 import type { components, paths } from "./plaza.js";
 
@@ -33,7 +33,7 @@ function dataOf<Data>({ data, error }: { data?: Data; error?: Problem }): Data {
 const admin = clientFor(adminToken);
 const buyer = clientFor(buyerToken);
 
-const file = new Blob([await readFile(pictureFile)]);
+const file = await openAsBlob(pictureFile);
 const picture = dataOf(await admin.POST("/v1/images", { body: file, bodySerializer: (body) => body }));
 const place = dataOf(await admin.POST("/v1/places", { body: { name: "Corner Café", category: "cafe" } }));
 const terms = {

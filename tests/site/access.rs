@@ -192,6 +192,12 @@ async fn the_openapi_document_and_its_page_are_served() {
     let mut document = app.anyone.read("/openapi.json").await;
     document["info"]["version"] = json!("any");
 
+    // A generated client names its functions by these.
+    let operations = document["paths"].as_object().unwrap().values().flat_map(|it| it.as_object().unwrap().values());
+    let mut names = std::collections::HashSet::new();
+    for name in operations.map(|operation| operation["operationId"].as_str().unwrap()) {
+        assert!(names.insert(name), "two operations are named {name}");
+    }
     insta::assert_json_snapshot!("openapi", document);
     assert_eq!(app.anyone.get("/docs").await.header("location"), "/docs/");
     assert!(app.anyone.read("/docs/").await.as_str().unwrap().contains("swagger-ui"));

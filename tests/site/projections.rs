@@ -28,10 +28,10 @@ async fn a_replay_mends_damage_leaves_every_read_the_same_and_removes_the_old_ge
     assert_eq!((every_read(&app, &sale).await, app.head().await), (before, head));
     assert_eq!(
         (app.number("SELECT count(*) FROM pg_namespace WHERE nspname LIKE 'read\\_%'").await, keys().await.len()),
-        (15, 1)
+        (16, 1)
     );
     assert!(String::from_utf8(app.cli(&["replay", "odrers"]).await.stderr).unwrap().contains(
-        "places, vouchers, voucher_pages, orders, nearby, challenges, scores, leaderboards, notifications, posts, follows, links, clicks, chats, knowledge, place_profiles, place_reviews, synonyms, oversight, search"
+        "places, vouchers, voucher_pages, orders, settlement, nearby, challenges, scores, leaderboards, notifications, posts, follows, links, clicks, chats, knowledge, place_profiles, place_reviews, synonyms, oversight, search"
     ));
 }
 

@@ -26,7 +26,7 @@ const PROPOSE: Limit = Limit::new("propose", 30, 3600);
 
 pub fn routes() -> CommandRoutes {
     CommandRoutes::new()
-        .route(routes!(suggest))
+        .route(routes!(suggest_place))
         .limit(PROPOSE)
         .route(routes!(claim))
         .limit(PROPOSE)
@@ -103,7 +103,7 @@ fn proposed(fields: Option<PlaceFields>, is_new: bool) -> Result<PlaceChange, In
 /// An admin decides, and I am told.
 #[utoipa::path(post, path = "/v1/suggestions", tag = "Places", security(("bearer" = [])), request_body = NewSuggestion,
     responses((status = 201, description = "It is in the queue.", body = Identified)))]
-pub(super) async fn suggest(
+pub(super) async fn suggest_place(
     State(app): State<Commands>,
     command: Command<SignedIn, NewSuggestion>,
 ) -> ApiResult<Answer<Identified>> {

@@ -16,7 +16,7 @@ const PAYMENTS: &str = "
 
 const LINES: &str = "
     SELECT order_id::text, sum(paid)::bigint AS paid, sum(refunded)::bigint AS refunded, sum(earned)::bigint AS earned,
-           sum(commission)::bigint AS commission, sum(unused)::bigint AS unused
+           sum(commission)::bigint AS commission, sum(unused)::bigint AS unused, sum(owed)::bigint AS owed
     FROM statement_lines GROUP BY order_id";
 
 #[derive(sqlx::FromRow, Debug)]
@@ -27,6 +27,7 @@ struct Line {
     earned: i64,
     commission: i64,
     unused: i64,
+    owed: i64,
 }
 
 /// What the providers have done for one order.
@@ -85,7 +86,9 @@ pub async fn check(providers: &Providers, database: &mut PgConnection, verdict: 
     }
     for line in lines {
         let theirs = moved.remove(&line.order_id).unwrap_or_default();
-        let adds_up = line.paid == line.refunded + line.earned + line.unused
+        let adds_up = line.paid == line.refunded + line.earned + line.unused + line.owed
+            // A refund fails only if one in Stripe's dashboard came first, and left less than it asked for.
+            && (line.owed == 0 || theirs.split_off.is_none())
             && line.commission == line.earned * COMMISSION_BPS / 10_000;
         // The site keeps what it has split off for a unit that may still be used.
         let right_split = line.commission..=(line.earned + line.unused) * COMMISSION_BPS / 10_000;

@@ -17,6 +17,8 @@ const MAX_DESCRIPTION_BYTES: usize = 127;
 /// extended while the buyer waits in line. Plaza closes the trade at the order's deadline in any case.
 const SHORTEST_TRADE: TimeDelta = TimeDelta::minutes(6);
 const LONGEST_TRADE: TimeDelta = TimeDelta::days(7);
+/// WeChat Pay's answers to opening a trade that has been paid or closed. The first has two spellings.
+const TRADE_IS_OVER_CODES: [&str; 3] = ["ORDER_PAID", "ORDERPAID", "ORDER_CLOSED"];
 
 /// A trade, as an inquiry or a callback describes it.
 #[derive(Deserialize)]
@@ -153,17 +155,24 @@ impl WechatPay {
             Method::Page | Method::Wap => return Err(cannot("method_not_possible", "WeChat Pay has no such method")),
         };
         let call = self.client.call_in_turn(Endpoint::Checkout, Urgency::Awaited);
-        let Prepared { value } = call.post(&format!("{}/{kind}", trades_path(account)), &body).await?;
+        let back = self.return_url.replace("{order_id}", &checkout.order_id.to_string());
+        let reference = Some(number(checkout.payment_id.0));
+        let Prepared { value } = match call.post(&format!("{}/{kind}", trades_path(account)), &body).await {
+            // This repeats a request that succeeded, so it succeeds too. The buyer has nothing left to do but go back.
+            Err(ProviderError::Refused { code, .. }) if TRADE_IS_OVER_CODES.contains(&&*code) => {
+                return Ok(Opened { prompt: Prompt::Page(back), reference });
+            }
+            prepared => prepared?,
+        };
         let prompt = match payer.method {
             Method::Native => Prompt::QrCode(value),
             Method::H5 => {
-                let back = self.return_url.replace("{order_id}", &checkout.order_id.to_string());
                 let back = String::from_iter(form_urlencoded::byte_serialize(back.as_bytes()));
                 Prompt::Page(format!("{value}{}redirect_url={back}", if value.contains('?') { '&' } else { '?' }))
             }
             _ => Prompt::Bridge(self.client.keys.bridge(app_id, &value, self.client.clock.now())),
         };
-        Ok(Opened { prompt, reference: Some(number(checkout.payment_id.0)) })
+        Ok(Opened { prompt, reference })
     }
 
     pub(super) async fn find_trade(

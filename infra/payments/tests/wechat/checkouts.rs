@@ -87,6 +87,20 @@ async fn a_checkout_can_be_repeated_later_and_after_a_lost_answer() {
 }
 
 #[tokio::test]
+async fn a_checkout_that_is_repeated_after_its_trade_has_ended_leads_back_to_the_order() {
+    let site = Site::start().await;
+    for state in [TradeState::Paid, TradeState::Closed] {
+        let checkout = site.checkout();
+        open(&site, &checkout, &payer(Method::Native, None)).await;
+        site.wechat.account().trades.get_mut(&number(checkout.payment_id.0)).unwrap().state = state;
+
+        let (prompt, _) = open(&site, &checkout, &payer(Method::Native, None)).await;
+
+        assert!(matches!(&prompt, Prompt::Page(url) if url.ends_with(&checkout.order_id.to_string())), "{prompt:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_title_is_cut_to_127_bytes_and_loses_what_wechat_refuses() {
     let site = Site::start().await;
     let cases = [
