@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use plaza_domain::NAMESPACE;
-use plaza_eventsourcing::postgres::Database;
+use plaza_eventsourcing::postgres::{self, Database};
 use plaza_local::Urls;
-use sqlx::{Connection, PgConnection};
+use sqlx::PgConnection;
 use tokio::time::sleep;
 
 use super::checker::{self, Broken};
@@ -27,7 +27,7 @@ const IS_PENDING: &str = "
 type Cli<'a> = &'a dyn Fn(&[&str]) -> Command;
 
 pub async fn judge(urls: &Urls, cli: Cli<'_>, providers: &Providers, history: &History) -> Result<()> {
-    let mut database = PgConnection::connect(&urls.database).await?;
+    let mut database = postgres::connect(&urls.database, &NAMESPACE).await?;
     settle(urls, cli, &mut database).await?;
     let mut verdict = checker::check(history, &mut database).await?;
     books::check(providers, &mut database, &mut verdict).await?;
