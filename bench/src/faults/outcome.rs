@@ -52,14 +52,15 @@ async fn settle(urls: &Urls, cli: Cli<'_>, database: &mut PgConnection) -> Resul
     let started = Instant::now();
     let site = plaza_eventsourcing::Site::load(&Database::new(&urls.database, &NAMESPACE)?.pool(1)).await?;
     let bus = plaza_eventsourcing::nats::Bus::connect(&urls.nats, &NAMESPACE).await?;
-    // The provider's news is read every minute. This has it read now, and from the start.
+    // Only a sweep finds the refunds that were made in Stripe's dashboard. This has one run now, and from the start.
     let stopped: String = sqlx::query_scalar("SELECT now()::text").fetch_one(&mut *database).await?;
     sqlx::query("DELETE FROM provider_sweeps").execute(&mut *database).await?;
     let mut least_waiting = i64::MAX;
     let mut shrank = started;
     loop {
-        let has_swept =
-            sqlx::query_scalar("SELECT EXISTS (SELECT FROM provider_sweeps WHERE swept_at > $1::timestamptz)");
+        let has_swept = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM provider_sweeps WHERE provider = 'stripe' AND swept_at > $1::timestamptz)",
+        );
         let has_swept: bool = has_swept.bind(&stopped).fetch_one(&mut *database).await?;
         let status: serde_json::Value = serde_json::from_slice(&cli(&["status", "--json"]).output()?.stdout)?;
         let all =
