@@ -9,6 +9,7 @@ use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use futures_util::future::join_all;
 use sqlx::PgExecutor;
+use uuid::Uuid;
 
 use crate::log::Log;
 use crate::postgres::Pool;
@@ -32,6 +33,14 @@ pub async fn paused(pool: &Pool) -> Result<Option<Pause>> {
     let select =
         "SELECT effects_paused AS reason, effects_paused_at AS position FROM site WHERE effects_paused IS NOT NULL";
     sqlx::query_as(select).fetch_optional(pool).timed().await
+}
+
+/// Tells whether an aggregate is older than the latest pause. If so, a restore may have lost some of its events, and a
+/// reactor should ask the outside service what it has already done for the aggregate.
+pub async fn may_have_lost_events(pool: &Pool, aggregate_type: &str, id: Uuid) -> Result<bool> {
+    let select = "SELECT EXISTS (SELECT FROM events, site WHERE aggregate_type = $1 AND aggregate_id = $2::text
+                                 AND sequence = 1 AND position + 0 <= effects_paused_at)";
+    sqlx::query_scalar(select).bind(aggregate_type).bind(id).fetch_one(pool).timed().await
 }
 
 /// Pauses outside effects on all nodes. The tasks of the reactors that have such effects wait, and none is lost.

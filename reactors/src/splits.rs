@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use plaza_commands::payments::Payments;
-use plaza_domain::order::{Order, OrderChange, OrderEvent};
+use plaza_domain::order::{Order, OrderChange, OrderEvent, RefundOrigin};
 use plaza_domain::{OrderId, SplitId};
 use plaza_eventsourcing::reactor::{Deadline, DeadlinesRequest, Reacted, Reactor, Scheduler, Spec, Start};
 use plaza_eventsourcing::{AnyEvent, Recorded, Result, aggregates};
@@ -36,6 +36,12 @@ fn requested(event: &AnyEvent) -> Option<(OrderId, SplitId)> {
     }
 }
 
+/// Returns the order of a refund that Plaza has only heard of. No call of Plaza's has looked for its lost splits.
+fn refunded_at_provider(event: &AnyEvent) -> Option<OrderId> {
+    let (id, OrderEvent { change, .. }) = event.of::<Order>()?;
+    matches!(change, OrderChange::OrderRefundRequested { origin: RefundOrigin::Provider, .. }).then_some(id)
+}
+
 #[async_trait]
 impl Reactor for Splits {
     fn spec(&self) -> Spec {
@@ -43,12 +49,16 @@ impl Reactor for Splits {
     }
 
     fn wants(&self, event: &AnyEvent) -> bool {
-        requested(event).is_some()
+        requested(event).is_some() || refunded_at_provider(event).is_some()
     }
 
     async fn react(&self, event: &Recorded) -> Result<Reacted> {
-        let Some((order, split)) = requested(&event.event) else { return Ok(Reacted::Done) };
-        let again = self.payments.split(because_of(event, SPEC), order, split).await?;
+        let context = because_of(event, SPEC);
+        let again = match (requested(&event.event), refunded_at_provider(&event.event)) {
+            (Some((order, split)), _) => self.payments.split(context, order, split).await?,
+            (None, Some(order)) => self.payments.find_lost_splits(context, order).await?,
+            (None, None) => None,
+        };
         Ok(again.map_or(Reacted::Done, Reacted::AgainAt))
     }
 }

@@ -104,7 +104,7 @@ impl Lost {
             text.extend((all.len() > most).then(|| format!("\n  and {} more", all.len() - most)));
         }
         if !self.splits.is_empty() {
-            text += &format!("\nSplits that the providers have made, and the statements lack: {}", self.splits.len());
+            text += &format!("\nSplits that the providers have made, which Plaza finds again: {}", self.splits.len());
             for split in self.splits.iter().take(most) {
                 text += &format!("\n  {:<9}{split}", split.split_kind.as_deref().unwrap_or_default());
             }

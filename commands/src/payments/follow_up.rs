@@ -76,6 +76,9 @@ impl Payments {
         {
             return Ok(Some(self.clock.now() + REJOIN_AFTER));
         }
+        if self.must_wait_for_lost_splits(context, id, &order).await? {
+            return Ok(Some(self.clock.now() + REJOIN_AFTER));
+        }
         match provider.refund(payment, refund).await {
             Err(ProviderError::Busy) => Ok(Some(self.clock.now() + REJOIN_AFTER)),
             Err(error @ ProviderError::RepeatsFailure) => {

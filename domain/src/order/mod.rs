@@ -5,6 +5,7 @@ mod disputes;
 mod error;
 mod event;
 mod ledger;
+mod lost_splits;
 mod owed;
 mod payments;
 mod placed;
@@ -143,6 +144,7 @@ pub enum OrderAction {
         id: SplitId,
         outcome: SplitOutcome,
     },
+    RecordFoundSplits(Vec<Split>),
     Bill(Vec<Billed>),
     Redeem(RedeemRequest),
     /// Without a `redemption_id`, this undoes the order's first redemption, which is identified by the order's id.
@@ -220,6 +222,7 @@ impl Decide for Order {
             | OrderAction::DiscardRefund(_)
             | OrderAction::SplitIfDue
             | OrderAction::EndSplit { .. }
+            | OrderAction::RecordFoundSplits(_)
             | OrderAction::Bill(_)
             | OrderAction::MarkIfTest(_)
             | OrderAction::RemindOfLapse { .. }
@@ -247,6 +250,7 @@ impl Decide for Order {
                     OrderAction::DiscardRefund(id) => steps.discard_refund(id),
                     OrderAction::SplitIfDue => Ok(()),
                     OrderAction::EndSplit { id, outcome } => steps.end_split(id, outcome),
+                    OrderAction::RecordFoundSplits(found) => steps.record_found_splits(found),
                     OrderAction::Bill(lines) => lines.into_iter().try_for_each(|line| steps.bill(line)),
                     OrderAction::Redeem(request) => steps.redeem(request),
                     OrderAction::RefundIfLapsed { base_id, present } => steps.refund_if_lapsed(base_id, present),

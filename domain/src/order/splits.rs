@@ -20,7 +20,7 @@ const MAX_PARTIAL_SPLITS: usize = 40;
 const RETRY_AFTER_HOURS: [i64; 3] = [1, 3, 6];
 /// After this many failed splits the commission is left to the statement, so that the merchant's money is released.
 const FAILURES_BEFORE_RELEASE: usize = 3;
-const MAX_FAILURES: usize = 5;
+pub(super) const MAX_FAILURES: usize = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Split {
@@ -56,7 +56,7 @@ pub enum SplitOutcome {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Splits {
-    made: Vec<Split>,
+    pub(super) made: Vec<Split>,
     failed: Vec<Split>,
     /// The split that is under way, and when it was requested. There is never more than one.
     pending: Option<(Split, Time)>,
@@ -90,9 +90,22 @@ impl Splits {
         self.failed.iter().filter(|split| split.is_reversal() == of_reversals).count()
     }
 
-    /// Returns the latest split that has not been wholly reversed, and what is left of it.
-    fn reversible(&self) -> Option<(SplitId, i64)> {
-        self.made.iter().rev().filter(|split| !split.is_reversal()).find_map(|split| {
+    pub(super) fn has_ended(&self, id: SplitId) -> bool {
+        self.made.iter().chain(&self.failed).any(|split| split.id == id)
+    }
+
+    /// Returns the ids of the next splits of this kind. They are derived, so that a restored site asks for the same
+    /// split again and not for a second one.
+    pub(super) fn unused_ids(&self, payment_id: PaymentId, kind: SplitKind) -> impl Iterator<Item = SplitId> {
+        let word = if matches!(kind, SplitKind::Reversal { .. }) { "reversal" } else { "split" };
+        (0..)
+            .map(move |number| pair::of_bytes(payment_id.0.as_bytes(), format!("{word} {number}").as_bytes()))
+            .filter(|id| !self.has_ended(*id))
+    }
+
+    /// Returns the splits that have not been wholly reversed, the latest first, and what is left of each.
+    pub(super) fn reversible(&self) -> impl Iterator<Item = (SplitId, i64)> {
+        self.made.iter().rev().filter(|split| !split.is_reversal()).filter_map(|split| {
             let reversals = self.made.iter().filter(|other| other.kind == SplitKind::Reversal { of: split.id });
             let left = split.amount - reversals.map(|reversal| reversal.amount).sum::<i64>();
             (left > 0).then_some((split.id, left))
@@ -143,16 +156,7 @@ impl Placed {
         }
         let (amount, kind) =
             self.due_reversal().or_else(|| self.due_collection(now >= payment.started_at + FINAL_SPLIT_AFTER))?;
-        // The id is derived, so that a restored site asks for the same split again and not for a second one.
-        let is_reversal = matches!(kind, SplitKind::Reversal { .. });
-        let number = splits.made.iter().chain(&splits.failed).filter(|it| it.is_reversal() == is_reversal).count();
-        let name = format!("{} {number}", if is_reversal { "reversal" } else { "split" });
-        Some(Split {
-            id: pair::of_bytes(payment.id.0.as_bytes(), name.as_bytes()),
-            payment_id: payment.id,
-            amount,
-            kind,
-        })
+        Some(Split { id: splits.unused_ids(payment.id, kind).next()?, payment_id: payment.id, amount, kind })
     }
 
     /// The site keeps its commission on units that may yet be used, because a provider cannot split reversed money
@@ -160,7 +164,7 @@ impl Placed {
     fn due_reversal(&self) -> Option<(i64, SplitKind)> {
         let (earned, unused) = self.ledger.earned_and_unused();
         let excess = self.splits.collected() - self.commission.on(earned + unused);
-        let (of, left) = self.splits.reversible()?;
+        let (of, left) = self.splits.reversible().next()?;
         (excess > 0 && self.splits.failures(true) < MAX_FAILURES)
             .then_some((excess.min(left), SplitKind::Reversal { of }))
     }

@@ -191,6 +191,11 @@ pub trait PaymentProvider: Send + Sync {
         Ok(SplitOutcome::Failed { reason: Some("not_supported".to_owned()) })
     }
 
+    /// Returns those of these splits that the provider has made, each with its true amount. It changes nothing.
+    async fn find_splits(&self, _payment: &Payment, _splits: &[Split]) -> Result<Vec<Split>, ProviderError> {
+        Ok(Vec::new())
+    }
+
     fn bills(&self) -> Bills {
         Bills::None
     }
@@ -219,6 +224,19 @@ pub(super) fn refund_id(payment: PaymentId, named: &str) -> RefundId {
     named
         .parse::<Uuid>()
         .map_or_else(|_| plaza_domain::pair::of_bytes(payment.0.as_bytes(), named.as_bytes()), RefundId)
+}
+
+/// Returns a split with the amount that it has moved, if a provider's answer to a query shows any.
+pub(super) fn found_split(
+    split: Split,
+    answer: Result<Option<SplitOutcome>, ProviderError>,
+) -> Result<Option<Split>, ProviderError> {
+    match answer {
+        Ok(Some(SplitOutcome::Made { amount })) if amount > 0 => Ok(Some(Split { amount, ..split })),
+        // A merchant who has not allowed splits has none, and a refund must not wait for that permission.
+        Ok(_) | Err(ProviderError::Refused { .. }) => Ok(None),
+        Err(error) => Err(error),
+    }
 }
 
 pub(super) fn dispute_id(payment: PaymentId, named: &str) -> DisputeId {

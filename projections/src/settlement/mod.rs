@@ -67,11 +67,12 @@ impl Settlements {
     }
 
     /// Lists the orders whose last split has failed, newest first.
-    pub async fn failed_splits(&self, seen: Seen, page: PageRequest) -> Result<Page<FailedSplit>> {
-        let select =
-            "SELECT * FROM order_splits WHERE failure IS NOT NULL AND position < $1 ORDER BY position DESC LIMIT $2";
+    pub async fn failed_splits(&self, seen: Seen, only_retrying: bool, page: PageRequest) -> Result<Page<FailedSplit>> {
+        let select = "SELECT * FROM order_splits WHERE failure IS NOT NULL AND (due_at IS NOT NULL OR NOT $3)
+             AND position < $1 ORDER BY position DESC LIMIT $2";
         let after = page.after.unwrap_or(i64::MAX);
-        let query = |pool| sqlx::query_as(select).bind(after).bind(page.rows()).fetch_all(pool).timed();
+        let query =
+            |pool| sqlx::query_as(select).bind(after).bind(page.rows()).bind(only_retrying).fetch_all(pool).timed();
         Ok(page.page(self.model.select(seen, query).await?, |split: &FailedSplit| split.position))
     }
 }

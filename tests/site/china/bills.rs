@@ -3,8 +3,8 @@
 use plaza_payments::china::in_beijing;
 use serde_json::{Value, json};
 
-use super::{PROVIDERS, Shop, borrowed};
-use crate::support::{Servers, TestApp, each, eventually, fields, state};
+use super::{PROVIDERS, Shop};
+use crate::support::{each, eventually, fields, state};
 
 fn kinds(differences: &[Value]) -> String {
     let mut kinds = Vec::from_iter(differences.iter().map(|it| format!("{} {}", it["provider"], it["kind"])));
@@ -101,13 +101,7 @@ async fn the_bills_find_the_payments_that_a_restore_has_forgotten() {
         forgotten.push(shop.buy_and_pay(&voucher, 1, provider).await.number);
     }
 
-    let servers = Servers::start().await;
-    servers.cli_json(&["restore", &file]).await;
-    servers.cli_json(&["effects", "resume"]).await;
-    let flags = [&["--payments=wechat,alipay"][..], &borrowed(&shop.flags)].concat();
-    let restored = TestApp::launch(servers, &plaza::settings::Role::ALL, &flags, shop.clock.clone()).await;
-    restored.node.caught_up().await.unwrap();
-    let shop = Shop { app: restored, ..shop };
+    let shop = shop.restored_from(&file).await;
     shop.match_bills().await;
 
     let found = shop.differences().await;

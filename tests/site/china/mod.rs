@@ -3,6 +3,7 @@
 mod any_order;
 mod bills;
 mod payments;
+mod restore;
 mod splits;
 
 use std::collections::HashSet;
@@ -117,6 +118,23 @@ impl Shop {
         let app = self.app.restart_with(&[more, &borrowed(&self.flags)].concat()).await;
         app.node.caught_up().await.unwrap();
         Self { buyer: app.anyone.signed_in(&self.buyer.id, self.buyer.token.as_ref().unwrap()), app, ..self }
+    }
+
+    /// Restores a backup on new servers. The providers keep all that they know, and the buyer is signed out.
+    async fn restored_from(self, file: &str) -> Self {
+        let servers = Servers::start().await;
+        servers.cli_json(&["restore", file]).await;
+        servers.cli_json(&["effects", "resume"]).await;
+        let flags = [&["--rate-limit-scale=1000", "--payments=wechat,alipay"][..], &borrowed(&self.flags)].concat();
+        let app = TestApp::launch(servers, &Role::ALL, &flags, self.clock.clone()).await;
+        app.node.caught_up().await.unwrap();
+        Self { app, ..self }
+    }
+
+    /// A refund takes more out of the merchant's account than the payment left there after the provider's fee.
+    fn fund_merchant(&self) {
+        self.wechat.account().available.insert(WECHAT_MERCHANT.to_owned(), 100_000);
+        self.alipay.account().deposit(ALIPAY_MERCHANT, 100_000);
     }
 
     /// Creates a place with this commission. Its payments go to the site's accounts.

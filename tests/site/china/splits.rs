@@ -9,16 +9,10 @@ use crate::pages::settled_page;
 use crate::roles::put;
 use crate::support::{each, fields};
 
-/// A refund takes more out of the merchant's account than the payment left there after the provider's fee.
-fn fund_merchant(shop: &Shop) {
-    shop.wechat.account().available.insert(WECHAT_MERCHANT.to_owned(), 100_000);
-    shop.alipay.account().deposit(ALIPAY_MERCHANT, 100_000);
-}
-
 #[tokio::test]
 async fn each_redemption_splits_off_its_commission_and_a_refund_reverses_it() {
     let shop = Shop::start().await;
-    fund_merchant(&shop);
+    shop.fund_merchant();
     for provider in PROVIDERS {
         let place = shop.merchant_with(1000).await;
         let trade = shop.buy_and_pay(&shop.deal(&place, json!({})).await, 2, provider).await;
@@ -49,7 +43,7 @@ async fn each_redemption_splits_off_its_commission_and_a_refund_reverses_it() {
 #[tokio::test]
 async fn an_unused_voucher_is_split_before_the_freeze_ends_and_its_refund_takes_that_back() {
     let shop = Shop::start().await;
-    fund_merchant(&shop);
+    shop.fund_merchant();
     let place = shop.merchant_with(500).await;
     let voucher = shop.deal(&place, json!({})).await;
     let mut trades = Vec::new();
@@ -77,7 +71,7 @@ async fn an_unused_voucher_is_split_before_the_freeze_ends_and_its_refund_takes_
 #[tokio::test]
 async fn a_split_is_reversed_before_a_whole_refund_even_after_an_outage() {
     let shop = Shop::start().await;
-    fund_merchant(&shop);
+    shop.fund_merchant();
     let trade = shop.buy_and_pay(&shop.deal(&shop.merchant_with(500).await, json!({})).await, 1, "alipay").await;
     shop.redeem(&trade).await.expect(201);
     shop.finish_tasks(5).await;
@@ -113,6 +107,7 @@ async fn a_commission_that_cannot_be_split_off_is_shown_to_finance_and_the_merch
     let failed = shop.admin.list("/v1/admin/splits/failed", 1).await;
     assert_eq!(each(&failed, "order_id"), json!([trades[1].order, trades[0].order]));
     assert_eq!(each(&failed, "retry_at"), json!([null, null]));
+    assert!(!settled_page(&shop, &shop.admin, "/admin").await.contains("refused to split"));
     assert_eq!(shop.metric("plaza_splits_failed_total"), 6.0);
     assert_eq!(shop.statement(&place).await["outstanding_balance"], -8000);
 }
@@ -170,19 +165,4 @@ async fn money_in_another_merchants_account_is_owed_by_that_merchant_and_to_the_
     assert_eq!(each(&statements, "earned_amount"), json!([0, 20_000, 0, 10_000]));
     assert_eq!(each(&statements, "outstanding_balance"), json!([-9500, 9500, -9500, 9500]));
     shop.cli_json(&["verify"]).await;
-}
-
-#[tokio::test]
-async fn a_restore_names_the_splits_that_it_would_lose() {
-    let shop = Shop::start().await;
-    let trade = shop.buy_and_pay(&shop.deal(&shop.merchant_with(500).await, json!({})).await, 1, "alipay").await;
-    let file = shop.path("site.backup");
-    shop.cli_json(&["backup", &file]).await;
-    shop.redeem(&trade).await.expect(201);
-    shop.finish_tasks(5).await;
-
-    let said = shop.cli_error(&["restore", &file]).await;
-
-    let line = said.lines().find(|line| line.trim_start().starts_with("final")).unwrap_or(&said);
-    assert!(line.contains(&format!("order {}  5.00 CNY", trade.order)), "{said}");
 }

@@ -53,7 +53,7 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
         api.list_webhooks().all::<Webhook>(),
         api.list_differences().with("limit", 1).without_waiting().into_future(),
         api.list_bills().with("limit", 100).into_future(),
-        api.list_failed_splits().with("limit", 100).without_waiting().into_future(),
+        api.list_failed_splits().with("retrying", true).with("limit", 1).without_waiting().into_future(),
     );
     let checks: [(ApiResult<bool>, _, _); 10] = [
         (
@@ -62,7 +62,7 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
             v.t("Some refunds have not reached their buyers.", "有退款尚未退到买家手中。"),
         ),
         (
-            splits.map(|splits| splits.items.iter().any(|split| split.retry_at.is_some())),
+            splits.map(|splits| !splits.items.is_empty()),
             "/admin/bills",
             v.t("A provider has refused to split off a commission.", "支付渠道拒绝了佣金分账。"),
         ),

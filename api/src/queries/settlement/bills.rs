@@ -10,7 +10,7 @@ use utoipa_axum::routes;
 use uuid::Uuid;
 
 use crate::access::Finance;
-use crate::parameters::is_second;
+use crate::parameters::{flag, is_second};
 use crate::problem::ApiResult;
 use crate::queries::reader::calls;
 use crate::queries::request::{List, PageQuery, Parameters, Seen, page};
@@ -158,6 +158,18 @@ pub(super) struct DifferencesQuery {
     cursor: Option<String>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct FailedSplitsQuery {
+    /// Lists only the splits that Plaza will try again.
+    #[param(value_type = Option<bool>)]
+    retrying: Option<String>,
+    #[param(value_type = Option<u32>, default = 20, minimum = 1, maximum = 100)]
+    limit: Option<String>,
+    cursor: Option<String>,
+}
+
 /// List the providers' daily bills, newest first.
 #[utoipa::path(get, path = "/v1/admin/bills", tag = "Settlement", security(("bearer" = ["admin"]), ("bearer" = ["finance"])),
     params(PageQuery), responses((status = 200, description = "A page of them.", body = List<Bill>)))]
@@ -185,12 +197,13 @@ pub(super) async fn list_differences(
 
 /// List the orders whose last split at the provider has failed, newest first.
 #[utoipa::path(get, path = "/v1/admin/splits/failed", tag = "Settlement", security(("bearer" = ["admin"]), ("bearer" = ["finance"])),
-    params(PageQuery), responses((status = 200, description = "A page of them.", body = List<FailedSplit>)))]
+    params(FailedSplitsQuery), responses((status = 200, description = "A page of them.", body = List<FailedSplit>)))]
 pub(super) async fn list_failed_splits(
     State(app): State<Queries>,
     _: Finance,
     Seen(seen): Seen,
-    Parameters(query): Parameters<PageQuery>,
+    Parameters(query): Parameters<FailedSplitsQuery>,
 ) -> ApiResult<Json<List<FailedSplit>>> {
-    Ok(Json(app.read_models.settlements().failed_splits(seen, query.page()?).await?.into()))
+    let (only_retrying, page) = (flag("retrying", &query.retrying)?, page(&query.limit, &query.cursor)?);
+    Ok(Json(app.read_models.settlements().failed_splits(seen, only_retrying, page).await?.into()))
 }

@@ -151,6 +151,10 @@ impl PaymentProvider for Alipay {
         self.make_split(payment, split).await
     }
 
+    async fn find_splits(&self, payment: &Payment, splits: &[Split]) -> Result<Vec<Split>, ProviderError> {
+        self.made_splits(payment, splits).await
+    }
+
     fn bills(&self) -> Bills {
         Bills::ForEachAccount
     }

@@ -9,7 +9,7 @@ use super::Alipay;
 use super::answer::{Answer, unreadable};
 use super::client::Seller;
 use super::refunds::Attempt;
-use crate::provider::reason;
+use crate::provider::{found_split, reason};
 use crate::{ProviderError, Urgency, china};
 
 /// A reversal is a refund to Alipay, so its number must show that the buyer got nothing.
@@ -19,7 +19,16 @@ pub(super) fn is_split_number(number: &str) -> bool {
     number.starts_with(NUMBER_PREFIX)
 }
 
+fn number_of(split: Split) -> String {
+    format!("{NUMBER_PREFIX}{}", china::number(split.id))
+}
+
 impl Seller<'_> {
+    /// A split names its trade only by Alipay's own number, which Plaza does not store.
+    async fn trade_no(&self, payment: PaymentId) -> Result<String, ProviderError> {
+        Ok(self.trade(payment).await?.ok_or_else(|| unreadable("trade"))?.required("trade_no")?.to_owned())
+    }
+
     /// Returns what has become of the split or the reversal with this number, if Alipay has a record of it.
     async fn recorded_split(&self, trade_no: &str, number: &str) -> Result<Option<SplitOutcome>, ProviderError> {
         let content = json!({"trade_no": trade_no, "out_request_no": number});
@@ -61,10 +70,8 @@ fn is_repeat(code: &str) -> bool {
 impl Alipay {
     pub(super) async fn make_split(&self, payment: &Payment, split: Split) -> Result<SplitOutcome, ProviderError> {
         let seller = self.seller(payment.account.as_deref(), Urgency::Refund).await?;
-        // A split names its trade only by Alipay's own number, which Plaza does not store.
-        let trade = seller.trade(payment.id).await?.ok_or_else(|| unreadable("trade"))?;
-        let trade_no = trade.required("trade_no")?;
-        let number = format!("{NUMBER_PREFIX}{}", china::number(split.id));
+        let trade_no = &seller.trade_no(payment.id).await?;
+        let number = number_of(split);
         if matches!(split.kind, SplitKind::Reversal { .. }) {
             return self.reverse(&seller, payment.id, trade_no, &number, split.amount).await;
         }
@@ -79,6 +86,16 @@ impl Alipay {
             seller.release(trade_no, &number).await?;
         }
         Ok(outcome)
+    }
+
+    pub(super) async fn made_splits(&self, payment: &Payment, splits: &[Split]) -> Result<Vec<Split>, ProviderError> {
+        let seller = self.seller(payment.account.as_deref(), Urgency::Refund).await?;
+        let trade_no = seller.trade_no(payment.id).await?;
+        let mut made = Vec::new();
+        for split in splits {
+            made.extend(found_split(*split, seller.recorded_split(&trade_no, &number_of(*split)).await)?);
+        }
+        Ok(made)
     }
 
     /// Sends a synchronous split, which Alipay makes wholly or not at all.

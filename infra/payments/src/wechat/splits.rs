@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::WechatPay;
 use super::client::Endpoint;
 use crate::china::number;
-use crate::provider::reason;
+use crate::provider::{found_split, reason};
 use crate::{ProviderError, Urgency};
 
 /// WeChat Pay refuses to split a payment in its first minute. The second minute allows for clock differences.
@@ -81,13 +81,7 @@ impl WechatPay {
         if let SplitKind::Reversal { of } = split.kind {
             return self.reverse(account, split, of).await;
         }
-        let trade = self.find_trade(&number(payment.id.0), Some(account), URGENCY).await?;
-        let Some((transaction_id, paid_at)) = trade.and_then(|it| Some((it.transaction_id?, it.success_time))) else {
-            return Ok(failed(Some("not_paid")));
-        };
-        let paid_at = paid_at.and_then(|text| DateTime::parse_from_rfc3339(&text).ok());
-        let is_settled = paid_at.is_none_or(|at| self.client.clock.now() - at.to_utc() >= SETTLED_AFTER);
-        let sharing = Sharing { wechat: self, account, transaction_id, is_settled };
+        let Some(sharing) = self.sharing(payment, account).await? else { return Ok(failed(Some("not_paid"))) };
         // The rest is released by a request of its own. If one request did both, a commission that failed could not be
         // tried again.
         match (sharing.collect(split).await?, split.kind) {
@@ -99,6 +93,30 @@ impl WechatPay {
             }),
             (outcome, _) => Ok(outcome),
         }
+    }
+
+    pub(super) async fn made_splits(&self, payment: &Payment, splits: &[Split]) -> Result<Vec<Split>, ProviderError> {
+        let Some(account) = payment.account.as_deref() else { return Ok(Vec::new()) };
+        let Some(sharing) = self.sharing(payment, account).await? else { return Ok(Vec::new()) };
+        let mut made = Vec::new();
+        for split in splits {
+            let answer = match split.kind {
+                SplitKind::Reversal { of } => self.find_reversal(account, split.id, of).await,
+                _ => sharing.find(&number(split.id.0), self.mch_id()).await,
+            };
+            made.extend(found_split(*split, answer)?);
+        }
+        Ok(made)
+    }
+
+    /// Returns `None` if the payment has not been made.
+    async fn sharing<'a>(&'a self, payment: &Payment, account: &'a str) -> Result<Option<Sharing<'a>>, ProviderError> {
+        let trade = self.find_trade(&number(payment.id.0), Some(account), URGENCY).await?;
+        Ok(trade.and_then(|trade| {
+            let paid_at = trade.success_time.and_then(|text| DateTime::parse_from_rfc3339(&text).ok());
+            let is_settled = paid_at.is_none_or(|at| self.client.clock.now() - at.to_utc() >= SETTLED_AFTER);
+            Some(Sharing { wechat: self, account, transaction_id: trade.transaction_id?, is_settled })
+        }))
     }
 
     /// Sends a request, and returns the refusal if there is one.
