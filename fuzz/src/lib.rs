@@ -53,7 +53,7 @@ fn typed(data: &[u8]) {
     if let Ok(alias) = Code::alias(typed) {
         assert_eq!(CodeId::of(typed.trim()), alias.id(), "{typed:?} does not find its own link");
     }
-    if let Ok(name) = Username::parse(typed) {
+    if let Ok(name) = Username::choose(typed) {
         assert_eq!(Username::parse(name.as_str()), Ok(name));
     }
     if let Ok(code) = RedemptionCode::parse(typed) {

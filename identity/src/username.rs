@@ -29,6 +29,10 @@ impl Username {
     pub fn choose(typed: &str) -> Result<Self, Invalid> {
         let Self(name) = Self::parse(typed)?;
         let invalid = |reason: String| Err(Invalid::new("username", reason));
+        // Lowering a capital such as `İ` can leave accents that normalising would move or join.
+        if Self::parse(&name).ok().is_none_or(|Self(again)| again != name) {
+            return invalid("must be typed in lower case, because of an accent on one of its capitals".to_owned());
+        }
         let letters = name.replace(|c| SIGNS.contains(c), "");
         // The rules leave out rare Chinese characters, but people have them in their names.
         let common = letters.replace(is_chinese_character, "一");
@@ -70,7 +74,9 @@ mod tests {
         {
             assert_eq!(Username::choose(name).unwrap(), Username::parse(name).unwrap());
         }
-        for name in ["anna\u{3164}", "an\u{34f}na", "anna\u{fe0f}", "\u{301}anna", "jose\u{301}\u{301}", "аnna"] {
+        for name in
+            ["anna\u{3164}", "an\u{34f}na", "anna\u{fe0f}", "\u{301}anna", "jose\u{301}\u{301}", "аnna", "J\u{30c}an"]
+        {
             assert_eq!(Username::choose(name).unwrap_err().field, "username", "{name}");
             assert!(Username::parse(name).is_ok(), "an account that has this name can still sign in");
         }

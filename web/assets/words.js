@@ -250,6 +250,7 @@ const CHINESE_REASONS = [
   [/^must start with https:.*/, "应以 https:// 或 http:// 开头"],
   [/^must not contain the invisible or unusual character (.*)/, "含有不可见或生僻的字符 $1"],
   [/^must not begin with an accent.*/, "含有多余的附加符号"],
+  [/^must be typed in lower case.*/, "含有带附加符号的大写字母，请改用小写"],
   [/^must not mix scripts.*/, "不能混用容易混淆的文字，如拉丁字母和西里尔字母"],
   [/^must be later than .*/, "应晚于开始时间"],
   [/^must (not be later|be earlier) than .*/, "应早于结束时间"],
