@@ -26,14 +26,14 @@ pub struct Trial {
 impl Trial {
     pub async fn run(&self) {
         faults::retry_and_report(&self.pool, NAME, || async {
-            self.mark_tests().await?;
+            self.take_back_play_money().await?;
             tokio::time::sleep(LOOK_EVERY).await;
             Ok(())
         })
         .await;
     }
 
-    pub async fn mark_tests(&self) -> Result<()> {
+    pub async fn take_back_play_money(&self) -> Result<()> {
         let context = plaza_commands::started_by(Actor::Reactor(NAME));
         let commands = self.use_cases.orders();
         for mode in [PaymentMode::Sandbox, PaymentMode::Test].into_iter().filter(|mode| *mode < commands.mode) {

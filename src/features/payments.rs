@@ -12,7 +12,7 @@ pub(super) fn register(app: &mut App) {
     app.reactor(inquiries::SPEC, |node| Inquiries { payments: node.use_cases.payments().clone() })
         .job(|node| async move { sweep(&node).run().await })
         .job(|node| async move { trial(&node).run().await })
-        .before_serving(|node| async move { trial(&node).mark_tests().await })
+        .before_serving(|node| async move { trial(&node).take_back_play_money().await })
         .invariant("money", include_str!("invariants/money.sql"))
         .sandbox_commands(commands::payments::sandbox_routes)
         .commands(commands::payments::routes)

@@ -37,20 +37,28 @@ struct Moved {
     refunded: i64,
     /// What splits have moved to the site. It is `None` if the payment went to the site's own account.
     split_off: Option<i64>,
+    was_refunded_in_dashboard: bool,
 }
 
 /// `order_of` has each payment's order. A payment that it lacks is put under the empty id.
 fn moved_by_order(providers: &Providers, order_of: &HashMap<String, String>) -> HashMap<String, Moved> {
     let mut moved = HashMap::<String, Moved>::new();
     let order = |number: &String| order_of.get(number).cloned().unwrap_or_default();
-    for ((order, _), [paid, refunded]) in providers.stripe.account().ledger() {
-        moved.insert(order, Moved { paid, refunded, split_off: None });
+    let stripe = providers.stripe.account();
+    for ((order, _), [paid, refunded]) in stripe.ledger() {
+        moved.insert(order, Moved { paid, refunded, ..Moved::default() });
+    }
+    let in_dashboard = stripe.refunds.values().filter(|refund| refund["metadata"]["plaza_refund"].is_null());
+    let intents = HashSet::<_>::from_iter(in_dashboard.map(|refund| &refund["payment_intent"]));
+    for session in stripe.sessions.values().filter(|session| intents.contains(&session["payment_intent"])) {
+        let order = session["client_reference_id"].as_str().unwrap_or_default();
+        moved.entry(order.to_owned()).or_default().was_refunded_in_dashboard = true;
     }
     let wechat = providers.wechat.account();
     for (number, trade) in wechat.trades.iter().filter(|(_, trade)| trade.paid_at.is_some()) {
         moved.insert(
             order(number),
-            Moved { paid: trade.total, refunded: 0, split_off: Some(wechat.commission(number)) },
+            Moved { paid: trade.total, split_off: Some(wechat.commission(number)), ..Moved::default() },
         );
     }
     for refund in wechat.refunds.values().filter(|refund| refund.state == RefundState::Success) {
@@ -58,7 +66,10 @@ fn moved_by_order(providers: &Providers, order_of: &HashMap<String, String>) -> 
     }
     for (number, trade) in providers.alipay.account().trades.iter().filter(|(_, trade)| trade.paid_at.is_some()) {
         let split_off = Some(trade.commission());
-        moved.insert(order(number), Moved { paid: trade.amount, refunded: trade.refunded(), split_off });
+        moved.insert(
+            order(number),
+            Moved { paid: trade.amount, refunded: trade.refunded(), split_off, ..Moved::default() },
+        );
     }
     moved
 }
@@ -88,7 +99,7 @@ pub async fn check(providers: &Providers, database: &mut PgConnection, verdict: 
         let theirs = moved.remove(&line.order_id).unwrap_or_default();
         let adds_up = line.paid == line.refunded + line.earned + line.unused + line.owed
             // A refund fails only if one in Stripe's dashboard came first, and left less than it asked for.
-            && (line.owed == 0 || theirs.split_off.is_none())
+            && (line.owed == 0 || theirs.was_refunded_in_dashboard)
             && line.commission == line.earned * COMMISSION_BPS / 10_000;
         // The site keeps what it has split off for a unit that may still be used.
         let right_split = line.commission..=(line.earned + line.unused) * COMMISSION_BPS / 10_000;
