@@ -34,8 +34,8 @@ pub(super) struct Restore {
     /// Do not read or save the site that is replaced, because Postgres can no longer read it
     #[arg(long, requires = "replace", conflicts_with = "save_to")]
     without_saving: bool,
-    /// A node's folder, or the file from its revocations/, with the erasures and revocations since the backup [default:
-    /// --dir, and the folder that the backup was made in]
+    /// A node's folder, its revocations/ or the file in that, with the erasures and revocations since the backup
+    /// [default: --dir, and the folder that the backup was made in]
     #[arg(long, value_name = "PATH")]
     revocations: Option<PathBuf>,
     /// Bring back erased accounts and revoked keys too, as when the restore is to undo them
@@ -120,10 +120,8 @@ impl Restore {
         let namespace = settings.namespace.with_instance(header.namespace.as_deref().unwrap_or_default());
         let namespace = namespace.map_err(anyhow::Error::msg)?;
         let of_original = |dir: &Path| Revocations::path(dir, header.site, &namespace);
-        let named = self.revocations.as_ref().map(|path| if path.is_dir() { of_original(path) } else { path.clone() });
-        if let Some(path) = &named {
-            ensure!(path.is_file(), "--revocations: there is no file {}", path.display());
-        }
+        let named = self.revocations.as_deref().map(|path| records_at(path, &settings.dir, of_original)).transpose();
+        let named = named.context("--revocations")?.unwrap_or_default();
         let folders = header.dir.iter().chain([&settings.dir]);
         for other in named.into_iter().chain(folders.map(|dir| of_original(dir))).filter(|path| path.is_file()) {
             Revocations::merge(&other, &own).with_context(|| other.display().to_string())?;
@@ -150,6 +148,17 @@ impl Restore {
              removals of a role: {roles}, revocations of an API key: {api_keys}, deletions and blocks: {removals}"
         )
     }
+}
+
+/// Returns the records that `--revocations` names. If `mv` is given a name that is taken, as at a second restore, it
+/// puts the node's folder `dir` inside the older one. So this looks there too.
+fn records_at(path: &Path, dir: &Path, record_in: impl Fn(&Path) -> PathBuf) -> Result<Vec<PathBuf>> {
+    let within = |name: &Path| path.join(name.file_name().unwrap_or_default());
+    let usual = record_in(path);
+    let mut records = vec![path.to_owned(), within(&usual), record_in(&within(dir)), usual.clone()];
+    records.retain(|record| record.is_file());
+    ensure!(!records.is_empty(), "there is no file {}", if path.is_dir() { &usual } else { path }.display());
+    Ok(records)
 }
 
 async fn site_id(settings: &Settings) -> Result<Uuid> {

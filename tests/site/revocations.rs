@@ -105,6 +105,27 @@ async fn a_restore_warns_when_there_is_no_record_and_a_node_applies_one_that_com
 }
 
 #[tokio::test]
+async fn a_restore_finds_the_newest_record_in_a_folder_that_was_moved_into_an_older_one() {
+    let scene = Scene::start().await;
+    let sites = [Servers::start().await, Servers::start().await];
+    let kept = crate::support::open_tempdir();
+    let moved = kept.path().join(sites[0].dir.path().file_name().unwrap());
+    let (older, newer) = (kept.path().join("revocations"), moved.join("revocations"));
+    for folder in [&older, &moved] {
+        std::fs::create_dir(folder).unwrap();
+    }
+    std::fs::rename(scene.app.path("revocations"), &newer).unwrap();
+    for file in std::fs::read_dir(&newer).unwrap() {
+        std::fs::write(older.join(file.unwrap().file_name()), "").unwrap();
+    }
+
+    for (new, named) in sites.iter().zip([kept.path(), &newer]) {
+        let restored = new.cli_json(&["restore", &scene.file, "--revocations", named.to_str().unwrap()]).await;
+        assert_eq!(restored["revocations"]["erasures"], 1, "{named:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_restore_that_is_meant_to_undo_revocations_is_not_undone_by_the_running_nodes() {
     let scene = Scene::start().await;
 
