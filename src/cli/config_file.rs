@@ -15,7 +15,8 @@ pub(super) fn with_defaults(mut command: Command) -> Result<Command> {
         let is_it = |arg: &Arg| arg.get_env().is_some_and(|name| name == variable.as_str());
         let all = std::iter::once(&command).chain(command.get_subcommands()).flat_map(Command::get_arguments);
         let Some(setting) = all.into_iter().find(|arg| is_it(arg)).cloned() else {
-            bail!("{}: there is no setting \"{key}\"; `plaza serve --help` lists them", path.display());
+            let hint = "`plaza serve --help` and `plaza backup --help` list them";
+            bail!("{}: there is no setting \"{key}\"; {hint}", path.display());
         };
         let value = text(&value).and_then(|value| checked(setting, value));
         let value = value.with_context(|| format!("{}: {key}", path.display()))?;

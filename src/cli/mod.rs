@@ -153,7 +153,12 @@ pub fn run() -> Result<()> {
 }
 
 fn parse() -> Result<Cli> {
-    let command = config_file::with_defaults(Cli::command())?;
+    let command = config_file::with_defaults(Cli::command()).inspect_err(|_| {
+        // Whoever has a mistake in the file needs `--help` and `--version` most.
+        if let Some(answer) = Cli::command().try_get_matches().err().filter(|answer| !answer.use_stderr()) {
+            answer.exit();
+        }
+    })?;
     Ok(Cli::from_arg_matches(&command.get_matches())?)
 }
 

@@ -164,6 +164,9 @@ async fn a_notice_that_comes_again_after_a_restore_asks_for_the_same_refund() {
     let payment = app.admin.start_payment(&order).await;
     app.admin.cancel(&order).await.expect(200);
     app.cli_json(&["backup", "site.backup"]).await;
+    std::fs::write(app.path("key.txt"), "a private key").unwrap();
+    assert!(app.cli_error(&["backup", "key.txt"]).await.contains("is not a backup"));
+    assert_eq!(std::fs::read_to_string(app.path("key.txt")).unwrap(), "a private key");
     let refund = "SELECT payload->'refund'->>'id' FROM events WHERE event_type = 'OrderRefundRequested'";
     app.anyone.confirm(&payment).await;
     let first = app.rows(refund).await;

@@ -12,16 +12,18 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 use crate::problem::ProblemBody;
 use crate::routes::{RouteRules, operations};
 
-/// The backend of a city app.
-///
-/// A command answers once its events are committed, and gives their position in `Plaza-Position`. Send that header
-/// with a query to be sure to see them. Money is a whole number of minor units. An unknown field is an error.
+const DESCRIPTION: &str = "The backend of a city app.\n\n\
+    A command answers once its events are committed, and gives their position in `Plaza-Position`. Send that header \
+    with a query to be sure to see them. Money is a whole number of minor units. An unknown field is an error. A client \
+    that cannot send `PATCH` can send `POST` with `X-HTTP-Method-Override: PATCH`.";
+
 #[derive(OpenApi)]
 #[openapi(info(title = "Plaza"), components(schemas(ProblemBody)))]
 struct Document;
 
 pub(crate) fn router(routes: openapi::OpenApi, rules: &RouteRules) -> Router {
     let mut document = Document::openapi().merge_from(routes);
+    document.info.description = Some(DESCRIPTION.to_owned());
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
     let mut key = Http::new(HttpAuthScheme::Bearer);

@@ -3,6 +3,7 @@
 use axum::Json;
 use axum::extract::State;
 use plaza_domain::time::Time;
+use plaza_eventsourcing::effects;
 use plaza_eventsourcing::projection::requests;
 use plaza_eventsourcing::reactor::{self, DeadLetters};
 use plaza_eventsourcing::status::{self, Status};
@@ -23,6 +24,7 @@ pub fn routes() -> QueryRoutes {
 
 calls! {
     list_projections() -> List<Projection>;
+    are_effects_paused() -> bool;
     list_dead_letters() -> List<DeadLetter>;
 }
 
@@ -106,6 +108,11 @@ pub(super) async fn list_projections(State(app): State<Queries>, _: Admin) -> Ap
     let requests = requests::all(&app.stores.pool).await?;
     let all = plaza_projections::Page { items: Status::read(&app.application).await?.projections, next: None::<i64> };
     Ok(Json(List::of(&all, |status| Projection::new(status, &requests))))
+}
+
+/// Tells an admin's overview whether outside effects are paused. It is not a route.
+async fn are_effects_paused(State(app): State<Queries>, _: Admin) -> ApiResult<Json<bool>> {
+    Ok(Json(effects::paused(&app.stores.pool).await?.is_some()))
 }
 
 /// List the dead letters, oldest first.

@@ -5,7 +5,7 @@ use plaza_stand_ins::{alipay, wechat};
 use serde_json::json;
 
 use super::{ALIPAY_MERCHANT, DAY_SECS, PROVIDERS, Shop, WECHAT_MERCHANT};
-use crate::pages::settled_page;
+use crate::pages::{page, settled_page};
 use crate::roles::put;
 use crate::support::{each, fields};
 
@@ -79,7 +79,10 @@ async fn a_split_is_reversed_before_a_whole_refund_even_after_an_outage() {
     assert!(shop.admin.refund(&trade.order, json!({"even_if_redeemed": true})).await.status < 300);
 
     shop.clock.advance(TimeDelta::hours(1));
+    let is_pause_shown = async || page(&shop.admin, "/admin").await.2.contains("plaza effects resume");
+    assert!(is_pause_shown().await);
     shop.cli_json(&["effects", "resume"]).await;
+    assert!(!is_pause_shown().await);
     shop.finish_tasks(120).await;
 
     assert_eq!((shop.split(&trade), shop.refunded(&trade)), ([0, 0], 10_000));

@@ -65,6 +65,7 @@ async fn a_flag_beats_a_variable_which_beats_the_file() {
 
     std::fs::write(&file, "phone_regoin = 'DE'").unwrap();
     assert!(refusal(plaza(dir).arg("migrate")).contains("plaza.toml: there is no setting \"phone_regoin\""));
+    assert!(plaza(dir).args(["serve", "--help"]).output().unwrap().status.success());
     std::fs::write(&file, "engine_queue = 0").unwrap();
     let said = refusal(plaza(dir).args(SERVE));
     assert!(said.contains("plaza.toml") && said.contains("engine_queue"), "{said}");

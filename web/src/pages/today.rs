@@ -21,7 +21,7 @@ struct Totals {
     refunded: i64,
 }
 
-/// Something that an admin should see to, and the page on which they can.
+/// Something that an admin should see to, and the page on which they can. `href` is empty if there is none.
 struct Matter {
     text: &'static str,
     href: &'static str,
@@ -43,7 +43,7 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
     if !v.is_admin() {
         return go(super::console::tabs(&v).first().map_or("/", |(href, _)| href));
     }
-    let (lines, cases, holds, proposals, letters, projections, webhooks, differences, bills, splits) = futures_util::join!(
+    let (lines, cases, holds, proposals, letters, projections, webhooks, differences, bills, splits, is_paused) = futures_util::join!(
         api.get_all_books().with("from", v.today).with("to", v.today).without_waiting().all::<BooksLine>(),
         api.list_cases().with("limit", 1).without_waiting().into_future(),
         api.list_holds().with("limit", 1).without_waiting().into_future(),
@@ -54,8 +54,17 @@ pub(super) async fn today(SiteStaff(v): SiteStaff, Api(api): Api) -> Page {
         api.list_differences().with("limit", 1).without_waiting().into_future(),
         api.list_bills().with("limit", 100).into_future(),
         api.list_failed_splits().with("retrying", true).with("limit", 1).without_waiting().into_future(),
+        api.are_effects_paused().into_future(),
     );
-    let checks: [(ApiResult<bool>, _, _); 10] = [
+    let checks: [(ApiResult<bool>, _, _); 11] = [
+        (
+            is_paused,
+            "",
+            v.t(
+                "Refunds, mail and webhooks are paused. To go on, run “plaza effects resume” on the server.",
+                "退款、邮件和 Webhook 已暂停。要恢复，请在服务器上运行 plaza effects resume。",
+            ),
+        ),
         (
             Ok(v.is_money_owed),
             "/admin/owed",
