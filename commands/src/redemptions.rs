@@ -182,7 +182,7 @@ fn counter_for(
 
 /// Returns the place whose own account has an order's money, if `place` does not use that account. That happens after
 /// a merge, and after a place has joined or left a chain.
-fn foreign_holder(work: &mut UnitOfWork<'_>, id: OrderId, place: PlaceId) -> Result<Option<PlaceId>, Abort> {
+pub(crate) fn foreign_holder(work: &mut UnitOfWork<'_>, id: OrderId, place: PlaceId) -> Result<Option<PlaceId>, Abort> {
     let Some(payment) = work.read::<Order>(id)?.placed()?.split_payment().cloned() else { return Ok(None) };
     let (Some(holder), Ok(provider)) = (payment.holder_id, payment.provider.parse()) else { return Ok(None) };
     let head = work.read::<Chains>(Chains::ID)?.head_over(place)?;

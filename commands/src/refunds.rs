@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::orders::{execute, is_for_duty, is_for_staff, sale_state, seller_of};
+use crate::redemptions::foreign_holder;
 use crate::{Abort, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
 
 /// The name of the reactor that takes refunds to the provider.
@@ -101,12 +102,14 @@ impl Refunds {
         id: OrderId,
         fee: i64,
     ) -> CommandResult<Option<BegunRefund>> {
-        let request =
-            VoidRequest { by: caller.id, fee, refund_id: RefundId(Uuid::now_v7()), providers: self.providers };
+        let refund_id = RefundId(Uuid::now_v7());
         let now = crate::now(&self.clock);
-        let mode = self.mode;
+        let Self { providers, mode, .. } = *self;
         let unit = move |work: &mut UnitOfWork<'_>| {
             require_role(work, caller, id, StaffRole::Staff, Duty::Operate, mode)?;
+            let seller_id = work.read::<Order>(id)?.placed()?.purchase.place_id;
+            let held_by = foreign_holder(work, id, seller_id)?;
+            let request = VoidRequest { by: caller.id, fee, held_by, refund_id, providers };
             let action = OrderAction::Void { request, sale: sale_state(work, id, now)? };
             Ok(BegunRefund::among(&execute(work, id, action, now)?))
         };

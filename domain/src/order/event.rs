@@ -156,7 +156,15 @@ pub enum OrderChange {
     /// A later event about the same line of the same bill replaces this one.
     OrderBilled { payment_id: PaymentId, refund_id: Option<RefundId>, fee: i64, bill_day: Day },
     /// Staff ended its unused units, and the place keeps `fee`. The rest is requested as a refund in the same commit.
-    OrderVoided { by: UserId, fee: i64, paid_on: Day, returns_unit: bool },
+    OrderVoided {
+        by: UserId,
+        fee: i64,
+        paid_on: Day,
+        returns_unit: bool,
+        /// The place whose own account has the money, if the place that sold the voucher does not use that account.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        held_by: Option<PlaceId>,
+    },
     /// Its money was play money, and the site has gone live. It no longer counts. `paid_on` is set if it was a sale.
     OrderMarkedAsTest { paid_on: Option<Day>, returns_unit: bool },
     /// Its whole price has gone back, and its code is void. If `returns_unit`, its unused units are released in the same commit.

@@ -203,7 +203,7 @@ impl Order {
 
 impl Decide for Order {
     type Id = OrderId;
-    const SNAPSHOT_FORMAT: i32 = 5;
+    const SNAPSHOT_FORMAT: i32 = 6;
 
     fn decide(&self, OrderCommand { action, now }: OrderCommand) -> Result<Vec<OrderEvent>, OrderError> {
         let purchase = match action {

@@ -22,6 +22,8 @@ pub struct Placed {
     pub splits: Splits,
     /// The lines of the providers' bills that are about this order.
     pub(super) billed: Vec<Billed>,
+    /// The place whose own account has the cancellation fee, if the seller does not use that account.
+    pub(super) cancellation_fee_held_by: Option<PlaceId>,
     /// How many units of its voucher's stock the order holds now.
     pub(super) held_units: u32,
     pub(super) rights: Rights,
@@ -102,6 +104,7 @@ impl Placed {
             commission: Commission::default(),
             splits: Splits::default(),
             billed: Vec::new(),
+            cancellation_fee_held_by: None,
             held_units: if counted { purchase.quantity } else { 0 },
             rights,
             pay_by,
@@ -177,7 +180,10 @@ impl Placed {
                 self.billed.push(Billed { payment_id, refund_id, fee, bill_day });
             }
             OrderChange::OrderRefunded { .. } => self.status = OrderStatus::Refunded,
-            OrderChange::OrderVoided { .. } => self.status = OrderStatus::Voided,
+            OrderChange::OrderVoided { held_by, .. } => {
+                self.status = OrderStatus::Voided;
+                self.cancellation_fee_held_by = held_by;
+            }
             OrderChange::OrderRedeemed { .. }
             | OrderChange::OrderRedemptionUndone { .. }
             | OrderChange::OrderUnitsReturned { .. } => self.status = OrderStatus::once_paid(&self.ledger.units),

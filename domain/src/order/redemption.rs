@@ -34,6 +34,8 @@ pub struct VoidRequest {
     pub by: UserId,
     /// The amount that the place keeps.
     pub fee: i64,
+    /// The place whose own account has the money, if the place that sold the voucher does not use that account.
+    pub held_by: Option<PlaceId>,
     pub refund_id: RefundId,
     /// The providers that the site can call.
     pub providers: &'static [&'static str],
@@ -122,7 +124,7 @@ impl Steps {
     }
 
     pub fn void(&mut self, request: VoidRequest, sale_is_on: bool) -> Result<(), OrderError> {
-        let VoidRequest { by, fee, refund_id, providers } = request;
+        let VoidRequest { by, fee, held_by, refund_id, providers } = request;
         let value = self.order.unused_value()?;
         if !(0..=value).contains(&fee) {
             let reason = format!("must be from 0 to {value}, in minor units, which is what is left of the price");
@@ -137,7 +139,8 @@ impl Steps {
                 self.request_or_resubmit(refund_id, payment_id, amount, RefundOrigin::Staff)?;
             }
         }
-        self.take(OrderChange::OrderVoided { by, fee, paid_on, returns_unit: self.order.held_units > 0 && sale_is_on });
+        let returns_unit = self.order.held_units > 0 && sale_is_on;
+        self.take(OrderChange::OrderVoided { by, fee, paid_on, returns_unit, held_by });
         Ok(())
     }
 }

@@ -46,7 +46,7 @@ impl Placed {
     ///
     /// The commission is rounded once, on all that the order has earned. So it is the same however the units are used.
     ///
-    /// Money in one merchant's account is never settled for another. If a place redeems what was paid into an account
+    /// Money in one merchant's account is never settled for another. If a place earns what was paid into an account
     /// that it does not use, the account's holder owes the site, and the site owes that place.
     pub fn settlement(&self) -> BTreeMap<(PlaceId, Currency), Settlement> {
         let mut all = BTreeMap::<_, Settlement>::new();
@@ -92,7 +92,13 @@ impl Placed {
                 give(|totals| &mut totals.settled, money.amount - share, redemption.held_by.unwrap_or(earner_id));
             }
         }
-        if let Some(holder_id) = self.ledger.units.uses().find_map(|redemption| redemption.held_by) {
+        if let Some(holder_id) = self.cancellation_fee_held_by {
+            let redeemed: i64 = self.ledger.earnings().map(|(_, money)| money.amount).sum();
+            let share = commission - self.commission.on(redeemed);
+            give(|totals| &mut totals.settled, earned - redeemed - share, holder_id);
+        }
+        let holder_id = self.ledger.units.uses().find_map(|redemption| redemption.held_by);
+        if let Some(holder_id) = holder_id.or(self.cancellation_fee_held_by) {
             give(|totals| &mut totals.settled, -fees_of_merchant, holder_id);
         }
         all

@@ -169,3 +169,27 @@ async fn money_in_another_merchants_account_is_owed_by_that_merchant_and_to_the_
     assert_eq!(each(&statements, "outstanding_balance"), json!([-9500, 9500, -9500, 9500]));
     shop.cli_json(&["verify"]).await;
 }
+
+#[tokio::test]
+async fn a_cancellation_fee_in_the_account_of_a_former_chain_is_owed_to_the_seller() {
+    let shop = Shop::start().await;
+    shop.fund_merchant();
+    let [head, branch] = [shop.merchant_with(500).await, shop.place_with(500).await];
+    let chain = shop.admin.post("/v1/chains", json!({"name": "Noodles", "place_ids": [head, branch]})).await.id();
+    let deal = shop.deal(&branch, json!({})).await;
+    let [early, late] = [shop.buy_and_pay(&deal, 1, "wechat").await, shop.buy_and_pay(&deal, 2, "wechat").await];
+    let void = async |order: &str| {
+        shop.admin.post(&format!("/v1/orders/{order}/void"), json!({"fee": 2000})).await.expect(200);
+    };
+    void(&early.order).await;
+    shop.redeem(&late).await.expect(201);
+
+    shop.admin.delete(&format!("/v1/chains/{chain}/places/{branch}")).await.expect(204);
+    void(&late.order).await;
+    shop.finish_tasks(5).await;
+
+    let statements = [shop.statement(&head).await, shop.statement(&branch).await];
+    assert_eq!(each(&statements, "earned_amount"), json!([0, 14_000]));
+    assert_eq!(each(&statements, "outstanding_balance"), json!([-1900, 1900]));
+    shop.cli_json(&["verify"]).await;
+}

@@ -117,7 +117,7 @@ fn undo(redemption_id: Option<RedemptionId>) -> OrderAction {
 }
 
 fn void(fee: i64) -> OrderAction {
-    let request = VoidRequest { by: id(1), fee, refund_id: id(99), providers: &["sandbox"] };
+    let request = VoidRequest { by: id(1), fee, held_by: None, refund_id: id(99), providers: &["sandbox"] };
     OrderAction::Void { request, sale: SaleState::On }
 }
 
