@@ -7,7 +7,7 @@ use anyhow::Result;
 use sqlx::PgConnection;
 use uuid::Uuid;
 
-use super::entries::Entries;
+use super::entries::{Entries, has_passed};
 use super::history::{Asked, Command, History, Terms, Told};
 use super::log::{Log, value_at};
 use super::rosters::Rosters;
@@ -58,9 +58,10 @@ pub async fn check(history: &History, database: &mut PgConnection) -> Result<Ver
     let mut log = Log::read(database).await?;
     let mut verdict = Verdict::default();
     let rosters = Rosters::read(database, &mut verdict).await?;
+    // The ids come from the log, because a try that was never answered may open a sale after its repeat was refused.
     let sales: Sales = (history.commands.iter())
         .filter_map(|command| match command.asked {
-            Asked::OpenSale(terms) => Some((command.told.first()?.id?, terms)),
+            Asked::OpenSale(terms) => Some((log.effects.get(&command.id)?.first()?.1, terms)),
             _ => None,
         })
         .collect();
@@ -120,10 +121,6 @@ fn judge(command: &Command, log: &Log, sales: &Sales, entries: &Entries) -> Opti
         return Some(Broken::AppliedTwice);
     }
     if first.refusal.is_some() {
-        // The client has checked why its draw was not opened. Input that is not valid is refused at no position.
-        if let Asked::OpenSale(Terms { closes_at: Some(_), .. }) = command.asked {
-            return (!effects.is_empty() && command.unanswered == 0).then_some(Broken::FalselyRefused);
-        }
         // A try that was never answered may still succeed, but only after the refusal.
         let took_effect = effects.iter().any(|(at, _)| command.unanswered == 0 || *at <= first.position);
         return (took_effect || !is_true(first, command.asked, log, sales, entries)).then_some(Broken::FalselyRefused);
@@ -147,6 +144,7 @@ fn is_true(told: &Told, asked: Asked, log: &Log, sales: &Sales, entries: &Entrie
             "draw_only" => entries.awaits_draw(sale, told.position),
             _ => false,
         }),
+        (Asked::OpenSale(terms), Some("invalid")) => terms.closes_at.is_some_and(|at| has_passed(at, told.at)),
         (Asked::StartPayment { order } | Asked::Cancel { order }, Some("order_expired")) => {
             log.has(order, "OrderExpired", told.position)
         }

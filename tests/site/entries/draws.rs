@@ -247,3 +247,19 @@ async fn draws_and_refunds_of_lapsed_units_wait_while_effects_are_paused_and_onl
 
     app.wait_for_events("DrawHeld", 2).await;
 }
+
+#[tokio::test]
+async fn a_repeated_request_for_a_draw_gets_its_first_answer_after_entries_have_closed() {
+    let app = TestApp::start().await;
+    let draw = json!({
+        "place_id": app.place().await, "title": "Two teas", "price": 500, "currency": "GBP", "stock": 3,
+        "draw": {"closes_at": app.in_secs(600)},
+    });
+    let open = async |key: &str| app.admin.with("idempotency-key", key).post("/v1/vouchers", draw.clone()).await;
+    let sale = open("first").await.id();
+
+    app.advance_clock_and_settle(601).await;
+
+    assert_eq!(open("first").await.id(), sale);
+    assert_eq!(open("second").await.outcome(), "422 invalid");
+}

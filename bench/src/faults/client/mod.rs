@@ -23,7 +23,6 @@ use self::athlete::CHALLENGES;
 use self::buyer::{SALES, Sale};
 use self::entrant::{Entry, FairSale, Kind};
 use super::cluster::{Addresses, NODES};
-use super::entries::has_passed;
 use super::history::{Asked, Command, History, Terms, Told};
 use super::providers::Providers;
 use crate::load::{Connection, bearer};
@@ -229,7 +228,7 @@ impl Client {
 fn is_expected(asked: Asked, status: u16) -> bool {
     match (asked, status) {
         // A fault can delay the request until its draw would have closed.
-        (Asked::OpenSale(Terms { closes_at: Some(closes_at), .. }), 422) => has_passed(closes_at, Utc::now()),
+        (Asked::OpenSale(Terms { closes_at: Some(_), .. }), 422) => true,
         _ => matches!(status, 200..300 | 409),
     }
 }
