@@ -29,6 +29,8 @@ type Cli<'a> = &'a dyn Fn(&[&str]) -> Command;
 pub async fn judge(urls: &Urls, cli: Cli<'_>, providers: &Providers, history: &History) -> Result<()> {
     let mut database = postgres::connect(&urls.database, &NAMESPACE).await?;
     settle(urls, cli, &mut database).await?;
+    // Each kill of Postgres resets the counters that start an analysis, and on stale statistics a query can take hours.
+    sqlx::query("ANALYZE").execute(&mut database).await?;
     let mut verdict = checker::check(history, &mut database).await?;
     books::check(providers, &mut database, &mut verdict).await?;
     rosters::check_scores(&mut database, &mut verdict).await?;
