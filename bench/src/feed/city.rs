@@ -54,7 +54,10 @@ async fn write_posts(database: &mut PgConnection) -> Result<()> {
             let key = &keys[random.random_range(0..keys.len())];
             let body = Vec::from_iter((0..30).filter_map(|_| words.choose(&mut random).copied())).join(" ");
             let at = Time::from_timestamp_millis((id.as_u128() >> 80) as i64).unwrap_or_default();
-            let ready = json!({"id": id, "title": null, "body": body, "images": [], "place_id": null, "rating": null, "hidden": false, "created_at": at});
+            let ready = json!({
+                "id": id, "title": null, "body": body, "images": [], "place_id": null, "rating": null, "hidden": false,
+                "parent_id": null, "comments": 0, "from_place": false, "verified": false, "created_at": at,
+            });
             let text = key.encrypt(id, &PostText { title: None, body })?;
             let post = Published {
                 author_id: key.id,
