@@ -3,6 +3,8 @@
 use cqrs_es::Aggregate;
 use plaza_clock::Clock;
 use plaza_domain::account::Account;
+use plaza_domain::chain::Chains;
+use plaza_domain::merchant_terms::MerchantTerms;
 use plaza_domain::order::{
     Order, OrderAction, OrderChange, OrderCommand, OrderError, OrderStatus, PaymentMode, Purchase, SaleState,
 };
@@ -179,6 +181,17 @@ pub(crate) fn sale_state(work: &mut UnitOfWork<'_>, id: OrderId, now: Moment) ->
 pub(crate) fn seller_of(work: &mut UnitOfWork<'_>, id: OrderId) -> Result<PlaceId, Abort> {
     let sold_by = work.read::<Order>(id)?.purchase()?.place_id;
     places::surviving(work, sold_by)
+}
+
+/// Returns the place whose own account has an order's money, if `place` does not use that account. That happens after
+/// a merge, and after a place has joined or left a chain.
+pub(crate) fn foreign_holder(work: &mut UnitOfWork<'_>, id: OrderId, place: PlaceId) -> Result<Option<PlaceId>, Abort> {
+    let Some(payment) = work.read::<Order>(id)?.placed()?.split_payment().cloned() else { return Ok(None) };
+    let (Some(holder), Ok(provider)) = (payment.holder_id, payment.provider.parse()) else { return Ok(None) };
+    let head = work.read::<Chains>(Chains::ID)?.head_over(place)?;
+    let own_account = work.read::<MerchantTerms>(MerchantTerms::ID)?.account(head, provider);
+    let is_shared = [place, head].contains(&holder) || own_account == payment.account.as_ref();
+    Ok((!is_shared).then_some(holder))
 }
 
 /// Runs an action on an order, and returns the resulting changes. If they give units back to the stock, those are

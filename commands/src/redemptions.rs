@@ -3,7 +3,6 @@
 use cqrs_es::Aggregate;
 use plaza_clock::Clock;
 use plaza_domain::chain::Chains;
-use plaza_domain::merchant_terms::MerchantTerms;
 use plaza_domain::order::{Order, OrderAction, OrderChange, PaymentMode, Purchase, RedeemRequest, RedemptionCode};
 use plaza_domain::staff::StaffRole;
 use plaza_domain::time::Time;
@@ -94,7 +93,7 @@ impl Redemptions {
             let terms = work.read::<Voucher>(voucher_id)?.terms()?;
             let (title, present) = (terms.title.clone(), terms.rights);
             let branch_id = (place_id != sold_by).then_some(place_id);
-            let held_by = foreign_holder(work, order_id, place_id)?;
+            let held_by = orders::foreign_holder(work, order_id, place_id)?;
             let request = RedeemRequest { by: caller.id, units, branch_id, held_by, only_first, present, spare_id };
             let [OrderChange::OrderRedeemed { value, redemption_id, .. }, ..] =
                 orders::execute(work, order_id, OrderAction::Redeem(request), now)?[..]
@@ -178,15 +177,4 @@ fn counter_for(
         }
     }
     Ok(found.ok_or(Refusal::WrongPlace)?)
-}
-
-/// Returns the place whose own account has an order's money, if `place` does not use that account. That happens after
-/// a merge, and after a place has joined or left a chain.
-pub(crate) fn foreign_holder(work: &mut UnitOfWork<'_>, id: OrderId, place: PlaceId) -> Result<Option<PlaceId>, Abort> {
-    let Some(payment) = work.read::<Order>(id)?.placed()?.split_payment().cloned() else { return Ok(None) };
-    let (Some(holder), Ok(provider)) = (payment.holder_id, payment.provider.parse()) else { return Ok(None) };
-    let head = work.read::<Chains>(Chains::ID)?.head_over(place)?;
-    let own_account = work.read::<MerchantTerms>(MerchantTerms::ID)?.account(head, provider);
-    let is_shared = [place, head].contains(&holder) || own_account == payment.account.as_ref();
-    Ok((!is_shared).then_some(holder))
 }

@@ -11,8 +11,7 @@ use plaza_eventsourcing::reactor::DeadLetters;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::orders::{execute, is_for_duty, is_for_staff, sale_state, seller_of};
-use crate::redemptions::foreign_holder;
+use crate::orders::{execute, foreign_holder, is_for_duty, is_for_staff, sale_state, seller_of};
 use crate::{Abort, CommandResult, Context, Engine, UnitOfWork, UseCases, staff};
 
 /// The name of the reactor that takes refunds to the provider.
@@ -107,8 +106,9 @@ impl Refunds {
         let Self { providers, mode, .. } = *self;
         let unit = move |work: &mut UnitOfWork<'_>| {
             require_role(work, caller, id, StaffRole::Staff, Duty::Operate, mode)?;
-            let seller_id = work.read::<Order>(id)?.placed()?.purchase.place_id;
-            let held_by = foreign_holder(work, id, seller_id)?;
+            // The fee stays in the statement of the place that sold the order, also after a merge.
+            let sold_by = work.read::<Order>(id)?.purchase()?.place_id;
+            let held_by = foreign_holder(work, id, sold_by)?;
             let request = VoidRequest { by: caller.id, fee, held_by, refund_id, providers };
             let action = OrderAction::Void { request, sale: sale_state(work, id, now)? };
             Ok(BegunRefund::among(&execute(work, id, action, now)?))

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{ALIPAY_MERCHANT, DAY_SECS, PROVIDERS, Shop, WECHAT_MERCHANT};
 use crate::pages::{page, settled_page};
 use crate::roles::put;
+use crate::statements::month_of;
 use crate::support::{each, fields};
 
 #[tokio::test]
@@ -191,5 +192,22 @@ async fn a_cancellation_fee_in_the_account_of_a_former_chain_is_owed_to_the_sell
     let statements = [shop.statement(&head).await, shop.statement(&branch).await];
     assert_eq!(each(&statements, "earned_amount"), json!([0, 14_000]));
     assert_eq!(each(&statements, "outstanding_balance"), json!([-1900, 1900]));
+    shop.cli_json(&["verify"]).await;
+}
+
+#[tokio::test]
+async fn a_cancellation_fee_after_a_merge_stays_with_the_seller_whose_account_holds_it() {
+    let shop = Shop::start().await;
+    shop.fund_merchant();
+    let [duplicate, kept] = [shop.merchant_with(500).await, shop.place_with(500).await];
+    let order = shop.buy_and_pay(&shop.deal(&duplicate, json!({})).await, 1, "alipay").await.order;
+
+    shop.admin.post(&format!("/v1/admin/places/{duplicate}/merge"), json!({ "into_id": kept })).await.expect(200);
+    shop.admin.post(&format!("/v1/orders/{order}/void"), json!({"fee": 2000})).await.expect(200);
+    shop.finish_tasks(5).await;
+
+    assert_eq!(fields(&shop.statement(&duplicate).await, "earned_amount outstanding_balance"), json!([2000, 0]));
+    let of_kept = shop.admin.read(&format!("/v1/places/{kept}/statements/{}", month_of(&shop.clock))).await;
+    assert_eq!(of_kept["items"], json!([]));
     shop.cli_json(&["verify"]).await;
 }
