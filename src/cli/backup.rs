@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use plaza_eventsourcing::Site;
-use plaza_eventsourcing::cli::{Output, Steps, write_whole};
+use plaza_eventsourcing::cli::{FileKind, Output, Steps, write_whole};
 use plaza_eventsourcing::postgres::Database;
 use serde_json::json;
 
@@ -47,7 +47,9 @@ impl BackUp {
         if let Some(path) = &self.file {
             let context = || format!("cannot back up to {}", path.display());
             ensure!(!is_encrypted(path), "{}: it is an encrypted file; choose another name", context());
-            let written = write_whole(path, async |to| backup::write(&pool, pictures, origin, to, &progress).await);
+            let written = write_whole(path, FileKind::Backup, async |to| {
+                backup::write(&pool, pictures, origin, to, &progress).await
+            });
             let header = written.await.with_context(context)?;
             drop(steps);
             let text = format!("Backed up the site, with its log up to position {}.", header.position);

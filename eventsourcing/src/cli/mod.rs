@@ -23,7 +23,7 @@ pub use replay::{Replay, rebuild_all};
 pub use status::print_status;
 pub use transfer::{Export, Import, ImportSource, print_imported};
 pub use verify::Verify;
-pub use whole_file::write_whole;
+pub use whole_file::{FileKind, write_whole};
 
 use crate::transfer::{ORIGINAL_TABLE, adopt};
 use crate::{Application, migrations};

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
 
-use super::{Output, Steps, write_whole};
+use super::{FileKind, Output, Steps, write_whole};
 use crate::Application;
 #[cfg(feature = "kurrentdb")]
 use crate::transfer::kurrentdb;
@@ -39,9 +39,11 @@ impl Export {
             (Some(url), _) => kurrentdb::export(log, &url, &progress).await.context("cannot export to KurrentDB")?,
             #[cfg(not(feature = "kurrentdb"))]
             (Some(_), _) => anyhow::bail!(NO_KURRENTDB),
-            (None, Some(path)) => write_whole(&path, async |file| json_lines::export(log, file, &progress).await)
-                .await
-                .with_context(|| format!("cannot export to {}", path.display()))?,
+            (None, Some(path)) => {
+                write_whole(&path, FileKind::Text, async |file| json_lines::export(log, file, &progress).await)
+                    .await
+                    .with_context(|| format!("cannot export to {}", path.display()))?
+            }
             (None, None) => return json_lines::export(log, std::io::stdout(), &progress).await.map(drop),
         };
         drop(steps);

@@ -5,26 +5,37 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+
+/// What [`write_whole`] writes.
+#[derive(Clone, Copy, Debug)]
+pub enum FileKind {
+    /// A backup, which is packed with gzip.
+    Backup,
+    /// Plain text, such as an export of events.
+    Text,
+}
 
 /// Lets `write` fill a temporary file, and renames that file to `path` once it is complete and on disk.
 ///
-/// Only the file's owner may read it. A gzip file at `path` may be a backup, so only another gzip file may replace it.
-/// A gzip file in turn replaces nothing else, so that a backup to a mistyped name destroys nothing.
-pub async fn write_whole<T>(path: &Path, write: impl AsyncFnOnce(&mut File) -> Result<T>) -> Result<T> {
+/// Only the file's owner may read it. A gzip file at `path` may be a backup, so only a backup may replace it. A backup
+/// in turn replaces nothing else, so that a mistyped name destroys nothing.
+pub async fn write_whole<T>(path: &Path, kind: FileKind, write: impl AsyncFnOnce(&mut File) -> Result<T>) -> Result<T> {
     ensure!(!path.exists() || path.is_file(), "it is not an ordinary file");
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
+    match (kind, is_packed(path)) {
+        (FileKind::Text, true) => bail!("it is a backup, or packed like one; choose another name"),
+        (FileKind::Backup, false) if has_content => bail!("it is a file that is not a backup; choose another name"),
+        _ => {}
+    }
     let mut draft = tempfile::Builder::new().prefix(".plaza-unfinished-").tempfile_in(folder)?;
     let stop = super::stop_signal()?;
     let written = tokio::select! {
         written = write(draft.as_file_mut()) => written?,
-        () = stop => anyhow::bail!("it was interrupted"),
+        () = stop => bail!("it was interrupted"),
     };
-    let is_backup = is_packed(draft.path());
-    ensure!(is_backup || !is_packed(path), "it is a backup, or packed like one; choose another name");
-    let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
-    ensure!(!is_backup || is_packed(path) || !has_content, "it is a file that is not a backup; choose another name");
     draft.as_file().sync_all()?;
     draft.persist(path)?;
     File::open(folder)?.sync_all()?;
