@@ -169,6 +169,10 @@ fn main() -> Result<()> {
         let run = async {
             match &options.instead {
                 Some(Instead::Cluster(options)) => faults::failover::run(&plaza, options).await,
+                Some(Instead::Faults(options)) => {
+                    let mut rig = Rig::start(plaza).await?;
+                    faults::run(&rig, options).await.inspect_err(|_| rig.keep_folder())
+                }
                 _ => run(&Rig::start(plaza).await?, &options).await,
             }
         };
@@ -180,12 +184,8 @@ fn main() -> Result<()> {
 }
 
 async fn run(rig: &Rig, options: &Options) -> Result<()> {
-    match &options.instead {
-        Some(Instead::Faults(options)) => return faults::run(rig, options).await,
-        Some(Instead::Compare { binaries }) => {
-            return compare::run(rig, binaries, options.buyers as usize, options.rounds).await;
-        }
-        _ => {}
+    if let Some(Instead::Compare { binaries }) = &options.instead {
+        return compare::run(rig, binaries, options.buyers as usize, options.rounds).await;
     }
     for part in &options.only {
         match part {

@@ -80,6 +80,12 @@ impl Rig {
         Ok(Self { stack: Stack::start(dir.path(), &programs).await?, binary, dir })
     }
 
+    /// Leaves the servers' data and the logs behind when the rig ends, so that a failure can be examined.
+    pub fn keep_folder(&mut self) {
+        self.dir.disable_cleanup(true);
+        eprintln!("The servers' data and the logs are kept in {}", self.dir.path().display());
+    }
+
     /// With servers of its own.
     pub async fn another(&self) -> Result<Self> {
         Self::start(self.binary.clone()).await
