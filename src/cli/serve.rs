@@ -5,6 +5,7 @@ use clap::Args;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use plaza_clock::Clock;
 use plaza_eventsourcing::cli::stop_signal;
+use plaza_eventsourcing::effects;
 use plaza_local::Urls;
 
 use crate::node::{Node, NodeConfig};
@@ -69,6 +70,9 @@ pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, sett
         clock,
     })
     .await?;
+    if let Some(pause) = effects::paused(&node.stores.pool).await? {
+        tracing::warn!(reason = pause.reason, "refunds, mail and webhooks wait for `plaza effects resume`");
+    }
     tracing::info!(address = %node.address, roles = names, "listening");
     Ok(node)
 }

@@ -36,8 +36,10 @@ async fn serve_needs_a_current_schema_and_to_be_told_its_providers() {
         assert!(said.contains("password"), "{said}");
     }
 
-    let node = Running::start(&mut command(&SERVE)).await;
+    assert!(command(&["effects", "pause"]).output().unwrap().status.success());
+    let mut node = Running::start(&mut command(&SERVE)).await;
     assert_eq!(node.client.read("/v1/places").await, json!({"items": [], "next": null}));
+    assert_eq!(node.logs("reason", "an operator paused them").await["level"], "WARN");
 
     servers.sql("ALTER DATABASE empty SET default_transaction_isolation = 'serializable'").await;
     assert!(refusal(&mut command(&SERVE)).contains("set it to 'read committed'"));
