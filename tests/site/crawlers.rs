@@ -75,6 +75,8 @@ async fn places_deals_and_reviews_describe_themselves_and_their_text_stays_text(
     buyer.buy(&voucher).await;
     let review = buyer.post("/v1/posts", json!({"body": "Good <!-- tea", "place_id": place, "rating": 4})).await.id();
     let remark = buyer.post("/v1/posts", json!({"body": "Hello"})).await.id();
+    let cashier = app.staff_of(&place, "cashier").await;
+    let own_review = cashier.post("/v1/posts", json!({"body": "Ours", "place_id": place, "rating": 5})).await.id();
     app.catch_up().await;
 
     assert_eq!(offer().await[2], "https://schema.org/SoldOut");
@@ -85,5 +87,7 @@ async fn places_deals_and_reviews_describe_themselves_and_their_text_stays_text(
     let review = structured_data(&app, &format!("/posts/{review}")).await;
     assert_eq!(fields(&review, "@type reviewBody"), json!(["Review", "Good <!-- tea"]));
     assert_eq!([&review["author"]["name"], &review["itemReviewed"]["name"]], ["Li", name]);
-    assert_eq!(structured_data(&app, &format!("/posts/{remark}")).await, Value::Null);
+    for post in [remark, own_review] {
+        assert_eq!(structured_data(&app, &format!("/posts/{post}")).await, Value::Null);
+    }
 }

@@ -86,9 +86,11 @@ impl Voucher {
 }
 
 impl Post {
-    /// Returns nothing unless the post is a visible review of an open place.
+    /// Returns nothing unless the post is a visible review of an open place. A review by the place's own staff is
+    /// left out, because a search engine would show it without the mark that the page gives it.
     pub fn structured_data(&self, v: &Visit) -> String {
-        let Some((rating, place)) = self.rating.zip(self.place.as_ref()).filter(|_| !self.hidden) else {
+        let Some((rating, place)) = self.rating.zip(self.place.as_ref()).filter(|_| !self.hidden && !self.from_place)
+        else {
             return String::new();
         };
         script(json!({
