@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -22,7 +22,7 @@ impl Process {
     }
 
     pub async fn start_as(mut command: Command, log: std::fs::File, flag: &str, probe: &str) -> Result<Self> {
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        let address = free_address()?;
         let child = command
             .arg(flag)
             .arg(address.to_string())
@@ -58,6 +58,14 @@ impl Process {
     pub fn peak_mib(&self) -> Option<f64> {
         peak_mib(&self.child)
     }
+}
+
+/// Picks a port below those that the system hands out, and those of the stack's servers. Another program could
+/// otherwise get it before the server has started, and answer in the server's place.
+fn free_address() -> Result<SocketAddr> {
+    let mut ports = std::iter::repeat_with(|| rand::random_range(10_000..15_000)).take(200);
+    let free = ports.find_map(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok());
+    Ok(free.context("no port on 127.0.0.1 is free")?.local_addr()?)
 }
 
 /// The most that it has had resident, where the system tells.
