@@ -98,7 +98,8 @@ impl Log {
             self.awards.insert(Award { sale, user: event.user_id.unwrap_or_default(), order });
         }
         let is_side_effect = is_award
-            || ["OrderCheckoutOpened", "OrderUnitsReturned", "OrderSplitRequested"].contains(&kind)
+            || ["OrderDeadlineExtended", "OrderCheckoutOpened", "OrderUnitsReturned", "OrderSplitRequested"]
+                .contains(&kind)
             || event.origin.as_deref() == Some("surplus");
         if !event.by_reactor && !is_side_effect {
             self.effects.entry(event.command).or_default().push((event.position, subject));
