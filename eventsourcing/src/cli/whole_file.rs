@@ -24,12 +24,7 @@ pub async fn write_whole<T>(path: &Path, kind: FileKind, write: impl AsyncFnOnce
     ensure!(!path.exists() || path.is_file(), "it is not an ordinary file");
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-    let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
-    match (kind, is_packed(path)) {
-        (FileKind::Text, true) => bail!("it is a backup, or packed like one; choose another name"),
-        (FileKind::Backup, false) if has_content => bail!("it is a file that is not a backup; choose another name"),
-        _ => {}
-    }
+    require_replaceable(path, kind)?;
     let mut draft = tempfile::Builder::new().prefix(".plaza-unfinished-").tempfile_in(folder)?;
     let stop = super::stop_signal()?;
     let written = tokio::select! {
@@ -37,9 +32,20 @@ pub async fn write_whole<T>(path: &Path, kind: FileKind, write: impl AsyncFnOnce
         () = stop => bail!("it was interrupted"),
     };
     draft.as_file().sync_all()?;
+    // Another file may have taken the name during the write.
+    require_replaceable(path, kind)?;
     draft.persist(path)?;
     File::open(folder)?.sync_all()?;
     Ok(written)
+}
+
+fn require_replaceable(path: &Path, kind: FileKind) -> Result<()> {
+    let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
+    match (kind, is_packed(path)) {
+        (FileKind::Text, true) => bail!("it is a backup, or packed like one; choose another name"),
+        (FileKind::Backup, false) if has_content => bail!("it is a file that is not a backup; choose another name"),
+        _ => Ok(()),
+    }
 }
 
 fn is_packed(path: &Path) -> bool {
