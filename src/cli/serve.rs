@@ -70,7 +70,7 @@ pub(super) async fn start(roles: Vec<Role>, urls: Urls, node: NodeSettings, sett
         clock,
     })
     .await?;
-    if let Some(pause) = effects::paused(&node.stores.pool).await? {
+    if let Ok(Some(pause)) = effects::paused(&node.stores.pool).await {
         tracing::warn!(reason = pause.reason, "refunds, mail and webhooks wait for `plaza effects resume`");
     }
     tracing::info!(address = %node.address, roles = names, "listening");
